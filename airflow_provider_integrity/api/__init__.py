@@ -1,0 +1,1 @@
+"""The public functions. Each opens a session, calls one feature package and returns its result."""

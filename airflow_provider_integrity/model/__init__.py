@@ -1,0 +1,1 @@
+"""Specs, conventions, results and errors. Nothing here imports DuckDB, sqlglot or Airflow."""

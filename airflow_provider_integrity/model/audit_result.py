@@ -1,0 +1,118 @@
+"""The result of a Type 2 audit."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from .conventions import Severity
+from .result import BaselineSummary, Novelty, Outcome, Part, Result, Row, Verdict
+
+
+class Impact(Part):
+    """The facts inside a damaged window, each counted once."""
+
+    table: str
+    rows: int
+    measure: str | None = None
+    measure_column: str | None = None
+
+
+class Window(Part):
+    """A half-open stretch of time, in ISO UTC. None is unbounded."""
+
+    start: str | None = None
+    end: str | None = None
+
+
+class Version(Part):
+    """One row of a dimension. `start` and `end` place it on a timeline, half-open whatever the convention."""
+
+    start: str | None = None
+    end: str | None = None
+    current: bool = False
+    deleted: bool = False
+    cells: Row = Field(default_factory=dict)
+
+
+class Finding(Part):
+    id: str
+    check: str
+    severity: Severity
+    dimension: str
+    key: Row | None = None
+    column: str | None = None
+    fact_table: str | None = None
+    message: str = ""
+    """Names and counts only."""
+    impact: list[Impact] = Field(default_factory=list)
+    windows: list[Window] = Field(default_factory=list)
+    """Where the damage is."""
+    versions: list[Version] = Field(default_factory=list)
+    versions_total: int = 0
+    incident: str | None = None
+    accepted: str | None = None
+    """The reason that it was accepted for."""
+    status: Novelty | None = None
+    repair_sql: str | None = None
+
+
+class CheckResult(Part):
+    check: str
+    dimension: str
+    severity: Severity
+    outcome: Outcome
+    findings: int = 0
+    reason: str | None = None
+    """Why it did not run."""
+    summary: str = ""
+    remedy: str = ""
+    seconds: float = 0.0
+
+
+class Incident(Part):
+    """Findings that share a load time and a pattern."""
+
+    id: str
+    dimension: str
+    cause: str
+    sentence: str
+    at: str | None = None
+    keys: int
+    checks: dict[str, int]
+    impact: list[Impact] = Field(default_factory=list)
+    prevention: str | None = None
+
+
+class DimensionSummary(Part):
+    name: str
+    table: str
+    engine: str = ""
+    path: Literal["embedded", "pushdown", "streamed"] = "embedded"
+    rows: int = 0
+    keys: int = 0
+    keys_in_scope: int | None = None
+    """Set when `since` narrowed the audit."""
+    impact: list[Impact] = Field(default_factory=list)
+    """Of all its findings together, each fact counted once."""
+    conventions: dict[str, Any] = Field(default_factory=dict)
+    reading: dict[str, Any] = Field(default_factory=dict)
+
+
+class AuditResult(Result):
+    kind: Literal["scd2_audit"] = "scd2_audit"
+    verdict: Verdict
+    fail_on: Severity = "critical"
+    since: str | None = None
+    dimensions: list[DimensionSummary] = Field(default_factory=list)
+    totals: dict[str, int]
+    accepted: int = 0
+    checks: list[CheckResult] = Field(default_factory=list)
+    incidents: list[Incident] = Field(default_factory=list)
+    findings: list[Finding] = Field(default_factory=list)
+    truncated: bool = False
+    queries: int = 0
+    baseline: BaselineSummary | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict == "match"

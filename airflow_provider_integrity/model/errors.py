@@ -1,0 +1,57 @@
+"""The ways that a run ends without a verdict."""
+
+import difflib
+import re
+from collections.abc import Iterable
+
+_URL_PASSWORD = re.compile(r"(://[^/:\s]*:)\S*@")
+_NAMED_SECRET = re.compile(r"(?i)((?:password|passwd|pwd|secret|token|private_key)\w*=)[^&\s]+")
+
+
+def without_secrets(text: str) -> str:
+    """Blank the passwords in any URL or `password=...` setting that the text holds."""
+    return _NAMED_SECRET.sub(r"\1***", _URL_PASSWORD.sub(r"\1***@", text))
+
+
+class IntegrityError(Exception):
+    """No verdict. The message names the cause and holds no cell of the user's data.
+
+    `detail` is for what may quote data, such as a driver's own words. It is shown only where values are disclosed.
+    """
+
+    retryable = False
+
+    def __init__(self, message: str, *, detail: str = "") -> None:
+        self.message = without_secrets(message)
+        self.detail = without_secrets(detail)
+        super().__init__(f"{self.message} {self.detail}".strip())
+
+
+class InputError(IntegrityError):
+    """A file, table, column, spec or option is wrong."""
+
+
+class RefusedError(IntegrityError):
+    """A guard said no: an interlock, a limit, or a statement that is not read-only."""
+
+
+class EngineError(IntegrityError):
+    """An engine rejected a query."""
+
+
+class TransientError(EngineError):
+    """A lost connection, a lock, a full disk or data that changed mid-run: another try may work."""
+
+    retryable = True
+
+
+def nearest(name: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the closest valid choice, or lists the choices when none is close."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    if close := difflib.get_close_matches(name.casefold(), by_folded, n=1):
+        return f"Did you mean {by_folded[close[0]]!r}?"
+    if not by_folded:
+        return "There are none."
+    names = list(by_folded.values())
+    more = f" and {len(names) - 12} more" if len(names) > 12 else ""
+    return f"Choose from: {', '.join(names[:12])}{more}."

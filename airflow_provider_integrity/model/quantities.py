@@ -1,0 +1,55 @@
+"""Amounts as people write them: `0.01`, `1 second`, `0.5%`, `2026-03-08`."""
+
+import re
+from datetime import UTC, date, datetime
+from decimal import Decimal, InvalidOperation
+
+_SECONDS_PER_UNIT = {
+    **dict.fromkeys(("nanosecond", "ns"), Decimal("1e-9")),
+    **dict.fromkeys(("microsecond", "us"), Decimal("1e-6")),
+    **dict.fromkeys(("millisecond", "ms"), Decimal("1e-3")),
+    **dict.fromkeys(("second", "sec", "s"), Decimal(1)),
+    **dict.fromkeys(("minute", "min"), Decimal(60)),
+    **dict.fromkeys(("hour", "h"), Decimal(3600)),
+    **dict.fromkeys(("day", "d"), Decimal(86400)),
+}
+_DURATION = re.compile(r"\s*(\d+(?:\.\d+)?)\s*([a-z]+)\s*", re.IGNORECASE)
+
+
+def parse_amount(value: object) -> Decimal:
+    """A finite number that is not negative."""
+    try:
+        amount = Decimal(str(value).strip())
+    except InvalidOperation:
+        raise ValueError(f"{value!r} is not a number") from None
+    if not amount.is_finite() or amount < 0 or abs(amount.adjusted()) > 400:
+        raise ValueError(f"{value!r} must be a finite number, zero or more")
+    return amount
+
+
+def parse_share(value: object) -> Decimal:
+    """`1%` or `0.01`, as a fraction."""
+    text = str(value).strip()
+    return parse_amount(text[:-1]) / 100 if text.endswith("%") else parse_amount(text)
+
+
+def is_duration(value: object) -> bool:
+    return _DURATION.fullmatch(str(value)) is not None
+
+
+def parse_seconds(value: object) -> Decimal:
+    """A duration such as `1 second` or `250 ms`, in seconds."""
+    if match := _DURATION.fullmatch(str(value)):
+        unit = match[2].lower()
+        if per_unit := _SECONDS_PER_UNIT.get(unit) or _SECONDS_PER_UNIT.get(unit.removesuffix("s")):
+            return Decimal(match[1]) * per_unit
+    raise ValueError(f"{value!r} is not a duration. Write one such as '1 second', '250 ms' or '1 day'")
+
+
+def parse_instant(value: object) -> datetime:
+    """A date or time as a UTC datetime with no zone. One given without a zone is UTC."""
+    try:
+        moment = datetime.fromisoformat(value.isoformat() if isinstance(value, date) else str(value).strip())
+        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    except (ValueError, OverflowError):
+        raise ValueError(f"{value!r} is not a date or time. Write one such as 2026-03-08T00:00:00Z") from None

@@ -1,0 +1,133 @@
+"""The result of a reconcile."""
+
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field
+
+from .result import BaselineSummary, Cell, Novelty, Outcome, Part, Result, Row, Verdict
+from .spec import DifferenceKind
+
+if TYPE_CHECKING:
+    import pandas
+
+
+class SideSummary(Part):
+    name: str = ""
+    engine: str = ""
+    path: Literal["embedded", "pushdown", "streamed"] = "embedded"
+    rows: int
+    queries: int = 0
+    rows_moved: int = 0
+    summaries_moved: int = 0
+    """Bucket and group summaries, counted apart from table rows."""
+    reading: dict[str, Any] = Field(default_factory=dict)
+    """How a file was read."""
+
+
+class Tier(Part):
+    """The first three share one scan, whose time stands under `checksums`. `rows` is the drill-down."""
+
+    name: Literal["counts", "checksums", "aggregates", "rows"]
+    outcome: Outcome
+    seconds: float = 0.0
+    queries: int = 0
+    rows_moved: int = 0
+
+
+class GroupValue(Part):
+    group: Row
+    source: Cell = None
+    target: Cell = None
+    difference: Cell = None
+    passed: bool
+    only_in: Literal["source", "target"] | None = None
+
+
+class AggregateResult(Part):
+    name: str
+    source: Cell = None
+    target: Cell = None
+    difference: Cell = None
+    """Target less source."""
+    passed: bool
+    decides: bool = True
+    """False while keys are in flight."""
+    group_by: list[str] = Field(default_factory=list)
+    groups: list[GroupValue] = Field(default_factory=list)
+    """Failed groups first, capped."""
+    groups_total: int = 0
+    groups_failed: int = 0
+
+
+class CellPair(Part):
+    source: Cell = None
+    target: Cell = None
+
+
+class Difference(Part):
+    key: Row
+    """The whole row where the spec has no key."""
+    kind: DifferenceKind
+    columns: dict[str, CellPair] = Field(default_factory=dict)
+    source_rows: int = 0
+    target_rows: int = 0
+    status: Novelty | None = None
+
+
+class Pattern(Part):
+    """Something that holds for `count` of the differing keys."""
+
+    name: str
+    sentence: str
+    """Names columns and counts only."""
+    detail: str | None = None
+    """The part that quotes data, such as a date or a key range."""
+    kind: DifferenceKind
+    column: str | None = None
+    count: int
+    rule: str | None = None
+    """The spec fragment that would accept it."""
+
+
+class ReconcileResult(Result):
+    kind: Literal["reconcile"] = "reconcile"
+    verdict: Verdict
+    reasons: list[str] = Field(default_factory=list)
+    """Why the verdict is divergent, in names and counts."""
+    source: SideSummary
+    target: SideSummary
+    key: list[str] = Field(default_factory=list)
+    columns: list[str] = Field(default_factory=list)
+    spec: dict[str, Any] = Field(default_factory=dict)
+    tiers: list[Tier] = Field(default_factory=list)
+    totals: dict[DifferenceKind, int]
+    totals_complete: bool = True
+    """False when `max_rows_moved` stopped the drill-down: the totals are then lower bounds."""
+    in_flight: int = 0
+    column_counts: dict[str, int] = Field(default_factory=dict)
+    """Drifted keys per column."""
+    differing_columns: list[str] = Field(default_factory=list)
+    """By per-column checksum where the totals are incomplete."""
+    aggregates: list[AggregateResult] = Field(default_factory=list)
+    patterns: list[Pattern] = Field(default_factory=list)
+    differences: list[Difference] = Field(default_factory=list)
+    truncated: bool = False
+    baseline: BaselineSummary | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict == "match"
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """One row per listed key, or per differing cell where it drifted. A key named like a fixed column gets `key_`."""
+        import pandas
+
+        fixed = ["kind", "column", "source", "target"]
+        keys = self.key or self.columns
+        records = [
+            [*(difference.key.get(key) for key in keys), difference.kind, column, cells.source, cells.target]
+            for difference in self.differences
+            for column, cells in list(difference.columns.items()) or [(None, CellPair())]
+        ]
+        names = [f"key_{key}" if key in fixed else key for key in keys]
+        return pandas.DataFrame(records, columns=[*names, *fixed], dtype=object)

@@ -1,0 +1,1 @@
+"""The probe engine: relations, logical types and fingerprints over any SQL engine."""

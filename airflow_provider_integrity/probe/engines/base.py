@@ -1,0 +1,224 @@
+"""What the checks need from a SQL engine: a connection, and a few small methods."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from sqlglot import Dialect, exp
+from sqlglot.errors import ErrorLevel, UnsupportedError
+
+from ...model.errors import EngineError, InputError, IntegrityError, nearest
+from ..guard import checked_query, table_name
+from ..relation import Relation
+from ..sql import Node, Slot, name, number, operand, sql, string, verbatim
+from ..types import Column, ColumnType, Kind, NoPortableFormError
+
+if TYPE_CHECKING:
+    from ..session import Session
+
+BATCH_ROWS = 50_000
+# PostgreSQL's functions take at most 100 arguments, and Trino's about as many.
+_MAX_ARGUMENTS = 64
+
+
+class Engine(ABC):
+    """One connection, reading one snapshot where the engine has them. One thread uses it at a time."""
+
+    name: ClassVar[str]
+    dialect: ClassVar[str]
+    """sqlglot's name for it."""
+    path: Literal["embedded", "pushdown", "streamed"] = "pushdown"
+    hash_family: str | None = None
+    """Two engines of one family agree on `native_hash`."""
+
+    def __init__(self, session: "Session", connection: Any, label: str) -> None:
+        self.session = session
+        self.connection = connection
+        self.label = label
+        self.queries = 0
+        self._dialect = Dialect.get_or_raise(self.dialect)
+        session.adopt(self)
+
+    # Naming data
+
+    @abstractmethod
+    def describe(self, source: Node) -> list[Column]:
+        """The columns of an aliased table or subquery, without scanning it."""
+
+    @abstractmethod
+    def tables(self) -> list[tuple[str, ...]]:
+        """Every table and view, each as the parts of its qualified name."""
+
+    def table(self, text: str) -> Relation:
+        parts = [self.stored_name(part) for part in table_name(text, self.dialect)]
+        if len(parts) > 3 or not all(parts):
+            raise InputError(f"{text!r} is not a table name. Write table, schema.table or catalog.schema.table.")
+        try:
+            return self.relation(_table(parts), text)
+        except EngineError as error:
+            if error.retryable:
+                raise
+            failure = error
+        known = self.tables()
+        endings = {parts_[-len(parts) :] for parts_ in known}
+        if tuple(parts) in endings:
+            raise failure
+        alike = [ending for ending in endings if ".".join(ending).casefold() == ".".join(parts).casefold()]
+        if len(alike) == 1:
+            return self.relation(_table(alike[0]), text)
+        hint = nearest(text, sorted(".".join(ending) for ending in endings))
+        raise InputError(f"There is no table {text!r} in {self.label}, or this role may not read it. {hint}")
+
+    def query(self, text: str) -> Relation:
+        source = exp.Subquery(this=verbatim(checked_query(text, self.dialect)))
+        return self.relation(source, f"a query on {self.label}")
+
+    def relation(self, source: Node, label: str) -> Relation:
+        return Relation(self, source, tuple(self.describe(Relation(self, source, (), label).aliased())), label)
+
+    def stored_name(self, identifier: exp.Identifier) -> str:
+        """A name as the engine keeps it: unquoted ones fold as they would in its SQL."""
+        return self._dialect.normalize_identifier(identifier.copy()).name
+
+    # Running
+
+    def render(self, node: Node) -> str:
+        try:
+            return self._dialect.generate(node, unsupported_level=ErrorLevel.RAISE)
+        except UnsupportedError as error:
+            raise InputError(f"This SQL cannot be translated for {self.name}: {error}") from None
+
+    def native(self, template: str, /, **slots: Slot) -> Node:
+        """A constant template in this engine's own SQL, with nodes in its `{slots}`. It must be safe as an operand."""
+        rendered = {
+            slot: self.render(operand(nodes)) if isinstance(nodes, Node) else ", ".join(map(self.render, nodes))
+            for slot, nodes in slots.items()
+        }
+        return verbatim(template.format(**rendered))
+
+    def rows(self, query: Node) -> list[tuple[Any, ...]]:
+        return [row for batch in self.batches(query) for row in batch]
+
+    def batches(self, query: Node) -> Iterator[list[tuple[Any, ...]]]:
+        statement = self.render(query)
+        with self.running(statement):
+            yield from self.fetch(statement)
+
+    @contextmanager
+    def running(self, statement: str) -> Iterator[None]:
+        """Count and announce a statement, and turn the driver's errors into ours."""
+        self.session.announce(self, statement)
+        self.queries += 1
+        try:
+            yield
+        except IntegrityError:
+            raise
+        except Exception as error:
+            raise self.translate(error) from None
+
+    @abstractmethod
+    def fetch(self, statement: str) -> Iterator[list[tuple[Any, ...]]]:
+        """Run one statement and yield its rows in batches, in bounded memory."""
+
+    @abstractmethod
+    def translate(self, error: Exception) -> IntegrityError:
+        """A driver's error as `TransientError` or `EngineError`. Words that may quote data go in `detail`."""
+
+    @abstractmethod
+    def cancel(self) -> None:
+        """Stop the running statement on the server. Called from another thread."""
+
+    def close(self) -> None:
+        self.connection.close()
+
+    # Values
+
+    @abstractmethod
+    def text(self, value: Node, of: ColumnType) -> Node:
+        """The canonical text (see `Kind`), NULL only for NULL, and compared as `exact_text` is."""
+
+    def transport(self, value: Node, of: ColumnType) -> Node:
+        """A lossless text for the trip to the workspace. Override it where `text` raises `NoPortableFormError`."""
+        return self.text(value, of)
+
+    @abstractmethod
+    def exact_text(self, value: Node) -> Node:
+        """Text that compares, groups and sorts by code point, whatever its collation."""
+
+    def exact(self, value: Node, of: ColumnType) -> Node:
+        """The value, fit to be compared, grouped and joined on within this engine."""
+        return self.text(value, of) if of.kind in (Kind.TEXT, Kind.JSON, Kind.OTHER) else value
+
+    def widen_float(self, value: Node) -> Node:
+        """A 32-bit float as the 64-bit float of exactly the same value."""
+        return sql("CAST($value AS DOUBLE)", value=value)
+
+    def from_zone(self, value: Node, zone: str) -> Node:
+        """A timestamp that stores no zone, read in `zone`, as UTC with no zone."""
+        raise NoPortableFormError
+
+    def instant(self, value: Node, of: ColumnType) -> Node:
+        """A date or timestamp as a UTC timestamp with no zone. Sessions are pinned to UTC."""
+        return sql("CAST($value AS TIMESTAMP)", value=value) if of.zoned or of.kind is Kind.DATE else value
+
+    def instant_literal(self, moment: datetime) -> Node:
+        return sql("CAST($text AS TIMESTAMP)", text=string(moment.isoformat(sep=" ")))
+
+    @abstractmethod
+    def shift(self, instant: Node, by: timedelta) -> Node:
+        """An `instant` moved forwards or backwards, to the microsecond."""
+
+    def concat(self, texts: Sequence[Node]) -> Node:
+        """Texts end to end; NULL if any is."""
+        return verbatim("(" + " || ".join(self.render(operand(text)) for text in texts) + ")")
+
+    # Fingerprints
+
+    @abstractmethod
+    def digest(self, text: Node) -> Node:
+        """The first 15 hex digits of the MD5 of the text's UTF-8, as an integer."""
+
+    def portable_hash(self, texts: Sequence[Node]) -> Node:
+        """A 60-bit hash of canonical texts, the same on every engine."""
+        fields = [self.field(text) for text in texts]
+        while len(fields) > _MAX_ARGUMENTS:
+            fields = [self.concat(fields[at : at + _MAX_ARGUMENTS]) for at in range(0, len(fields), _MAX_ARGUMENTS)]
+        return self.digest(self.concat(fields))
+
+    def field(self, text: Node) -> Node:
+        """A text made unambiguous among its neighbours: `|` is escaped and ends it, and NULL is `~N`."""
+        escaped = sql("REPLACE(REPLACE($text, '~', '~~'), '|', '~!')", text=text)
+        return self.concat([sql("COALESCE($escaped, '~N')", escaped=escaped), string("|")])
+
+    def native_form(self, value: Node, of: ColumnType, other: ColumnType) -> Node | None:
+        """A cheaper input to `native_hash` than the canonical text, to be compared with a column of type `other`.
+
+        It must be the same on both sides exactly when the values are, and be None on both sides or on neither.
+        """
+        return None
+
+    def native_text(self, text: Node) -> Node:
+        """A text as an input to `native_hash`."""
+        return text
+
+    def native_hash(self, forms: Sequence[Node]) -> Node:
+        """An integer with 60 good bits or more, the same within a `hash_family`. It may be negative."""
+        return self.portable_hash(forms)
+
+    def low_bits(self, hashed: Node, bits: int) -> Node:
+        """The lowest bits of a hash, never negative."""
+        return sql("$hashed & $mask", hashed=hashed, mask=number(2**bits - 1))
+
+    def hash_sum(self, hashed: Node) -> Node:
+        """A SUM of hashes that cannot overflow."""
+        return sql("SUM($hashed)", hashed=hashed)
+
+    def among(self, value: Node, integers: Sequence[int]) -> Node:
+        # One node for the whole list: tens of thousands of literals are slow to build and print.
+        return self.native("({value} IN ({list}))", value=value, list=verbatim(",".join(f"{i:d}" for i in integers)))
+
+
+def _table(parts: Sequence[str]) -> exp.Table:
+    return exp.Table(**dict(zip(("this", "db", "catalog"), map(name, reversed(parts)), strict=False)))

@@ -1,0 +1,120 @@
+"""One run's connections and scratch space, and the means to stop it."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from contextvars import copy_context
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ..model.errors import TransientError
+from ..model.result import Result
+from ..model.settings import Settings
+from .workspace import Workspace
+
+if TYPE_CHECKING:
+    from .engines.base import Engine
+
+T = TypeVar("T")
+R = TypeVar("R", bound=Result)
+_SECONDS_TO_STOP = 20
+
+
+class Session:
+    """A context manager: leaving it closes every connection and removes every temporary file."""
+
+    def __init__(self, settings: Settings | None = None) -> None:
+        self.settings = settings or Settings()
+        self.warnings: list[str] = []
+        self.started_at = datetime.now(UTC)
+        self.engines: list[Engine] = []
+        self._started = time.monotonic()
+        self._stopping = threading.Event()
+        self._input_checks: list[Callable[[], None]] = []
+
+    def __enter__(self) -> "Session":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for engine in reversed(self.engines):
+            with suppress(Exception):  # a connection that is already lost must not hide the first error
+                engine.close()
+        if "workspace" in vars(self):
+            self.workspace.close()
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        return Workspace(self)
+
+    def adopt(self, engine: "Engine") -> None:
+        self.engines.append(engine)
+
+    def warn(self, sentence: str) -> None:
+        if sentence not in self.warnings:
+            self.warnings.append(sentence)
+
+    def progress(self, stage: str) -> None:
+        if self.settings.on_progress:
+            self.settings.on_progress(stage)
+
+    def announce(self, engine: "Engine", statement: str) -> None:
+        self.pause(0)
+        if self.settings.on_sql:
+            self.settings.on_sql(engine.label, statement)
+
+    def pause(self, seconds: float) -> None:
+        """Sleep, but raise as soon as the run is being stopped."""
+        if self._stopping.wait(seconds):
+            raise TransientError("The run was cancelled.")
+
+    def check_at_end(self, check: Callable[[], None]) -> None:
+        """Register a check that raises if an input, such as a file, changed under the run."""
+        self._input_checks.append(check)
+
+    def finish(self, result: R) -> R:
+        """Confirm that the inputs held still, and stamp the result with the run's evidence."""
+        for check in self._input_checks:
+            check()
+        result.run_id = self.settings.run_id
+        result.started_at = self.started_at.strftime("%Y-%m-%dT%H:%M:%SZ")
+        result.seconds = round(time.monotonic() - self._started, 3)
+        result.warnings = list(dict.fromkeys([*self.warnings, *result.warnings]))
+        return result
+
+    def run(self, work: Callable[[], T]) -> T:
+        """Do the work in another thread, so that this one stays free for a time-out, a signal or Ctrl-C."""
+        return self.together(work)[0]
+
+    def together(self, *jobs: Callable[[], T]) -> list[T]:
+        """Run jobs at the same time, each on engines of its own. If one fails, the others are cancelled."""
+        limit = self.settings.timeout
+        pool = ThreadPoolExecutor(len(jobs), thread_name_prefix="integrity")
+        futures: list[Future[T]] = []
+        try:
+            futures.extend(pool.submit(copy_context().run, job) for job in jobs)
+            while True:
+                done, pending = wait(futures, timeout=0.2, return_when=FIRST_EXCEPTION)
+                for future in done:
+                    future.result()
+                if not pending:
+                    return [future.result() for future in futures]
+                if limit is not None and time.monotonic() - self._started > limit:
+                    raise TransientError(f"The run passed its time-out of {limit:g} s, and its queries were cancelled.")
+        except BaseException:
+            self._stop(futures)
+            raise
+        finally:
+            pool.shutdown(wait=False)
+
+    def _stop(self, futures: list[Future[Any]]) -> None:
+        self._stopping.set()
+        give_up = time.monotonic() + _SECONDS_TO_STOP
+        # A statement may be on its way to the server when the first cancel arrives.
+        while not all(future.done() for future in futures) and time.monotonic() < give_up:
+            for engine in list(self.engines):
+                with suppress(Exception):
+                    engine.cancel()
+            wait(futures, timeout=0.5)
