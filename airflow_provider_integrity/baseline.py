@@ -1,0 +1,116 @@
+"""Tell new differences and findings from those that a person has already accepted."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from . import __version__
+from .model.audit_result import AuditResult
+from .model.errors import InputError
+from .model.ledger import Entry, Ledger
+from .model.reconcile_result import ReconcileResult
+from .model.result import BaselineSummary
+from .model.storage import Location, MissingFileError, label, read_bytes, write_atomically
+
+FORMAT = 1
+_REMEDY = "Restore it, or delete it and record a new one with update_baseline."
+
+
+@dataclass(frozen=True)
+class Baseline:
+    location: Location
+    subject: str | None = None
+    """None while there is no file."""
+    entries: dict[str, Entry] = field(default_factory=dict)
+
+    def knows(self, entry_id: str, entry: Entry) -> bool:
+        """Whether this is on record, and wrong in the same way as then."""
+        known = self.entries.get(entry_id)
+        return known is not None and known.signature == entry.signature and known.category == entry.category
+
+    def check_subject(self, subject: str) -> None:
+        if self.subject not in (None, subject):
+            raise InputError(
+                f"The baseline {label(self.location)} was recorded for {self.subject}, but this run checks {subject}. "
+                "Give each gate a baseline of its own."
+            )
+
+
+def load_baseline(location: Location) -> Baseline:
+    """An empty one if there is no file yet. A file that is not a whole baseline is an error."""
+    try:
+        data = read_bytes(location)
+    except MissingFileError:
+        return Baseline(location)
+    try:
+        return _parse(location, json.loads(data))
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        raise InputError(f"The baseline {label(location)} is damaged, or is no baseline. {_REMEDY}") from None
+
+
+def apply_baseline(result: ReconcileResult | AuditResult, ledger: Ledger, baseline: Baseline, *, update: bool) -> None:
+    """Set `result.baseline` and each listed item's status, against the baseline as it was before any update."""
+    baseline.check_subject(ledger.subject)
+    new = {entry_id: entry for entry_id, entry in ledger.entries.items() if not baseline.knows(entry_id, entry)}
+    unseen = {entry_id: entry for entry_id, entry in baseline.entries.items() if entry_id not in ledger.entries}
+    unchecked = {entry_id: entry for entry_id, entry in unseen.items() if not ledger.covers(entry_id, entry)}
+    listed = result.differences if isinstance(result, ReconcileResult) else result.findings
+    for position, entry_id in enumerate(ledger.listed):
+        if entry_id in ledger.entries:
+            listed[position].status = "new" if entry_id in new else "known"
+    result.baseline = BaselineSummary(
+        location=label(baseline.location),
+        new=len(new),
+        known=len(ledger.entries) - len(new),
+        resolved=len(unseen) - len(unchecked),
+        unchecked=len(unchecked),
+        verdict="divergent" if ledger.fails(list(new.values())) else "match",
+        updated=update,
+    )
+    if baseline.subject is None:
+        advice = "This run recorded one." if update else "To record one, run with update_baseline."
+        result.warnings.append(f"No baseline was at {label(baseline.location)}, so everything counts as new. {advice}")
+    if update:
+        write_atomically(baseline.location, _serialize(ledger.subject, unchecked | ledger.entries, result))
+
+
+def _parse(location: Location, document: dict[str, Any]) -> Baseline:
+    if document["kind"] != "baseline" or document["format"] < 1:
+        raise ValueError("not a baseline")
+    if document["format"] > FORMAT:
+        raise InputError(
+            f"The baseline {label(location)} has format {document['format']}, and this release reads up to format "
+            f"{FORMAT}. Upgrade airflow-provider-integrity."
+        )
+    entries = {}
+    for group in document["groups"]:
+        scope, category = _text(group["scope"]), _text(group["category"])
+        for entry_id, signature in group["entries"].items():
+            entries[entry_id] = Entry(scope, _text(signature), category)
+    return Baseline(location, _text(document["subject"]), entries)
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError("not text")
+    return value
+
+
+def _serialize(subject: str, entries: dict[str, Entry], result: ReconcileResult | AuditResult) -> bytes:
+    groups: dict[tuple[str, str], dict[str, str]] = {}
+    for entry_id in sorted(entries):
+        entry = entries[entry_id]
+        groups.setdefault((entry.scope, entry.category), {})[entry_id] = entry.signature
+    document = {
+        "format": FORMAT,
+        "kind": "baseline",
+        "subject": subject,
+        "version": __version__,
+        "recorded_at": result.started_at,
+        "groups": [
+            {"scope": scope, "category": category, "entries": signatures}
+            for (scope, category), signatures in sorted(groups.items())
+        ],
+    }
+    # Sorted, one entry a line, so that a baseline kept in version control has a readable diff.
+    return json.dumps(document, separators=(",\n", ": ")).encode() + b"\n"

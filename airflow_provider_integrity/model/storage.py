@@ -1,0 +1,223 @@
+"""Read and write whole files, local or on an object store. A reader sees the old file or the new one, never a part."""
+
+import errno
+import glob
+import os
+import shutil
+import signal
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from .errors import InputError, IntegrityError, RefusedError, TransientError, without_secrets
+from .locations import Side, StoredFiles
+
+Location = str | os.PathLike[str] | StoredFiles
+
+_ATOMIC_UPLOADS = {"s3", "s3a", "gs", "gcs", "abfs", "abfss", "az"}
+_STREAMS = ("/dev/stdout", "/dev/stderr", "/dev/fd/")
+_MAY_PASS = {errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE}
+_PATH_PREFIXES = ("file://", "sqlite:///", "duckdb:///")
+_DATABASE_COMPANIONS = ("", ".wal", "-wal", "-journal")
+
+
+class MissingFileError(InputError):
+    """There is no file at the location."""
+
+
+def label(location: Location) -> str:
+    """The location as it may be shown."""
+    return without_secrets(location.url if isinstance(location, StoredFiles) else os.fspath(location))
+
+
+def read_bytes(location: Location) -> bytes:
+    with _explained("read", location):
+        place = _resolve(location)
+        try:
+            return place.read_bytes() if isinstance(place, Path) else bytes(place.filesystem.cat_file(place.url))
+        except FileNotFoundError:
+            raise MissingFileError(f"There is no file {label(location)}.") from None
+
+
+def write_atomically(location: Location, data: bytes) -> None:
+    with staged(location) as draft:
+        draft.write_bytes(data)
+
+
+@contextmanager
+def staged(location: Location) -> Iterator[Path]:
+    """A local path to write, with the same file name. It is published when the block ends well, else removed."""
+    with _explained("write", location):
+        place = _resolve(location)
+        if isinstance(place, Path) and place.is_dir():
+            raise InputError(f"Cannot write {label(location)}: it is a folder. Name a file in it.")
+    if isinstance(place, Path) and not _is_stream(place):
+        with _explained("write", location, only=OSError):
+            final = Path(os.path.realpath(place))
+            final.parent.mkdir(parents=True, exist_ok=True)
+            with _scratch_folder(final.parent) as folder:
+                yield folder / place.name
+                _replace(folder / place.name, final)
+    else:
+        with _explained("write", location, only=OSError), _scratch_folder(None) as folder:
+            draft = folder / (place if isinstance(place, Path) else Path(place.url)).name
+            yield draft
+            with _explained("write", location):
+                _send(draft, place)
+
+
+def refuse_overwrite(output: Location, inputs: Iterable[object]) -> None:
+    """Refuse an output that is an input, or that an input's glob or folder would take in.
+
+    Inputs that are no files (None, a dict, a DataFrame, a hook) are passed over, and a `Side` stands for its location.
+    """
+    for given in inputs:
+        source = given.location if isinstance(given, Side) else given
+        if isinstance(source, str | os.PathLike | StoredFiles) and _takes_in(_address(source), _address(output)):
+            raise RefusedError(
+                f"The output {label(output)} is the input {label(source)}, or part of it. Choose another output path."
+            )
+
+
+def _address(location: Location) -> Path | str:
+    """A local path, or the URL of anything else."""
+    text = location.url if isinstance(location, StoredFiles) else os.fspath(location)
+    for prefix in _PATH_PREFIXES:
+        text = text.removeprefix(prefix)
+    if isinstance(location, StoredFiles) and not _protocols(location.filesystem) & {"file", "local"}:
+        return text
+    return text if "://" in text else Path(text).expanduser()
+
+
+def _protocols(filesystem: Any) -> set[str]:
+    protocol = getattr(filesystem, "protocol", ())
+    return {protocol} if isinstance(protocol, str) else set(protocol)
+
+
+def _resolve(location: Location) -> Path | StoredFiles:
+    address = _address(location)
+    if isinstance(address, Path):
+        return address
+    if isinstance(location, StoredFiles):
+        return location
+    from fsspec.core import url_to_fs
+
+    try:
+        return StoredFiles(address, url_to_fs(address)[0])
+    except (ImportError, ValueError) as error:
+        raise InputError(f"{label(location)} is on no file system that is installed here: {error}.") from None
+
+
+@contextmanager
+def _explained(action: str, location: Location, only: type[Exception] = Exception) -> Iterator[None]:
+    """Object stores' clients raise errors of their own, so any exception counts unless `only` narrows it."""
+    try:
+        yield
+    except IntegrityError:
+        raise
+    except only as error:
+        code = getattr(error, "errno", None)
+        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        if isinstance(error, FileExistsError | NotADirectoryError):
+            cause = "a part of its path is a file, not a folder"
+        lasting = isinstance(error, PermissionError | FileNotFoundError | ValueError) or code not in {None, *_MAY_PASS}
+        raise (InputError if lasting else TransientError)(f"Cannot {action} {label(location)}: {cause}.") from None
+
+
+def _is_stream(path: Path) -> bool:
+    """A pipe or a device must be written to: replacing it would break it for everyone."""
+    return str(path).startswith(_STREAMS) or (path.exists() and not path.is_file())
+
+
+@contextmanager
+def _scratch_folder(parent: Path | None) -> Iterator[Path]:
+    """A hidden folder that is removed on any exit, even by a SIGTERM that nothing else handles."""
+    folder = Path(parent or tempfile.gettempdir()) / f".integrity-{uuid4().hex[:12]}"
+
+    def remove_and_die(number: int, _frame: object) -> None:
+        shutil.rmtree(folder, ignore_errors=True)
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    guard = threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+    try:
+        if guard:
+            signal.signal(signal.SIGTERM, remove_and_die)
+        folder.mkdir(mode=0o700)
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        if guard:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+def _replace(draft: Path, final: Path) -> None:
+    with draft.open("rb") as file:
+        os.fsync(file.fileno())
+    with suppress(FileNotFoundError):
+        shutil.copymode(final, draft)
+    draft.replace(final)
+
+
+def _send(draft: Path, place: Path | StoredFiles) -> None:
+    if isinstance(place, Path):
+        with draft.open("rb") as source, place.open("ab") as stream:
+            shutil.copyfileobj(source, stream)
+    elif _protocols(place.filesystem) & _ATOMIC_UPLOADS:
+        place.filesystem.put_file(str(draft), place.url)
+    else:
+        _upload_and_rename(draft, place)
+
+
+def _upload_and_rename(draft: Path, place: StoredFiles) -> None:
+    folder = place.url.rpartition("/")[0]
+    partial = f"{folder}/.integrity-{uuid4().hex[:12]}"
+    place.filesystem.makedirs(folder, exist_ok=True)
+    try:
+        place.filesystem.put_file(str(draft), partial)
+        place.filesystem.mv(partial, place.url)
+    except BaseException:
+        with suppress(Exception):
+            place.filesystem.rm_file(partial)
+        raise
+
+
+def _takes_in(source: Path | str, output: Path | str) -> bool:
+    if isinstance(source, str) and isinstance(output, str):
+        return _starts_like(_object_key(output), _object_key(source))
+    if isinstance(source, str) or isinstance(output, str) or _is_stream(output):
+        return False
+    pattern = os.path.realpath(source)
+    spellings = {Path(os.path.realpath(output)), Path(os.path.realpath(output.parent), output.name)}
+    if any(_starts_like(path.parts, Path(pattern + end).parts) for path in spellings for end in _DATABASE_COMPANIONS):
+        return True
+    # Only the files themselves tell of hard links, and of links inside a folder or a glob.
+    return output.exists() and any(file.exists() and file.samefile(output) for file in _files(source))
+
+
+def _object_key(url: str) -> list[str]:
+    """The bucket and the key's parts, whichever scheme and connection reach them."""
+    bucket, *key = url.rpartition("://")[2].strip("/").split("/")
+    return [bucket.rpartition("@")[2], *filter(None, key)]
+
+
+def _starts_like(parts: Sequence[str], pattern: Sequence[str]) -> bool:
+    """Whether the path, or a folder above it, fits the glob."""
+    if not pattern:
+        return True
+    if pattern[0] == "**":
+        return any(_starts_like(parts[skipped:], pattern[1:]) for skipped in range(len(parts)))
+    fits = bool(parts) and (parts[0] == pattern[0] or fnmatchcase(parts[0], pattern[0]))
+    return fits and _starts_like(parts[1:], pattern[1:])
+
+
+def _files(source: Path) -> Iterator[Path]:
+    for match in [str(source), *glob.iglob(str(source), recursive=True)]:  # noqa: PTH207 (the pattern is absolute)
+        yield Path(match)
+        for folder, _, names in os.walk(match, followlinks=True):
+            yield from (Path(folder, name) for name in names)
