@@ -1,0 +1,197 @@
+"""Fixtures that give a test fresh, empty databases on real servers. A server starts when it is first needed."""
+
+import os
+import sqlite3
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from uuid import uuid4
+
+import pytest
+
+from tests.support.servers_launch import (
+    HOST,
+    Server,
+    connect_mysql,
+    connect_postgres,
+    connect_trino,
+    run_mysql,
+    run_postgres,
+    run_trino,
+)
+
+
+@dataclass
+class Database:
+    engine: str
+    name: str
+    """The database; for Trino, the schema in the `memory` catalog."""
+    url: str
+    """Its location, for the API and the command line."""
+    connect: Callable
+    """Opens a DB-API connection that commits each statement and has UTC as its zone."""
+    port: int | None = None
+
+    def execute(self, sql, rows=None):
+        """Run statements and return the last one's rows. With `rows`, run one statement for each of them.
+
+        For Trino, Snowflake and SQLite, the text is split at each semicolon that ends a line.
+        """
+        with closing(self.connect()) as connection:
+            cursor = connection.cursor()
+            if rows is not None:
+                cursor.executemany(sql, rows)
+                return []
+            found = []
+            for statement in sql.split(";\n") if self.engine in ("trino", "snowflake", "sqlite") else [sql]:
+                if statement.strip():
+                    cursor.execute(statement.strip().removesuffix(";"))
+                    while self.engine in ("postgres", "mysql") and cursor.nextset():
+                        pass
+                    found = [tuple(row) for row in cursor.fetchall()] if cursor.description else []
+            return found
+
+
+def _fresh_name():
+    return f"test_{uuid4().hex[:12]}"
+
+
+def postgres_database(server, options=""):
+    name, port = _fresh_name(), server.port
+    with connect_postgres(port) as connection:
+        connection.execute(f"CREATE DATABASE {name} {options}")
+    url = f"postgresql://postgres@{HOST}:{port}/{name}"
+    return Database("postgres", name, url, lambda: connect_postgres(port, name), port)
+
+
+def mysql_database(server):
+    name, port = _fresh_name(), server.port
+    with connect_mysql(port) as connection:
+        connection.cursor().execute(f"CREATE DATABASE {name}")
+    return Database("mysql", name, f"mysql://root@{HOST}:{port}/{name}", lambda: connect_mysql(port, name), port)
+
+
+def trino_database(server):
+    name, port = _fresh_name(), server.port
+    url = f"trino://test@{HOST}:{port}/memory/{name}"
+    database = Database("trino", name, url, lambda: connect_trino(port, name), port)
+    database.execute(f"CREATE SCHEMA memory.{name}")
+    return database
+
+
+def snowflake_database(connector):
+    name = _fresh_name().upper()
+    url = f"snowflake://test:unused@emulated/{name}/PUBLIC"
+    database = Database("snowflake", name, url, lambda: connector.connect(database=name, schema="PUBLIC"))
+    database.connect().close()  # the emulator creates the database that a connection names
+    return database
+
+
+def file_database(engine, folder):
+    import duckdb
+
+    path = folder / f"{_fresh_name()}.{engine}"
+    opens = {"duckdb": lambda: duckdb.connect(path), "sqlite": lambda: sqlite3.connect(path, isolation_level=None)}
+    opens[engine]().close()
+    return Database(engine, path.stem, str(path), opens[engine])
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with run_postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mysql_server():
+    with run_mysql() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def trino_server():
+    """Set INTEGRITY_TEST_TRINO_PORT to use a Trino that you keep running on 127.0.0.1, and spare the JVM's start."""
+    with ExitStack() as stack:
+        port = os.environ.get("INTEGRITY_TEST_TRINO_PORT")
+        yield Server(int(port)) if port else stack.enter_context(run_trino(separate_worker=True))
+
+
+@pytest.fixture(scope="session")
+def snowflake_server():
+    """Snowflake's connector, patched to reach fakesnow in this process. A subprocess does not see it."""
+    import fakesnow
+    import snowflake.connector
+
+    with fakesnow.patch():
+        yield snowflake.connector
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer(ip_address=HOST, port=0, verbose=False)
+    server.start()
+    yield f"http://{HOST}:{server.get_host_and_port()[1]}"
+    server.stop()
+
+
+@pytest.fixture
+def new_database(request, tmp_path):
+    """Call it with postgres, mysql, trino, snowflake, sqlite or duckdb, as often as needed."""
+    makers = {
+        "postgres": postgres_database,
+        "mysql": mysql_database,
+        "trino": trino_database,
+        "snowflake": snowflake_database,
+    }
+
+    def make(engine):
+        if engine in makers:
+            return makers[engine](request.getfixturevalue(f"{engine}_server"))
+        return file_database(engine, tmp_path)
+
+    return make
+
+
+@pytest.fixture
+def postgres(new_database):
+    return new_database("postgres")
+
+
+@pytest.fixture
+def mysql(new_database):
+    return new_database("mysql")
+
+
+@pytest.fixture
+def trino(new_database):
+    return new_database("trino")
+
+
+@pytest.fixture
+def snowflake(new_database):
+    return new_database("snowflake")
+
+
+@dataclass
+class Bucket:
+    name: str
+    url: str
+    endpoint: str
+    filesystem: object
+    """An fsspec file system that reaches it."""
+
+
+@pytest.fixture
+def s3(s3_server, monkeypatch):
+    """An empty bucket. The AWS_ variables point any client, and any subprocess, at the emulator."""
+    import s3fs
+
+    variables = {"ACCESS_KEY_ID": "test", "SECRET_ACCESS_KEY": "test", "DEFAULT_REGION": "us-east-1"}
+    for variable, value in {**variables, "ENDPOINT_URL": s3_server, "EC2_METADATA_DISABLED": "true"}.items():
+        monkeypatch.setenv(f"AWS_{variable}", value)
+    name = _fresh_name().replace("_", "-")
+    filesystem = s3fs.S3FileSystem(endpoint_url=s3_server, key="test", secret="test", skip_instance_cache=True)
+    filesystem.mkdir(name)
+    return Bucket(name, f"s3://{name}", s3_server, filesystem)

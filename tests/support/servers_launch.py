@@ -1,0 +1,187 @@
+"""Start real servers on 127.0.0.1, each in a temporary folder, as root or not.
+
+The databases' own time zones are deliberately not UTC, so that every test also shows that the zone does not matter.
+"""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+HOST = "127.0.0.1"
+TOOLS = Path(os.environ.get("INTEGRITY_TEST_TOOLS") or Path(__file__).parents[2] / ".tools")
+SECONDS_TO_START = 240
+
+
+@dataclass
+class Server:
+    port: int
+    process: subprocess.Popen | None = None
+    stop_signal: int = signal.SIGKILL
+
+    def stop(self):
+        """Stop at once, as a crash would."""
+        if self.process.poll() is None:
+            self.process.send_signal(self.stop_signal)
+            self.process.wait(60)
+
+
+def missing(what):
+    """Skip by name, except in CI, where every server must be there."""
+    message = f"{what} is not installed"
+    if os.environ.get("CI", "").lower() == "true":
+        pytest.fail(message, pytrace=False)
+    pytest.skip(message)
+
+
+def find_program(what, *names):
+    """Look on PATH, in Debian's places, and in the environments under .tools/."""
+    folders = [os.environ.get("PATH", ""), "/usr/sbin", *sorted(Path("/usr/lib/postgresql").glob("*/bin"))[::-1]]
+    folders += [*TOOLS.glob("*/bin"), *TOOLS.glob("*/scripts")]
+    for name in names:
+        if found := shutil.which(name, path=os.pathsep.join(map(str, folders))):
+            return Path(found).resolve()
+    return missing(what)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind((HOST, 0))
+        return probe.getsockname()[1]
+
+
+def connect_postgres(port, database="postgres"):
+    import psycopg
+
+    return psycopg.connect(
+        host=HOST, port=port, user="postgres", dbname=database, autocommit=True, options="-c TimeZone=UTC"
+    )
+
+
+def connect_mysql(port, database=None):
+    import pymysql
+
+    return pymysql.connect(
+        host=HOST,
+        port=port,
+        user="root",
+        database=database,
+        autocommit=True,
+        ssl_disabled=True,
+        init_command="SET time_zone = '+00:00'",
+        client_flag=pymysql.constants.CLIENT.MULTI_STATEMENTS,
+    )
+
+
+def connect_trino(port, schema="default"):
+    import trino
+
+    return trino.dbapi.connect(host=HOST, port=port, user="test", catalog="memory", schema=schema, timezone="UTC")
+
+
+@contextmanager
+def run_postgres():
+    programs = find_program("PostgreSQL", "initdb").parent
+    # PostgreSQL will not run as root.
+    account = {"user": "nobody", "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
+    with _folder("postgres") as folder:
+        if account:
+            shutil.chown(folder, account["user"])
+        data, port = folder / "data", free_port()
+        setup = [programs / "initdb", data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
+        subprocess.run(setup, check=True, capture_output=True, cwd=folder, **account)
+        settings = ["unix_socket_directories=", "fsync=off", "timezone=Asia/Kathmandu"]
+        command = [programs / "postgres", "-D", data, "-h", HOST, "-p", port, *(f"--{text}" for text in settings)]
+        with _running(command, folder, port, signal.SIGQUIT, **account) as server:
+            _wait(server, folder, lambda: connect_postgres(port).close())
+            yield server
+
+
+@contextmanager
+def run_mysql():
+    daemon = find_program("MariaDB", "mariadbd")
+    installer = find_program("MariaDB", "mariadb-install-db")
+    with _folder("mysql") as folder:
+        port = free_port()
+        shared = ["--no-defaults", f"--datadir={folder / 'data'}", "--innodb-log-file-size=16M"]
+        shared += ["--innodb-flush-log-at-trx-commit=0", *["--user=root"] * (os.geteuid() == 0)]
+        setup = [installer, *shared, "--auth-root-authentication-method=normal", "--skip-test-db"]
+        subprocess.run([*setup, f"--basedir={daemon.parents[1]}"], check=True, capture_output=True, cwd=folder)
+        command = [daemon, *shared, f"--bind-address={HOST}", f"--port={port}", f"--socket={folder / 'socket'}"]
+        command += ["--character-set-server=utf8mb4", "--default-time-zone=+05:45", "--skip-name-resolve"]
+        with _running(command, folder, port) as server:
+            _wait(server, folder, lambda: connect_mysql(port).close())
+            yield server
+
+
+@contextmanager
+def run_trino(*, separate_worker=False):
+    """One node with the `memory` and `tpch` catalogs, or a coordinator that leaves all work to a second node."""
+    prefix = find_program("Trino", "trino-server").parents[1]
+    port = free_port()
+    nodes = [(port, ["coordinator=true", f"node-scheduler.include-coordinator={not separate_worker}".lower()])]
+    nodes += [(free_port(), ["coordinator=false"])] * separate_worker
+    with ExitStack() as stack:
+        started = []
+        for own_port, role in nodes:
+            folder = stack.enter_context(_folder("trino"))
+            command = _trino_node(prefix, folder, own_port, [*role, f"discovery.uri=http://{HOST}:{port}"])
+            started.append((stack.enter_context(_running(command, folder, own_port)), folder))
+        _wait(*started[-1], lambda: _trino_answers(port))
+        yield started[0][0]
+
+
+def _trino_node(prefix, folder, port, settings):
+    home = prefix / "opt" / "trino-server"
+    (folder / "etc" / "catalog").mkdir(parents=True)
+    (folder / "plugin").mkdir()
+    for connector in ("memory", "tpch"):
+        (folder / "plugin" / connector).symlink_to(home / "plugin" / connector)
+        (folder / "etc" / "catalog" / f"{connector}.properties").write_text(f"connector.name={connector}\n")
+    settings = [*settings, f"http-server.http.port={port}", "http-server.log.enabled=false", "node.environment=test"]
+    settings += [f"node.bind-ip={HOST}", f"node.internal-address={HOST}", f"plugin.dir={folder / 'plugin'}"]
+    (folder / "etc" / "config.properties").write_text("\n".join(settings))
+    # The quick compiler alone suits a short life on few cores.
+    java = [prefix / "bin" / "java", "-Xmx2G", "-XX:+UseG1GC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
+    java += ["-XX:ReservedCodeCacheSize=256M", "-Djdk.attach.allowAttachSelf=true", "-Dfile.encoding=UTF-8"]
+    return [*java, "-Dconfig=etc/config.properties", "-cp", home / "lib" / "*", "io.trino.server.TrinoServer"]
+
+
+def _trino_answers(port):
+    with closing(connect_trino(port)) as connection:
+        connection.cursor().execute("SELECT max(name) FROM tpch.tiny.nation").fetchall()
+
+
+@contextmanager
+def _folder(name):
+    # Not pytest's tmp_path: another account cannot enter it, and it is too long for a socket.
+    with tempfile.TemporaryDirectory(prefix=f"test-{name}-", ignore_cleanup_errors=True) as folder:
+        yield Path(folder)
+
+
+@contextmanager
+def _running(command, folder, port, stop_signal=signal.SIGKILL, **account):
+    with (folder / "log").open("w") as log:
+        process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, cwd=folder, **account)
+    server = Server(port, process, stop_signal)
+    try:
+        yield server
+    finally:
+        server.stop()
+
+
+def _wait(server, folder, answers):
+    give_up = time.monotonic() + SECONDS_TO_START
+    while server.process.poll() is None and time.monotonic() < give_up:
+        with suppress(Exception):
+            return answers()
+        time.sleep(0.2)
+    raise RuntimeError(f"The server did not start:\n{(folder / 'log').read_text()[-3000:]}")
