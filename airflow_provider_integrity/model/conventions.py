@@ -1,16 +1,39 @@
 """The conventions file: how each Type 2 dimension is meant to look."""
 
-from datetime import date, datetime
-from typing import Annotated, Literal
+import os
+import re
+from collections.abc import Iterator
+from datetime import date, datetime, timedelta
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from .documents import DocumentSource, Names, Section, load_document
-from .quantities import parse_instant
+from .documents import DocumentSource, FieldError, Names, Section, expanded, load_document
+from .presets import Preset, with_preset
+from .quantities import parse_instant, parse_seconds
 from .reading import ReadOptions
 
 Severity = Literal["critical", "high", "medium", "low", "info"]
 SEVERITIES: tuple[Severity, ...] = ("critical", "high", "medium", "low", "info")
+Interval = Literal["closed_open", "closed_closed"]
+Deletes = Literal["ignored", "closes_window", "tombstone"]
+
+
+def _step_size(step: str) -> timedelta:
+    microseconds = parse_seconds(step) * 10**6
+    if not 1 <= microseconds <= 366 * 86400 * 10**6 or microseconds % 1:
+        raise ValueError(f"{step!r} must be a whole number of microseconds, from one up to a year")
+    return timedelta(microseconds=int(microseconds))
+
+
+def _valid_step(step: str) -> str:
+    _step_size(step)
+    return step.strip()
+
+
+def _open_end(value: object) -> datetime | None:
+    return None if str(value).strip().casefold() in ("null", "none", "") else parse_instant(value)
 
 
 class Located(Section):
@@ -19,12 +42,30 @@ class Located(Section):
     """Absolute once loaded; written relative to the conventions file."""
     read: ReadOptions | None = None
 
+    @model_validator(mode="after")
+    def _is_in_one_place(self) -> Self:
+        places = [name for name in ("table", "file", "query") if name in type(self).model_fields]
+        given = [name for name in places if getattr(self, name)]
+        if not given:
+            raise ValueError(f"say where it is, with {' or '.join(places)}")
+        if len(given) > 1:
+            raise FieldError(f"give {given[0]} or {given[1]}, not both", given[1])
+        if self.read and not self.file:
+            raise FieldError("it says how to read a file, but no file is given", "read")
+        return self
+
 
 class FactLink(Located):
     surrogate_key: str | None = None
     business_key: Names = Field(default_factory=list)
     event_time: str | None = None
     measure: str | None = None
+
+    @model_validator(mode="after")
+    def _has_a_key(self) -> Self:
+        if not (self.surrogate_key or self.business_key):
+            raise ValueError("a fact needs surrogate_key, business_key or both, to be joined to its dimension")
+        return self
 
 
 class DimensionSource(Located):
@@ -36,23 +77,30 @@ class DimensionSource(Located):
 
 
 class Acceptance(Section):
-    id: str
+    id: Annotated[str, AfterValidator(lambda text: text.strip().lower())]
     reason: str
-    expires: date | None = None
+    expires: Annotated[date, BeforeValidator(lambda value: parse_instant(value).date())] | None = None
+
+    @field_validator("reason")
+    @classmethod
+    def _is_given(cls, reason: str) -> str:
+        if not reason.strip():
+            raise ValueError("say why the finding is accepted")
+        return reason
 
 
 class Dimension(Located):
-    preset: Literal["dbt", "dlt", "sqlmesh"] | None = None
+    preset: Preset | None = None
     business_key: Names
     surrogate_key: str | None = None
     valid_from: str
     valid_to: str
     current_flag: str | None = None
     current_value: str | int | bool | None = None
-    interval: Literal["closed_open", "closed_closed"] = "closed_open"
-    step: str | None = None
-    open_end: Annotated[datetime, BeforeValidator(parse_instant)] | None = None
-    deletes: Literal["ignored", "closes_window", "tombstone"] = "ignored"
+    interval: Interval = "closed_open"
+    step: Annotated[str, AfterValidator(_valid_step)] | None = None
+    open_end: Annotated[datetime | None, BeforeValidator(_open_end, json_schema_input_type=str | None)] = None
+    deletes: Deletes = "ignored"
     deleted_flag: str | None = None
     loaded_at: str | None = None
     unknown_member: str | int | None = None
@@ -61,14 +109,75 @@ class Dimension(Located):
     type2: Names = Field(default_factory=list)
     facts: list[FactLink] = Field(default_factory=list)
     source: DimensionSource | None = None
-    checks: dict[str, Severity | Literal["off"]] = Field(default_factory=dict)
+    checks: dict[str, Severity | Literal["off", "on"]] = Field(default_factory=dict)
+    """Once loaded, holds no `on`: that is the default."""
     accept: list[Acceptance] = Field(default_factory=list)
+
+    @property
+    def step_size(self) -> timedelta:
+        """How far a version's end lies before its successor's start: zero unless the interval is closed_closed."""
+        return _step_size(self.step) if self.step and self.interval == "closed_closed" else timedelta()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_from_preset(cls, fields: Any) -> Any:
+        return with_preset(fields) if isinstance(fields, dict) else fields
+
+    @field_validator("checks")
+    @classmethod
+    def _spell_checks(cls, checks: dict[str, str]) -> dict[str, str]:
+        spelled: dict[str, str] = {}
+        for written, setting in checks.items():
+            if (check := re.sub(r"[\s-]+", "_", written.strip()).lower()) in spelled:
+                raise FieldError(f"{check!r} is repeated", written)
+            spelled[check] = setting
+        return {check: setting for check, setting in spelled.items() if setting != "on"}
+
+    @model_validator(mode="after")
+    def _fields_agree(self) -> Self:
+        if contradiction := next(self._contradictions(), None):
+            raise contradiction
+        return self
+
+    def _contradictions(self) -> Iterator[FieldError]:
+        key = self.business_key
+        if not key or len(set(key)) < len(key):
+            yield FieldError("name the column or columns that identify a member, each once", "business_key")
+        if self.valid_from == self.valid_to:
+            yield FieldError("it names the same column as valid_from", "valid_to")
+        if self.interval == "closed_closed" and not self.step:
+            yield FieldError("closed_closed needs a step, such as 'step: 1 day' or 'step: 1 second'", "interval")
+        if self.deletes == "tombstone" and not self.deleted_flag:
+            yield FieldError("tombstone needs deleted_flag, the column that marks a deleted member", "deletes")
+        if self.current_value is not None and not self.current_flag:
+            yield FieldError("it needs current_flag, the column that holds this value", "current_value")
+        if both := sorted(set(self.type1) & set(self.type2)):
+            yield FieldError(f"{both[0]!r} is also in type1, but a column is either overwritten or tracked", "type2")
+        for index, fact in enumerate(self.facts):
+            if fact.business_key and len(fact.business_key) != len(key):
+                problem = f"it has {len(fact.business_key)} column(s), but the dimension's business_key has {len(key)}"
+                yield FieldError(problem, "facts", index, "business_key")
 
 
 class Conventions(Section):
     format: Literal[1] = 1
     dimensions: dict[str, Dimension]
 
+    @field_validator("dimensions")
+    @classmethod
+    def _is_not_empty(cls, dimensions: dict[str, Dimension]) -> dict[str, Dimension]:
+        if not dimensions:
+            raise ValueError("declare at least one. 'integrity infer' can write them for you")
+        return dimensions
+
 
 def load_conventions(source: DocumentSource | Conventions) -> Conventions:
-    return load_document(source, Conventions, "conventions")
+    conventions = load_document(source, Conventions, "conventions")
+    if conventions is source:
+        return conventions
+    folder = expanded(source).absolute().parent if isinstance(source, str | os.PathLike) else Path.cwd()
+    for dimension in conventions.dimensions.values():
+        for part in (dimension, dimension.source, *dimension.facts):
+            if part and part.file and "://" not in part.file:
+                part.file = str(folder / expanded(part.file))
+    return conventions

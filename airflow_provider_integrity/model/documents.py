@@ -2,21 +2,57 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, PrivateAttr, ValidationError
 
-from .errors import InputError
+from . import yaml_tree
+from .errors import InputError, nearest
+from .leniency import Fitter, Trail, folded, is_null, shown, spelled
+from .yaml_tree import DocumentError
 
-Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+FORMAT = 1
+
+Names = Annotated[
+    list[str],
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=str | list[str]),
+]
+
+
+class FieldError(ValueError):
+    """Raised by a section's validator to point at one of its fields."""
+
+    def __init__(self, problem: str, *trail: str | int) -> None:
+        super().__init__(problem)
+        self.trail = trail
+
+
+@dataclass(frozen=True)
+class _Origin:
+    """Where a document came from. That is no part of what it says, so all origins are equal."""
+
+    label: str = field(default="the document", compare=False)
+    lines: Mapping[Trail, int] = field(default_factory=dict, compare=False)
+
+    def place(self, line: int | None) -> str:
+        return f"{self.label}, line {line}" if line else self.label
+
+    def line(self, trail: Trail) -> int | None:
+        known = (self.lines.get(trail[:length]) for length in range(len(trail), -1, -1))
+        return next(filter(None, known), None)
 
 
 class Section(BaseModel):
     """A part of a document that users write. Unknown fields are errors."""
 
     model_config = ConfigDict(extra="forbid", defer_build=True)
+    _origin: _Origin = PrivateAttr(default_factory=_Origin)
+
+    def place(self, *trail: str | int) -> str:
+        """Where a part of a loaded document stands, for a message: `the spec orders.yml, line 7`."""
+        return self._origin.place(self._origin.line(trail))
 
 
 Document = TypeVar("Document", bound=Section)
@@ -26,8 +62,85 @@ DocumentSource = str | os.PathLike[str] | Mapping[str, Any]
 def load_document(source: DocumentSource | Document, model: type[Document], what: str) -> Document:
     if isinstance(source, model):
         return source
+    if not isinstance(source, str | os.PathLike | Mapping):
+        raise InputError(f"The {what} must be a file's path or a dict, not {type(source).__name__}.")
+    fitter = Fitter()
+    origin = _Origin(f"the {what}" if isinstance(source, Mapping) else f"the {what} {os.fspath(source)}", fitter.lines)
     try:
-        content = source if isinstance(source, Mapping) else yaml.safe_load(Path(str(source)).read_text())
-        return model.model_validate(content or {})
-    except (OSError, yaml.YAMLError, ValidationError) as error:
-        raise InputError(f"Cannot read the {what}: {error}") from None
+        content = source if isinstance(source, Mapping) else yaml_tree.parse(_read(expanded(source), what))
+        _check_limits(content)
+        document = model.model_validate(fitter.fit(_without_preamble(content), model))
+    except DocumentError as error:
+        raise _refusal(origin.place(error.line), str(error)) from None
+    except ValidationError as error:
+        trail, problem = _first_problem(error)
+        raise _refusal(origin.place(origin.line(trail)), f"{spelled(trail)}: {problem}" if trail else problem) from None
+    document._origin = origin
+    return document
+
+
+def expanded(location: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(location))  # noqa: PTH111 (pathlib raises on a name such as ~draft.yml)
+
+
+def _read(path: Path, what: str) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(yaml_tree.MAX_BYTES + 1)
+    except FileNotFoundError:
+        others = sorted(other.name for other in path.parent.glob("*") if other.suffix in (".yml", ".yaml", ".json"))
+        hint = nearest(path.name, others) if others else ""
+        raise InputError(f"The {what} file {path} does not exist. {hint}".strip()) from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read the {what} {path}: {getattr(error, 'strerror', error)}.") from None
+
+
+def _check_limits(content: Any) -> None:
+    """Measure the content as it unfolds: aliases, or a dict that holds itself, can make a small one huge."""
+    pending, values, characters = [(content, 1)], 1, 0
+    while pending:
+        value, depth = pending.pop()
+        if isinstance(value, str):
+            characters += len(value)
+        elif isinstance(value, Mapping | list | tuple):
+            children = [*value, *value.values()] if isinstance(value, Mapping) else value
+            values += len(children)
+            pending.extend((child, depth + 1) for child in children[: yaml_tree.MAX_VALUES])
+        if depth > yaml_tree.MAX_DEPTH:
+            raise DocumentError(yaml_tree.TOO_DEEP)
+        if values > yaml_tree.MAX_VALUES:
+            raise DocumentError(yaml_tree.TOO_MANY)
+        if characters > yaml_tree.MAX_BYTES:
+            raise DocumentError(yaml_tree.TOO_LARGE)
+
+
+def _without_preamble(content: Any) -> Any:
+    """Drop an editor's `$schema`, and judge `format` first: a newer format's fields would all look misspelt."""
+    if not isinstance(content, Mapping):
+        return content
+    formats = [key for key in content if folded(key) == "format" and not is_null(content[key])]
+    for key in formats:
+        number = str(content[key]).strip().removesuffix(".0")
+        if number != str(FORMAT):
+            newer = number.replace(".", "", 1).isdecimal() and float(number) > FORMAT
+            problem = (
+                f"format {number} is newer than this release reads ({FORMAT}). Upgrade airflow-provider-integrity"
+                if newer
+                else f"format must be {FORMAT}, not {shown(content[key])}"
+            )
+            raise DocumentError(problem, getattr(key, "line", None))
+    return {key: FORMAT if key in formats else value for key, value in content.items() if key != "$schema"}
+
+
+def _first_problem(error: ValidationError) -> tuple[Trail, str]:
+    first = error.errors(include_url=False)[0]
+    trail, cause = first["loc"], first.get("ctx", {}).get("error")
+    if first["type"] == "missing":
+        return trail[:-1], f"the field {trail[-1]!r} is missing"
+    if cause is not None:
+        return (*trail, *getattr(cause, "trail", ())), str(cause)
+    return trail, f"{first['msg'].removeprefix('Input ')}, not {shown(first['input'])}"
+
+
+def _refusal(place: str, problem: str) -> InputError:
+    return InputError(f"In {place}: {problem}{'' if problem.endswith(('.', '?')) else '.'}")

@@ -1,0 +1,180 @@
+"""Fit what a person typed to a model's fields: each value is read as its field needs it."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from datetime import date, timedelta
+from decimal import Decimal
+from numbers import Number
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+from pydantic import BaseModel
+
+from .errors import nearest
+from .yaml_tree import DocumentError, Text
+
+Trail = tuple[str | int, ...]
+"""The way from the top of a document to one of its values."""
+
+_NULLS = ("", "~", "null", "Null", "NULL")
+_SWITCHES = {
+    **dict.fromkeys(("true", "yes", "y", "on", "1"), True),
+    **dict.fromkeys(("false", "no", "n", "off", "0"), False),
+}
+_WHOLE_NUMBER = re.compile(r"[+-]?(\d{1,3}([,_]\d{3}){1,9}|\d{1,30}(\.0*)?|\d(\.\d{1,9})?[eE]\+?\d{1,2})")
+_SEQUENCES = (list, tuple, set, frozenset)
+
+
+def folded(word: object) -> str:
+    """What is left of a field or a choice when two are compared: `Closed-Open` is `closed_open`."""
+    return re.sub(r"[\s_-]", "", str(word)).casefold()
+
+
+def is_null(value: object) -> bool:
+    return value is None or (isinstance(value, Text) and not value.quoted and value in _NULLS)
+
+
+def switch(value: object) -> bool | None:
+    """`on`, `no`, `True` and the like as a boolean; None for anything else."""
+    return _SWITCHES.get(str(value).strip().casefold())
+
+
+def shown(value: object) -> str:
+    if isinstance(value, (Mapping, *_SEQUENCES)):
+        return "a mapping" if isinstance(value, Mapping) else "a list"
+    text = repr(value)
+    return text if len(text) <= 80 else f"{text[:77]}..."
+
+
+def spelled(trail: Trail) -> str:
+    return "".join(f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in trail).removeprefix(".")
+
+
+class Fitter:
+    """Turns a parsed document or a dict into plain input for pydantic, and notes the line of each part."""
+
+    def __init__(self) -> None:
+        self.lines: dict[Trail, int] = {}
+
+    def fit(self, value: Any, annotation: Any, trail: Trail = ()) -> Any:
+        self._note(value, trail)
+        options = [option for option in _options(annotation) if option is not NoneType]
+        if len(options) > 1 and not all(get_origin(option) is Literal for option in options):
+            return _plain(value)
+        wanted = options[0]
+        origin, arguments = get_origin(wanted), get_args(wanted)
+        if origin is Literal:
+            return self._choice(value, [choice for option in options for choice in get_args(option)], trail)
+        if origin in _SEQUENCES:
+            return self._list(value, arguments[0], trail)
+        if origin is dict:
+            return self._dict(value, *arguments, trail=trail)
+        if origin is None and isinstance(wanted, type) and issubclass(wanted, BaseModel):
+            return value if isinstance(value, wanted) else self._section(value, wanted, trail)
+        return self._scalar(value, wanted, trail)
+
+    def _section(self, value: Any, model: type[BaseModel], trail: Trail) -> dict[str, Any]:
+        fields = {field.alias or name: field for name, field in model.model_fields.items()}
+        names = {folded(name): name for name in fields}
+        fitted: dict[str, Any] = {}
+        seen: set[str] = set()
+        for key, item in self._pairs(value, trail):
+            if (name := names.get(folded(key))) is None:
+                hint = nearest(str(key)[:80], fields)
+                if item == "" and is_null(item):
+                    hint += " Inside { }, put quotes around a value that holds a comma."
+                raise self._error(f"unknown field {shown(key)}. {hint}", trail, key)
+            self._note_key(key, (*trail, name), seen)
+            if not is_null(item):
+                fitted[name] = self.fit(item, fields[name].annotation, (*trail, name))
+            elif NoneType in _options(fields[name].annotation):
+                fitted[name] = None
+        return fitted
+
+    def _dict(self, value: Any, key_type: Any, item_type: Any, *, trail: Trail) -> dict[Any, Any]:
+        fitted = {}
+        seen: set[str] = set()
+        for key, item in self._pairs(value, trail):
+            self._note(key, (*trail, str(key)))
+            name = self.fit(key, key_type, (*trail, str(key)))
+            self._note_key(key, (*trail, name), seen)
+            fitted[name] = self.fit(item, item_type, (*trail, name))
+        return fitted
+
+    def _list(self, value: Any, item_type: Any, trail: Trail) -> list[Any]:
+        if isinstance(value, set | frozenset):
+            value = sorted(value, key=str)
+        is_many = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | BaseModel)
+        items = [item for item in (value if is_many else [value]) if not (is_null(item) and item == "")]
+        return [self.fit(item, item_type, (*trail, index)) for index, item in enumerate(items)]
+
+    def _choice(self, value: Any, choices: list[Any], trail: Trail) -> Any:
+        word = self._scalar(value, object, trail)
+        if (position := switch(word)) is not None and "off" in choices:
+            word = "on" if position else "off"
+        for same in (str, folded):
+            if matches := [choice for choice in choices if same(choice) == same(word)]:
+                return matches[0]
+        raise self._error(f"unknown value {shown(word)}. {nearest(str(word)[:80], map(str, choices))}", trail)
+
+    def _scalar(self, value: Any, wanted: Any, trail: Trail) -> Any:
+        if isinstance(value, (Mapping, *_SEQUENCES)):
+            raise self._error(f"expected one value, found {shown(value)}", trail)
+        if value is None or (is_null(value) and value == ""):
+            raise self._error("a value is missing", trail)
+        if wanted is str:
+            return self._text(value, trail)
+        if wanted is bool:
+            if (position := switch(value)) is None:
+                raise self._error(f"expected true or false, found {shown(value)}", trail)
+            return position
+        if wanted is int:
+            text = str(value).strip()
+            if not _WHOLE_NUMBER.fullmatch(text) or (count := Decimal(text.replace(",", ""))) != int(count):
+                raise self._error(f"expected a whole number, found {shown(value)}", trail)
+            return int(count)
+        return _plain(value)
+
+    def _text(self, value: Any, trail: Trail) -> str:
+        if isinstance(value, bool):
+            problem = f"expected text, found {value}. Other YAML readers make that of a bare on, off, yes or no"
+            raise self._error(f"{problem}: put it in quotes, or pass the file's path", trail)
+        if isinstance(value, timedelta):
+            return f"{Decimal(value // timedelta(microseconds=1)) / 10**6:f} seconds"
+        if not isinstance(value, str | Number | date | os.PathLike):
+            raise self._error(f"expected text, found {type(value).__name__}", trail)
+        return str(value)
+
+    def _pairs(self, value: Any, trail: Trail) -> Iterable[tuple[Any, Any]]:
+        if not is_null(value) and not isinstance(value, Mapping):
+            raise self._error(f"expected lines of the form 'name: value', found {shown(value)}", trail)
+        return () if is_null(value) else value.items()
+
+    def _note(self, value: Any, trail: Trail) -> None:
+        if line := getattr(value, "line", None):
+            self.lines.setdefault(trail, line)
+
+    def _note_key(self, key: Any, trail: Trail, seen: set[str]) -> None:
+        if str(trail[-1]) in seen:
+            raise self._error(f"{shown(key)} repeats {trail[-1]!r}", trail[:-1], key)
+        seen.add(str(trail[-1]))
+        self._note(key, trail)
+
+    def _error(self, problem: str, trail: Trail, culprit: Any = None) -> DocumentError:
+        where = f"{spelled(trail)}: " if trail else ""
+        return DocumentError(where + problem, getattr(culprit, "line", self.lines.get(trail)))
+
+
+def _options(annotation: Any) -> list[Any]:
+    """The types that an annotation allows, without its unions and metadata."""
+    origin = get_origin(annotation)
+    if origin is Annotated:
+        return _options(get_args(annotation)[0])
+    if origin in (Union, UnionType):
+        return [option for argument in get_args(annotation) for option in _options(argument)]
+    return [annotation]
+
+
+def _plain(value: Any) -> Any:
+    return str(value) if isinstance(value, Text) else value
