@@ -1,7 +1,7 @@
 """The lab's tables. Between them the four dimensions use every convention."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
@@ -43,6 +43,8 @@ class Design:
     has_placeholder: bool = False
     source: str | None = None
     links: tuple[Link, ...] = ()
+    misdeclared: Mapping[str, object] = field(default_factory=dict)
+    """What the conventions file says in place of the truth."""
 
     @property
     def daily(self) -> bool:
@@ -131,8 +133,9 @@ def declaration(design: Design) -> dict[str, Any]:
         "type2": [design.amount, design.group],
         "source": design.source and {"table": design.source},
         "facts": [_link_declaration(design, link) for link in design.links] or None,
+        **design.misdeclared,
     }
-    return {field: value for field, value in entry.items() if value is not None or field == "open_end"}
+    return {name: value for name, value in entry.items() if value is not None or name == "open_end"}
 
 
 def _link_declaration(design: Design, link: Link) -> dict[str, Any]:

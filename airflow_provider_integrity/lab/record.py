@@ -1,15 +1,15 @@
 """What a lab database knows about itself: how it was seeded, and what was planted in it."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
 from ..model.errors import InputError, RefusedError
+from ..model.settings import Settings
 from ..probe.engines.base import Engine
-from ..probe.opening import open_database
 from ..probe.session import Session
 from ..probe.sql import verbatim
 from .designs import Design, declaration
@@ -20,42 +20,41 @@ SIGNATURE = "# Written by `integrity lab`.\n"
 _ABOUT = {"format": "INTEGER", "members": "INTEGER", "seed": "BIGINT"}
 _TRUTH = {
     "defect": "INTEGER",
-    "planted": "VARCHAR",
-    "check_id": "VARCHAR",
-    "dimension": "VARCHAR",
-    "subject": "VARCHAR",
-    "column_name": "VARCHAR",
-    "fact_table": "VARCHAR",
+    **dict.fromkeys(("kind", "check_name", "dimension", "business_key", "column_name", "fact_table"), "VARCHAR"),
 }
 
 
-@dataclass(frozen=True)
-class Expected:
-    """A finding that a planted defect must cause."""
+class Subject(NamedTuple):
+    """What makes a finding that finding."""
 
-    defect: int
-    planted: str
-    """The kind of defect."""
-    check_id: str
+    check: str
     dimension: str
-    subject: str
-    """The finding's key, from `subject_text`."""
-    column_name: str | None = None
+    key: str
+    """From `key_text`."""
+    column: str | None = None
     fact_table: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**self._asdict(), "key": json.loads(self.key)}
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, self))
+
+
+class Defect(NamedTuple):
+    kind: str
+    findings: list[Subject]
+    """All that it must cause."""
 
 
 @dataclass(frozen=True)
 class Record:
     members: int
     seed: int
-    truth: list[Expected] = field(default_factory=list)
-
-    @property
-    def defects(self) -> int:
-        return len({expected.defect for expected in self.truth})
+    defects: list[Defect] = field(default_factory=list)
 
 
-def subject_text(key: dict[str, Any] | None) -> str:
+def key_text(key: dict[str, Any] | None) -> str:
     return json.dumps(key, sort_keys=True)
 
 
@@ -73,25 +72,31 @@ def conventions_text(designs: list[Design]) -> str:
 
 
 def write_record(engine: Engine, record: Record) -> None:
+    truth = (
+        dict(zip(_TRUTH, (number, defect.kind, *finding), strict=True))
+        for number, defect in enumerate(record.defects, 1)
+        for finding in defect.findings
+    )
     engine.rows(verbatim("CREATE SCHEMA IF NOT EXISTS integrity_lab"))
     write_table(engine, "integrity_lab.about", _ABOUT, [{"format": FORMAT, **vars(record)}])
-    write_table(engine, "integrity_lab.truth", _TRUTH, map(asdict, record.truth))
+    write_table(engine, "integrity_lab.truth", _TRUTH, truth)
 
 
-def read_record(session: Session, database: Path) -> Record:
-    """Refuses, having opened it read-only at most, any database that `seed` did not make."""
+def read_record(database: Path, settings: Settings | None) -> Record:
+    """Refuses any database that `seed` did not make, having opened it read-only at most."""
     refusal = RefusedError(f"{database} was not made by `integrity lab seed`, so the lab leaves it alone.")
     if database.suffix.lower() != ".duckdb":
         raise refusal
     if not database.exists():
         raise InputError(f"There is no database at {database}. Make one with `integrity lab seed`.")
-    engine = open_database(session, database)
-    if not {("integrity_lab", "about"), ("integrity_lab", "truth")} <= {parts[-2:] for parts in engine.tables()}:
-        raise refusal
-    about = engine.rows(verbatim("SELECT format, members, seed FROM integrity_lab.about"))
-    if len(about) != 1:
-        raise refusal
-    stored_format, members, seed = about[0]
-    if stored_format > FORMAT:
-        raise InputError(f"{database} was seeded by a newer release, in format {stored_format}. Upgrade to use it.")
-    return Record(members, seed, [Expected(*row) for row in engine.rows(verbatim("FROM integrity_lab.truth"))])
+    with Session(settings) as session:
+        engine = session.workspace.attach(database)
+        if not {("integrity_lab", "about"), ("integrity_lab", "truth")} <= {parts[-2:] for parts in engine.tables()}:
+            raise refusal
+        if (stored := engine.rows(verbatim("SELECT max(format) FROM integrity_lab.about"))[0][0]) != FORMAT:
+            raise InputError(f"{database} is a lab of format {stored}, and this release reads format {FORMAT}.")
+        members, seed = engine.rows(verbatim("SELECT members, seed FROM integrity_lab.about"))[0]
+        defects: dict[int, Defect] = {}
+        for number, kind, *finding in engine.rows(verbatim("FROM integrity_lab.truth ORDER BY ALL")):
+            defects.setdefault(number, Defect(kind, [])).findings.append(Subject(*finding))
+    return Record(members, seed, list(defects.values()))

@@ -11,7 +11,7 @@ from ..model.errors import InputError, RefusedError
 from ..model.settings import Settings
 from ..model.storage import staged
 from ..probe.session import Session
-from ..probe.sql import verbatim
+from ..probe.sql import name, verbatim
 from .record import Record, conventions_path, conventions_text, is_signed, read_record, write_record
 from .replay import Warehouse, replay
 from .tables import write_warehouse
@@ -41,24 +41,23 @@ def seed(
         raise InputError(f"The lab's database is a file whose name ends in .duckdb, which {path} is not.")
     if not MIN_MEMBERS <= members <= MAX_MEMBERS:
         raise InputError(f"The number of members must be from {MIN_MEMBERS} to {MAX_MEMBERS:,}.")
-    if path.exists():
-        with Session(settings) as session:
-            read_record(session, path)
     return publish(path, replay(members, seed), Record(members, seed), settings)
 
 
 def publish(path: Path, warehouse: Warehouse, record: Record, settings: Settings | None) -> Lab:
-    """Write the tables, the record and the conventions. On an error, the files stay as they were."""
+    """Write the tables, the record and the conventions, in place of an earlier lab's. An error changes nothing."""
     if conventions_path(path).exists() and not is_signed(conventions_path(path)):
         raise RefusedError(f"{conventions_path(path)} is there already, and is not the lab's. Choose another name.")
+    earlier = read_record(path, settings).defects if path.exists() else []
+    stale = {finding.dimension for defect in earlier for finding in defect.findings} - set(warehouse.dimensions)
     dimensions = list(warehouse.dimensions.values())
     with staged(conventions_path(path)) as conventions, ExitStack() as stack:
         conventions.write_text(conventions_text([dimension.design for dimension in dimensions]))
         file = path if path.exists() else _empty_database(stack.enter_context(staged(path)))
         session = stack.enter_context(Session(settings))
-        session.run(lambda: _write(session, file, warehouse, record))
+        session.run(lambda: _write(session, file, warehouse, record, stale))
     versions = sum(len(member.versions) for dimension in dimensions for member in dimension.everyone)
-    return Lab(path, conventions_path(path), versions, sum(map(len, warehouse.facts.values())), record.defects)
+    return Lab(path, conventions_path(path), versions, sum(map(len, warehouse.facts.values())), len(record.defects))
 
 
 def _empty_database(path: Path) -> Path:
@@ -67,9 +66,11 @@ def _empty_database(path: Path) -> Path:
     return path
 
 
-def _write(session: Session, file: Path, warehouse: Warehouse, record: Record) -> None:
+def _write(session: Session, file: Path, warehouse: Warehouse, record: Record, stale: set[str]) -> None:
     engine = session.workspace.attach(file, writable=True)
     engine.rows(verbatim("BEGIN"))
+    for table in stale:
+        engine.rows(engine.native("DROP TABLE IF EXISTS {table}", table=name(table)))
     write_warehouse(engine, warehouse)
     write_record(engine, record)
     engine.rows(verbatim("COMMIT"))

@@ -1,0 +1,43 @@
+"""Locations as they are typed, and as the API takes them."""
+
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..model.errors import InputError
+
+if TYPE_CHECKING:
+    from ..model.conventions import Conventions
+
+_OBJECT_STORES = ("s3", "s3a", "s3n", "gs", "gcs", "abfs", "abfss", "adl", "az", "wasb", "wasbs", "oss", "sftp")
+_FILE_FIELD = re.compile(r"""\bfile["']?\s*:\s*(?:"([^"\n]+)"|'([^'\n]+)'|([^\s,}][^\n,}]*))""", re.IGNORECASE)
+_MAX_BYTES = 16_000_000
+
+
+def resolve(location: str | None) -> Any:
+    """Airflow is slow to import, so it is asked only about the locations that are its own."""
+    if location is None or not location.lower().startswith(("conn:", *(f"{store}://" for store in _OBJECT_STORES))):
+        return location
+    try:
+        from ..hooks import resolve_location
+
+        return resolve_location(location)
+    except ModuleNotFoundError as error:
+        raise InputError(f"{location} is reached through Airflow, and {error.name} is not installed.") from None
+
+
+def files_named(conventions: "Conventions") -> list[str]:
+    parts = (part for one in conventions.dimensions.values() for part in (one, one.source, *one.facts))
+    return [part.file for part in parts if part and part.file]
+
+
+def files_mentioned(conventions: str) -> list[Path]:
+    """The files that conventions seem to name, for when they could not be loaded."""
+    path = Path(conventions).expanduser()
+    if not (path.is_file() and os.access(path, os.R_OK)):
+        return []
+    with path.open("rb") as file:
+        text = file.read(_MAX_BYTES).replace(b"\0", b"").decode(errors="replace")  # the NULs of UTF-16
+    names = ("".join(groups).partition(" #")[0].strip() for groups in _FILE_FIELD.findall(text))
+    return [path.parent / os.path.expanduser(name) for name in names]  # noqa: PTH111 (pathlib may raise)

@@ -1,0 +1,140 @@
+"""The kinds of value that flags take, and the flags that several commands share."""
+
+import argparse
+import math
+import os
+import re
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from ..model.errors import nearest, without_secrets
+
+EXIT_USAGE = 2
+
+
+class Parser(argparse.ArgumentParser):
+    """Answers a wrong command line briefly, with the nearest valid choice and no password."""
+
+    def __init__(self, **options: Any) -> None:
+        # No abbreviations: a flag added later would change what one means.
+        super().__init__(allow_abbrev=False, formatter_class=_Formatter, **options)
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        self._words = list(args or [])
+        parsed, unknown = super().parse_known_args(args, namespace)
+        if unknown:
+            self.error(f"unexpected {unknown[0]!r}. Put a glob, or a value with spaces, in quotes")
+        return parsed, []
+
+    def error(self, message: str) -> NoReturn:
+        # A misspelt flag would otherwise be reported as a missing one.
+        given = (word.partition("=")[0] for word in self._words if re.match(r"--\w", word))
+        flags = self._option_string_actions
+        if not self._subparsers and (unknown := next((flag for flag in given if flag not in flags), None)):
+            message = f"unknown option {unknown!r}. {nearest(unknown, flags)}"
+        elif choice := re.search(r"invalid choice: '?(.*?)'? \(choose from (.*)\)", message):
+            hint = nearest(choice[1], choice[2].replace("'", "").split(", "))
+            message = f"{message[: choice.start()]}{choice[1]!r} is not known. {hint}"
+        ending = "" if message.endswith((".", "?")) else "."
+        self.exit(EXIT_USAGE, f"{self.prog}: {without_secrets(message)}{ending}\nSee `{self.prog} --help`.\n")
+
+
+class _Formatter(argparse.RawDescriptionHelpFormatter):
+    def __init__(self, prog: str) -> None:
+        super().__init__(prog, max_help_position=30, width=100)
+
+
+def whole_number(least: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not re.fullmatch(r"[0-9]{1,18}|[0-9]{1,3}([,_][0-9]{3}){1,5}", text) or _digits(text) < least:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {least} up")
+        return _digits(text)
+
+    return parse
+
+
+def _digits(text: str) -> int:
+    return int(text.replace(",", ""))
+
+
+count = whole_number(0)
+
+
+def amount(text: str) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not 0 <= value < math.inf:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 up")
+    return value
+
+
+def share(text: str) -> float:
+    """`0.05%` or `0.0005`."""
+    return float(f"{amount(text[:-1]) / 100:.15g}") if text.endswith("%") else amount(text)
+
+
+def filled(text: str) -> str:
+    # An unset shell variable must not pass for a flag that was left out.
+    if not text.strip():
+        raise argparse.ArgumentTypeError("the value is empty")
+    return text
+
+
+class Flags:
+    """A titled group of a command's flags."""
+
+    def __init__(self, parser: argparse.ArgumentParser, title: str, *, exclusive: bool = False) -> None:
+        group = parser.add_argument_group(title)
+        self._add = (group.add_mutually_exclusive_group() if exclusive else group).add_argument
+
+    def value(self, flag: str, metavar: str, text: str, type: Callable[[str], Any] = filled, **options: Any) -> None:
+        self._add(flag, metavar=metavar, help=text, type=type, **options)
+
+    def values(self, flag: str, metavar: str, text: str) -> None:
+        self.value(flag, metavar, f"{text}; may be repeated", action="append", default=[])
+
+    def choice(self, flag: str, metavar: str, text: str, choices: tuple[str, ...], default: str) -> None:
+        text = f"{text}: {', '.join(choices)} (default: {default})"
+        self.value(flag, metavar, text, str.lower, choices=choices, default=default)
+
+    def switch(self, flag: str, text: str) -> None:
+        self._add(flag, action="store_true", help=text)
+
+    def setting(self, flag: str, metavar: str, text: str, type: Callable[[str], Any] = filled) -> None:
+        """A flag that an environment variable can stand in for."""
+        variable = "INTEGRITY_" + flag.removeprefix("--").replace("-", "_").upper()
+        self.value(flag, metavar, f"{text} [${variable}]", type, default=os.environ.get(variable) or None)
+
+
+def add_reports(parser: Parser, *, files: bool = True) -> Flags:
+    flags = Flags(parser, "reports")
+    if files:
+        flags.value("--json-out", "FILE", "write the JSON report; - is standard output")
+        flags.value("--html-out", "FILE", "write a self-contained HTML report")
+    flags.value("--top", "N", "how many findings the terminal shows (default: 20)", count, default=20)
+    flags.choice("--disclose", "LEVEL", "how much data the reports hold", ("counts", "keys", "values"), "values")
+    return flags
+
+
+def add_baseline(parser: Parser) -> None:
+    flags = Flags(parser, "only what is new")
+    flags.value("--baseline", "FILE", "tell new findings from those known in this file")
+    flags.switch("--only-new", "let the new findings alone decide the exit code")
+    flags.switch("--update-baseline", "store this run's findings as the known ones")
+
+
+def add_running(parser: Parser) -> None:
+    limits = Flags(parser, "limits")
+    limits.setting("--memory-limit", "SIZE", "memory for DuckDB, such as 2GB")
+    limits.setting("--threads", "N", "threads for DuckDB", whole_number(1))
+    limits.setting("--temp-directory", "DIR", "where scratch files go")
+    limits.setting("--timeout", "SECONDS", "cancel the run after this long", amount)
+    limits.setting("--lock-wait", "SECONDS", "how long to wait for a lock (default: 30)", amount)
+    log = Flags(parser, "on standard error")
+    log.switch("--show-sql", "print each query as it is sent")
+    log.switch("--quiet", "show no progress")
+    log.choice("--log-format", "FORMAT", "json is one object a line", ("text", "json"), "text")
+    log.value("--run-id", "ID", "the id in the log and the reports (default: a random one)")
+    log.switch("--traceback", "show where an error came from, for a bug report")

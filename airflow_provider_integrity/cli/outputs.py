@@ -1,0 +1,114 @@
+"""The files that a run writes. Whatever happens, none is an input, and none keeps an earlier run's verdict."""
+
+import os
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..model.errors import IntegrityError, RefusedError
+from ..model.storage import refuse_overwrite, staged, write_atomically
+from .console import Console
+from .locations import files_mentioned, resolve
+
+if TYPE_CHECKING:
+    from ..model.result import Result
+
+_INPUT_FLAGS = ("source", "target", "spec", "conventions", "database", "write_database", "baseline", "dbt_manifest")
+
+
+class Outputs:
+    def __init__(self, args: Namespace, console: Console) -> None:
+        given = vars(args)
+        self.inputs: list[object] = [*(given.get(flag) for flag in _INPUT_FLAGS), *given.get("files", ())]
+        self._console = console
+        self._conventions: str | None = given.get("conventions")
+        self._disclose = given.get("disclose", "values")
+        renderers = {"json_out": self._json, "html_out": self._html, "script_out": _script}
+        self._reports = [(given[flag], render) for flag, render in renderers.items() if given.get(flag)]
+        self._differences: str | None = given.get("differences_out")
+        self._new_baseline: str | None = args.baseline if given.get("update_baseline") else None
+
+    def claim(self, unfinished: "Result") -> None:
+        """Before the work: refuse a bad output, and replace each earlier report, in case this process is killed."""
+        files = [path for path, _ in self._reports if path != "-"] + ([self._differences] if self._differences else [])
+        for path in files:
+            refuse_overwrite(path, self.inputs)
+        if len({os.path.realpath(path) for path in files}) < len(files):
+            raise RefusedError("Two outputs have the same path. Give each a file of its own.")
+        for path, render in self._reports:
+            if not _is_stream(path):
+                self._write(path, render([unfinished]))
+        for path in filter(None, (self._differences, self._new_baseline)):
+            _try_writing(path)
+
+    def write(self, results: Sequence["Result"]) -> None:
+        """The streams come last, since what is sent there cannot be taken back if a file fails."""
+        for path, render in sorted(self._reports, key=lambda report: _is_stream(report[0])):
+            self._write(path, render(results))
+
+    def write_document(self, text: str) -> None:
+        """For a command whose one output is not a result."""
+        for path, _ in self._reports:
+            self._write(path, text)
+
+    def write_error(self, error: "Result") -> None:
+        inputs = [*self.inputs, *(files_mentioned(self._conventions) if self._conventions else ())]
+        for path, render in self._reports:
+            with suppress(Exception):
+                if path != "-":
+                    refuse_overwrite(path, inputs)
+                try:
+                    self._write(path, render([error]))
+                except Exception:
+                    if not _is_stream(path):
+                        _empty(Path(path).expanduser())
+
+    def _json(self, results: Sequence["Result"]) -> str:
+        from ..report import render_json
+
+        return render_json(self._disclosed(results)[0])
+
+    def _html(self, results: Sequence["Result"]) -> str:
+        from ..report import render_html
+
+        return render_html(self._disclosed(results))
+
+    def _disclosed(self, results: Sequence["Result"]) -> list["Result"]:
+        from ..report import disclosed
+
+        return [result if self._disclose == "values" else disclosed(result, self._disclose) for result in results]
+
+    def _write(self, path: str, text: str) -> None:
+        if path == "-":
+            self._console.pipe(text)
+        else:
+            write_atomically(resolve(path), text.encode(errors="backslashreplace"))
+
+
+def _is_stream(path: str) -> bool:
+    file = os.path.expanduser(path)  # noqa: PTH111 (pathlib raises on an unknown ~user)
+    is_special = os.path.exists(file) and not (os.path.isfile(file) or os.path.isdir(file))  # noqa: PTH110, PTH112, PTH113
+    return path == "-" or path.startswith(("/dev/std", "/dev/fd/")) or is_special
+
+
+def _empty(path: Path) -> None:
+    """With no room for the error, no report is still better than the last run's."""
+    try:
+        path.resolve().unlink(missing_ok=True)
+    except PermissionError:
+        os.truncate(path, 0)
+
+
+class _Tried(IntegrityError):
+    """Leaves `staged` without publishing."""
+
+
+def _try_writing(path: str) -> None:
+    with suppress(_Tried), staged(resolve(path)):
+        raise _Tried("")
+
+
+def _script(results: Sequence["Result"]) -> str:
+    return getattr(results[0], "sql", None) or "-- This run made no script.\n"

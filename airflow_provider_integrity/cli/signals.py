@@ -1,0 +1,43 @@
+"""Turn Ctrl-C and SIGTERM into an exception, so that queries are cancelled and scratch files are removed."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_NAMES = ("SIGINT", "SIGTERM", "SIGHUP")
+
+
+class Signals:
+    def __init__(self) -> None:
+        self.received: str | None = None
+        self._armed = True
+
+    @contextmanager
+    def caught(self) -> Iterator[None]:
+        earlier = {}
+        if threading.current_thread() is threading.main_thread():
+            for number in (getattr(signal, name) for name in _NAMES if hasattr(signal, name)):
+                under_nohup = number.name == "SIGHUP" and signal.getsignal(number) is signal.SIG_IGN
+                if not under_nohup:
+                    earlier[number] = signal.signal(number, self._receive)
+        try:
+            yield
+        finally:
+            for number, handler in earlier.items():
+                signal.signal(number, handler)
+
+    def check(self) -> None:
+        """Raise again, in case a library swallowed the exception."""
+        if self.received:
+            raise KeyboardInterrupt
+
+    def disarm(self) -> None:
+        """From here on, a signal is too late to change the outcome."""
+        self._armed = False
+
+    def _receive(self, number: int, _frame: object) -> None:
+        # Only the first one raises: a second would cut the clean-up short.
+        if self._armed and not self.received:
+            self.received = "Ctrl-C" if number == signal.SIGINT else signal.Signals(number).name
+            raise KeyboardInterrupt

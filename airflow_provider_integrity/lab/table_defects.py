@@ -1,0 +1,70 @@
+"""Defects of a whole table. Each would mask others or cause thousands, so each gets a copy of a healthy dimension."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from .designs import CUSTOMER, EMPLOYEE, PRODUCT, STORE, Design
+from .record import Subject, key_text
+from .replay import AFTER_LAST_DAY, Dimension, Member, Warehouse, close
+from .site import LOAD_TIME
+
+TABLE_DEFECTS: dict[str, Callable[[Warehouse], Subject]] = {}
+
+
+def _defect(plant: Callable[[Warehouse], Subject]) -> Callable[[Warehouse], Subject]:
+    TABLE_DEFECTS[plant.__name__] = plant
+    return plant
+
+
+def _copy(warehouse: Warehouse, design: Design, suffix: str, **declared: object) -> Dimension:
+    """A new dimension with the same history, and no facts or source."""
+    name = f"{design.name}_{suffix}"
+    members = [Member(one.key, list(map(replace, one.versions))) for one in warehouse.dimensions[design.name].members]
+    design = replace(design, name=name, links=(), source=None, has_placeholder=False, misdeclared=declared)
+    warehouse.dimensions[name] = Dimension(design, members)
+    return warehouse.dimensions[name]
+
+
+def _finding(check: str, dimension: Dimension, column: str | None = None) -> Subject:
+    return Subject(check, dimension.design.name, key_text(None), column)
+
+
+@_defect
+def wrong_interval(warehouse: Warehouse) -> Subject:
+    """A closed-closed table is declared closed-open."""
+    copy = _copy(warehouse, PRODUCT, "misdeclared", interval="closed_open", step=None)
+    return _finding("convention_mismatch", copy)
+
+
+@_defect
+def wrong_open_end(warehouse: Warehouse) -> Subject:
+    """A table with a high date is declared to end in NULL."""
+    return _finding("convention_mismatch", _copy(warehouse, EMPLOYEE, "misdeclared", open_end=None))
+
+
+@_defect
+def empty_load(warehouse: Warehouse) -> Subject:
+    """The source was empty, so the merge closed every member."""
+    copy = _copy(warehouse, STORE, "expired")
+    for member in copy.members:
+        if member.live:
+            close(member.versions[-1], AFTER_LAST_DAY, LOAD_TIME)
+    return _finding("mass_expiry", copy)
+
+
+@_defect
+def overwritten_history(warehouse: Warehouse) -> Subject:
+    """A tracked column was overwritten in place."""
+    copy = _copy(warehouse, CUSTOMER, "overwritten")
+    for member in copy.members:
+        for version in member.versions:
+            version.group = member.versions[-1].group
+    return _finding("type2_column_never_changes", copy, copy.design.group)
+
+
+@_defect
+def truncated(warehouse: Warehouse) -> Subject:
+    """The table has no rows."""
+    copy = _copy(warehouse, CUSTOMER, "truncated")
+    copy.members.clear()
+    return _finding("empty_table", copy)
