@@ -143,4 +143,6 @@ def _first_problem(error: ValidationError) -> tuple[Trail, str]:
 
 
 def _refusal(place: str, problem: str) -> InputError:
+    if len(problem) > 500:
+        problem = f"{problem[:250]} ... {problem[-200:]}"
     return InputError(f"In {place}: {problem}{'' if problem.endswith(('.', '?')) else '.'}")

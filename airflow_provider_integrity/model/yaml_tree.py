@@ -106,6 +106,8 @@ def _syntax_error(error: yaml.YAMLError, text: str) -> DocumentError:
         unprintable = yaml.reader.Reader.NON_PRINTABLE.search(text)
         line = text.count("\n", 0, unprintable.start()) + 1 if unprintable else None
         return DocumentError("it holds a control character, so it is not YAML or JSON", line)
+    if "nesting depth" in str(error.problem):  # libyaml looks ahead, so its own limit can come first
+        return DocumentError(TOO_DEEP, error.problem_mark.line + 1)
     context = f" ({error.context} on line {error.context_mark.line + 1})" if error.context_mark else ""
     return DocumentError(
         f"this is not valid YAML or JSON: {error.problem}{context}. "
