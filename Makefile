@@ -1,0 +1,49 @@
+# Each target sets up what it needs, in .venv and .tools. See docs/development.md.
+PYTHON ?= python3
+WORKERS ?= 2
+ARGS ?=
+
+RUN := PATH="$(CURDIR)/.venv/bin:$$PATH"
+
+.PHONY: help demo test lint format bench screenshots schemas check-install servers clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' Makefile
+
+demo: .venv/.runtime ## Run the example DAGs in a throwaway Airflow home
+	@$(RUN) python scripts/demo.py
+
+test: .venv/.dev servers ## Run the tests, and name those left out (ARGS goes to pytest)
+	$(RUN) pytest -q -n $(WORKERS) --dist loadfile -rsfE --no-fold-skipped $(ARGS)
+
+lint: .venv/.dev ## Check style, types and the layers
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+format: .venv/.dev ## Fix what ruff can
+	.venv/bin/ruff check --fix-only
+	.venv/bin/ruff format
+
+bench: .venv/.dev servers ## Measure speed beside the peers (ARGS goes to the benchmark)
+	$(RUN) python -m benchmark $(ARGS)
+
+screenshots: .venv/.dev servers ## Redraw the pictures in docs/images
+	$(RUN) python scripts/screenshots.py
+
+schemas: .venv/.dev ## Rewrite the JSON Schemas in docs/schemas
+	$(RUN) python tests/model/test_schemas.py
+
+check-install: ## Try the wheel, the sdist, git, and the oldest and newest versions claimed (ARGS picks some)
+	$(PYTHON) scripts/check_install.py $(ARGS)
+
+servers:
+	@$(PYTHON) scripts/install.py servers
+
+.venv/.runtime .venv/.dev: .venv/.%: pyproject.toml
+	@$(PYTHON) scripts/install.py $*
+	@touch $@
+
+clean: ## Remove the environments
+	rm -rf .venv .tools

@@ -1,0 +1,141 @@
+"""Set up what the Makefile's targets need, starting from Python alone.
+
+runtime   this package and its dependencies, in .venv
+dev       also every extra, and the tools that test and lint
+servers   the programs that tests run against. One that cannot be installed is named, and is an error only in CI
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+VENV = ROOT / ".venv"
+TOOLS = ROOT / ".tools"
+UV = TOOLS / "uv/bin/uv"
+EXTRAS = "postgres,mysql,trino,snowflake"
+IN_CI = os.environ.get("CI", "").lower() == "true"
+
+
+class UnavailableError(Exception):
+    pass
+
+
+def run(*command: object, **environment: str) -> None:
+    subprocess.run([str(word) for word in command], check=True, cwd=ROOT, env=os.environ | environment)
+
+
+def uv(*arguments: object) -> None:
+    """Run uv, which installs Airflow in seconds, with pip's mirror and the system's certificates."""
+    python = TOOLS / "uv/bin/python"
+    if not UV.exists():
+        run(sys.executable, "-m", "venv", TOOLS / "uv")
+        run(python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "uv~=0.13.15")
+    configured = subprocess.run([python, "-m", "pip", "config", "get", "global.index-url"], capture_output=True)
+    mirror = os.environ.get("PIP_INDEX_URL") or configured.stdout.decode().strip()
+    index = {"UV_DEFAULT_INDEX": mirror} if mirror and "UV_DEFAULT_INDEX" not in os.environ else {}
+    run(UV, "--quiet", "--system-certs", *arguments, **index)
+
+
+def install(environment: Path, *requirements: object, python: object = sys.executable) -> None:
+    if not (environment / "bin/python").exists():
+        uv("venv", "--python", python, environment)
+    uv("pip", "install", "--python", environment, *requirements)
+
+
+@cache
+def _refresh_apt() -> None:
+    subprocess.run(["apt-get", "update", "-qq"], check=False)  # one stale source must not stop the others
+
+
+def from_debian(*packages: str) -> None:
+    if not shutil.which("apt-get") or os.geteuid() != 0:
+        raise UnavailableError(f"install it yourself; on Debian: sudo apt-get install {' '.join(packages)}")
+    _refresh_apt()
+    run("apt-get", "install", "-qq", "--no-install-recommends", *packages, DEBIAN_FRONTEND="noninteractive")
+
+
+def from_conda_forge(folder: str, package: str) -> None:
+    conda = next(filter(shutil.which, ("micromamba", "mamba", "conda")), None)
+    if conda is None:
+        raise UnavailableError(f"put micromamba on PATH, which fetches {package} from conda-forge")
+    shutil.rmtree(TOOLS / folder, ignore_errors=True)
+    run(conda, "create", "--yes", "--quiet", "-p", TOOLS / folder, "--override-channels", "-c", "conda-forge", package)
+
+
+def is_installed(*programs: str) -> bool:
+    folders = [os.environ["PATH"], "/usr/sbin", *Path("/usr/lib/postgresql").glob("*/bin"), *TOOLS.glob("*/bin")]
+    return any(shutil.which(program, path=os.pathsep.join(map(str, folders))) for program in programs)
+
+
+def attempt(what: str, step: Callable[[], None]) -> None:
+    print(f"Installing {what}", flush=True)
+    try:
+        step()
+    except (UnavailableError, subprocess.CalledProcessError) as error:
+        if IN_CI:
+            sys.exit(f"Cannot install {what}, and CI runs every test: {error}")
+        print(f"Cannot install {what}, so the tests that need it will be left out: {error}", flush=True)
+
+
+def can_build_mysqlclient() -> bool:
+    has_headers = Path(sysconfig.get_path("include"), "Python.h").exists()
+    libraries = (["pkg-config", "--exists", library] for library in ("libmariadb", "mysqlclient"))
+    has_tools = shutil.which("cc") and shutil.which("pkg-config")
+    return bool(has_headers and has_tools and any(subprocess.run(ask).returncode == 0 for ask in libraries))
+
+
+def runtime() -> None:
+    print("Installing the package and Airflow in .venv", flush=True)
+    install(VENV, "--editable", ".")
+
+
+def dev() -> None:
+    if not can_build_mysqlclient():
+        attempt("what builds mysqlclient", lambda: from_debian("gcc", "libc6-dev", "pkg-config", "libmariadb-dev"))
+    requirements: list[object] = ["--editable", f".[{EXTRAS}]", "--group", "dev"]
+    if not can_build_mysqlclient():
+        # It has no wheel for Linux. PyMySQL does the same job.
+        TOOLS.mkdir(exist_ok=True)
+        (TOOLS / "excluded.txt").write_text("mysqlclient\n")
+        requirements += ["--excludes", TOOLS / "excluded.txt"]
+    print("Installing the package, its extras and the development tools in .venv", flush=True)
+    install(VENV, *requirements)
+
+
+def postgres() -> None:
+    try:
+        from_debian("postgresql")
+    except UnavailableError:
+        from_conda_forge("postgres", "postgresql")
+
+
+def servers() -> None:
+    needs: list[tuple[str, bool, Callable[[], None]]] = [
+        ("PostgreSQL", is_installed("initdb"), postgres),
+        ("MariaDB", is_installed("mariadbd"), lambda: from_debian("mariadb-server")),
+        ("Chromium", is_installed("chromium", "chromium-browser"), lambda: from_debian("chromium")),
+        ("Trino", is_installed("trino-server"), lambda: from_conda_forge("trino", "trino-server=434")),
+        ("Docker Compose", is_installed("docker-compose"), lambda: from_conda_forge("compose", "docker-compose")),
+        ("dbt", (TOOLS / "dbt/bin/dbt").exists(), lambda: install(TOOLS / "dbt", "--group", "dbt")),
+    ]
+    for what, present, step in needs:
+        if not present:
+            attempt(what, step)
+
+
+if __name__ == "__main__":
+    steps = {step.__name__: step for step in (runtime, dev, servers)}
+    if sys.version_info < (3, 11):  # noqa: UP036 (this runs before anything has checked)
+        sys.exit("Python 3.11 or newer is needed. Name one, as in: make demo PYTHON=python3.12")
+    if len(sys.argv) != 2 or sys.argv[1] not in steps:
+        sys.exit(__doc__)
+    try:
+        steps[sys.argv[1]]()
+    except subprocess.CalledProcessError as failure:
+        sys.exit(f"Setting up failed: {failure}")
