@@ -1,0 +1,115 @@
+"""An Airflow connection as a database that the checks can open."""
+
+from __future__ import annotations
+
+import threading
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from airflow.providers.common.compat.sdk import AirflowException, AirflowNotFoundException
+from airflow.sdk import BaseHook
+
+from ..model.errors import InputError, RefusedError
+from ..model.locations import Side
+
+if TYPE_CHECKING:
+    from airflow.sdk import Connection
+
+    from ..probe.engines.base import Engine
+    from ..probe.session import Session
+
+_EXTRAS = ("postgres", "mysql", "trino", "snowflake")
+# Hooks talk to the task's supervisor over one socket, which Airflow 3.1 does not guard against two threads.
+_SUPERVISOR = threading.RLock()
+
+
+class IntegrityHook(BaseHook):
+    """Give it to `audit` as the database, or give its tables and queries to `reconcile`.
+
+    :param conn_id: a DuckDB or SQLite connection, or any other whose hook is a `DbApiHook`.
+    :param hook_params: passed to that hook, such as Snowflake's `warehouse` or `role`.
+    """
+
+    def __init__(self, conn_id: str, hook_params: dict[str, Any] | None = None) -> None:
+        super().__init__()
+        self.conn_id = conn_id
+        self.hook_params = hook_params or {}
+
+    def __repr__(self) -> str:
+        return f"conn:{self.conn_id}"
+
+    def table(self, name: str) -> Side:
+        return Side(self, table=name)
+
+    def query(self, sql: str) -> Side:
+        return Side(self, query=sql)
+
+    def look_up(self) -> IntegrityHook:
+        """Read the connection now, in this thread, so that a wrong id stops the run before any work starts."""
+        if self.connection.conn_type != "sqlite":
+            _ = self.database_hook
+        return self
+
+    @cached_property
+    def connection(self) -> Connection:
+        try:
+            with _SUPERVISOR:
+                return self.get_connection(self.conn_id)
+        except AirflowNotFoundException:
+            raise InputError(
+                f"There is no Airflow connection {self.conn_id!r}. `airflow connections list` shows those there are."
+            ) from None
+
+    @cached_property
+    def database_hook(self) -> Any:
+        """The hook of the database's own provider, which knows its ways to log in."""
+        from airflow.providers.common.sql.hooks.sql import DbApiHook
+
+        kind = self.connection.conn_type
+        try:
+            with _SUPERVISOR:
+                hook = self.connection.get_hook(hook_params=self.hook_params)
+        except (AirflowException, ImportError) as error:
+            package = f"airflow-provider-integrity[{kind}]" if kind in _EXTRAS else "its Airflow provider"
+            raise InputError(f"{self!r} is of type {kind!r}, which has no hook: {error}. Install {package}.") from None
+        if not isinstance(hook, DbApiHook):
+            raise InputError(
+                f"{self!r} is of type {kind!r}, which is no SQL database."
+                f" For files on an object store, give a URL such as s3://{self.conn_id}@bucket/key."
+            )
+        return hook
+
+    @property
+    def file(self) -> Path | None:
+        """Where a DuckDB or SQLite database is on disk. None for a server."""
+        connection = self.connection
+        if connection.conn_type == "sqlite":
+            path = connection.host or connection.schema or ":memory:"
+        elif connection.conn_type == "duckdb":
+            with _SUPERVISOR:
+                path = self.database_hook.get_database()
+        else:
+            return None
+        if path.startswith(":memory:"):
+            raise InputError(f"{self!r} names no database file. Put the file's path in the connection's host.")
+        return None if path.startswith("md:") else Path(path.removeprefix("file:")).expanduser()
+
+    def open_engine(self, session: Session, writable: bool = False) -> Engine:
+        """A new connection, read-only unless asked otherwise. The session closes it."""
+        from ..probe.engines.registry import open_connection
+        from ..probe.engines.sqlite import open_sqlite
+
+        kind, file = self.connection.conn_type or "", self.file
+        if file is None:
+            return open_connection(session, kind, self.get_conn, repr(self), writable=writable)
+        if kind == "sqlite":
+            return open_sqlite(session, file, writable=writable)
+        if writable and self.database_hook.read_only:
+            raise RefusedError(f"{self!r} is marked read_only. Give a connection that may write, as write_conn_id.")
+        return session.workspace.attach(file, writable=writable)
+
+    def get_conn(self) -> Any:
+        """A new DB-API connection."""
+        with _SUPERVISOR:
+            return self.database_hook.get_conn()

@@ -1,0 +1,8 @@
+"""The Airflow operators. Importing them loads no DuckDB, pandas or sqlglot, so DAG files parse fast."""
+
+from .audit import Scd2AuditOperator
+from .reconcile import ReconcileOperator
+from .repair import RepairPlanOperator
+from .summary import IntegritySummaryOperator
+
+__all__ = ["IntegritySummaryOperator", "ReconcileOperator", "RepairPlanOperator", "Scd2AuditOperator"]

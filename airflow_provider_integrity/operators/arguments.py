@@ -1,0 +1,66 @@
+"""Operators' arguments as people give them. After templating, a flag or a list may have become text."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from airflow.sdk import DAG
+from airflow.sdk.log import mask_secret
+
+from ..hooks import IntegrityHook, resolve_location
+from ..model.errors import InputError, nearest
+
+_FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "none": False, "": False}
+_URL_LOGIN = re.compile(r"://([^/:\s]*:(\S+))@")
+_URL_SECRET = re.compile(r"(?i)[?&]((?:password|passwd|pwd|secret|token|private_key)\w*=([^&\s]+))")
+
+
+def as_flag(name: str, value: object) -> bool:
+    """The text `False` is false, which `bool` would not say."""
+    try:
+        return _FLAGS[str(value).strip().lower()]
+    except KeyError:
+        raise InputError(f"{name} must be true or false, not {value!r}.") from None
+
+
+def as_text(value: object) -> str | None:
+    """None for a template that rendered to nothing."""
+    text = str(value).strip()
+    return None if text in ("", "None") else text
+
+
+def as_names(value: str | Iterable[str] | None) -> list[str]:
+    """A list, or one text with commas."""
+    items = value if isinstance(value, Iterable) and not isinstance(value, str) else str(value).split(",")
+    return [name for item in items if (name := as_text(item))]
+
+
+def one_of(name: str, value: Any, choices: Iterable[str]) -> Any:
+    if value not in choices:
+        raise ValueError(f"{name} cannot be {value!r}. {nearest(str(value), choices)}")
+    return value
+
+
+def location_or_connection(location: Any, conn_id: str | None) -> Any:
+    return resolve_location(location if conn_id is None else IntegrityHook(conn_id))
+
+
+def find_document(document: Any, dag: DAG) -> Any:
+    """A relative path is looked for beside the DAG file, on its `template_searchpath`, then in the working folder."""
+    if not isinstance(document, str | os.PathLike):
+        return document
+    folders = [dag.folder, *(dag.template_searchpath or ()), Path.cwd()]
+    candidates = [Path(folder, os.path.expanduser(document)) for folder in folders]  # noqa: PTH111
+    return next((path for path in candidates if path.exists()), candidates[0])
+
+
+def mask_passwords(value: object) -> None:
+    """Have Airflow hide a URL's password in logs and rendered fields."""
+    if isinstance(value, str) and "://" in value:
+        for setting, password in _URL_LOGIN.findall(value) + _URL_SECRET.findall(value):
+            # Airflow will not mask a short or common word, but does mask it together with what precedes it.
+            for secret in {setting, password, unquote(password)}:
+                mask_secret(secret)

@@ -1,0 +1,111 @@
+"""What every operator does around its work: settings, the log, the stored report, XCom and errors."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from airflow.providers.common.compat.sdk import AirflowFailException, conf
+from airflow.sdk import BaseOperator
+
+from ..model.errors import InputError, IntegrityError, TransientError
+from ..model.settings import Settings
+from ..plugin.link import ReportLink
+from .arguments import mask_passwords, one_of
+
+if TYPE_CHECKING:
+    from airflow.sdk import Context
+
+    from .publisher import Publisher
+
+_LEVELS = ("counts", "keys", "values")
+
+
+class IntegrityOperator(BaseOperator):
+    """The arguments that all of the operators share.
+
+    :param disclose: how much of the data reaches XCom: `counts`, `keys` or `values`.
+    :param disclose_in_log: the same, for the task log.
+    :param report_dir: a folder or object-store path for the full report. Default: `[integrity] report_dir`.
+    :param max_xcom_bytes: the cap on the report in XCom.
+    :param memory_limit: for the embedded DuckDB, as are `threads` and `temp_directory`.
+    :param lock_wait: seconds to wait for a lock that another process holds.
+    """
+
+    template_fields: Sequence[str] = ("report_dir",)
+    operator_extra_links = (ReportLink(),)
+    ui_color = "#d7ece4"
+
+    def __init__(
+        self,
+        *,
+        disclose: str = "keys",
+        disclose_in_log: str = "counts",
+        report_dir: Any = None,
+        max_xcom_bytes: int | None = None,
+        memory_limit: str | None = None,
+        threads: int | None = None,
+        temp_directory: str | None = None,
+        lock_wait: float | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.disclose = one_of("disclose", disclose, _LEVELS)
+        self.disclose_in_log = one_of("disclose_in_log", disclose_in_log, _LEVELS)
+        self.report_dir = report_dir
+        self.max_xcom_bytes = max_xcom_bytes
+        self.memory_limit = memory_limit
+        self.threads = threads
+        self.temp_directory = temp_directory
+        self.lock_wait = lock_wait
+        self._cancel: threading.Event | None = None
+
+    def perform(self, context: Context, publisher: Publisher) -> dict[str, Any]:
+        """Do the work, publish its result, and return the XCom value."""
+        raise NotImplementedError
+
+    def execute(self, context: Context) -> dict[str, Any]:
+        from .publisher import Publisher
+
+        self._cancel = threading.Event()
+        publisher = Publisher(self, context["ti"])
+        try:
+            publisher.prepare()
+            return self.perform(context, publisher)
+        except IntegrityError as error:
+            failure = error
+        # Outside the handler, so that the error's detail, which may quote data, is not logged as the cause.
+        publisher.publish_error(failure)
+        raise (TransientError if failure.retryable else AirflowFailException)(failure.message)
+
+    def on_kill(self) -> None:
+        if self._cancel is not None:
+            self._cancel.set()
+
+    def render_template(self, content: Any, *args: Any, **kwargs: Any) -> Any:
+        mask_passwords(content)
+        rendered = super().render_template(content, *args, **kwargs)
+        mask_passwords(rendered)
+        return rendered
+
+    def settings(self, context: Context) -> Settings:
+        ti = context["ti"]
+        kinds = {"memory_limit": str, "threads": int, "temp_directory": str, "lock_wait": float}
+        limits = {name: value for name, kind in kinds.items() if (value := self.option(name, kind)) is not None}
+        return Settings(
+            **limits,
+            tags={"dag_id": ti.dag_id, "task_id": ti.task_id, "run_id": ti.run_id},
+            on_progress=lambda stage: self.log.debug("%s", stage),
+            cancel=self._cancel,
+        )
+
+    def option(self, name: str, kind: type, setting: str | None = None) -> Any:
+        """The operator's argument, or else the `[integrity]` setting."""
+        value = getattr(self, name)
+        if value is None:
+            value = conf.get("integrity", setting or name, fallback=None) or None
+        try:
+            return None if value is None else kind(value)
+        except ValueError:
+            raise InputError(f"{setting or name} must be a number, not {value!r}.") from None

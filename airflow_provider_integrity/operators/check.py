@@ -1,0 +1,66 @@
+"""What the reconcile and audit gates share: baselines and lineage."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from ..hooks import resolve_location
+from ..model.errors import InputError
+from .arguments import as_flag
+from .gate import GateOperator
+
+if TYPE_CHECKING:
+    from airflow.sdk import Context
+
+    from ..model.audit_result import AuditResult
+    from ..model.reconcile_result import ReconcileResult
+    from .publisher import Publisher
+
+
+class CheckOperator(GateOperator):
+    """A gate that reads data.
+
+    :param baseline: a file, local or on an object store, of the differences or findings that are known.
+    :param only_new: decide on what is not in the baseline.
+    :param update_baseline: replace the baseline with what this run finds.
+    """
+
+    template_fields: Sequence[str] = (*GateOperator.template_fields, "baseline", "only_new", "update_baseline")
+
+    def __init__(
+        self, *, baseline: Any = None, only_new: bool | str = False, update_baseline: bool | str = False, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.baseline = baseline
+        self.only_new = only_new
+        self.update_baseline = update_baseline
+        self._result: ReconcileResult | AuditResult | None = None
+
+    @property
+    def subject(self) -> str:
+        """What is checked, for a summary to list."""
+        raise NotImplementedError
+
+    def check(self, context: Context, **options: Any) -> ReconcileResult | AuditResult:
+        raise NotImplementedError
+
+    def lineage_inputs(self, result: Any) -> list[Any]:
+        raise NotImplementedError
+
+    def judge(self, context: Context, publisher: Publisher) -> dict[str, Any]:
+        publisher.subject = self.subject
+        only_new, update = as_flag("only_new", self.only_new), as_flag("update_baseline", self.update_baseline)
+        if (only_new or update) and not self.baseline:
+            raise InputError("only_new and update_baseline need a baseline. Give the path of its file.")
+        baseline = resolve_location(self.baseline or None)
+        result = self._result = self.check(
+            context, baseline=baseline, update_baseline=update, settings=self.settings(context)
+        )
+        return publisher.publish(result, result.baseline.verdict if only_new and result.baseline else result.verdict)
+
+    def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:
+        """Called by the OpenLineage provider, where it is installed, on success and on failure."""
+        from airflow.providers.openlineage.extractors import OperatorLineage
+
+        return OperatorLineage(inputs=[] if self._result is None else self.lineage_inputs(self._result))

@@ -1,0 +1,104 @@
+"""A result as OpenLineage input datasets with data-quality assertions. They hold names and row counts only."""
+
+import os
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from openlineage.client.event_v2 import InputDataset
+from openlineage.client.facet_v2 import data_quality_assertions_dataset as assertions
+from openlineage.client.facet_v2 import data_quality_metrics_input_dataset as metrics
+
+from ..hooks import IntegrityHook
+from ..model.audit_result import AuditResult
+from ..model.locations import Side, StoredFiles
+from ..model.reconcile_result import ReconcileResult
+
+Name = tuple[str, str]
+"""A dataset's namespace and name."""
+
+
+def reconciled_datasets(source: Side, target: Side, result: ReconcileResult) -> list[InputDataset]:
+    """The assertions stand on the target, which is what the gate vouches for."""
+    checks = {"reconcile": result.passed}
+    checks |= {f"reconcile.{tier.name}": tier.outcome == "passed" for tier in result.tiers if tier.outcome != "not_run"}
+    checks |= {f"reconcile.aggregate.{total.name}": total.passed for total in result.aggregates if total.decides}
+    return [
+        *_datasets(source, result.source.rows, {}),
+        *_datasets(target, result.target.rows, checks),
+    ]
+
+
+def audited_datasets(database: Any, result: AuditResult) -> list[InputDataset]:
+    datasets = []
+    for dimension in result.dimensions:
+        ran = [check for check in result.checks if check.dimension == dimension.name and check.outcome != "not_run"]
+        declared = dimension.conventions
+        side = (
+            Side(declared["file"]) if declared.get("file") else Side(database, declared.get("table") or dimension.table)
+        )
+        datasets += _datasets(side, dimension.rows, {check.check: check.outcome == "passed" for check in ran})
+    return datasets
+
+
+def _datasets(side: Side, rows: int, checks: dict[str, bool]) -> list[InputDataset]:
+    facets: dict[str, Any] = {}
+    if checks:
+        listed = [assertions.Assertion(assertion=name, success=passed) for name, passed in checks.items()]
+        facets["dataQualityAssertions"] = assertions.DataQualityAssertionsDatasetFacet(assertions=listed)
+    counted: dict[str, Any] = {}
+    if side.query is None:
+        counted["dataQualityMetrics"] = metrics.DataQualityMetricsInputDatasetFacet(rowCount=rows, columnMetrics={})
+    return [InputDataset(namespace, name, facets=facets, inputFacets=counted) for namespace, name in _names(side)]
+
+
+def _names(side: Side) -> list[Name]:
+    location = side.location
+    if isinstance(location, StoredFiles):
+        scheme, _, path = location.url.partition("://")
+        bucket, _, key = path.partition("/")
+        return [(f"{scheme}://{bucket}", key or "/")]
+    if not isinstance(location, str | os.PathLike | IntegrityHook):
+        return []
+    if side.table is None and side.query is None:
+        return [("file", str(Path(str(location).removeprefix("file://")).absolute()))]
+    namespace, defaults = _hook_place(location) if isinstance(location, IntegrityHook) else _place(str(location))
+    tables = [side.table] if side.table else _tables_in(side.query or "")
+    return [(namespace, _qualified(table, defaults, upper=namespace.startswith("snowflake"))) for table in tables]
+
+
+def _hook_place(hook: IntegrityHook) -> tuple[str, list[str | None]]:
+    """The namespace that the database's own provider reports, and the catalog and schema that a bare name is in."""
+    if hook.file is not None:
+        return f"{hook.connection.conn_type}://{hook.file.absolute()}", []
+    database = hook.database_hook
+    if (info := database.get_openlineage_database_info(hook.connection)) is None:
+        return f"{hook.connection.conn_type}://{hook.connection.host or hook.conn_id}", []
+    namespace = f"{info.scheme}://{info.authority}" if info.authority else info.scheme
+    return namespace, [info.database, database.get_openlineage_default_schema()]
+
+
+def _place(location: str) -> tuple[str, list[str | None]]:
+    url = urlsplit(location)
+    if not url.netloc:
+        kind = "sqlite" if "sqlite" in (url.scheme or Path(location).suffix) else "duckdb"
+        return f"{kind}://{Path(url.path).absolute()}", []
+    scheme = url.scheme.partition("+")[0].replace("postgresql", "postgres")
+    defaults: list[str | None] = [*url.path.strip("/").split("/"), *["public"] * (scheme == "postgres")]
+    return f"{scheme}://{url.netloc.rpartition('@')[2]}", defaults
+
+
+def _tables_in(query: str) -> list[str]:
+    from openlineage_sql import parse
+
+    try:
+        return [table.qualified_name for table in parse([query]).in_tables]
+    except RuntimeError:  # SQL that its parser does not know
+        return []
+
+
+def _qualified(table: str, defaults: list[str | None], *, upper: bool) -> str:
+    parts = [part.strip('"`') for part in table.split(".")]
+    known = [part for part in defaults if part]
+    name = ".".join([*known[: max(len(known) + 1 - len(parts), 0)], *parts])
+    return name.upper() if upper else name

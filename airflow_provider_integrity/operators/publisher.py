@@ -1,0 +1,70 @@
+"""One result, told to its three readers: the task log, the stored report and XCom."""
+
+from typing import Any
+
+from .. import report
+from ..model.errors import IntegrityError
+from ..model.result import ErrorResult, Result
+from ..plugin.archive import OUTCOME_KEY, RunArchive, page_path
+from ..plugin.link import is_mapped, report_url
+from .base import IntegrityOperator
+
+
+class Publisher:
+    def __init__(self, operator: IntegrityOperator, ti: Any) -> None:
+        self.operator = operator
+        self.ti = ti
+        self.archive = RunArchive(ti.dag_id, ti.run_id)
+        self.path: str | None = None
+        self.max_bytes = 2048
+        self.outcome: dict[str, Any] = {}
+        self.subject = ""
+        """What the task checks, in a word that a summary can list."""
+
+    def prepare(self) -> None:
+        """Fail now, and not after the scan, if there is nowhere to put the report."""
+        setting = "max_mapped_xcom_bytes" if is_mapped(self.ti) else "max_xcom_bytes"
+        self.max_bytes = self.operator.option("max_xcom_bytes", int, setting) or self.max_bytes
+        self.path = self.archive.prepare(self.operator.report_dir, self.ti)
+
+    def publish(self, result: Result, verdict: str | None = None) -> dict[str, Any]:
+        """Returns the XCom value. `verdict` is the one that the task acts on."""
+        self.log(report.render_text(result, disclose=self.operator.disclose_in_log), good=verdict != "divergent")
+        self.store(report.render_json(result), [result])
+        return self._push_result(result, verdict)
+
+    def publish_error(self, error: IntegrityError) -> None:
+        result = ErrorResult(message=error.message, detail=error.detail, retryable=error.retryable)
+        self.log(report.render_text(result, disclose=self.operator.disclose_in_log), good=False)
+        try:
+            self.store(report.render_json(result), [result])
+        except IntegrityError as second:
+            self.operator.log.warning("%s", second.message)
+        self._push_result(result, None)
+
+    def log(self, text: str, *, good: bool) -> None:
+        (self.operator.log.info if good else self.operator.log.warning)("%s", text.strip())
+
+    def store(self, document: str, results: list[Result]) -> None:
+        if self.path is not None:
+            self.archive.write(self.path, document, results)
+            self.operator.log.info("Full report: %s", page_path(self.path))
+
+    def push(self, payload: dict[str, Any], verdict: str | None, headline: str) -> dict[str, Any]:
+        """Pushed at once, since a task that fails or branches never gets to return."""
+        self.outcome = {
+            "verdict": verdict,
+            "headline": headline,
+            "subject": self.subject,
+            "map_index": self.ti.map_index if is_mapped(self.ti) else -1,
+            "report_path": self.path,
+            "report_url": report_url(self.ti),
+        }
+        self.ti.xcom_push(key=OUTCOME_KEY, value=self.outcome)
+        if self.operator.do_xcom_push:
+            self.ti.xcom_push(key="return_value", value=payload)
+        return payload
+
+    def _push_result(self, result: Result, verdict: str | None) -> dict[str, Any]:
+        payload = report.xcom_payload(result, self.operator.disclose, self.max_bytes)
+        return self.push(payload, verdict, report.headline(report.disclosed(result, "counts")))

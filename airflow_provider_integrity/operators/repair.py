@@ -1,0 +1,163 @@
+"""The task that plans, applies or undoes a repair of Type 2 history."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from airflow.providers.common.compat.sdk import AirflowFailException
+
+from ..model.errors import InputError, RefusedError
+from .arguments import as_flag, as_names, as_text, find_document, location_or_connection
+from .base import IntegrityOperator
+from .interlock import Interlock, require_manual_run
+
+if TYPE_CHECKING:
+    from airflow.sdk import Context
+
+    from ..model.repair_result import RepairResult
+    from .publisher import Publisher
+
+
+class RepairPlanOperator(IntegrityOperator):
+    """Plan a repair. It writes only when asked to, in a run triggered by hand, with the interlock armed.
+
+    :param conventions: a dict, or the path of a conventions file.
+    :param conn_id: the Airflow connection that holds the tables. Planning needs only SELECT.
+    :param database: or a database file or URL.
+    :param apply: apply the plan, if the interlock holds its digest.
+    :param undo: the digest of a repair to undo, if the interlock holds `undo:DIGEST`.
+    :param interlock_variable: the Airflow Variable that is the interlock.
+    :param only: checks, dimensions or finding ids to narrow the plan to; `exclude` leaves some out.
+    :param close_gaps: also lengthen versions and reopen members, which is a guess.
+    :param dialect: the SQL dialect to print the script in.
+    :param write_conn_id: the connection that does the writing, if it is not `conn_id`.
+    :param undo_schema: where the before-images and the record of repairs are kept.
+    :param skip_changed: when undoing, leave out keys that have changed since.
+    :param allow_untested_engine: write to an engine that was tried only on an emulator.
+    """
+
+    template_fields: Sequence[str] = (
+        *("conventions", "conn_id", "database", "apply", "undo", "interlock_variable", "only", "exclude"),
+        *("close_gaps", "dialect", "write_conn_id", "undo_schema", "skip_changed"),
+        *IntegrityOperator.template_fields,
+    )
+    template_fields_renderers: ClassVar[dict[str, str]] = {"conventions": "json"}
+    ui_color = "#f6e3c5"
+
+    def __init__(
+        self,
+        *,
+        conventions: Any,
+        conn_id: str | None = None,
+        database: Any = None,
+        apply: bool | str = False,
+        undo: str | None = None,
+        interlock_variable: str = "integrity_allow_apply",
+        only: str | Sequence[str] = (),
+        exclude: str | Sequence[str] = (),
+        close_gaps: bool | str = False,
+        dialect: str | None = None,
+        write_conn_id: str | None = None,
+        undo_schema: str | None = None,
+        skip_changed: bool | str = False,
+        allow_untested_engine: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if (conn_id is None) == (database is None):
+            raise ValueError("Give either conn_id or database.")
+        self.conventions = conventions
+        self.conn_id = conn_id
+        self.database = database
+        self.apply = apply
+        self.undo = undo
+        self.interlock_variable = interlock_variable
+        self.only = only
+        self.exclude = exclude
+        self.close_gaps = close_gaps
+        self.dialect = dialect
+        self.write_conn_id = write_conn_id
+        self.undo_schema = undo_schema
+        self.skip_changed = skip_changed
+        self.allow_untested_engine = allow_untested_engine
+
+    def perform(self, context: Context, publisher: Publisher) -> dict[str, Any]:
+        from ..api.repairing import plan_repair
+
+        apply, undo = as_flag("apply", self.apply), as_text(self.undo)
+        if apply and undo:
+            raise InputError("Give apply or undo, not both.")
+        if apply or undo:
+            require_manual_run(context["dag_run"])
+        common = {
+            "conventions": find_document(self.conventions, self.dag),
+            "database": location_or_connection(self.database, self.conn_id),
+            "undo_schema": as_text(self.undo_schema),
+            "settings": self.settings(context),
+        }
+        if undo:
+            return publisher.publish(self._undo(context, undo, common))
+        scope = {
+            "only": as_names(self.only),
+            "exclude": as_names(self.exclude),
+            "close_gaps": as_flag("close_gaps", self.close_gaps),
+            "dialect": as_text(self.dialect),
+        }
+        if apply:
+            return self._apply(context, publisher, common | scope)
+        return self._offer(publisher, plan_repair(**common, **scope))
+
+    def _offer(self, publisher: Publisher, plan: RepairResult) -> dict[str, Any]:
+        payload = publisher.publish(plan)
+        if plan.steps:
+            self.log.info("To approve this plan: %s", self._interlock.command(plan.digest))
+        return payload
+
+    def _apply(self, context: Context, publisher: Publisher, options: dict[str, Any]) -> dict[str, Any]:
+        from ..api.repairing import apply_repair
+        from ..model.repair_result import NotApprovedError
+
+        try:
+            result = apply_repair(**options, **self._authority(context))
+        except NotApprovedError as refusal:
+            self._offer(publisher, refusal.plan)
+            raise AirflowFailException(
+                f"Refused: the Variable {self.interlock_variable} does not hold this plan's digest. Nothing was changed."
+                f" To approve the plan: {self._interlock.command(refusal.plan.digest)}"
+            ) from None
+        self._disarm(result.digest)
+        return publisher.publish(result)
+
+    def _undo(self, context: Context, digest: str, options: dict[str, Any]) -> RepairResult:
+        from ..api.repairing import undo_repair
+
+        authority, approval = self._authority(context), f"undo:{digest}"
+        if authority["approval"] != approval:
+            raise RefusedError(f"The undo is not approved. To approve it: {self._interlock.command(approval)}")
+        skip_changed = as_flag("skip_changed", self.skip_changed)
+        result = undo_repair(digest, **options, **authority, skip_changed=skip_changed)
+        self._disarm(approval)
+        return result
+
+    def _authority(self, context: Context) -> dict[str, Any]:
+        """Who writes, through which connection, and on what approval."""
+        run = context["dag_run"]
+        user = getattr(run, "triggering_user_name", None) or "Airflow"
+        return {
+            "approval": self._interlock.read(),
+            "write_database": location_or_connection(None, as_text(self.write_conn_id)),
+            "allow_untested_engine": as_flag("allow_untested_engine", self.allow_untested_engine),
+            "actor": f"{user} in {run.dag_id}/{run.run_id}",
+        }
+
+    def _disarm(self, approval: str) -> None:
+        if not self._interlock.clear(approval):
+            self.log.warning(
+                "The Variable %s could not be cleared: remove it where it is set. Its digest is good only once.",
+                self.interlock_variable,
+            )
+
+    @property
+    def _interlock(self) -> Interlock:
+        return Interlock(self.interlock_variable)

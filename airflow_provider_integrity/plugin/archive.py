@@ -1,0 +1,103 @@
+"""Where tasks keep their reports. The operators write here, and the UI and the summary task read."""
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from airflow.providers.common.compat.sdk import conf
+
+from .. import report
+from ..hooks import resolve_location
+from ..model.errors import InputError, IntegrityError, RefusedError
+from ..model.result import ErrorResult, Result
+from ..model.storage import read_bytes, write_atomically
+from .link import is_mapped
+
+OUTCOME_KEY = "integrity_outcome"
+"""The XCom that says, in a few bytes and with no data, how a task ended and where its report is."""
+_REPORT_NAME = re.compile(r"task_id=[^/]+(/map_index=\d+)?/attempt=\d+\.json")
+
+
+@dataclass(frozen=True)
+class RunArchive:
+    """The reports of one DAG run, laid out like Airflow's logs."""
+
+    dag_id: str
+    run_id: str
+
+    def prepare(self, report_dir: Any, ti: Any) -> str:
+        """The path of this try's JSON report. Local folders on the way to it are made, for this user alone."""
+        root = str(report_dir or conf.get("integrity", "report_dir", fallback=None) or _default_root())
+        root = root.removeprefix("file://")
+        mapped = f"/map_index={ti.map_index}" if is_mapped(ti) else ""
+        folder = f"{self._folder}/task_id={_segment(ti.task_id)}{mapped}"
+        if "://" in root:
+            resolve_location(root)
+        else:
+            root = str(Path(root).expanduser().absolute())
+            _make_private(Path(root, folder))
+        return f"{root.rstrip('/')}/{folder}/attempt={ti.try_number}.json"
+
+    def write(self, path: str, document: str, results: list[Result]) -> None:
+        page = report.render_html(results)
+        write_atomically(resolve_location(path), document.encode())
+        write_atomically(resolve_location(page_path(path)), page.encode())
+
+    def read(self, path: str) -> list[Result]:
+        """The report at the path or, for a summary, that of each of its tables."""
+        location = self._own(path)
+        try:
+            document = json.loads(read_bytes(location))
+            tables = document["tables"] if document["kind"] == "summary" and document["format"] == 1 else None
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{path} is not a report.") from None
+        return [report.load_report(location)] if tables is None else self.read_tables(tables)
+
+    def read_tables(self, tables: list[dict[str, Any]]) -> list[Result]:
+        """A table that has no verdict, or whose report is out of reach, stands as an error."""
+        return [self._read_table(table) for table in tables]
+
+    def _read_table(self, table: dict[str, Any]) -> Result:
+        if table["verdict"] is None:
+            return ErrorResult(message=f"{table['name']}: {table['headline']}")
+        try:
+            return report.load_report(self._own(table["report_path"]))
+        except IntegrityError as error:
+            return ErrorResult(message=f"{table['name']} ended as {table['verdict']}. {error.message}")
+
+    def _own(self, path: str) -> Any:
+        """Paths come from XCom, which users can edit, so one is followed only into this run's own folder."""
+        real = path if "://" in path.removeprefix("file://") else os.path.realpath(path.removeprefix("file://"))
+        _, found, rest = real.rpartition(f"/{self._folder}/")
+        if not found or not _REPORT_NAME.fullmatch(rest):
+            raise RefusedError("That path is outside this run's reports.")
+        return resolve_location(real)
+
+    @property
+    def _folder(self) -> str:
+        return f"dag_id={_segment(self.dag_id)}/run_id={_segment(self.run_id)}"
+
+
+def page_path(json_path: str) -> str:
+    return json_path.removesuffix(".json") + ".html"
+
+
+def _default_root() -> Path:
+    return Path(os.environ.get("AIRFLOW_HOME", "~/airflow"), "integrity", "reports")
+
+
+def _segment(name: str) -> str:
+    return quote(name, safe=":+")
+
+
+def _make_private(folder: Path) -> None:
+    try:
+        for level in reversed([folder, *folder.parents]):
+            if not level.is_dir():
+                level.mkdir(mode=0o700, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the report folder {error.filename}: {error.strerror}. Set report_dir.") from None
