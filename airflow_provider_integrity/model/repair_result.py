@@ -1,10 +1,14 @@
 """The result of planning, applying or undoing a repair."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
+from .errors import RefusedError
 from .result import Part, Result, Row
+
+if TYPE_CHECKING:
+    import pandas
 
 
 class RepairStep(Part):
@@ -13,6 +17,7 @@ class RepairStep(Part):
     table: str
     description: str
     rows: int
+    keys: int = 0
     guess: bool = False
     """True for a step that lengthens or reopens a version."""
 
@@ -36,15 +41,36 @@ class FactMovement(Part):
     measure: str | None = None
 
 
+class Record(Part):
+    """An entry in the database's own log of repairs."""
+
+    digest: str
+    action: Literal["apply", "undo"]
+    actor: str
+    at: str
+    rows_changed: int
+
+
 class RepairResult(Result):
     kind: Literal["repair"] = "repair"
     action: Literal["plan", "apply", "undo"] = "plan"
     digest: str
     applied: bool = False
     undone: bool = False
+    already_done: bool = False
+    """The digest was on record, as in a retry, so nothing was written."""
     rows_changed: int = 0
+    """In a plan, the rows that it would change. A row that two steps change counts twice."""
+    keys_left_out: int = 0
+    """By an undo, because they had changed since the repair."""
+    actor: str | None = None
+    previous: Record | None = None
+    """The last entry on record before this run."""
     database: str = ""
     dialect: str = ""
+    close_gaps: bool = False
+    cannot_apply: list[str] = Field(default_factory=list)
+    """Why this plan can only be run by hand, in names alone."""
     steps: list[RepairStep] = Field(default_factory=list)
     closed: dict[str, int] = Field(default_factory=dict)
     """Findings closed, per check."""
@@ -58,3 +84,20 @@ class RepairResult(Result):
     def passed(self) -> bool:
         """A repair step that fails raises, so one that returns has succeeded."""
         return True
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """One row per step."""
+        import pandas
+
+        return pandas.DataFrame([step.model_dump() for step in self.steps], columns=list(RepairStep.model_fields))
+
+
+class NotApprovedError(RefusedError):
+    """The interlock does not hold the digest of the plan, which this error carries."""
+
+    def __init__(self, message: str, plan: RepairResult) -> None:
+        super().__init__(message)
+        self.plan = plan
+
+    def __reduce__(self) -> tuple[type["NotApprovedError"], tuple[str, RepairResult]]:
+        return type(self), (self.message, self.plan)
