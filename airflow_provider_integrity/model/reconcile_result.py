@@ -119,7 +119,7 @@ class ReconcileResult(Result):
         return self.verdict == "match"
 
     def to_pandas(self) -> "pandas.DataFrame":
-        """One row per listed key, or per differing cell where it drifted. A key named like a fixed column gets `key_`."""
+        """One row per listed key, or per differing cell where it drifted."""
         import pandas
 
         fixed = ["kind", "column", "source", "target"]

@@ -26,6 +26,8 @@ class BaselineSummary(Part):
     new: int
     known: int
     resolved: int
+    resolved_ids: list[str] = Field(default_factory=list)
+    """Capped."""
     unchecked: int = 0
     """In the baseline, but out of this run's scope."""
     verdict: Verdict
@@ -51,4 +53,6 @@ class Result(Part):
 class ErrorResult(Result):
     kind: Literal["error"] = "error"
     message: str
+    detail: str = ""
+    """May quote data."""
     retryable: bool = False

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from threading import Event
 from uuid import uuid4
 
 
@@ -14,6 +15,8 @@ class Settings:
     """Seconds for the whole run. Past them, running queries are cancelled."""
     lock_wait: float = 30.0
     """Seconds to wait for a lock that another process holds."""
+    cancel: Event | None = None
+    """Set it from another thread to stop the run."""
     tags: Mapping[str, str] = field(default_factory=dict)
     """Sent with each query, so that a DBA can tell whose it is."""
     run_id: str = field(default_factory=lambda: uuid4().hex[:12])

@@ -1,5 +1,6 @@
 """Call Python from workspace SQL, for the few exact steps that SQL cannot take."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ def python_function(engine: Engine, function: Callable[..., str | None], texts: 
         rows = zip(*(array.to_pylist() for array in arrays), strict=True)
         return pyarrow.array([None if None in row else function(*row) for row in rows], pyarrow.string())
 
+    on_batch.__signature__ = inspect.signature(function)  # type: ignore[attr-defined]  # DuckDB counts parameters
     workspace, sql_name = engine.session.workspace, f"integrity_{function.__name__}"
     with workspace.lock:
         if sql_name not in workspace.functions:

@@ -91,4 +91,4 @@ class UntypedCells:
 
 def name_key(text: str, loose: bool = False) -> str:
     """What is left of a column's name when two are compared."""
-    return "_".join(text.casefold().replace("_", " ").split()) if loose else text.casefold()
+    return "_".join(text.casefold().split()) if loose else text.casefold()

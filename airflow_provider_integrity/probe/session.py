@@ -101,6 +101,8 @@ class Session:
                     future.result()
                 if not pending:
                     return [future.result() for future in futures]
+                if self.settings.cancel and self.settings.cancel.is_set():
+                    raise TransientError("The run was cancelled.")
                 if limit is not None and time.monotonic() - self._started > limit:
                     raise TransientError(f"The run passed its time-out of {limit:g} s, and its queries were cancelled.")
         except BaseException:

@@ -119,7 +119,7 @@ class Workspace:
                     raise InputError(f"Cannot open {path} as a DuckDB database: {error}") from None
                 if time.monotonic() >= give_up:
                     raise TransientError(
-                        f"{path} is locked by another process, and was for {wait:g} s. Let that finish, or raise lock_wait."
+                        f"{path} is locked by another process. Let that finish, or raise lock_wait ({wait:g} s)."
                     ) from None
                 self._session.pause(0.2)
             else:

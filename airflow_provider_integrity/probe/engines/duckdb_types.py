@@ -48,7 +48,7 @@ def storage_type(of: ColumnType) -> str | None:
     if of.kind is Kind.FLOAT:
         return "FLOAT" if of.bits == 32 else "DOUBLE"
     if of.kind is Kind.INTEGER and of.precision is not None and of.precision <= 38:
-        return "BIGINT" if of.precision <= 19 else "DECIMAL(38,0)"
+        return "BIGINT" if of.precision <= 19 else "HUGEINT"
     if of.kind is Kind.DECIMAL and of.precision is not None and of.scale is not None:
         return f"DECIMAL({of.precision:d},{of.scale:d})" if 0 <= of.scale <= of.precision <= 38 else None
     if of.kind in (Kind.TIMESTAMP, Kind.TIME):

@@ -1,0 +1,171 @@
+"""When two columns' values are the same: the value rules, as text computed in the workspace.
+
+Two values are the same exactly when their *exact forms* are. Hashes only nominate rows for this comparison.
+"""
+
+from dataclasses import dataclass, replace
+
+from ..model.spec import Rule
+from .engines.base import Engine
+from .engines.duckdb_text import read_text
+from .json_text import canonical_json
+from .sql import Node, sql, string, verbatim
+from .types import INSTANTS, NESTED, NUMBERS, ColumnType, Kind
+
+WHITESPACE = " \t\r\n"
+LARGEST_EXACT_FLOAT = 2**53
+_JSON = ColumnType(Kind.JSON)
+
+
+def common_type(one: ColumnType, other: ColumnType) -> ColumnType | None:
+    """The type that two columns are compared as, or None if no rule relates them."""
+    kinds = {one.kind, other.kind}
+    for yielding in (Kind.NULL, Kind.TEXT):
+        if yielding in kinds:
+            return other if one.kind is yielding else one
+    if kinds <= NUMBERS or kinds <= INSTANTS:
+        return other if one.kind in (Kind.BOOLEAN, Kind.INTEGER, Kind.DATE) else one
+    if kinds == {Kind.UUID, Kind.BINARY}:
+        return ColumnType(Kind.BINARY)
+    if kinds <= NESTED | {Kind.JSON}:
+        if _as_json(one, other):
+            return _JSON
+        parts = _paired_fields(one, other)
+        return one if parts and all(common_type(mine, theirs) for _, mine, theirs in parts) else None
+    return one if len(kinds) == 1 else None
+
+
+@dataclass(frozen=True)
+class Facing:
+    """One side's type, seen with what it is compared against."""
+
+    own: ColumnType
+    other: ColumnType
+    is_source: bool
+    rule: Rule
+
+    @property
+    def zone(self) -> str | None:
+        """The zone to read this side in. Two sides that both store none need no conversion."""
+        stores_none = not self.own.zoned and bool({self.own.kind, self.other.kind} & INSTANTS)
+        may_differ = self.other.zoned or Kind.TEXT in (self.own.kind, self.other.kind)
+        return self.rule.timezone if stores_none and may_differ else None
+
+    @property
+    def as_json(self) -> bool:
+        return _as_json(self.own, self.other)
+
+    @property
+    def reads_text(self) -> bool:
+        """Whether this side is text to be read as the other's type."""
+        return self.own.kind is Kind.TEXT and self.other.kind not in (Kind.TEXT, Kind.NULL, Kind.OTHER)
+
+    @property
+    def narrows(self) -> bool:
+        """Whether this side is a 64-bit target of a 32-bit source."""
+        return self.own.kind is self.other.kind is Kind.FLOAT and not self.is_source and self.own.bits > self.other.bits
+
+    @property
+    def meets_integers(self) -> bool:
+        return self.own.kind is Kind.FLOAT and self.other.kind in (Kind.INTEGER, Kind.BOOLEAN)
+
+    @property
+    def normalises(self) -> bool:
+        rule = self.rule
+        return self.own.kind is Kind.TEXT and (rule.trim or rule.ignore_case or rule.empty_is_null)
+
+
+def exact_form(engine: Engine, value: Node, facing: Facing, depth: int = 0) -> Node:
+    """The text that decides equality. Text that cannot be read as the other side's type stays as it is."""
+    own = facing.own
+    if own.kind is Kind.TEXT:
+        text = _normalised(engine, engine.text(value, own), facing)
+        if not facing.reads_text:
+            return text
+        read = canonical_json(engine, text) if facing.as_json else read_text(engine, text, facing.other, facing.zone)
+        return sql("COALESCE($read, $text)", read=read, text=text)
+    if facing.as_json or facing.zone:
+        text = engine.text(value, own)
+        read = canonical_json(engine, text) if facing.as_json else read_text(engine, text, own, facing.zone)
+        return sql("COALESCE($read, $text)", read=read, text=text)
+    if own.kind in NESTED and facing.other.kind in NESTED:
+        return _nested(engine, value, facing, depth)
+    if facing.narrows:
+        narrowed = engine.text(engine.native("TRY_CAST({v} AS FLOAT)", v=value), replace(own, bits=32))
+        return sql("COALESCE($narrowed, $text)", narrowed=narrowed, text=engine.text(value, own))
+    if facing.meets_integers:
+        return engine.native(
+            "CASE WHEN isfinite({v}) AND abs({v}) >= {limit} THEN CAST(CAST({v} AS BIGNUM) AS VARCHAR) ELSE {text} END",
+            v=engine.widen_float(value),
+            limit=verbatim(str(LARGEST_EXACT_FLOAT)),
+            text=widened_text(engine, value, own),
+        )
+    return plain_form(engine, value, facing)
+
+
+def plain_form(engine: Engine, value: Node, facing: Facing) -> Node:
+    """The exact form of a typed value that needs no reading, narrowing or zone. Any engine can compute it."""
+    own, other = facing.own, facing.other
+    if own.kind is Kind.FLOAT and other.kind is Kind.FLOAT and not facing.is_source and own.bits < other.bits:
+        return widened_text(engine, value, own)
+    text = engine.text(value, own)
+    if own.kind is Kind.DATE and other.kind in (Kind.TIMESTAMP, Kind.TEXT):
+        midnight = engine.concat([text, string(" 00:00:00")])
+        return sql("CASE WHEN $text LIKE '%infinity' THEN $text ELSE $midnight END", text=text, midnight=midnight)
+    if own.kind is Kind.UUID and other.kind is Kind.BINARY:
+        return sql("REPLACE($text, '-', '')", text=text)
+    return text
+
+
+def widened_text(engine: Engine, value: Node, of: ColumnType) -> Node:
+    if of.bits == 64:
+        return engine.text(value, of)
+    return engine.text(engine.widen_float(value), ColumnType(Kind.FLOAT))
+
+
+def _normalised(engine: Engine, text: Node, facing: Facing) -> Node:
+    rule = facing.rule
+    if rule.trim:
+        text = engine.native("trim({text}, {whitespace})", text=text, whitespace=string(WHITESPACE))
+    if rule.ignore_case and not facing.reads_text:
+        text = engine.native("replace(lower({text}), 'ς', 'σ')", text=text)
+    return sql("NULLIF($text, '')", text=text) if rule.empty_is_null else text
+
+
+def _as_json(one: ColumnType, other: ColumnType) -> bool:
+    """Whether the two are compared as JSON: one is, or they are nested in ways that do not pair up."""
+    kinds = {one.kind, other.kind}
+    if Kind.JSON in kinds:
+        return True
+    return bool(kinds & NESTED) and (len(kinds - {Kind.NULL}) > 1 or one.as_text or other.as_text)
+
+
+def _paired_fields(own: ColumnType, other: ColumnType) -> list[tuple[str, ColumnType, ColumnType]]:
+    """Each of this side's fields with its counterpart, in an order that both sides share. Empty if some have none."""
+    if own.kind is not Kind.STRUCT:
+        return [(name, mine, theirs) for (name, mine), (_, theirs) in zip(own.fields, other.fields, strict=False)]
+    theirs_by_name = {name.casefold(): of for name, of in other.fields}
+    if sorted(name.casefold() for name, _ in own.fields) != sorted(name.casefold() for name, _ in other.fields):
+        return []
+    ordered = sorted(own.fields, key=lambda field: field[0].casefold())
+    return [(name, mine, theirs_by_name[name.casefold()]) for name, mine in ordered]
+
+
+def _nested(engine: Engine, value: Node, facing: Facing, depth: int) -> Node:
+    item = verbatim(f"_item_{depth:d}")
+    parts = []
+    for index, (name, mine, theirs) in enumerate(_paired_fields(facing.own, facing.other)):
+        if facing.own.kind is Kind.STRUCT:
+            part = engine.native("struct_extract({v}, {name})", v=value, name=string(name))
+        elif facing.own.kind is Kind.MAP:
+            part = engine.native("struct_extract({v}, {name})", v=item, name=string(("key", "value")[index]))
+        else:
+            part = item
+        parts.append(exact_form(engine, part, replace(facing, own=mine, other=theirs), depth + 1))
+    shape = {
+        Kind.STRUCT: "[{parts}]",
+        Kind.LIST: "list_transform({v}, lambda {item}: {parts})",
+        Kind.MAP: "list_sort(list_transform(map_entries({v}), lambda {item}: [{parts}]))",
+    }[facing.own.kind]
+    texts = engine.native(shape, v=value, item=item, parts=parts)
+    return engine.native("CASE WHEN {v} IS NOT NULL THEN CAST(to_json({texts}) AS VARCHAR) END", v=value, texts=texts)

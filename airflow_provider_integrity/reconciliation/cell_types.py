@@ -1,0 +1,63 @@
+"""Give a text file's columns their types, from the other side or from their own cells."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ..model.spec import Rule
+from ..probe.forms import common_type
+from ..probe.relation import Relation
+from ..probe.types import TEXT, ColumnType, Kind
+from .columns import SOURCE, TARGET, Names, Relations
+
+_NO_TYPE = (Kind.TEXT, Kind.NULL)
+
+
+def with_types(relations: Relations, used: Mapping[Names, Rule], computed: set[Names]) -> Relations:
+    """`used` is every column that the run reads, and `computed` those that a filter or aggregate does."""
+    if not any(relation.untyped for relation in relations):
+        return relations
+    known = [_known_types(relations, side, used) for side in (SOURCE, TARGET)]
+    both_text = all(relation.untyped for relation in relations)
+    wanted: list[dict[str, ColumnType]] = [{}, {}]
+    meant: list[dict[str, ColumnType]] = [{}, {}]
+    for names, rule in used.items():
+        types = [known[side][name] for side, name in enumerate(names) if name in known[side] and name is not None]
+        typed = [of for of in types if of.kind not in _NO_TYPE]
+        agreed = not any(of.kind is Kind.TEXT for of in types) and _alike(typed)
+        for side, name in enumerate(names):
+            if name is None:
+                continue
+            if typed and (agreed or rule.tolerates or rule.timezone or not both_text):
+                wanted[side][name] = typed[side] if len(typed) == 2 and _alike(typed) else typed[0]
+            elif typed and names in computed:
+                meant[side][name] = typed[0]
+            elif both_text and names in computed and all(of.kind is Kind.NULL for of in types):
+                wanted[side][name] = types[0]
+    source, target = (_read(relations[side], wanted[side], meant[side]) for side in (SOURCE, TARGET))
+    return source, target
+
+
+def _known_types(relations: Relations, side: int, used: Mapping[Names, Rule]) -> dict[str, ColumnType]:
+    """A typed side's own types. A text file's are inferred only where the other side cannot say."""
+    relation, other = relations[side], relations[1 - side]
+    if not relation.untyped:
+        return {described.name: described.type for described in relation.columns}
+    unsaid = [name for names in used if (name := names[side]) and (other.untyped or names[1 - side] is None)]
+    return relation.untyped.infer(unsaid) if unsaid else {}
+
+
+def _alike(types: list[ColumnType]) -> bool:
+    if len(types) < 2:
+        return True
+    return common_type(*types) is not None and (types[0].kind is Kind.BOOLEAN) == (types[1].kind is Kind.BOOLEAN)
+
+
+def _read(relation: Relation, wanted: Mapping[str, ColumnType], meant: Mapping[str, ColumnType]) -> Relation:
+    if not relation.untyped:
+        return relation
+    typed = relation.untyped.read_as(wanted)
+    columns = [
+        replace(described, type=TEXT, meant=meant[described.name]) if described.name in meant else described
+        for described in typed.columns
+    ]
+    return replace(typed, columns=tuple(columns), untyped=None)

@@ -1,0 +1,78 @@
+"""The hashes that two sides are compared by."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..probe.portable import Forms, Operand, coarse_forms, quick_forms
+from ..probe.sql import Node
+from ..probe.types import NoPortableFormError
+from .columns import SOURCE, TARGET, ColumnPair, Relations
+
+
+@dataclass(frozen=True)
+class Fingerprints:
+    relations: Relations
+    is_native: bool
+    forms: dict[str, Forms]
+    """By column. One with no portable form is absent."""
+    bucket_forms: list[tuple[Node, ...]]
+    """Of the key columns whose equal values are sure to hash alike, so that a key's rows share one bucket."""
+    unhashable: list[str]
+
+    @classmethod
+    def of(cls, relations: Relations, pairs: Sequence[ColumnPair]) -> "Fingerprints":
+        families = {relation.engine.hash_family for relation in relations}
+        is_native = len(families) == 1 and None not in families
+        forms, bucket_forms, unhashable = {}, [], []
+        for pair in pairs:
+            operands = pair.operands(relations)
+            try:
+                forms[pair.name] = form = _hash_inputs(operands, is_native)
+            except NoPortableFormError:
+                unhashable.append(pair.name)
+                continue
+            if pair.is_key and (nodes := form.nodes if form.complete else _coarse_inputs(operands, is_native)):
+                bucket_forms.append(nodes)
+        return cls(relations, is_native, forms, bucket_forms, unhashable)
+
+    @property
+    def incomplete(self) -> list[str]:
+        """The columns in which the same values may hash differently."""
+        return [name for name, form in self.forms.items() if not form.complete]
+
+    def row(self, side: int) -> Node:
+        """Over the whole row, key included: a sum per column could not see values swapped between rows."""
+        return self._hash(side, [form.nodes[side] for form in self.forms.values()])
+
+    def cell(self, side: int, name: str) -> Node:
+        return self._hash(side, [*(nodes[side] for nodes in self.bucket_forms), self.forms[name].nodes[side]])
+
+    def bucket(self, side: int, bits: int) -> Node:
+        """More bits split each bucket of fewer."""
+        key = self._hash(side, [nodes[side] for nodes in self.bucket_forms])
+        return self.relations[side].engine.low_bits(key, bits)
+
+    def checksum(self, side: int) -> Node:
+        return self.relations[side].engine.hash_sum(self.row(side))
+
+    def _hash(self, side: int, inputs: list[Node]) -> Node:
+        engine = self.relations[side].engine
+        return engine.native_hash(inputs) if self.is_native else engine.portable_hash(inputs)
+
+
+def _hash_inputs(operands: list[Operand], is_native: bool) -> Forms:
+    if is_native and not any(operand.facing.normalises or operand.facing.zone for operand in operands):
+        source, target = (side.engine.native_form(side.value, side.facing.own, side.facing.other) for side in operands)
+        if source is not None and target is not None:
+            return Forms((source, target), True)
+    forms = quick_forms(operands)
+    return Forms(_as_inputs(operands, forms.nodes, is_native), forms.complete)
+
+
+def _coarse_inputs(operands: list[Operand], is_native: bool) -> tuple[Node, ...] | None:
+    texts = coarse_forms(operands)
+    return None if texts is None else _as_inputs(operands, texts, is_native)
+
+
+def _as_inputs(operands: list[Operand], texts: tuple[Node, ...], is_native: bool) -> tuple[Node, ...]:
+    return tuple(operands[side].engine.native_text(texts[side]) for side in (SOURCE, TARGET)) if is_native else texts

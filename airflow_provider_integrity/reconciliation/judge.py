@@ -1,0 +1,147 @@
+"""Decide by the values: compare each key's bag of rows on the two sides, and record the keys that differ."""
+
+from dataclasses import replace
+
+from ..probe.engines.duckdb_text import read_text
+from ..probe.forms import exact_form
+from ..probe.portable import Operand
+from ..probe.relation import Relation
+from ..probe.sql import Node, aliased, any_of, column, sql, string
+from ..probe.types import NUMBERS, ColumnType, Kind
+from .columns import SOURCE, TARGET, Relations
+from .differences import Differences, changed_column, exact_column, shown_column
+from .narrow import suspect_pieces
+from .plan import Plan
+from .tolerance import within_tolerance
+
+# `mark` picks the same row of a repeated key on every run, and `surplus` sums up how its two bags differ.
+_UNEVEN_KEYS = """
+    WITH distinct_rows AS (
+        SELECT $keys, ANY_VALUE(rowid) FILTER (WHERE side = 0) AS source_id,
+               ANY_VALUE(rowid) FILTER (WHERE side = 1) AS target_id, COUNT(*) - SUM(side) AS in_source,
+               SUM(side) AS in_target, BOOL_OR(late) AS late, HASH(0, $cells) AS mark
+        FROM (SELECT 0 AS side, rowid, * FROM $source UNION ALL SELECT 1, rowid, * FROM $target) AS both_sides
+        GROUP BY $cells)
+    SELECT $keys, CAST(SUM(in_source) AS BIGINT) AS source_rows, CAST(SUM(in_target) AS BIGINT) AS target_rows,
+           ARG_MIN(source_id, mark) FILTER (WHERE in_source > in_target) AS source_id,
+           ARG_MIN(target_id, mark) FILTER (WHERE in_target > in_source) AS target_id,
+           BOOL_OR(late) AS late, BOOL_AND(in_target = 2 * in_source) AS doubled,
+           SUM((in_source - in_target) * (mark >> 8)) AS surplus
+    FROM distinct_rows GROUP BY $keys
+    HAVING BOOL_OR(in_source <> in_target) OR SUM(in_source) > 1
+"""
+_KIND = """CASE WHEN k.source_rows = 0 THEN 'extra' WHEN k.target_id IS NULL THEN 'missing'
+                WHEN k.source_id IS NULL THEN 'duplicated' ELSE 'drifted' END"""
+
+
+def judge(plan: Plan, relations: Relations, rows: int) -> Differences:
+    workspace = plan.session.workspace
+    table: Relation | None = None
+    for piece in suspect_pieces(plan, relations, rows):
+        texts = replace(plan, relations=piece).on_both(lambda side, piece=piece: _texts(plan, piece, side))  # type: ignore[misc]
+        keys = workspace.store(_uneven_keys(plan, texts), "uneven keys")
+        found = _differences(plan, piece, keys, texts)
+        if table is None:
+            table = workspace.store(found, "differences")
+        else:
+            workspace.engine.rows(sql("INSERT INTO $table SELECT * FROM ($found)", table=table.source, found=found))
+        _warn_of_repeats(plan, keys)
+        for scratch in (*texts, keys):
+            workspace.drop(scratch)
+    assert table is not None
+    return Differences(plan, table)
+
+
+def _texts(plan: Plan, relations: Relations, side: int) -> Relation:
+    """One side's rows as exact forms, with the cells as stored beside those that the forms respell."""
+    outputs = [aliased(_is_late(plan, relations[side], side), "late")]
+    for index, pair in enumerate(plan.pairs):
+        operands = pair.operands(relations)
+        own = operands[side]
+        outputs.append(aliased(exact_form(own.engine, own.value, own.facing), exact_column(index)))
+        if _is_respelled(operands):
+            stored = exact_form(own.engine, own.value, own.facing) if own.facing.own.kind in NUMBERS else None
+            outputs.append(aliased(stored or own.engine.text(own.value, own.facing.own), _stored_column(index)))
+    return plan.session.workspace.store(relations[side].select(outputs), "texts", relations[side].engine)
+
+
+def _is_respelled(operands: list[Operand]) -> bool:
+    source, target = (operand.facing for operand in operands)
+    kinds = {source.own.kind, target.own.kind}
+    plain = kinds <= NUMBERS or (len(kinds) == 1 and not source.own.fields and not source.as_json)
+    return not plain or any(facing.normalises or facing.zone for facing in (source, target))
+
+
+def _stored_column(index: int) -> str:
+    return f"stored_{index}"
+
+
+def _is_late(plan: Plan, relation: Relation, side: int) -> Node:
+    name = plan.cutoff[side]
+    if plan.spec.cutoff is None or name is None:
+        return sql("FALSE")
+    of = relation.column(name).type
+    zone = None if of.zoned else plan.names.rule(plan.cutoff).timezone
+    moment = read_text(relation.engine, relation.engine.text(column(name), of), ColumnType(Kind.TIMESTAMP), zone)
+    at = plan.spec.cutoff.at.isoformat(sep=" ", timespec="microseconds").rstrip("0").rstrip(".")
+    return sql("COALESCE($moment > $at, FALSE)", moment=moment, at=string(at))  # canonical texts sort as instants do
+
+
+def _uneven_keys(plan: Plan, texts: list[Relation]) -> Node:
+    cells = [column(exact_column(index)) for index in range(len(plan.pairs))]
+    return sql(
+        _UNEVEN_KEYS,
+        keys=cells[: len(plan.keys)],
+        cells=cells,
+        source=texts[SOURCE].source,
+        target=texts[TARGET].source,
+    )
+
+
+def _differences(plan: Plan, relations: Relations, keys: Relation, texts: list[Relation]) -> Node:
+    outputs, changes = [], []
+    for index, pair in enumerate(plan.pairs):
+        held = _stored_column(index) if _is_respelled(pair.operands(relations)) else exact_column(index)
+        source, target = column(held, "s"), column(held, "t")
+        if pair.is_key:
+            outputs.append(column(exact_column(index), "k"))
+            if held != exact_column(index):
+                outputs += [aliased(source, shown_column(index, SOURCE)), aliased(target, shown_column(index, TARGET))]
+            continue
+        changed = column(changed_column(index))
+        changes.append(changed)
+        outputs.append(aliased(_is_changed(plan, index), changed.name))
+        for side, cell in enumerate((source, target)):  # a drifted row's equal cells would only take up room
+            kept = sql("CASE WHEN kind <> 'drifted' OR $changed THEN $cell END", changed=changed, cell=cell)
+            outputs.append(aliased(kept, shown_column(index, side)))
+    return sql(
+        """SELECT * FROM (
+               SELECT $kind AS kind, k.source_rows, k.target_rows, k.late, k.doubled, k.surplus, $outputs
+               FROM $keys LEFT JOIN $source ON s.rowid = k.source_id LEFT JOIN $target ON t.rowid = k.target_id
+               WHERE k.source_id IS NOT NULL OR k.target_id IS NOT NULL) AS judged
+           WHERE kind <> 'drifted' OR $changed""",
+        kind=sql(_KIND),
+        outputs=outputs,
+        keys=keys.aliased("k"),
+        source=texts[SOURCE].aliased("s"),
+        target=texts[TARGET].aliased("t"),
+        changed=any_of(changes),
+    )
+
+
+def _is_changed(plan: Plan, index: int) -> Node:
+    pair = plan.pairs[index]
+    source, target = column(exact_column(index), "s"), column(exact_column(index), "t")
+    beyond: Node = sql("TRUE")
+    if pair.rule.tolerates:
+        kind = pair.compared_as(plan.relations).kind
+        within = within_tolerance(plan.session.workspace.engine, source, target, pair.rule, kind)
+        beyond = sql("k.source_rows > 1 OR k.target_rows > 1 OR NOT $within", within=within)
+    template = "CASE WHEN kind = 'drifted' AND $source IS DISTINCT FROM $target THEN $beyond ELSE FALSE END"
+    return sql(template, source=source, target=target, beyond=beyond)
+
+
+def _warn_of_repeats(plan: Plan, keys: Relation) -> None:
+    query = keys.select([sql("BOOL_OR(source_id IS NULL AND target_id IS NULL)")])
+    if plan.spec.key and keys.engine.rows(query)[0][0]:
+        plan.session.warn("Some keys repeat, with the same rows on both sides. They match, but the key is not unique.")

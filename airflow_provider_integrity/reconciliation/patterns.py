@@ -1,0 +1,2 @@
+def find_patterns(differences, scans):
+    return []
