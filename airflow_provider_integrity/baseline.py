@@ -1,5 +1,6 @@
 """Tell new differences and findings from those that a person has already accepted."""
 
+import heapq
 import json
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,6 +14,7 @@ from .model.result import BaselineSummary
 from .model.storage import Location, MissingFileError, label, read_bytes, write_atomically
 
 FORMAT = 1
+_MOST_RESOLVED_IDS = 1000
 _REMEDY = "Restore it, or delete it and record a new one with update_baseline."
 
 
@@ -63,6 +65,7 @@ def apply_baseline(result: ReconcileResult | AuditResult, ledger: Ledger, baseli
         new=len(new),
         known=len(ledger.entries) - len(new),
         resolved=len(unseen) - len(unchecked),
+        resolved_ids=heapq.nsmallest(_MOST_RESOLVED_IDS, unseen.keys() - unchecked.keys()),
         unchecked=len(unchecked),
         verdict="divergent" if ledger.fails(list(new.values())) else "match",
         updated=update,

@@ -1,0 +1,24 @@
+"""A result as text, JSON, HTML or an XCom value."""
+
+from .disclosure import LEVELS, check_level, disclosed
+from .html import render_html
+from .stored import load_report, parse_report, render_json
+from .text import print_explanation, print_text, render_explanation, render_text
+from .wording import headline
+from .xcom import xcom_payload
+
+__all__ = [
+    "LEVELS",
+    "check_level",
+    "disclosed",
+    "headline",
+    "load_report",
+    "parse_report",
+    "print_explanation",
+    "print_text",
+    "render_explanation",
+    "render_html",
+    "render_json",
+    "render_text",
+    "xcom_payload",
+]

@@ -1,0 +1,122 @@
+"""Users' text, spelled so that every character can be seen and none acts on a terminal, a log or a page."""
+
+import re
+import unicodedata
+from itertools import groupby
+from typing import NamedTuple
+
+from ..model.result import Cell, Row
+
+_ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
+# Python calls these printable, but they draw nothing: fillers, joiners, variation selectors and the blank Braille cell.
+_BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
+_NUMBER_OR_TIME = re.compile(
+    r"-?\d+(\.\d+)?([eE][-+]?\d+)?|\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d(:\d\d)?)?)?", re.ASCII
+)
+_DECIMAL = re.compile(r"(-?)([1-9]\d{3,60})(\.\d+)?", re.ASCII)
+_LATIN_LOOKALIKES = str.maketrans(
+    "АВЕКМНОРСТХаеорсухіјѕΑΒΕΖΗΙΚΜΝΟΡΤΥΧο‐‑–−’‘", "ABEKMHOPCTXaeopcyxijsABEZHIKMNOPTYXo----''"
+)
+
+
+class Piece(NamedTuple):
+    """A run of a cell's spelling."""
+
+    text: str
+    role: str = "text"
+    """`text`, `escape` for a character that cannot be seen as itself, or `syntax` for NULL, quotes and dots."""
+    differs: bool = False
+
+
+def printable(text: str) -> str:
+    """For names and sentences."""
+    if text.isprintable() and (text.isascii() or not _BLANK.search(text)):
+        return text
+    return "".join(_escape(character) if _is_hidden(character) else character for character in text)
+
+
+def spell(cell: Cell, width: int) -> list[Piece]:
+    """NULL, numbers and times stand bare; other text is quoted, so that NULL, '' and 'NULL' look different."""
+    return _spell(cell, width, range(0), by_code_point=False)
+
+
+def spell_pair(source: Cell, target: Cell, width: int) -> tuple[list[Piece], list[Piece]]:
+    """Both cells with the part that differs marked, and kept in view however long they are."""
+    left, right = _text(source), _text(target)
+    start = tail = 0
+    if source is not None and target is not None:
+        start = _shared_length(left, right)
+        tail = _shared_length(left[start:][::-1], right[start:][::-1])
+    alike = _skeleton(left) == _skeleton(right)
+    return (
+        _spell(source, width, range(start, len(left) - tail), by_code_point=alike),
+        _spell(target, width, range(start, len(right) - tail), by_code_point=alike),
+    )
+
+
+def joined(pieces: list[Piece]) -> str:
+    return "".join(piece.text for piece in pieces)
+
+
+def cell_text(cell: Cell, width: int = 60) -> str:
+    return joined(spell(cell, width))
+
+
+def row_items(row: Row, width: int = 60) -> list[str]:
+    return [f"{printable(name)}={cell_text(cell, width)}" for name, cell in row.items()]
+
+
+def amount(cell: Cell, *, signed: bool = False) -> str:
+    """An aggregate or a measure, with thousands separators and every digit."""
+    text = cell_text(cell, 80)
+    if match := _DECIMAL.fullmatch(text):
+        text = f"{match[1]}{int(match[2]):,}{match[3] or ''}"
+    return f"+{text}" if signed and text[0].isdigit() and text.strip("0.") else text
+
+
+def _text(cell: Cell) -> str:
+    if cell is None:
+        return "NULL"
+    return str(cell).lower() if isinstance(cell, bool) else str(cell)
+
+
+def _shared_length(left: str, right: str) -> int:
+    unequal = (index for index, (one, other) in enumerate(zip(left, right, strict=False)) if one != other)
+    return next(unequal, min(len(left), len(right)))
+
+
+def _skeleton(text: str) -> str:
+    """What the eye takes the text for."""
+    return unicodedata.normalize("NFKC", text).translate(_LATIN_LOOKALIKES)
+
+
+def _spell(cell: Cell, width: int, differing: range, *, by_code_point: bool) -> list[Piece]:
+    text = _text(cell)
+    if cell is None:
+        return [Piece(text, "syntax", bool(differing))]
+    first = max(0, min(differing.start - width // 3, len(text) - width))
+    last = first + width
+    characters = (
+        _spell_character(character, index in differing, by_code_point)
+        for index, character in enumerate(text[first:last], first)
+    )
+    runs = groupby(characters, key=lambda piece: (piece.role, piece.differs))
+    pieces = [Piece("".join(piece.text for piece in run), *look) for look, run in runs]
+    quote = "'" if isinstance(cell, str) and not _NUMBER_OR_TIME.fullmatch(cell) else ""
+    opening, closing = "..." * (first > 0) + quote, quote + "..." * (last < len(text))
+    return [piece for piece in (Piece(opening, "syntax"), *pieces, Piece(closing, "syntax")) if piece.text]
+
+
+def _spell_character(character: str, differs: bool, by_code_point: bool) -> Piece:
+    if _is_hidden(character) or (differs and by_code_point and not character.isascii()):
+        return Piece(_escape(character), "escape", differs)
+    return Piece(f"\\{character}" if character in "\\'" else character, "text", differs)
+
+
+def _is_hidden(character: str) -> bool:
+    return not character.isprintable() or _BLANK.match(character) is not None
+
+
+def _escape(character: str) -> str:
+    code = ord(character)
+    return _ESCAPES.get(character) or (f"\\u{code:04x}" if code <= 0xFFFF else f"\\U{code:08x}")

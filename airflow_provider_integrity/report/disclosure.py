@@ -1,0 +1,112 @@
+"""How much of the data a result may show. Fields are allowed by name, so one added later stays withheld."""
+
+from typing import Any, Literal, TypeVar, get_args
+
+from pydantic import BaseModel
+
+from ..model import audit_result as audit
+from ..model import reconcile_result as reconcile
+from ..model import repair_result as repair
+from ..model.errors import InputError, nearest
+from ..model.result import BaselineSummary, ErrorResult, Result
+
+Level = Literal["counts", "keys", "values"]
+LEVELS: tuple[Level, ...] = get_args(Level)
+R = TypeVar("R", bound=Result)
+
+_EVIDENCE = "format kind version run_id started_at seconds warnings"
+
+# For each part of a result: the fields that `counts` shows, and those that `keys` adds. `values` shows all.
+_ALLOWED: dict[type[BaseModel], tuple[str, str]] = {
+    ErrorResult: (f"{_EVIDENCE} message retryable", ""),
+    BaselineSummary: ("location new known resolved unchecked verdict updated", "resolved_ids"),
+    reconcile.ReconcileResult: (
+        f"{_EVIDENCE} verdict reasons source target key columns spec tiers totals totals_complete in_flight "
+        "column_counts differing_columns aggregates patterns truncated baseline",
+        "differences",
+    ),
+    reconcile.SideSummary: ("name engine path rows queries rows_moved summaries_moved", ""),
+    reconcile.Tier: ("name outcome seconds queries rows_moved", ""),
+    reconcile.AggregateResult: (
+        "name passed decides group_by groups_total groups_failed",
+        "source target difference groups",
+    ),
+    reconcile.GroupValue: ("", "group source target difference passed only_in"),
+    reconcile.Difference: ("", "key kind columns source_rows target_rows status"),
+    reconcile.CellPair: ("", ""),
+    reconcile.Pattern: ("name sentence kind column count rule", ""),
+    audit.AuditResult: (
+        f"{_EVIDENCE} verdict fail_on since dimensions totals accepted checks incidents findings truncated queries "
+        "baseline",
+        "",
+    ),
+    audit.DimensionSummary: ("name table engine path rows keys keys_in_scope impact", "conventions"),
+    audit.CheckResult: ("check dimension severity outcome findings reason summary remedy seconds", ""),
+    audit.Incident: ("id dimension cause sentence keys checks impact prevention", ""),
+    audit.Finding: (
+        "id check severity dimension column fact_table message impact versions_total incident accepted status",
+        "key",
+    ),
+    audit.Impact: ("table rows measure_column", "measure"),
+    repair.RepairResult: (
+        f"{_EVIDENCE} action digest applied undone rows_changed database dialect steps closed left_totals left moved "
+        "truncated already_done keys_left_out actor previous close_gaps cannot_apply",
+        "",
+    ),
+    repair.RepairStep: ("name dimension table description rows keys guess", ""),
+    repair.Record: ("digest action actor at rows_changed", ""),
+    repair.LeftFinding: ("id check dimension reason", "key"),
+    repair.FactMovement: ("dimension table rows", "measure"),
+}
+_FIELDS = {
+    "counts": {model: set(counts.split()) for model, (counts, _) in _ALLOWED.items()},
+    "keys": {model: {*counts.split(), *keys.split()} for model, (counts, keys) in _ALLOWED.items()},
+}
+# The rest of a spec is SQL and times, which may quote a key or a label.
+_SPEC_NAMES = {
+    "format",
+    "key",
+    "columns",
+    "exclude",
+    "rename",
+    "rules",
+    "min_rows",
+    "allow",
+    "max_keys",
+    "max_rows_moved",
+}
+
+
+def check_level(level: str) -> None:
+    if level not in LEVELS:
+        raise InputError(f"Unknown disclosure level {level!r}. {nearest(str(level), LEVELS)}")
+
+
+def disclosed(result: R, level: str) -> R:
+    """The result without what the level withholds. A withheld field is unset, and reads as its default."""
+    check_level(level)
+    shown: R = result if level == "values" else _filter(result, level)
+    return shown
+
+
+def _filter(value: Any, level: str) -> Any:
+    if isinstance(value, list):
+        return [_filter(item, level) for item in value]
+    if isinstance(value, dict):
+        return {name: _filter(item, level) for name, item in value.items()}
+    if not isinstance(value, BaseModel):
+        return value
+    allowed = _FIELDS[level].get(type(value), set())
+    fields = {name: item for name, item in value if name in allowed}
+    _withhold_by_content(value, fields, level)
+    return type(value).model_construct(**{name: _filter(item, level) for name, item in fields.items()})
+
+
+def _withhold_by_content(part: BaseModel, fields: dict[str, Any], level: str) -> None:
+    if isinstance(part, reconcile.ReconcileResult):
+        if not part.key:
+            fields.pop("differences", None)  # their keys are whole rows
+        if level == "counts":
+            fields["spec"] = {name: setting for name, setting in part.spec.items() if name in _SPEC_NAMES}
+    elif isinstance(part, audit.Finding) and part.accepted is not None and level == "counts":
+        fields["accepted"] = "(reason withheld)"

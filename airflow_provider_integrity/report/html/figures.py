@@ -1,0 +1,62 @@
+"""The parts of a page that take more working out than a template should do."""
+
+from typing import NamedTuple
+
+from markupsafe import Markup, escape
+
+from ...model.result import Cell
+from ..cells import Piece, printable, spell
+from ..timeline import Timeline
+
+CELL_WIDTH = 300
+_LABEL_SPACING = 0.1
+"""Of the axis's length: room for a date at the timeline's narrowest."""
+
+
+class Tick(NamedTuple):
+    position: float
+    date: str
+    time: str
+
+
+def cell(value: Cell, width: int = 80) -> Markup:
+    return marked(spell(value, width))
+
+
+def marked(pieces: list[Piece]) -> Markup:
+    return Markup("").join(map(_piece, pieces))
+
+
+def script(sql: str) -> Markup:
+    """Line breaks stay, and other characters that cannot be seen are spelled out."""
+    return Markup("\n").join(printable(line) for line in sql.strip().split("\n"))
+
+
+def share(part: int, whole: int) -> str:
+    if not part or not whole:
+        return ""
+    percent = 100 * part / whole
+    return "under 0.01%" if percent < 0.01 else "over 99.99%" if 99.99 < percent < 100 else f"{round(percent, 2):g}%"
+
+
+def labelled_ticks(timeline: Timeline) -> list[Tick]:
+    """As many dates as fit, starting with those that bound the damage."""
+    damaged = {end for stretch in timeline.damage for end in (stretch.left, stretch.right)}
+    chosen: list[float] = []
+    for position in sorted(timeline.ticks, key=lambda position: position not in damaged):
+        if all(abs(position - other) >= _LABEL_SPACING for other in chosen):
+            chosen.append(position)
+    return [Tick(position, *timeline.ticks[position].partition(" ")[::2]) for position in sorted(chosen)]
+
+
+def _piece(piece: Piece) -> Markup:
+    html = escape(piece.text)
+    if piece.role != "text":
+        html = Markup('<i class="{}">{}</i>').format(piece.role, html)
+    if piece.differs and " " in piece.text and piece.role == "text" and _has_unseen_spaces(piece.text):
+        html = html.replace(" ", Markup('<i class="space"> </i>'))
+    return Markup("<mark>{}</mark>").format(html) if piece.differs else html
+
+
+def _has_unseen_spaces(text: str) -> bool:
+    return text != " ".join(text.split())

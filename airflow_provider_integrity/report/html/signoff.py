@@ -1,0 +1,50 @@
+"""What a page says about its results as a whole."""
+
+from ...model.audit_result import AuditResult
+from ...model.reconcile_result import ReconcileResult
+from ...model.repair_result import RepairResult
+from ...model.result import Result
+from ..wording import Summary, count, summarize
+
+TITLES = {"reconcile": "Reconciliation", "scd2_audit": "History audit", "repair": "Repair", "error": "Failed run"}
+_WORST_FIRST = ("warn", "bad", "plain", "good")
+
+
+def subject(result: Result) -> str:
+    if isinstance(result, ReconcileResult):
+        return f"{result.source.name or 'source'} → {result.target.name or 'target'}"
+    if isinstance(result, AuditResult):
+        names = [dimension.name for dimension in result.dimensions]
+        return ", ".join(names[:6]) + f" and {len(names) - 6} more" * (len(names) > 6)
+    return result.database if isinstance(result, RepairResult) else f"run {result.run_id}" * bool(result.run_id)
+
+
+def worst_first(results: list[Result]) -> list[Result]:
+    return sorted(results, key=lambda result: _WORST_FIRST.index(summarize(result).tone))
+
+
+def outcomes(results: list[Result]) -> dict[str, int]:
+    """A repair is no check of the data, so it neither passes nor fails."""
+    gates = [result.passed for result in results if isinstance(result, ReconcileResult | AuditResult)]
+    repairs = sum(isinstance(result, RepairResult) for result in results)
+    return {
+        "match": sum(gates),
+        "divergent": len(gates) - sum(gates),
+        "no verdict": len(results) - len(gates) - repairs,
+        "repairs": repairs,
+    }
+
+
+def overall(results: list[Result]) -> Summary:
+    counts = outcomes(results)
+    checks = len(results) - counts["repairs"]
+    if not checks:
+        return Summary("No verdict", "warn", "These reports are repairs only. None is a reconcile or an audit.")
+    if counts["match"] == checks:
+        return Summary("All match", "good", f"{checks:,} of {count(checks, 'check')} passed.")
+    problems = [
+        counts["divergent"] and count(counts["divergent"], "is divergent", "are divergent"),
+        counts["no verdict"] and f"{counts['no verdict']:,} ended with no verdict",
+    ]
+    sentence = f"{counts['match']:,} of {count(checks, 'check')} passed; {' and '.join(filter(None, problems))}."
+    return Summary("Not ready to sign", "bad", sentence)

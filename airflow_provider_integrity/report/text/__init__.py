@@ -1,0 +1,100 @@
+"""The report for a terminal or a task log: the verdict first, then what differs, how much, and why."""
+
+import os
+import sys
+from typing import TextIO
+
+from ...model.audit_result import AuditResult
+from ...model.reconcile_result import ReconcileResult
+from ...model.repair_result import RepairResult
+from ...model.result import ErrorResult, Result
+from ..disclosure import disclosed
+from ..wording import baseline_sentence, caveats, duration, summarize
+from . import audit, explanation, reconcile, repair
+from .page import Page
+
+_WITHHELD = {"counts": "Keys and values are", "keys": "Values are"}
+
+
+def render_text(result: Result, *, disclose: str = "values", top: int = 20, colour: bool = False) -> str:
+    """`top` caps the differences or findings shown, never the totals."""
+    result = disclosed(result, disclose)
+    page = Page(level=disclose, top=top, colour=colour)
+    if isinstance(result, ErrorResult):
+        _write_error(page, result)
+        return str(page)
+    word, tone, sentence = summarize(result)
+    page.paragraph(sentence, lead=(f"{word.upper()}: ", tone), indent=0, hang=2)
+    if isinstance(result, ReconcileResult):
+        reconcile.write_sides(page, result)
+    if isinstance(result, ReconcileResult | AuditResult) and result.baseline:
+        page.heading("Baseline")
+        page.paragraph(baseline_sentence(result.baseline))
+        page.line((result.baseline.location, "dim"))
+    page.bullets("Warnings", caveats(result))
+    _write_body(page, result)
+    _write_footer(page, result)
+    return str(page)
+
+
+def render_explanation(result: AuditResult, *, disclose: str = "values", colour: bool = False) -> str:
+    """Each finding of the result in full, as `explain` gives it: its rows, a timeline and its repair SQL."""
+    result = disclosed(result, disclose)
+    page = Page(level=disclose, top=0, colour=colour)
+    for finding in result.findings:
+        explanation.write(page, result, finding)
+    page.bullets("Warnings", result.warnings)
+    _write_footer(page, result)
+    return str(page)
+
+
+def print_text(result: Result, *, disclose: str = "values", top: int = 20, file: TextIO | None = None) -> None:
+    """In colour on a terminal, unless NO_COLOR is set."""
+    file = file or sys.stdout
+    _print(render_text(result, disclose=disclose, top=top, colour=_takes_colour(file)), file)
+
+
+def print_explanation(result: AuditResult, *, disclose: str = "values", file: TextIO | None = None) -> None:
+    file = file or sys.stdout
+    _print(render_explanation(result, disclose=disclose, colour=_takes_colour(file)), file)
+
+
+def _takes_colour(file: TextIO) -> bool:
+    return file.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def _print(text: str, file: TextIO) -> None:
+    encoding = file.encoding or "utf-8"
+    file.write(text.encode(encoding, "backslashreplace").decode(encoding))
+    file.flush()
+
+
+def _write_error(page: Page, result: ErrorResult) -> None:
+    first, *rest = f"{result.message}\n{result.detail}".strip().split("\n")
+    page.paragraph(first, lead=("NO VERDICT: ", "warn"), indent=0, hang=2)
+    for line in rest:
+        page.paragraph(line)
+    if result.retryable:
+        page.line(("Another try may work.", "dim"))
+
+
+def _write_body(page: Page, result: Result) -> None:
+    if isinstance(result, ReconcileResult):
+        reconcile.write(page, result)
+    elif isinstance(result, AuditResult):
+        audit.write(page, result)
+    elif isinstance(result, RepairResult):
+        repair.write(page, result)
+
+
+def _write_footer(page: Page, result: Result) -> None:
+    page.line()
+    if withheld := _WITHHELD.get(page.level):
+        page.line((f"{withheld} withheld here (disclosure: {page.level}).", "dim"), indent=0)
+    facts = [
+        result.run_id and f"run {result.run_id}",
+        result.started_at,
+        duration(result.seconds),
+        f"integrity {result.version}".strip(),
+    ]
+    page.paragraph(", ".join(filter(None, facts)), indent=0, style="dim")

@@ -1,0 +1,173 @@
+"""A reconcile as text."""
+
+from ...model.reconcile_result import AggregateResult, CellPair, Difference, GroupValue, ReconcileResult
+from ...model.spec import KINDS
+from ..cells import Piece, amount, joined, row_items, spell_pair
+from ..wording import (
+    KIND_MEANINGS,
+    TIER_NAMES,
+    aggregate_outcome,
+    count,
+    duration,
+    further_reasons,
+    leniency,
+    row_counts,
+    setting,
+)
+from .page import WIDTH, Page, Span
+
+_MOST_GROUPS = 5
+_MOST_COLUMNS = 8
+_OUTCOME_STYLES = {"passed": "good", "failed": "bad", "not_run": "dim"}
+
+
+def write_sides(page: Page, result: ReconcileResult) -> None:
+    page.line()
+    width = len(f"{max(result.source.rows, result.target.rows):,}")
+    for name, side in (("source", result.source), ("target", result.target)):
+        page.paragraph(side.name, lead=f"{name}  {side.rows:>{width},} {'row ' if side.rows == 1 else 'rows'}  ")
+    if result.columns:
+        key = ", ".join(result.key) or "none, so whole rows are compared"
+        page.paragraph(f"{key}; {count(len(result.columns), 'column')} compared", lead="key     ")
+
+
+def write(page: Page, result: ReconcileResult) -> None:
+    _write_totals(page, result)
+    _write_aggregates(page, result)
+    _write_patterns(page, result)
+    _write_differences(page, result)
+    page.bullets("Scope and leniency", leniency(result))
+    _write_evidence(page, result)
+
+
+def _write_totals(page: Page, result: ReconcileResult) -> None:
+    reasons = further_reasons(result)
+    kinds = [kind for kind in KINDS if result.totals.get(kind)]
+    columns = sorted(result.column_counts.items(), key=lambda item: -item[1])
+    if not (reasons or kinds or result.differing_columns):
+        return
+    page.heading("What differs")
+    page.table(
+        ["", "", ""], ([kind, f"{result.totals[kind]:,}", (KIND_MEANINGS[kind], "dim")] for kind in kinds), align="<><"
+    )
+    if names := [f"{name} ({keys:,})" for name, keys in columns if keys] or result.differing_columns:
+        page.items(_first(names, 20), lead=["Columns: "])
+    for reason in reasons:
+        page.paragraph(reason, lead="- ")
+
+
+def _write_aggregates(page: Page, result: ReconcileResult) -> None:
+    if not result.aggregates:
+        return
+    page.heading("Aggregates")
+    plain = [aggregate for aggregate in result.aggregates if not aggregate.group_by]
+    if plain and page.level == "counts":
+        page.table(["", ""], ([each.name, aggregate_outcome(each)] for each in plain), align="<<")
+    elif plain:
+        rows = ([each.name, *_amounts(each), aggregate_outcome(each)] for each in plain)
+        page.table(["", "source", "target", "difference", ""], rows, align="<>>><")
+    for aggregate in result.aggregates:
+        if aggregate.group_by:
+            _write_groups(page, aggregate)
+
+
+def _write_groups(page: Page, aggregate: AggregateResult) -> None:
+    groups = f"{aggregate.groups_failed:,} of {count(aggregate.groups_total, 'group')} differ"
+    groups = count(aggregate.groups_total, "group") if aggregate.passed else groups
+    page.paragraph(
+        f"{aggregate.name} (by {', '.join(aggregate.group_by)}): {aggregate_outcome(aggregate)[0]}, {groups}"
+    )
+    if failed := [group for group in aggregate.groups if not group.passed][:_MOST_GROUPS]:
+        rows = ([", ".join(row_items(group.group, 30)), *_amounts(group)] for group in failed)
+        page.table(["", "source", "target", "difference"], rows, align="<>>>", indent=4)
+        page.more(aggregate.groups_failed, len(failed), indent=4)
+
+
+def _amounts(value: AggregateResult | GroupValue) -> list[Span]:
+    only_in = value.only_in if isinstance(value, GroupValue) else None
+    return [
+        "no rows" if only_in == "target" else amount(value.source),
+        "no rows" if only_in == "source" else amount(value.target),
+        "" if value.difference is None else amount(value.difference, signed=True),
+    ]
+
+
+def _write_patterns(page: Page, result: ReconcileResult) -> None:
+    if result.patterns:
+        page.heading("Why")
+    for pattern in result.patterns[:_MOST_COLUMNS]:
+        page.paragraph(f"{pattern.sentence} {pattern.detail or ''}", lead="- ")
+        if pattern.rule:
+            page.paragraph(pattern.rule, lead=("To accept it: ", "dim"), indent=4)
+    page.more(len(result.patterns), _MOST_COLUMNS)
+
+
+def _write_differences(page: Page, result: ReconcileResult) -> None:
+    shown = _varied(result.differences, page.top)
+    if not shown:
+        return
+    total = sum(result.totals.values())
+    arrow = "; source -> target" if page.level == "values" and any(each.columns for each in shown) else ""
+    page.heading("Differences", f"{len(shown):,} of {total:,}{arrow}")
+    for difference in shown:
+        status: list[Span] = (
+            [(f"{difference.status:<7}", "bad" if difference.status == "new" else "dim")] if difference.status else []
+        )
+        page.items(_first(row_items(difference.key), _MOST_COLUMNS), lead=[*status, f"{difference.kind:<12}"])
+        if rows := row_counts(difference):
+            page.line((rows, "dim"), indent=6)
+        if page.level == "values":
+            for column, cells in list(difference.columns.items())[:_MOST_COLUMNS]:
+                _write_cells(page, column, cells)
+            page.more(len(difference.columns), _MOST_COLUMNS, indent=6)
+        elif difference.columns:
+            page.items(_first(list(difference.columns), _MOST_COLUMNS), lead=["in "], indent=6)
+
+
+def _varied(differences: list[Difference], top: int) -> list[Difference]:
+    """New ones first, then some of every kind, so that a thousand missing keys do not hide one drifted row."""
+    seen = dict.fromkeys(KINDS, 0)
+    ranks = []
+    for position, difference in enumerate(differences):
+        seen[difference.kind] += 1
+        ranks.append((difference.status == "known", seen[difference.kind], position))
+    return [differences[position] for position in sorted(rank[-1] for rank in sorted(ranks)[:top])]
+
+
+def _write_cells(page: Page, column: str, cells: CellPair) -> None:
+    source, target = spell_pair(cells.source, cells.target, 54)
+    if len(f"      {column}: {joined(source)} -> {joined(target)}") <= WIDTH:
+        page.line(f"{column}: ", *_spans(source), (" -> ", "dim"), *_spans(target), indent=6)
+    else:
+        page.line(f"{column}:", indent=6)
+        page.line(*_spans(source), indent=11)
+        page.line(("-> ", "dim"), *_spans(target), indent=8)
+
+
+def _spans(pieces: list[Piece]) -> list[Span]:
+    return [(piece.text, "differs" if piece.differs else "") for piece in pieces]
+
+
+def _first(names: list[str], most: int) -> list[str]:
+    return names if len(names) <= most else [*names[:most], f"and {len(names) - most:,} more"]
+
+
+def _write_evidence(page: Page, result: ReconcileResult) -> None:
+    if not result.tiers:
+        return
+    page.heading("Tiers")
+    rows: list[list[Span]] = [
+        [
+            TIER_NAMES[tier.name],
+            (tier.outcome.replace("_", " "), _OUTCOME_STYLES[tier.outcome]),
+            duration(tier.seconds) if tier.seconds else "",
+            count(tier.queries, "query", "queries") if tier.queries else "",
+            f"{count(tier.rows_moved, 'row')} moved" if tier.rows_moved else "",
+        ]
+        for tier in result.tiers
+    ]
+    page.table([""] * 5, rows, align="<<>>>")
+    for name, side in (("source", result.source), ("target", result.target)):
+        reading = f"; read as {setting(side.reading)}" if side.reading else ""
+        work = f"{count(side.queries, 'query', 'queries')}, {count(side.rows_moved, 'row')} moved"
+        page.paragraph(f"{side.engine} ({side.path}), {work}{reading}", lead=(f"{name}: ", "dim"), style="dim")

@@ -1,0 +1,47 @@
+"""A repair plan, an applied repair or an undo, as text. The script itself is too long for a log."""
+
+from ...model.repair_result import RepairResult
+from ..cells import row_items
+from ..wording import count, fact_impact, repair_facts
+from .page import Page
+
+
+def write(page: Page, result: RepairResult) -> None:
+    page.line()
+    for name, value in repair_facts(result).items():
+        page.paragraph(value, lead=f"{name:<10}")
+    _write_steps(page, result)
+    if checks := list(dict.fromkeys([*result.closed, *result.left_totals])):
+        page.heading("Findings")
+        rows = (
+            [check, f"{result.closed.get(check, 0):,}", f"{result.left_totals.get(check, 0):,}"] for check in checks
+        )
+        page.table(["", "closed", "left"], rows, align="<>>")
+    page.bullets(
+        "Facts that move to another version", [f"{each.dimension}: {fact_impact(each)}" for each in result.moved]
+    )
+    _write_left(page, result)
+
+
+def _write_steps(page: Page, result: RepairResult) -> None:
+    if result.steps:
+        page.heading("Steps")
+    for number, step in enumerate(result.steps, 1):
+        page.paragraph(f"{step.table}, {count(step.rows, 'row')}: {step.description}", lead=f"{number:>2}. ")
+        if step.guess:
+            page.line(("A guess: it lengthens or reopens versions.", "warn"), indent=6)
+
+
+def _write_left(page: Page, result: RepairResult) -> None:
+    shown = result.left[: page.top]
+    if shown:
+        page.heading("Left for a person", f"{len(shown):,} of {sum(result.left_totals.values()):,}")
+    for reason in dict.fromkeys(finding.reason for finding in shown):
+        page.paragraph(reason, lead="- ")
+        for finding in shown:
+            if finding.reason == reason:
+                page.items(
+                    [finding.check, finding.dimension, *row_items(finding.key or {})],
+                    lead=[f"{finding.id}  "],
+                    indent=4,
+                )

@@ -1,0 +1,87 @@
+"""Where a finding's versions and damage stand on a time axis, for the text and the HTML report alike.
+
+Instants are spaced evenly, in order. To scale, a start in 1970 would shrink an overlap of a day to nothing.
+"""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from ..model.audit_result import Finding, Version
+
+_INSTANT = re.compile(r"(-?\d{4,7})-(\d\d-\d\d(?:[T ][\d:.]+)?)")
+_DAMAGE_NAMES = {"overlapping_windows": "overlap", "history_gap": "gap", "fact_fanout": "overlap"}
+
+Shape = Literal["span", "empty", "inverted"]
+_Order = tuple[int, str]
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Positions run from 0 to 1, and those two stand for no start and no end."""
+
+    left: float
+    right: float
+
+
+@dataclass(frozen=True)
+class Bar(Stretch):
+    version: Version
+    shape: Shape
+
+    @property
+    def notes(self) -> list[str]:
+        applies = {
+            "current": self.version.current,
+            "deleted": self.version.deleted,
+            "no start": self.version.start is None,
+            "zero length": self.shape == "empty",
+            "ends before it starts": self.shape == "inverted",
+        }
+        return [note for note, holds in applies.items() if holds]
+
+
+@dataclass(frozen=True)
+class Timeline:
+    bars: list[Bar]
+    damage: list[Stretch]
+    damage_name: str
+    ticks: dict[float, str]
+
+    def dates(self, stretch: Stretch) -> str:
+        return dates(self.ticks.get(stretch.left), self.ticks.get(stretch.right))
+
+
+def lay_out(finding: Finding) -> Timeline:
+    spans = [(part.start, part.end) for parts in (finding.versions, finding.windows) for part in parts]
+    instants = {order: text for span in spans for text in span if text and (order := _order(text))}
+    positions: dict[_Order | None, float] = {
+        order: (rank + 0.7) / (len(instants) + 0.4) for rank, order in enumerate(sorted(instants))
+    }
+    placed = [(positions.get(_order(start), 0.0), positions.get(_order(end), 1.0)) for start, end in spans]
+    return Timeline(
+        bars=[_bar(version, *ends) for version, ends in zip(finding.versions, placed, strict=False)],
+        damage=[Stretch(*sorted(ends)) for ends in dict.fromkeys(placed[len(finding.versions) :])],
+        damage_name=_DAMAGE_NAMES.get(finding.check, "affected"),
+        ticks={positions[order]: moment(instants[order]) for order in sorted(instants)},
+    )
+
+
+def moment(instant: str) -> str:
+    """An ISO time in UTC as people write it, and a midnight as its date."""
+    return re.sub(r" 00:00:00(\.0+)?$", "", instant.replace("T", " ").removesuffix("Z").removesuffix("+00:00"))
+
+
+def dates(start: str | None, end: str | None) -> str:
+    return f"{moment(start) if start else 'no start'} to {moment(end) if end else 'open'}"
+
+
+def _bar(version: Version, start: float, end: float) -> Bar:
+    shape: Shape = "span" if start < end else "empty" if start == end else "inverted"
+    return Bar(min(start, end), max(start, end), version, shape)
+
+
+def _order(instant: str | None) -> _Order | None:
+    """Not a datetime, which holds neither nanoseconds nor years past 9999."""
+    match = _INSTANT.match(instant or "")
+    return (int(match[1]), re.sub(r"\D", "", match[2]).ljust(20, "0")) if match else None

@@ -1,0 +1,89 @@
+"""A result as an XCom value: plain JSON that any metadata database takes, under a size limit."""
+
+import json
+import math
+import re
+from itertools import islice
+from typing import Any
+
+from ..model.result import Result
+from .disclosure import disclosed
+
+DEFAULT_MAX_BYTES = 48_000
+
+_CUT_MARK = "...[cut]"
+_LISTINGS = {"differences", "findings", "left"}
+_SCRIPTS = {"sql", "repair_sql"}
+_ALWAYS_WHOLE = {"format", "kind", "verdict", "totals", "digest", "action", "fail_on", "disclosure", "cut"}
+_SMALLEST_ITEM_BYTES = 40
+_FEWEST_CHARACTERS = 200
+_FEWEST_ENTRIES = 32  # more than any part of a result has fields, so only rows and the like lose entries
+_NOT_IN_JSONB = re.compile("[\x00\ud800-\udfff]")
+
+
+def xcom_payload(result: Result, level: str = "keys", max_bytes: int = DEFAULT_MAX_BYTES) -> dict[str, Any]:
+    """The JSON report without what the level withholds. `cut` names the fields that were shortened to fit.
+
+    The verdict, the totals and the other single numbers are kept even if they alone pass the limit.
+    """
+    most_items = max(max_bytes // _SMALLEST_ITEM_BYTES, 1)
+    shown = disclosed(_with_short_listings(result, most_items + 1), level)
+    whole = _failures_first(_plain(shown.model_dump(exclude_unset=level != "values")))
+    payload = {**whole, "disclosure": level, "cut": []}
+    limits = {name: most_items for name in whole if name not in _ALWAYS_WHOLE}
+    sizes = {name: _size(whole[name]) for name in limits}
+    while limits and _size(payload) > max_bytes:
+        name = max(limits, key=sizes.__getitem__)
+        payload[name] = _shortened(whole[name], limits[name], name)
+        sizes[name] = _size(payload[name])
+        if payload[name] != whole[name] and name not in payload["cut"]:
+            payload["cut"].append(name)
+        if limits[name] == 0:
+            del limits[name]
+        else:
+            limits[name] = limits[name] * 2 // 3
+        if name in _LISTINGS and len(payload[name]) < len(whole[name]):
+            payload["truncated"] = True
+    return payload
+
+
+def _with_short_listings(result: Result, most: int) -> Result:
+    """Spares the work on a million items of which few can fit. Those that stay are still too many, so a cut shows."""
+    return result.model_copy(update={name: items[:most] for name, items in result if name in _LISTINGS})
+
+
+def _failures_first(report: dict[str, Any]) -> dict[str, Any]:
+    """A cut takes from the end of a list, and should take what passed."""
+    report.get("aggregates", []).sort(key=lambda aggregate: aggregate["passed"])
+    report.get("checks", []).sort(key=lambda check: ("failed", "not_run", "passed").index(check["outcome"]))
+    return report
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_plain(str(name)): _plain(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    return _NOT_IN_JSONB.sub(lambda match: f"\\u{ord(match[0]):04x}", str(value))
+
+
+def _shortened(value: Any, limit: int, name: str = "") -> Any:
+    """At most `limit` items in each list. At 0, only numbers and a few words are left."""
+    if isinstance(value, list):
+        return [_shortened(item, limit) for item in value[:limit]]
+    if isinstance(value, dict):
+        entries = islice(value.items(), max(limit, _FEWEST_ENTRIES))
+        if limit == 0 and name not in ("source", "target", "baseline"):
+            return {}
+        return {key: _shortened(item, limit, key if key in _SCRIPTS else "") for key, item in entries}
+    if isinstance(value, str):
+        length = max(limit * 4, _FEWEST_CHARACTERS) if limit else 24
+        if len(value) > length + len(_CUT_MARK):
+            return None if name in _SCRIPTS else value[:length] + _CUT_MARK  # half a script must never be run
+    return value
+
+
+def _size(value: Any) -> int:
+    return len(json.dumps(value))
