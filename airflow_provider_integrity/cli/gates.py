@@ -49,10 +49,14 @@ def _decide(run: Run, result: "ReconcileResult | AuditResult") -> int:
 
 def explain(run: Run) -> int:
     from ..api.auditing import explain
+    from ..report import print_explanation
 
     args = run.args
     database = resolve(args.database)
-    run.publish([explain(args.finding_id, run.conventions, database, dialect=args.dialect, settings=run.settings)])
+    result = explain(args.finding_id, run.conventions, database, dialect=args.dialect, settings=run.settings)
+    run.write([result])
+    with run.console.for_people() as stream:
+        print_explanation(result, disclose=run.disclose, file=stream)
     return 0
 
 

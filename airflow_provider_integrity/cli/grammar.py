@@ -35,9 +35,6 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     for flag, needed in needs.items():
         if flag in given and needed not in given:
             parser.error(f"{flag} needs {needed}")
-    for flag in ("--only", "--exclude", "--close-gaps", "--dialect"):
-        if flag in given and "--undo" in given:
-            parser.error(f"--undo restores a whole repair, so it takes no {flag}")
     if len(piped := [flag for flag, value in given.items() if flag.endswith("-out") and value == "-"]) > 1:
         parser.error(f"{piped[0]} and {piped[1]} cannot both write to standard output")
     if "--differences-out" in piped:
@@ -127,7 +124,7 @@ def _explain(commands: "Commands") -> Parser:
     parser = _command(commands, "explain", "gates:explain", usage, summary, _LOCATIONS)
     parser.add_argument("finding_id", metavar="FINDING_ID", type=filled, help="an id from the audit's report")
     _dialect(_dimensions(parser))
-    add_reports(parser)
+    add_reports(parser, top=False)
     return parser
 
 
@@ -171,10 +168,10 @@ def _infer(commands: "Commands") -> Parser:
 
 
 def _report(commands: "Commands") -> Parser:
-    note = "Several reports make one sign-off page. The exit code is 0 once they are shown, whatever their verdicts."
+    note = "Several make one sign-off page. The exit code is 0 once they are shown, whatever their verdicts."
     parser = _command(commands, "report", "gates:report", "FILE.json...", "show stored JSON reports", note)
     parser.add_argument("files", metavar="FILE.json", nargs="+", type=filled, help="from --json-out or an operator")
-    add_reports(parser, files=False).value("--html-out", "FILE", "write a self-contained HTML page")
+    add_reports(parser, json=False)
     return parser
 
 

@@ -23,7 +23,9 @@ class Parser(argparse.ArgumentParser):
         self._words = list(args or [])
         parsed, unknown = super().parse_known_args(args, namespace)
         if unknown:
-            self.error(f"unexpected {unknown[0]!r}. Put a glob, or a value with spaces, in quotes")
+            flag = unknown[0].startswith("-")
+            hint = "Options follow the command" if flag else "Put a glob, or a value with spaces, in quotes"
+            self.error(f"unexpected {unknown[0]!r}. {hint}")
         return parsed, []
 
     def error(self, message: str) -> NoReturn:
@@ -42,6 +44,7 @@ class Parser(argparse.ArgumentParser):
 class _Formatter(argparse.RawDescriptionHelpFormatter):
     def __init__(self, prog: str) -> None:
         super().__init__(prog, max_help_position=30, width=100)
+        self._action_max_length = 16  # argparse leaves out the commands' indent when it measures them
 
 
 def whole_number(least: int) -> Callable[[str], int]:
@@ -108,12 +111,13 @@ class Flags:
         self.value(flag, metavar, f"{text} [${variable}]", type, default=os.environ.get(variable) or None)
 
 
-def add_reports(parser: Parser, *, files: bool = True) -> Flags:
+def add_reports(parser: Parser, *, json: bool = True, top: bool = True) -> Flags:
     flags = Flags(parser, "reports")
-    if files:
+    if json:
         flags.value("--json-out", "FILE", "write the JSON report; - is standard output")
-        flags.value("--html-out", "FILE", "write a self-contained HTML report")
-    flags.value("--top", "N", "how many findings the terminal shows (default: 20)", count, default=20)
+    flags.value("--html-out", "FILE", "write a self-contained HTML report")
+    if top:
+        flags.value("--top", "N", "how many findings the terminal shows (default: 20)", count, default=20)
     flags.choice("--disclose", "LEVEL", "how much data the reports hold", ("counts", "keys", "values"), "values")
     return flags
 
@@ -135,6 +139,6 @@ def add_running(parser: Parser) -> None:
     log = Flags(parser, "on standard error")
     log.switch("--show-sql", "print each query as it is sent")
     log.switch("--quiet", "show no progress")
-    log.choice("--log-format", "FORMAT", "json is one object a line", ("text", "json"), "text")
+    log.choice("--log-format", "FORMAT", "lines for people or programs", ("text", "json"), "text")
     log.value("--run-id", "ID", "the id in the log and the reports (default: a random one)")
     log.switch("--traceback", "show where an error came from, for a bug report")

@@ -1,6 +1,7 @@
 """The files that a run writes. Whatever happens, none is an input, and none keeps an earlier run's verdict."""
 
 import os
+import re
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,12 +17,16 @@ if TYPE_CHECKING:
     from ..model.result import Result
 
 _INPUT_FLAGS = ("source", "target", "spec", "conventions", "database", "write_database", "baseline", "dbt_manifest")
+_FILE_IN_QUERY = re.compile(r"""['"]([^'"]+\.\w+)['"]""")
 
 
 class Outputs:
     def __init__(self, args: Namespace, console: Console) -> None:
         given = vars(args)
         self.inputs: list[object] = [*(given.get(flag) for flag in _INPUT_FLAGS), *given.get("files", ())]
+        self.inputs += _FILE_IN_QUERY.findall(f"{given.get('source_query')} {given.get('target_query')}")
+        if args.handler == "lab:evaluate":
+            self.inputs.append(args.database.removesuffix(".duckdb") + ".yml")
         self._console = console
         self._conventions: str | None = given.get("conventions")
         self._disclose = given.get("disclose", "values")
@@ -32,10 +37,13 @@ class Outputs:
 
     def claim(self, unfinished: "Result") -> None:
         """Before the work: refuse a bad output, and replace each earlier report, in case this process is killed."""
-        files = [path for path, _ in self._reports if path != "-"] + ([self._differences] if self._differences else [])
+        files = [path for path, _ in self._reports if path != "-"]
         for path in files:
-            refuse_overwrite(path, self.inputs)
-        if len({os.path.realpath(path) for path in files}) < len(files):
+            _refuse_report_at(path, self.inputs)
+        if self._differences:
+            refuse_overwrite(self._differences, self.inputs)
+            files.append(self._differences)
+        if len(set(map(_real, files))) < len(files):
             raise RefusedError("Two outputs have the same path. Give each a file of its own.")
         for path, render in self._reports:
             if not _is_stream(path):
@@ -58,12 +66,12 @@ class Outputs:
         for path, render in self._reports:
             with suppress(Exception):
                 if path != "-":
-                    refuse_overwrite(path, inputs)
+                    _refuse_report_at(path, inputs)
                 try:
                     self._write(path, render([error]))
                 except Exception:
                     if not _is_stream(path):
-                        _empty(Path(path).expanduser())
+                        _empty(_real(path))
 
     def _json(self, results: Sequence["Result"]) -> str:
         from ..report import render_json
@@ -87,18 +95,32 @@ class Outputs:
             write_atomically(resolve(path), text.encode(errors="backslashreplace"))
 
 
+def _real(path: str) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111 (pathlib raises on an unknown ~user)
+
+
 def _is_stream(path: str) -> bool:
-    file = os.path.expanduser(path)  # noqa: PTH111 (pathlib raises on an unknown ~user)
-    is_special = os.path.exists(file) and not (os.path.isfile(file) or os.path.isdir(file))  # noqa: PTH110, PTH112, PTH113
-    return path == "-" or path.startswith(("/dev/std", "/dev/fd/")) or is_special
+    file = _real(path)
+    return path == "-" or path.startswith(("/dev/std", "/dev/fd/")) or file.is_fifo() or file.is_char_device()
 
 
-def _empty(path: Path) -> None:
+def _refuse_report_at(path: str, inputs: list[object]) -> None:
+    refuse_overwrite(path, inputs)
+    # A connection or a view can lead to an input that the command line does not name.
+    with suppress(OSError):
+        if not _is_stream(path) and _real(path).is_file():
+            with _real(path).open("rb") as file:
+                start = file.read(16)
+            if start.startswith((b"PAR1", b"SQLite format 3")) or start[8:12] == b"DUCK":
+                raise RefusedError(f"The output {path} is a database or a Parquet file. Choose another output path.")
+
+
+def _empty(file: Path) -> None:
     """With no room for the error, no report is still better than the last run's."""
     try:
-        path.resolve().unlink(missing_ok=True)
+        file.unlink(missing_ok=True)
     except PermissionError:
-        os.truncate(path, 0)
+        os.truncate(file, 0)
 
 
 class _Tried(IntegrityError):

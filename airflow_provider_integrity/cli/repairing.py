@@ -3,9 +3,12 @@
 import os
 import shlex
 from argparse import Namespace
+from collections.abc import Iterable
+from typing import Any
 
 from ..api.repairing import apply_repair, plan_repair, undo_repair
-from ..model.errors import without_secrets
+from ..model.errors import RefusedError, without_secrets
+from ..model.repair_result import NotApprovedError, RepairResult
 from .locations import resolve
 from .run import Run
 
@@ -15,42 +18,65 @@ _PLAN = ("only", "exclude", "close_gaps")
 
 
 def repair(run: Run) -> int:
-    args, database = run.args, resolve(run.args.database)
-    shared = {"undo_schema": args.undo_schema, "settings": run.settings}
-    plan = run.given("dialect", *_PLAN)
-    writing = {
-        "approval": os.environ.get(INTERLOCK),
-        "write_database": resolve(args.write_database),
-        **run.given("allow_untested_engine", "actor"),
-    }
-    if args.undo:
-        result = undo_repair(args.undo, run.conventions, database, skip_changed=args.skip_changed, **writing, **shared)
-        run.already_done = f"Repair {result.digest} was undone, but the run then failed."
-    elif args.apply:
-        result = apply_repair(run.conventions, database, **plan, **writing, **shared)
-        run.already_done = f"Repair {result.digest} was applied, but the run then failed." if result.applied else ""
-    else:
-        result = plan_repair(run.conventions, database, **plan, **shared)
+    args = run.args
+    step = _undo if args.undo else _apply if args.apply else _plan
+    result = step(run, database=resolve(args.database), undo_schema=args.undo_schema, settings=run.settings)
+    if result.applied or result.undone:
+        done = "undone" if result.undone else "applied"
+        run.already_done = f"Repair {result.digest} was {done}, but the run then failed."
     run.publish([result])
-    if result.action == "plan" and result.steps:
-        _offer(run, "To apply exactly this plan", result.digest, [*_flags(args, *_PLACE, *_PLAN), "--apply"])
-    elif result.action == "apply" and result.rows_changed:
-        _offer(run, "To undo it", f"undo:{result.digest}", [*_flags(args, *_PLACE), "--undo", result.digest])
+    if result.action == "plan" and result.steps and not result.cannot_apply:
+        hint = "" if args.script_out else " (--out FILE writes its SQL, to review first)"
+        _offer(run, f"To apply this plan{hint}", result.digest, f"{command_line(args, _PLACE + _PLAN)} --apply")
+    elif result.action == "apply" and result.applied:
+        _offer(run, "To undo it", f"undo:{result.digest}", f"{command_line(args, _PLACE)} --undo {result.digest}")
     run.console.event("repair", action=result.action, digest=result.digest, rows_changed=result.rows_changed)
     return 0
 
 
-def _offer(run: Run, purpose: str, approval: str, words: list[str]) -> None:
-    shown = [without_secrets(word) for word in words]
-    note = " (put your password in place of ***)" if shown != words else ""
-    run.console.say(f"\n{purpose}{note}:\n  {INTERLOCK}={approval} integrity repair {shlex.join(shown)}")
+def _plan(run: Run, **options: Any) -> RepairResult:
+    return plan_repair(run.conventions, **options, **run.given("dialect", *_PLAN))
 
 
-def _flags(args: Namespace, *names: str) -> list[str]:
-    """The named options, as they would be typed."""
-    words = []
+def _apply(run: Run, **options: Any) -> RepairResult:
+    try:
+        return apply_repair(run.conventions, **options, **_writing(run), **run.given("dialect", *_PLAN))
+    except NotApprovedError as refusal:
+        advice = f"The interlock is the environment variable {INTERLOCK}. To review the plan, leave out --apply."
+        raise RefusedError(f"{refusal.message} {advice}") from None
+
+
+def _undo(run: Run, **options: Any) -> RepairResult:
+    args = run.args
+    try:
+        result = undo_repair(args.undo, run.conventions, skip_changed=args.skip_changed, **options, **_writing(run))
+    except RefusedError as refusal:
+        if os.environ.get(INTERLOCK) == f"undo:{args.undo}":
+            raise
+        raise RefusedError(f"{refusal.message} The interlock is the environment variable {INTERLOCK}.") from None
+    if args.only or args.exclude:
+        result.warnings.append("An undo restores a whole repair, so --only and --exclude had no effect.")
+    return result
+
+
+def _writing(run: Run) -> dict[str, Any]:
+    return {
+        "approval": os.environ.get(INTERLOCK),
+        "write_database": resolve(run.args.write_database),
+        **run.given("allow_untested_engine", "actor"),
+    }
+
+
+def _offer(run: Run, purpose: str, approval: str, command: str) -> None:
+    note = ", with your password in place of ***" if "***" in command else ""
+    run.console.say(f"\n{purpose}{note}:\n  {INTERLOCK}={approval} {command}")
+
+
+def command_line(args: Namespace, names: Iterable[str]) -> str:
+    """The command with the named options, as it would be typed, but for passwords."""
+    words = ["integrity", "repair"]
     for name in names:
         flag, given = "--" + name.replace("_", "-"), getattr(args, name)
         for value in filter(None, given if isinstance(given, list) else [given]):
             words += [flag] if value is True else [f"{flag}={value}"] if value.startswith("-") else [flag, value]
-    return words
+    return shlex.join(map(without_secrets, words))

@@ -55,10 +55,13 @@ class Run:
         with self.console.for_people() as stream:
             print_text(result, disclose=self.disclose, top=self.args.top if top is None else top, file=stream)
 
-    def publish(self, results: Sequence["Result"]) -> None:
-        """Write the reports, and show them."""
+    def write(self, results: Sequence["Result"]) -> None:
         self._signals.check()
         self.outputs.write(results)
+
+    def publish(self, results: Sequence["Result"]) -> None:
+        """Write the reports, and show them."""
+        self.write(results)
         for number, result in enumerate(results):
             if number:
                 self.console.say()

@@ -1,0 +1,88 @@
+"""`integrity demo`: both gates and a repair, on made-up data that is removed afterwards."""
+
+import itertools
+import textwrap
+from contextlib import chdir
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory, gettempdir
+
+from .. import lab
+from ..api.auditing import audit
+from ..api.reconciling import reconcile
+from ..api.repairing import apply_repair, plan_repair, undo_repair
+from ..model.errors import RefusedError
+from ..model.result import Result
+from ..model.settings import Settings
+from ..report import headline
+from .run import Run
+
+_ROWS = 20_000
+_MEMBERS = 100
+_DEFECTS = ("never_closed", "twin", "flag_off")
+_SHOWN = 3
+_FAREWELL = """
+The made-up data is gone. To try your own:
+  integrity reconcile --source orders.csv --target orders.parquet --key order_id
+  integrity infer --database warehouse.duckdb > conventions.yml
+  integrity audit --conventions conventions.yml --database warehouse.duckdb"""
+
+
+def demo(run: Run) -> int:
+    parent = Path(run.settings.temp_directory or gettempdir()).absolute()
+    with TemporaryDirectory(prefix="integrity-demo-", dir=parent) as folder, chdir(folder):  # for short file names
+        story = _Story(run, replace(run.settings, temp_directory=folder))
+        story.loads()
+        story.repair(story.history())
+    run.console.say(_FAREWELL)
+    return 0
+
+
+class _Story:
+    def __init__(self, run: Run, settings: Settings) -> None:
+        self._run, self._settings = run, settings
+        self._numbers = itertools.count(1)
+
+    def loads(self) -> None:
+        self._chapter(f"A clean load: {_ROWS:,} orders against their copy")
+        pair = lab.simulate("orders", _ROWS, rate=0, settings=self._settings)
+        self._briefly(reconcile(pair.source, pair.target, pair.spec, settings=self._settings))
+
+        self._chapter("A damaged load: as many rows as before, but not the same ones")
+        pair = lab.simulate("orders", _ROWS, settings=self._settings)
+        self._run.show(reconcile(pair.source, pair.target, pair.spec, settings=self._settings), _SHOWN)
+
+    def history(self) -> lab.Lab:
+        self._chapter("An audit of four Type 2 dimensions, after a merge went wrong")
+        seeded = lab.seed("warehouse.duckdb", members=_MEMBERS, settings=self._settings)
+        made = lab.corrupt(seeded.database, copies=1, only=_DEFECTS, settings=self._settings)
+        self._run.show(audit(made.conventions, made.database, settings=self._settings), _SHOWN)
+        return made
+
+    def repair(self, made: lab.Lab) -> None:
+        where, settings = (made.conventions, made.database), self._settings
+        self._chapter("A repair is planned and rehearsed, and refused without its digest")
+        plan = plan_repair(*where, settings=settings)
+        self._briefly(plan)
+        try:
+            self._briefly(apply_repair(*where, approval="true", settings=settings))
+        except RefusedError as refusal:
+            self._say(f"REFUSED: {refusal}")
+
+        self._chapter(f"Approved by its digest, {plan.digest}, it is applied; then the audit runs again")
+        self._briefly(apply_repair(*where, approval=plan.digest, actor="demo", settings=settings))
+        self._briefly(audit(*where, settings=settings))
+
+        self._chapter("The repair is undone, and the findings are back")
+        self._briefly(undo_repair(plan.digest, *where, approval=f"undo:{plan.digest}", actor="demo", settings=settings))
+        self._briefly(audit(*where, settings=settings))
+
+    def _chapter(self, title: str) -> None:
+        number = next(self._numbers)
+        self._run.console.say("\n" * (number > 1) + f"=== {number}. {title} ===\n")
+
+    def _briefly(self, result: Result) -> None:
+        self._say(headline(result))
+
+    def _say(self, text: str) -> None:
+        self._run.console.say(textwrap.fill(text, 100, subsequent_indent="  "))
