@@ -1,0 +1,1 @@
+"""The Type 2 audit: checks, impact, incidents and inference."""

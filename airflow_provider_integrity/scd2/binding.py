@@ -1,0 +1,243 @@
+"""A dimension's conventions bound to real columns, and its rows in the one form that the checks read."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import cached_property
+from pathlib import PurePath
+
+from sqlglot import exp
+
+from ..model.conventions import Dimension, FactLink
+from ..model.errors import InputError
+from ..probe.engines.base import Engine
+from ..probe.relation import Relation
+from ..probe.sql import Node, all_of, any_of, number, sql
+from ..probe.types import INSTANTS, TEXT, Column, ColumnType, Kind
+from . import values
+from .building import col, indicator, named, present
+from .values import FOREVER, HIGH_DATES_FROM, cell
+
+__all__ = ["FOREVER", "BoundDimension", "BoundFacts", "bind"]
+
+_TIMES = INSTANTS | {Kind.NULL}
+
+
+@dataclass(frozen=True)
+class BoundFacts:
+    name: str
+    link: FactLink
+    relation: Relation
+    key: list[Column]
+    surrogate: Column | None
+    event_time: Column | None
+    measure: Column | None
+
+
+@dataclass(frozen=True)
+class BoundDimension:
+    name: str
+    conventions: Dimension
+    relation: Relation
+    key: list[Column]
+    surrogate: Column | None
+    valid_from: Column
+    valid_to: Column
+    current_flag: Column | None
+    deleted_flag: Column | None
+    loaded_at: Column | None
+    type1: list[Column]
+    type2: list[Column]
+    facts: list[BoundFacts]
+    source: Relation | None = None
+
+    @property
+    def engine(self) -> Engine:
+        return self.relation.engine
+
+    @property
+    def step(self) -> timedelta:
+        return self.conventions.step_size
+
+    def reading(self, rows: Node) -> "BoundDimension":
+        """The same dimension over a table that holds some of its rows."""
+        return replace(self, relation=replace(self.relation, source=rows))
+
+    def keys(self, table: str | None = None) -> list[Node]:
+        """The business key's columns, as `versions` and `fact_rows` name them."""
+        return [col(f"k{index}", table) for index in range(len(self.key))]
+
+    def key_cells(self, facts: BoundFacts | None = None) -> list[Node]:
+        """The business key, of the dimension or of its facts, in a form that can be joined."""
+        return [self._joinable(*pair) for pair in zip((facts or self).key, self._key_as_text, strict=False)]
+
+    def key_texts(self, table: str | None = None, facts: BoundFacts | None = None) -> list[Node]:
+        """The canonical texts of `keys`."""
+        columns = zip(self.keys(table), (facts or self).key, self._key_as_text, strict=False)
+        return [self._text(key, TEXT if as_text else described.type) for key, described, as_text in columns]
+
+    def surrogate_cell(self, facts: BoundFacts | None = None) -> Node:
+        described = (facts or self).surrogate
+        return self._joinable(described, self._surrogate_as_text) if described else exp.null()
+
+    def surrogate_text(self, value: Node, facts: BoundFacts) -> Node:
+        return self._text(value, TEXT if self._surrogate_as_text or not facts.surrogate else facts.surrogate.type)
+
+    def is_placeholder(self, facts: BoundFacts | None = None) -> Node:
+        """Whether a row is the unknown member, or a fact points at it."""
+        described, unknown = (facts or self).surrogate, self.conventions.unknown_member
+        if described is None or unknown is None:
+            return sql("1 = 0")
+        return values.holds(self.engine, described, unknown, "unknown_member")
+
+    def versions(self, *extra: Node) -> exp.Select:
+        """Each row as k0..kn, sk, a half-open window from start_at to end_at, and marks that are 0 or 1."""
+        return self.relation.select([*self._version_columns, *extra])
+
+    def fact_rows(self, facts: BoundFacts) -> exp.Select:
+        """Each fact as k0..kn, sk, event_at, amount and on_placeholder. Of the keys, only those that are linked."""
+        engine = self.engine
+        columns = {f"k{index}": key for index, key in enumerate(self.key_cells(facts))}
+        if facts.surrogate:
+            columns["sk"] = self.surrogate_cell(facts)
+        columns["event_at"] = values.instant(engine, facts.event_time) if facts.event_time else values.no_instant(engine)
+        columns["amount"] = cell(facts.measure) if facts.measure else number(0)
+        columns["on_placeholder"] = indicator(self.is_placeholder(facts))
+        return facts.relation.select([named(value, name) for name, value in columns.items()])
+
+    @cached_property
+    def _version_columns(self) -> list[Node]:
+        engine, conventions = self.engine, self.conventions
+        written_end = values.instant(engine, self.valid_to)
+        is_open, as_declared = self._open_end(written_end)
+        columns = {f"k{index}": key for index, key in enumerate(self.key_cells())}
+        if self.surrogate:
+            columns["sk"] = self.surrogate_cell()
+        columns["start_at"] = values.instant(engine, self.valid_from)
+        columns["end_at"] = sql(
+            "CASE WHEN $is_open THEN $forever ELSE $end END",
+            is_open=is_open,
+            forever=engine.instant_literal(FOREVER),
+            end=engine.shift(written_end, self.step) if self.step else written_end,
+        )
+        flag, tombstone = self.current_flag, self.deleted_flag
+        marks = {
+            "is_open": is_open,
+            "flagged": values.is_set(engine, flag, conventions.current_value) if flag else is_open,
+            "deleted": values.is_set(engine, tombstone) if tombstone else sql("1 = 0"),
+            "misspelled": sql("$is_open AND NOT COALESCE($as_declared, FALSE)", is_open=is_open, as_declared=as_declared),
+            "is_member": self._is_member(),
+        }
+        columns |= {name: indicator(condition) for name, condition in marks.items()}
+        return [named(value, name) for name, value in columns.items()]
+
+    def _open_end(self, end: Node) -> tuple[Node, Node]:
+        """Whether an end is open, and whether it is spelled as declared."""
+        declared, literal = self.conventions.open_end, self.engine.instant_literal
+        is_open = sql("$end IS NULL OR $end >= $high", end=end, high=literal(HIGH_DATES_FROM))
+        if declared is None:
+            return is_open, sql("$end IS NULL", end=end)
+        template = "$end >= $declared" if declared == datetime.max else "$end = $declared"  # the last takes in infinity
+        as_declared = sql(template, end=end, declared=literal(declared))
+        return (is_open if declared >= HIGH_DATES_FROM else any_of([is_open, as_declared])), as_declared
+
+    def _is_member(self) -> Node:
+        has_key = present(map(cell, self.key))
+        if self.conventions.unknown_member is None:
+            return has_key
+        return all_of([has_key, sql("NOT COALESCE($placeholder, FALSE)", placeholder=self.is_placeholder())])
+
+    @cached_property
+    def _key_as_text(self) -> list[bool]:
+        keys = [self.key, *(facts.key for facts in self.facts if facts.key)]
+        return [values.meet_as_text(columns) for columns in zip(*keys, strict=True)]
+
+    @cached_property
+    def _surrogate_as_text(self) -> bool:
+        return values.meet_as_text([side.surrogate for side in (self, *self.facts) if side.surrogate])
+
+    def _joinable(self, described: Column, as_text: bool) -> Node:
+        if as_text:
+            return values.as_text(self.engine, cell(described), described.type)
+        return values.exact(self.engine, described)
+
+    def _text(self, joinable: Node, of: ColumnType) -> Node:
+        return joinable if of.kind in values.HELD_AS_TEXT else values.as_text(self.engine, joinable, of)
+
+
+def bind(name: str, conventions: Dimension, relation: Relation, facts: Sequence[Relation]) -> BoundDimension:
+    """Find and check every declared column, without a scan. All of the audit's SQL runs on `relation.engine`."""
+    links = zip(_fact_names(conventions.facts), conventions.facts, facts, strict=True)
+    bound = BoundDimension(
+        name=name,
+        conventions=conventions,
+        relation=relation,
+        key=[relation.column(part, "business_key") for part in conventions.business_key],
+        surrogate=_optional(relation, conventions.surrogate_key, "surrogate_key"),
+        valid_from=_typed(relation, conventions.valid_from, "valid_from", _TIMES),
+        valid_to=_typed(relation, conventions.valid_to, "valid_to", _TIMES),
+        current_flag=_optional(relation, conventions.current_flag, "current_flag", values.FLAG_KINDS),
+        deleted_flag=_optional(relation, conventions.deleted_flag, "deleted_flag", values.FLAG_KINDS),
+        loaded_at=_optional(relation, conventions.loaded_at, "loaded_at", _TIMES),
+        type1=[relation.column(part, "type1 column") for part in conventions.type1],
+        type2=[relation.column(part, "type2 column") for part in conventions.type2],
+        facts=[_bind_facts(*link) for link in links],
+    )
+    _refuse_contradictions(bound)
+    return bound
+
+
+def _bind_facts(name: str, link: FactLink, relation: Relation) -> BoundFacts:
+    return BoundFacts(
+        name=name,
+        link=link,
+        relation=relation,
+        key=[relation.column(part, "business_key") for part in link.business_key],
+        surrogate=_optional(relation, link.surrogate_key, "surrogate_key"),
+        event_time=_optional(relation, link.event_time, "event_time", _TIMES),
+        measure=_optional(relation, link.measure, "measure", values.MEASURE_KINDS),
+    )
+
+
+def _fact_names(links: Sequence[FactLink]) -> list[str]:
+    """A name for each link. One table may be linked in several roles, as buyer and as payer."""
+    tables = [link.table or PurePath(link.file or "").name for link in links]
+    names: list[str] = []
+    for table, link in zip(tables, links, strict=True):
+        role = ", ".join(filter(None, [link.surrogate_key, *link.business_key, link.event_time, link.measure]))
+        name = table if tables.count(table) == 1 else f"{table} ({role})"
+        names.append(f"{name} #{len(names) + 1}" if name in names else name)
+    return names
+
+
+def _optional(relation: Relation, wanted: str | None, role: str, kinds: Collection[Kind] = Kind) -> Column | None:
+    return None if wanted is None else _typed(relation, wanted, role, kinds)
+
+
+def _typed(relation: Relation, wanted: str, role: str, kinds: Collection[Kind]) -> Column:
+    described = relation.column(wanted, role)
+    if described.type.kind not in kinds:
+        needed = " or ".join(sorted(kind.value for kind in kinds if kind is not Kind.NULL))
+        raise InputError(
+            f"The {role} {wanted!r} of {relation.label} has the type {described.type}, but must be {needed}. "
+            "Name another column, or audit a view that casts it."
+        )
+    return described
+
+
+def _refuse_contradictions(bound: BoundDimension) -> None:
+    if bound.surrogate is None:
+        if bound.conventions.unknown_member is not None:
+            raise InputError(f"The unknown_member of {bound.name} is a surrogate key, so declare surrogate_key too.")
+        for facts in bound.facts:
+            if facts.surrogate:
+                raise InputError(f"{facts.name} is linked by surrogate_key, but {bound.name} declares none.")
+    if bound.valid_to.type.kind is Kind.DATE and bound.step % timedelta(days=1):
+        raise InputError(
+            f"The step of {bound.name} is {bound.conventions.step}, but {bound.valid_to.name!r} holds dates. "
+            "Did you mean 'step: 1 day'?"
+        )
+    # These refuse a current_value or an unknown_member that does not fit its column.
+    bound.versions()
+    for facts in bound.facts:
+        bound.is_placeholder(facts)

@@ -1,0 +1,95 @@
+"""What a check is made of."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from ...model.conventions import Severity
+from ...probe.types import Kind
+from ..binding import BoundDimension
+from ..causes import Cause
+
+
+class Reads(Enum):
+    """The rows that a check's rules are applied to."""
+
+    HISTORY = auto()
+    """The versions of members: see `BoundDimension.versions`."""
+    KEYLESS = auto()
+    """The rows whose business key has a NULL."""
+    FACTS = auto()
+    """Facts, with what their keys find in the dimension: see `placement`."""
+    UNREFERENCED = auto()
+    """The members that no fact refers to."""
+    TABLE = auto()
+    """The table as a whole. These have no rules: see `whole_table`, `misdeclared` and `source`."""
+
+
+class Screen(Enum):
+    """The sort-free test that finds every key on which a history check could fire: see `screens`."""
+
+    CHAIN = auto()
+    """The versions are not one unbroken chain that ends open, with the right flags and no tombstone."""
+    OWN_RULE = auto()
+    """The rule itself, since it looks at one row at a time."""
+    SHARED_SURROGATE = auto()
+    SIMILAR_KEY = auto()
+    TYPE1_DIFFERS = auto()
+    UNCHANGED_NEIGHBOUR = auto()
+
+
+class Family(Enum):
+    """Checks that one fault trips together. On one key, they share a cause."""
+
+    TOO_MANY_VERSIONS = auto()
+    TOO_FEW_VERSIONS = auto()
+
+
+@dataclass(frozen=True)
+class Rule:
+    """SQL over one row. `damage.py` lists the `$slots`."""
+
+    fires: str
+    window: tuple[str, str] | None = None
+    """Where the damage starts and ends. The facts inside it are the impact."""
+    using: Mapping[str, str] = field(default_factory=dict)
+    """Columns that look at other rows, by name."""
+    cause: Cause = Cause.UNKNOWN
+    unless: Sequence[tuple[str, Cause]] = ()
+    """Conditions under which the cause is another."""
+    happened: str = "start_at"
+    """The best guess at the load time, where the table records none."""
+
+
+Need = Callable[[BoundDimension], str | None]
+"""Says what a dimension lacks, if anything."""
+
+
+@dataclass(frozen=True)
+class Check:
+    id: str
+    severity: Severity
+    summary: str
+    remedy: str
+    rules: Sequence[Rule] = ()
+    reads: Reads = Reads.HISTORY
+    screen: Screen = Screen.CHAIN
+    needs: Sequence[Need] = ()
+    link_needs: Sequence[str] = ()
+    """The settings that a fact link must have."""
+    family: Family | None = None
+    per_type1_column: bool = False
+    one_for_the_table: bool = False
+    """However many keys its rules fire on, it is one finding."""
+
+
+def declared(setting: str) -> Need:
+    return lambda bound: f"no {setting} is declared" if getattr(bound.conventions, setting) in (None, []) else None
+
+
+def unbroken_histories(bound: BoundDimension) -> str | None:
+    return "it does not apply under deletes: closes_window" if bound.conventions.deletes == "closes_window" else None
+
+
+def text_key(bound: BoundDimension) -> str | None:
+    return None if any(part.type.kind is Kind.TEXT for part in bound.key) else "the business key has no text column"

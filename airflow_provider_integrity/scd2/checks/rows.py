@@ -1,0 +1,114 @@
+"""Checks on keys and attributes."""
+
+from ..causes import Cause
+from .definition import Check, Family, Reads, Rule, Screen, declared, text_key
+from .neighbours import OWN_WINDOW, previous
+
+ROW_CHECKS = (
+    Check(
+        "duplicate_surrogate_key",
+        "critical",
+        "A surrogate key is on more than one row, so the facts that point at it are doubled.",
+        "Remove the copy, or give one of the rows a new key and repoint its facts.",
+        [Rule("sk IS NOT NULL AND holders > 1", OWN_WINDOW, {"holders": "COUNT(*) OVER (PARTITION BY sk)"})],
+        screen=Screen.SHARED_SURROGATE,
+        needs=[declared("surrogate_key")],
+        family=Family.TOO_MANY_VERSIONS,
+    ),
+    Check(
+        "exact_duplicate_row",
+        "critical",
+        "A row is there more than once, the same in every column.",
+        "Remove the copies, and deduplicate the loader's input.",
+        [
+            Rule(
+                "copies > 1",
+                OWN_WINDOW,
+                {"copies": "COUNT(*) OVER (PARTITION BY $key, start_at, whole_row)"},
+                Cause.DUPLICATE_SOURCE_ROWS,
+            )
+        ],
+        family=Family.TOO_MANY_VERSIONS,
+    ),
+    Check(
+        "null_business_key",
+        "critical",
+        "Part of the business key is NULL, so the rows belong to no member.",
+        "Remove the rows or supply their keys, and filter such rows out of the source.",
+        [Rule("1 = 1", OWN_WINDOW, cause=Cause.NULL_KEYS)],
+        Reads.KEYLESS,
+    ),
+    Check(
+        "business_key_variant",
+        "medium",
+        "The key differs from another only in letter case or outer spaces.",
+        "Merge the histories under one spelling, and normalise the key when loading.",
+        [
+            Rule(
+                "first_spelling <> last_spelling",
+                OWN_WINDOW,
+                {
+                    "first_spelling": "MIN($token) OVER (PARTITION BY folded_key)",
+                    "last_spelling": "MAX($token) OVER (PARTITION BY folded_key)",
+                },
+                Cause.KEY_RESPELLED,
+            )
+        ],
+        screen=Screen.SIMILAR_KEY,
+        needs=[text_key],
+    ),
+    Check(
+        "type1_column_varies",
+        "medium",
+        "A column that is overwritten in place differs between a key's versions.",
+        "Copy the latest value to every version, or declare the column as type2.",
+        [
+            Rule(
+                "$attribute IS DISTINCT FROM latest_value",
+                OWN_WINDOW,
+                {
+                    "latest_value": """LAST_VALUE($attribute) OVER (PARTITION BY $key ORDER BY $in_order NULLS FIRST
+                        ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)"""
+                },
+            )
+        ],
+        screen=Screen.TYPE1_DIFFERS,
+        needs=[declared("type1")],
+        per_type1_column=True,
+    ),
+    Check(
+        "redundant_version",
+        "low",
+        "Two touching versions agree on every tracked column.",
+        "Stop the loader from comparing columns that are not tracked, or add the one that changed to type2.",
+        [
+            Rule(
+                "deleted = 0 AND start_at < end_at AND start_at = end_of_same_values",
+                OWN_WINDOW,
+                {
+                    "end_of_same_values": """LAG(end_at) OVER (
+                        PARTITION BY $key, tracked, deleted, CASE WHEN start_at < end_at THEN 1 ELSE 0 END
+                        ORDER BY start_at NULLS FIRST, end_at NULLS FIRST)"""
+                },
+                Cause.VOLATILE_COLUMN,
+            )
+        ],
+        screen=Screen.UNCHANGED_NEIGHBOUR,
+        needs=[declared("type2")],
+    ),
+    Check(
+        "repeated_tombstone",
+        "medium",
+        "A deleted member is deleted again.",
+        "Keep the first tombstone of each run, and have the loader pass over deleted members.",
+        [
+            Rule(
+                "deleted = 1 AND previous_deleted = 1 AND (previous_start_at < start_at OR previous_end_at < end_at)",
+                OWN_WINDOW,
+                previous("deleted", "start_at", "end_at"),
+                Cause.DELETED_AGAIN,
+            )
+        ],
+        needs=[declared("deleted_flag")],
+    ),
+)

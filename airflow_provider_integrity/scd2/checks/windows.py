@@ -1,0 +1,177 @@
+"""Checks on a key's validity windows, and on which of them is current."""
+
+from ..causes import Cause
+from .definition import Check, Family, Rule, Screen, declared, unbroken_histories
+from .neighbours import CURRENT_ROWS, OWN_WINDOW, PRIOR_END, previous
+
+WINDOW_CHECKS = (
+    Check(
+        "overlapping_windows",
+        "critical",
+        "Two versions of a key share an instant, so an as-of join doubles the facts there.",
+        "End each version where the next one starts.",
+        [
+            Rule(
+                "start_at < end_at AND start_at < prior_end",
+                ("start_at", "CASE WHEN end_at < prior_end THEN end_at ELSE prior_end END"),
+                PRIOR_END,
+                Cause.BACKDATED_CHANGE,
+                [("$lasts_a_zone_offset", Cause.TIME_ZONE_SHIFT)],
+            )
+        ],
+        family=Family.TOO_MANY_VERSIONS,
+    ),
+    Check(
+        "history_gap",
+        "high",
+        "No version covers a stretch between a key's first and last, so an as-of join drops the facts there.",
+        "Restore the missing version. If the member was deleted for that time, declare deletes: closes_window.",
+        [
+            Rule(
+                "start_at < end_at AND start_at > prior_end",
+                ("prior_end", "start_at"),
+                PRIOR_END,
+                Cause.CLOSED_WITHOUT_SUCCESSOR,
+                [("$lasts_a_zone_offset", Cause.TIME_ZONE_SHIFT)],
+                happened="prior_end",
+            )
+        ],
+        needs=[unbroken_histories],
+        family=Family.TOO_FEW_VERSIONS,
+    ),
+    Check(
+        "multiple_current_rows",
+        "critical",
+        "More than one version of a key is open or flagged current.",
+        "Close every version but the latest, and reset their flags.",
+        [
+            Rule(
+                "current_rows > 1 AND is_open = 1 AND prior_end = $forever",
+                OWN_WINDOW,
+                CURRENT_ROWS | PRIOR_END | previous("start_at", "tracked"),
+                unless=[
+                    ("previous_start_at < start_at AND previous_tracked = tracked", Cause.MERGE_RAN_TWICE),
+                    ("previous_start_at < start_at", Cause.VERSIONS_NOT_CLOSED),
+                ],
+            ),
+            Rule("current_rows > 1 AND is_open = 0 AND flagged = 1", OWN_WINDOW, CURRENT_ROWS),
+            Rule("current_rows > 1 AND is_open = 1 AND start_at IS NULL", using=CURRENT_ROWS),
+        ],
+        family=Family.TOO_MANY_VERSIONS,
+    ),
+    Check(
+        "no_current_row",
+        "high",
+        "No version of a key is open or flagged current, so new facts find no version.",
+        "Add the missing version. If the member was deleted, declare deletes: closes_window.",
+        [
+            Rule(
+                "current_rows = 0 AND end_at = last_end",
+                ("end_at", "$forever"),
+                CURRENT_ROWS | {"last_end": "MAX(end_at) OVER (PARTITION BY $key)"},
+                Cause.CLOSED_WITHOUT_SUCCESSOR,
+                happened="end_at",
+            )
+        ],
+        needs=[unbroken_histories],
+        family=Family.TOO_FEW_VERSIONS,
+    ),
+    Check(
+        "current_flag_mismatch",
+        "high",
+        "A version's current flag disagrees with its end date.",
+        "Set the flag on open versions and on no others.",
+        [
+            Rule(
+                "flagged <> is_open",
+                OWN_WINDOW,
+                cause=Cause.FLAGS_NOT_UPDATED,
+                happened="CASE WHEN is_open = 1 THEN start_at ELSE end_at END",
+            )
+        ],
+        needs=[declared("current_flag")],
+        family=Family.TOO_MANY_VERSIONS,
+    ),
+    Check(
+        "current_not_latest",
+        "high",
+        "A version starts later than the current one.",
+        "Decide which version holds today's values, and put the windows in that order.",
+        [
+            Rule(
+                "start_at > current_start",
+                OWN_WINDOW,
+                {"current_start": "MAX(CASE WHEN is_open + flagged > 0 THEN start_at END) OVER (PARTITION BY $key)"},
+                Cause.BACKDATED_CHANGE,
+                happened="current_start",
+            )
+        ],
+        family=Family.TOO_MANY_VERSIONS,
+    ),
+    Check(
+        "inverted_interval",
+        "critical",
+        "A version ends before it starts.",
+        "Find the true times in the source, and correct the version and its neighbours.",
+        [
+            Rule(
+                "end_at < start_at AND is_open = 0",
+                ("end_at", "start_at"),
+                cause=Cause.BACKDATED_CHANGE,
+                unless=[("$within_a_zone_offset", Cause.TIME_ZONE_SHIFT)],
+                happened="end_at",
+            )
+        ],
+        family=Family.TOO_MANY_VERSIONS,
+    ),
+    Check(
+        "zero_length_interval",
+        "medium",
+        "A version covers no instant.",
+        "Delete the version if no fact points at it, and date changes more finely.",
+        [Rule("end_at = start_at AND is_open = 0", OWN_WINDOW, cause=Cause.REUSED_TIMESTAMP)],
+        family=Family.TOO_MANY_VERSIONS,
+    ),
+    Check(
+        "sentinel_inconsistent",
+        "medium",
+        "An open end is spelled otherwise than declared, so some queries miss the version.",
+        "Respell the open ends as declared.",
+        [Rule("misspelled = 1", OWN_WINDOW, cause=Cause.CHANGED_OPEN_END)],
+        screen=Screen.OWN_RULE,
+    ),
+    Check(
+        "duplicate_valid_from",
+        "critical",
+        "Two versions of a key start together.",
+        "Keep the right version, and let the loader take one row for each key.",
+        [
+            Rule(
+                "start_at = previous_start_at",
+                ("start_at", "CASE WHEN previous_end_at > start_at THEN previous_end_at ELSE start_at END"),
+                previous("start_at", "end_at", "tracked"),
+                Cause.MERGE_RAN_TWICE,
+                [
+                    ("previous_end_at <= start_at", Cause.REUSED_TIMESTAMP),
+                    ("previous_tracked <> tracked", Cause.DUPLICATE_SOURCE_ROWS),
+                ],
+            )
+        ],
+        family=Family.TOO_MANY_VERSIONS,
+    ),
+    Check(
+        "null_valid_from",
+        "critical",
+        "A version has no start, so no as-of join finds it.",
+        "Give it the previous version's end, or the time when the member was created.",
+        [Rule("start_at IS NULL", cause=Cause.NULL_TIMESTAMPS)],
+    ),
+    Check(
+        "future_valid_from",
+        "medium",
+        "A version starts after the time of this audit.",
+        "Correct the source's clock or time zone. If changes are scheduled ahead, switch this check off.",
+        [Rule("start_at > $now", OWN_WINDOW)],
+        screen=Screen.OWN_RULE,
+    ),
+)

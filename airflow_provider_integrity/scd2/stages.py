@@ -1,0 +1,55 @@
+"""Named steps of a long query: scratch tables in the workspace, and CTEs where the audit may only SELECT."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from sqlglot import exp
+
+from ..probe.engines.base import Engine
+from ..probe.sql import Node, verbatim
+
+_STAGE_NAME = re.compile(r"integrity_[a-z_]+_\d+")
+
+
+class Stages:
+    def __init__(self, engine: Engine, *, scratch: bool) -> None:
+        self.engine = engine
+        self.scratch = scratch
+        self._definitions: dict[str, str] = {}
+        self._serial = itertools.count(1)
+
+    def define(self, role: str, query: Node) -> Node:
+        """A table that stands for the query, which runs wherever it is read."""
+        name = f"integrity_{role}_{next(self._serial)}"
+        self._definitions[name] = self.engine.render(query)
+        return exp.Table(this=exp.Identifier(this=name, quoted=False))
+
+    def keep(self, role: str, query: Node) -> Node:
+        """As `define`, but run just once where there is scratch space."""
+        if not self.scratch:
+            return self.define(role, query)
+        return self.engine.session.workspace.store(self.complete(query), self.engine.label, self.engine).source
+
+    def complete(self, query: Node) -> Node:
+        """The query, after the definitions that it needs."""
+        statement = self.engine.render(query)
+        wanted = set(_STAGE_NAME.findall(statement))
+        needed: list[str] = []
+        for name, definition in reversed(self._definitions.items()):
+            if name in wanted:
+                wanted.update(_STAGE_NAME.findall(definition))
+                needed.append(f"{name} AS ({definition})")
+        return verbatim(f"WITH {', '.join(reversed(needed))} {statement}" if needed else statement)
+
+    def rows(self, query: Node) -> list[tuple[Any, ...]]:
+        return self.engine.rows(self.complete(query))
+
+    def stream(self, query: Node) -> Iterator[tuple[Any, ...]]:
+        for batch in self.engine.batches(self.complete(query)):
+            yield from batch
+
+    def counts(self, query: Node) -> list[int]:
+        """The one row of a query of counts and sums."""
+        return [int(value or 0) for value in self.rows(query)[0]]

@@ -1,0 +1,118 @@
+"""How the audit reads a user's columns: instants, flags, keys and measures."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from decimal import Decimal
+
+from ..model.errors import InputError
+from ..probe.engines.base import Engine
+from ..probe.sql import Node, column, number, sql, string
+from ..probe.types import INSTANTS, NESTED, NUMBERS, Column, ColumnType, Kind, NoPortableFormError
+
+INSTANT = ColumnType(Kind.TIMESTAMP, "TIMESTAMP", 6)
+FOREVER = datetime(9999, 12, 31, 23, 59, 59)
+"""Stands for an open end, however the table spells it."""
+HIGH_DATES_FROM = datetime(2999, 1, 1)
+
+FLAG_KINDS = NUMBERS | {Kind.TEXT, Kind.NULL}
+MEASURE_KINDS = frozenset({Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT, Kind.NULL})
+HELD_AS_TEXT = NESTED | {Kind.TEXT, Kind.JSON, Kind.OTHER}
+"""`exact` gives these as their canonical texts."""
+_YES = ("1", "T", "TRUE", "Y", "YES")
+_NO = ("0", "F", "FALSE", "N", "NO")
+_COMPARABLE = ({Kind.INTEGER, Kind.DECIMAL}, INSTANTS)
+
+
+def cell(described: Column) -> Node:
+    """A column of the user's table, which is always aliased as `t`."""
+    return column(described.name, "t")
+
+
+def as_text(engine: Engine, value: Node, of: ColumnType) -> Node:
+    try:
+        return engine.text(value, of)
+    except NoPortableFormError:
+        return engine.transport(value, of)
+
+
+def exact(engine: Engine, described: Column) -> Node:
+    """A cell that can be compared, grouped and sorted."""
+    if described.type.kind in HELD_AS_TEXT:
+        return as_text(engine, cell(described), described.type)
+    return engine.exact(cell(described), described.type)
+
+
+def instant(engine: Engine, described: Column) -> Node:
+    return no_instant(engine) if described.type.kind is Kind.NULL else engine.instant(cell(described), described.type)
+
+
+def no_instant(engine: Engine) -> Node:
+    """NULL, with the type of an instant."""
+    return sql("CASE WHEN 1 = 0 THEN $forever END", forever=engine.instant_literal(FOREVER))
+
+
+def iso(text: str | None) -> str | None:
+    """An instant's canonical text as a report shows it. FOREVER is None."""
+    if text is None or text.startswith(("9999-12-31 23:59:59", "infinity", "-infinity")):
+        return None
+    return text.replace(" ", "T", 1) + "Z"
+
+
+def meet_as_text(columns: Sequence[Column]) -> bool:
+    """Whether columns that are joined to each other can be compared only by their canonical texts."""
+    kinds = {described.type.kind for described in columns}
+    alike = len(kinds) == 1 or any(kinds <= family for family in _COMPARABLE)
+    return not alike or any(described.type.as_text for described in columns)
+
+
+def is_set(engine: Engine, flag: Column, value: object = None) -> Node:
+    """Whether a flag holds `value` or, if none is declared, any usual spelling of yes."""
+    if flag.type.kind is Kind.NULL:
+        return sql("1 = 0")
+    word = str(True if value is None else value).strip().upper()
+    if flag.type.kind is Kind.TEXT:
+        if value is not None and not isinstance(value, bool):
+            return holds(engine, flag, value, "current_value")
+        spelling = sql("UPPER(TRIM(CAST($flag AS TEXT)))", flag=cell(flag))
+        words = [string(spelled) for spelled in (_YES if word in _YES else _NO)]
+        return sql("$spelling IN ($words)", spelling=spelling, words=words)
+    if flag.type.kind is Kind.BOOLEAN:
+        if word not in _YES + _NO:
+            raise InputError(f"The current_value {value!r} does not fit the boolean {flag.name!r}. Leave it out.")
+        return sql("$flag" if word in _YES else "NOT $flag", flag=cell(flag))
+    if word in _YES:
+        return sql("$flag <> 0" if value is None else "$flag = 1", flag=cell(flag))
+    return holds(engine, flag, 0 if word in _NO else value, "current_value")
+
+
+def holds(engine: Engine, described: Column, value: object, setting: str) -> Node:
+    """Whether a cell equals a value from the conventions."""
+    if described.type.kind not in NUMBERS or described.type.as_text:
+        text = as_text(engine, cell(described), described.type)
+        return sql("$text = $value", text=text, value=string(str(value)))
+    try:
+        return sql("$cell = $value", cell=cell(described), value=number(int(str(value))))
+    except ValueError:
+        raise InputError(f"The {setting} {value!r} is no whole number, but {described.name!r} holds numbers.") from None
+
+
+def is_approximate(measure: Column) -> bool:
+    return measure.type.kind is Kind.FLOAT or measure.type.as_text
+
+
+def summable(engine: Engine, value: Node, measure: Column) -> Node:
+    """A measure as a decimal, so that its sum neither overflows nor depends on the order of the rows."""
+    if not is_approximate(measure):
+        return value if measure.type.kind is Kind.DECIMAL else sql("CAST($value AS DECIMAL(38, 0))", value=value)
+    return sql(
+        "CASE WHEN ABS(CAST($value AS DOUBLE)) < 1e24 THEN CAST($text AS DECIMAL(38, 10)) END",
+        value=value,
+        text=as_text(engine, value, measure.type),
+    )
+
+
+def measure_text(total: Decimal, measure: Column) -> str:
+    if measure.type.scale is not None and not is_approximate(measure):
+        return f"{total:.{max(measure.type.scale, 0)}f}"
+    text = f"{total:f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text
