@@ -78,7 +78,11 @@ def refuse_overwrite(output: Location, inputs: Iterable[object]) -> None:
     """
     for given in inputs:
         source = given.location if isinstance(given, Side) else given
-        if isinstance(source, str | os.PathLike | StoredFiles) and _takes_in(_address(source), _address(output)):
+        if not isinstance(source, str | os.PathLike | StoredFiles) or source == "":
+            continue
+        with _explained("write", output):
+            taken_in = _takes_in(_address(source), _address(output))
+        if taken_in:
             raise RefusedError(
                 f"The output {label(output)} is the input {label(source)}, or part of it. Choose another output path."
             )
@@ -91,7 +95,7 @@ def _address(location: Location) -> Path | str:
         text = text.removeprefix(prefix)
     if isinstance(location, StoredFiles) and not _protocols(location.filesystem) & {"file", "local"}:
         return text
-    return text if "://" in text else Path(text).expanduser()
+    return text if "://" in text else Path(os.path.expanduser(text))  # noqa: PTH111 (pathlib raises on ~nobody)
 
 
 def _protocols(filesystem: Any) -> set[str]:

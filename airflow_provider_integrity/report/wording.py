@@ -1,6 +1,7 @@
 """The sentences that the text report, the HTML report and a notifier share. They hold names and counts only."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
@@ -21,6 +22,7 @@ KIND_MEANINGS = {
     "drifted": "on both sides, with different values",
 }
 TIER_NAMES = {"counts": "row counts", "checksums": "checksums", "aggregates": "aggregates", "rows": "row by row"}
+_RESTATES_A_TABLE = re.compile(rf".* (is|are) ({'|'.join(KIND_MEANINGS)})\.|Aggregate .* differs\.")
 
 
 class Summary(NamedTuple):
@@ -88,15 +90,15 @@ def leniency(result: ReconcileResult) -> list[str]:
     for column, rule in spec.get("rules", {}).items():
         lines.append(f"Rule for {column}: {setting({name: value for name, value in rule.items() if value})}")
     for aggregate in spec.get("aggregates", []):
-        if tolerances := {name: value for name, value in aggregate.items() if "tolerance" in name and value}:
+        if tolerances := {name: value for name, value in aggregate.items() if _tolerates(name, value)}:
             lines.append(f"Aggregate {aggregate.get('name')}: {setting(tolerances)}")
     return lines
 
 
 def further_reasons(result: ReconcileResult) -> list[str]:
-    """The reasons for the verdict that the headline does not give word for word."""
+    """The reasons for the verdict that the headline and the tables do not already give."""
     said = _reconcile_sentence(result)
-    return [reason for reason in result.reasons if reason not in said]
+    return [reason for reason in result.reasons if reason not in said and not _RESTATES_A_TABLE.fullmatch(reason)]
 
 
 def caveats(result: Result) -> list[str]:
@@ -168,6 +170,10 @@ def repair_facts(result: RepairResult) -> dict[str, str]:
         "previous": last and f"{last.action} of {last.digest} by {last.actor} at {last.at}",
     }
     return {name: value for name, value in facts.items() if value}
+
+
+def _tolerates(name: str, value: Any) -> bool:
+    return name.endswith("tolerance") and any(digit in str(value) for digit in "123456789")
 
 
 def _nested(value: Any) -> str:

@@ -15,6 +15,8 @@ _CUT_MARK = "...[cut]"
 _LISTINGS = {"differences", "findings", "left"}
 _SCRIPTS = {"sql", "repair_sql"}
 _ALWAYS_WHOLE = {"format", "kind", "verdict", "totals", "digest", "action", "fail_on", "disclosure", "cut"}
+# The field that takes the most room for its worth is the next to be shortened.
+_WORTH = {"source": 50, "target": 50, "baseline": 20, "message": 20, "aggregates": 8, "warnings": 4, "reasons": 4}
 _SMALLEST_ITEM_BYTES = 40
 _FEWEST_CHARACTERS = 200
 _FEWEST_ENTRIES = 32  # more than any part of a result has fields, so only rows and the like lose entries
@@ -33,7 +35,7 @@ def xcom_payload(result: Result, level: str = "keys", max_bytes: int = DEFAULT_M
     limits = {name: most_items for name in whole if name not in _ALWAYS_WHOLE}
     sizes = {name: _size(whole[name]) for name in limits}
     while limits and _size(payload) > max_bytes:
-        name = max(limits, key=sizes.__getitem__)
+        name = max(limits, key=lambda field: sizes[field] / _WORTH.get(field, 1))
         payload[name] = _shortened(whole[name], limits[name], name)
         sizes[name] = _size(payload[name])
         if payload[name] != whole[name] and name not in payload["cut"]:
