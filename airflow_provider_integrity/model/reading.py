@@ -1,8 +1,118 @@
 """Overrides for how a file is read. Whatever is left out is worked out from the file."""
 
-from .documents import Section
+import codecs
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from .documents import Names, Section
+from .errors import nearest
+
+FileFormat = Literal["csv", "parquet", "jsonl", "xlsx"]
+Compression = Literal["none", "gzip", "zstd", "bzip2", "xz"]
+
+COUNTED_DATES = ("excel", "epoch_seconds", "epoch_milliseconds", "epoch_microseconds")
+_NAMED_CHARACTERS = {
+    "tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " ", "point": ".", "dot": ".",
+    "apostrophe": "'", "backslash": "\\", "none": "",
+}  # fmt: skip
+_USUAL_ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "windows-1252", "windows-1250", "latin-1", "shift_jis")
 
 
-class ReadOptions(Section):
-    delimiter: str | None = None
-    encoding: str | None = None
+def _by_name(value: object) -> object:
+    return _NAMED_CHARACTERS.get(value.lower(), value) if isinstance(value, str) else value
+
+
+def _delimiter(text: str) -> str:
+    if not 1 <= len(text.encode()) <= 4 or set(text) & set("\r\n\0"):
+        raise ValueError("write one to four characters, or one of: tab, comma, semicolon, pipe, space")
+    return text
+
+
+def _quoting_character(text: str) -> str:
+    if len(text.encode()) > 1 or text.isspace() or text == "\0":
+        raise ValueError("write one ASCII character, or none")
+    return text
+
+
+def _one_of(*choices: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if text not in choices:
+            raise ValueError(f"write one of: {', '.join(repr(choice) if choice else 'none' for choice in choices)}")
+        return text
+
+    return AfterValidator(check)
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        b"abcd".decode(name, "ignore")  # unlike a look-up, this refuses codecs such as base64
+    except (LookupError, ValueError):
+        raise ValueError(f"unknown encoding {name!r}. {nearest(name, _USUAL_ENCODINGS)}") from None
+    return codecs.lookup(name).name
+
+
+def _date_format(text: str) -> str:
+    if "%" not in text and text not in COUNTED_DATES:
+        raise ValueError(f"write a pattern such as '%d/%m/%y', or one of: {', '.join(COUNTED_DATES)}")
+    return text
+
+
+_Named = BeforeValidator(_by_name)
+
+
+class Spelling(Section):
+    """How values are written in the cells of a text file."""
+
+    decimal: Annotated[str, _Named, _one_of(".", ",")] | None = None
+    thousands: Annotated[str, _Named, _one_of(",", ".", " ", "'", "")] | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    date_format: Annotated[str, AfterValidator(_date_format)] | None = None
+    true_values: Names | None = None
+    false_values: Names | None = None
+    null_values: Names | None = None
+    """The only cells, beside a bare empty one, that are NULL. They are so in text columns too."""
+    binary: Literal["hex", "base64", "text"] | None = None
+    infer_types: bool | None = None
+    """False keeps cells as text where no typed side says otherwise."""
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.decimal is not None and self.decimal == self.thousands:
+            raise ValueError("decimal and thousands must differ")
+        if (self.true_values is None) != (self.false_values is None):
+            raise ValueError("give true_values and false_values together")
+        if {word.lower() for word in self.true_values or ()} & {word.lower() for word in self.false_values or ()}:
+            raise ValueError("true_values and false_values must have no word in common")
+        return self
+
+
+class ReadOptions(Spelling):
+    format: FileFormat | None = None
+    compression: Compression | None = None
+    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
+    delimiter: Annotated[str, _Named, AfterValidator(_delimiter)] | None = None
+    quote: Annotated[str, _Named, AfterValidator(_quoting_character)] | None = None
+    escape: Annotated[str, _Named, AfterValidator(_quoting_character)] | None = None
+    space_after_delimiter: bool | None = None
+    header: bool | None = None
+    column_names: Names | None = None
+    """Used in place of the header's."""
+    skip_rows: int | None = Field(default=None, ge=0)
+    """Lines above the header, blank ones too."""
+    skip_footer: int = Field(default=0, ge=0)
+    """Rows at the end, such as a total, that are not data. Blank ones do not count."""
+    keep_blank_rows: bool = False
+    sheet: str | None = None
+    partitions: bool = True
+    """Whether folders named `column=value` give columns."""
+    columns: dict[str, Spelling] = Field(default_factory=dict)
+    """Spellings for single columns."""
+
+    @model_validator(mode="after")
+    def _can_split_rows(self) -> Self:
+        if self.header is False and not self.column_names:
+            raise ValueError("a file with no header needs column_names")
+        if self.delimiter and set(self.delimiter) & {'"' if self.quote is None else self.quote, self.escape}:
+            raise ValueError("the delimiter must differ from the quote and the escape")
+        return self

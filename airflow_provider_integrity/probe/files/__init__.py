@@ -2,16 +2,26 @@
 
 import os
 
-from sqlglot import exp
-
+from ...model.errors import without_secrets
 from ...model.locations import StoredFiles
 from ...model.reading import ReadOptions
 from ..relation import Relation
 from ..session import Session
-from ..sql import string
+from .limits import file_faults
+from .listing import find_parts
+from .parquet import open_parquet
+from .unpacking import common_format, unpacked
 
 
 def open_files(session: Session, location: str | os.PathLike[str] | StoredFiles, read: ReadOptions) -> Relation:
-    engine = session.workspace.new_engine(str(location))
-    scan = engine.native("SELECT * FROM read_parquet({path})", path=string(str(location)))
-    return engine.relation(exp.Subquery(this=scan), str(location))
+    """One relation, on an engine of its own, over a file or all the files of a glob or folder."""
+    label = without_secrets(location.url if isinstance(location, StoredFiles) else os.fspath(location))
+    engine = session.workspace.new_engine(label)
+    with file_faults(label):
+        parts = [unpacked(session, part, read) for part in find_parts(session, location, partitions=read.partitions)]
+        file_format = common_format(parts, read)
+        if file_format == "parquet":
+            return open_parquet(engine, parts)
+        from .text_files import open_text_files
+
+        return open_text_files(engine, parts, file_format, read)

@@ -1,0 +1,118 @@
+"""Arrow data into a scratch table, with the types that DuckDB lacks or would round kept exact."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...model.errors import InputError, IntegrityError
+from ..engines.base import Engine
+from ..engines.duckdb_text import read_text
+from ..relation import Relation
+from ..sql import Node, column
+from ..types import Column, ColumnType, Kind
+from .limits import check_names
+from .listing import Part
+from .stacking import PART_COLUMN
+
+_WIDE_DECIMAL = ColumnType(Kind.DECIMAL, "DECIMAL", as_text=True)
+
+
+def load_batches(engine: Engine, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Relation:
+    """A copy that any cursor can scan, as often as it likes. A stream could be read only once."""
+    check_names(schema.names, engine.label)
+    held = pa.schema([(field.name, _held_type(field.type, field.name, engine.label)) for field in schema])
+    failures: list[Exception] = []
+
+    def converted() -> Iterator[pa.RecordBatch]:
+        try:
+            for batch in batches:
+                arrays = [_convert(array, field, engine.label) for array, field in zip(batch, held, strict=True)]
+                yield pa.RecordBatch.from_arrays(arrays, schema=held)
+        except Exception as error:  # raised inside DuckDB's scan, it would come back as bare text
+            failures.append(error)
+
+    table = engine.session.workspace.new_table()
+    statement = engine.render(engine.native("CREATE TABLE {table} AS SELECT * FROM arrow_rows", table=table))
+    with engine.running(statement):
+        engine.connection.register("arrow_rows", pa.RecordBatchReader.from_batches(held, converted()))
+        try:
+            engine.connection.execute(statement)
+        finally:
+            engine.connection.unregister("arrow_rows")
+    for error in failures:
+        if isinstance(error, IntegrityError):
+            raise error
+        raise InputError(f"{engine.label} could not be read to its end.", detail=str(error))
+    stored = engine.relation(table, engine.label)
+    return stored.derive([_restored(engine, *pair) for pair in zip(stored.columns, schema.types, strict=True)])
+
+
+def read_wide_parquet(engine: Engine, parts: Sequence[Part], name_parts: bool) -> Relation:
+    """Files of one schema with decimals of more than 38 digits, which DuckDB would read as floats."""
+    from pyarrow.parquet import ParquetFile
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for part in parts:
+            with ParquetFile(part.path) as file:
+                for batch in file.iter_batches():
+                    yield (
+                        batch.append_column(PART_COLUMN, pa.repeat(str(part.path), len(batch))) if name_parts else batch
+                    )
+
+    with ParquetFile(parts[0].path) as first:
+        schema = first.schema_arrow
+        if any(leaf.physical_type == "INT96" for leaf in first.schema):
+            raise InputError(
+                f"{parts[0].name} has both INT96 timestamps and decimals of more than 38 digits,"
+                " which cannot be read exactly together. Write its timestamps as INT64."
+            )
+    return load_batches(engine, schema.append(pa.field(PART_COLUMN, pa.string())) if name_parts else schema, batches())
+
+
+def _held_type(of: Any, name: str, label: str, nested: bool = False) -> Any:
+    if pa.types.is_dictionary(of):
+        return _held_type(of.value_type, name, label, nested)
+    if pa.types.is_decimal(of):
+        if 0 <= of.scale <= of.precision <= 38:
+            return pa.decimal128(of.precision, of.scale)
+        if nested:
+            raise InputError(f"The column {name!r} of {label} nests a {of}, which cannot be read exactly. Flatten it.")
+        return pa.large_string()
+    if pa.types.is_float16(of):
+        return pa.float32()
+    if pa.types.is_duration(of):
+        return pa.duration("us")
+    if pa.types.is_timestamp(of) and of.unit != "ns":
+        return pa.timestamp("us", of.tz)
+    fields = [of.field(index) for index in range(of.num_fields)]
+    inner = [field.with_type(_held_type(field.type, name, label, nested=True)) for field in fields]
+    if inner == fields:
+        return of
+    if pa.types.is_map(of):
+        return pa.map_(*(field.type for field in inner[0].type))
+    return pa.struct(inner) if pa.types.is_struct(of) else pa.large_list(inner[0])
+
+
+def _convert(array: Any, field: Any, label: str) -> Any:
+    if array.type == field.type:
+        return array
+    try:
+        return pc.cast(array.dictionary_decode() if pa.types.is_dictionary(array.type) else array, field.type)
+    except pa.ArrowException as error:
+        raise InputError(
+            f"The column {field.name!r} of {label} is {array.type}, and has values that {field.type} cannot hold."
+            " Cast it to an integer or to text.",
+            detail=str(error),
+        ) from None
+
+
+def _restored(engine: Engine, stored: Column, of: Any) -> tuple[Column, Node]:
+    value = column(stored.name)
+    of = of.value_type if pa.types.is_dictionary(of) else of
+    if pa.types.is_null(of):
+        return Column(stored.name, ColumnType(Kind.NULL, "NULL")), engine.native("CAST(NULL AS VARCHAR)")
+    if pa.types.is_decimal(of) and stored.type.kind is Kind.TEXT:
+        return Column(stored.name, _WIDE_DECIMAL), read_text(engine, value, _WIDE_DECIMAL)
+    return stored, value

@@ -1,0 +1,165 @@
+"""Find a delimited file's separator and header. DuckDB's sniffer is not used: it may skip rows that do not fit."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import NamedTuple
+
+from ...model.errors import InputError
+from ...model.reading import ReadOptions
+from .csv_rows import Dialect, Quoted, QuoteError, is_blank, is_empty, used_width
+from .limits import check_names
+from .listing import Part
+
+_DELIMITERS = (",", ";", "\t", "|", "\x01", "\x1f")
+_SAMPLE_ROWS = 200
+_MAX_TITLE_ROWS = 30
+_SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?\s*', re.IGNORECASE)
+_VALUE = re.compile(r"\s*[-+(]?[0-9][-0-9.,:/ T+Z]*\)?\s*")
+
+
+@dataclass(frozen=True)
+class Layout:
+    dialect: Dialect
+    names: tuple[str, ...]
+    skipped: int
+    """Lines above the header."""
+    header: bool
+    titled: bool = False
+    """Some of those lines hold text, and no option said to skip them."""
+    plain: bool = True
+    """Every row seen has one cell for each name."""
+    numbered: bool = False
+    """Each row starts with one more cell: its line in the file that this is a copy of."""
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+class _Guess(NamedTuple):
+    dialect: Dialect
+    rows: list[_Row]
+    header: int
+
+    @property
+    def score(self) -> tuple[bool, bool, float, int]:
+        head, *body = (row.cells for row in self.rows[self.header :])
+        fitting = sum(used_width(cells) <= len(head) and len(cells) >= used_width(head) for cells in body)
+        return len(head) > 1, 2 * fitting >= len(body), (1 + fitting) / len(self.rows), len(head)
+
+
+def find_layout(part: Part, read: ReadOptions) -> Layout | None:
+    """None for a file with nothing in it."""
+    skipped, declared = read.skip_rows or 0, None
+    with part.path.open(encoding="utf-8", newline="") as file:
+        if hint := _SEP_LINE.fullmatch(file.readline(20)):
+            skipped, declared = max(skipped, 1), hint[1]
+    given = read.delimiter or declared
+    guesses = [_guess(part, delimiter, skipped, read) for delimiter in ([given] if given else _DELIMITERS)]
+    if not any(guess.rows for guess in guesses):
+        _sample(part, guesses[0].dialect, skipped, strict=True)
+        return None
+    dialect, rows, at = _best([guess for guess in guesses if guess.rows], part)
+    header, body = rows[at], [row.cells for row in rows[at + (read.header is not False) :]]
+    if read.space_after_delimiter is None and len(header.cells) > 1:
+        cells = [cell for row in rows[at:] for cell in row.cells[1:] if cell and not isinstance(cell, Quoted)]
+        dialect = replace(dialect, spaced=bool(cells) and all(cell.startswith(" ") for cell in cells))
+    names = _names(part, header, body, read)
+    return Layout(
+        dialect,
+        names,
+        skipped=header.line - 1,
+        header=read.header is not False,
+        titled=at > 0,
+        plain=all(len(row.cells) == len(names) for row in rows[at:]),
+    )
+
+
+def _guess(part: Part, delimiter: str, skipped: int, read: ReadOptions) -> _Guess:
+    quote = '"' if read.quote is None else read.quote
+    dialect = Dialect(delimiter, quote, quote if read.escape is None else read.escape, bool(read.space_after_delimiter))
+    rows = _sample(part, dialect, skipped)
+    if read.escape is None and quote and len(rows) < _SAMPLE_ROWS:
+        # Only to see further. Whether the file really uses backslashes is decided on all of its rows.
+        rows = max(rows, _sample(part, replace(dialect, escape="\\"), skipped), key=len)
+    settled = read.skip_rows is not None or read.header is False or not rows
+    return _Guess(dialect, rows, 0 if settled else _header_row(rows))
+
+
+def _sample(part: Part, dialect: Dialect, skipped: int, strict: bool = False) -> list[_Row]:
+    """The first rows that are not blank, as far as this dialect can read them."""
+    rows: list[_Row] = []
+    with part.path.open(encoding="utf-8", newline="") as file, suppress(*(() if strict else (QuoteError,))):
+        size = 0
+        filled = (_Row(*row) for row in dialect.rows(file, part.name, skipped) if not is_blank(row[1]))
+        for row in islice(filled, _SAMPLE_ROWS):
+            rows.append(row)
+            size += len(row.cells) + sum(map(len, row.cells))
+            if size > 2**20:
+                break
+    return rows
+
+
+def _header_row(rows: Sequence[_Row]) -> int:
+    """The first row that is as wide as the data. Rows are passed over only for one that reads as names."""
+    usual = max(Counter(len(row.cells) for row in rows).items(), key=lambda pair: pair[::-1])[0]
+    width = max(used_width(row.cells) for row in rows if len(row.cells) == usual)
+    top = rows[:_MAX_TITLE_ROWS]
+    for at, row in enumerate(top):
+        if used_width(row.cells) >= width:
+            if _reads_as_names(row.cells):
+                return at
+            break
+    for at, row in enumerate(top[1:], 1):  # a block of `label,value` lines, set apart by a blank one
+        apart = row.line > top[at - 1].line + 1
+        if apart and used_width(row.cells) >= width and _reads_as_names(row.cells) and at <= 10:
+            return at
+    filled = [sum(not is_empty(cell) for cell in row.cells) for row in top]
+    return next((at for at, row in enumerate(top) if filled[at] > 1 and not _reads_as_values(row.cells)), 0)
+
+
+def _reads_as_names(cells: Sequence[str]) -> bool:
+    return not any(map(_VALUE.fullmatch, cells)) and not cells[0].rstrip().endswith(":")
+
+
+def _reads_as_values(cells: Sequence[str]) -> bool:
+    return all(is_empty(cell) or _VALUE.fullmatch(cell) for cell in cells)
+
+
+def _best(guesses: list[_Guess], part: Part) -> _Guess:
+    # Of guesses that score alike, the first has the more usual delimiter.
+    best, *others = sorted(guesses, key=lambda guess: guess.score, reverse=True)
+    if others and best.score[0] and best.score == others[0].score:
+        if ".tsv" in part.name.lower():
+            return next((guess for guess in (best, others[0]) if guess.dialect.delimiter == "\t"), best)
+        raise InputError(
+            f"{part.name} splits as well at {best.dialect.delimiter!r} as at {others[0].dialect.delimiter!r}."
+            " Set delimiter."
+        )
+    return best
+
+
+def _names(part: Part, header: _Row, body: Sequence[list[str]], read: ReadOptions) -> tuple[str, ...]:
+    # A delimiter at the end of every line makes no column.
+    width = min(len(header.cells), max(map(used_width, [header.cells, *body])))
+    if read.column_names:
+        if not width <= len(read.column_names) <= len(header.cells):
+            raise InputError(
+                f"{part.name}, line {header.line}: there are {width} cells, but {len(read.column_names)} column_names."
+            )
+        names = read.column_names
+    elif read.header is None and _reads_as_values(header.cells):
+        raise InputError(
+            f"{part.name}, line {header.line}: the first row holds values, not names."
+            " Set header: false and column_names, or header: true if it is the header."
+        )
+    else:
+        cells = (" ".join(cell.lstrip("\ufeff").splitlines()).strip() for cell in header.cells[:width])
+        names = [cell or f"column_{place}" for place, cell in enumerate(cells, 1)]
+    check_names(names, part.name, "Rename one of them, or set column_names.")
+    return tuple(names)

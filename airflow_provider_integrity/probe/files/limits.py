@@ -1,0 +1,49 @@
+"""What is refused of any file or frame, whatever its format."""
+
+import errno
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from ...model.errors import InputError, RefusedError, TransientError
+
+MAX_COLUMNS = 5_000
+MAX_ROW_BYTES = 16 * 2**20
+
+
+def check_names(names: Sequence[str], label: str, remedy: str = "Rename one of them.") -> None:
+    """DuckDB would rename the second of two names that differ only by case, and so pair columns by their order."""
+    if not names:
+        raise InputError(f"{label} has no columns.")
+    if len(names) > MAX_COLUMNS:
+        raise RefusedError(f"{label} has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}.")
+    seen: dict[str, str] = {}
+    for name in names:
+        if not name or "\0" in name:
+            raise InputError(f"{label} has a column whose name is empty or holds a NUL character.")
+        if (twin := seen.get(name.lower())) is not None:
+            both = repr(name) if twin == name else f"{twin!r} and {name!r}, which differ only by case"
+            raise InputError(f"{label} has two columns named {both}. {remedy}")
+        seen[name.lower()] = name
+
+
+def row_too_long(label: str, line: int) -> RefusedError:
+    return RefusedError(
+        f"{label}, line {line}: the row is longer than the limit of {MAX_ROW_BYTES // 2**20} MiB."
+        " A quote may have been left open."
+    )
+
+
+@contextmanager
+def file_faults(label: str) -> Iterator[None]:
+    """Turn the operating system's errors into ours."""
+    try:
+        yield
+    except OSError as error:
+        cause = error.strerror or str(error)
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise TransientError(
+                f"The disk filled up while reading {label}. Free some space, or set temp_directory."
+            ) from None
+        if isinstance(error, PermissionError | FileNotFoundError) or error.errno in (errno.ELOOP, errno.ENAMETOOLONG):
+            raise InputError(f"Cannot read {error.filename or label}: {cause}.") from None
+        raise TransientError(f"Reading {label} failed: {cause}.") from None

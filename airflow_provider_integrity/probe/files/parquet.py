@@ -1,0 +1,133 @@
+"""Parquet files, read in place and with nothing rounded."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import date
+from typing import NamedTuple
+
+import duckdb
+from sqlglot import exp
+
+from ...model.errors import InputError
+from ..engines.base import Engine
+from ..relation import Relation
+from ..sql import Node, column, string
+from ..types import TEXT, Column, ColumnType, Kind
+from .limits import check_names
+from .listing import Part
+from .stacking import PART_COLUMN, partition_names, path_list, stacked, with_partitions
+
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+
+
+class _Field(NamedTuple):
+    name: str
+    stored: str | None
+    repetition: str | None
+    children: int | None
+    precision: int | None
+    read_as: str | None
+
+
+def open_parquet(engine: Engine, parts: Sequence[Part]) -> Relation:
+    # DuckDB would cast every part to the first one's types, so only parts of one schema share a scan.
+    alike: dict[tuple[_Field, ...], list[Part]] = {}
+    for part, schema in zip(parts, _schemas(engine, parts), strict=True):
+        alike.setdefault(schema, []).append(part)
+    partitions = {key: _partition_type([part.partition.get(key) for part in parts]) for key in partition_names(parts)}
+    groups = [_group(engine, schema, members, partitions) for schema, members in alike.items()]
+    reading = {"format": "parquet", "files": len(parts), "schemas": len(groups), "partitions": list(partitions)}
+    return replace(stacked(groups), reading={key: value for key, value in reading.items() if value})
+
+
+def _schemas(engine: Engine, parts: Sequence[Part]) -> list[tuple[_Field, ...]]:
+    query = engine.native(
+        "SELECT file_name, name, type, repetition_type, num_children, precision, duckdb_type"
+        " FROM parquet_schema({paths}) ORDER BY column_id",
+        paths=path_list(engine, parts),
+    )
+    try:
+        rows = engine.connection.execute(engine.render(query)).fetchall()
+    except duckdb.Error as error:
+        if len(parts) > 1:
+            return [_schemas(engine, [part])[0] for part in parts]
+        parts[0].path.open("rb").close()  # a file that is gone or forbidden is not corrupt
+        words = str(error).splitlines()[0].replace(str(parts[0].path), parts[0].name)
+        raise InputError(f"{parts[0].name} is cut off, corrupt or no Parquet file.", detail=words) from None
+    fields: dict[str, list[_Field]] = {}
+    for path, *field in rows:
+        fields.setdefault(path, []).append(_Field(*field))
+    return [tuple(fields[str(part.path)][1:]) for part in parts]
+
+
+def _group(
+    engine: Engine, schema: Sequence[_Field], parts: Sequence[Part], partitions: dict[str, ColumnType]
+) -> Relation:
+    label = parts[0].name
+    check_names(_column_names(schema), label)
+    if any(field.read_as == "DOUBLE" and field.stored != "DOUBLE" for field in schema):
+        from .arrow import read_wide_parquet
+
+        rows = read_wide_parquet(engine, parts, bool(partitions))
+    else:
+        rows = _scan(engine, parts, "timestamp", bool(partitions))
+        if any(field.stored == "INT96" for field in schema):
+            rows = _with_nanoseconds(rows, _scan(engine, parts, "struct", bool(partitions)))
+    held = tuple(described for described in rows.columns if described.name != PART_COLUMN)
+    return with_partitions(replace(rows, columns=held, label=label), parts, partitions)
+
+
+def _scan(engine: Engine, parts: Sequence[Part], int96_as: str, name_parts: bool) -> Relation:
+    query = engine.native(
+        "SELECT * FROM read_parquet({paths}, hive_partitioning = false, int96_as = {int96_as}, filename = {part})",
+        paths=path_list(engine, parts),
+        int96_as=string(int96_as),
+        part=string(PART_COLUMN) if name_parts else exp.false(),
+    )
+    return engine.relation(exp.Subquery(this=query), parts[0].name)
+
+
+def _column_names(schema: Sequence[_Field]) -> list[str]:
+    names, nested = [], 0
+    for field in schema:
+        if not nested:
+            names.append(field.name)
+        nested = max(nested - 1, 0) + (field.children or 0)
+    return names
+
+
+def _with_nanoseconds(cut: Relation, whole: Relation) -> Relation:
+    """INT96 has both nanoseconds and years past 2262, and no DuckDB timestamp has both."""
+    engine = cut.engine
+    pairs = list(zip(cut.columns, whole.columns, strict=True))
+    stamps = [short for short, long in pairs if short.type != long.type and short.type.kind is Kind.TIMESTAMP]
+    fine = "bool_or(nanosecond({v}.time) % 1000 <> 0)"
+    checks = [engine.native(fine, v=column(stamp.name)) for stamp in stamps]
+    answers = engine.rows(whole.select(checks))[0] if checks else ()
+    too_fine = {stamp.name for stamp, answer in zip(stamps, answers, strict=True) if answer}
+    if not too_fine:
+        return cut
+    values: list[tuple[Column, Node]] = []
+    for short, long in pairs:
+        value = column(short.name)
+        if short.name in too_fine:
+            exact = Column(short.name, replace(short.type, precision=9, as_text=True))
+            values.append((exact, engine.native("({v}.date || ' ' || {v}.time)", v=value)))
+        elif short in stamps:
+            values.append((short, engine.native("({v}.date + CAST({v}.time AS TIME))", v=value)))
+        else:
+            values.append((long, value))
+    return whole.derive(values)
+
+
+def _partition_type(values: Sequence[str | None]) -> ColumnType:
+    """Folder names are text, unless all of them are integers or dates exactly as those are printed."""
+    texts = {value for value in values if value is not None}
+    if texts and all(map(_WHOLE_NUMBER.fullmatch, texts)):
+        return ColumnType(Kind.INTEGER, "BIGINT", 19, 0)
+    with suppress(ValueError):
+        if texts and all(date.fromisoformat(text).isoformat() == text for text in texts):
+            return ColumnType(Kind.DATE, "DATE")
+    return TEXT

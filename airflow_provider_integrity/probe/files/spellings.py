@@ -1,0 +1,135 @@
+"""The ways that people write values, each as SQL that rewrites a cell in ISO spelling, or gives NULL if it cannot."""
+
+from ...model.reading import Spelling
+from ..engines.base import Engine
+from ..sql import Node, string, verbatim
+
+NULL_MARKERS = ("", "NULL", "null", "Null", "(null)", "\\N", "NA", "N/A", "n/a", "None", "<NA>", "NaT")
+"""NULL in a column of numbers, dates or the like. In a text column they are text."""
+BOOLEAN_WORDS = (("true", "false"), ("t", "f"), ("yes", "no"), ("y", "n"), ("on", "off"))
+NOT_FINITE = r"(?i)[-+]?(nan|inf|infinity)"
+SHORT_YEAR = r"\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d\d([ T].*)?"
+
+_SPACES = "\u00a0\u202f\u2009"
+_CLOCK = r"(\d\d?)(:\d\d)(:\d\d)?(?:[.,](\d+))?\s*([AaPp][Mm])?"
+_ZONE = r"(Z|UTC|GMT|[+-]\d\d(?::?\d\d){0,2})?"
+_CLOCK_PARTS = "'hour', 'minute', 'second', 'part', 'half'"
+_MONTH = r"[A-Za-z]{3,9}\.?"
+_YEAR_FIRST = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d{8}"
+_YEAR_LAST = r"\d\d?[-/.]\d\d?[-/.]\d{4}"
+_MONTH_NAMED = rf"\d\d?[-/. ]*{_MONTH}[-/, ]*\d{{4}}|{_MONTH}[-/ ]\d\d?[-/, ]+\d{{4}}"
+_NAMED_FORMATS = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d%b%Y")
+DATE = rf"({_YEAR_FIRST}|{_YEAR_LAST}|{_MONTH_NAMED})(?:(?:T|,? +){_CLOCK}\s*{_ZONE})?"
+_EPOCH_MICROSECONDS = {"epoch_seconds": 10**6, "epoch_milliseconds": 10**3, "epoch_microseconds": 1}
+
+_ISO_CLOCK = (
+    "(CASE WHEN _cell_.half = '' THEN lpad(_cell_.hour, 2, '0') WHEN TRY_CAST(_cell_.hour AS INTEGER) BETWEEN 1 AND 12"
+    " THEN lpad(CAST(TRY_CAST(_cell_.hour AS INTEGER) % 12 + 12 * (upper(_cell_.half) = 'PM')::INTEGER AS VARCHAR),"
+    " 2, '0') END || _cell_.minute"
+    " || CASE WHEN _cell_.second <> '' THEN _cell_.second WHEN _cell_.part = '' THEN ':00' END"
+    " || rtrim('.' || rtrim(_cell_.part, '0'), '.'))"
+)
+
+
+def among(engine: Engine, cell: Node, texts: tuple[str, ...] | list[str]) -> Node:
+    return engine.native("list_contains([{texts}], {cell})", cell=cell, texts=[string(text) for text in texts])
+
+
+def fits(engine: Engine, cell: Node, pattern: str) -> Node:
+    return engine.native("regexp_full_match({cell}, {pattern})", cell=cell, pattern=string(pattern))
+
+
+def trimmed(engine: Engine, cell: Node) -> Node:
+    return engine.native("trim({cell}, {spaces})", cell=cell, spaces=string(f" \t{_SPACES}"))
+
+
+def as_number(engine: Engine, cell: Node, decimal: str, thousands: str | None) -> Node:
+    """`1.234,5`, `1 234,5`, `(1234,5)` and `1234,5-`, or the same with a decimal point."""
+    other = "." if decimal == "," else ","
+    classes = {other: f"[{other}]", " ": f"[ {_SPACES}]", "'": "['’]"}
+    marks = [pattern for mark, pattern in classes.items() if thousands in (None, mark)]
+    # Lakhs are grouped in twos: 12,34,567.
+    grouped = "".join(rf"|[1-9]\d{{0,2}}(?:{mark}\d{{3}})+" for mark in marks)
+    grouped += r"|[1-9]\d?(?:,\d\d)+,\d{3}" if "[,]" in marks else ""
+    size = rf"(?:(?:\d+{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d{{1,3}})?"
+    return engine.native(
+        "CASE WHEN regexp_full_match({cell}, {pattern}) THEN"
+        " CASE WHEN regexp_matches({cell}, '^[-−(]|-$') THEN '-' ELSE '' END"
+        " || replace(regexp_replace({cell}, {noise}, '', 'g'), ',', '.') END",
+        cell=cell,
+        pattern=string(rf"[-+−]?{size}|\({size}\)|{size}-"),
+        noise=string(f"^[-+−(]|[-)]$|[{other} {_SPACES}'’]"),
+    )
+
+
+def as_instant(engine: Engine, cell: Node, order: str) -> Node:
+    """Any date with a four-digit year, and its time if it has one. `order` is that of day and month in digits."""
+    formats = ["%Y %m %d", "%d %m %Y" if order == "dmy" else "%m %d %Y", *_NAMED_FORMATS]
+    # strptime would take a day for a year, so the shape picks the format.
+    day = engine.native(
+        "strftime(CASE WHEN regexp_full_match(_cell_.day, '\\d{{8}}') THEN try_strptime(_cell_.day, '%Y%m%d')"
+        " WHEN regexp_full_match(_cell_.day, {year_first}) THEN try_strptime({words}, {iso})"
+        " ELSE try_strptime({words}, [{others}]) END, '%Y-%m-%d')",
+        words=verbatim("regexp_replace(_cell_.day, '[-/., ]+', ' ', 'g')"),
+        year_first=string(_YEAR_FIRST),
+        iso=string(formats[0]),
+        others=[string(pattern) for pattern in formats[1:]],
+    )
+    body = engine.native(
+        "({day} || CASE WHEN _cell_.hour = '' THEN '' ELSE ' ' || {clock}"
+        " || CASE WHEN _cell_.zone IN ('UTC', 'GMT') THEN 'Z' ELSE _cell_.zone END END)",
+        day=day,
+        clock=verbatim(_ISO_CLOCK),
+    )
+    finite = _with_parts(engine, cell, DATE, f"'day', {_CLOCK_PARTS}, 'zone'", body)
+    return engine.native("CASE WHEN {v} IN ('infinity', '-infinity') THEN {v} ELSE {finite} END", v=cell, finite=finite)
+
+
+def as_formatted_instant(engine: Engine, cell: Node, pattern: str) -> Node:
+    if pattern == "excel":
+        # A day's fraction is a float, good to about a microsecond. Days before March 1900 are off by one in Excel.
+        moment = engine.native(
+            "CASE WHEN regexp_full_match({cell}, '\\d{{2,7}}([.,]\\d+)?') AND {days} >= 61 THEN"
+            " TIMESTAMP '1899-12-30' + to_milliseconds(TRY_CAST({days} * 86400000 AS BIGINT)) END",
+            cell=cell,
+            days=engine.native("TRY_CAST(replace({cell}, ',', '.') AS DOUBLE)", cell=cell),
+        )
+    elif factor := _EPOCH_MICROSECONDS.get(pattern):
+        places = len(str(factor)) - 1
+        moment = engine.native(
+            "CASE WHEN {fits} THEN make_timestamp(TRY_CAST(TRY_CAST({cell} AS DECIMAL(28, 6)) * {factor} AS BIGINT)) END",
+            fits=fits(engine, cell, rf"-?\d{{1,{18 - places}}}(\.\d{{0,{places}}}0*)?"),
+            cell=cell,
+            factor=verbatim(str(factor)),
+        )
+        return engine.native("(CAST({moment} AS VARCHAR) || 'Z')", moment=moment)
+    else:
+        moment = engine.native("try_strptime({cell}, {pattern})", cell=cell, pattern=string(pattern))
+    return engine.native("regexp_replace(CAST({moment} AS VARCHAR), ' 00:00:00$', '')", moment=moment)
+
+
+def as_time(engine: Engine, cell: Node) -> Node:
+    body = engine.native("CASE WHEN _cell_.hour <> '' THEN {clock} END", clock=verbatim(_ISO_CLOCK))
+    return _with_parts(engine, cell, _CLOCK, _CLOCK_PARTS, body)
+
+
+def as_boolean(engine: Engine, cell: Node, spelling: Spelling) -> Node:
+    trues = spelling.true_values or ["1", "1.0", *(true for true, _ in BOOLEAN_WORDS)]
+    falses = spelling.false_values or ["0", "0.0", *(false for _, false in BOOLEAN_WORDS)]
+    lowered = engine.native("lower({cell})", cell=cell)
+    return engine.native(
+        "CASE WHEN {true} THEN 'true' WHEN {false} THEN 'false' END",
+        true=among(engine, lowered, [word.lower() for word in trues]),
+        false=among(engine, lowered, [word.lower() for word in falses]),
+    )
+
+
+def _with_parts(engine: Engine, cell: Node, pattern: str, names: str, body: Node) -> Node:
+    """`body`, in which `_cell_` holds the pattern's groups, all empty if it does not match."""
+    return engine.native(
+        "list_transform([regexp_extract({cell}, {pattern}, [{names}])], lambda _cell_: {body})[1]",
+        cell=cell,
+        pattern=string(f"^{pattern}$"),
+        names=verbatim(names),
+        body=body,
+    )
