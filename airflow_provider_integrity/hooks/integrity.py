@@ -97,13 +97,14 @@ class IntegrityHook(BaseHook):
 
     def open_engine(self, session: Session, writable: bool = False) -> Engine:
         """A new connection, read-only unless asked otherwise. The session closes it."""
-        from ..probe.engines.registry import open_connection
-        from ..probe.engines.sqlite import open_sqlite
-
         kind, file = self.connection.conn_type or "", self.file
         if file is None:
+            from ..probe.engines.registry import open_connection
+
             return open_connection(session, kind, self.get_conn, repr(self), writable=writable)
         if kind == "sqlite":
+            from ..probe.engines.sqlite import open_sqlite
+
             return open_sqlite(session, file, writable=writable)
         if writable and self.database_hook.read_only:
             raise RefusedError(f"{self!r} is marked read_only. Give a connection that may write, as write_conn_id.")

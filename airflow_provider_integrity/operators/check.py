@@ -57,7 +57,9 @@ class CheckOperator(GateOperator):
         result = self._result = self.check(
             context, baseline=baseline, update_baseline=update, settings=self.settings(context)
         )
-        return publisher.publish(result, result.baseline.verdict if only_new and result.baseline else result.verdict)
+        if only_new and result.baseline and result.baseline.verdict != result.verdict:
+            return publisher.publish(result, result.baseline.verdict, "MATCH on what is new. With what is known, ")
+        return publisher.publish(result, result.verdict)
 
     def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:
         """Called by the OpenLineage provider, where it is installed, on success and on failure."""

@@ -34,5 +34,5 @@ def require_manual_run(dag_run: Any) -> None:
     run_type = getattr(dag_run.run_type, "value", dag_run.run_type)
     if run_type != "manual":
         raise RefusedError(
-            f"A repair writes only in a run that was triggered by hand, and this run is {run_type}. Nothing was changed."
+            f"A repair writes only in a run triggered by hand, and this run is {run_type}. Nothing was changed."
         )

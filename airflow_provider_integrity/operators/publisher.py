@@ -27,11 +27,13 @@ class Publisher:
         self.max_bytes = self.operator.option("max_xcom_bytes", int, setting) or self.max_bytes
         self.path = self.archive.prepare(self.operator.report_dir, self.ti)
 
-    def publish(self, result: Result, verdict: str | None = None) -> dict[str, Any]:
-        """Returns the XCom value. `verdict` is the one that the task acts on."""
-        self.log(report.render_text(result, disclose=self.operator.disclose_in_log), good=verdict != "divergent")
+    def publish(self, result: Result, verdict: str | None = None, preface: str = "") -> dict[str, Any]:
+        """Returns the XCom value. The task acts on `verdict`; if that is not the result's own, `preface` says why."""
+        self.log(
+            preface + report.render_text(result, disclose=self.operator.disclose_in_log), good=verdict != "divergent"
+        )
         self.store(report.render_json(result), [result])
-        return self._push_result(result, verdict)
+        return self._push_result(result, verdict, preface)
 
     def publish_error(self, error: IntegrityError) -> None:
         result = ErrorResult(message=error.message, detail=error.detail, retryable=error.retryable)
@@ -65,6 +67,6 @@ class Publisher:
             self.ti.xcom_push(key="return_value", value=payload)
         return payload
 
-    def _push_result(self, result: Result, verdict: str | None) -> dict[str, Any]:
+    def _push_result(self, result: Result, verdict: str | None, preface: str = "") -> dict[str, Any]:
         payload = report.xcom_payload(result, self.operator.disclose, self.max_bytes)
-        return self.push(payload, verdict, report.headline(report.disclosed(result, "counts")))
+        return self.push(payload, verdict, preface + report.headline(result))

@@ -123,8 +123,8 @@ class RepairPlanOperator(IntegrityOperator):
         except NotApprovedError as refusal:
             self._offer(publisher, refusal.plan)
             raise AirflowFailException(
-                f"Refused: the Variable {self.interlock_variable} does not hold this plan's digest. Nothing was changed."
-                f" To approve the plan: {self._interlock.command(refusal.plan.digest)}"
+                f"Refused: the Variable {self.interlock_variable} does not hold this plan's digest."
+                f" Nothing was changed. To approve the plan: {self._interlock.command(refusal.plan.digest)}"
             ) from None
         self._disarm(result.digest)
         return publisher.publish(result)

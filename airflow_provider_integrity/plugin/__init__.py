@@ -10,7 +10,7 @@ _Message = MutableMapping[str, Any]
 
 
 class ReportApp:
-    """Imports the routes on the first request: every task and scheduler loads plugins, and only the API server serves."""
+    """Imports the routes on the first request: every task loads plugins, and only the API server serves them."""
 
     async def __call__(
         self, scope: _Message, receive: Callable[[], Awaitable[_Message]], send: Callable[[_Message], Awaitable[None]]

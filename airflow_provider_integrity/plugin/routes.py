@@ -17,8 +17,7 @@ from .archive import OUTCOME_KEY, RunArchive
 
 _HEADERS = {
     # The page shows users' data, so it gets an origin of its own and no way to reach Airflow's API.
-    "Content-Security-Policy": "sandbox allow-scripts allow-modals; default-src 'none'; img-src data:;"
-    " style-src 'unsafe-inline'; script-src 'unsafe-inline'",
+    "Content-Security-Policy": "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'",
     "Cache-Control": "private, no-store",
     "X-Content-Type-Options": "nosniff",
 }

@@ -1,0 +1,177 @@
+"""Airflow connections and object stores, on real servers."""
+
+import json
+import threading
+import time
+from datetime import timedelta
+
+import pytest
+from airflow.sdk import ObjectStoragePath, task
+
+from airflow_provider_integrity import audit, reconcile
+from airflow_provider_integrity.hooks import IntegrityHook, resolve_location
+from airflow_provider_integrity.model.errors import InputError
+from airflow_provider_integrity.operators import ReconcileOperator
+from airflow_provider_integrity.plugin.archive import RunArchive
+from tests.support.airflow_data import CONVENTIONS, SECRET_KEY, execute
+from tests.support.airflow_runs import RETRIES, alone, new_dag
+from tests.support.servers_launch import HOST, free_port
+
+
+def fields(database):
+    server = {"host": HOST, "port": database.port, "schema": database.name}
+    return {
+        "conn_type": database.engine,
+        **{
+            "postgres": {**server, "login": "postgres"},
+            "mysql": {**server, "login": "root"},
+            "trino": {**server, "login": "test", "extra": {"catalog": "memory"}},
+            "snowflake": {"login": "test", "schema": "PUBLIC", "extra": {"database": database.name, "account": "x"}},
+        }.get(database.engine, {"host": database.url}),
+    }
+
+
+@pytest.mark.parametrize(
+    ("engine", "extra", "path"),
+    [
+        ("duckdb", {}, "embedded"),
+        ("sqlite", {}, "streamed"),
+        ("postgres", {}, "pushdown"),
+        ("postgres", {"cursor": "realdictcursor"}, "pushdown"),
+        ("mysql", {}, "pushdown"),
+        ("mysql", {"cursor": "dictcursor"}, "pushdown"),
+        ("mysql", {"client": "mysql-connector-python"}, "pushdown"),
+        ("trino", {}, "pushdown"),
+        ("snowflake", {}, "pushdown"),
+    ],
+)
+def test_each_kind_of_connection_is_reconciled(new_database, connect, warehouse, engine, extra, path):
+    database = new_database(engine)
+    database.execute("CREATE TABLE orders (id VARCHAR(20), note VARCHAR(20), n INTEGER)")
+    database.execute(f"INSERT INTO orders VALUES ('a', 'x', 1), ('b', 'y', 2), ('{SECRET_KEY}', 'z', 3)")
+    hook = IntegrityHook(connect("other", **{"extra": extra} | fields(database)))
+    local = IntegrityHook("warehouse")
+
+    same = reconcile(hook.table("orders"), local.table("copy"), key="id")
+    different = reconcile(hook.query("SELECT * FROM orders"), local.table("damaged"), key="id")
+
+    assert (same.passed, same.source.path) == (True, path)
+    assert [(list(row.key.values()), row.kind) for row in different.differences] == [([SECRET_KEY], "drifted")]
+
+
+def test_any_other_dbapi_hook_is_streamed(postgres, connect, warehouse):
+    postgres.execute("CREATE TABLE orders AS SELECT 'a' AS id, 'x' AS note, 1 AS n")
+    hook = IntegrityHook(connect("other", **fields(postgres))).look_up()
+    hook.connection.conn_type = "unheard_of"
+
+    result = reconcile(hook.table("orders"), IntegrityHook("warehouse").table("copy"), key="id")
+
+    assert (result.source.path, result.totals["extra"], result.totals["drifted"]) == ("streamed", 2, 0)
+
+
+def test_the_hook_works_in_a_task_of_the_users_own(run, warehouse):
+    with new_dag() as dag:
+
+        @task
+        def gate():
+            hook = IntegrityHook("warehouse")
+            return [reconcile(hook.table("orders"), hook.table("damaged")).passed, audit(CONVENTIONS, hook).passed]
+
+        gate()
+
+    assert run(dag).xcom() == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("connection", "message"),
+    [
+        (None, "no Airflow connection 'other'"),
+        ({"conn_type": "duckdb"}, "names no database file"),
+        ({"conn_type": "fs"}, "no SQL database"),
+        ({"conn_type": "unheard_of"}, "Install its Airflow provider"),
+    ],
+)
+def test_a_connection_that_cannot_serve_says_why(airflow_home, connect, connection, message):
+    if connection:
+        connect("other", **connection)
+    with pytest.raises(InputError, match=message):
+        audit(CONVENTIONS, resolve_location("conn:other"))
+
+
+def test_a_server_that_is_down_is_retried(run, connect, orders):
+    connect("down", conn_type="postgres", host=HOST, port=free_port(), login="ann", password="hunter2-pass")
+    done = run(alone(ReconcileOperator, **orders("copy") | {"source_conn_id": "down"}, **RETRIES))
+
+    assert (done.states["gate"], done.tries["gate"], done.xcom()["retryable"]) == ("failed", 2, True)
+    assert "hunter2-pass" not in done.log + json.dumps(done.xcom())
+
+
+def test_a_time_out_cancels_the_tagged_query_on_the_server(run, postgres, connect):
+    connect("slow", **fields(postgres))
+    postgres.execute("CREATE VIEW slow AS SELECT 1 AS id FROM pg_sleep(300)")
+    sleeping = "SELECT query || application_name FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+    sides = {"source": "conn:slow", "source_table": "slow", "target": "conn:slow", "target_table": "slow"}
+    dag = alone(ReconcileOperator, **sides, execution_timeout=timedelta(seconds=4))
+    seen = []
+    watcher = threading.Thread(target=lambda: seen.extend(until(lambda: postgres.execute(sleeping))))
+
+    watcher.start()
+    done = run(dag)
+    watcher.join()
+
+    assert done.states == {"gate": "failed"}
+    assert dag.dag_id in seen[0][0]
+    assert "gate" in seen[0][0]
+    assert postgres.execute(sleeping) == []
+
+
+def until(found):
+    for _ in range(600):
+        if rows := found():
+            return rows
+        time.sleep(0.1)
+    return []
+
+
+def test_inputs_reports_baselines_and_differences_live_on_an_object_store(run, s3, connect, warehouse, tmp_path):
+    execute(warehouse, f"COPY orders TO '{tmp_path}/orders.parquet'")
+    s3.filesystem.put(str(tmp_path / "orders.parquet"), f"{s3.name}/lake/orders-1.parquet")
+    connect("lake", conn_type="aws", login="test", password="test", extra={"endpoint_url": s3.endpoint})
+    root = f"s3://lake@{s3.name}"
+    done = run(
+        alone(
+            ReconcileOperator,
+            source=f"{root}/lake/orders-?.parquet",
+            target=IntegrityHook("warehouse").table("damaged"),
+            key="id",
+            report_dir=ObjectStoragePath(f"{s3.url}/reports", conn_id="lake"),
+            differences_out=ObjectStoragePath(f"{root}/{{{{ task.task_id }}}}.csv"),
+            baseline=f"{root}/baseline.json",
+            update_baseline=True,
+        )
+    )
+
+    assert done.xcom()["totals"]["drifted"] == 1
+    assert SECRET_KEY.encode() in s3.filesystem.cat(f"{s3.name}/gate.csv")
+    assert s3.filesystem.exists(f"{s3.name}/baseline.json")
+    assert sorted(path[-4:] for path in s3.filesystem.find(f"{s3.name}/reports")) == ["html", "json"]
+    assert RunArchive(done.dag_id, done.run_id).read(done.outcome()["report_path"])[0].verdict == "divergent"
+
+
+def test_other_locations_come_back_as_given(tmp_path):
+    for location in ("a.csv", tmp_path, "postgresql://u@h/d", "file:///a.csv", None):
+        assert resolve_location(location) is location
+    assert resolve_location(ObjectStoragePath(f"file://{tmp_path}")) == str(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("url", "message"),
+    [
+        ("s3://typo@bucket/key", "no Airflow connection 'typo'"),
+        ("s3://id:hunter2@bucket/key", r"s3://id:\*\*\*@bucket/key holds a login"),
+        ("gs://bucket/key", "needs apache-airflow-providers-google"),
+    ],
+)
+def test_a_store_that_cannot_be_reached_says_why(airflow_home, url, message):
+    with pytest.raises(InputError, match=message):
+        resolve_location(url)

@@ -1,0 +1,67 @@
+"""What the operators hand to OpenLineage. test_live_server.py follows it through the real listener."""
+
+import pytest
+
+from airflow_provider_integrity import Side, reconcile
+from airflow_provider_integrity.hooks import IntegrityHook
+from airflow_provider_integrity.model.locations import StoredFiles
+from airflow_provider_integrity.operators import ReconcileOperator, Scd2AuditOperator
+from airflow_provider_integrity.operators.lineage import reconciled_datasets
+from tests.support.airflow_data import CONVENTIONS, damage_history
+from tests.support.airflow_runs import alone
+
+
+def inputs(run, operator, **arguments):
+    heard = []
+
+    def listen(context):
+        heard.extend(context["task"].get_openlineage_facets_on_complete(context["ti"]).inputs)
+
+    run(alone(operator, **arguments, on_failure_callback=listen))
+    return heard
+
+
+def assertions(dataset):
+    return {check.assertion: check.success for check in dataset.facets["dataQualityAssertions"].assertions}
+
+
+def test_a_reconcile_asserts_on_its_target(run, orders, warehouse):
+    spec = {"aggregates": [{"name": "total", "expr": "SUM(n)"}]}
+    source, target = inputs(run, ReconcileOperator, **orders("damaged"), spec=spec)
+
+    assert (source.namespace, source.name, source.facets) == (f"duckdb://{warehouse}", "orders", {})
+    assert (target.name, target.inputFacets["dataQualityMetrics"].rowCount) == ("damaged", 3)
+    expected = {"reconcile": False, "reconcile.checksums": False, "reconcile.aggregate.total": True}
+    assert expected.items() <= assertions(target).items()
+
+
+def test_an_audit_asserts_only_the_checks_that_ran(run, warehouse):
+    damage_history(warehouse)
+    (dimension,) = inputs(run, Scd2AuditOperator, conn_id="warehouse", conventions=CONVENTIONS)
+
+    assert dimension.name == "dim"
+    assert (assertions(dimension)["overlapping_windows"], assertions(dimension)["history_gap"]) == (False, True)
+    assert "fact_fk_missing" not in assertions(dimension)
+
+
+@pytest.mark.parametrize(
+    ("side", "names"),
+    [
+        (Side(IntegrityHook("pg"), "orders"), [("postgres://db:5432", "shop.public.orders")]),
+        (Side(IntegrityHook("pg"), query="SELECT * FROM raw.a"), [("postgres://db:5432", "shop.raw.a")]),
+        (Side("postgresql://ann:secret@db:5432/shop", "raw.a"), [("postgres://db:5432", "shop.raw.a")]),
+        (Side("mysql://db:3306/shop", "a"), [("mysql://db:3306", "shop.a")]),
+        (Side("/data/w.sqlite", "a"), [("sqlite:///data/w.sqlite", "a")]),
+        (Side(StoredFiles("s3://lake/orders/*.parquet", None)), [("s3://lake", "orders/*.parquet")]),
+        (Side("/data/a.csv"), [("file", "/data/a.csv")]),
+        (Side("/data/w.duckdb", query="no parser knows this"), []),
+        (Side(object()), []),
+    ],
+)
+def test_datasets_are_named_as_other_producers_name_them(connect, warehouse, side, names):
+    connect("pg", conn_type="postgres", host="db", schema="shop")
+    result = reconcile(Side(warehouse, "orders"), Side(warehouse, "copy"))
+
+    datasets = reconciled_datasets(side, Side(object()), result)
+
+    assert [(dataset.namespace, dataset.name) for dataset in datasets] == names

@@ -1,0 +1,85 @@
+"""Mapped gates, and the task that sums them up."""
+
+import json
+from pathlib import Path
+
+import pytest
+from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.sdk import task
+
+from airflow_provider_integrity.operators import IntegritySummaryOperator, ReconcileOperator
+from tests.support.airflow_data import SECRET_KEY
+from tests.support.airflow_runs import BRANCHES, alone, new_dag
+
+SIDES = {"source": "conn:warehouse", "source_table": "orders", "target": "conn:warehouse", "key": "id"}
+
+
+def mapped(tables, *, load=lambda: None, **arguments):
+    with new_dag() as dag:
+        names = task(lambda: load() or tables, task_id="load")()
+        gates = ReconcileOperator.partial(task_id="gate", **SIDES, **arguments).expand(target_table=names)
+        summary = IntegritySummaryOperator(task_id="summary", **BRANCHES)
+        gates >> summary >> [EmptyOperator(task_id=name) for name in ("publish", "quarantine")]
+    return dag
+
+
+def branch_taken(done):
+    states = {name: done.states[name] for name in ("summary", "publish", "quarantine")}
+    assert sorted(states.values()) == ["skipped", "success", "success"]
+    return "publish" if states["publish"] == "success" else "quarantine"
+
+
+def test_tables_that_all_match_are_published(run, warehouse):
+    done = run(mapped(["copy", "orders"]))
+
+    assert branch_taken(done) == "publish"
+    assert done.xcom("summary")["totals"] == {"match": 2, "divergent": 0, "no_verdict": 0}
+
+
+def test_a_table_that_differs_or_fails_is_named_and_on_the_page(run, warehouse):
+    done = run(mapped(["copy", "damaged", "lost"]))
+
+    assert [done.states[f"gate[{index}]"] for index in range(3)] == ["success", "failed", "failed"]
+    assert branch_taken(done) == "quarantine"
+    problems = [(problem["name"], problem["verdict"]) for problem in done.xcom("summary")["problems"]]
+    assert problems == [("damaged (gate[1])", "divergent"), ("lost (gate[2])", None)]
+    assert all(len(json.dumps(done.xcom(map_index=index))) <= 2048 for index in range(3))
+    page = Path(done.outcome("summary")["report_path"]).with_suffix(".html").read_text()
+    assert SECRET_KEY in page
+    assert "lost (gate[2])" in page
+    assert SECRET_KEY not in json.dumps(done.xcom("summary"))
+
+
+@pytest.mark.parametrize(
+    ("tables", "load", "state"), [([], lambda: None, "skipped"), (["copy"], lambda: 1 / 0, "upstream_failed")]
+)
+def test_a_gate_that_did_not_run_is_no_match(run, warehouse, tables, load, state):
+    done = run(mapped(tables, load=load))
+
+    assert done.states["gate"] == state
+    assert branch_taken(done) == "quarantine"
+
+
+def test_a_gate_marked_successful_by_hand_is_no_match(run, warehouse):
+    assert branch_taken(run(mapped(["copy"]), mark_success_pattern="gate")) == "quarantine"
+
+
+def test_a_match_from_a_task_that_then_failed_is_no_match(run, warehouse):
+    done = run(mapped(["copy"], post_execute=lambda context, result: 1 / 0))
+
+    assert (done.outcome(map_index=0)["verdict"], done.states["gate[0]"]) == ("match", "failed")
+    assert branch_taken(done) == "quarantine"
+
+
+def test_a_mapped_gate_refuses_to_branch(run, warehouse):
+    done = run(mapped(["copy"], follow_task_ids_if_match="summary", follow_task_ids_if_divergent=[]))
+
+    assert done.states["gate[0]"] == "failed"
+    assert "A mapped task cannot branch" in done.xcom(map_index=0)["message"]
+
+
+def test_a_summary_of_nothing_is_an_error(run):
+    done = run(alone(IntegritySummaryOperator))
+
+    assert done.states == {"gate": "failed"}
+    assert "no gate to sum up" in done.xcom()["message"]
