@@ -1,0 +1,187 @@
+"""What engines behind a DB-API driver share: connecting, fetching, tagging and the wording of errors."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from enum import Enum, auto
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from sqlglot import exp
+
+from ...model.errors import EngineError, InputError, IntegrityError, TransientError
+from ..sql import Node, number, sql
+from ..types import NESTED, Column, ColumnType, Kind
+from .base import BATCH_ROWS, Engine
+from .urls import Url
+
+if TYPE_CHECKING:
+    from ..session import Session
+
+Connect = Callable[[], Any]
+Batch = list[tuple[Any, ...]]
+
+APPLICATION = "airflow-provider-integrity"
+CONNECT_SECONDS = 20
+_FIRST_BATCH_ROWS = 100
+_BATCH_BYTES = 32 * 2**20
+_BYTES_PER_CELL = 64
+
+
+class Fault(Enum):
+    PASSING = auto()  # a lost connection, a lock, a server short of room: another try may work
+    STATEMENT = auto()  # about names, rights or syntax, so the driver's words quote no data
+    OTHER = auto()
+
+
+class DbApiEngine(Engine):
+    """An engine on a connection of its own. Subclass it, and register the subclass, to add a database."""
+
+    rounds_bare_timestamps = False
+    """A cast to TIMESTAMP with no precision keeps less than microseconds here."""
+
+    def __init__(self, session: "Session", connect: Connect, label: str, *, writable: bool = False) -> None:
+        self.label, self.connect, self.writable = label, connect, writable
+        super().__init__(session, self._connected(), label)
+        with self.translating():
+            self.prepare()
+
+    @classmethod
+    def connector(cls, url: Url) -> Connect:
+        """A function that opens a new connection to the URL. Import the driver here."""
+        raise InputError(f"{cls.name} cannot be opened from a URL. Use an Airflow connection.")
+
+    def _connected(self) -> Any:
+        try:
+            return self.connect()
+        except (IntegrityError, ImportError):
+            raise
+        except Exception as error:
+            fault, words = self.diagnose(error)
+            passing = fault is Fault.PASSING or isinstance(error, OSError)
+            raise (TransientError if passing else EngineError)(f"Cannot connect to {self.label}: {words}") from None
+
+    @abstractmethod
+    def prepare(self) -> None:
+        """Pin the session's settings and, unless `writable`, start the read-only transaction."""
+
+    @abstractmethod
+    def diagnose(self, error: Exception) -> tuple[Fault, str]:
+        """What kind of fault a driver's error is, and its words."""
+
+    def translate(self, error: Exception) -> IntegrityError:
+        fault, words = self.diagnose(error)
+        if fault is Fault.PASSING:
+            return TransientError(f"The query on {self.label} did not finish: {words}")
+        if fault is Fault.STATEMENT:
+            return EngineError(f"{self.label} rejected the query: {words}")
+        return EngineError(f"The query on {self.label} failed ({type(error).__name__}).", detail=words)
+
+    @contextmanager
+    def translating(self) -> Iterator[None]:
+        """Turn the driver's errors into ours, around statements that are not probes."""
+        try:
+            yield
+        except IntegrityError:
+            raise
+        except Exception as error:
+            raise self.translate(error) from None
+
+    # Running
+
+    @property
+    def tags(self) -> str:
+        """Whose query this is, in characters that can end neither a comment nor a string."""
+        pairs = {"run": self.session.settings.run_id, **self.session.settings.tags}
+        return " ".join(
+            [APPLICATION, *(re.sub(r"[^\w.=:+-]", "_", f"{k}={v}", flags=re.ASCII)[:250] for k, v in pairs.items())]
+        )
+
+    def tagged(self, statement: str) -> str:
+        return f"/* {self.tags} */ {statement}"
+
+    def new_cursor(self) -> Any:
+        return self.connection.cursor()
+
+    def recover(self) -> None:
+        """Make the connection usable again after a statement failed or was left unread."""
+
+    @contextmanager
+    def cursor(self, cursor: Any = None) -> Iterator[Any]:
+        cursor = self.new_cursor() if cursor is None else cursor
+        try:
+            yield cursor
+        except BaseException as error:
+            # Without the cancel, a driver would read the rest of the rows in order to close.
+            steps = [self.cancel] if isinstance(error, GeneratorExit) else []
+            for step in [*steps, cursor.close, self.recover]:
+                with suppress(Exception):  # a lost connection must not hide the first error
+                    step()
+            raise
+        cursor.close()
+
+    def execute(self, statement: str) -> Batch:
+        """Run a statement and return all of its rows. It is neither counted nor announced."""
+        with self.cursor() as cursor:
+            cursor.execute(self.tagged(statement))
+            return [tuple(row) for row in cursor.fetchall()] if cursor.description else []
+
+    def fetch(self, statement: str) -> Iterator[Batch]:
+        with self.cursor() as cursor:
+            cursor.execute(self.tagged(statement))
+            if cursor.description:
+                yield from self.in_batches(cursor.fetchmany)
+
+    def in_batches(self, fetch_rows: Callable[[int], Sequence[Sequence[Any]]]) -> Iterator[Batch]:
+        """Batches of about the same number of bytes, however wide the rows are."""
+        size = _FIRST_BATCH_ROWS
+        while rows := fetch_rows(size):
+            yield list(map(tuple, rows))
+            self.session.pause(0)
+            sample = list(islice(rows, 0, None, len(rows) // 20 + 1))
+            weight = sum(_BYTES_PER_CELL + _length(cell) for row in sample for cell in row) / len(sample)
+            size = min(BATCH_ROWS, size * 10, int(_BATCH_BYTES / (weight + 1)) + 1)
+        self.session.pause(0)  # some drivers end a cancelled result as if it were whole
+
+    def describe(self, source: Node) -> list[Column]:
+        with self.translating():
+            return self.columns(self.render(source))
+
+    @abstractmethod
+    def columns(self, source: str) -> list[Column]:
+        """`describe`, for the source's SQL."""
+
+    def render(self, node: Node) -> str:
+        if self.rounds_bare_timestamps and any(map(_is_bare_timestamp, node.find_all(exp.DataType))):
+            node = node.transform(_with_microseconds)
+        return super().render(node)
+
+    # Values
+
+    def exact(self, value: Node, of: ColumnType) -> Node:
+        # Servers hold a month equal to 30 days, and compare the texts in an array by their collation.
+        return self.text(value, of) if of.kind in (Kind.INTERVAL, *NESTED) else super().exact(value, of)
+
+    def without_trailing_zeros(self, text: Node) -> Node:
+        """A text that has a decimal point, less the zeros that end it and then a bare point."""
+        return self.native("rtrim(rtrim({text}, '0'), '.')", text=text)
+
+
+def boolean_text(value: Node) -> Node:
+    return sql("CASE WHEN $value THEN '1' WHEN NOT $value THEN '0' END", value=value)
+
+
+def _length(cell: object) -> int:
+    return len(cell) if isinstance(cell, str | bytes) else 0
+
+
+def _is_bare_timestamp(node: Node) -> bool:
+    kinds = (exp.DType.TIMESTAMP, exp.DType.TIMESTAMPNTZ, exp.DType.DATETIME, exp.DType.TIMESTAMPTZ, exp.DType.TIME)
+    return isinstance(node, exp.DataType) and node.this in kinds and not node.expressions
+
+
+def _with_microseconds(node: Node) -> Node:
+    if _is_bare_timestamp(node):
+        node.set("expressions", [exp.DataTypeParam(this=number(6))])
+    return node

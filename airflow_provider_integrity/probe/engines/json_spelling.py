@@ -1,0 +1,22 @@
+"""Spell the values inside a list, struct or map as DuckDB's JSON does, so that nested values meet across engines."""
+
+from ..sql import Node, sql, string
+from ..types import ColumnType, Kind
+from .base import Engine
+
+
+def spells_as_json(of: ColumnType) -> bool:
+    """Whether `json_scalar` knows the type. A nested type that holds any other is an engine's own."""
+    return of.kind not in (Kind.BINARY, Kind.INTERVAL, Kind.OTHER)
+
+
+def json_scalar(engine: Engine, value: Node, of: ColumnType, quote: str) -> Node:
+    """The value's JSON, or NULL. `quote` is the engine's template that makes a JSON string of `{text}`."""
+    if of.kind is Kind.BOOLEAN:
+        return sql("CASE WHEN $value THEN 'true' WHEN NOT $value THEN 'false' END", value=value)
+    if of.kind is Kind.FLOAT and of.bits == 32:
+        value, of = engine.widen_float(value), ColumnType(Kind.FLOAT)
+    text = engine.text(value, of)
+    if of.kind in (Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT, Kind.JSON):
+        return text
+    return engine.native(quote, text=engine.concat([text, string("+00")]) if of.zoned else text)

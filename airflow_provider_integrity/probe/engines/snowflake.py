@@ -1,0 +1,167 @@
+"""Snowflake, through its Python connector. It has been run only on an emulator: see docs/engines.md."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any
+
+from ...model.errors import EngineError
+from ..sql import Node, number, string, verbatim
+from ..types import Column, ColumnType, Kind, NoPortableFormError
+from .dbapi import CONNECT_SECONDS, Batch, Connect, DbApiEngine, Fault, boolean_text
+from .urls import Url
+
+_TYPES = {
+    "FIXED": ColumnType(Kind.DECIMAL),
+    "REAL": ColumnType(Kind.FLOAT),
+    "TEXT": ColumnType(Kind.TEXT),
+    "BINARY": ColumnType(Kind.BINARY),
+    "BOOLEAN": ColumnType(Kind.BOOLEAN),
+    "DATE": ColumnType(Kind.DATE),
+    "TIME": ColumnType(Kind.TIME),
+    **dict.fromkeys(("TIMESTAMP", "TIMESTAMP_NTZ"), ColumnType(Kind.TIMESTAMP)),
+    **dict.fromkeys(("TIMESTAMP_LTZ", "TIMESTAMP_TZ"), ColumnType(Kind.TIMESTAMP, zoned=True)),
+    **dict.fromkeys(("VARIANT", "OBJECT", "ARRAY", "MAP"), ColumnType(Kind.JSON)),
+}
+_TEXTS = {
+    Kind.INTEGER: "TO_VARCHAR({v})",
+    Kind.BINARY: "HEX_ENCODE({v}, 0)",
+    Kind.DATE: "TO_VARCHAR({v}, 'YYYY-MM-DD')",
+    Kind.JSON: "TO_JSON(CAST({v} AS VARIANT))",
+}
+_CLOCK = "TO_VARCHAR(TIMESTAMP_NTZ_FROM_PARTS(CAST('1970-01-01' AS DATE), {v}), 'HH24:MI:SS.FF9')"
+_DIGEST = "BITSHIFTRIGHT(MD5_NUMBER_UPPER64({text}), 4)"
+_HEX_DIGIT = "CAST(POSITION(SUBSTR(CAST(_hex AS VARCHAR), {at}, 1), '123456789abcdef') AS NUMBER(38, 0)) * {weight}"
+_DIGEST_BY_DIGITS = "CAST(GET(TRANSFORM(ARRAY_CONSTRUCT(MD5({text})), _hex -> {sum}), 0) AS NUMBER(38, 0))"
+_NOT_IMPLEMENTED = "99999"
+_PASSING_CODES = {604, 625, 630, 390111, 390112, 390114}  # cancelled, locked, timed out, session gone
+
+
+class SnowflakeEngine(DbApiEngine):
+    name = "snowflake"
+    dialect = "snowflake"
+
+    @classmethod
+    def connector(cls, url: Url) -> Connect:
+        import snowflake.connector
+
+        arguments: dict[str, Any] = replace(url, host="").arguments(
+            "database",
+            "schema",
+            account=url.host.removesuffix(".snowflakecomputing.com"),
+            login_timeout=CONNECT_SECONDS,
+        )
+        parameters = {"CLIENT_TELEMETRY_ENABLED": False}
+        return lambda: snowflake.connector.connect(**arguments, session_parameters=dict(parameters))
+
+    def prepare(self) -> None:
+        settings = "TIMEZONE = 'UTC', QUOTED_IDENTIFIERS_IGNORE_CASE = FALSE, ROWS_PER_RESULTSET = 0"
+        try:
+            self.execute(f"ALTER SESSION SET {settings}, ABORT_DETACHED_QUERY = TRUE, QUERY_TAG = '{self.tags[:2000]}'")
+        except Exception as error:
+            if getattr(error, "sqlstate", None) != _NOT_IMPLEMENTED:  # an emulator has no session settings
+                raise
+
+    def tagged(self, statement: str) -> str:
+        return statement  # the session has a QUERY_TAG
+
+    def columns(self, source: str) -> list[Column]:
+        from snowflake.connector.constants import FIELD_ID_TO_NAME
+
+        with self.cursor() as cursor:
+            described = cursor.describe(f"SELECT * FROM {source}")
+        return [Column(column.name, _logical(FIELD_ID_TO_NAME[column.type_code], column)) for column in described]
+
+    def tables(self) -> list[tuple[str, ...]]:
+        if not self.connection.database:
+            return []
+        with self.translating():
+            return self.execute(
+                "SELECT table_catalog, table_schema, table_name FROM information_schema.tables"
+                " WHERE table_schema <> 'INFORMATION_SCHEMA' ORDER BY 2, 3"
+            )
+
+    def fetch(self, statement: str) -> Iterator[Batch]:
+        """Floats come as their exact text, which Snowflake cannot print."""
+        for batch in super().fetch(statement):
+            yield [tuple(repr(cell) if isinstance(cell, float) else cell for cell in row) for row in batch]
+
+    def cancel(self) -> None:
+        self.connection.cursor().execute(f"SELECT SYSTEM$CANCEL_ALL_QUERIES({self.connection.session_id:d})")
+
+    def diagnose(self, error: Exception) -> tuple[Fault, str]:
+        state, words = getattr(error, "sqlstate", None) or "", " ".join(str(error).split())
+        if state.startswith(("42", "28")) or "Incorrect username or password" in words or "compilation error" in words:
+            return Fault.STATEMENT, words
+        lost = state.startswith(("08", "57")) or type(error).__name__ in ("OperationalError", "InterfaceError")
+        return (Fault.PASSING if lost or getattr(error, "errno", None) in _PASSING_CODES else Fault.OTHER), words
+
+    def text(self, value: Node, of: ColumnType) -> Node:
+        if of.kind in _TEXTS:
+            return self.native(_TEXTS[of.kind], v=value)
+        match of.kind:
+            case Kind.TEXT | Kind.NULL:
+                return self.exact_text(value)
+            case Kind.BOOLEAN:
+                return boolean_text(value)
+            case Kind.DECIMAL:
+                wide = self.native("TO_VARCHAR(CAST({v} AS NUMBER(38, {scale})))", v=value, scale=number(of.scale or 0))
+                return self.without_trailing_zeros(wide) if of.scale else wide
+            case Kind.TIME:
+                return self.without_trailing_zeros(self.native(_CLOCK, v=value))
+            case Kind.TIMESTAMP:
+                template = "TO_VARCHAR({v}, 'YYYY-MM-DD HH24:MI:SS.FF9')"
+                return self.without_trailing_zeros(self.native(template, v=self.instant(value, of)))
+        raise NoPortableFormError
+
+    def transport(self, value: Node, of: ColumnType) -> Node:
+        if of.kind is Kind.OTHER:
+            raise EngineError(f"A column of {self.label} has the type {of}, which has no exact text. Exclude it.")
+        return value if of.kind is Kind.FLOAT else self.text(value, of)
+
+    def exact_text(self, value: Node) -> Node:
+        return self.native("COLLATE(CAST({value} AS VARCHAR), '')", value=value)
+
+    def from_zone(self, value: Node, zone: str) -> Node:
+        return self.native("CONVERT_TIMEZONE({zone}, 'UTC', CAST({v} AS TIMESTAMP_NTZ))", v=value, zone=string(zone))
+
+    def instant(self, value: Node, of: ColumnType) -> Node:
+        # A plain cast would keep the clock time of the value's own offset.
+        value = self.native("CONVERT_TIMEZONE('UTC', {v})", v=value) if of.zoned else value
+        return self.native("CAST({v} AS TIMESTAMP_NTZ)", v=value)
+
+    def instant_literal(self, moment: datetime) -> Node:
+        return self.native("CAST({text} AS TIMESTAMP_NTZ)", text=string(moment.isoformat(sep=" ")))
+
+    def shift(self, instant: Node, by: timedelta) -> Node:
+        return self.native("DATEADD(MICROSECOND, {by}, {at})", at=instant, by=number(by // timedelta(microseconds=1)))
+
+    def digest(self, text: Node) -> Node:
+        if self._has_md5_number:
+            return self.native(_DIGEST, text=text)
+        digits = " + ".join(_HEX_DIGIT.format(at=at, weight=16 ** (15 - at)) for at in range(1, 16))
+        return self.native(_DIGEST_BY_DIGITS, text=text, sum=verbatim(digits))
+
+    @cached_property
+    def _has_md5_number(self) -> bool:
+        """Whether the quick form gives the known answer here. Emulators lack it."""
+        with suppress(Exception):
+            answer = self.execute(f"SELECT {_DIGEST.format(text=repr('Snowflake'))}")[0][0]
+            return bool(answer == int(hashlib.md5(b"Snowflake", usedforsecurity=False).hexdigest()[:15], 16))
+        return False
+
+    def low_bits(self, hashed: Node, bits: int) -> Node:
+        return self.native("MOD({hashed}, {count})", hashed=hashed, count=number(2**bits))
+
+
+def _logical(native: str, described: Any) -> ColumnType:
+    of = replace(_TYPES.get(native, ColumnType(Kind.OTHER)), native=native)
+    if of.kind is Kind.DECIMAL:
+        precision, scale = described.precision, described.scale
+        return ColumnType(Kind.DECIMAL if scale else Kind.INTEGER, f"NUMBER({precision},{scale})", precision, scale)
+    if of.kind in (Kind.TIMESTAMP, Kind.TIME):
+        return replace(of, precision=described.scale)
+    return replace(of, native={"REAL": "FLOAT"}.get(native, native))

@@ -1,0 +1,107 @@
+"""SQLite files, on the generic path."""
+
+import re
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+
+from ...model.errors import InputError
+from ..sql import Node, string
+from ..types import Column, ColumnType, Kind
+from .dbapi import Connect, Fault
+from .generic import UNTYPED, GenericEngine
+
+if TYPE_CHECKING:
+    from ..session import Session
+
+# A declared type binds no value, so it is only a hint. The first word that it holds counts.
+_DECLARED = {
+    "BOOL": ColumnType(Kind.BOOLEAN),
+    "DATETIME": ColumnType(Kind.TIMESTAMP, precision=6),
+    "TIMESTAMP": ColumnType(Kind.TIMESTAMP, precision=6),
+    "DATE": ColumnType(Kind.DATE),
+    "INT": ColumnType(Kind.INTEGER, precision=19, scale=0),
+    **dict.fromkeys(("REAL", "FLOA", "DOUB"), ColumnType(Kind.FLOAT)),
+}
+_DECIMAL = re.compile(r"(?:DECIMAL|NUMERIC)(?:\s*\(\s*\d+\s*,\s*(\d\d?)\s*\))?")
+_PASSING = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_INTERRUPT", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_NOMEM")
+
+
+class SqliteEngine(GenericEngine):
+    name = "sqlite"
+    dialect = "sqlite"
+
+    def prepare(self) -> None:
+        super().prepare()
+        self.connection.text_factory = _text_or_bytes
+        if not self.writable:
+            self.execute("BEGIN")
+        self.execute("SELECT COUNT(*) FROM sqlite_master")  # takes the snapshot, and finds a file that is no database
+
+    def recover(self) -> None:
+        """A failed SELECT leaves the transaction as it was."""
+
+    def describe(self, source: Node) -> list[Column]:
+        columns = super().describe(source)
+        if not isinstance(source, exp.Table):
+            return columns
+        with self.translating():
+            declared = dict(
+                self.execute(f"SELECT name, type FROM pragma_table_xinfo({self.render(string(source.name))})")
+            )
+        return [Column(column.name, _hinted(declared.get(column.name, "").upper())) for column in columns]
+
+    def tables(self) -> list[tuple[str, ...]]:
+        with self.translating():
+            return self.execute(
+                "SELECT 'main', name FROM sqlite_master WHERE type IN ('table', 'view')"
+                " AND name NOT GLOB 'sqlite_*' ORDER BY name"
+            )
+
+    def cancel(self) -> None:
+        self.connection.interrupt()
+
+    def diagnose(self, error: Exception) -> tuple[Fault, str]:
+        passing = getattr(error, "sqlite_errorname", "").startswith(_PASSING)
+        about_data = "JSON" in str(error)
+        return (Fault.PASSING if passing else Fault.OTHER if about_data else Fault.STATEMENT), str(error)
+
+
+def open_sqlite(session: "Session", path: Path, *, writable: bool = False, label: str | None = None) -> SqliteEngine:
+    if not path.is_file():
+        raise InputError(f"There is no database file at {path}.")
+    uri = f"{path.resolve().as_uri()}?mode={'rw' if writable else 'ro'}"
+
+    def connect() -> sqlite3.Connection:
+        wait = session.settings.lock_wait
+        return sqlite3.connect(uri, uri=True, timeout=wait, isolation_level=None, check_same_thread=False)
+
+    return SqliteEngine(session, connect, label or str(path), writable=writable)
+
+
+def reopen_sqlite(session: "Session", connect: Connect, label: str, *, writable: bool = False) -> SqliteEngine:
+    """Another's connection can write, and is bound to one thread, so open its file anew."""
+    try:
+        with closing(connect()) as connection:
+            file = connection.execute("PRAGMA database_list").fetchone()[2]
+    except sqlite3.Error as error:
+        raise InputError(f"Cannot open {label}: {error}.") from None
+    if not file:
+        raise InputError(f"{label} is an in-memory SQLite database, which has no tables. Give it a file.")
+    return open_sqlite(session, Path(file), writable=writable, label=label)
+
+
+def _hinted(declared: str) -> ColumnType:
+    if decimal := _DECIMAL.match(declared):
+        return ColumnType(Kind.DECIMAL, declared, 38, int(decimal[1] or 0))
+    return next((of for word, of in _DECLARED.items() if word in declared), UNTYPED)
+
+
+def _text_or_bytes(stored: bytes) -> str | bytes:
+    try:
+        return stored.decode()
+    except UnicodeDecodeError:
+        return stored
