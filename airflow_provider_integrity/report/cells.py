@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from itertools import groupby
+from collections.abc import Iterator
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from ..model.result import Cell, Row
@@ -96,21 +97,21 @@ def _spell(cell: Cell, width: int, differing: range, *, by_code_point: bool) -> 
         return [Piece(text, "syntax", bool(differing))]
     first = max(0, min(differing.start - width // 3, len(text) - width))
     last = first + width
-    characters = (
-        _spell_character(character, index in differing, by_code_point)
-        for index, character in enumerate(text[first:last], first)
-    )
-    runs = groupby(characters, key=lambda piece: (piece.role, piece.differs))
-    pieces = [Piece("".join(piece.text for piece in run), *look) for look, run in runs]
+    edges = [first, *(min(max(edge, first), last) for edge in (differing.start, differing.stop)), last]
+    before, changed, after = (text[start:stop] for start, stop in pairwise(edges))
+    pieces = [*_pieces(before), *_pieces(changed, differs=True, by_code_point=by_code_point), *_pieces(after)]
     quote = "'" if isinstance(cell, str) and not _NUMBER_OR_TIME.fullmatch(cell) else ""
     opening, closing = "..." * (first > 0) + quote, quote + "..." * (last < len(text))
     return [piece for piece in (Piece(opening, "syntax"), *pieces, Piece(closing, "syntax")) if piece.text]
 
 
-def _spell_character(character: str, differs: bool, by_code_point: bool) -> Piece:
-    if _is_hidden(character) or (differs and by_code_point and not character.isascii()):
-        return Piece(_escape(character), "escape", differs)
-    return Piece(f"\\{character}" if character in "\\'" else character, "text", differs)
+def _pieces(text: str, *, differs: bool = False, by_code_point: bool = False) -> Iterator[Piece]:
+    text = text.replace("\\", "\\\\").replace("'", "\\'")
+    if text.isascii() and text.isprintable():
+        yield Piece(text, "text", differs)
+        return
+    for escaped, run in groupby(text, key=lambda each: _is_hidden(each) or (by_code_point and not each.isascii())):
+        yield Piece("".join(map(_escape if escaped else str, run)), "escape" if escaped else "text", differs)
 
 
 def _is_hidden(character: str) -> bool:

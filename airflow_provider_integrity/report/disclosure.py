@@ -1,6 +1,6 @@
 """How much of the data a result may show. Fields are allowed by name, so one added later stays withheld."""
 
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
@@ -10,8 +10,7 @@ from ..model import repair_result as repair
 from ..model.errors import InputError, nearest
 from ..model.result import BaselineSummary, ErrorResult, Result
 
-Level = Literal["counts", "keys", "values"]
-LEVELS: tuple[Level, ...] = get_args(Level)
+LEVELS = ("counts", "keys", "values")
 R = TypeVar("R", bound=Result)
 
 _EVIDENCE = "format kind version run_id started_at seconds warnings"
@@ -25,7 +24,7 @@ _ALLOWED: dict[type[BaseModel], tuple[str, str]] = {
         "column_counts differing_columns aggregates patterns truncated baseline",
         "differences",
     ),
-    reconcile.SideSummary: ("name engine path rows queries rows_moved summaries_moved", ""),
+    reconcile.SideSummary: ("name engine path rows queries rows_moved summaries_moved reading", ""),
     reconcile.Tier: ("name outcome seconds queries rows_moved", ""),
     reconcile.AggregateResult: (
         "name passed decides group_by groups_total groups_failed",
@@ -40,7 +39,7 @@ _ALLOWED: dict[type[BaseModel], tuple[str, str]] = {
         "baseline",
         "",
     ),
-    audit.DimensionSummary: ("name table engine path rows keys keys_in_scope impact", "conventions"),
+    audit.DimensionSummary: ("name table engine path rows keys keys_in_scope impact reading", "conventions"),
     audit.CheckResult: ("check dimension severity outcome findings reason summary remedy seconds", ""),
     audit.Incident: ("id dimension cause sentence keys checks impact prevention", ""),
     audit.Finding: (
@@ -85,8 +84,15 @@ def check_level(level: str) -> None:
 def disclosed(result: R, level: str) -> R:
     """The result without what the level withholds. A withheld field is unset, and reads as its default."""
     check_level(level)
-    shown: R = result if level == "values" else _filter(result, level)
-    return shown
+    if LEVELS.index(level) >= LEVELS.index(result.disclosure):
+        return result
+    shown: R = _filter(result, level)
+    return shown.model_copy(update={"disclosure": level})
+
+
+def shown_fields(result: Result) -> dict[str, Any]:
+    """The JSON report. A withheld field is left out, since null would pass for a NULL in the data."""
+    return result.model_dump(mode="json", exclude_unset=result.disclosure != "values")
 
 
 def _filter(value: Any, level: str) -> Any:

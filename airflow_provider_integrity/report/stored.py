@@ -11,6 +11,7 @@ from ..model.reconcile_result import ReconcileResult
 from ..model.repair_result import RepairResult
 from ..model.result import ErrorResult, Result
 from ..model.storage import Location, label, read_bytes
+from .disclosure import shown_fields
 
 FORMAT = 1
 _MODELS: dict[str, type[Result]] = {
@@ -25,7 +26,7 @@ _UNRECORDED = {"started_at": "", "version": ""}
 
 def render_json(result: Result) -> str:
     """ASCII only, so that it is safe on any terminal and in any encoding."""
-    return json.dumps(result.to_dict(), indent=2) + "\n"
+    return json.dumps(shown_fields(result), indent=2) + "\n"
 
 
 def load_report(path: Location) -> Result:

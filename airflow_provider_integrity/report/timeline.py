@@ -55,8 +55,9 @@ class Timeline:
 def lay_out(finding: Finding) -> Timeline:
     spans = [(part.start, part.end) for parts in (finding.versions, finding.windows) for part in parts]
     instants = {order: text for span in spans for text in span if text and (order := _order(text))}
+    lead_in = 0.25 if all(start for start, _ in spans) else 1
     positions: dict[_Order | None, float] = {
-        order: (rank + 0.7) / (len(instants) + 0.4) for rank, order in enumerate(sorted(instants))
+        order: (rank + lead_in) / (len(instants) + lead_in) for rank, order in enumerate(sorted(instants))
     }
     placed = [(positions.get(_order(start), 0.0), positions.get(_order(end), 1.0)) for start, end in spans]
     return Timeline(

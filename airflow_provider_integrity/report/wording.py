@@ -21,6 +21,10 @@ KIND_MEANINGS = {
     "duplicated": "more often in the target than in the source",
     "drifted": "on both sides, with different values",
 }
+WITHHELD = {
+    "counts": "Keys and values are withheld here (disclosure: counts).",
+    "keys": "Values are withheld here (disclosure: keys).",
+}
 TIER_NAMES = {"counts": "row counts", "checksums": "checksums", "aggregates": "aggregates", "rows": "row by row"}
 _RESTATES_A_TABLE = re.compile(rf".* (is|are) ({'|'.join(KIND_MEANINGS)})\.|Aggregate .* differs\.")
 
@@ -104,13 +108,8 @@ def further_reasons(result: ReconcileResult) -> list[str]:
 def caveats(result: Result) -> list[str]:
     """What limits the verdict, then the run's warnings."""
     lines = []
-    if isinstance(result, ReconcileResult):
-        if not result.totals_complete:
-            lines.append("The run stopped at max_rows_moved, so the totals are lower bounds.")
-        if result.in_flight:
-            lines.append(
-                f"In flight, with a row later than the cutoff, and not counted: {count(result.in_flight, 'key')}."
-            )
+    if isinstance(result, ReconcileResult) and result.in_flight:
+        lines.append(f"In flight, with a row later than the cutoff, and not counted: {count(result.in_flight, 'key')}.")
     if isinstance(result, AuditResult):
         lines += [
             f"{dimension.name}: the per-key checks saw the {count(dimension.keys_in_scope, 'key')} touched since "

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from ..model.result import Result
-from .disclosure import disclosed
+from .disclosure import disclosed, shown_fields
 
 DEFAULT_MAX_BYTES = 48_000
 
@@ -30,8 +30,8 @@ def xcom_payload(result: Result, level: str = "keys", max_bytes: int = DEFAULT_M
     """
     most_items = max(max_bytes // _SMALLEST_ITEM_BYTES, 1)
     shown = disclosed(_with_short_listings(result, most_items + 1), level)
-    whole = _failures_first(_plain(shown.model_dump(exclude_unset=level != "values")))
-    payload = {**whole, "disclosure": level, "cut": []}
+    whole = _failures_first(_plain(shown_fields(shown)))
+    payload = {**whole, "cut": []}
     limits = {name: most_items for name in whole if name not in _ALWAYS_WHOLE}
     sizes = {name: _size(whole[name]) for name in limits}
     while limits and _size(payload) > max_bytes:

@@ -30,7 +30,7 @@ def reconcile_result(name="", key="", value=""):
         verdict="divergent",
         reasons=["1 key is missing.", f"The target{name} has 999 rows, and min_rows is 1,000."],
         warnings=[f"The source's code{name} has leading zeros."],
-        source={"name": f"orders{name}.csv", "engine": "duckdb", "rows": 1000, "reading": {"title": f"Export{value}"}},
+        source={"name": f"orders{name}.csv", "engine": "duckdb", "rows": 1000, "reading": {"sheet": f"Export{name}"}},
         target={"name": f"orders{name}", "engine": "postgres", "path": "pushdown", "rows": 999, "summaries_moved": 8},
         key=[f"id{name}"],
         columns=[f"id{name}", column],
@@ -135,7 +135,7 @@ def audit_result(name="", key="", value="", **changes):
                 "keys_in_scope": 40,
                 "impact": impact,
                 "conventions": {"unknown_member": f"-1{key}", "facts": [{"table": f"sales{name}"}]},
-                "reading": {"title": f"Export{value}"},
+                "reading": {"sheet": f"Export{name}"},
             }
         ],
         "checks": [

@@ -32,13 +32,6 @@ def script(sql: str) -> Markup:
     return Markup("\n").join(printable(line) for line in sql.strip().split("\n"))
 
 
-def share(part: int, whole: int) -> str:
-    if not part or not whole:
-        return ""
-    percent = 100 * part / whole
-    return "under 0.01%" if percent < 0.01 else "over 99.99%" if 99.99 < percent < 100 else f"{round(percent, 2):g}%"
-
-
 def labelled_ticks(timeline: Timeline) -> list[Tick]:
     """As many dates as fit, starting with those that bound the damage."""
     damaged = {end for stretch in timeline.damage for end in (stretch.left, stretch.right)}

@@ -43,8 +43,8 @@ def overall(results: list[Result]) -> Summary:
     if counts["match"] == checks:
         return Summary("All match", "good", f"{checks:,} of {count(checks, 'check')} passed.")
     problems = [
-        counts["divergent"] and count(counts["divergent"], "is divergent", "are divergent"),
-        counts["no verdict"] and f"{counts['no verdict']:,} ended with no verdict",
+        count(counts["divergent"], "is divergent", "are divergent") if counts["divergent"] else "",
+        f"{counts['no verdict']:,} ended with no verdict" if counts["no verdict"] else "",
     ]
     sentence = f"{counts['match']:,} of {count(checks, 'check')} passed; {' and '.join(filter(None, problems))}."
     return Summary("Not ready to sign", "bad", sentence)

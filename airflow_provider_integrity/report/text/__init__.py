@@ -6,33 +6,32 @@ from typing import TextIO
 
 from ...model.audit_result import AuditResult
 from ...model.reconcile_result import ReconcileResult
-from ...model.repair_result import RepairResult
 from ...model.result import ErrorResult, Result
 from ..disclosure import disclosed
-from ..wording import baseline_sentence, caveats, duration, summarize
+from ..wording import WITHHELD, baseline_sentence, caveats, duration, summarize
 from . import audit, explanation, reconcile, repair
 from .page import Page
 
-_WITHHELD = {"counts": "Keys and values are", "keys": "Values are"}
+_WRITERS = {"reconcile": reconcile, "scd2_audit": audit, "repair": repair}
 
 
 def render_text(result: Result, *, disclose: str = "values", top: int = 20, colour: bool = False) -> str:
     """`top` caps the differences or findings shown, never the totals."""
     result = disclosed(result, disclose)
-    page = Page(level=disclose, top=top, colour=colour)
+    page = Page(level=result.disclosure, top=top, colour=colour)
     if isinstance(result, ErrorResult):
         _write_error(page, result)
         return str(page)
     word, tone, sentence = summarize(result)
     page.paragraph(sentence, lead=(f"{word.upper()}: ", tone), indent=0, hang=2)
-    if isinstance(result, ReconcileResult):
-        reconcile.write_sides(page, result)
+    writer = _WRITERS[result.kind]
+    writer.write_subject(page, result)
     if isinstance(result, ReconcileResult | AuditResult) and result.baseline:
         page.heading("Baseline")
         page.paragraph(baseline_sentence(result.baseline))
         page.line((result.baseline.location, "dim"))
     page.bullets("Warnings", caveats(result))
-    _write_body(page, result)
+    writer.write(page, result)
     _write_footer(page, result)
     return str(page)
 
@@ -40,7 +39,7 @@ def render_text(result: Result, *, disclose: str = "values", top: int = 20, colo
 def render_explanation(result: AuditResult, *, disclose: str = "values", colour: bool = False) -> str:
     """Each finding of the result in full, as `explain` gives it: its rows, a timeline and its repair SQL."""
     result = disclosed(result, disclose)
-    page = Page(level=disclose, top=0, colour=colour)
+    page = Page(level=result.disclosure, top=0, colour=colour)
     for finding in result.findings:
         explanation.write(page, result, finding)
     page.bullets("Warnings", result.warnings)
@@ -78,19 +77,10 @@ def _write_error(page: Page, result: ErrorResult) -> None:
         page.line(("Another try may work.", "dim"))
 
 
-def _write_body(page: Page, result: Result) -> None:
-    if isinstance(result, ReconcileResult):
-        reconcile.write(page, result)
-    elif isinstance(result, AuditResult):
-        audit.write(page, result)
-    elif isinstance(result, RepairResult):
-        repair.write(page, result)
-
-
 def _write_footer(page: Page, result: Result) -> None:
     page.line()
-    if withheld := _WITHHELD.get(page.level):
-        page.line((f"{withheld} withheld here (disclosure: {page.level}).", "dim"), indent=0)
+    if result.disclosure in WITHHELD:
+        page.line((WITHHELD[result.disclosure], "dim"), indent=0)
     facts = [
         result.run_id and f"run {result.run_id}",
         result.started_at,

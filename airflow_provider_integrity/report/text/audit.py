@@ -14,7 +14,6 @@ _MOST_INCIDENTS = 10
 
 
 def write(page: Page, result: AuditResult) -> None:
-    _write_dimensions(page, result)
     if result.incidents:
         page.heading("Incidents")
     for incident in result.incidents[:_MOST_INCIDENTS]:
@@ -37,7 +36,7 @@ def subject(page: Page, finding: Finding) -> list[str]:
     return [finding.dimension, *key, *filter(None, [column, facts])]
 
 
-def _write_dimensions(page: Page, result: AuditResult) -> None:
+def write_subject(page: Page, result: AuditResult) -> None:
     if result.dimensions:
         page.line()
     for dimension in result.dimensions:

@@ -8,7 +8,7 @@ from ..wording import count
 from .audit import SEVERITY_STYLES, subject, write_impact
 from .page import Page
 
-_TRACK = 36
+_TRACK = 24
 _GLYPHS = {"span": "=", "empty": "|", "inverted": "<"}
 
 
@@ -42,15 +42,11 @@ def _write_timeline(page: Page, finding: Finding) -> None:
     length = max(_TRACK, min(len(timeline.ticks) + 2, 200))
     page.heading("Timeline", "in order, not to scale")
     for number, bar in enumerate(timeline.bars, 1):
-        _write_track(page, f"#{number}", _draw(bar, _glyph(bar), length), dates(bar.version.start, bar.version.end), "")
-        if notes := [note for note in bar.notes if note != "current"]:
-            page.line((", ".join(notes), "warn"), indent=length + 9)
+        track = f"#{number:<8}{_draw(bar, _glyph(bar), length)}  "
+        page.items([dates(bar.version.start, bar.version.end), *bar.notes], lead=[track])
     for stretch in timeline.damage:
-        _write_track(page, "", _draw(stretch, "^", length), f"{timeline.damage_name}: {timeline.dates(stretch)}", "bad")
-
-
-def _write_track(page: Page, label: str, track: str, words: str, style: str) -> None:
-    page.paragraph(words, lead=(f"{label:<5}{track}  ", style), style=style)
+        track = f"{timeline.damage_name:<9}{_draw(stretch, '^', length)}  "
+        page.line((track + timeline.dates(stretch), "bad"))
 
 
 def _glyph(bar: Bar) -> str:

@@ -21,7 +21,7 @@ _MOST_COLUMNS = 8
 _OUTCOME_STYLES = {"passed": "good", "failed": "bad", "not_run": "dim"}
 
 
-def write_sides(page: Page, result: ReconcileResult) -> None:
+def write_subject(page: Page, result: ReconcileResult) -> None:
     page.line()
     width = len(f"{max(result.source.rows, result.target.rows):,}")
     for name, side in (("source", result.source), ("target", result.target)):

@@ -6,10 +6,13 @@ from ..wording import count, fact_impact, repair_facts
 from .page import Page
 
 
-def write(page: Page, result: RepairResult) -> None:
+def write_subject(page: Page, result: RepairResult) -> None:
     page.line()
     for name, value in repair_facts(result).items():
         page.paragraph(value, lead=f"{name:<10}")
+
+
+def write(page: Page, result: RepairResult) -> None:
     _write_steps(page, result)
     if checks := list(dict.fromkeys([*result.closed, *result.left_totals])):
         page.heading("Findings")

@@ -1,0 +1,75 @@
+import re
+
+import pytest
+
+from airflow_provider_integrity.model.errors import InputError
+from airflow_provider_integrity.report import render_html
+from tests.report.samples import (
+    audit_result,
+    drifted,
+    error_result,
+    finding,
+    matching,
+    reconcile_result,
+    repair_result,
+    version,
+)
+
+
+def words(*results):
+    return " ".join(re.sub(r"<[^>]*>", " ", render_html(results).partition("<body>")[2]).split())
+
+
+@pytest.mark.parametrize(
+    ("results", "verdict"),
+    [
+        ([matching(), audit_result(verdict="match")], "All match 2 of 2 checks passed."),
+        ([matching(), repair_result()], "All match 1 of 1 check passed."),
+        ([matching(), error_result()], "Not ready to sign 1 of 2 checks passed; 1 ended with no verdict."),
+        ([matching(), drifted((1, 2))], "Not ready to sign 1 of 2 checks passed; 1 is divergent."),
+        ([repair_result(), repair_result()], "No verdict These reports are repairs only."),
+    ],
+)
+def test_only_matches_can_be_signed_off(results, verdict):
+    page = words(*results)
+    assert verdict in page
+    assert ("Signed off by" in page) == verdict.startswith("All match")
+
+
+def test_the_sign_off_table_shows_what_a_match_left_out():
+    table = words(matching(spec={"exclude": ["amount"]}), matching()).partition("Signed off by")[0]
+    assert "Columns left out: amount" in table
+
+
+@pytest.mark.parametrize(
+    ("make", "evidence"),
+    [
+        (reconcile_result, ["Aggregates not run", "postgres, pushdown", "sheet: Export", "SUM(amount)", "known.json"]),
+        (audit_result, ["fact_fanout critical not run No event_time", "touched since 2026-03-07", "unknown_member -1"]),
+        (repair_result, ["Digest 5be0c1d2a9f3", "undo of 0123456789ab by etl", "a guess", "BEGIN;"]),
+        (error_result, ["counts as unchecked", "Bad cell"]),
+    ],
+)
+def test_a_report_stands_alone_as_evidence(make, evidence):
+    page = words(make())
+    for expected in [*evidence, "2026-03-08 02:15:00 UTC", "0a1b2c3d4e5f", "airflow-provider-integrity 1.0.0"]:
+        assert expected in page
+
+
+def test_odd_versions_are_drawn_and_named():
+    versions = [version("2026-02-01", "2026-01-01"), version("2026-03-01", "2026-03-01"), version(None, None)]
+    page = render_html(audit_result(findings=[finding(versions=versions, windows=[{}])]))
+    assert all(note in page for note in ("ends before it starts", "zero length", "no start"))
+    assert 'width="-' not in page
+
+
+def test_whatever_a_page_leaves_out_it_says():
+    wide = {f"c{number}": {"source": 1, "target": 2} for number in range(1000)}
+    assert "and 980 more columns" in words(drifted(differences=[{"key": {}, "kind": "drifted", "columns": wide}]))
+    assert "first 2,000 of 2,001" in words(drifted(*[(1, 2)] * 2001))
+    assert "Not the whole script" in words(repair_result(sql="SELECT 1;\n" * 2001))
+
+
+def test_no_results_make_no_page():
+    with pytest.raises(InputError, match="no report"):
+        render_html([])
