@@ -1,19 +1,22 @@
 """`reconcile`: did every row arrive intact, and if not, which?"""
 
-import os
+import re
 from collections.abc import Sequence
 from typing import Any
 
+from ..baseline import apply_baseline, load_baseline
 from ..model.documents import DocumentSource
-from ..model.locations import StoredFiles
+from ..model.errors import InputError, RefusedError
+from ..model.locations import Side
 from ..model.reconcile_result import ReconcileResult
 from ..model.settings import Settings
 from ..model.spec import Spec, load_spec
+from ..model.storage import Location, refuse_overwrite
 from ..probe.opening import open_side
 from ..probe.session import Session
 from ..reconciliation import compare
-
-Output = str | os.PathLike[str] | StoredFiles
+from ..reconciliation.export import export_format, export_keys
+from ..reconciliation.ledger import make_ledger
 
 
 def reconcile(
@@ -24,22 +27,56 @@ def reconcile(
     key: str | Sequence[str] | None = None,
     max_keys: int | None = None,
     max_rows_moved: int | None = None,
-    differences_out: Output | None = None,
-    baseline: Output | None = None,
+    differences_out: Location | None = None,
+    baseline: Location | None = None,
     update_baseline: bool = False,
     settings: Settings | None = None,
 ) -> ReconcileResult:
-    applied = load_spec(spec)
-    if overrides := {
-        n: v
-        for n, v in {"key": key or None, "max_keys": max_keys, "max_rows_moved": max_rows_moved}.items()
-        if v is not None
-    }:
-        applied = load_spec({**applied.model_dump(mode="json", exclude_defaults=True), **overrides})
+    """Compare two sides, and raise `IntegrityError` if there is no verdict.
+
+    A side is a file, glob or folder, a DataFrame or Arrow table, a `Side`, or what `IntegrityHook.table` and `.query`
+    return. `key`, `max_keys` and `max_rows_moved` override the spec's. `differences_out` is a Parquet or CSV file for
+    all differing keys. With a `baseline`, the result also says which differences are new.
+    """
+    applied = _overridden(load_spec(spec), key=key or None, max_keys=max_keys, max_rows_moved=max_rows_moved)
+    if differences_out is not None:
+        export_format(differences_out)
+        refuse_overwrite(differences_out, [source, target, spec, baseline])
+    if update_baseline:
+        if baseline is None:
+            raise InputError("update_baseline needs a baseline to update.")
+        refuse_overwrite(baseline, [source, target, spec])
+    sides = [side if isinstance(side, Side) else Side(side) for side in (source, target)]
+    known, subject = None if baseline is None else load_baseline(baseline), _subject(sides, applied)
+    if known:
+        known.check_subject(subject)
 
     def work() -> ReconcileResult:
-        sides = open_side(session, source, applied.source_read), open_side(session, target, applied.target_read)
-        return session.finish(compare(session, *sides, applied).result)
+        relations = open_side(session, source, applied.source_read), open_side(session, target, applied.target_read)
+        comparison = compare(session, *relations, applied)
+        if update_baseline and not comparison.result.totals_complete:
+            raise RefusedError(
+                "The baseline was not updated: the run passed max_rows_moved, so its totals are incomplete."
+            )
+        ledger = known and make_ledger(comparison, subject, [side.query for side in sides], known.knows)
+        if differences_out is not None:
+            session.progress("Writing the differing keys")
+            export_keys(comparison, differences_out)
+        result = session.finish(comparison.result)
+        if known and ledger:
+            apply_baseline(result, ledger, known, update=update_baseline)
+        return result
 
     with Session(settings) as session:
         return session.run(work)
+
+
+def _overridden(spec: Spec, **options: object) -> Spec:
+    given = {name: value for name, value in options.items() if value is not None}
+    return spec.model_copy(update=load_spec(given).model_dump(include=set(given))) if given else spec
+
+
+def _subject(sides: list[Side], spec: Spec) -> str:
+    """Files' names and the digits in tables' names often change from run to run, so they are left out."""
+    names = [re.sub(r"\d{4,}([-_]\d\d){0,2}", "#", side.table) if side.table else "rows" for side in sides]
+    return f"{names[0]} against {names[1]} by {', '.join(spec.key) or 'whole rows'}".casefold()

@@ -39,6 +39,8 @@ class Result(Part):
     format: int = 1
     kind: str
     version: str = __version__
+    disclosure: Literal["counts", "keys", "values"] = "values"
+    """How much of the data this copy holds."""
     run_id: str = ""
     started_at: str = Field(default_factory=lambda: datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"))
     seconds: float = 0.0

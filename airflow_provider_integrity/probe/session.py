@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ..model.errors import TransientError
+from ..model.errors import EngineError, TransientError
 from ..model.result import Result
 from ..model.settings import Settings
 from .workspace import Workspace
@@ -74,10 +74,13 @@ class Session:
         """Register a check that raises if an input, such as a file, changed under the run."""
         self._input_checks.append(check)
 
-    def finish(self, result: R) -> R:
-        """Confirm that the inputs held still, and stamp the result with the run's evidence."""
+    def check_inputs(self) -> None:
         for check in self._input_checks:
             check()
+
+    def finish(self, result: R) -> R:
+        """Confirm that the inputs held still, and stamp the result with the run's evidence."""
+        self.check_inputs()
         result.run_id = self.settings.run_id
         result.started_at = self.started_at.strftime("%Y-%m-%dT%H:%M:%SZ")
         result.seconds = round(time.monotonic() - self._started, 3)
@@ -105,8 +108,10 @@ class Session:
                     raise TransientError("The run was cancelled.")
                 if limit is not None and time.monotonic() - self._started > limit:
                     raise TransientError(f"The run passed its time-out of {limit:g} s, and its queries were cancelled.")
-        except BaseException:
+        except BaseException as error:
             self._stop(futures)
+            if isinstance(error, EngineError) and not error.retryable:
+                self.check_inputs()  # a file that is replaced mid-scan looks corrupt
             raise
         finally:
             pool.shutdown(wait=False)

@@ -23,9 +23,14 @@ from .tolerance import is_within, quantity
 _LISTED_GROUPS = 200
 
 
+Values = Sequence[dict[Labels, str | None]]
+Gaps = dict[Labels, object]
+"""How each failed group is off: by its difference where there is one, so that the sides may grow together."""
+
+
 def judge_aggregate(
     plan: Plan, aggregate: PlannedAggregate, scans: Sequence[Scan], rows_agree: bool
-) -> AggregateResult:
+) -> tuple[AggregateResult, Gaps]:
     """`rows_agree` says that no key differs, under the rules."""
     name = aggregate.spec.name
     values = [scan.aggregates[name] for scan in scans]
@@ -44,21 +49,20 @@ def judge_aggregate(
                 f"Aggregate {name!r} reads the same rows on both sides and passes, but the two compute it differently."
                 " Cast it to one type to see the same value."
             )
-    if not aggregate.groups:
-        source, target, difference = _shown(types, values, ())
-        return AggregateResult(name=name, source=source, target=target, difference=difference, passed=not failed)
-    listed = sorted(groups, key=lambda labels: (labels not in failed, _natural_order(labels)))[:_LISTED_GROUPS]
-    return AggregateResult(
-        name=name,
-        passed=not failed,
-        group_by=[pair.name for pair in aggregate.groups],
-        groups=[_group(plan, aggregate, types, values, labels, labels not in failed) for labels in listed],
-        groups_total=len(groups),
-        groups_failed=len(failed),
-    )
+    result = AggregateResult(name=name, passed=not failed, group_by=[pair.name for pair in aggregate.groups])
+    if aggregate.groups:
+        listed = sorted(groups, key=lambda labels: (labels not in failed, _natural_order(labels)))[:_LISTED_GROUPS]
+        result.groups = [_group(plan, aggregate, types, values, labels, labels not in failed) for labels in listed]
+        result.groups_total, result.groups_failed = len(groups), len(failed)
+    else:
+        result.source, result.target, result.difference = _shown(types, values, ())
+    return result, {labels: _gap(*_shown(types, values, labels)) for labels in failed}
 
 
-Values = Sequence[dict[Labels, str | None]]
+def _gap(source: Cell, target: Cell, difference: Cell) -> object:
+    if difference is None:
+        return source, target
+    return f"{difference:.6g}" if isinstance(difference, float) else difference  # a float's last digits wander
 
 
 def _agree(aggregate: PlannedAggregate, types: list[ColumnType], values: Values, labels: Labels) -> bool:

@@ -24,6 +24,8 @@ def with_types(relations: Relations, used: Mapping[Names, Rule], computed: set[N
         types = [known[side][name] for side, name in enumerate(names) if name in known[side] and name is not None]
         typed = [of for of in types if of.kind not in _NO_TYPE]
         agreed = not any(of.kind is Kind.TEXT for of in types) and _alike(typed)
+        if both_text and typed and all(of.as_text for of in typed) and names not in computed and rule == Rule():
+            continue  # both files spell it in a way with two readings, such as 01/02/2026, so the spelling is compared
         for side, name in enumerate(names):
             if name is None:
                 continue

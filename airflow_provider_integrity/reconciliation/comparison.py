@@ -4,23 +4,22 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ..model.errors import RefusedError
 from ..model.reconcile_result import ReconcileResult, SideSummary, Tier
 from ..model.result import Outcome, Row
 from ..model.spec import KINDS, DifferenceKind, Spec
 from ..probe.relation import Relation
 from ..probe.session import Session
 from ..probe.sql import aliased
-from .aggregates import judge_aggregate
+from .aggregates import Gaps, judge_aggregate
 from .columns import SOURCE, TARGET, Relations
-from .differences import Differences, Tally
+from .differences import Differences
 from .fingerprints import Fingerprints
 from .judge import judge
 from .locate import Suspects, changed_during_run, locate
 from .patterns import find_patterns
 from .plan import Plan, make_plan
 from .scan import Scan, Scanner
-from .verdict import failures, warn_about_inputs
+from .verdict import decide, warn_about_inputs
 
 
 @dataclass(frozen=True)
@@ -29,6 +28,7 @@ class Comparison:
     result: ReconcileResult
     differences: Differences | None
     """None when the checksums cleared every row."""
+    aggregate_gaps: list[Gaps]
 
     def keys(self) -> Iterator[tuple[DifferenceKind, Row, list[str]]]:
         """Every differing key, past the listing cap, with its kind and the columns that drifted."""
@@ -63,16 +63,7 @@ def compare(session: Session, source: Relation, target: Relation, spec: Spec) ->
     cleared = None if fingerprints.unhashable else same_count and scans[SOURCE].checksum == scans[TARGET].checksum
     checksums = meter.tier(Tier(name="checksums", outcome=_outcome(cleared), rows_moved=sum(plan.streamed_rows)))
 
-    suspects, differences = Suspects(plan.relations, [0, 0]), None
-    tally = Tally(dict.fromkeys(KINDS, 0), 0, {}, 0)
-    if not cleared:
-        suspects = locate(plan, fingerprints, scans)
-        session.progress("Comparing the suspect rows")
-        differences = judge(plan, suspects.relations, sum(suspects.rows))
-        tally = differences.tally
-        if suspects.complete and tally.row_gap != scans[SOURCE].rows - scans[TARGET].rows:
-            raise changed_during_run(None)
-    found = sum(tally.totals.values())
+    suspects = Suspects(plan.relations, [0, 0]) if cleared else locate(plan, fingerprints, scans)
     result = ReconcileResult(
         verdict="divergent",
         source=_summary(given, plan, scans, suspects, SOURCE),
@@ -80,53 +71,53 @@ def compare(session: Session, source: Relation, target: Relation, spec: Spec) ->
         key=[pair.name for pair in plan.keys] if spec.key else [],
         columns=[pair.name for pair in plan.pairs],
         spec=spec.model_dump(mode="json", exclude_defaults=True),
-        totals=tally.totals,
+        totals=dict.fromkeys(KINDS, 0),
         totals_complete=suspects.complete,
-        in_flight=tally.in_flight,
-        column_counts=tally.column_counts,
-        differing_columns=list(tally.column_counts),
-        truncated=found > spec.max_keys or not suspects.complete,
     )
-    if differences and found:
-        result.differences = [record.difference for record in differences.records(spec.max_keys)]
-        result.patterns = find_patterns(differences, scans) if suspects.complete else []
-    if not suspects.complete:
-        result.differing_columns = list(
-            dict.fromkeys([*result.differing_columns, *_differing_columns(plan, fingerprints)])
-        )
-    rows_outcome = _outcome(None if cleared else not found and suspects.complete)
-    rows = meter.tier(Tier(name="rows", outcome=rows_outcome, rows_moved=sum(suspects.rows_moved)))
+    differences = None if cleared else _drill_down(plan, fingerprints, scans, suspects, result)
+    settled = suspects.complete and not any(result.totals.values())
+    rows = meter.tier(
+        Tier(name="rows", outcome=_outcome(None if cleared else settled), rows_moved=sum(suspects.rows_moved))
+    )
 
-    rows_agree = suspects.complete and not found and not tally.in_flight
-    result.aggregates = [judge_aggregate(plan, aggregate, scans, rows_agree) for aggregate in plan.aggregates]
-    for aggregate in result.aggregates:
-        aggregate.decides = not tally.in_flight and (suspects.complete or spec.cutoff is None)
+    gaps = _judge_aggregates(plan, scans, result, rows_agree=settled and not result.in_flight)
     all_passed = all(aggregate.passed for aggregate in result.aggregates) if result.aggregates else None
     aggregates = meter.tier(Tier(name="aggregates", outcome=_outcome(all_passed)))
+
     result.tiers = [Tier(name="counts", outcome=_outcome(same_count)), checksums, aggregates, rows]
     result.source.queries, result.target.queries = source.engine.queries, target.engine.queries
+    decide(plan, result, fingerprints)
+    warn_about_inputs(plan, given, scans)
+    return Comparison(plan, result, differences, gaps)
 
-    result.reasons = failures(plan, result, fingerprints)
-    if not result.reasons and not suspects.complete:
-        raise RefusedError(
-            f"A verdict would move more rows than max_rows_moved ({spec.max_rows_moved:,}) allows, and no failing"
-            f" difference is proved without them. Raise it, or narrow the run with where.{_slow_path(fingerprints)}"
-        )
-    result.verdict = "divergent" if result.reasons else "match"
-    warn_about_inputs(plan, given, scans, result)
-    if sum(suspects.rows_moved) and (fingerprints.unhashable or not (found or tally.in_flight)):
-        if sentence := _slow_path(fingerprints):
-            session.warn(f"{sum(suspects.rows_moved):,} rows were moved to be compared exactly.{sentence}")
-    return Comparison(plan, result, differences)
+
+def _drill_down(
+    plan: Plan, fingerprints: Fingerprints, scans: Sequence[Scan], suspects: Suspects, result: ReconcileResult
+) -> Differences:
+    plan.session.progress("Comparing the suspect rows")
+    differences = judge(plan, suspects.relations, sum(suspects.rows))
+    tally = differences.tally
+    if suspects.complete and tally.row_gap != scans[SOURCE].rows - scans[TARGET].rows:
+        raise changed_during_run(None)
+    result.totals, result.in_flight, result.column_counts = tally.totals, tally.in_flight, tally.column_counts
+    result.differences = [record.difference for record in differences.records(plan.spec.max_keys)]
+    result.truncated = sum(tally.totals.values()) > plan.spec.max_keys or not suspects.complete
+    by_checksum = [] if suspects.complete else _differing_columns(plan, fingerprints)
+    result.differing_columns = list(dict.fromkeys([*tally.column_counts, *by_checksum]))
+    result.patterns = find_patterns(differences, scans) if suspects.complete else []
+    return differences
+
+
+def _judge_aggregates(plan: Plan, scans: Sequence[Scan], result: ReconcileResult, *, rows_agree: bool) -> list[Gaps]:
+    judged = [judge_aggregate(plan, aggregate, scans, rows_agree) for aggregate in plan.aggregates]
+    result.aggregates = [aggregate for aggregate, _ in judged]
+    for aggregate in result.aggregates:  # with incomplete totals, keys may be in flight unseen
+        aggregate.decides = not result.in_flight and (result.totals_complete or plan.spec.cutoff is None)
+    return [gaps for _, gaps in judged]
 
 
 def _outcome(passed: bool | None) -> Outcome:
     return "not_run" if passed is None else "passed" if passed else "failed"
-
-
-def _slow_path(fingerprints: Fingerprints) -> str:
-    names = ", ".join(map(repr, [*fingerprints.unhashable, *fingerprints.incomplete][:12]))
-    return f" The engines share no exact form of {names}." if names else ""
 
 
 def _summary(given: Relations, plan: Plan, scans: Sequence[Scan], suspects: Suspects, side: int) -> SideSummary:

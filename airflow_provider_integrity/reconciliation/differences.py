@@ -43,6 +43,7 @@ class Record:
 
     difference: Difference
     exact_key: tuple[str | None, ...]
+    doubled: bool
     surplus: int
 
 
@@ -101,7 +102,7 @@ class Differences:
         keys = range(len(self.plan.keys))
         changed = [index for index in self.value_indexes if self.plan.pairs[index].name in self.tally.column_counts]
         outputs = [
-            *map(column, ("kind", "source_rows", "target_rows", "surplus")),
+            *map(column, ("kind", "source_rows", "target_rows", "doubled", "surplus")),
             *(column(exact_column(index)) for index in keys),
             *(aliased(self.key_cell(index), f"key_{index}") for index in keys),
             *(
@@ -118,9 +119,13 @@ class Differences:
             for row in batch:
                 yield self._record(row, changed, types)
 
+    def keys_in_flight(self) -> list[tuple[str | None, ...]]:
+        keys = [column(exact_column(index)) for index in range(len(self.plan.keys))]
+        return self._table.engine.rows(self._table.where(column("late")).select(keys))
+
     def _record(self, row: Sequence[Any], changed: list[int], types: list[tuple[ColumnType, ColumnType]]) -> Record:
         pairs, width = self.plan.pairs, self.value_indexes.start
-        kind, source_rows, target_rows, surplus, *cells = row
+        kind, source_rows, target_rows, doubled, surplus, *cells = row
         key_side = SOURCE if kind in ("missing", "drifted") else TARGET
         key: Row = {pairs[i].name: report_cell(cells[width + i], types[i][key_side]) for i in range(width)}
         columns = {}
@@ -131,4 +136,4 @@ class Differences:
                     source=report_cell(source, types[index][SOURCE]), target=report_cell(target, types[index][TARGET])
                 )
         difference = Difference(key=key, kind=kind, columns=columns, source_rows=source_rows, target_rows=target_rows)
-        return Record(difference, tuple(cells[:width]), surplus)
+        return Record(difference, tuple(cells[:width]), doubled, surplus)

@@ -7,6 +7,7 @@ from ..probe.forms import exact_form
 from ..probe.portable import Operand
 from ..probe.relation import Relation
 from ..probe.sql import Node, aliased, any_of, column, sql, string
+from ..probe.transfer import pull
 from ..probe.types import NUMBERS, ColumnType, Kind
 from .columns import SOURCE, TARGET, Relations
 from .differences import Differences, changed_column, exact_column, shown_column
@@ -50,6 +51,11 @@ def judge(plan: Plan, relations: Relations, rows: int) -> Differences:
             workspace.drop(scratch)
     assert table is not None
     return Differences(plan, table)
+
+
+def no_differences(plan: Plan) -> Differences:
+    source, target = (pull(plan.needed(plan.relations[side].where(sql("1 = 0")), side)) for side in (SOURCE, TARGET))
+    return judge(plan, (source, target), 0)
 
 
 def _texts(plan: Plan, relations: Relations, side: int) -> Relation:

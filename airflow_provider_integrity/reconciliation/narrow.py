@@ -80,7 +80,8 @@ def _narrowed(plan: Plan, relations: Relations, rows: int, bits: int) -> tuple[R
 
 def _differing(source: Relation, target: Relation) -> Node:
     return sql(
-        """SELECT COALESCE(s.bucket, t.bucket) AS bucket, COALESCE(s.row_count, 0) + COALESCE(t.row_count, 0) AS row_count
+        """SELECT COALESCE(s.bucket, t.bucket) AS bucket,
+                  COALESCE(s.row_count, 0) + COALESCE(t.row_count, 0) AS row_count
            FROM $source FULL JOIN $target ON s.bucket = t.bucket
            WHERE s.row_count IS DISTINCT FROM t.row_count OR s.checksum <> t.checksum""",
         source=source.aliased("s"),

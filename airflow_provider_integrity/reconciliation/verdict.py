@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ..model.errors import RefusedError
 from ..model.reconcile_result import ReconcileResult
 from ..model.spec import KINDS
 from .columns import SIDES, SOURCE, TARGET, Relations
@@ -10,7 +11,28 @@ from .plan import Plan
 from .scan import Scan
 
 
-def failures(plan: Plan, result: ReconcileResult, fingerprints: Fingerprints) -> list[str]:
+def decide(plan: Plan, result: ReconcileResult, fingerprints: Fingerprints) -> None:
+    """Set the verdict and its reasons, or raise if the rows that would settle it may not be moved."""
+    warn, limit = plan.session.warn, f"max_rows_moved ({plan.spec.max_rows_moved:,})"
+    inexact = ", ".join(map(repr, [*fingerprints.unhashable, *fingerprints.incomplete][:12]))
+    slow_path = f" The engines share no exact form of {inexact}." if inexact else ""
+    result.reasons = _failures(plan, result, fingerprints)
+    if not result.reasons and not result.totals_complete:
+        raise RefusedError(
+            f"A verdict would move more rows than {limit} allows, and no failing difference is proved without them."
+            f" Raise it, or narrow the run with where.{slow_path}"
+        )
+    result.verdict = "divergent" if result.reasons else "match"
+    if not result.totals_complete:
+        warn(f"The totals are incomplete: finding every difference would pass {limit}.")
+    moved = result.source.rows_moved + result.target.rows_moved - sum(plan.streamed_rows)
+    if moved and slow_path and (fingerprints.unhashable or not any(result.totals.values())):
+        warn(f"{moved:,} rows were moved to be compared exactly.{slow_path}")
+    if result.in_flight and result.aggregates:
+        warn("Keys are in flight, so the aggregates are shown but do not decide.")
+
+
+def _failures(plan: Plan, result: ReconcileResult, fingerprints: Fingerprints) -> list[str]:
     """One sentence for each failing difference that is proved. There are none in a match."""
     spec, noun = plan.spec, "key" if plan.spec.key else "distinct row"
     reasons = []
@@ -43,7 +65,7 @@ def _checksums_prove(plan: Plan, result: ReconcileResult, fingerprints: Fingerpr
     return exact or result.source.rows != result.target.rows or bool(strict & set(result.differing_columns))
 
 
-def warn_about_inputs(plan: Plan, given: Relations, scans: Sequence[Scan], result: ReconcileResult) -> None:
+def warn_about_inputs(plan: Plan, given: Relations, scans: Sequence[Scan]) -> None:
     warn = plan.session.warn
     if not scans[SOURCE].rows and not scans[TARGET].rows:
         warn("Both sides are empty. Set min_rows to make that a divergence.")
@@ -53,12 +75,6 @@ def warn_about_inputs(plan: Plan, given: Relations, scans: Sequence[Scan], resul
         for name in scan.zero_padded:
             warn(f"The {SIDES[side]}'s {name!r} has leading zeros, which do not count against a number: 007 equals 7.")
     source, target = plan.relations
-    if given[SOURCE].engine.label == given[TARGET].engine.label and source.source == target.source:
-        if not plan.spec.rename:
-            warn("The source and the target are the same table.")
-    if not result.totals_complete:
-        warn(
-            f"The totals are incomplete: finding every difference would pass max_rows_moved ({plan.spec.max_rows_moved:,})."
-        )
-    if result.in_flight and result.aggregates:
-        warn("Keys are in flight, so the aggregates are shown but do not decide.")
+    same_place = given[SOURCE].engine.label == given[TARGET].engine.label
+    if same_place and source.source == target.source and not plan.spec.rename:
+        warn("The source and the target are the same table.")

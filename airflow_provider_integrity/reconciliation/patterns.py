@@ -1,2 +1,0 @@
-def find_patterns(differences, scans):
-    return []
