@@ -1,11 +1,15 @@
 """The result of a Type 2 audit."""
 
-from typing import Any, Literal
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
 from .conventions import Severity
 from .result import BaselineSummary, Novelty, Outcome, Part, Result, Row, Verdict
+
+if TYPE_CHECKING:
+    import pandas
 
 
 class Impact(Part):
@@ -116,3 +120,26 @@ class AuditResult(Result):
     @property
     def passed(self) -> bool:
         return self.verdict == "match"
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """One row per listed finding, or per fact table where it has an impact on several."""
+        import pandas
+
+        fields = [
+            "id",
+            "check",
+            "severity",
+            "dimension",
+            "key",
+            "column",
+            "fact_table",
+            "incident",
+            "accepted",
+            "status",
+        ]
+        records = [
+            [*(getattr(finding, name) for name in fields), *impact]
+            for finding in self.findings
+            for impact in [(i.table, i.rows, i.measure and Decimal(i.measure)) for i in finding.impact] or [[None] * 3]
+        ]
+        return pandas.DataFrame(records, columns=[*fields, "impact_table", "impact_rows", "measure"], dtype=object)

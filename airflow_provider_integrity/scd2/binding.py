@@ -12,10 +12,11 @@ from ..model.conventions import Dimension, FactLink
 from ..model.errors import InputError
 from ..probe.engines.base import Engine
 from ..probe.relation import Relation
-from ..probe.sql import Node, all_of, any_of, number, sql
+from ..probe.sql import Node, all_of, any_of, number, sql, verbatim
 from ..probe.types import INSTANTS, TEXT, Column, ColumnType, Kind
 from . import values
 from .building import col, indicator, named, present
+from .identity import token
 from .values import FOREVER, HIGH_DATES_FROM, cell
 
 __all__ = ["FOREVER", "BoundDimension", "BoundFacts", "bind"]
@@ -59,6 +60,12 @@ class BoundDimension:
     def step(self) -> timedelta:
         return self.conventions.step_size
 
+    @property
+    def attributes(self) -> list[Column]:
+        """The columns that describe a member, as opposed to identifying or dating a version."""
+        roles = (self.surrogate, self.valid_from, self.valid_to, self.current_flag, self.deleted_flag, self.loaded_at)
+        return [described for described in self.relation.columns if described not in (*self.key, *roles)]
+
     def reading(self, rows: Node) -> "BoundDimension":
         """The same dimension over a table that holds some of its rows."""
         return replace(self, relation=replace(self.relation, source=rows))
@@ -73,8 +80,24 @@ class BoundDimension:
 
     def key_texts(self, table: str | None = None, facts: BoundFacts | None = None) -> list[Node]:
         """The canonical texts of `keys`."""
-        columns = zip(self.keys(table), (facts or self).key, self._key_as_text, strict=False)
-        return [self._text(key, TEXT if as_text else described.type) for key, described, as_text in columns]
+        return [self._text(key, self.key_type(index, facts)) for index, key in enumerate(self.keys(table))]
+
+    def key_type(self, index: int, facts: BoundFacts | None = None) -> ColumnType:
+        """The type of one of `keys`."""
+        return TEXT if self._key_as_text[index] else (facts or self).key[index].type
+
+    def token(self, table: str | None = None, facts: BoundFacts | None = None) -> Node:
+        """`keys` as one text."""
+        return token(self.engine, self.key_texts(table, facts))
+
+    def folded_key(self) -> list[Node]:
+        """The texts of the business key, without letter case and outer spaces."""
+        return [
+            values.folded(self.engine, cell(part))
+            if part.type.kind is Kind.TEXT
+            else values.as_text(self.engine, cell(part), part.type)
+            for part in self.key
+        ]
 
     def surrogate_cell(self, facts: BoundFacts | None = None) -> Node:
         described = (facts or self).surrogate
@@ -94,13 +117,19 @@ class BoundDimension:
         """Each row as k0..kn, sk, a half-open window from start_at to end_at, and marks that are 0 or 1."""
         return self.relation.select([*self._version_columns, *extra])
 
+    def members(self, *extra: Node) -> Node:
+        """`versions`, less the placeholder and the rows with a NULL in their key."""
+        return self.versions(*extra).where(self._is_member(), copy=False)
+
     def fact_rows(self, facts: BoundFacts) -> exp.Select:
         """Each fact as k0..kn, sk, event_at, amount and on_placeholder. Of the keys, only those that are linked."""
         engine = self.engine
         columns = {f"k{index}": key for index, key in enumerate(self.key_cells(facts))}
         if facts.surrogate:
             columns["sk"] = self.surrogate_cell(facts)
-        columns["event_at"] = values.instant(engine, facts.event_time) if facts.event_time else values.no_instant(engine)
+        columns["event_at"] = (
+            values.instant(engine, facts.event_time) if facts.event_time else values.no_instant(engine)
+        )
         columns["amount"] = cell(facts.measure) if facts.measure else number(0)
         columns["on_placeholder"] = indicator(self.is_placeholder(facts))
         return facts.relation.select([named(value, name) for name, value in columns.items()])
@@ -125,11 +154,14 @@ class BoundDimension:
             "is_open": is_open,
             "flagged": values.is_set(engine, flag, conventions.current_value) if flag else is_open,
             "deleted": values.is_set(engine, tombstone) if tombstone else sql("1 = 0"),
-            "misspelled": sql("$is_open AND NOT COALESCE($as_declared, FALSE)", is_open=is_open, as_declared=as_declared),
+            "misspelled": sql(
+                "$is_open AND NOT COALESCE($as_declared, FALSE)", is_open=is_open, as_declared=as_declared
+            ),
             "is_member": self._is_member(),
         }
         columns |= {name: indicator(condition) for name, condition in marks.items()}
-        return [named(value, name) for name, value in columns.items()]
+        # Printed once, since nearly every query holds them.
+        return [verbatim(engine.render(named(value, name))) for name, value in columns.items()]
 
     def _open_end(self, end: Node) -> tuple[Node, Node]:
         """Whether an end is open, and whether it is spelled as declared."""

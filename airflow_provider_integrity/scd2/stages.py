@@ -8,7 +8,8 @@ from typing import Any
 from sqlglot import exp
 
 from ..probe.engines.base import Engine
-from ..probe.sql import Node, verbatim
+from ..probe.sql import Node, sql, verbatim
+from .building import at
 
 _STAGE_NAME = re.compile(r"integrity_[a-z_]+_\d+")
 
@@ -53,3 +54,6 @@ class Stages:
     def counts(self, query: Node) -> list[int]:
         """The one row of a query of counts and sums."""
         return [int(value or 0) for value in self.rows(query)[0]]
+
+    def has_rows(self, rows: Node) -> bool:
+        return bool(self.rows(sql("SELECT 1 FROM $rows LIMIT 1", rows=at(rows, "r"))))

@@ -42,6 +42,21 @@ def exact(engine: Engine, described: Column) -> Node:
     return engine.exact(cell(described), described.type)
 
 
+def fingerprint(engine: Engine, columns: Sequence[Column]) -> Node:
+    """A hash of cells that is safe to take for their equality, within one engine."""
+    forms = [
+        engine.native_form(cell(described), described.type, described.type)
+        or engine.native_text(as_text(engine, cell(described), described.type))
+        for described in columns
+    ]
+    return engine.native_hash(forms)
+
+
+def folded(engine: Engine, value: Node) -> Node:
+    """A text without its letter case and outer spaces."""
+    return engine.exact_text(sql("LOWER(TRIM(CAST($value AS TEXT)))", value=value))
+
+
 def instant(engine: Engine, described: Column) -> Node:
     return no_instant(engine) if described.type.kind is Kind.NULL else engine.instant(cell(described), described.type)
 

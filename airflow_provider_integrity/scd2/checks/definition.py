@@ -1,7 +1,7 @@
 """What a check is made of."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 from ...model.conventions import Severity
@@ -47,7 +47,7 @@ class Family(Enum):
 
 @dataclass(frozen=True)
 class Rule:
-    """SQL over one row. `damage.py` lists the `$slots`."""
+    """SQL over one row. `rules.py` fills the `$slots`."""
 
     fires: str
     window: tuple[str, str] | None = None
@@ -59,6 +59,11 @@ class Rule:
     """Conditions under which the cause is another."""
     happened: str = "start_at"
     """The best guess at the load time, where the table records none."""
+
+    def for_column(self, n: int) -> "Rule":
+        """The rule for the nth type 1 column."""
+        using = {name.format(n=n): template.format(n=n) for name, template in self.using.items()}
+        return replace(self, fires=self.fires.format(n=n), using=using)
 
 
 Need = Callable[[BoundDimension], str | None]

@@ -64,10 +64,10 @@ ROW_CHECKS = (
         "Copy the latest value to every version, or declare the column as type2.",
         [
             Rule(
-                "$attribute IS DISTINCT FROM latest_value",
+                "type1_{n} IS DISTINCT FROM latest_{n}",
                 OWN_WINDOW,
                 {
-                    "latest_value": """LAST_VALUE($attribute) OVER (PARTITION BY $key ORDER BY $in_order NULLS FIRST
+                    "latest_{n}": """LAST_VALUE(type1_{n}) OVER (PARTITION BY $key ORDER BY $in_order NULLS FIRST
                         ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)"""
                 },
             )

@@ -1,0 +1,89 @@
+"""Everything that the rules found in a dimension, as one table of damage."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from ..probe.sql import Node, Slot, number, sql, string
+from . import values
+from .binding import BoundDimension
+from .building import at, col, indicator, present, switch, union_all
+from .checks import Reads
+from .rules import apply_rules, load_time, with_neighbours
+from .scope import Scope
+from .selection import Selection, Target
+from .stages import Stages
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The rows that the rules are applied to. What is None is known to hold no damage."""
+
+    bound: BoundDimension
+    slots: Mapping[str, Slot]
+    scope: Scope | None
+    history: BoundDimension | None
+    has_keyless_rows: bool
+    placed: Mapping[str, Node]
+    """By fact link: see `placement`."""
+    unreferenced: Node | None
+
+
+def damage_table(evidence: Evidence, targets: Sequence[Target], selection: Selection, stages: Stages) -> Node | None:
+    """A table with a row for each place where a rule fired, or None if none can.
+
+    It has the columns of `apply_rules`, and the finding's id and subject (a token), member_no and accepted.
+    """
+    bound, engine = evidence.bound, stages.engine
+    parts = list(_parts(evidence, targets, stages))
+    if not parts:
+        return None
+    for_the_table = [(target.number, string("")) for target in targets if target.check.one_for_the_table]
+    subject = switch(col("target"), for_the_table, col("member")) if for_the_table else col("member")
+    prefix = switch(col("target"), ((target.number, string(target.topic.prefix(bound.name))) for target in targets))
+    identified = sql(
+        "SELECT d.*, $subject AS subject, $id AS id, $member_no AS member_no FROM $parts",
+        subject=subject,
+        id=engine.digest(engine.concat([prefix, subject])),
+        member_no=engine.digest(col("member")),
+        parts=at(union_all(parts), "d"),
+    )
+    accepted = engine.among(col("id"), [int(id_, 16) for id_ in selection.accepted]) if selection.accepted else None
+    in_scope = sql("1 = 1")
+    if evidence.scope:
+        in_scope = sql("stray = 1 OR member_no IN ($touched)", touched=evidence.scope.member_numbers())
+    query = sql(
+        "SELECT d.*, $accepted AS accepted FROM $identified WHERE $in_scope",
+        accepted=indicator(accepted) if accepted else number(0),
+        identified=at(stages.define("identified", identified), "d"),
+        in_scope=in_scope,
+    )
+    return stages.keep("damage", query)
+
+
+def _parts(evidence: Evidence, targets: Sequence[Target], stages: Stages) -> Iterator[Node]:
+    bound, slots = evidence.bound, evidence.slots
+    reading = {reads: [target for target in targets if target.check.reads is reads] for reads in Reads}
+    undated = {"happened_at": values.no_instant(bound.engine)}
+    of_versions = {"member": bound.token(), **({"happened_at": col("loaded")} if bound.loaded_at else {})}
+    if evidence.history and (aimed := reading[Reads.HISTORY]):
+        yield apply_rules(stages, with_neighbours(evidence.history, aimed, slots), aimed, slots, of_versions)
+    if evidence.has_keyless_rows and (aimed := reading[Reads.KEYLESS]):
+        yield apply_rules(stages, keyless_rows(bound), aimed, slots, of_versions)
+    if evidence.unreferenced and (aimed := reading[Reads.UNREFERENCED]):
+        yield apply_rules(stages, evidence.unreferenced, aimed, slots, {"member": bound.token(), **undated})
+    for link in bound.facts:
+        if link.name in evidence.placed and (aimed := [target for target in targets if target.facts is link]):
+            stray = (
+                sql("found = 0 AND known = 0 AND $new", new=evidence.scope.is_recent(link)) if evidence.scope else None
+            )
+            columns = {"member": col("member"), "pointer": col("pointer"), **undated}
+            columns |= {"stray": indicator(stray)} if stray else {}
+            fired = apply_rules(stages, evidence.placed[link.name], aimed, slots, columns)
+            yield sql("SELECT DISTINCT * FROM $fired", fired=at(fired, "fired"))
+
+
+def keyless_rows(bound: BoundDimension) -> Node:
+    """The rows with a NULL in their key. The placeholder member may have one."""
+    no_key = sql("NOT $has_key", has_key=present(map(values.cell, bound.key)))
+    keyless = sql("$no_key AND $placeholder = 0", no_key=no_key, placeholder=indicator(bound.is_placeholder()))
+    return bound.versions(*load_time(bound)).where(keyless, copy=False)

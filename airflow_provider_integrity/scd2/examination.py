@@ -1,0 +1,230 @@
+"""Run every check on one dimension."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from ..model.conventions import Severity
+from ..model.result import Row
+from ..probe.cells import report_cell
+from ..probe.sql import Node, Slot, number, sql
+from ..probe.transfer import is_local
+from . import misdeclared, placement, whole_table
+from .binding import BoundDimension
+from .building import at, col
+from .checks import CHECKS
+from .damage import Evidence, damage_table
+from .expiry import mass_expiries
+from .identity import Topic, digest, in_hex, texts_of
+from .narrowing import View, distinct_keys, with_keys
+from .rules import time_slots
+from .scope import Scope, narrow
+from .screens import Screening
+from .selection import Selection
+from .source import source_differences
+from .stages import Stages
+from .values import INSTANT
+
+_SAMPLED_KEYS = 500
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A finding, without its impact or its rows."""
+
+    id: str
+    check: str
+    severity: Severity
+    key: Row | None
+    column: str | None
+    fact_table: str | None
+    accepted: str | None
+    signature: str
+    """Changes when the damage does."""
+    member: str
+    """The key's token. Empty for the whole table."""
+
+
+@dataclass(frozen=True)
+class Note:
+    """A finding that is not in the table of damage."""
+
+    topic: Topic
+    message: str
+    subject: str = ""
+
+
+class Examination:
+    def __init__(self, bound: BoundDimension, since: datetime | None, stages: Stages, *, screened: bool) -> None:
+        self.bound, self.stages, self.selection = bound, stages, Selection(bound)
+        self.notes: dict[str, Note] = {}
+        """By id."""
+        self.scope: Scope | None = None
+        self.totals: Counter[str] = Counter()
+        """Findings that are not accepted, by check."""
+        self.accepted = 0
+        self.misdeclared = False
+        self.targets = self.selection.targets
+        self._since, self._screened = since, screened
+        timing = self.selection.timing
+        with timing(["empty_table", "convention_mismatch"]):
+            self.profile = whole_table.take_profile(bound, stages)
+        with timing(target.check.id for target in self.targets):
+            view, screening = self._settle_conventions()
+            self.evidence = self._gather(view, screening)
+            self.damage = self._find_damage()
+            self.members = screening.members if screening and not since else whole_table.count_members(bound, stages)
+        with timing(["type2_column_never_changes"]):
+            self._check_table(view, screening)
+        with timing(["source_mismatch"]):
+            if bound.source and self.selection.runs("source_mismatch"):
+                for subject, message in source_differences(self.bound, bound.source):
+                    self._note(Note(Topic("source_mismatch"), message, subject))
+
+    def subjects(self) -> Iterator[Subject]:
+        """Every finding, however many there are."""
+        for id_, note in self.notes.items():
+            yield self._subject(id_, note.topic, note.subject, digest(note.message))
+        if self.damage is None:
+            return
+        engine = self.stages.engine
+        place = [col("member"), col("pointer"), *(engine.text(col(edge), INSTANT) for edge in ("from_at", "to_at"))]
+        query = sql(
+            "SELECT id, target, subject, $signature FROM $damage GROUP BY id, target, subject",
+            signature=engine.hash_sum(engine.portable_hash(place)),
+            damage=at(self.damage, "d"),
+        )
+        for id_, target, subject, signature in self.stages.stream(query):
+            yield self._subject(in_hex(id_), self.selection.targets[target].topic, subject, f"{int(signature):x}")
+
+    def affected_keys(self, checks: Collection[str] | None = None) -> Node:
+        """A whole query for k0..kn of the members with a finding, not accepted, of one of these checks."""
+        bound = self.bound
+        numbers = [number(target.number) for target in self.targets if checks is None or target.check.id in checks]
+        members = distinct_keys(bound, bound.members())
+        if self.damage is None or not numbers:
+            return self.stages.complete(sql("SELECT * FROM $members WHERE 1 = 0", members=at(members, "r")))
+        query = sql(
+            "SELECT $key FROM $members"
+            " WHERE $member_no IN (SELECT member_no FROM $damage WHERE accepted = 0 AND target IN ($numbers))",
+            key=bound.keys(),
+            members=at(members, "r"),
+            member_no=bound.engine.digest(bound.token()),
+            damage=at(self.damage, "d"),
+            numbers=numbers,
+        )
+        return self.stages.complete(query)
+
+    def key(self, topic: Topic, subject: str) -> Row | None:
+        """A subject as a report shows it, under the names that the conventions use."""
+        if not subject:
+            return None
+        bound, texts = self.bound, texts_of(subject)
+        if len(texts) > len(bound.key):  # an orphan, known only by its surrogate key
+            link = next(link for link in bound.facts if link.name == topic.fact_table)
+            assert link.surrogate and link.link.surrogate_key
+            return {link.link.surrogate_key: report_cell(texts[-1], link.surrogate.type)}
+        parts = zip(bound.conventions.business_key, texts, bound.key, strict=True)
+        return {name: report_cell(text, described.type) for name, text, described in parts}
+
+    def _settle_conventions(self) -> tuple[View, Screening | None]:
+        """Screen the table. If it follows another convention, say so once and go on under that one."""
+        profile, corrections = self.profile, []
+        watching = self.selection.runs("convention_mismatch")
+        if watching and misdeclared.may_be_another(profile.open_as_declared, profile.open_rows):
+            corrections += self._adopt(misdeclared.true_open_end(self.bound, profile.open_rows, self.stages))
+        view, screening = self._screen()
+        if watching and (not screening or misdeclared.may_be_another(screening.clean_handovers, screening.handovers)):
+            if interval := self._adopt(misdeclared.true_interval(self.bound, self.stages)):
+                corrections += interval
+                view, screening = self._screen()
+        if corrections:
+            self.misdeclared = True
+            message = f"The table follows {' and '.join(corrections)}. Declare that in place of the present setting."
+            self._note(Note(Topic("convention_mismatch"), message))
+        return view, screening
+
+    def _adopt(self, correction: misdeclared.Correction | None) -> list[str]:
+        if correction is None:
+            return []
+        self.bound = correction.bound
+        return [correction.setting]
+
+    def _screen(self) -> tuple[View, Screening | None]:
+        if self._since:
+            self.scope = narrow(self.bound, self._since, self.selection, self.stages)
+        view = self.scope.view if self.scope else View.whole(self.bound)
+        return view, Screening(view, self.targets, time_slots(self.bound), self.stages) if self._screened else None
+
+    def _gather(self, view: View, screening: Screening | None) -> Evidence:
+        bound, stages, runs = self.bound, self.stages, self.selection.runs
+        suspects = screening.suspects() if screening else view
+        expiries = mass_expiries(bound, suspects.dimension, stages) if suspects and runs("mass_expiry") else []
+        if not expiries:
+            self.targets = [target for target in self.targets if target.check.id != "mass_expiry"]
+        placed = {}
+        for link, facts in zip(bound.facts, suspects.facts if suspects else (), strict=False):
+            placement.warn_about_unchecked(bound, link, facts, stages)
+            if placement.can_be_placed(link):
+                placed[link.name] = placement.place(bound, link, facts, stages)
+        unreferenced = None
+        if runs("unreferenced_member"):
+            members = screening.keys if screening else distinct_keys(bound, view.dimension.members())
+            unreferenced = placement.unreferenced(view.dimension, members, stages)
+        slots: dict[str, Slot] = {**time_slots(bound), "expiries": expiries}
+        history = suspects.dimension if suspects else None
+        return Evidence(bound, slots, self.scope, history, self.profile.keyless_rows > 0, placed, unreferenced)
+
+    def _find_damage(self) -> Node | None:
+        damage = damage_table(self.evidence, self.targets, self.selection, self.stages)
+        if damage is None:
+            return None
+        query = "SELECT target, accepted, COUNT(DISTINCT id) FROM $damage GROUP BY target, accepted"
+        counts = self.stages.rows(sql(query, damage=at(damage, "d")))
+        for target, accepted, findings in counts:
+            self._count(self.selection.targets[target].check.id, findings, accepted=bool(accepted))
+        fired = {target for target, _, _ in counts}
+        self.targets = [target for target in self.targets if target.number in fired]
+        if self.stages.scratch:
+            return damage if fired else None
+        # Every later query works the damage out again, so leave out the rules that found none.
+        return damage_table(self.evidence, self.targets, self.selection, self.stages)
+
+    def _check_table(self, view: View, screening: Screening | None) -> None:
+        bound, check = self.bound, "type2_column_never_changes"
+        if self.profile.rows == self.profile.placeholders:
+            self.selection.not_run.setdefault(check, "the table is empty")
+            if self.selection.runs("empty_table"):
+                self._note(Note(Topic("empty_table"), CHECKS["empty_table"].summary))
+        if self.selection.runs(check):
+            samples = [view.dimension] if self.scope else []
+            if screening and screening.members > _SAMPLED_KEYS:
+                samples.insert(0, with_keys(view.dimension, screening.sample(_SAMPLED_KEYS), self.stages))
+            for name in whole_table.unchanging_columns(bound, samples, self.stages):
+                self._note(Note(Topic(check, column=name), f"The tracked column {name} changes for no key."))
+
+    def _note(self, note: Note) -> None:
+        id_ = note.topic.finding_id(self.bound.name, note.subject)
+        if id_ not in self.notes:
+            self.notes[id_] = note
+            self._count(note.topic.check, 1, accepted=id_ in self.selection.accepted)
+
+    def _count(self, check: str, findings: int, *, accepted: bool) -> None:
+        if accepted:
+            self.accepted += findings
+        else:
+            self.totals[check] += findings
+
+    def _subject(self, id_: str, topic: Topic, subject: str, signature: str) -> Subject:
+        severity, accepted = self.selection.severity(topic.check), self.selection.accepted.get(id_)
+        key = self.key(topic, subject)
+        return Subject(id_, topic.check, severity, key, topic.column, topic.fact_table, accepted, signature, subject)
+
+
+def examine(
+    bound: BoundDimension, *, since: datetime | None = None, scratch: bool = True, screened: bool = True
+) -> Examination:
+    """`scratch` lets a local audit keep rows in the workspace, which a write transaction forbids. Screens need it."""
+    stages = Stages(bound.engine, scratch=scratch and is_local(bound.relation))
+    return Examination(bound, since, stages, screened=screened and stages.scratch)

@@ -1,0 +1,88 @@
+"""Tell a table that follows another convention from one that is damaged."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from ..probe.sql import Node, sql
+from . import values
+from .binding import BoundDimension
+from .building import at, col, indicator, named
+from .stages import Stages
+
+FEWEST_VOTES = 10
+"""A few rows do not make a convention."""
+_STRAYS = 0.02
+"""The share of rows that may follow the declared convention in a table that is still said to follow another."""
+_STEPS = {
+    None: timedelta(),
+    "1 day": timedelta(days=1),
+    "1 minute": timedelta(minutes=1),
+    "1 second": timedelta(seconds=1),
+    "1 millisecond": timedelta(milliseconds=1),
+    "3 milliseconds": timedelta(milliseconds=3),
+    "1 microsecond": timedelta(microseconds=1),
+}
+_HANDOVERS = """
+SELECT COUNT(*), $votes FROM (
+    SELECT end_at, is_open,
+        LEAD(start_at) OVER (PARTITION BY $key ORDER BY start_at NULLS FIRST, end_at NULLS FIRST) AS next_start
+    FROM $members WHERE start_at IS NOT NULL
+) AS pairs WHERE is_open = 0 AND next_start IS NOT NULL
+"""
+
+
+@dataclass(frozen=True)
+class Correction:
+    bound: BoundDimension
+    """The dimension under the convention that it follows."""
+    setting: str
+    """What the conventions file should say."""
+
+
+def may_be_another(declared: int, votes: int) -> bool:
+    return votes >= FEWEST_VOTES and declared <= votes * _STRAYS
+
+
+def seems_open(bound: BoundDimension) -> Node:
+    """Whether a row of `versions` is open under any convention. Some tables' high date is as low as 2099."""
+    far_off = bound.engine.session.started_at.replace(tzinfo=None, microsecond=0) + timedelta(days=20 * 365)
+    return sql("end_at > $far_off OR is_open = 1", far_off=bound.engine.instant_literal(far_off))
+
+
+def true_open_end(bound: BoundDimension, open_rows: int, stages: Stages) -> Correction | None:
+    """The spelling that most open ends have. Call it only if next to none has the declared one."""
+    engine = bound.engine
+    query = sql(
+        "SELECT $text, COUNT(*) FROM $members WHERE $open GROUP BY written ORDER BY COUNT(*) DESC LIMIT 1",
+        text=engine.text(col("written"), values.INSTANT),
+        members=at(bound.members(named(values.instant(engine, bound.valid_to), "written")), "v"),
+        open=seems_open(bound),
+    )
+    text, votes = stages.rows(query)[0]
+    if votes * 2 <= open_rows:
+        return None
+    try:
+        open_end = None if text is None else datetime.fromisoformat(text)
+    except ValueError:  # infinity, or a year past 9999
+        open_end = datetime.max
+    spelled = "null" if open_end is None else str(open_end).removesuffix(" 00:00:00")
+    return _corrected(bound, f"open_end: {spelled}", open_end=open_end)
+
+
+def true_interval(bound: BoundDimension, stages: Stages) -> Correction | None:
+    """The interval by which most versions hand over to the next, if next to none does as declared."""
+    offsets = [timedelta(), *(step - bound.step for step in _STEPS.values())]
+    ends = [bound.engine.shift(sql("CASE WHEN is_open = 0 THEN end_at END"), offset) for offset in offsets]
+    votes = [sql("SUM($vote)", vote=indicator(sql("next_start = $end", end=end))) for end in ends]
+    query = sql(_HANDOVERS, votes=votes, key=bound.keys(), members=at(bound.members(), "v"))
+    handovers, declared, *others = stages.counts(query)
+    most, step = max(zip(others, _STEPS, strict=True), key=lambda option: option[0])
+    if not may_be_another(declared, handovers) or most * 2 <= handovers:
+        return None
+    if step is None:
+        return _corrected(bound, "interval: closed_open", interval="closed_open", step=None)
+    return _corrected(bound, f"interval: closed_closed with step: {step}", interval="closed_closed", step=step)
+
+
+def _corrected(bound: BoundDimension, setting: str, **changes: object) -> Correction:
+    return Correction(replace(bound, conventions=bound.conventions.model_copy(update=changes)), setting)

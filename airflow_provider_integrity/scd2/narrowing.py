@@ -1,0 +1,45 @@
+"""The rows that need a closer look: some keys with their whole history, and the facts that may concern them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..probe.sql import Node, sql
+from .binding import BoundDimension
+from .building import at, equal
+from .stages import Stages
+
+
+@dataclass(frozen=True)
+class View:
+    dimension: BoundDimension
+    facts: Sequence[Node]
+    """For each link, a query or table with the columns of `BoundDimension.fact_rows`."""
+
+    @classmethod
+    def whole(cls, bound: BoundDimension) -> "View":
+        return cls(bound, [bound.fact_rows(facts) for facts in bound.facts])
+
+
+def with_keys(bound: BoundDimension, keys: Node, stages: Stages) -> BoundDimension:
+    """The dimension with only the rows of `keys`, which holds each key once."""
+    rows = sql(
+        'SELECT "t".* FROM $table JOIN $keys ON $same_key',
+        table=bound.relation.aliased(),
+        keys=at(keys, "chosen"),
+        same_key=equal(bound.key_cells(), bound.keys("chosen")),
+    )
+    return bound.reading(stages.keep("rows", rows))
+
+
+def without_keys(bound: BoundDimension, rows: Node, keys: Node) -> Node:
+    """Those of `rows` whose business key is not in `keys`."""
+    return sql(
+        "SELECT r.* FROM $rows LEFT JOIN $keys ON $same_key WHERE other.k0 IS NULL",
+        rows=at(rows, "r"),
+        keys=at(keys, "other"),
+        same_key=equal(bound.keys("r"), bound.keys("other")),
+    )
+
+
+def distinct_keys(bound: BoundDimension, rows: Node) -> Node:
+    return sql("SELECT DISTINCT $key FROM $rows", key=bound.keys(), rows=at(rows, "r"))

@@ -1,0 +1,125 @@
+"""Join facts to their dimension, by surrogate key and by business key and time, and say what each one finds."""
+
+from ..probe.sql import Node, any_of, number, sql, string
+from . import values
+from .binding import BoundDimension, BoundFacts
+from .building import at, col, equal, indicator, named, present
+from .identity import token_of
+from .narrowing import distinct_keys, without_keys
+from .stages import Stages
+
+_IN_FORCE = "f.event_at >= v.start_at AND f.event_at < v.end_at"
+# A surrogate key may be on several rows. The fact is judged by the one that suits it best.
+_BY_SURROGATE = """
+SELECT * FROM (
+    SELECT f.*, $found AS found, COALESCE(v.is_member, 0) AS points_at_member, $in_force AS in_force,
+        $token AS pointed_member,
+        ROW_NUMBER() OVER (PARTITION BY $fact ORDER BY v.is_member DESC, $in_force DESC, $key NULLS FIRST) AS choice
+    FROM $facts LEFT JOIN $versions ON f.sk = v.sk
+) AS candidates WHERE choice = 1
+"""
+_BY_KEY = """
+SELECT $kept, MAX($known) AS known, SUM($in_force) AS covering
+FROM $facts LEFT JOIN $members ON $same_key GROUP BY $kept
+"""
+
+
+def can_be_placed(link: BoundFacts) -> bool:
+    return bool(link.surrogate or link.event_time)
+
+
+def place(bound: BoundDimension, link: BoundFacts, facts: Node, stages: Stages) -> Node:
+    """A table with a row for each group of facts that have the same keys and time.
+
+    Its columns are member (a token), pointer (the surrogate key's text), event_at, facts, amount, and these, 0 or 1:
+    has_sk, has_key, on_placeholder; found, points_at_member and in_force, by the surrogate key; known, by the business
+    key. `covering` counts the versions that an as-of join finds.
+    """
+    fact = [*(f"k{index}" for index in range(len(link.key))), *["sk"] * bool(link.surrogate)]
+    fact += ["event_at", "on_placeholder"]
+    rows = sql(
+        "SELECT $fact, COUNT(*) AS facts, SUM($amount) AS amount FROM $facts GROUP BY $fact",
+        fact=[col(name) for name in fact],
+        amount=values.summable(bound.engine, col("amount"), link.measure) if link.measure else number(0),
+        facts=at(facts, "f"),
+    )
+    if link.key:
+        rows = sql(
+            _BY_KEY,
+            kept=[col(name, "f") for name in (*fact, "facts", "amount")],
+            known=indicator(sql("v.k0 IS NOT NULL")),
+            in_force=indicator(sql(_IN_FORCE)),
+            facts=at(rows, "f"),
+            members=at(bound.members(), "v"),
+            same_key=equal(bound.keys("f"), bound.keys("v")),
+        )
+    if link.surrogate:
+        rows = sql(
+            _BY_SURROGATE,
+            found=indicator(sql("v.sk IS NOT NULL")),
+            in_force=indicator(sql(_IN_FORCE)),
+            token=bound.token("v"),
+            fact=[col(name, "f") for name in fact],
+            key=bound.keys("v"),
+            facts=at(rows, "f"),
+            versions=at(bound.versions(), "v"),
+        )
+    columns = [named(value, name) for name, value in _outcome(bound, link).items()]
+    return stages.keep("placed", sql("SELECT $columns FROM $rows", columns=columns, rows=at(rows, "p")))
+
+
+def _outcome(bound: BoundDimension, link: BoundFacts) -> dict[str, Node]:
+    has_key = present(bound.keys()) if link.key else sql("1 = 0")
+    own_member = bound.token(facts=link) if link.key else sql("pointed_member")
+    columns: dict[str, Node] = {name: col(name) for name in ("event_at", "facts", "amount", "on_placeholder")}
+    columns |= {name: col(name) if link.key else number(0) for name in ("known", "covering")}
+    columns |= {name: col(name) if link.surrogate else number(0) for name in ("found", "points_at_member", "in_force")}
+    columns["has_key"] = indicator(has_key)
+    if not link.surrogate:
+        return columns | {"has_sk": number(0), "member": own_member, "pointer": string("")}
+    pointer = bound.engine.field(bound.surrogate_text(col("sk"), link))
+    member = sql(
+        "CASE WHEN $has_key THEN $own WHEN found = 1 AND on_placeholder = 0 THEN pointed_member ELSE $orphan END",
+        has_key=has_key,
+        own=own_member,
+        orphan=bound.engine.concat([string(token_of([None] * len(bound.key))), pointer]),
+    )
+    return columns | {"has_sk": indicator(sql("sk IS NOT NULL")), "member": member, "pointer": pointer}
+
+
+def unreferenced(bound: BoundDimension, members: Node, stages: Stages) -> Node | None:
+    """A table of those `members` that no fact refers to, by either key. None if it is known to be empty."""
+    by_key = [bound.fact_rows(link) for link in bound.facts if link.key]
+    by_surrogate = [
+        sql(
+            "SELECT $key FROM $versions WHERE sk IN (SELECT sk FROM $facts)",
+            key=bound.keys(),
+            versions=at(bound.members(), "v"),
+            facts=at(bound.fact_rows(link), "f"),
+        )
+        for link in bound.facts
+        if link.surrogate
+    ]
+    for referenced in (*by_key, *by_surrogate):
+        members = stages.keep("unreferenced", without_keys(bound, members, distinct_keys(bound, referenced)))
+        if stages.scratch and not stages.has_rows(members):
+            return None
+    return members
+
+
+def warn_about_unchecked(bound: BoundDimension, link: BoundFacts, facts: Node, stages: Stages) -> None:
+    """Say how many facts no check can judge, and what was done to a measure."""
+    warn = bound.engine.session.warn
+    keys = [*[present(bound.keys())] * bool(link.key), *[sql("sk IS NOT NULL")] * bool(link.surrogate)]
+    query = sql(
+        "SELECT SUM(1 - $has_key), COUNT(*) - COUNT(event_at) FROM $facts",
+        has_key=indicator(any_of(keys)),
+        facts=at(facts, "f"),
+    )
+    keyless, undated = stages.counts(query)
+    if keyless:
+        warn(f"{keyless:,} rows of {link.name} have a NULL key, so they refer to no member of {bound.name}.")
+    if undated and link.event_time:
+        warn(f"{undated:,} rows of {link.name} have no {link.event_time.name}, so they fall in no window.")
+    if link.measure and values.is_approximate(link.measure):
+        warn(f"{link.measure.name} of {link.name} is summed as decimals of 10 places, leaving out NaN and infinities.")

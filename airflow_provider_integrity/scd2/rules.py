@@ -1,0 +1,107 @@
+"""Apply rules to rows, in one pass. Each row on which a rule fires becomes a row of damage."""
+
+import re
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+
+from ..probe.engines.base import Engine
+from ..probe.sql import Node, Slot, any_of, number, sql, string
+from . import values
+from .binding import BoundDimension
+from .building import at, col, indicator, named, switch, union_all
+from .checks import Rule
+from .identity import token
+from .selection import Target
+from .stages import Stages
+
+_ZONE_OFFSETS = [timedelta(hours=hours) for hours in (*range(1, 15), 3.5, 4.5, 5.5, 5.75, 9.5, 10.5)]
+_TIE_BREAKING_COLUMNS = 8
+
+
+def time_slots(bound: BoundDimension) -> dict[str, Node]:
+    now = bound.engine.session.started_at.replace(tzinfo=None)
+    return {"forever": bound.engine.instant_literal(values.FOREVER), "now": bound.engine.instant_literal(now)}
+
+
+def with_neighbours(bound: BoundDimension, targets: Sequence[Target], slots: Mapping[str, Slot]) -> Node:
+    """The members' versions, with the columns that the rules use to look at other rows."""
+    engine = bound.engine
+    using = {name: template for target in targets for rule in target.rules for name, template in rule.using.items()}
+    extra = {f"type1_{n}": values.exact(engine, described) for n, described in enumerate(bound.type1)}
+    # Rows with one window must still come in one order, or findings would differ between runs and engines.
+    in_order = ["start_at", "end_at", "deleted", *["loaded"] * bool(bound.loaded_at)]
+    in_order += [*list(extra)[:_TIE_BREAKING_COLUMNS], "tracked"]
+    extra["tracked"] = values.fingerprint(engine, bound.type2 or bound.attributes or [bound.valid_from])
+    words = set(re.findall(r"\w+", " ".join(using.values())))
+    if "whole_row" in words:
+        extra["whole_row"] = values.fingerprint(engine, bound.relation.columns)
+    if "folded_key" in words:
+        extra["folded_key"] = token(engine, bound.folded_key())
+    slots = {**slots, "key": bound.keys(), "token": bound.token(), "in_order": [col(name) for name in in_order]}
+    return sql(
+        "SELECT v.*, $neighbours FROM $members",
+        neighbours=[named(sql(template, **slots), name) for name, template in using.items()],
+        members=at(bound.members(*load_time(bound), *(named(value, name) for name, value in extra.items())), "v"),
+    )
+
+
+def load_time(bound: BoundDimension) -> list[Node]:
+    return [named(values.instant(bound.engine, bound.loaded_at), "loaded")] if bound.loaded_at else []
+
+
+def apply_rules(
+    stages: Stages, rows: Node, targets: Sequence[Target], slots: Mapping[str, Slot], columns: Mapping[str, Node]
+) -> Node:
+    """A query with the columns target, cause, from_at, to_at, member, pointer, stray and happened_at.
+
+    `columns` gives `member`, and may override the others that follow it.
+    """
+    engine = stages.engine
+    rules = list(enumerate((target, rule) for target in targets for rule in target.rules))
+    marks = [named(indicator(sql(rule.fires, **slots)), f"fires_{n}") for n, (_, rule) in rules]
+    marked = stages.define("marked", sql("SELECT r.*, $marks FROM $rows", marks=marks, rows=at(rows, "r")))
+    rule_no, never = col("rule_no"), values.no_instant(engine)
+    windows = {n: [sql(edge, **slots) for edge in rule.window] for n, (_, rule) in rules if rule.window}
+    selected = {
+        "target": switch(rule_no, ((n, number(target.number)) for n, (target, _) in rules)),
+        "cause": switch(rule_no, ((n, _cause(engine, rule, windows.get(n, []))) for n, (_, rule) in rules)),
+        "from_at": switch(rule_no, ((n, window[0]) for n, window in windows.items())) if windows else never,
+        "to_at": switch(rule_no, ((n, window[1]) for n, window in windows.items())) if windows else never,
+        "member": columns["member"],
+        "pointer": string(""),
+        "stray": number(0),
+        "happened_at": switch(rule_no, ((n, sql(rule.happened)) for n, (_, rule) in rules)),
+        **columns,
+    }
+    return sql(
+        "SELECT $selected FROM $marked CROSS JOIN $rules WHERE $any_fires AND $this_fires = 1",
+        selected=[named(value, name) for name, value in selected.items()],
+        marked=at(marked, "m"),
+        rules=at(union_all([sql("SELECT $n AS rule_no", n=number(n)) for n, _ in rules]), "rule_numbers"),
+        any_fires=any_of(sql("$fires = 1", fires=col(f"fires_{n}")) for n, _ in rules),
+        this_fires=switch(rule_no, ((n, col(f"fires_{n}")) for n, _ in rules)),
+    )
+
+
+def _cause(engine: Engine, rule: Rule, window: Sequence[Node]) -> Node:
+    cause = number(rule.cause.rank)
+    for condition, other in reversed(rule.unless):
+        slots = _zone_slots(engine, *window) if "zone_offset" in condition else {}
+        cause = sql(
+            "CASE WHEN $when THEN $other ELSE $rest END",
+            when=sql(condition, **slots),
+            other=number(other.rank),
+            rest=cause,
+        )
+    return cause
+
+
+def _zone_slots(engine: Engine, start: Node, end: Node) -> dict[str, Node]:
+    # Near the last date that an engine knows, a shift would overflow.
+    guarded = sql("CASE WHEN $at < $high THEN $at END", at=start, high=engine.instant_literal(values.HIGH_DATES_FROM))
+    printed = engine.native("{at}", at=guarded)
+    shifted = {offset: engine.shift(printed, offset) for offset in _ZONE_OFFSETS}
+    return {
+        "lasts_a_zone_offset": sql("$end IN ($shifted)", end=end, shifted=list(shifted.values())),
+        "within_a_zone_offset": sql("$end <= $shifted", end=end, shifted=shifted[max(shifted)]),
+    }

@@ -1,0 +1,153 @@
+"""Find, without sorting, the keys and facts on which a check could fire. Only those get the window queries.
+
+A screen may nominate a healthy key, but never clears a damaged one. So a weak hash, which is quick, serves where
+equal hashes nominate, and a sound one where equal hashes clear.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from ..probe.sql import Node, all_of, any_of, number, sql
+from ..probe.types import Kind
+from . import values
+from .binding import BoundFacts
+from .building import at, col, equal, indicator, named, union_all
+from .checks import Screen
+from .narrowing import View, distinct_keys, with_keys, without_keys
+from .selection import Target
+from .stages import Stages
+
+# The versions are an unbroken chain exactly when each covers some time, and the bag of starts less the earliest is
+# the bag of ends less the latest. Both bags are as large, so an instant whose hash is 0 is no special case.
+_PER_KEY = """
+SELECT $key, COUNT(*) AS versions, MIN(start_at) AS start_at, MAX(end_at) AS end_at,
+    MIN(CASE WHEN start_at < end_at THEN 1 ELSE 0 END) = 1 AND SUM($start - $end) = $first_start - $last_end AS chained,
+    MAX($odd_row) = 1 OR MAX(end_at) < $forever OR $varies AS odd
+FROM $members GROUP BY $key
+"""
+_REPEATED = "SELECT hashed FROM $rows GROUP BY hashed HAVING COUNT(*) > 1"
+
+
+class Screening:
+    def __init__(self, view: View, targets: Sequence[Target], slots: Mapping[str, Node], stages: Stages) -> None:
+        self._view, self._bound, self._stages = view, view.dimension, stages
+        self._screens = {target.check.screen for target in targets}
+        own = [rule for target in targets if target.check.screen is Screen.OWN_RULE for rule in target.rules]
+        self.keys = stages.keep("keys", self._per_key([sql(rule.fires, **slots) for rule in own], slots["forever"]))
+        """A table with a row for each member."""
+        counts = sql(
+            "SELECT COUNT(*), SUM(versions - 1), SUM(CASE WHEN chained THEN versions - 1 END),"
+            " COUNT(CASE WHEN odd OR NOT chained THEN 1 END) FROM $keys",
+            keys=at(self.keys, "r"),
+        )
+        self.members, self.handovers, self.clean_handovers, self._odd_keys = stages.counts(counts)
+
+    def suspects(self) -> View | None:
+        """The rows that no screen cleared, if there are any."""
+        bound, stages = self._bound, self._stages
+        odd = sql("SELECT $key FROM $keys WHERE odd OR NOT chained", key=bound.keys(), keys=at(self.keys, "r"))
+        across_rows = list(filter(None, [self._shared_surrogate(), self._similar_key(), self._unchanged_neighbour()]))
+        keys = stages.keep("suspects", distinct_keys(bound, union_all([odd, *across_rows])))
+        any_keys = bool(self._odd_keys or across_rows)
+        facts = [
+            stages.keep("doubtful", self._doubtful(link, rows, keys if any_keys else None))
+            for link, rows in zip(bound.facts, self._view.facts, strict=True)
+        ]
+        return View(with_keys(bound, keys, stages), facts) if any_keys or any(map(stages.has_rows, facts)) else None
+
+    def sample(self, size: int) -> Node:
+        """A query for some keys that have several versions."""
+        query = "SELECT $key FROM $keys WHERE versions > 1 LIMIT $size"
+        return sql(query, key=self._bound.keys(), keys=at(self.keys, "r"), size=number(size))
+
+    def _per_key(self, own_rules: list[Node], forever: Node) -> Node:
+        bound, engine = self._bound, self._bound.engine
+
+        def hashed(template: str) -> Node:
+            return engine.low_bits(engine.native_hash([sql(template)]), 62)
+
+        extra, varies = [], sql("FALSE")
+        if Screen.TYPE1_DIFFERS in self._screens:
+            extra, varies = [named(values.fingerprint(engine, bound.type1), "type1")], sql("MIN(type1) <> MAX(type1)")
+        return sql(
+            _PER_KEY,
+            key=bound.keys(),
+            members=at(bound.members(*extra), "v"),
+            start=hashed("start_at"),
+            end=hashed("end_at"),
+            first_start=hashed("MIN(v.start_at)"),
+            last_end=hashed("MAX(v.end_at)"),
+            odd_row=indicator(any_of([sql("flagged <> is_open OR deleted = 1"), *own_rules])),
+            forever=forever,
+            varies=varies,
+        )
+
+    def _shared_surrogate(self) -> Node | None:
+        if Screen.SHARED_SURROGATE not in self._screens:
+            return None
+        bound = self._bound
+        rows = bound.members(named(bound.engine.native_hash([bound.surrogate_cell()]), "hashed"))
+        return self._keys_with(rows, sql(_REPEATED, rows=at(rows, "r")))
+
+    def _similar_key(self) -> Node | None:
+        if Screen.SIMILAR_KEY not in self._screens:
+            return None
+        bound, engine = self._bound, self._bound.engine
+        folded = [
+            engine.native_text(values.folded(engine, key)) if described.type.kind is Kind.TEXT else key
+            for key, described in zip(bound.keys(), bound.key, strict=True)
+        ]
+        hashed = named(engine.native_hash(folded), "hashed")
+        rows = sql("SELECT $key, $hashed FROM $keys", key=bound.keys(), hashed=hashed, keys=at(self.keys, "r"))
+        return self._keys_with(rows, sql(_REPEATED, rows=at(rows, "r")))
+
+    def _unchanged_neighbour(self) -> Node | None:
+        if Screen.UNCHANGED_NEIGHBOUR not in self._screens:
+            return None
+        bound, engine = self._bound, self._bound.engine
+        same = engine.native_hash([*bound.key_cells(), *(values.exact(engine, described) for described in bound.type2)])
+        rows = sql(
+            "SELECT $key, is_open, $starting AS hashed, $ending AS ending FROM $members",
+            key=bound.keys(),
+            starting=engine.native_hash([col("same"), col("start_at")]),
+            ending=engine.native_hash([col("same"), col("end_at")]),
+            members=at(bound.members(named(same, "same")), "v"),
+        )
+        touching = sql(
+            "SELECT $key FROM $later WHERE hashed IN (SELECT ending FROM $earlier WHERE is_open = 0)",
+            key=bound.keys(),
+            later=at(rows, "later"),
+            earlier=at(rows, "earlier"),
+        )
+        found = self._stages.keep("touching", touching)
+        return distinct_keys(bound, found) if self._stages.has_rows(found) else None
+
+    def _keys_with(self, rows: Node, hashes: Node) -> Node | None:
+        """A query for the keys of the rows that have one of the hashes, unless there are none."""
+        found = self._stages.keep("hashes", hashes)
+        if not self._stages.has_rows(found):
+            return None
+        return sql(
+            "SELECT $key FROM $rows WHERE hashed IN (SELECT hashed FROM $found)",
+            key=self._bound.keys(),
+            rows=at(rows, "r"),
+            found=at(found, "h"),
+        )
+
+    def _doubtful(self, link: BoundFacts, facts: Node, suspects: Node | None) -> Node:
+        """All facts but those that fall squarely on a version of a cleared key."""
+        bound = self._bound
+        # A cleared key's versions are a chain, so one row from its first start to its last end stands for them all.
+        cleared = bound.members() if link.surrogate else self.keys
+        if suspects:
+            cleared = without_keys(bound, cleared, suspects)
+        fits = [equal(bound.keys("f"), bound.keys("v"))] if link.key else []
+        if link.surrogate:
+            fits.append(sql("f.sk = v.sk"))
+        if link.event_time:
+            fits.append(sql("f.event_at >= v.start_at AND f.event_at < v.end_at"))
+        return sql(
+            "SELECT f.* FROM $facts ANTI JOIN $cleared ON $fits",
+            facts=at(facts, "f"),
+            cleared=at(cleared, "v"),
+            fits=all_of(fits),
+        )

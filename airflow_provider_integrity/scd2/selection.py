@@ -1,0 +1,81 @@
+"""Which checks run on a dimension, on what, and at which severity."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from ..model.conventions import Severity
+from .binding import BoundDimension, BoundFacts
+from .checks import CHECKS, Check, Reads, Rule
+from .identity import Topic
+
+
+@dataclass(frozen=True)
+class Target:
+    """A check's rules, aimed at one column or fact table where it needs one."""
+
+    number: int
+    """Stands for it in SQL."""
+    check: Check
+    topic: Topic
+    rules: list[Rule]
+    facts: BoundFacts | None = None
+
+
+class Selection:
+    def __init__(self, bound: BoundDimension) -> None:
+        self._bound = bound
+        self.not_run = {check.id: reason for check in CHECKS.values() if (reason := self._obstacle(check))}
+        """Why, by check."""
+        self.seconds: dict[str, float] = defaultdict(float)
+        self.targets: list[Target] = []
+        for check in CHECKS.values():
+            if self.runs(check.id) and check.rules:
+                for topic, rules, facts in self._aims(check):
+                    self.targets.append(Target(len(self.targets), check, topic, rules, facts))
+        today = bound.engine.session.started_at.date()
+        self.accepted = {
+            acceptance.id: acceptance.reason
+            for acceptance in bound.conventions.accept
+            if acceptance.expires is None or today <= acceptance.expires
+        }
+        """The reasons, by finding id."""
+
+    def runs(self, check: str) -> bool:
+        return check not in self.not_run
+
+    def severity(self, check: str) -> Severity:
+        chosen = self._bound.conventions.checks.get(check, "on")
+        return CHECKS[check].severity if chosen == "on" or chosen == "off" else chosen
+
+    def links_left_out(self, check: Check) -> list[BoundFacts]:
+        return [facts for facts in self._bound.facts if not all(getattr(facts.link, s) for s in check.link_needs)]
+
+    @contextmanager
+    def timing(self, checks: Iterable[str]) -> Iterator[None]:
+        """Checks that share a pass over the data share its time equally."""
+        sharing, started = {check for check in checks if self.runs(check)}, time.perf_counter()
+        yield
+        for check in sharing:
+            self.seconds[check] += (time.perf_counter() - started) / len(sharing)
+
+    def _obstacle(self, check: Check) -> str | None:
+        if self._bound.conventions.checks.get(check.id) == "off":
+            return "it is switched off"
+        if check.link_needs and len(self.links_left_out(check)) == len(self._bound.facts):
+            return f"no fact link has {' and '.join(check.link_needs)}"
+        return next(filter(None, (need(self._bound) for need in check.needs)), None)
+
+    def _aims(self, check: Check) -> Iterator[tuple[Topic, list[Rule], BoundFacts | None]]:
+        if check.per_type1_column:
+            for n, name in enumerate(self._bound.conventions.type1):
+                yield Topic(check.id, column=name), [rule.for_column(n) for rule in check.rules], None
+        elif check.reads is Reads.FACTS:
+            left_out = {facts.name for facts in self.links_left_out(check)}
+            for facts in self._bound.facts:
+                if facts.name not in left_out:
+                    yield Topic(check.id, fact_table=facts.name), list(check.rules), facts
+        else:
+            yield Topic(check.id), list(check.rules), None

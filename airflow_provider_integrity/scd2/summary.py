@@ -1,0 +1,73 @@
+"""What a report says about a dimension besides its findings."""
+
+from typing import Literal
+
+from ..model.audit_result import CheckResult, DimensionSummary
+from ..probe.engines.base import Engine
+from ..probe.sql import sql
+from .binding import BoundDimension
+from .building import at, present
+from .checks import CHECKS, Check
+from .examination import Examination
+from .listing import Listing
+
+
+def dimension_summary(declared: BoundDimension, listing: Listing, database: Engine | None) -> DimensionSummary:
+    examination, conventions = listing.examination, declared.conventions
+    home = database if conventions.table and database else declared.engine
+    path: Literal["embedded", "pushdown", "streamed"] = home.path if declared.engine.path == home.path else "streamed"
+    return DimensionSummary(
+        name=declared.name,
+        table=declared.relation.label,
+        engine=home.name,
+        path=path,
+        rows=examination.profile.rows,
+        keys=examination.members,
+        keys_in_scope=_keys_in_scope(examination),
+        impact=listing.joint_impact(),
+        conventions=conventions.model_dump(mode="json", exclude_defaults=True)
+        | conventions.model_dump(mode="json", include={"interval", "open_end", "deletes"}),
+        reading=declared.relation.reading,
+    )
+
+
+def check_results(examination: Examination) -> list[CheckResult]:
+    selection = examination.selection
+    return [
+        CheckResult(
+            check=check.id,
+            dimension=examination.bound.name,
+            severity=selection.severity(check.id),
+            outcome="failed" if examination.totals[check.id] else "passed" if selection.runs(check.id) else "not_run",
+            findings=examination.totals[check.id],
+            reason=selection.not_run.get(check.id) or _partly_run(examination, check),
+            summary=check.summary,
+            remedy=check.remedy,
+            seconds=round(selection.seconds[check.id], 4),
+        )
+        for check in CHECKS.values()
+    ]
+
+
+def acceptance_warnings(examination: Examination) -> list[str]:
+    name = examination.bound.name
+    return [
+        f"The acceptance of {acceptance.id} in {name} expired on {acceptance.expires}."
+        for acceptance in examination.bound.conventions.accept
+        if acceptance.id not in examination.selection.accepted
+    ]
+
+
+def _partly_run(examination: Examination, check: Check) -> str | None:
+    names = ", ".join(link.name for link in examination.selection.links_left_out(check))
+    return f"it did not run on {names}, as it needs {' and '.join(check.link_needs)}" if names else None
+
+
+def _keys_in_scope(examination: Examination) -> int | None:
+    if examination.scope is None:
+        return None
+    touched, has_key = at(examination.scope.touched, "r"), present(examination.bound.keys())
+    count = examination.stages.counts(
+        sql("SELECT COUNT(*) FROM $touched WHERE $has_key", touched=touched, has_key=has_key)
+    )
+    return min(count[0], examination.members)

@@ -1,0 +1,76 @@
+"""Give types to the columns of text files, and of engines that keep their dates as text."""
+
+from dataclasses import replace
+
+from ..model.conventions import Dimension, FactLink
+from ..model.errors import InputError
+from ..probe.engines.duckdb_text import read_text
+from ..probe.relation import Relation
+from ..probe.sql import column, sql
+from ..probe.transfer import pull
+from ..probe.types import Column, ColumnType, Kind
+from .values import INSTANT
+
+_NUMBER = ColumnType(Kind.DECIMAL)
+
+
+def assume_types(relation: Relation, part: Dimension | FactLink) -> Relation:
+    """The relation as if its text could be read as the conventions need it, so that the rest is checked first."""
+    needed = _needed_types(relation, part)
+    columns = tuple(
+        Column(described.name, needed.get(described.name, described.type)) for described in relation.columns
+    )
+    return replace(relation, columns=columns)
+
+
+def with_types(local: Relation, part: Dimension | FactLink, original: Relation) -> Relation:
+    """A cell that cannot be read as its column's role needs is bad input. It never becomes NULL."""
+    needed = _needed_types(original, part)
+    if local.untyped:
+        inferred = local.untyped.infer([described.name for described in local.columns])
+        lossless = {name: of for name, of in inferred.items() if _may_be_typed(local, part, name, of)}
+        typed = local.untyped.read_as({**lossless, **needed})
+        for name in needed:
+            if typed.column(name).type.kind is Kind.TEXT:
+                raise _unreadable(typed, name, needed[name])
+        return pull(replace(typed, untyped=None))
+    return _with_dates(local, list(needed)) if needed else local
+
+
+def _needed_types(relation: Relation, part: Dimension | FactLink) -> dict[str, ColumnType]:
+    """The columns that hold text, but must be read as something else."""
+    if isinstance(part, Dimension):
+        roles = {"valid_from": INSTANT, "valid_to": INSTANT, "loaded_at": INSTANT}
+    else:
+        roles = {"event_time": INSTANT, **({"measure": _NUMBER} if relation.untyped else {})}
+    if not (relation.untyped or part.file or relation.engine.path == "streamed"):
+        return {}
+    found = [(relation.column(name, role), of) for role, of in roles.items() if (name := getattr(part, role))]
+    return {described.name: of for described, of in found if described.type.kind is Kind.TEXT}
+
+
+def _may_be_typed(relation: Relation, part: Dimension | FactLink, name: str, of: ColumnType) -> bool:
+    """Keys such as 1.1 and 1.10, or Y and yes, name different members."""
+    keys = filter(None, [*part.business_key, part.surrogate_key])
+    return of.kind in (Kind.INTEGER, Kind.DATE) or name not in {relation.column(key).name for key in keys}
+
+
+def _with_dates(relation: Relation, names: list[str]) -> Relation:
+    engine = relation.engine
+    read = {name: sql("TRY_CAST($iso AS TIMESTAMP)", iso=read_text(engine, column(name), INSTANT)) for name in names}
+    lost = [sql("COUNT($text) - COUNT($read)", text=column(name), read=read[name]) for name in names]
+    for name, count in zip(names, engine.rows(relation.select(lost))[0], strict=True):
+        if count:
+            raise _unreadable(relation, name, INSTANT)
+    columns = [
+        (Column(described.name, INSTANT), read[described.name])
+        if described.name in read
+        else (described, column(described.name))
+        for described in relation.columns
+    ]
+    return pull(relation.derive(columns))
+
+
+def _unreadable(relation: Relation, name: str, meant: ColumnType) -> InputError:
+    example = "a date or time such as 2026-03-08 14:00:00" if meant is INSTANT else "a number"
+    return InputError(f"Some cells of {name!r} in {relation.label} cannot be read as {example}. Correct them first.")

@@ -1,0 +1,65 @@
+"""What is asked of a dimension as a whole: its size, its open ends, and whether its tracked columns ever change."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ..probe.sql import Node, sql
+from . import values
+from .binding import BoundDimension
+from .building import at, col, indicator, named
+from .misdeclared import seems_open
+from .narrowing import distinct_keys
+from .stages import Stages
+
+_PROFILE = """
+SELECT COUNT(*), SUM(is_member), SUM(placeholder), SUM(is_member * $seems_open), SUM(is_member * (is_open - misspelled))
+FROM $versions
+"""
+
+
+@dataclass(frozen=True)
+class Profile:
+    rows: int
+    member_rows: int
+    placeholders: int
+    open_rows: int
+    open_as_declared: int
+
+    @property
+    def keyless_rows(self) -> int:
+        return self.rows - self.member_rows - self.placeholders
+
+
+def take_profile(bound: BoundDimension, stages: Stages) -> Profile:
+    versions = bound.versions(named(indicator(bound.is_placeholder()), "placeholder"))
+    return Profile(*stages.counts(sql(_PROFILE, seems_open=indicator(seems_open(bound)), versions=at(versions, "v"))))
+
+
+def count_members(bound: BoundDimension, stages: Stages) -> int:
+    return stages.counts(sql("SELECT COUNT(*) FROM $keys", keys=at(distinct_keys(bound, bound.members()), "r")))[0]
+
+
+def unchanging_columns(bound: BoundDimension, samples: Iterable[BoundDimension], stages: Stages) -> list[str]:
+    """The tracked columns that change for no key. A change in a sample of keys spares a scan of the table."""
+    unchanging = dict(zip(bound.conventions.type2, bound.type2, strict=True))
+    for rows in (*samples, bound):
+        hashes = [
+            named(values.fingerprint(bound.engine, [tracked]), f"h{n}") for n, tracked in enumerate(unchanging.values())
+        ]
+        changes = stages.counts(_any_change(rows, hashes))
+        unchanging = {name: unchanging[name] for name, changed in zip(unchanging, changes, strict=True) if not changed}
+        if not unchanging:
+            break
+    return list(unchanging)
+
+
+def _any_change(bound: BoundDimension, hashes: list[Node]) -> Node:
+    names = [hashed.alias for hashed in hashes]
+    per_key = sql(
+        "SELECT $changes FROM $members GROUP BY $key",
+        changes=[named(indicator(sql("MIN($h) <> MAX($h)", h=col(name))), name) for name in names],
+        members=at(bound.members(*hashes), "v"),
+        key=bound.keys(),
+    )
+    changes = [sql("MAX($changed)", changed=col(name)) for name in names]
+    return sql("SELECT $changes FROM $per_key", changes=changes, per_key=at(per_key, "r"))
