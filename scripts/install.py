@@ -45,7 +45,7 @@ def uv(*arguments: object) -> None:
 def install(environment: Path, *requirements: object, python: object = sys.executable) -> None:
     if not (environment / "bin/python").exists():
         uv("venv", "--python", python, environment)
-    uv("pip", "install", "--python", environment, *requirements)
+    uv("pip", "install", "--compile-bytecode", "--python", environment, *requirements)
 
 
 @cache
@@ -90,9 +90,15 @@ def can_build_mysqlclient() -> bool:
     return bool(has_headers and has_tools and any(subprocess.run(ask).returncode == 0 for ask in libraries))
 
 
+def install_package(*requirements: object) -> None:
+    install(VENV, *requirements)
+    # Where Python is told to write no bytecode, each run of the command would compile the source again.
+    run(VENV / "bin/python", "-m", "compileall", "-q", "airflow_provider_integrity")
+
+
 def runtime() -> None:
     print("Installing the package and Airflow in .venv", flush=True)
-    install(VENV, "--editable", ".")
+    install_package("--editable", ".")
 
 
 def dev() -> None:
@@ -105,7 +111,7 @@ def dev() -> None:
         (TOOLS / "excluded.txt").write_text("mysqlclient\n")
         requirements += ["--excludes", TOOLS / "excluded.txt"]
     print("Installing the package, its extras and the development tools in .venv", flush=True)
-    install(VENV, *requirements)
+    install_package(*requirements)
 
 
 def postgres() -> None:

@@ -33,7 +33,8 @@ def _valid_step(step: str) -> str:
 
 
 def _open_end(value: object) -> datetime | None:
-    return None if str(value).strip().casefold() in ("null", "none", "") else parse_instant(value)
+    word = str(value).strip().casefold()
+    return None if word in ("null", "none", "") else datetime.max if word == "infinity" else parse_instant(value)
 
 
 class Located(Section):

@@ -50,6 +50,7 @@ def test_a_finding_id_that_looks_like_a_number_is_kept(load, finding):
     [
         ("9999-12-31", datetime(9999, 12, 31)),
         ("'9999-12-31T23:59:59Z'", datetime(9999, 12, 31, 23, 59, 59)),
+        ("Infinity", datetime.max),
         *((null, None) for null in ("", "NULL", "None", "'null'")),
     ],
 )

@@ -1,0 +1,157 @@
+"""The tables of a database, or the files of a folder, each opened when it is first looked at."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import cast
+
+from sqlglot import exp
+
+from ...model.documents import expanded
+from ...model.errors import EngineError, InputError, IntegrityError, nearest
+from ...model.locations import StoredFiles
+from ...probe.engines.base import Engine
+from ...probe.opening import is_database, open_database, open_side
+from ...probe.relation import Relation
+from ...probe.session import Session
+from ...probe.sql import name
+from ...probe.transfer import pull
+from ...probe.types import Column
+from .keys import names
+
+_OURS = "integrity_"
+_DATA_FILE = re.compile(r"(?i)\.(parquet|parq|pq|csv|tsv|jsonl|ndjson|xlsx)(\.(gz|gzip|zst|zstd|bz2|xz))?$")
+_PART = re.compile(r"(?i)(part|data|chunk)[-_.]?\d.*|[^=]+=.*|[\d_-]+|[0-9a-f-]{32,}.*")
+
+
+@dataclass(eq=False)
+class Table:
+    name: str
+    schema: str
+    label: str
+    opened: Callable[[], Relation]
+    place: Callable[[], tuple[str, str]]
+    """The field that says where it is in a conventions file, and its value."""
+
+    @cached_property
+    def described(self) -> Relation:
+        """Its columns' names, without a scan."""
+        return self.opened()
+
+    @property
+    def columns(self) -> Sequence[Column]:
+        return self.described.columns
+
+    @property
+    def is_streamed(self) -> bool:
+        return self.described.engine.path == "streamed"
+
+    @cached_property
+    def relation(self) -> Relation:
+        """With types, ready to be probed. An engine that can run no probe hands over its rows, as for an audit."""
+        if cells := self.described.untyped:
+            return cells.read_as(cells.infer(names(self.columns)))
+        return pull(self.described) if self.is_streamed else self.described
+
+    def unreadable(self, *, rows: bool = False) -> str | None:
+        """Why its columns, or its rows too, cannot be read."""
+        try:
+            _ = self.relation if rows else self.described
+        except IntegrityError as error:
+            if error.retryable:
+                raise
+            return error.message
+        return None
+
+
+def list_tables(session: Session, location: object, wanted: Sequence[str]) -> tuple[list[Table], list[Table]]:
+    """Every table at the location, and those of them that are wanted by name."""
+    if is_database(location):
+        return _in_database(open_database(session, location), wanted)
+    if isinstance(location, StoredFiles):
+        tables = [_file(session, location, location.url)]
+    elif isinstance(location, str | os.PathLike):
+        path = expanded(os.fspath(location).removeprefix("file://")).absolute()
+        tables = [_file(session, each, str(each)) for each in _separate_tables(path) or [path]]
+    else:
+        raise InputError(f"Give a database, a file or a folder to infer from, not {type(location).__name__}.")
+    if len(tables) == 1 and not wanted:
+        return tables, tables
+    return tables, list(dict.fromkeys(_file_named(text, tables) for text in wanted))
+
+
+def _file(session: Session, location: Path | StoredFiles, text: str) -> Table:
+    named = next(step for step in (*reversed(Path(text).parts), "dimension") if not re.match(r"[*?]", step))
+    stem = _DATA_FILE.sub("", named)
+    return Table(stem, "", named, partial(open_side, session, location), lambda: ("file", text))
+
+
+def _separate_tables(folder: Path) -> list[Path]:
+    """A folder's files and subfolders, unless they are the parts or partitions of one table."""
+    if not folder.is_dir():
+        return []
+    visible = [each for each in sorted(folder.glob("*")) if not each.name.startswith((".", "_", "~$", _OURS))]
+    entries = [each for each in visible if each.is_dir() or _DATA_FILE.search(each.name)]
+    stems = [_DATA_FILE.sub("", each.name) for each in entries]
+    are_numbered = len(stems) > 1 and len({re.sub(r"(?<=[-_. ])\d+", "", stem) for stem in stems}) == 1
+    return [] if are_numbered or all(map(_PART.fullmatch, stems)) else entries
+
+
+def _file_named(text: str, tables: Sequence[Table]) -> Table:
+    for table in tables:
+        if text.casefold() in (table.name.casefold(), table.label.casefold()):
+            return table
+    raise InputError(f"There is no file for the table {text!r}. {nearest(text, (table.name for table in tables))}")
+
+
+def _in_database(engine: Engine, wanted: Sequence[str]) -> tuple[list[Table], list[Table]]:
+    listed = [tuple(parts) for parts in engine.tables()]
+    tables = {parts: _table(engine, parts, listed) for parts in listed}
+    asked_for = {}
+    for text in wanted:
+        relation = engine.table(text)
+        parts = tuple(part.name for part in cast(exp.Table, relation.source).parts)
+        alike = [known for known in listed if _folded(known[-len(parts) :]) == _folded(parts)]
+        if len(alike) == 1:
+            parts = alike[0]
+            tables.pop(parts, None)
+        asked_for[parts] = _named_table(relation, parts)
+    theirs = [table for table in tables.values() if not (_is_ours(table.schema) or _is_ours(table.name))]
+    return [*asked_for.values(), *theirs], list(asked_for.values())
+
+
+def _named_table(relation: Relation, parts: tuple[str, ...]) -> Table:
+    return Table(parts[-1], "".join(parts[-2:-1]), relation.label, lambda: relation, lambda: ("table", relation.label))
+
+
+def _table(engine: Engine, parts: tuple[str, ...], listed: Sequence[tuple[str, ...]]) -> Table:
+    def spelled(length: int) -> str:
+        return ".".join(_spelled(engine, part) for part in parts[-length:])
+
+    def shortest_name() -> tuple[str, str]:
+        for length in range(1, len(parts)):
+            if sum(_folded(other[-length:]) == _folded(parts[-length:]) for other in listed) == 1:
+                with suppress(InputError, EngineError):
+                    return "table", engine.table(spelled(length)).label
+        return "table", spelled(len(parts))
+
+    opened = partial(engine.table, spelled(len(parts)))
+    return Table(parts[-1], "".join(parts[-2:-1]), ".".join(parts[-2:]), opened, shortest_name)
+
+
+def _spelled(engine: Engine, part: str) -> str:
+    stored = engine.stored_name(exp.Identifier(this=part, quoted=False))
+    is_bare = re.fullmatch(r"[A-Za-z_]\w*", part, re.ASCII) and stored == part
+    return part if is_bare else engine.render(name(part))
+
+
+def _folded(parts: Sequence[str]) -> tuple[str, ...]:
+    return tuple(part.casefold() for part in parts)
+
+
+def _is_ours(part: str) -> bool:
+    return part.casefold().startswith(_OURS)

@@ -1,0 +1,118 @@
+"""Choose the business key: the columns under which versions follow one another most neatly."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations, islice
+from math import prod
+
+from ...probe.sql import column, sql
+from ...probe.types import Column
+from ..values import exact
+from . import naming
+from .history import Chain, History, Key, totals
+
+_MOST_COLUMNS = 40
+_MOST_KEYS = 32
+_LEADING = 3
+
+
+@dataclass(frozen=True)
+class Spread:
+    filled: int
+    distinct: int
+
+
+class KeyFinder:
+    def __init__(self, history: History, table: str) -> None:
+        self._history, self._table = history, table
+        relation = history.relation
+        columns = [each for each in relation.columns if each.type.kind in naming.KEY_KINDS and not each.type.scale]
+        columns = sorted(columns, key=lambda each: not naming.is_key(each))[:_MOST_COLUMNS]
+        counts = [sql("COUNT($value)", value=column(each.name)) for each in columns]
+        counts += [sql("COUNT(DISTINCT $value)", value=exact(relation.engine, each)) for each in columns]
+        self.rows, *found = totals(relation, [sql("COUNT(*)"), *counts])
+        self._spreads = {
+            each: Spread(found[columns.index(each)], found[len(columns) + columns.index(each)])
+            for each in relation.columns
+            if each in columns
+        }
+        self._usable = [
+            each
+            for each, spread in self._spreads.items()
+            if 2 * spread.filled >= self.rows and not naming.is_bookkeeping(each) and not self._is_flag(each)
+        ]
+        natural = [each for each in self._usable if not self._looks_surrogate(each)]
+        self._parts = [each for each in natural if naming.is_key(each) or each in natural[:_LEADING]][:6]
+
+    def business_key(self) -> Chain | None:
+        """The likeliest key by its name, unless another one explains the history clearly better."""
+        best = None
+        for key in islice(self._candidates(), _MOST_KEYS):
+            chain = self._history.chain(key)
+            if best is None or self._beats(chain, best):
+                best = chain
+            if not best.overlaps and best.touches == best.closed:
+                break
+        return best and self._without_idle_parts(best)
+
+    def surrogate_key(self, chain: Chain) -> tuple[Column, int] | None:
+        """A column that tells one version from another, with its number of distinct values."""
+        enough = (chain.members + chain.versions - chain.twins) / 2
+        first = self._history.relation.columns[0]
+        fitting = [
+            each
+            for each, spread in self._spreads.items()
+            if each not in chain.key
+            and spread.distinct >= enough
+            and (naming.may_be_surrogate(each) or (each == first and naming.is_key(each) and self._is_unique(each)))
+        ]
+        best = max(fitting, key=naming.is_surely_surrogate, default=None)
+        return best and (best, self._spreads[best].distinct)
+
+    def _candidates(self) -> Iterator[Key]:
+        def rank(each: Column) -> tuple[bool, int]:
+            named = naming.key_rank(each, self._table)
+            return self._looks_surrogate(each), min(named, 2) if self._parts[:1] == [each] else named
+
+        singles = sorted(self._usable, key=rank)
+        likeliest = [(each,) for each in singles[:1]]
+        # A table's key comes first in it, so of two that fit equally, the one that is complete sooner is taken.
+        of_parts = [key for size in (1, 2, 3, 4) for key in combinations(self._parts, size)]
+        of_parts.sort(key=lambda key: self._parts.index(key[-1]))
+        others = [(each,) for each in singles if each not in self._parts and not self._is_unique(each)]
+        rivals = [key for key in of_parts if len(key) <= 2 or key[-1] in self._parts[:4]] + others
+        yield from likeliest
+        yield from (key for key in rivals if key not in likeliest and self._has_enough_values(key))
+
+    def _has_enough_values(self, key: Key) -> bool:
+        return 4 * prod(self._spreads[part].distinct for part in key) >= min(self._history.open_rows, self.rows / 4)
+
+    def _beats(self, other: Chain, best: Chain) -> bool:
+        gained = other.touches - best.touches
+        if gained > best.touches * (0.05 if set(other.key) <= set(self._parts) else 0.25):
+            return other.overlaps - best.overlaps <= 3 * gained
+        # Any column that differs between two clashing rows would explain the clash away. Only one that is named or
+        # placed like a part of the key may, and only if it explains nearly all of them.
+        added = set(other.key) - set(best.key)
+        first = min(map(self._usable.index, best.key))
+        extends = set(other.key) > set(best.key) and all(
+            naming.is_key(part) or self._usable.index(part) < first for part in added
+        )
+        return extends and gained >= 0 and other.overlaps < best.overlaps / (2 if gained else 10)
+
+    def _without_idle_parts(self, chain: Chain) -> Chain:
+        alone = [part for part in chain.key if self._spreads[part].distinct >= chain.members]
+        return self._history.chain((alone[0],)) if alone and len(chain.key) > 1 and self.rows else chain
+
+    def _is_unique(self, each: Column) -> bool:
+        return self._spreads[each].distinct >= 0.9 * self.rows
+
+    def _looks_surrogate(self, each: Column) -> bool:
+        return naming.may_be_surrogate(each) and self._is_unique(each)
+
+    def _is_flag(self, each: Column) -> bool:
+        return self._spreads[each].distinct <= 3 and (naming.says_current(each) or naming.says_deleted(each))
+
+
+def names(columns: Sequence[Column]) -> list[str]:
+    return [each.name for each in columns]

@@ -1,0 +1,155 @@
+"""What a name suggests. Names only nominate columns; the data decides among them."""
+
+import re
+from collections.abc import Sequence
+from itertools import permutations
+
+from ...probe.types import INSTANTS, Column, Kind
+
+
+def _vocabulary(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_STARTS = _vocabulary("from start started starts strt begin beg since eff effective ab von")
+_ENDS = _vocabulary("to end ended ends until till thru through exp expiry expiration expire expires expired term bis")
+_VALIDITY = _vocabulary("valid validity eff effective scd row rec record version dbt dlt dw dwh etl sys fivetran")
+_KEYS = _vocabulary("id key code cd no nr num nbr number nk bk sku uuid guid ref identifier hk")
+_NATURAL = _vocabulary("nk bk natural business durable source src")
+_SURROGATE = _vocabulary("sk skey surrogate wid sid pk")
+_PER_VERSION = _vocabulary("row version dim scd record rec hist history dw dwh")
+_HASHES = _vocabulary("hash hashdiff checksum md5")
+_MACHINERY = _HASHES | _vocabulary("dbt dlt etl elt dw dwh scd batch fivetran airbyte sdc rowversion")
+_LOADS = _vocabulary("load loaded etl elt ingested ingestion written dw dwh synced sync")
+_WRITES = _vocabulary("updated update upd modified changed inserted insert extracted processed")
+_CURRENT = _vocabulary("current curr cur crnt latest")
+_STATES = _vocabulary("active actv status state flag flg ind indicator valid")
+_DELETED = _vocabulary("deleted delete del tombstone removed")
+_MEASURES = ("amount", "amt", "revenue", "total", "sales", "net", "value", "price", "cost", "quantity", "qty")
+_DIMENSION_TABLES = _vocabulary("dim dimension scd scd2 snapshot snap hist history")
+_FACT_TABLES = _vocabulary("fact facts fct")
+_STAGING_TABLES = _vocabulary("src source stg stage staging raw")
+_GLUED = re.compile(
+    r"^(valid|effective|eff|date|is|row)(from|to|start|end|until|current|deleted|active)|(start|end|eff|exp)(date|dt)$"
+)
+
+YES = _vocabulary("1 y yes t true x current active")
+NO = _vocabulary("0 n no f false expired inactive") | {""}
+KEY_KINDS = frozenset({Kind.INTEGER, Kind.DECIMAL, Kind.TEXT, Kind.UUID, Kind.BINARY})
+
+
+def words(name: str) -> list[str]:
+    """`RowEffDt`, `row_eff_dt` and `Row eff. dt` have the same words."""
+    spaced = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name).casefold()
+    unglued = _GLUED.sub(lambda match: " " + " ".join(filter(None, match.groups())) + " ", spaced)
+    return re.findall(r"[^\W_]+", unglued)
+
+
+def _has(name: str, vocabulary: frozenset[str]) -> bool:
+    return not vocabulary.isdisjoint(words(name))
+
+
+def subject(table: str) -> str:
+    """What a table is about: `customer` for `dim_customers`."""
+    kept = [word for word in words(table) if word not in _DIMENSION_TABLES | _STAGING_TABLES and word != "d"]
+    return "_".join(kept).removesuffix("s")
+
+
+def is_dimension_table(table: str) -> bool:
+    return _has(table, _DIMENSION_TABLES) and not is_fact_table(table)
+
+
+def is_fact_table(table: str) -> bool:
+    return _has(table, _FACT_TABLES) or words(table)[:1] == ["f"]
+
+
+def is_staging_table(table: str) -> bool:
+    return _has(table, _STAGING_TABLES)
+
+
+def named_windows(columns: Sequence[Column]) -> list[tuple[Column, Column]]:
+    """Pairs that are named as a start and its end. Those that speak of validity come first, then those named alike."""
+    ends = [column for column in columns if _has(column.name, _ENDS)]
+    starts = [column for column in columns if _has(column.name, _STARTS) and column not in ends]
+
+    def rank(pair: tuple[Column, Column]) -> tuple[int, int]:
+        unlike = (set(words(pair[0].name)) ^ set(words(pair[1].name))) - _STARTS - _ENDS
+        return -sum(speaks_of_validity(column) for column in pair), len(unlike)
+
+    return sorted(((start, end) for start in starts for end in ends), key=rank)
+
+
+def other_windows(columns: Sequence[Column]) -> list[tuple[Column, Column]]:
+    named = named_windows(columns)
+    instants = [column for column in columns if column.type.kind in INSTANTS]
+    return [pair for pair in permutations(instants[:8], 2) if pair not in named and pair[::-1] not in named]
+
+
+def speaks_of_validity(column: Column) -> bool:
+    return _has(column.name, _VALIDITY)
+
+
+def is_key(column: Column) -> bool:
+    return _has(column.name, _KEYS | _SURROGATE) or bool(re.fullmatch(r"\w{3,}(id|key)", column.name.casefold()))
+
+
+def is_surely_surrogate(column: Column) -> bool:
+    return _has(column.name, _SURROGATE) or (_has(column.name, _PER_VERSION) and _has(column.name, _KEYS))
+
+
+def may_be_surrogate(column: Column) -> bool:
+    if _has(column.name, _NATURAL | _HASHES | {"dlt", "batch", "load", "run", "job"}) or is_counter(column):
+        return False
+    return is_surely_surrogate(column) or column.name.casefold().endswith("key") or words(column.name) == ["id"]
+
+
+def is_counter(column: Column) -> bool:
+    return _has(column.name, frozenset({"version", "seq"})) and not _has(column.name, _SURROGATE | {"id", "key"})
+
+
+def key_rank(column: Column, table: str) -> int:
+    """Lower is likelier to be the business key."""
+    if not is_key(column):
+        return 3
+    about = subject(table).replace("_", "")
+    names_the_subject = bool(about) and "".join(words(column.name)).startswith(about[:4])
+    return 0 if _has(column.name, _NATURAL) and names_the_subject else 1 if names_the_subject else 2
+
+
+def is_bookkeeping(column: Column) -> bool:
+    """Whether a loader wrote it for its own use, so that it says nothing about the member."""
+    if column.type.kind in INSTANTS:
+        return _has(column.name, _LOADS | _WRITES | _MACHINERY)
+    is_run = _has(column.name, frozenset({"load", "run", "job", "audit"})) and is_key(column)
+    is_author = _has(column.name, _WRITES) and words(column.name)[-1] == "by"
+    return is_run or is_author or is_counter(column) or _has(column.name, _MACHINERY)
+
+
+def load_times(columns: Sequence[Column]) -> list[Column]:
+    """Columns named as the time when a loader wrote the row. A bare `updated_at` is the source's time, not that."""
+    return [
+        column
+        for column in columns
+        if column.type.kind in INSTANTS
+        and not _has(column.name, frozenset({"dbt"}))
+        and (_has(column.name, _LOADS) or (_has(column.name, _WRITES) and _has(column.name, _PER_VERSION)))
+    ]
+
+
+def says_current(column: Column) -> bool:
+    return _has(column.name, _CURRENT)
+
+
+def says_state(column: Column) -> bool:
+    return _has(column.name, _STATES)
+
+
+def says_deleted(column: Column) -> bool:
+    return _has(column.name, _DELETED)
+
+
+def likeliest_measure(columns: Sequence[Column]) -> Column | None:
+    numbers = [each for each in columns if each.type.kind in (Kind.DECIMAL, Kind.FLOAT, Kind.INTEGER)]
+    numbers = [each for each in numbers if not is_key(each)]
+    named = (each for word in _MEASURES for each in numbers if word in words(each.name))
+    return next(named, next((each for each in numbers if each.type.scale), None))
