@@ -60,7 +60,7 @@ class RepairResult(Result):
     already_done: bool = False
     """The digest was on record, as in a retry, so nothing was written."""
     rows_changed: int = 0
-    """In a plan, the rows that it would change. A row that two steps change counts twice."""
+    """In a plan, the rows that it would change. A row that two steps change counts once."""
     keys_left_out: int = 0
     """By an undo, because they had changed since the repair."""
     actor: str | None = None

@@ -1,0 +1,214 @@
+"""Plan a repair, apply an approved one, or undo one."""
+
+import getpass
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from ..model.conventions import Conventions, load_conventions
+from ..model.documents import DocumentSource
+from ..model.errors import InputError, RefusedError
+from ..model.repair_result import NotApprovedError, Record, RepairResult
+from ..model.settings import Settings
+from ..probe.engines.base import Engine
+from ..probe.opening import open_database
+from ..probe.session import Session
+from ..probe.writers import writer_for
+from ..repair.applying import apply_plan
+from ..repair.plan import DIGEST_DIGITS, Plan
+from ..repair.record import Logbook, find_logbook
+from ..repair.scope import Scope, read_scope
+from ..repair.site import own_writer
+from ..repair.survey import as_result, survey
+from ..repair.undoing import undo
+
+_DIGEST = re.compile(f"[0-9a-f]{{{DIGEST_DIGITS}}}")
+
+
+def plan_repair(
+    conventions: DocumentSource | Conventions,
+    database: Any = None,
+    *,
+    dialect: str | None = None,
+    only: Iterable[str] = (),
+    exclude: Iterable[str] = (),
+    close_gaps: bool = False,
+    undo_schema: str | None = None,
+    settings: Settings | None = None,
+) -> RepairResult:
+    """Audit, rehearse the repair on a copy, and return its script and digest. It writes nothing to the database."""
+    declared = load_conventions(conventions)
+    scope = read_scope(declared, only, exclude, close_gaps)
+    with Session(settings) as session:
+        return session.run(
+            lambda: session.finish(_Run(session, declared, database, undo_schema).plan(scope, dialect)[1])
+        )
+
+
+def apply_repair(
+    conventions: DocumentSource | Conventions,
+    database: Any,
+    *,
+    approval: str | None,
+    dialect: str | None = None,
+    only: Iterable[str] = (),
+    exclude: Iterable[str] = (),
+    close_gaps: bool = False,
+    undo_schema: str | None = None,
+    write_database: Any = None,
+    allow_untested_engine: bool = False,
+    actor: str | None = None,
+    settings: Settings | None = None,
+) -> RepairResult:
+    """Plan again and, if `approval` is that plan's digest, apply it in one transaction. Else raise NotApprovedError."""
+    declared = load_conventions(conventions)
+    scope = read_scope(declared, only, exclude, close_gaps)
+    armed = _as_digest(approval)
+
+    def work() -> RepairResult:
+        writing = (write_database or database) if armed else None
+        run = _Run(session, declared, database, undo_schema, writing)
+        logbook = run.writable_logbook()
+        if logbook and (done := logbook.last(armed)) and done.record.action == "apply":
+            return session.finish(run.already_done(done.record))
+        plan, result = run.plan(scope, dialect)
+        if plan.parts:
+            if not allow_untested_engine and (untested := run.untested()):
+                result.cannot_apply.append(untested)
+            _refuse_unless_approved(session.finish(result), armed)
+            logbook = run.logbook_for_writing(allow_untested_engine)
+            result.actor = actor or _user()
+            if not apply_plan(plan, result.digest, logbook, result.actor):
+                result.already_done, result.rows_changed, result.steps = True, 0, []
+            result.applied = True
+        result.action = "apply"
+        return session.finish(result)
+
+    with Session(settings) as session:
+        return session.run(work)
+
+
+def undo_repair(
+    digest: str,
+    conventions: DocumentSource | Conventions,
+    database: Any,
+    *,
+    approval: str | None,
+    skip_changed: bool = False,
+    undo_schema: str | None = None,
+    write_database: Any = None,
+    allow_untested_engine: bool = False,
+    actor: str | None = None,
+    settings: Settings | None = None,
+) -> RepairResult:
+    """Restore the rows that a repair changed, if `approval` is `undo:DIGEST`."""
+    declared = load_conventions(conventions)
+    if not (wanted := _as_digest(digest)):
+        raise InputError(f"{digest!r} is not a plan's digest, which is {DIGEST_DIGITS} hexadecimal digits.")
+    if (approval or "").strip().lower() != f"undo:{wanted}":
+        raise RefusedError(f"The undo is not approved, so nothing was changed. Set the interlock to undo:{wanted}")
+
+    def work() -> RepairResult:
+        run = _Run(session, declared, database, undo_schema, write_database or database)
+        logbook = run.logbook_for_writing(allow_untested_engine)
+        if not (entries := logbook.entries(wanted)):
+            known = [entry.record.digest for entry in reversed(logbook.entries())]
+            hint = f"The latest are: {', '.join(list(dict.fromkeys(known))[:5])}." if known else "Check undo_schema."
+            raise InputError(f"No repair {wanted} is on record in {logbook.label}. {hint}")
+        latest = entries[-1]
+        if latest.record.action == "undo" and not latest.details["left_out"]:
+            return session.finish(run.already_done(latest.record))
+        result = RepairResult(action="undo", digest=wanted, undone=True, actor=(by := actor or _user()))
+        undone = undo(entries[0], latest, logbook, by, skip_changed=skip_changed)
+        result.database, result.previous, result.steps = logbook.engine.label, latest.record, undone.steps
+        result.rows_changed, result.keys_left_out = sum(step.rows for step in undone.steps), len(undone.left_out)
+        if undone.left_out:
+            session.warn(f"{len(undone.left_out):,} key(s) had changed since the repair, and were left as they are.")
+        return session.finish(result)
+
+    with Session(settings) as session:
+        return session.run(work)
+
+
+class _Run:
+    """The connection that reads and, if there may be something to write, the one that writes."""
+
+    def __init__(
+        self, session: Session, conventions: Conventions, database: Any, undo_schema: str | None, writing: Any = None
+    ) -> None:
+        self._session, self._conventions = session, conventions
+        # First, since a DuckDB file that is open for reading cannot also be opened for writing.
+        self._writing: Engine | None = None if writing is None else open_database(session, writing, writable=True)
+        self._reading = None if database is None else open_database(session, database)
+        writer = own_writer(self._reading)
+        self._logbook = self._reading and writer and find_logbook(self._reading, writer, conventions, undo_schema)
+
+    def plan(self, scope: Scope, dialect: str | None) -> tuple[Plan, RepairResult]:
+        reading = self._reading
+        printer = writer_for(dialect, reading.dialect if reading else "duckdb")
+        plan = survey(self._session, self._conventions, reading, scope, self._logbook)
+        return plan, as_result(plan, reading, scope, printer)
+
+    def writable_logbook(self) -> Logbook | None:
+        book, writing = self._logbook, self._writing
+        if book is None or writing is None:
+            return None
+        if writing.dialect != book.engine.dialect or book.writer.identify(writing) != book.writer.identify(book.engine):
+            raise RefusedError(
+                f"{writing.label} is not the database that is read, {book.engine.label}. Nothing was changed."
+            )
+        return replace(book, engine=writing)
+
+    def logbook_for_writing(self, allow_untested_engine: bool) -> Logbook:
+        logbook = self.writable_logbook()
+        if logbook is None:
+            raise RefusedError("No dimension is a table in a database that repairs can write to. Nothing was changed.")
+        if not allow_untested_engine and (untested := self.untested()):
+            raise RefusedError(f"{untested} Nothing was changed.")
+        return logbook
+
+    def untested(self) -> str | None:
+        if self._logbook is None or not self._logbook.writer.untested:
+            return None
+        engine = self._logbook.engine.name
+        return f"Writing to {engine} has been tried only on an emulator, so it takes allow_untested_engine."
+
+    def already_done(self, record: Record) -> RepairResult:
+        self._session.warn(f"The {record.action} of {record.digest} has been on record since {record.at}.")
+        return RepairResult(
+            action=record.action,
+            digest=record.digest,
+            applied=record.action == "apply",
+            undone=record.action == "undo",
+            already_done=True,
+            previous=record,
+            database=self._reading.label if self._reading else "",
+        )
+
+
+def _refuse_unless_approved(plan: RepairResult, armed: str | None) -> None:
+    if plan.cannot_apply:
+        raise NotApprovedError(
+            f"This plan cannot be applied: {' '.join(plan.cannot_apply)} Nothing was changed."
+            " Its script can be reviewed and run by hand.",
+            plan,
+        )
+    if armed != plan.digest:
+        held = "holds no digest" if armed is None else f"holds {armed}, the digest of another plan or of older rows"
+        raise NotApprovedError(
+            f"The interlock {held}, so nothing was changed. Review the plan, then set the interlock to {plan.digest}",
+            plan,
+        )
+
+
+def _as_digest(text: str | None) -> str | None:
+    digest = str(text or "").strip().lower()
+    return digest if _DIGEST.fullmatch(digest) else None
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "unknown"

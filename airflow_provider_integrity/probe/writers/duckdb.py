@@ -1,0 +1,95 @@
+"""DuckDB. A file that is open for writing already locks out every other process."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from sqlglot import exp
+
+from ..engines.base import Engine
+from ..sql import Node, string
+from ..types import Column, Kind
+from .base import Writer, names_where
+from .edits import Edit, Table, Texts
+
+_MANY_LINES = 2000  # from here on, Arrow is quicker than parsing VALUES
+_THE_TABLE = "database_name = current_database() AND schema_name = {schema} AND table_name = {table}"
+_FIND = """
+SELECT table_schema, table_name, table_type FROM information_schema.tables
+WHERE table_catalog = current_database() AND lower(table_name) = lower({table})
+  AND (lower(table_schema) = lower({schema}) OR table_schema = 'main') ORDER BY table_schema = 'main'"""
+_COLUMNS = f"""
+SELECT column_name, is_generated, NOT is_nullable,
+  EXISTS (FROM duckdb_constraints() WHERE {_THE_TABLE} AND constraint_type IN ('PRIMARY KEY', 'UNIQUE')
+    AND list_contains(constraint_column_names, column_name))
+  OR EXISTS (FROM duckdb_indexes() WHERE {_THE_TABLE} AND is_unique AND contains(expressions, column_name))
+FROM duckdb_columns() WHERE {_THE_TABLE}"""
+_TRIGGERS = f"SELECT event_manipulation FROM duckdb_triggers() WHERE {_THE_TABLE}"
+
+
+class DuckDBWriter(Writer):
+    dialect = "duckdb"
+    exact_text = '(CAST({value} AS VARCHAR) COLLATE "binary")'
+
+    def work_table(self, edit: Edit, label: str) -> exp.Table:
+        return self.table(["temp", "main", f"integrity_{label}"])
+
+    def row_id(self, edit: Edit) -> list[str]:
+        shadowed = any(described.name.lower() == "rowid" for described in edit.table.columns)
+        return [] if shadowed else ["rowid"]
+
+    def quoted(self, text: str) -> str:
+        return (
+            "(" + " || chr(0) || ".join(map(self.quoted, text.split("\0"))) + ")"
+            if "\0" in text
+            else super().quoted(text)
+        )
+
+    def load(self, engine: Engine, table: Node, columns: Sequence[Column], lines: Sequence[Texts]) -> None:
+        if len(lines) < _MANY_LINES or any(described.type.kind is Kind.BINARY for described in columns):
+            return super().load(engine, table, columns, lines)
+        import pyarrow
+
+        arrays = [pyarrow.array(cells, pyarrow.large_string()) for cells in zip(*lines, strict=True)]
+        engine.connection.register("integrity_lines", pyarrow.table(arrays, [f"c{n}" for n in range(len(arrays))]))
+        names = [self.column(described) for described in columns]
+        self.ask(engine, "INSERT INTO {table} ({names}) FROM integrity_lines", table=table, names=names)
+        engine.connection.unregister("integrity_lines")
+        return None
+
+    def identify(self, engine: Engine) -> str:
+        ((path,),) = self.ask(engine, "SELECT path FROM duckdb_databases() WHERE database_name = current_database()")
+        return str(Path(path).resolve()) if path else "memory"
+
+    def inspect(self, engine: Engine, table: Table) -> Table:
+        written_schema, written_name = ("main", *table.parts)[-2:]
+        found = self.ask(engine, _FIND, schema=string(written_schema), table=string(written_name))
+        if not found:
+            return replace(table, obstacle="is not a table of this database")
+        schema, name, kind = found[0]
+        columns = self.ask(engine, _COLUMNS, schema=string(schema), table=string(name))
+        events = {event for (event,) in self.ask(engine, _TRIGGERS, schema=string(schema), table=string(name))}
+        return replace(
+            table,
+            home=(schema, name),
+            obstacle=None if kind == "BASE TABLE" else "is a view",
+            delete_hazard="has a trigger on DELETE" if "DELETE" in events else None,
+            has_triggers=bool(events),
+            generated=names_where(columns, 1),
+            required=names_where(columns, 2),
+            unique=names_where(columns, 3),
+        )
+
+    def qualified(self, engine: Engine, schema: str, table: str) -> tuple[str, ...]:
+        # A schema is often named like its file, and two parts would then be ambiguous.
+        return (self.ask(engine, "SELECT current_database()")[0][0], schema, table)
+
+    def find(self, engine: Engine, schema: str, table: str) -> bool:
+        found = self.ask(engine, _FIND, schema=string(schema), table=string(table))
+        return any(row[0].lower() == schema.lower() for row in found)
+
+    def has_schema(self, engine: Engine, schema: str) -> bool:
+        query = (
+            "FROM duckdb_schemas() WHERE database_name = current_database() AND lower(schema_name) = lower({schema})"
+        )
+        return bool(self.ask(engine, query, schema=string(schema)))

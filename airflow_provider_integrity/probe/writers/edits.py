@@ -1,0 +1,70 @@
+"""Changes to a table, as data. A writer prints them in its dialect."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ..sql import Node
+from ..types import Column
+
+Texts = tuple[str | None, ...]
+"""Cells as canonical texts."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table, and what its catalog says about changing it. Sets hold the names of columns."""
+
+    parts: tuple[str, ...]
+    """Its name as the conventions give it."""
+    columns: tuple[Column, ...]
+    home: tuple[str, ...] = ()
+    """Its schema and name, which mean the same to every role."""
+    obstacle: str | None = None
+    """Why it cannot be changed in a transaction, as in `is a view`."""
+    delete_hazard: str | None = None
+    """Why deleting a copy of a row could harm other data."""
+    has_triggers: bool = False
+    generated: frozenset[str] = frozenset()
+    stamped: frozenset[str] = frozenset()
+    """Set by the engine at each update."""
+    required: frozenset[str] = frozenset()
+    unique: frozenset[str] = frozenset()
+    """Part of some unique index."""
+    referenced: frozenset[str] = frozenset()
+    """By a foreign key that would carry an update to other tables."""
+
+    @property
+    def stored(self) -> tuple[Column, ...]:
+        return tuple(described for described in self.columns if described.name not in self.generated)
+
+
+@dataclass(frozen=True)
+class Edit:
+    """One change to a set of rows. Each line holds the `where` cells that pick rows, then the `sets` cells.
+
+    | action | for each line |
+    |---|---|
+    | update | give the rows its `sets` cells |
+    | trim | keep as many of each set of identical rows as a last cell says: one or more |
+    | copy | insert a copy of one of the rows, with its `sets` cells; a last cell numbers the line |
+    """
+
+    action: Literal["update", "trim", "copy"]
+    table: Table
+    where: tuple[Column, ...]
+    sets: tuple[Column, ...] = ()
+    lines: list[Texts] = field(default_factory=list)
+    fingerprint: Node | None = None
+    """An integer computed from the row `t`. If given, each line ends with one more cell, which it must equal."""
+
+
+@dataclass(frozen=True)
+class Statements:
+    """An edit in SQL. Its lines go to a work table, so that a few statements change any number of rows."""
+
+    work: Node
+    work_columns: list[Column]
+    prepare: list[str]
+    """DDL, which would commit an open transaction on some engines."""
+    change: list[str]
+    clean: list[str]

@@ -1,0 +1,130 @@
+"""MySQL and MariaDB. DDL commits, rows have no ids, and only some storage engines have transactions."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
+from ..engines.base import Engine
+from ..sql import Node, string, verbatim
+from ..types import Column, ColumnType, Kind
+from .base import Writer, names_where
+from .edits import Edit, Table
+from .printing import COLLATED
+
+# A server may hold two tables whose names differ in case alone, and its catalog compares them without case.
+_THE_TABLE = "table_schema = {schema} AND table_name = {table}"
+_TABLE = f"""
+SELECT table_schema, table_name, engine FROM information_schema.tables WHERE {_THE_TABLE}
+ORDER BY CAST(table_name AS BINARY) = CAST({{table}} AS BINARY) DESC"""
+_COLUMNS = f"""
+SELECT column_name, extra REGEXP '(VIRTUAL|STORED|PERSISTENT) GENERATED', is_nullable = 'NO',
+  column_name IN (SELECT column_name FROM information_schema.statistics WHERE {_THE_TABLE} AND non_unique = 0),
+  extra LIKE '%on update%', extra LIKE '%INVISIBLE%'
+FROM information_schema.columns WHERE {_THE_TABLE}"""
+_REFERENCED = """
+SELECT referenced_column_name FROM information_schema.key_column_usage
+WHERE referenced_table_schema = {schema} AND referenced_table_name = {table}"""
+_TRIGGERS = """
+SELECT event_manipulation FROM information_schema.triggers
+WHERE event_object_schema = {schema} AND event_object_table = {table}"""
+_INDEXED_COLUMNS = 6
+_INDEXED_BYTES = 120
+
+
+class MySQLWriter(Writer):
+    dialect = "mysql"
+    exact_text = "CAST(CONVERT({value} USING utf8mb4) AS BINARY)"
+    binary = "UNHEX({hex})"
+    utc_suffix = ""  # MariaDB takes no offset in a literal, so the session's zone is set
+    insert_characters = 3_000_000  # at four bytes each, within the usual max_allowed_packet of 16 MB
+    drop = "DROP TEMPORARY TABLE IF EXISTS {work}"
+    update = "UPDATE {table} AS {t}\nJOIN {work} AS {c} ON {match}\nSET {assignments}"
+    delete = "DELETE {t} FROM {table} AS {t}, {work} AS {c}\nWHERE {match}\n  AND {guard}"
+    spelled = "MD5({value})"
+    ddl_commits = True
+    set_up_session = ("SET NAMES utf8mb4", "SET @integrity_time_zone = @@time_zone, time_zone = '+00:00'")
+    restore_session = ("SET time_zone = @integrity_time_zone",)
+    begin = "START TRANSACTION"
+    long_text = "LONGTEXT"
+    table_options = " ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_bin"
+
+    def work_table(self, edit: Edit, label: str) -> exp.Table:
+        return self.table([*edit.table.parts[-2:-1], f"integrity_{label}"])
+
+    def create_work_table(self, edit: Edit, work: exp.Table) -> str:
+        # With no index, MariaDB would compare every row with every line. Text is held as bytes, to compare exactly.
+        as_bytes = [described for described in edit.where if described.type.kind in COLLATED | {Kind.BINARY}]
+        index = [
+            verbatim(self.render(self.column(described)) + (f"({_INDEXED_BYTES})" if described in as_bytes else ""))
+            for described in edit.where[:_INDEXED_COLUMNS]
+        ]
+        definitions = [self.native("{name} LONGBLOB", name=self.column(described)) for described in as_bytes]
+        return self.native(
+            "CREATE TEMPORARY TABLE {work} ({definitions}) SELECT {columns} FROM {table} LIMIT 0",
+            work=work,
+            definitions=[*map(verbatim, definitions), verbatim(self.native("INDEX ({index})", index=index))],
+            columns=self.typed_like_the_table(edit),
+            table=self.table(edit.table.parts),
+        )
+
+    def listed(self, described: Column) -> Node:
+        return self.column(described, "c")
+
+    def assignments(self, edit: Edit) -> list[Node]:
+        assignments = super().assignments(edit)
+        for assignment in assignments:
+            assignment.this.set("table", exp.to_identifier("t", quoted=True))
+        # Assigning a column to itself keeps ON UPDATE CURRENT_TIMESTAMP from firing.
+        stamped = [cell for cell in edit.table.columns if cell.name in edit.table.stamped and cell not in edit.sets]
+        return assignments + [
+            exp.EQ(this=self.column(cell, "t"), expression=self.column(cell, "t")) for cell in stamped
+        ]
+
+    def spelling(self, value: Node, of: ColumnType) -> Node:
+        widened = verbatim(self.native("{value} + 0e0", value=value))  # a FLOAT prints only six digits
+        return super().spelling(widened if of.kind is Kind.FLOAT else value, of)
+
+    def quoted(self, text: str) -> str:
+        # What a backslash means depends on the sql_mode.
+        if "\\" in text or not text.isprintable():
+            return f"_utf8mb4 X'{text.encode().hex()}'"
+        return super().quoted(text)
+
+    def identify(self, engine: Engine) -> str:
+        ((host, port),) = self.ask(engine, "SELECT @@hostname, @@port")
+        return f"{host}:{port}"
+
+    def inspect(self, engine: Engine, table: Table) -> Table:
+        written_schema = string(table.parts[-2]) if table.parts[1:] else verbatim("DATABASE()")
+        schema, name, storage = self.ask(engine, _TABLE, schema=written_schema, table=string(table.parts[-1]))[0]
+        columns, referenced, triggers = (
+            self.ask(engine, query, schema=string(schema), table=string(name))
+            for query in (_COLUMNS, _REFERENCED, _TRIGGERS)
+        )
+        hazards = {
+            # InnoDB lets a foreign key refer to a column that is not unique, and cascades when any copy goes.
+            "is referred to by a foreign key": referenced,
+            "has a trigger on DELETE or INSERT": {event for (event,) in triggers} - {"UPDATE"},
+            "has invisible columns": names_where(columns, 5),
+        }
+        no_transactions = f"is stored by {storage}, which has no transactions" if storage else "is a view"
+        return replace(
+            table,
+            home=(schema, name),
+            obstacle=None if storage == "InnoDB" else no_transactions,
+            delete_hazard=next((hazard for hazard, found in hazards.items() if found), None),
+            has_triggers=bool(triggers),
+            generated=names_where(columns, 1),
+            required=names_where(columns, 2),
+            unique=names_where(columns, 3),
+            stamped=names_where(columns, 4),
+            referenced=frozenset(column for (column,) in referenced),
+        )
+
+    def start(self, tables: Sequence[Table]) -> list[str]:
+        return [
+            "START TRANSACTION",
+            # The session is at REPEATABLE READ, where this locks the gaps between rows too and so keeps inserts out.
+            *(self.native("SELECT COUNT(*) FROM {name} FOR UPDATE", name=self.table(table.parts)) for table in tables),
+        ]

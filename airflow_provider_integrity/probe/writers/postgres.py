@@ -1,0 +1,93 @@
+"""PostgreSQL. Its DDL is transactional, and one table lock keeps writers out while readers carry on."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
+from ..engines.base import Engine
+from ..sql import string
+from .base import Writer, names_where
+from .edits import Edit, Statements, Table
+
+_IDENTITY = "SELECT current_database(), has_function_privilege('pg_control_system()', 'EXECUTE')"
+# A partition's triggers and keys act on rows that are changed through its parent.
+_FAMILY = """
+WITH RECURSIVE family (id) AS (
+  SELECT CAST(CAST({table} AS REGCLASS) AS OID) UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = id
+)"""
+_TABLE = f"""{_FAMILY}, hooks (on_delete) AS (
+  SELECT tgtype & 8 <> 0 FROM pg_trigger JOIN family ON tgrelid = id WHERE NOT tgisinternal AND tgenabled <> 'D'
+  UNION ALL SELECT ev_type = '4' FROM pg_rewrite JOIN family ON ev_class = id WHERE ev_type <> '1'
+)
+SELECT CAST(nspname AS TEXT), CAST(relname AS TEXT),
+  EXISTS (SELECT FROM pg_class AS member JOIN family ON member.oid = id WHERE member.relkind NOT IN ('r', 'p')),
+  EXISTS (SELECT FROM hooks), EXISTS (SELECT FROM hooks WHERE on_delete),
+  relkind = 'r' AND (SELECT COUNT(*) FROM family) > 1
+FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace WHERE pg_class.oid = CAST({{table}} AS REGCLASS)"""
+_COLUMNS = """
+SELECT CAST(attname AS TEXT), attgenerated <> '', attnotnull,
+  EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND indisunique AND attnum = ANY (indkey)),
+  EXISTS (SELECT FROM pg_constraint WHERE confrelid = attrelid AND attnum = ANY (confkey))
+FROM pg_attribute WHERE attrelid = CAST({table} AS REGCLASS) AND attnum > 0 AND NOT attisdropped"""
+_READABLE = """
+SELECT 1 FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
+WHERE nspname = {schema} AND relname = {table}
+  AND has_schema_privilege(relnamespace, 'USAGE') AND has_table_privilege(pg_class.oid, 'SELECT')"""
+
+
+class PostgresWriter(Writer):
+    dialect = "postgres"
+    exact_text = '(CAST({value} AS TEXT) COLLATE "C")'
+    binary = "DECODE({hex}, 'hex')"
+    insert = "INSERT INTO {table} ({columns}) OVERRIDING SYSTEM VALUE"
+
+    def work_table(self, edit: Edit, label: str) -> exp.Table:
+        return self.table(["pg_temp", f"integrity_{label}"])
+
+    def row_id(self, edit: Edit) -> list[str]:
+        return ["tableoid", "ctid"]  # a ctid repeats between partitions
+
+    def quoted(self, text: str) -> str:
+        # An E string means the same whatever standard_conforming_strings is.
+        return "E" + super().quoted(text.replace("\\", "\\\\")) if "\\" in text else super().quoted(text)
+
+    def statements(self, edit: Edit, label: str) -> Statements:
+        plain = super().statements(edit, label)
+        # Nothing else gathers a temporary table's statistics, and the join would be planned blind.
+        return replace(plain, change=[self.native("ANALYZE {work}", work=plain.work), *plain.change])
+
+    def identify(self, engine: Engine) -> str:
+        ((database, may_ask),) = self.ask(engine, _IDENTITY)
+        cluster = self.ask(engine, "SELECT system_identifier FROM pg_control_system()")[0][0] if may_ask else ""
+        return f"{cluster}/{database}"
+
+    def inspect(self, engine: Engine, table: Table) -> Table:
+        written = string(self.render(self.table(table.parts)))
+        ((schema, name, no_table, triggers, on_delete, inherited),) = self.ask(engine, _TABLE, table=written)
+        columns = self.ask(engine, _COLUMNS, table=written)
+        hazard = "has tables that inherit from it" if inherited else None
+        return replace(
+            table,
+            home=(schema, name),
+            obstacle="is a view or a foreign table" if no_table else None,
+            delete_hazard="has a trigger or rule on DELETE" if on_delete else hazard,
+            has_triggers=triggers,
+            generated=names_where(columns, 1),
+            required=names_where(columns, 2),
+            unique=names_where(columns, 3),
+            referenced=names_where(columns, 4),
+        )
+
+    def start(self, tables: Sequence[Table]) -> list[str]:
+        names = [self.table(table.parts) for table in tables]
+        return [
+            "BEGIN ISOLATION LEVEL READ COMMITTED",
+            self.native("LOCK TABLE {names} IN SHARE ROW EXCLUSIVE MODE", names=names),
+        ]
+
+    def find(self, engine: Engine, schema: str, table: str) -> bool:
+        return bool(self.ask(engine, _READABLE, schema=string(schema), table=string(table)))
+
+    def has_schema(self, engine: Engine, schema: str) -> bool:
+        return bool(self.ask(engine, "SELECT 1 FROM pg_namespace WHERE nspname = {schema}", schema=string(schema)))

@@ -1,0 +1,50 @@
+"""Snowflake. DDL commits, and rows have no ids. It has been tried on an emulator only."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..engines.base import Engine
+from ..sql import Node, string, verbatim
+from ..types import NESTED, ColumnType, Kind
+from .base import Writer, names_where
+from .edits import Table
+
+_THE_TABLE = "table_catalog = CURRENT_DATABASE() AND table_schema = {schema} AND table_name = {table}"
+_TABLE = f"SELECT table_schema, table_name, table_type FROM information_schema.tables WHERE {_THE_TABLE}"
+_COLUMNS = f"SELECT column_name, is_nullable = 'NO' FROM information_schema.columns WHERE {_THE_TABLE}"
+
+
+class SnowflakeWriter(Writer):
+    dialect = "snowflake"
+    upper_case_names = True
+    exact_text = "COLLATE(CAST({value} AS VARCHAR), '')"
+    binary = "TO_BINARY({hex}, 'HEX')"
+    insert_characters = 900_000  # Snowflake advises against statements over 1 MB
+    untested = True
+    ddl_commits = True
+
+    def spelling(self, value: Node, of: ColumnType) -> Node:
+        if of.kind in NESTED or of.kind is Kind.JSON:
+            return verbatim(self.native("MD5(TO_JSON({value}))", value=value))
+        # The text of a timestamp or a float is cut short, so those are compared as they are.
+        return super().spelling(value, of) if of.kind is Kind.TEXT else value
+
+    def identify(self, engine: Engine) -> str:
+        return "/".join(map(str, self.ask(engine, "SELECT CURRENT_ACCOUNT(), CURRENT_DATABASE()")[0]))
+
+    def inspect(self, engine: Engine, table: Table) -> Table:
+        schema = string(table.parts[-2]) if table.parts[1:] else verbatim("CURRENT_SCHEMA()")
+        found = self.ask(engine, _TABLE, schema=schema, table=string(table.parts[-1]))
+        elsewhere = table.parts[2:] and table.parts[0] != self.ask(engine, "SELECT CURRENT_DATABASE()")[0][0]
+        if elsewhere or not found:
+            return replace(table, obstacle="is not in the connection's database")
+        columns = self.ask(engine, _COLUMNS, schema=schema, table=string(table.parts[-1]))
+        obstacle = None if found[0][2] == "BASE TABLE" else "is a view"
+        return replace(table, home=found[0][:2], obstacle=obstacle, required=names_where(columns, 1))
+
+    def start(self, tables: Sequence[Table]) -> list[str]:
+        return [
+            "BEGIN",
+            # There is no LOCK TABLE. A DELETE takes the lock that UPDATE, DELETE and MERGE wait for.
+            *(self.native("DELETE FROM {name} WHERE FALSE", name=self.table(table.parts)) for table in tables),
+        ]

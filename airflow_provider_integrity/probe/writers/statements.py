@@ -1,0 +1,175 @@
+"""An edit as a few set-based statements. `t` is the user's table, and `c` the work table that lists the changes."""
+
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
+
+from sqlglot import exp
+
+from ..sql import Node, Slot, aliased, name, verbatim
+from ..types import Column, ColumnType, Kind
+from .edits import Edit, Statements, Texts
+from .printing import Printer
+
+_INTEGER = ColumnType(Kind.INTEGER, "BIGINT")
+_NUMBER = Column("integrity_number", _INTEGER)
+_FINGERPRINT = Column("integrity_fingerprint", _INTEGER)
+
+
+class StatementPrinter(Printer):
+    insert_characters: ClassVar[int] = 16_000_000
+    """A list of changes is cut into INSERTs of about this size."""
+    create: ClassVar[str] = "CREATE TEMPORARY TABLE {work} AS SELECT {columns} FROM {table} LIMIT 0"
+    drop: ClassVar[str] = "DROP TABLE IF EXISTS {work}"
+    update: ClassVar[str] = "UPDATE {table} AS {t}\nSET {assignments}\nFROM {work} AS {c}\nWHERE {match}"
+    delete: ClassVar[str] = "DELETE FROM {table} AS {t}\nUSING {work} AS {c}\nWHERE {match}\n  AND {guard}"
+    insert: ClassVar[str] = "INSERT INTO {table} ({columns})"
+    spelled: ClassVar[str] = "MD5(CAST({value} AS VARCHAR))"
+    """Equal for two cells only if they are stored alike: 1.50 is not 1.5 here."""
+
+    def work_table(self, edit: Edit, label: str) -> exp.Table:
+        return self.table([f"integrity_{label}"])
+
+    def row_id(self, edit: Edit) -> list[str]:
+        """The pseudo-columns that tell identical rows apart, if there are any."""
+        return []
+
+    def statements(self, edit: Edit, label: str) -> Statements:
+        work = self.work_table(edit, label)
+        created = {work: self.create_work_table(edit, work)}
+        if edit.action == "update":
+            change = [self._fill(self.update, edit, work, assignments=self.assignments(edit))]
+        elif edit.action == "copy":
+            change = [self._copy(edit, work)]
+        elif self.row_id(edit):
+            change = [self._trim_by_row_id(edit, work)]
+        else:
+            kept = self.work_table(edit, f"{label}_kept")
+            created[kept] = self._fill(self.create, edit, kept)
+            change = self._trim_through(kept, edit, work)
+        clean = [self.native(self.drop, work=table) for table in created]
+        return Statements(work, _work_columns(edit), [*clean, *created.values()], change, clean)
+
+    def create_work_table(self, edit: Edit, work: exp.Table) -> str:
+        return self._fill(self.create, edit, work, columns=self.typed_like_the_table(edit))
+
+    def typed_like_the_table(self, edit: Edit) -> list[Node]:
+        """The work table's columns. They take their types from the user's, so the script has to name none."""
+        described = _work_columns(edit)
+        sources = [self.column(source) for source in (*edit.where, *edit.sets)]
+        sources += [exp.cast(exp.Literal.number(0), "BIGINT")] * (len(described) - len(sources))
+        return [
+            source if index < len(edit.where) else exp.Alias(this=source, alias=self.name(target.name))
+            for index, (source, target) in enumerate(zip(sources, described, strict=True))
+        ]
+
+    def inserts(self, table: Node, columns: Sequence[Column], lines: Sequence[Texts]) -> list[str]:
+        head = self.native("INSERT INTO {table} ({columns}) VALUES", table=table, columns=[*map(self.column, columns)])
+        types = [described.type for described in columns]
+        printed = (f"\n  ({', '.join(map(self.literal, line, types))})" for line in lines)
+        return [head + ",".join(batch) for batch in _batches(printed, self.insert_characters)]
+
+    def assignments(self, edit: Edit) -> list[Node]:
+        return [
+            exp.EQ(this=self.column(described), expression=self.column(_new(described, index), "c"))
+            for index, described in enumerate(edit.sets)
+        ]
+
+    def match(self, edit: Edit) -> Node:
+        conditions = [
+            self.same(
+                self.exact(self.column(described, "t"), described.type),
+                self.listed(described),
+                nullable=any(line[index] is None for line in edit.lines),
+            )
+            for index, described in enumerate(edit.where)
+        ]
+        if edit.fingerprint:
+            conditions.append(exp.EQ(this=edit.fingerprint.copy(), expression=self.column(_FINGERPRINT, "c")))
+        return self.conjunction(conditions)
+
+    def listed(self, described: Column) -> Node:
+        """A work table's cell, fit to be compared with the exact form of the user's."""
+        return self.exact(self.column(described, "c"), described.type)
+
+    def spelling(self, value: Node, of: ColumnType) -> Node:
+        return verbatim(self.native(self.spelled, value=value))
+
+    def _fill(self, template: str, edit: Edit, work: exp.Table, **more: Slot) -> str:
+        slots: dict[str, Slot] = {
+            "table": self.table(edit.table.parts),
+            "work": work,
+            "t": name("t"),
+            "c": name("c"),
+            "columns": [self.column(described) for described in edit.table.stored],
+        }
+        if "{match}" in template:
+            slots["match"] = self.match(edit)
+        return self.native(template, **slots | more)
+
+    def _ranked(self, edit: Edit, work: exp.Table, cells: list[Node], partition: list[Node]) -> Node:
+        """The rows that the lines pick, numbered within each partition."""
+        template = (
+            "(\n  SELECT {cells}, {number},\n    ROW_NUMBER() OVER (PARTITION BY {partition}) AS integrity_rank"
+            "\n  FROM {table} AS {t}\n  JOIN {work} AS {c} ON {match}\n) AS ranked"
+        )
+        number = verbatim(self.native("{number} AS integrity_limit", number=self.column(_NUMBER, "c")))
+        return verbatim(self._fill(template, edit, work, cells=cells, number=number, partition=partition))
+
+    def _whole_row(self, edit: Edit) -> list[Node]:
+        return [self.spelling(self.column(described, "t"), described.type) for described in edit.table.stored]
+
+    def _copy(self, edit: Edit, work: exp.Table) -> str:
+        new = {described: self.column(_new(described, index), "c") for index, described in enumerate(edit.sets)}
+        cells: list[Node] = [aliased(new.get(cell) or self.column(cell, "t"), cell.name) for cell in edit.table.stored]
+        ranked = self._ranked(edit, work, cells, [self.column(_NUMBER, "c")])
+        template = self.insert + "\nSELECT {columns} FROM {ranked}\nWHERE integrity_rank = 1"
+        return self._fill(template, edit, work, ranked=ranked)
+
+    def _trim_by_row_id(self, edit: Edit, work: exp.Table) -> str:
+        ids = self.row_id(edit)
+        cells: list[Node] = [exp.Column(this=verbatim(part), table=name("t")) for part in ids]
+        template = (
+            "DELETE FROM {table}\nWHERE ({ids}) IN (SELECT {ids} FROM {ranked} WHERE integrity_rank > integrity_limit)"
+        )
+        ranked = self._ranked(edit, work, cells, self._whole_row(edit))
+        return self._fill(template, edit, work, ids=[*map(verbatim, ids)], ranked=ranked)
+
+    def _trim_through(self, kept: exp.Table, edit: Edit, work: exp.Table) -> list[str]:
+        """With no row ids, set aside the rows to keep, delete all the copies, and put those back."""
+        cells = [self.column(described, "t") for described in edit.table.stored]
+        ranked = self._ranked(edit, work, cells, self._whole_row(edit))
+        set_aside = "INSERT INTO {kept} ({columns})\nSELECT {columns} FROM {ranked}\n"
+        # A client that carries on after an error must not delete what was never set aside.
+        guard = verbatim(self.native("EXISTS (SELECT 1 FROM {kept})", kept=kept))
+        return [
+            self._fill(set_aside + "WHERE integrity_rank <= integrity_limit", edit, work, kept=kept, ranked=ranked),
+            self._fill(self.delete, edit, work, guard=guard),
+            self._fill(self.insert + "\nSELECT {columns} FROM {kept}", edit, work, kept=kept),
+        ]
+
+
+def _work_columns(edit: Edit) -> list[Column]:
+    """What the cells of an edit's lines are called."""
+    return [
+        *edit.where,
+        *(_new(described, index) for index, described in enumerate(edit.sets)),
+        *([] if edit.action == "update" else [_NUMBER]),
+        *([_FINGERPRINT] if edit.fingerprint else []),
+    ]
+
+
+def _new(described: Column, index: int) -> Column:
+    return Column(f"integrity_new_value{index + 1 if index else ''}", described.type)
+
+
+def _batches(texts: Iterator[str], characters: int) -> Iterator[list[str]]:
+    batch: list[str] = []
+    size = 0
+    for text in texts:
+        if batch and size + len(text) > characters:
+            yield batch
+            batch, size = [], 0
+        batch.append(text)
+        size += len(text)
+    if batch:
+        yield batch

@@ -1,0 +1,38 @@
+"""Trino. It has no transaction that spans statements, so a repair is only ever a script."""
+
+from dataclasses import replace
+
+from sqlglot import exp
+
+from ..engines.base import Engine
+from ..sql import Node, verbatim
+from ..types import INSTANTS, ColumnType, Kind
+from .base import Writer
+from .edits import Edit, Table
+
+
+class TrinoWriter(Writer):
+    dialect = "trino"
+    utc_suffix = " UTC"
+    insert_characters = 900_000  # query.max-length is 1,000,000 by default
+    create = "CREATE TABLE {work} AS SELECT {columns} FROM {table} WITH NO DATA"
+    update = "MERGE INTO {table} AS {t}\nUSING {work} AS {c} ON {match}\nWHEN MATCHED THEN UPDATE SET {assignments}"
+    delete = "MERGE INTO {table} AS {t}\nUSING {work} AS {c} ON {match}\nWHEN MATCHED AND {guard} THEN DELETE"
+    begin = None
+
+    def work_table(self, edit: Edit, label: str) -> exp.Table:
+        return self.table([*edit.table.parts[:-1], f"integrity_{label}"])
+
+    def literal(self, text: str | None, of: ColumnType) -> str:
+        plain = super().literal(text, of)
+        typed = text is not None and of.kind in INSTANTS | {Kind.UUID}
+        return f"{of.kind.name} {plain}" if typed else plain
+
+    def spelling(self, value: Node, of: ColumnType) -> Node:
+        return verbatim(self.native("JSON_FORMAT({value})", value=value)) if of.kind is Kind.JSON else value
+
+    def identify(self, engine: Engine) -> str:
+        return "/".join(map(str, self.ask(engine, "SELECT current_catalog, current_schema")[0]))
+
+    def inspect(self, engine: Engine, table: Table) -> Table:
+        return replace(table, obstacle="is read through Trino, which has no transaction that spans statements")

@@ -1,0 +1,130 @@
+"""A copy of some members, with their facts, in the run's own DuckDB."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from ..probe.relation import Relation
+from ..probe.sql import sql
+from ..probe.transfer import load_texts, pull
+from ..probe.types import Column, Kind
+from ..probe.writers.edits import Texts
+from ..scd2.binding import BoundDimension, BoundFacts, bind
+from ..scd2.building import at, named
+from ..scd2.examination import examine
+from ..scd2.values import as_text, cell
+from .rows import Images, read_rows
+from .scope import Subjects, by_member
+from .site import Site
+from .timeline import Histories, Style, Version
+
+NOT_REHEARSED = (
+    "business_key_variant",
+    "convention_mismatch",
+    "empty_table",
+    "mass_expiry",
+    "source_mismatch",
+    "type2_column_never_changes",
+)
+"""Checks that need the whole table, and so say nothing about an excerpt."""
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    site: Site
+    images: Images
+    """The members' rows."""
+    others: Images
+    """Rows of other members that share a surrogate key with these, or that these members' facts point at."""
+    copy: BoundDimension
+
+    def histories(self, style: Style) -> Histories:
+        """Those of the members whose every row can be read and is theirs."""
+        bound, target = self.site.bound, self.site.target
+        marks = self._marks()
+        key_of, window_of = target.getter(bound.key), target.getter([bound.valid_from, bound.valid_to])
+        marked_by = target.getter(_marked_columns(bound))
+        flag, surrogate = (target.places[c.name] if c else None for c in (bound.current_flag, bound.surrogate))
+        unknown = None if bound.conventions.unknown_member is None else str(bound.conventions.unknown_member)
+        histories: Histories = {}
+        unreadable = set()
+        for image, copies in self.images.items():
+            is_open, misspelled, flagged, deleted = marks[marked_by(image)]
+            valid_from, valid_to = window_of(image)
+            try:
+                version = Version(*style.window(valid_from, valid_to, is_open), valid_from, valid_to, copies=copies)
+            except ValueError:
+                unreadable.add(key_of(image))
+                continue
+            version.flagged, version.misspelled, version.deleted = flagged, misspelled, deleted
+            version.flag = None if flag is None else image[flag]
+            version.surrogate = None if surrogate is None else image[surrogate]
+            if unknown is not None and version.surrogate == unknown:
+                unreadable.add(key_of(image))
+            histories.setdefault(key_of(image), []).append(version)
+        return {key: history for key, history in histories.items() if key not in unreadable}
+
+    def near_twins(self) -> set[Texts]:
+        """The members with rows that are equal in value but not stored alike."""
+        key_of = self.site.target.getter(self.site.bound.key)
+        return {key_of(cells) for cells, count in Counter(image[:-1] for image in self.images).items() if count > 1}
+
+    def _marks(self) -> dict[Texts, tuple[bool, ...]]:
+        """What the audit makes of each combination of end and flags."""
+        copy = self.copy
+        texts = [as_text(copy.engine, cell(described), described.type) for described in _marked_columns(copy)]
+        versions = copy.versions(*(named(text, f"text{index}") for index, text in enumerate(texts)))
+        query = "SELECT DISTINCT is_open, misspelled, flagged, deleted, COLUMNS('^text') FROM $versions"
+        rows = copy.engine.rows(sql(query, versions=at(versions, "v")))
+        return {row[4:]: tuple(map(bool, row[:4])) for row in rows}
+
+
+def take_excerpt(site: Site, keys: Collection[Texts]) -> Excerpt:
+    bound, target = site.bound, site.target
+    images = target.read(bound.relation, keys)
+    own = set(map(target.getter([bound.surrogate]), images)) - {(None,)} if bound.surrogate else set()
+    pointed_at = set(own)
+    facts = [_copy_facts(bound, link, keys, own, pointed_at) for link in bound.facts]
+    others: Images = Counter()
+    if bound.surrogate:
+        holders = target.read(bound.relation, pointed_at - {(None,)}, by=[bound.surrogate])
+        others.update({image: copies for image, copies in holders.items() if image not in images})
+    rows = [image[:-1] for image in (images + others).elements()]
+    relation = pull(load_texts(bound.engine.session, target.table.columns, [rows], bound.relation.label))
+    switched_off = bound.conventions.checks | dict.fromkeys(NOT_REHEARSED, "off")
+    conventions = bound.conventions.model_copy(update={"checks": switched_off, "source": None})
+    return Excerpt(site, images, others, bind(bound.name, conventions, relation, facts))
+
+
+def audit_again(copy: BoundDimension) -> Subjects:
+    warnings = copy.engine.session.warnings
+    said = len(warnings)
+    findings = by_member(examine(copy, screened=False).subjects(), copy)
+    del warnings[said:]  # they would repeat the first audit's, with the counts of the excerpt
+    return findings
+
+
+def _marked_columns(bound: BoundDimension) -> list[Column]:
+    return [described for described in (bound.valid_to, bound.current_flag, bound.deleted_flag) if described]
+
+
+def _copy_facts(
+    bound: BoundDimension, facts: BoundFacts, keys: Collection[Texts], own: set[Texts], pointed_at: set[Texts]
+) -> Relation:
+    """The facts that name these members or point at their versions. What they point at is added to `pointed_at`."""
+    linked = [facts.surrogate, *facts.key, facts.event_time, facts.measure]
+    columns = list(dict.fromkeys(described for described in linked if described))
+    # A date and a timestamp can be equal while their texts differ, so facts cannot be picked by them.
+    pairs = zip([*bound.key, bound.surrogate], [*(facts.key or [None] * len(bound.key)), facts.surrogate], strict=True)
+    all_facts = any(a and b and {a.type.kind, b.type.kind} == {Kind.DATE, Kind.TIMESTAMP} for a, b in pairs)
+
+    def batches() -> Iterator[list[Texts]]:
+        if facts.surrogate and not all_facts:
+            yield from read_rows(facts.relation, columns, [facts.surrogate], own)
+        if facts.key or all_facts:
+            for batch in read_rows(facts.relation, columns, [] if all_facts else facts.key, keys):
+                if facts.surrogate:
+                    pointed_at.update(row[:1] for row in batch)
+                yield [row for row in batch if all_facts or not facts.surrogate or row[:1] not in own]
+
+    return pull(load_texts(bound.engine.session, columns, batches(), facts.relation.label))

@@ -1,0 +1,145 @@
+"""From one dimension's findings to its rehearsed changes, and the reason for each finding that is left."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from ..model.conventions import SEVERITIES
+from ..model.repair_result import LeftFinding, RepairStep
+from ..probe.writers.edits import Texts
+from ..scd2.examination import Subject
+from . import reasons
+from .excerpt import NOT_REHEARSED, Excerpt, take_excerpt
+from .plan import DimensionPlan, Part
+from .rehearsal import Outcome, Rehearsal
+from .repointing import movement
+from .rows import Images, PlannedEdit, Target, forecast, state_of
+from .scope import Scope, Subjects
+from .site import Site
+from .steps import REMOVE_TWINS, REOPEN, REPOINT, RESPELL, STEPS, Step, steps_for
+from .style import learned_style, open_end_fits
+from .timeline import Style
+
+
+class Planner:
+    def __init__(self, site: Site, findings: Subjects, scope: Scope, misdeclared: bool) -> None:
+        self._site = site
+        self._findings = findings
+        self._scope = scope
+        self._misdeclared = misdeclared
+        self._obstacles = site.obstacles()
+        self._member_obstacles: dict[Texts | None, dict[Step, str]] = {}
+        self._setbacks: dict[Texts, str] = {}
+
+    def plan(self) -> DimensionPlan:
+        plan = DimensionPlan(self._site)
+        keys = [key for key in self._findings if key and not self._misdeclared and self._allowed(key)]
+        if keys:
+            self._rehearse(keys, plan)
+        left = []
+        for key, findings in self._findings.items():
+            for finding in findings:
+                if key in plan.changed and finding.id not in plan.remaining and finding.check not in NOT_REHEARSED:
+                    plan.closed[finding.check] += 1
+                else:
+                    left.append((finding, self._reason(key, finding)))
+        left.sort(key=lambda pair: (SEVERITIES.index(pair[0].severity), pair[0].check, pair[0].id))
+        name = self._site.bound.name
+        plan.left = [LeftFinding(id=f.id, check=f.check, dimension=name, key=f.key, reason=why) for f, why in left]
+        return plan
+
+    def _allowed(self, key: Texts) -> list[Step]:
+        barred = self._member_obstacles.get(key, {})
+        return [step for step in self._scope.steps(self._findings[key]) if step not in self._obstacles | barred]
+
+    def _rehearse(self, keys: Collection[Texts], plan: DimensionPlan) -> None:
+        style = self._style()
+        excerpt = take_excerpt(self._site, keys)
+        histories = excerpt.histories(style)
+        self._member_obstacles = {key: {REMOVE_TWINS: reasons.NEAR_TWINS} for key in excerpt.near_twins()}
+        for key in (key for key in keys if key not in histories):
+            # A fact may name a member that has no rows at all.
+            self._member_obstacles[key] = dict.fromkeys(set(STEPS) - {REPOINT}, reasons.UNREADABLE)
+        rehearsal = Rehearsal(excerpt, histories, style, self._findings, self._scope)
+        outcome = rehearsal.settle({key: self._allowed(key) for key in keys if key in histories})
+        self._setbacks = rehearsal.setbacks
+        plan.changed = outcome.changed()
+        plan.remaining = {finding.id for key in plan.changed for finding in outcome.findings.get(key, [])}
+        plan.parts = self._parts(excerpt, outcome)
+        if plan.parts:
+            moved = (movement(excerpt.copy, outcome.repaired, link) for link in range(len(excerpt.copy.facts)))
+            plan.moved = [facts for facts in moved if facts]
+
+    def _style(self) -> Style:
+        bound, table = self._site.bound, self._site.target.table
+        style = learned_style(bound)
+        if not open_end_fits(style, bound.conventions.open_end):
+            self._obstacles |= dict.fromkeys((RESPELL, REOPEN), reasons.OPEN_END_DOES_NOT_FIT)
+        return replace(style, flags={}) if bound.current_flag and bound.current_flag.name in table.referenced else style
+
+    def _parts(self, excerpt: Excerpt, outcome: Outcome) -> list[Part]:
+        bound, target, changed = self._site.bound, self._site.target, outcome.changed()
+        if not changed:
+            return []
+        # The rehearsal made a generated flag follow its end. In the table itself, the engine does that.
+        edits = [planned for planned in outcome.edits if set(planned.edit.sets) <= set(target.changeable)]
+        key_of = target.getter(target.picks)
+        images = Images({image: rows for image, rows in excerpt.images.items() if key_of(image) in changed})
+        parts = [self._part(None, target, edits, {key: key for key in changed}, images)]
+        for link, (decided, planned) in outcome.repointings.items():
+            if decided.moves and (facts := self._site.fact_target(link)):
+                members = {fact: member for fact, (member, _) in decided.moves.items()}
+                members |= {(surrogate, *fact[1:]): member for fact, (member, surrogate) in decided.moves.items()}
+                parts.append(
+                    self._part(link, facts, [planned], members, facts.read(bound.facts[link].relation, members))
+                )
+        return parts
+
+    def _part(
+        self, link: int | None, target: Target, edits: Sequence[PlannedEdit], members: dict[Texts, Texts], rows: Images
+    ) -> Part:
+        bound, width = self._site.bound, len(target.picks)
+        label = bound.facts[link].name if link is not None else bound.conventions.table or target.table.parts[-1]
+        expected = forecast(target, rows, edits)
+        steps = [
+            RepairStep(
+                name=step.name,
+                dimension=bound.name,
+                table=label,
+                description=step.description,
+                rows=count,
+                keys=len({members[line[:width]] for line in edit.lines}),
+                guess=step.guess,
+            )
+            for (step, edit), count in zip(edits, expected.rows, strict=True)
+        ]
+        state = state_of(target.comparable(rows))
+        return Part(link, label, target, list(edits), steps, expected.rows_changed, members, state)
+
+    def _reason(self, key: Texts | None, finding: Subject) -> str:
+        if self._misdeclared:
+            return reasons.MISDECLARED
+        if finding.accepted is not None:
+            return reasons.ACCEPTED
+        if not self._scope.selects(finding):
+            return reasons.OUT_OF_SCOPE
+        return (key and self._hindrance(key, finding)) or reasons.usual_reason(finding.check)
+
+    def _hindrance(self, key: Texts, finding: Subject) -> str | None:
+        """What kept a step that might have closed the finding from being taken."""
+        findings = self._findings[key]
+        present = {other.check for other in findings}
+        steps = [step for step in steps_for(finding.check) if present.intersection(step.checks)]
+        obstacles = self._obstacles | self._member_obstacles.get(key, {})
+        for step in steps:
+            if step in obstacles:
+                return obstacles[step]
+            if step.guess and not self._scope.close_gaps:
+                return reasons.NEEDS_CLOSE_GAPS
+            if step not in self._scope.steps(findings):
+                return reasons.PROTECTED
+        if steps and key in self._setbacks:
+            return reasons.setback(self._setbacks[key])
+        links = [facts.name for facts in self._site.bound.facts]
+        if REPOINT in steps and finding.fact_table in links:
+            return self._site.fact_obstacle(links.index(finding.fact_table))
+        return None

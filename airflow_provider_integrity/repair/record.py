@@ -1,0 +1,155 @@
+"""The record in the database: who applied or undid what and when, and the before-images that an undo needs."""
+
+import json
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from sqlglot import exp
+
+from ..model.conventions import Conventions
+from ..model.errors import InputError, RefusedError
+from ..model.repair_result import Record
+from ..probe.engines.base import Engine
+from ..probe.guard import table_name
+from ..probe.sql import Node, string, verbatim
+from ..probe.types import TEXT, Column, ColumnType, Kind
+from ..probe.writers import Writer
+from .plan import FORMAT
+from .site import stored_table
+
+LOG = "integrity_repairs"
+IMAGES = "integrity_repair_images"
+_INTEGERS = ("format", "entry", "rows_changed", "part")
+_COLUMNS = {
+    LOG: ("format", "entry", "digest", "action", "actor", "database_user", "run_id", "at", "rows_changed", "details"),
+    IMAGES: ("format", "digest", "part", "member", "state_before", "state_after", "watched", "before_images"),
+}
+
+
+class Entry(NamedTuple):
+    number: int
+    record: Record
+    details: dict[str, Any]
+
+
+class SavedMember(NamedTuple):
+    """What one repair did to one member in one table."""
+
+    part: int
+    member: list[str | None]
+    state_before: str
+    state_after: str
+    watched: list[list[str | None]]
+    """The `picks` of the rows that the two states are hashes of."""
+    images: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Logbook:
+    engine: Engine
+    writer: Writer
+    schema: str
+
+    @property
+    def label(self) -> str:
+        return f"{self.schema}.{LOG}"
+
+    def exists(self, table: str = LOG) -> bool:
+        return self.writer.find(self.engine, self.schema, self._stored(table))
+
+    def create(self) -> None:
+        """Whatever is missing. A role that finds it all there needs no right to create."""
+        engine, writer = self.engine, self.writer
+        for table in (table for table in _COLUMNS if not self.exists(table)):
+            if not writer.has_schema(engine, self.schema):
+                schema = writer.table(writer.qualified(engine, self.schema, table)[:-1])
+                writer.ask(engine, "CREATE SCHEMA IF NOT EXISTS {schema}", schema=schema)
+            columns = [verbatim(self._definition(described)) for described in self._columns(table)]
+            template = "CREATE TABLE IF NOT EXISTS {table} ({columns})" + writer.table_options
+            writer.ask(engine, template, table=self.table(table), columns=columns)
+
+    def table(self, table: str) -> exp.Table:
+        return self.writer.table(self.writer.qualified(self.engine, self.schema, self._stored(table)))
+
+    def last(self, digest: str | None = None) -> Entry | None:
+        """The last entry, or the last about one digest."""
+        entries = self.entries(digest)
+        return entries[-1] if entries else None
+
+    def entries(self, digest: str | None = None) -> list[Entry]:
+        if not self.exists():
+            return []
+        wanted = ("entry", "digest", "action", "actor", "at", "rows_changed", "details")
+        entries = [
+            Entry(
+                int(number), Record(digest=of, action=action, actor=by, at=at, rows_changed=rows), json.loads(details)
+            )
+            for number, of, action, by, at, rows, details in self._read(LOG, wanted, digest)
+        ]
+        return sorted(entries, key=lambda entry: entry.number)
+
+    def add(self, digest: str, action: str, actor: str, rows_changed: int, details: dict[str, Any]) -> None:
+        last, session = self.last(), self.engine.session
+        ((user,),) = self.writer.ask(self.engine, "SELECT CURRENT_USER")
+        number, now = last.number + 1 if last else 1, datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        cells = (number, digest, action, actor, user, session.settings.run_id, now, rows_changed, json.dumps(details))
+        self._write(LOG, [cells])
+
+    def save(self, digest: str, members: Iterable[SavedMember]) -> None:
+        rows = (
+            (digest, part, json.dumps(member), before, after, json.dumps(watched), json.dumps(images))
+            for part, member, before, after, watched, images in members
+        )
+        self._write(IMAGES, rows)
+
+    def saved(self, digest: str) -> list[SavedMember]:
+        rows = self._read(IMAGES, _COLUMNS[IMAGES][2:], digest) if self.exists(IMAGES) else []
+        return [
+            SavedMember(int(part), json.loads(member), before, after, json.loads(watched), json.loads(images))
+            for part, member, before, after, watched, images in rows
+        ]
+
+    def _stored(self, text: str) -> str:
+        return self.engine.stored_name(exp.to_identifier(text))
+
+    def _columns(self, table: str) -> list[Column]:
+        return [Column(self._stored(n), ColumnType(Kind.INTEGER) if n in _INTEGERS else TEXT) for n in _COLUMNS[table]]
+
+    def _definition(self, described: Column) -> str:
+        kind = self.writer.long_text if described.type is TEXT else "BIGINT"
+        # Two repairs of different tables cannot both follow the same entry.
+        key = " PRIMARY KEY" if described.name.lower() == "entry" else ""
+        return f"{self.writer.render(self.writer.column(described))} {kind} NOT NULL{key}"
+
+    def _write(self, table: str, rows: Iterable[Sequence[object]]) -> None:
+        lines = [tuple(map(str, (FORMAT, *row))) for row in rows]
+        self.writer.load(self.engine, self.table(table), self._columns(table), lines)
+
+    def _read(self, table: str, wanted: Sequence[str], digest: str | None) -> list[tuple[Any, ...]]:
+        names: list[Node] = [self.writer.name(self._stored(text)) for text in ("format", *wanted)]
+        query = "SELECT {names} FROM {table}" + (" WHERE digest = {digest}" if digest else "")
+        rows = self.writer.ask(self.engine, query, names=names, table=self.table(table), digest=string(digest or ""))
+        if (newest := max((int(row[0]) for row in rows), default=FORMAT)) > FORMAT:
+            raise RefusedError(
+                f"{self.label} has entries of format {newest}, and this version reads format {FORMAT}."
+                " Upgrade airflow-provider-integrity."
+            )
+        return [row[1:] for row in rows]
+
+
+def find_logbook(engine: Engine, writer: Writer, conventions: Conventions, undo_schema: str | None) -> Logbook | None:
+    """In `undo_schema`, or else beside the dimensions. None if no dimension is a table."""
+    if undo_schema is not None:
+        parts = table_name(undo_schema, engine.dialect)
+        if len(parts) != 1 or not parts[0].name.strip():
+            raise InputError(f"The undo_schema must be the name of one schema, not {undo_schema!r}.")
+        return Logbook(engine, writer, engine.stored_name(parts[0]))
+    schemas = set()
+    for dimension in conventions.dimensions.values():
+        with suppress(InputError):  # a missing table matters only if it is in scope, and the audit then says so
+            schemas.update(stored_table(engine, writer, dimension.table)[1].home[:1] if dimension.table else ())
+    books = [Logbook(engine, writer, schema) for schema in sorted(schemas)]
+    return next((book for book in books if book.exists()), books[0] if books else None)

@@ -1,0 +1,144 @@
+"""Decide which facts to point at another version, once the dimension's own steps have been taken."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+from ..model.repair_result import FactMovement
+from ..probe.sql import Node, sql
+from ..probe.writers.edits import Texts
+from ..scd2.binding import BoundDimension
+from ..scd2.building import at, equal, named
+from ..scd2.values import as_text, cell, measure_text, summable
+from .excerpt import Excerpt
+from .timeline import Histories, Version, read_instant
+
+DISPLACED = "displaced"
+"""The cause of a fact that was in place until a step shortened its version."""
+
+_MISPLACED = """
+SELECT DISTINCT on_placeholder, COLUMNS('^text') FROM $facts
+WHERE sk IS NOT NULL AND event_at IS NOT NULL AND NOT EXISTS (
+  SELECT 1 FROM $versions WHERE v.sk = f.sk AND is_member = 1 AND start_at <= event_at AND event_at < end_at
+)"""
+_REPOINTED = """
+SELECT COUNT(*), SUM($amount) FROM (
+  SELECT sk, event_at, amount FROM $before EXCEPT ALL SELECT sk, event_at, amount FROM $after
+) AS f"""
+_IN_FORCE = (
+    "(SELECT COUNT(DISTINCT start_at) FROM $versions WHERE $same AND start_at <= event_at AND event_at < end_at)"
+)
+
+
+@dataclass
+class Repointing:
+    """What is to become of one link's misplaced facts. A fact is named by its surrogate key, time and business key."""
+
+    moves: dict[Texts, tuple[Texts, str]] = field(default_factory=dict)
+    """For each fact, its member and its new surrogate key."""
+    stranded: set[Texts] = field(default_factory=set)
+    """Members whose steps would leave a fact outside the version that it points at."""
+
+
+class Repointer:
+    def __init__(self, excerpt: Excerpt, before: Histories, after: Histories) -> None:
+        self._excerpt = excerpt
+        self._after = after
+        self._holders: dict[str | None, list[tuple[Texts, Version]]] = {}
+        for key, history in before.items():
+            for version in history:
+                self._holders.setdefault(version.surrogate, []).append((key, version))
+        site = excerpt.site
+        key_of, self._elsewhere = site.target.getter(site.bound.key), set[str | None]()
+        if site.bound.surrogate:
+            place = site.target.places[site.bound.surrogate.name]
+            rows = (image for images in (excerpt.others, excerpt.images) for image in images)
+            self._elsewhere = {image[place] for image in rows if key_of(image) not in before}
+
+    def decide(self, repaired: BoundDimension, link: int, allowed: Callable[[Texts, str], bool]) -> Repointing:
+        """`allowed` says whether a member's facts may be moved for a cause: a check's name, or DISPLACED."""
+        decided, displaced = Repointing(), []
+        for on_placeholder, fact in _misplaced(repaired, link):
+            instant = _instant_or_none(fact[1])
+            holders = self._holders.get(fact[0], [])
+            losers = {key for key, version in holders if instant is None or version.covers(instant)}
+            displaced += [(fact, key) for key in losers]
+            if instant is None or not (found := self._member(fact, on_placeholder)):
+                continue
+            member, cause = found
+            if allowed(member, DISPLACED if losers else cause) and (surrogate := self._in_force(member, instant)):
+                decided.moves[fact] = (member, surrogate)
+        self._drop_collisions(decided, link)
+        decided.stranded = {key for fact, key in displaced if fact not in decided.moves}
+        return decided
+
+    def _member(self, fact: Texts, on_placeholder: bool) -> tuple[Texts, str] | None:
+        """Whose fact it is, and what is wrong with it. None if the evidence disagrees."""
+        surrogate, named_member = fact[0], fact[2:]
+        is_named = bool(named_member) and None not in named_member
+        if on_placeholder:
+            return (named_member, "fact_on_unknown_member") if is_named else None
+        if surrogate in self._elsewhere:
+            return None
+        if not (holders := self._holders.get(surrogate)):
+            return (named_member, "fact_fk_missing") if is_named else None
+        members = {key for key, _ in holders} | ({named_member} if is_named else set())
+        # If the version has lost its window, the fact may be right and the version wrong.
+        sound = all(version.has_length for _, version in holders)
+        return (members.pop(), "fact_outside_window") if sound and len(members) == 1 else None
+
+    def _in_force(self, member: Texts, instant: int) -> str | None:
+        """The surrogate key of the one live version of that time, if no other row has it."""
+        versions = [version for version in self._after.get(member, []) if version.covers(instant)]
+        if len(versions) != 1 or versions[0].deleted or versions[0].copies > 1:
+            return None
+        surrogate = versions[0].surrogate
+        return surrogate if len(self._holders[surrogate]) == 1 and surrogate not in self._elsewhere else None
+
+    def _drop_collisions(self, decided: Repointing, link: int) -> None:
+        """A fact that comes to look like another may break a unique index, and undoing it takes a delete."""
+        table, copy = self._excerpt.site.fact_tables[link], self._excerpt.copy
+        facts = copy.facts[link]
+        if decided.moves and facts.surrogate and (table.delete_hazard or facts.surrogate.name in table.unique):
+            taken = Counter(copy.engine.rows(facts.relation.select(_locator_texts(copy, link)).distinct()))
+            landings = {fact: (surrogate, *fact[1:]) for fact, (_, surrogate) in decided.moves.items()}
+            taken.update(landings.values())
+            decided.moves = {fact: move for fact, move in decided.moves.items() if taken[landings[fact]] == 1}
+
+
+def movement(before: BoundDimension, after: BoundDimension, link: int) -> FactMovement | None:
+    """The facts that are repointed or, where they join by business key and time, find other versions."""
+    facts, engine = before.facts[link], after.engine
+    if facts.event_time is None:
+        return None
+    amount = summable(engine, sql("amount"), facts.measure) if facts.measure else sql("0")
+    rows = at(before.fact_rows(facts), "f")
+    if facts.surrogate:
+        query = sql(_REPOINTED, amount=amount, before=rows, after=at(after.fact_rows(after.facts[link]), "g"))
+    else:
+        same = equal(before.keys("v"), before.keys("f"))
+        was, now = (sql(_IN_FORCE, versions=at(bound.versions(), "v"), same=same) for bound in (before, after))
+        query = sql("SELECT COUNT(*), SUM($amount) FROM $f WHERE $was <> $now", amount=amount, f=rows, was=was, now=now)
+    ((count, total),) = engine.rows(query)
+    measure = measure_text(Decimal(total or 0), facts.measure) if facts.measure else None
+    return FactMovement(dimension=before.name, table=facts.name, rows=count, measure=measure)
+
+
+def _locator_texts(copy: BoundDimension, link: int) -> list[Node]:
+    facts = copy.facts[link]
+    columns = [described for described in (facts.surrogate, facts.event_time, *facts.key) if described]
+    return [named(as_text(copy.engine, cell(one), one.type), f"text{index}") for index, one in enumerate(columns)]
+
+
+def _misplaced(copy: BoundDimension, link: int) -> Iterator[tuple[bool, Texts]]:
+    facts = copy.fact_rows(copy.facts[link]).select(*_locator_texts(copy, link))
+    for row in copy.engine.rows(sql(_MISPLACED, facts=at(facts, "f"), versions=at(copy.versions(), "v"))):
+        yield bool(row[0]), row[1:]
+
+
+def _instant_or_none(text: str | None) -> int | None:
+    try:
+        return read_instant(text or "")
+    except ValueError:
+        return None

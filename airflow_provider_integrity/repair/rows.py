@@ -1,0 +1,165 @@
+"""Read chosen rows exactly, and work out what a list of edits must make of them."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from ..probe.relation import Relation
+from ..probe.sql import Node, aliased, all_of, any_of, column, sql
+from ..probe.types import NESTED, Column, Kind
+from ..probe.writers.edits import Edit, Table, Texts
+from .steps import Step
+
+_VALUES_PER_QUERY = 40_000  # within Trino's limit on the length of a query
+# Values of these kinds can be equal and yet be stored differently, as 1.50 and 1.5 are.
+_SPELLED_KINDS = NESTED | {Kind.DECIMAL, Kind.FLOAT, Kind.INTERVAL, Kind.JSON}
+
+Images = Counter[Texts]
+"""How often each row is there. An image is a row's cells, then its fingerprint."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """A table whose rows a repair reads and changes."""
+
+    table: Table
+    picks: tuple[Column, ...]
+    """The columns by which rows are read: a dimension's key, or all that names a fact."""
+    locator: tuple[Column, ...]
+    """The columns by which a script names a row."""
+    changeable: tuple[Column, ...]
+
+    def getter(self, columns: Iterable[Column]) -> Callable[[Texts], Texts]:
+        places = [self.places[described.name] for described in columns]
+        return lambda image: tuple([image[place] for place in places])
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        return {described.name: place for place, described in enumerate(self.table.columns)}
+
+    def with_cells(self, image: Texts, columns: Iterable[Column], cells: Iterable[str | None]) -> Texts:
+        changed = list(image)
+        for described, cell in zip(columns, cells, strict=True):
+            changed[self.places[described.name]] = cell
+        return tuple(changed)
+
+    def fingerprint(self, relation: Relation) -> Node:
+        """A hash of the cells that no repair changes, as they are stored."""
+        engine = relation.engine
+        steady = [described for described in self.table.stored if described not in self.changeable]
+        texts = [engine.transport(column(described.name, "t"), described.type) for described in steady]
+        if not self.table.obstacle:  # only a table that can be changed needs it, and not every engine has this cast
+            texts += [
+                engine.exact_text(sql("CAST($value AS TEXT)", value=column(described.name, "t")))
+                for described in steady
+                if described.type.kind in _SPELLED_KINDS
+            ]
+        return engine.portable_hash(texts)
+
+    def read(self, relation: Relation, wanted: Collection[Texts], by: Sequence[Column] = ()) -> Images:
+        batches = read_rows(relation, self.table.columns, by or self.picks, wanted, self.fingerprint(relation))
+        return Counter(row for batch in batches for row in batch)
+
+    def comparable(self, images: Images) -> Images:
+        """The images without the cells that the engine derives, which follow the others by rules of its own."""
+        derived = [
+            cell for cell in self.table.columns if cell.name in self.table.generated and cell not in self.locator
+        ]
+        if not derived:
+            return images
+        return Counter(self.with_cells(image, derived, [None] * len(derived)) for image in images.elements())
+
+
+def read_rows(
+    relation: Relation, columns: Sequence[Column], by: Sequence[Column], wanted: Collection[Texts], *integers: Node
+) -> Iterator[list[Texts]]:
+    """The canonical texts of the rows whose `by` cells are wanted, in batches. With no `by`, those of all rows."""
+    engine = relation.engine
+    cells = [engine.transport(column(described.name, "t"), described.type) for described in columns]
+    query = relation.select([aliased(cell, f"c{index}") for index, cell in enumerate([*cells, *integers])])
+    places = [list(columns).index(described) for described in by]
+    ordered, size = sorted(wanted, key=repr) if by else [()], _VALUES_PER_QUERY // max(1, len(by))
+    for chunk in (set(ordered[at : at + size]) for at in range(0, len(ordered), size)):
+        tests = [_may_be_among(relation, cell, {key[index] for key in chunk}) for index, cell in enumerate(by)]
+        for batch in engine.batches(query.where(all_of(tests))):
+            rows = (row for row in batch if tuple([row[place] for place in places]) in chunk)
+            yield [(*row[: len(cells)], *map(str, row[len(cells) :])) for row in rows]
+
+
+def _may_be_among(relation: Relation, described: Column, texts: set[str | None]) -> Node:
+    """A test that holds no text of the user's. It may let other rows through."""
+    engine, value = relation.engine, column(described.name, "t")
+    present = [text for text in texts if text is not None]
+    if described.type.kind is Kind.INTEGER and not described.type.as_text:
+        subject, integers = value, [int(text) for text in present if text.removeprefix("-").isdecimal()]
+    else:
+        subject = engine.digest(engine.transport(value, described.type))
+        integers = [int(hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()[:15], 16) for text in present]
+    tests = [engine.among(subject, sorted(integers))] if integers else []
+    return any_of(tests + [sql("$value IS NULL", value=value)] * (None in texts))
+
+
+def state_of(images: Images) -> str:
+    """A hash of a bag of rows."""
+    return hashlib.sha256("\n".join(sorted(map(json.dumps, images.items()))).encode()).hexdigest()[:32]
+
+
+class PlannedEdit(NamedTuple):
+    step: Step
+    edit: Edit
+
+
+@dataclass(slots=True)
+class Fate:
+    """What becomes of a set of identical rows."""
+
+    before: Texts
+    rows_before: int
+    after: Texts
+    rows_after: int
+    steps: list[Step] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    fates: list[Fate]
+    rows: list[int]
+    """Changed by each edit."""
+
+    @property
+    def rows_changed(self) -> int:
+        """Each row once, however many steps change it."""
+        return sum(fate.rows_before - fate.rows_after * (fate.after == fate.before) for fate in self.fates)
+
+    @property
+    def after(self) -> Images:
+        images: Images = Counter()
+        for fate in self.fates:
+            images[fate.after] += fate.rows_after
+        return images
+
+
+def forecast(target: Target, images: Images, edits: Sequence[PlannedEdit]) -> Forecast:
+    """What the edits' SQL must do to these rows. Worked out apart from that SQL, so each checks the other."""
+    fates = [Fate(image, rows, image, rows) for image, rows in images.items()]
+    counts = []
+    for step, edit in edits:
+        locate, width = target.getter(edit.where), len(edit.where)
+        values = {line[:width]: line[width:] for line in edit.lines}
+        counts.append(0)
+        for fate in fates:
+            new = values.get(locate(fate.after))
+            if new is None or (edit.action == "trim" and fate.rows_after == 1):
+                continue
+            fate.steps.append(step)
+            if edit.action == "trim":
+                counts[-1] += fate.rows_after - 1
+                fate.rows_after = 1
+            else:
+                counts[-1] += fate.rows_after
+                fate.after = target.with_cells(fate.after, edit.sets, new)
+    return Forecast(fates, counts)

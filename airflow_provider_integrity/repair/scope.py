@@ -1,0 +1,86 @@
+"""Which findings a plan is for, and which steps that allows on each member."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from ..model.conventions import Conventions
+from ..model.errors import InputError, nearest
+from ..probe.writers.edits import Texts
+from ..scd2.binding import BoundDimension
+from ..scd2.checks import CHECKS
+from ..scd2.examination import Subject
+from ..scd2.identity import is_id, texts_of
+from .steps import STEPS, Step
+
+Subjects = dict[Texts | None, list[Subject]]
+"""Findings by their member's key. Those that are about no member stand under None."""
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Names in `only` of one kind (checks, dimensions, ids) add up, and those of different kinds narrow each other."""
+
+    only: tuple[frozenset[str], frozenset[str], frozenset[str]]
+    exclude: frozenset[str]
+    """Checks and ids."""
+    dimensions: tuple[str, ...]
+    """Those to be audited."""
+    close_gaps: bool
+
+    @property
+    def ids(self) -> set[str]:
+        return {name for name in self.only[2] | self.exclude if is_id(name)}
+
+    def protects(self, finding: Subject) -> bool:
+        """Whether the step that is meant for the finding must stay off its member."""
+        return finding.accepted is not None or finding.check in self.exclude or finding.id in self.exclude
+
+    def selects(self, finding: Subject) -> bool:
+        checks, _, ids = self.only
+        chosen = (not checks or finding.check in checks) and (not ids or finding.id in ids)
+        return chosen and not self.protects(finding)
+
+    def steps(self, findings: Collection[Subject]) -> list[Step]:
+        """The steps to try on a member with these findings."""
+        present = {finding.check for finding in findings if not self.protects(finding)}
+        chosen = {finding.check for finding in findings if self.selects(finding)}
+        return [
+            step
+            for step in STEPS
+            if (self.close_gaps or not step.guess)
+            and present.intersection(step.checks)
+            and chosen.intersection(step.checks + step.also_closes)
+        ]
+
+
+def read_scope(conventions: Conventions, only: Iterable[str], exclude: Iterable[str], close_gaps: bool) -> Scope:
+    wanted, unwanted = _sorted_out(conventions, only, "only"), _sorted_out(conventions, exclude, "exclude")
+    dimensions = [name for name in conventions.dimensions if name in (wanted[1] or [name]) and name not in unwanted[1]]
+    return Scope(wanted, unwanted[0] | unwanted[2], tuple(dimensions), close_gaps)
+
+
+def by_member(findings: Iterable[Subject], bound: BoundDimension) -> Subjects:
+    grouped: Subjects = {}
+    for finding in findings:
+        key = tuple(texts_of(finding.member))
+        grouped.setdefault(key if len(key) == len(bound.key) and None not in key else None, []).append(finding)
+    return grouped
+
+
+def _sorted_out(
+    conventions: Conventions, names: Iterable[str], option: str
+) -> tuple[frozenset[str], frozenset[str], frozenset[str]]:
+    checks, dimensions, ids = set(), set(), set()
+    for written in [names] if isinstance(names, str) else names:
+        name = written.strip()
+        matches = {known for known, declared in conventions.dimensions.items() if name in (known, declared.table)}
+        if matches:
+            dimensions |= matches
+        elif name.lower() in CHECKS:
+            checks.add(name.lower())
+        elif is_id(name.lower()):
+            ids.add(name.lower())
+        else:
+            hint = nearest(name, [*conventions.dimensions, *CHECKS])
+            raise InputError(f"{option} takes a check, a dimension or a finding's id, and {name!r} is none. {hint}")
+    return frozenset(checks), frozenset(dimensions), frozenset(ids)

@@ -1,0 +1,123 @@
+"""Where a dimension and its facts are stored, and what may be changed there."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+
+from ..model.conventions import Located
+from ..probe.engines.base import Engine
+from ..probe.guard import table_name
+from ..probe.relation import Relation
+from ..probe.types import INSTANTS, Column
+from ..probe.writers import WRITERS, Writer, writer_for
+from ..probe.writers.edits import Table
+from ..probe.writers.printing import LITERAL_KINDS
+from ..scd2.binding import BoundDimension, bind
+from .rows import Target
+from .steps import CLEAR_FLAGS, CLOSE_GAPS, REMOVE_TWINS, REOPEN, RESPELL, SET_FLAGS, SHORTEN, STEPS, Step
+
+
+@dataclass(frozen=True)
+class Site:
+    bound: BoundDimension
+    """Over the tables themselves, even where the audit read copies of them."""
+    target: Target
+    fact_tables: list[Table]
+
+    def fact_target(self, link: int) -> Target | None:
+        """None if the facts do not point at versions."""
+        facts = self.bound.facts[link]
+        if facts.surrogate is None or facts.event_time is None:
+            return None
+        locator = (facts.surrogate, facts.event_time, *facts.key)
+        return Target(self.fact_tables[link], locator, locator, (facts.surrogate,))
+
+    def fact_obstacle(self, link: int) -> str | None:
+        """Why these facts cannot be repointed."""
+        facts, table, target = self.bound.facts[link], self.fact_tables[link], self.fact_target(link)
+        if target is None:
+            return f"The link to {facts.name} needs a surrogate_key and an event_time to be repaired."
+        if facts.link.file or (table.obstacle and not self.target.table.obstacle):
+            return f"{facts.name} {table.obstacle}, so its facts cannot be repointed."
+        return _cannot_name(target.locator, facts.name) or _cannot_set(table, target.changeable[0])
+
+    def obstacles(self) -> dict[Step, str]:
+        """Why some steps cannot be taken on the dimension."""
+        bound, table = self.bound, self.target.table
+        if reason := _cannot_name(bound.key, bound.name):
+            return dict.fromkeys(STEPS, reason)
+        if not {bound.valid_from.type.kind, bound.valid_to.type.kind} <= INSTANTS:
+            return dict.fromkeys(STEPS, "Its window's columns have no type, since they hold no values.")
+        found: dict[Step, str] = {}
+        if table.delete_hazard:
+            found[REMOVE_TWINS] = f"The table {table.delete_hazard}, so deleting a copy could harm other data."
+        if bound.conventions.open_end is None and bound.valid_to.name in table.required:
+            found |= dict.fromkeys((RESPELL, REOPEN), f"{bound.valid_to.name} cannot be NULL, as an open end is.")
+        if reason := _cannot_set(table, bound.valid_to):
+            found |= dict.fromkeys((SHORTEN, CLOSE_GAPS, REOPEN, RESPELL), reason)
+        if bound.current_flag and (reason := _cannot_set(table, bound.current_flag)):
+            found |= dict.fromkeys((CLEAR_FLAGS, SET_FLAGS), reason)
+        return found
+
+    def through(self, engine: Engine, writer: Writer) -> "Site":
+        """The same tables on another connection, whose role may have another default schema."""
+
+        def moved(relation: Relation, table: Table) -> tuple[Relation, Table]:
+            if not table.home:
+                return relation, table
+            parts = writer.qualified(engine, *table.home)
+            return engine.relation(writer.table(parts), relation.label), replace(table, parts=parts)
+
+        relation, table = moved(self.bound.relation, self.target.table)
+        facts = [moved(link.relation, stored) for link, stored in zip(self.bound.facts, self.fact_tables, strict=True)]
+        bound = bind(self.bound.name, self.bound.conventions, relation, [link for link, _ in facts])
+        return Site(bound, replace(self.target, table=table), [stored for _, stored in facts])
+
+
+def own_writer(engine: Engine | None) -> Writer | None:
+    """The writer of the engine itself, if it has one."""
+    if engine is None or engine.path == "streamed" or engine.dialect not in WRITERS:
+        return None
+    return writer_for(None, engine.dialect)
+
+
+def locate(audited: BoundDimension, database: Engine | None) -> Site:
+    relation, table = _stored(audited.conventions, audited.relation, database)
+    facts = [_stored(link.link, link.relation, database) for link in audited.facts]
+    bound = bind(audited.name, audited.conventions, relation, [link for link, _ in facts])
+    flag = bound.current_flag
+    changeable = (bound.valid_to, flag) if flag and flag.name not in table.generated else (bound.valid_to,)
+    target = Target(table, tuple(bound.key), (*bound.key, bound.valid_from, *changeable), changeable)
+    return Site(bound, target, [stored for _, stored in facts])
+
+
+def written_name(place: Located, dialect: str) -> tuple[str, ...]:
+    """What a script calls a table or a file, without asking the database."""
+    if place.table:
+        return tuple(part.name for part in table_name(place.table, dialect))
+    return (PurePath(place.file or "").name.split(".")[0].strip("*") or "dimension",)
+
+
+def _stored(place: Located, audited: Relation, database: Engine | None) -> tuple[Relation, Table]:
+    writer = own_writer(database)
+    if database is None or writer is None or place.table is None:
+        obstacle = "is in a database that repairs cannot write to" if place.table else "is a file"
+        return audited, Table(written_name(place, "duckdb"), audited.columns, obstacle=obstacle)
+    return stored_table(database, writer, place.table)
+
+
+def stored_table(database: Engine, writer: Writer, name: str) -> tuple[Relation, Table]:
+    relation = database.table(name)
+    parts = tuple(part.name for key in ("catalog", "db", "this") if (part := relation.source.args.get(key)))
+    return relation, writer.inspect(database, Table(parts, relation.columns))
+
+
+def _cannot_name(columns: Sequence[Column], table: str) -> str | None:
+    odd = [described for described in columns if described.type.kind not in LITERAL_KINDS]
+    return f"A script cannot name rows of {table} by {odd[0].name}, of type {odd[0].type}." if odd else None
+
+
+def _cannot_set(table: Table, described: Column) -> str | None:
+    if described.name in table.generated:
+        return f"{described.name} is a generated column."
+    return f"A foreign key refers to {described.name}." if described.name in table.referenced else None

@@ -1,0 +1,65 @@
+"""Learn how a table spells its flags and open ends, so that a repair writes what its loader would."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+from ..probe.sql import sql
+from ..probe.types import Kind
+from ..scd2.binding import BoundDimension
+from ..scd2.building import at, named
+from ..scd2.values import as_text, cell
+from .timeline import NO_WORDS, YES_WORDS, Style, fits, nanoseconds, read_instant, spell_instant
+
+_OPPOSITES = dict(zip(YES_WORDS + NO_WORDS, NO_WORDS + YES_WORDS, strict=True))
+_SOUND_SPELLINGS = """
+SELECT is_open, flag_text, open_text, COUNT(*) FROM (
+  SELECT is_open, flag_text, CASE WHEN is_open = 1 AND misspelled = 0 THEN end_text END AS open_text
+  FROM $versions WHERE flagged = is_open
+) AS sound GROUP BY is_open, flag_text, open_text"""
+
+
+def declared_style(bound: BoundDimension, seen: Mapping[bool, str | None], open_end: str | None = None) -> Style:
+    """From the conventions, and whatever spellings have been seen in rows whose flag agrees with their end."""
+    declared, end_type = bound.conventions.open_end, bound.valid_to.type
+    if declared is not None and open_end is None:
+        open_end = spell_instant(read_instant(declared.isoformat(sep=" ")), end_type)
+    return Style(end_type, nanoseconds(bound.step), open_end, _flags(bound, seen))
+
+
+def learned_style(bound: BoundDimension) -> Style:
+    """With the commonest spellings in the whole table."""
+    engine, flag, declared = bound.engine, bound.current_flag, bound.conventions.open_end
+    if flag is None and declared != datetime.max:  # which stands for `infinity` too
+        return declared_style(bound, {})
+    versions = bound.versions(
+        named(as_text(engine, cell(flag), flag.type) if flag else sql("'-'"), "flag_text"),
+        named(as_text(engine, cell(bound.valid_to), bound.valid_to.type), "end_text"),
+    )
+    rows = sorted(engine.rows(sql(_SOUND_SPELLINGS, versions=at(versions, "v"))), key=lambda row: (row[3], repr(row)))
+    open_ends = [text for _, _, text, _ in rows if text is not None]
+    return declared_style(bound, {bool(row[0]): row[1] for row in rows}, open_ends[-1] if open_ends else None)
+
+
+def open_end_fits(style: Style, declared: datetime | None) -> bool:
+    if declared is None or style.open_end == "infinity":
+        return True
+    return fits(read_instant(declared.isoformat(sep=" ")), style.end_type)
+
+
+def _flags(bound: BoundDimension, seen: Mapping[bool, str | None]) -> dict[bool, str | None]:
+    flag, value = bound.current_flag, bound.conventions.current_value
+    if flag is None or flag.type.kind is Kind.NULL:
+        return {}
+    flags = dict(seen)
+    word = str(True if value is None else value).strip()
+    if flag.type.kind is not Kind.TEXT:
+        flags.setdefault(True, "1" if word.upper() in YES_WORDS else "0" if word.upper() in NO_WORDS else word)
+    elif isinstance(value, str) or type(value) is int:
+        flags.setdefault(True, str(value))
+    for current, spelling in list(flags.items()):
+        if spelling and (opposite := _OPPOSITES.get(spelling.upper())):
+            in_like_case = (
+                opposite if spelling.isupper() else opposite.lower() if spelling.islower() else opposite.title()
+            )
+            flags.setdefault(not current, in_like_case)
+    return flags

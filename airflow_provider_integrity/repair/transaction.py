@@ -1,0 +1,56 @@
+"""One transaction on the user's database: it commits whole, or leaves nothing behind."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from ..model.errors import IntegrityError, TransientError
+from ..probe.writers.base import run
+from ..probe.writers.edits import Edit, Table
+from .record import Logbook
+
+
+class Transaction:
+    def __init__(self, logbook: Logbook) -> None:
+        self.logbook = logbook
+        self.engine = logbook.engine
+        self.writer = logbook.writer
+
+    def prepare(self, edit: Edit, label: str) -> None:
+        """Make an edit's work tables. Do it before `locking`, since DDL would commit on some engines."""
+        run(self.engine, self.writer.statements(edit, label).prepare)
+
+    def perform(self, edit: Edit, label: str) -> None:
+        if edit.lines:
+            statements = self.writer.statements(edit, label)
+            self.writer.load(self.engine, statements.work, statements.work_columns, edit.lines)
+            run(self.engine, statements.change)
+
+    @contextmanager
+    def locking(self, tables: Sequence[Table]) -> Iterator[None]:
+        engine, writer = self.engine, self.writer
+        if writer.ddl_commits:
+            self.logbook.create()
+        # Always in one order, so that two repairs cannot wait for each other.
+        in_order = sorted({table.parts: table for table in tables}.values(), key=lambda table: table.parts)
+        try:
+            run(engine, writer.start(in_order))
+            if not writer.ddl_commits:
+                self.logbook.create()
+            yield
+        except BaseException:
+            with suppress(Exception):  # if the connection is lost, the server rolls back by itself
+                list(engine.fetch("ROLLBACK"))
+            raise
+        self._commit()
+
+    def _commit(self) -> None:
+        try:
+            run(self.engine, ["COMMIT"])
+        except IntegrityError as error:
+            if not error.retryable:
+                raise
+            raise TransientError(
+                f"{error.message} The commit was not confirmed, so either all of it or none of it took effect."
+                " Run it again with the same approval: what is on record is not done twice.",
+                detail=error.detail,
+            ) from None
