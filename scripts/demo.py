@@ -1,4 +1,4 @@
-"""`make demo`: run the example DAGs in a throwaway Airflow home, and show their reports without Airflow's own output."""
+"""`make demo`: run the example DAGs in a throwaway Airflow home, and show their reports, not Airflow's noise."""
 
 import os
 import sys

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +11,7 @@ from airflow.sdk import BaseHook
 
 from ..model.errors import InputError, RefusedError
 from ..model.locations import Side
+from .lookup import asking_airflow
 
 if TYPE_CHECKING:
     from airflow.sdk import Connection
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
     from ..probe.session import Session
 
 _EXTRAS = ("postgres", "mysql", "trino", "snowflake")
-# Hooks talk to the task's supervisor over one socket, which Airflow 3.1 does not guard against two threads.
-_SUPERVISOR = threading.RLock()
 
 
 class IntegrityHook(BaseHook):
@@ -54,7 +52,7 @@ class IntegrityHook(BaseHook):
     @cached_property
     def connection(self) -> Connection:
         try:
-            with _SUPERVISOR:
+            with asking_airflow():
                 return self.get_connection(self.conn_id)
         except AirflowNotFoundException:
             raise InputError(
@@ -68,8 +66,8 @@ class IntegrityHook(BaseHook):
 
         kind = self.connection.conn_type
         try:
-            with _SUPERVISOR:
-                hook = self.connection.get_hook(hook_params=self.hook_params)
+            with asking_airflow():
+                hook = self.connection.get_hook(hook_params=self.hook_params)  # type: ignore[no-untyped-call]
         except (AirflowException, ImportError) as error:
             package = f"airflow-provider-integrity[{kind}]" if kind in _EXTRAS else "its Airflow provider"
             raise InputError(f"{self!r} is of type {kind!r}, which has no hook: {error}. Install {package}.") from None
@@ -87,7 +85,7 @@ class IntegrityHook(BaseHook):
         if connection.conn_type == "sqlite":
             path = connection.host or connection.schema or ":memory:"
         elif connection.conn_type == "duckdb":
-            with _SUPERVISOR:
+            with asking_airflow():
                 path = self.database_hook.get_database()
         else:
             return None
@@ -112,5 +110,5 @@ class IntegrityHook(BaseHook):
 
     def get_conn(self) -> Any:
         """A new DB-API connection."""
-        with _SUPERVISOR:
+        with asking_airflow():
             return self.database_hook.get_conn()

@@ -52,7 +52,7 @@ def find_document(document: Any, dag: DAG) -> Any:
     """A relative path is looked for beside the DAG file, on its `template_searchpath`, then in the working folder."""
     if not isinstance(document, str | os.PathLike):
         return document
-    folders = [dag.folder, *(dag.template_searchpath or ()), Path.cwd()]
+    folders: list[str | Path] = [dag.folder, *(dag.template_searchpath or ()), Path.cwd()]
     candidates = [Path(folder, os.path.expanduser(document)) for folder in folders]  # noqa: PTH111
     return next((path for path in candidates if path.exists()), candidates[0])
 

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from airflow.providers.common.compat.sdk import AirflowFailException, conf
+from airflow.providers.common.compat.sdk import AirflowFailException, AirflowTaskTimeout, conf
 from airflow.sdk import BaseOperator
 
 from ..model.errors import InputError, IntegrityError, TransientError
@@ -75,6 +75,9 @@ class IntegrityOperator(BaseOperator):
             return self.perform(context, publisher)
         except IntegrityError as error:
             failure = error
+        except AirflowTaskTimeout:
+            publisher.publish_error(TransientError("The task passed its execution_timeout."))
+            raise
         # Outside the handler, so that the error's detail, which may quote data, is not logged as the cause.
         publisher.publish_error(failure)
         raise (TransientError if failure.retryable else AirflowFailException)(failure.message)

@@ -15,7 +15,7 @@ class Interlock:
 
     def read(self) -> str | None:
         value = Variable.get(self.variable, default=None)
-        return None if value is None else str(value).strip()
+        return None if value is None else str(value).strip().lower()
 
     def command(self, approval: str) -> str:
         return shlex.join(["airflow", "variables", "set", self.variable, approval])

@@ -5,7 +5,7 @@ from typing import Any
 from .. import report
 from ..model.errors import IntegrityError
 from ..model.result import ErrorResult, Result
-from ..plugin.archive import OUTCOME_KEY, RunArchive, page_path
+from ..plugin.archive import OUTCOME_KEY, RunArchive, write_report
 from ..plugin.link import is_mapped, report_url
 from .base import IntegrityOperator
 
@@ -49,8 +49,12 @@ class Publisher:
 
     def store(self, document: str, results: list[Result]) -> None:
         if self.path is not None:
-            self.archive.write(self.path, document, results)
-            self.operator.log.info("Full report: %s", page_path(self.path))
+            write_report(self.path, ".json", document)
+            self.operator.log.info("Full report: %s", write_report(self.path, ".html", report.render_html(results)))
+
+    def store_script(self, sql: str) -> None:
+        if self.path is not None:
+            self.operator.log.info("Script: %s", write_report(self.path, ".sql", sql))
 
     def push(self, payload: dict[str, Any], verdict: str | None, headline: str) -> dict[str, Any]:
         """Pushed at once, since a task that fails or branches never gets to return."""

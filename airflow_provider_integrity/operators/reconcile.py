@@ -120,7 +120,8 @@ class ReconcileOperator(CheckOperator):
     def lineage_inputs(self, result: ReconcileResult) -> list[Any]:
         from .lineage import reconciled_datasets
 
-        return reconciled_datasets(*self._sides, result)
+        source, target = self._sides
+        return reconciled_datasets(source, target, result)
 
 
 def _require_one_side(side: str, location: Any, conn_id: str | None, table: str | None, query: str | None) -> None:

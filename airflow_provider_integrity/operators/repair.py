@@ -110,7 +110,9 @@ class RepairPlanOperator(IntegrityOperator):
 
     def _offer(self, publisher: Publisher, plan: RepairResult) -> dict[str, Any]:
         payload = publisher.publish(plan)
-        if plan.steps:
+        if plan.steps and plan.sql:
+            publisher.store_script(plan.sql)
+        if plan.steps and not plan.cannot_apply:
             self.log.info("To approve this plan: %s", self._interlock.command(plan.digest))
         return payload
 
@@ -122,6 +124,8 @@ class RepairPlanOperator(IntegrityOperator):
             result = apply_repair(**options, **self._authority(context))
         except NotApprovedError as refusal:
             self._offer(publisher, refusal.plan)
+            if refusal.plan.cannot_apply:
+                raise AirflowFailException(refusal.message) from None
             raise AirflowFailException(
                 f"Refused: the Variable {self.interlock_variable} does not hold this plan's digest."
                 f" Nothing was changed. To approve the plan: {self._interlock.command(refusal.plan.digest)}"
@@ -132,7 +136,7 @@ class RepairPlanOperator(IntegrityOperator):
     def _undo(self, context: Context, digest: str, options: dict[str, Any]) -> RepairResult:
         from ..api.repairing import undo_repair
 
-        authority, approval = self._authority(context), f"undo:{digest}"
+        authority, approval = self._authority(context), f"undo:{digest.lower()}"
         if authority["approval"] != approval:
             raise RefusedError(f"The undo is not approved. To approve it: {self._interlock.command(approval)}")
         skip_changed = as_flag("skip_changed", self.skip_changed)

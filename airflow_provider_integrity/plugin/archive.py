@@ -42,11 +42,6 @@ class RunArchive:
             _make_private(Path(root, folder))
         return f"{root.rstrip('/')}/{folder}/attempt={ti.try_number}.json"
 
-    def write(self, path: str, document: str, results: list[Result]) -> None:
-        page = report.render_html(results)
-        write_atomically(resolve_location(path), document.encode())
-        write_atomically(resolve_location(page_path(path)), page.encode())
-
     def read(self, path: str) -> list[Result]:
         """The report at the path or, for a summary, that of each of its tables."""
         location = self._own(path)
@@ -82,8 +77,11 @@ class RunArchive:
         return f"dag_id={_segment(self.dag_id)}/run_id={_segment(self.run_id)}"
 
 
-def page_path(json_path: str) -> str:
-    return json_path.removesuffix(".json") + ".html"
+def write_report(json_path: str, suffix: str, text: str) -> str:
+    """Write the report, or another form of it beside it. Returns that file's path."""
+    path = json_path.removesuffix(".json") + suffix
+    write_atomically(resolve_location(path), text.encode())
+    return path
 
 
 def _default_root() -> Path:

@@ -4,14 +4,14 @@ import pytest
 
 from airflow_provider_integrity.model.errors import InputError, RefusedError
 from airflow_provider_integrity.model.result import ErrorResult
-from airflow_provider_integrity.plugin.archive import RunArchive
+from airflow_provider_integrity.plugin.archive import RunArchive, write_report
 from airflow_provider_integrity.report import render_json
 
 
 def store(root, dag_id="orders", run_id="manual__2026-03-08T00:00:00+00:00"):
     archive, result = RunArchive(dag_id, run_id), ErrorResult(message=dag_id)
     path = archive.prepare(root, SimpleNamespace(task_id="gate", map_index=-1, try_number=1))
-    archive.write(path, render_json(result), [result])
+    write_report(path, ".json", render_json(result))
     return archive, path
 
 

@@ -57,14 +57,14 @@ def test_a_document_is_sought_beside_the_dag_then_on_its_search_path_then_here(t
 @pytest.mark.parametrize(
     ("url", "password"),
     [
-        ("postgresql://ann:{{ 'hunter' ~ 22 }}@127.0.0.1:1/db", "hunter22"),
-        ("postgresql://ann:q7!@127.0.0.1:1/db", "q7!"),
-        ("postgresql://127.0.0.1:1/db?password=open-sesame", "open-sesame"),
+        ("postgresql://ann:{{ 'hunter' ~ 22 }}@127.0.0.1:PORT/db", "hunter22"),
+        ("postgresql://ann:q7!@127.0.0.1:PORT/db", "q7!"),
+        ("postgresql://127.0.0.1:PORT/db?password=open-sesame", "open-sesame"),
     ],
 )
-def test_a_password_in_a_url_reaches_no_log_field_or_xcom(run, url, password):
-    done = run(alone(ReconcileOperator, source="missing.csv", target=url))
+def test_a_password_in_a_url_reaches_no_log_field_or_xcom(run, closed_port, url, password):
+    done = run(alone(ReconcileOperator, source=url.replace("PORT", str(closed_port)), source_table="t", target="b.csv"))
 
     assert done.xcom()["kind"] == "error"
-    assert "127.0.0.1:1" in done.rendered()["target"]
+    assert f"127.0.0.1:{closed_port}" in done.rendered()["source"]
     assert password not in f"{done.rendered()} {done.xcom()} {done.outcome()} {done.log}"

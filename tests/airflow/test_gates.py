@@ -265,6 +265,7 @@ def test_a_stopped_task_stops_its_query(run, warehouse, stopped_by):
     done = run(gated(ReconcileOperator, **sides, **BRANCHES, **options))
 
     assert done.states == {"gate": "failed", "publish": "upstream_failed", "quarantine": "upstream_failed"}
+    assert done.xcom()["kind"] == "error"
     for thread in workers():
         thread.join(30)
     assert not workers()

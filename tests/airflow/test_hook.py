@@ -1,12 +1,17 @@
 """Airflow connections and object stores, on real servers."""
 
 import json
+import os
+import subprocess
+import sys
 import threading
 import time
 from datetime import timedelta
 
 import pytest
+from airflow.models import Connection
 from airflow.sdk import ObjectStoragePath, task
+from airflow.utils.session import create_session
 
 from airflow_provider_integrity import audit, reconcile
 from airflow_provider_integrity.hooks import IntegrityHook, resolve_location
@@ -15,7 +20,7 @@ from airflow_provider_integrity.operators import ReconcileOperator
 from airflow_provider_integrity.plugin.archive import RunArchive
 from tests.support.airflow_data import CONVENTIONS, SECRET_KEY, execute
 from tests.support.airflow_runs import RETRIES, alone, new_dag
-from tests.support.servers_launch import HOST, free_port
+from tests.support.servers_launch import HOST
 
 
 def fields(database):
@@ -37,7 +42,7 @@ def fields(database):
         ("duckdb", {}, "embedded"),
         ("sqlite", {}, "streamed"),
         ("postgres", {}, "pushdown"),
-        ("postgres", {"cursor": "realdictcursor"}, "pushdown"),
+        ("postgres", {"cursor": "dictcursor"}, "pushdown"),
         ("mysql", {}, "pushdown"),
         ("mysql", {"cursor": "dictcursor"}, "pushdown"),
         ("mysql", {"client": "mysql-connector-python"}, "pushdown"),
@@ -98,8 +103,21 @@ def test_a_connection_that_cannot_serve_says_why(airflow_home, connect, connecti
         audit(CONVENTIONS, resolve_location("conn:other"))
 
 
-def test_a_server_that_is_down_is_retried(run, connect, orders):
-    connect("down", conn_type="postgres", host=HOST, port=free_port(), login="ann", password="hunter2-pass")
+def test_the_command_finds_a_connection_in_airflows_database(airflow_home, warehouse):
+    with create_session() as session:
+        session.add(Connection(conn_id="stored", conn_type="duckdb", host=str(warehouse)))
+    sides = ["--source", "conn:stored", "--source-table", "orders", "--target", "conn:stored", "--target-table", "copy"]
+    environment = {name: value for name, value in os.environ.items() if name != "_AIRFLOW_PROCESS_CONTEXT"}
+    command = [sys.executable, "-m", "airflow_provider_integrity", "reconcile", *sides, "--json-out", "-"]
+
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["verdict"] == "match"
+
+
+def test_a_server_that_is_down_is_retried(run, connect, orders, closed_port):
+    connect("down", conn_type="postgres", host=HOST, port=closed_port, login="ann", password="hunter2-pass")
     done = run(alone(ReconcileOperator, **orders("copy") | {"source_conn_id": "down"}, **RETRIES))
 
     assert (done.states["gate"], done.tries["gate"], done.xcom()["retryable"]) == ("failed", 2, True)
@@ -164,12 +182,17 @@ def test_other_locations_come_back_as_given(tmp_path):
     assert resolve_location(ObjectStoragePath(f"file://{tmp_path}")) == str(tmp_path)
 
 
+def test_a_store_whose_provider_is_missing_names_it(monkeypatch):
+    monkeypatch.setattr("airflow.sdk.io.fs._register_filesystems", dict)
+    with pytest.raises(InputError, match="needs apache-airflow-providers-google"):
+        resolve_location("gs://bucket/key")
+
+
 @pytest.mark.parametrize(
     ("url", "message"),
     [
         ("s3://typo@bucket/key", "no Airflow connection 'typo'"),
         ("s3://id:hunter2@bucket/key", r"s3://id:\*\*\*@bucket/key holds a login"),
-        ("gs://bucket/key", "needs apache-airflow-providers-google"),
     ],
 )
 def test_a_store_that_cannot_be_reached_says_why(airflow_home, url, message):

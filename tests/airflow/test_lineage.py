@@ -9,6 +9,7 @@ from airflow_provider_integrity.operators import ReconcileOperator, Scd2AuditOpe
 from airflow_provider_integrity.operators.lineage import reconciled_datasets
 from tests.support.airflow_data import CONVENTIONS, damage_history
 from tests.support.airflow_runs import alone
+from tests.support.servers_launch import HOST
 
 
 def inputs(run, operator, **arguments):
@@ -47,8 +48,6 @@ def test_an_audit_asserts_only_the_checks_that_ran(run, warehouse):
 @pytest.mark.parametrize(
     ("side", "names"),
     [
-        (Side(IntegrityHook("pg"), "orders"), [("postgres://db:5432", "shop.public.orders")]),
-        (Side(IntegrityHook("pg"), query="SELECT * FROM raw.a"), [("postgres://db:5432", "shop.raw.a")]),
         (Side("postgresql://ann:secret@db:5432/shop", "raw.a"), [("postgres://db:5432", "shop.raw.a")]),
         (Side("mysql://db:3306/shop", "a"), [("mysql://db:3306", "shop.a")]),
         (Side("/data/w.sqlite", "a"), [("sqlite:///data/w.sqlite", "a")]),
@@ -58,10 +57,18 @@ def test_an_audit_asserts_only_the_checks_that_ran(run, warehouse):
         (Side(object()), []),
     ],
 )
-def test_datasets_are_named_as_other_producers_name_them(connect, warehouse, side, names):
-    connect("pg", conn_type="postgres", host="db", schema="shop")
+def test_datasets_are_named_as_other_producers_name_them(warehouse, side, names):
+    assert named(side, warehouse) == names
+
+
+def test_a_connections_tables_are_named_as_its_own_provider_names_them(postgres, connect, warehouse):
+    server = {"host": HOST, "port": postgres.port, "schema": postgres.name, "login": "postgres"}
+    hook, namespace = IntegrityHook(connect("pg", conn_type="postgres", **server)), f"postgres://{HOST}:{postgres.port}"
+
+    assert named(hook.table("orders"), warehouse) == [(namespace, f"{postgres.name}.public.orders")]
+    assert named(hook.query("SELECT * FROM raw.a"), warehouse) == [(namespace, f"{postgres.name}.raw.a")]
+
+
+def named(side, warehouse):
     result = reconcile(Side(warehouse, "orders"), Side(warehouse, "copy"))
-
-    datasets = reconciled_datasets(side, Side(object()), result)
-
-    assert [(dataset.namespace, dataset.name) for dataset in datasets] == names
+    return [(dataset.namespace, dataset.name) for dataset in reconciled_datasets(side, Side(object()), result)]

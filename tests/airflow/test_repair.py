@@ -2,13 +2,11 @@
 
 import json
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from airflow.models import DagRun, Variable
-from airflow.providers.standard.operators.python import PythonOperator
-from airflow.utils.session import create_session
-from sqlalchemy import update
+from airflow.models import Variable, dagrun
 
 from airflow_provider_integrity import plan_repair
 from airflow_provider_integrity.operators import RepairPlanOperator
@@ -46,6 +44,7 @@ def test_a_plan_writes_nothing_even_when_armed(run, history):
     assert (done.xcom()["digest"], done.xcom()["applied"]) == (history.digest, False)
     assert f"airflow variables set {INTERLOCK} {history.digest}" in done.log
     assert "UPDATE" not in json.dumps(done.xcom()) + done.log
+    assert "UPDATE" in Path(done.outcome()["report_path"]).with_suffix(".sql").read_text()
     assert SECRET_KEY not in done.log
     assert (history.rows(), interlock()) == (history.damaged, history.digest)
 
@@ -83,17 +82,21 @@ def test_an_armed_repair_is_applied_and_can_be_undone(run, history):
     assert (history.rows(), interlock()) == (history.damaged, None)
 
 
-def test_a_scheduled_run_is_refused_even_when_armed(run, history):
-    def make_scheduled(dag):
-        with create_session() as session:
-            session.execute(update(DagRun).filter_by(dag_id=dag.dag_id).values(run_type="scheduled"))
+def test_a_scheduled_run_is_refused_even_when_armed(run, history, monkeypatch):
+    create = dagrun.get_or_create_dagrun
 
-    dag = repair(apply=True)
-    PythonOperator(task_id="first", python_callable=make_scheduled, dag=dag) >> dag.tasks[0]
+    def create_scheduled(*, session, **options):
+        created = create(session=session, **options)
+        created.run_type = "scheduled"
+        session.merge(created)
+        session.commit()
+        return created
+
+    monkeypatch.setattr(dagrun, "get_or_create_dagrun", create_scheduled)
     Variable.set(INTERLOCK, history.digest)
-    done = run(dag)
+    done = run(repair(apply=True))
 
-    assert done.states == {"first": "success", **REFUSED}
+    assert done.states == REFUSED
     assert "this run is scheduled" in done.xcom()["message"]
     assert (history.rows(), interlock()) == (history.damaged, history.digest)
 
@@ -114,6 +117,16 @@ def test_a_read_only_connection_plans_and_another_writes(run, history, warehouse
     assert "marked read_only" in run(repair(apply=True)).xcom()["message"]
     assert run(repair(apply=True, write_conn_id="writer")).states == DONE
     assert history.rows() == history.healthy
+
+
+def test_a_plan_that_cannot_be_applied_offers_its_script_and_no_command(run, history, warehouse):
+    execute(warehouse, "ALTER TABLE dim RENAME TO kept; CREATE VIEW dim AS FROM kept")
+    done = run(repair(apply=True))
+
+    assert done.states == REFUSED
+    assert done.xcom()["cannot_apply"]
+    assert "attempt=1.sql" in done.log
+    assert "airflow variables set" not in done.log
 
 
 def test_apply_and_undo_together_are_refused(run, history):
