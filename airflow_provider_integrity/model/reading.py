@@ -66,6 +66,8 @@ class Spelling(Section):
 
     decimal: Annotated[str, _Named, _one_of(".", ",")] | None = None
     thousands: Annotated[str, _Named, _one_of(",", ".", " ", "'", "")] | None = None
+    unit: str | None = None
+    """Text to drop from numbers, such as `$`."""
     date_order: Literal["dmy", "mdy"] | None = None
     date_format: Annotated[str, AfterValidator(_date_format)] | None = None
     true_values: Names | None = None

@@ -1,17 +1,19 @@
 """Give types to the columns of a text file, from all of their cells."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
-from ...model.reading import Spelling
 from ..relation import Relation
-from ..sql import Node, column, sql
+from ..sql import Node, column
 from ..types import TEXT, Column, ColumnType, Kind
 from . import inference
 from .binary_cells import as_bytes, binary_questions
+from .decimal_marks import DecimalMarks
 from .plain_cells import Facts, all_plain, cast, gather, has_plain_form, holding_type, measures
-from .respelling import AMOUNTS, AmbiguityError, Cells, DecimalMarks
+from .respelling import AMOUNTS, AmbiguityError, Cells, prepared
+from .text_scan import TextScan
 
 
 @dataclass(frozen=True)
@@ -25,29 +27,28 @@ class _Read:
 
 
 class CellTypes:
-    """`UntypedCells` for the rows that `load` gives. `head` has their columns, and costs no scan."""
+    """The two functions of `UntypedCells`. What one has learnt of a column, the other does not scan for again."""
 
-    def __init__(
-        self,
-        head: Relation,
-        load: Callable[[], Relation],
-        spellings: Mapping[str, Spelling],
-        place_of: Callable[[str, str], str],
-    ) -> None:
-        self._head, self._load, self._spellings, self._place_of = head, load, spellings, place_of
-        self._engine = head.engine
-        self._reads: dict[object, _Read | AmbiguityError] = {}
-        self._marks = DecimalMarks(head.reading)
+    def __init__(self, scan: TextScan, json_columns: Set[str]) -> None:
+        self._scan, self._json_columns = scan, json_columns
+        self._head, self._engine = scan.head, scan.head.engine
+        self._reads: dict[str, _Read | AmbiguityError] = {}
+        self._marks = DecimalMarks(scan.head.reading)
+
+    @cached_property
+    def _rows(self) -> Relation:
+        """The cells, and beside them the readings of each column that has needed any."""
+        return self._scan.rows
 
     def infer(self, names: Sequence[str]) -> dict[str, ColumnType]:
         """A column that has two readings is marked `as_text`: it can be compared as written, but not read."""
         own = {name: self._head.column(name).name for name in names}
-        rows = self._load()
-        types = inference.likely_types(rows, {name: self._spellings[name] for name in own.values()})
+        types = inference.likely_types(self._rows, {name: self._scan.spellings[name] for name in own.values()})
+        types |= dict.fromkeys(types.keys() & self._json_columns, ColumnType(Kind.JSON, "JSON"))
         likely = [self._cells(name, of) for name, of in types.items() if has_plain_form(of)]
         reads = self._study(likely)
         unusual = [cells for cells in likely if not isinstance(read := reads[cells.name], _Read) or read.respelled]
-        checks = gather(rows, {cells.name: inference.loss_checks(cells) for cells in unusual})
+        checks = gather(self._rows, {cells.name: inference.loss_checks(cells) for cells in unusual})
         for cells in likely:
             sound = cells.name not in checks or inference.loses_nothing(cells, checks[cells.name])
             types[cells.name] = _inferred(cells.wanted, reads[cells.name]) if sound else TEXT
@@ -56,28 +57,26 @@ class CellTypes:
     def read_as(self, types: Mapping[str, ColumnType]) -> Relation:
         named = {self._head.column(name).name: of for name, of in types.items()}
         asked = {name: self._cells(name, of) for name, of in named.items() if of.kind not in (Kind.TEXT, Kind.NULL)}
-        rows = self._load()
         reads: dict[str, _Read] = {}
         for name, read in self._study(list(asked.values())).items():
             if isinstance(read, AmbiguityError):
                 raise read
             reads[name] = read
-        typed = rows.derive(
+        typed = self._rows.derive(
             [
                 self._typed(asked[held.name], reads[held.name]) if held.name in asked else (held, column(held.name))
-                for held in rows.columns
+                for held in self._head.columns
             ]
         )
         if notes := {name: dict(read.notes) for name, read in reads.items() if read.notes}:
             self._warn(notes)
-            typed = replace(typed, reading={**rows.reading, "columns": notes})
-        if any(read.respelled for read in reads.values()):  # that is slow, so it is done once
-            stored = self._engine.session.workspace.store(typed.select([sql("*")]), typed.label, self._engine)
-            return replace(typed, source=stored.source)
+            typed = replace(typed, reading={**typed.reading, "columns": notes})
         return typed
 
     def _cells(self, name: str, wanted: ColumnType) -> Cells:
-        return Cells(self._engine, name, replace(wanted, as_text=False), self._spellings[name], self._place_of)
+        return Cells(
+            self._engine, name, replace(wanted, as_text=False), self._scan.spellings[name], self._scan.place_of
+        )
 
     def _typed(self, cells: Cells, read: _Read) -> tuple[Column, Node]:
         if cells.wanted.kind is Kind.BINARY:
@@ -87,45 +86,46 @@ class CellTypes:
         return Column(cells.name, TEXT, meant=cells.wanted), read.value
 
     def _study(self, columns: Sequence[Cells]) -> dict[str, _Read | AmbiguityError]:
-        """One scan finds the columns that are in ISO spelling already. The others take two more."""
+        """One scan finds the columns that are in ISO spelling already. Only the others take more."""
         new = [cells for cells in columns if cells.key not in self._reads]
-        first = gather(self._load(), {cells.name: _first_questions(cells) for cells in new})
+        first = gather(self._rows, {cells.name: _first_questions(cells) for cells in new})
         odd, doubtful = [], []
         for cells in new:
             facts = first[cells.name]
             if cells.wanted.kind is Kind.BINARY:
-                self._read_bytes(cells, facts)
+                value, notes = as_bytes(cells, facts)
+                self._reads[cells.key] = _Read(value, notes=notes)
             elif not has_plain_form(cells.wanted) or not all_plain(facts) or cells.is_overridden:
                 odd.append(cells)
             else:
                 self._reads[cells.key] = _Read(cells.raw, facts)
-                if cells.wanted.kind in AMOUNTS and not self._marks.see_plain(cells, facts):
+                if cells.wanted.kind in AMOUNTS and not cells.given_mark and self._marks.is_doubtful(facts):
                     doubtful.append(cells)
-        second = gather(self._load(), {cells.name: cells.questions() for cells in odd})
-        for cells in odd:
-            self._marks.see(cells, second[cells.name])
+        second = self._try_readings(odd)
         if not self._marks.trusts_points:
-            second |= gather(self._load(), {cells.name: cells.questions() for cells in doubtful})
-            odd += doubtful
-        self._respell(odd, second)
+            second |= self._try_readings(doubtful)
+        self._respell([cells for cells in new if cells.name in second], second)
         return {cells.name: self._reads[cells.key] for cells in columns}
 
-    def _read_bytes(self, cells: Cells, facts: Facts) -> None:
-        value, notes = as_bytes(cells, facts)
-        self._reads[cells.key] = _Read(value, notes=notes)
+    def _try_readings(self, columns: Sequence[Cells]) -> dict[str, Facts]:
+        if columns:
+            self._rows = prepared(self._rows, columns)
+        answers = gather(self._rows, {cells.name: cells.questions() for cells in columns})
+        for facts in answers.values():
+            self._marks.see(facts)
+        return answers
 
     def _respell(self, columns: Sequence[Cells], facts: Mapping[str, Facts]) -> None:
-        chosen = {}
+        chosen: list[tuple[Cells, Node, dict[str, Any]]] = []
         for cells in columns:
             try:
-                chosen[cells.name] = cells, *cells.respelled(facts[cells.name], self._marks)
+                chosen.append((cells, *cells.respelled(facts[cells.name], self._marks)))
             except AmbiguityError as error:
                 self._reads[cells.key] = error
-        measured = [(cells, value) for cells, value, _ in chosen.values() if has_plain_form(cells.wanted)]
-        texts = self._load().derive([(Column(cells.name, TEXT), value) for cells, value in measured])
-        answers = gather(texts, {cells.name: measures(self._engine, cells.raw, cells.wanted) for cells, _ in measured})
-        for name, (cells, value, notes) in chosen.items():
-            self._reads[cells.key] = _Read(value, answers.get(name, {}), notes, respelled=True)
+        texts = self._rows.derive([(Column(cells.name, TEXT), value) for cells, value, _ in chosen])
+        answers = gather(texts, {cells.name: _first_questions(cells) for cells, _, _ in chosen})
+        for cells, value, notes in chosen:
+            self._reads[cells.key] = _Read(value, answers[cells.name], notes, respelled=True)
 
     def _warn(self, notes: Mapping[str, Mapping[str, Any]]) -> None:
         label, warn = self._head.label, self._engine.session.warn
@@ -139,6 +139,11 @@ class CellTypes:
             warn(
                 f"In {label}, the separator in {', '.join(map(repr, borrowed))} could mark decimals or thousands,"
                 " and was read as the file's other numbers are written. To settle that, set decimal."
+            )
+        if with_units := [name for name, said in notes.items() if "unit" in said]:
+            warn(
+                f"In {label}, the cells of {', '.join(map(repr, with_units))} hold a currency or unit,"
+                " so they are not numbers. To drop it, set unit."
             )
 
 

@@ -4,13 +4,15 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from ...model.errors import InputError
 from ...model.reading import ReadOptions
 from ..session import Session
-from .csv_layout import Layout
+from .csv_layout import DELIMITERS, Layout
 from .csv_rows import Dialect, Quoted, QuoteError, is_blank, is_empty, plain_line, used_width
+from .limits import file_faults
 from .listing import CHUNK_BYTES, Part, scratch_path
 
 _REOPENED = re.compile(rb'" +"')
@@ -29,14 +31,19 @@ class CsvFile:
     longest_row: int = 0
     """In bytes at most, if it is known."""
 
+    @cached_property
+    def size(self) -> int:
+        with file_faults(self.part.name):
+            return self.part.path.stat().st_size
+
     def is_strict(self, read: ReadOptions) -> bool:
         """Whether DuckDB either reads it as `rows` does, or fails."""
         layout, dialect = self.layout, self.layout.dialect
         if self.is_tidy:
             return True
-        usual = dialect == Dialect(dialect.delimiter) and len(dialect.delimiter.encode()) == 1
+        usual = dialect == Dialect(dialect.delimiter) and dialect.delimiter in DELIMITERS
         simple = layout.plain and not layout.skipped and not read.skip_footer and len(layout.names) > 1
-        return usual and simple and dialect.delimiter != " " and not self._reopens_quotes()
+        return usual and simple and not self._reopens_quotes()
 
     def _reopens_quotes(self) -> bool:
         """DuckDB would read the malformed `"a" "b"` as `a b`."""
@@ -50,6 +57,8 @@ class CsvFile:
         """The rows below the header, each with its line."""
         with self.part.path.open(encoding="utf-8", newline="") as file:
             rows = self.layout.dialect.rows(file, self.part.name, self.layout.skipped)
+            if self.unit == "row" and not self.is_tidy:  # a sheet's row is one row, whatever line breaks it holds
+                rows = enumerate((cells for _, cells in rows), self.layout.skipped + 1)
             if self.layout.header:
                 next(rows, None)
             yield from rows

@@ -14,7 +14,7 @@ from .csv_rows import Dialect, Quoted, QuoteError, is_blank, is_empty, used_widt
 from .limits import check_names
 from .listing import Part
 
-_DELIMITERS = (",", ";", "\t", "|", "\x01", "\x1f")
+DELIMITERS = (",", ";", "\t", "|", "\x01", "\x1f")
 _SAMPLE_ROWS = 200
 _MAX_TITLE_ROWS = 30
 _SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?\s*', re.IGNORECASE)
@@ -60,7 +60,7 @@ def find_layout(part: Part, read: ReadOptions) -> Layout | None:
         if hint := _SEP_LINE.fullmatch(file.readline(20)):
             skipped, declared = max(skipped, 1), hint[1]
     given = read.delimiter or declared
-    guesses = [_guess(part, delimiter, skipped, read) for delimiter in ([given] if given else _DELIMITERS)]
+    guesses = [_guess(part, delimiter, skipped, read) for delimiter in ([given] if given else DELIMITERS)]
     if not any(guess.rows for guess in guesses):
         _sample(part, guesses[0].dialect, skipped, strict=True)
         return None

@@ -12,7 +12,7 @@ from typing import IO
 from ...model.errors import InputError
 from .limits import MAX_ROW_BYTES, row_too_long
 
-_SPECIAL = re.compile('[,"\r\n]').search
+_QUOTE_OR_BREAK = re.compile('["\r\n]').search
 
 
 class Quoted(str):
@@ -138,5 +138,11 @@ def used_width(cells: list[str]) -> int:
 
 def plain_line(cells: list[str]) -> str:
     """A row as strict comma-separated text."""
-    quoted = ['"' + cell.replace('"', '""') + '"' if type(cell) is Quoted or _SPECIAL(cell) else cell for cell in cells]
+    line = ",".join(cells)
+    if line.count(",") < len(cells) and not _QUOTE_OR_BREAK(line) and Quoted not in map(type, cells):
+        return line + "\n"
+    quoted = [
+        '"' + cell.replace('"', '""') + '"' if type(cell) is Quoted or "," in cell or _QUOTE_OR_BREAK(cell) else cell
+        for cell in cells
+    ]
     return ",".join(quoted) + "\n"

@@ -20,10 +20,10 @@ def check_names(names: Sequence[str], label: str, remedy: str = "Rename one of t
     for name in names:
         if not name or "\0" in name:
             raise InputError(f"{label} has a column whose name is empty or holds a NUL character.")
-        if (twin := seen.get(name.lower())) is not None:
+        if (twin := seen.get(name.casefold())) is not None:
             both = repr(name) if twin == name else f"{twin!r} and {name!r}, which differ only by case"
             raise InputError(f"{label} has two columns named {both}. {remedy}")
-        seen[name.lower()] = name
+        seen[name.casefold()] = name
 
 
 def row_too_long(label: str, line: int) -> RefusedError:

@@ -55,7 +55,11 @@ class _Disk:
 
     def version(self, path: str) -> object:
         status = Path(path).stat()
-        return (status.st_ino, status.st_size, status.st_mtime_ns) if Path(path).is_file() else "a pipe"
+        return (
+            (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            if Path(path).is_file()
+            else "a pipe"
+        )
 
     def name(self, path: str) -> str:
         return path

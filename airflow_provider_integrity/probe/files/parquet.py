@@ -20,6 +20,11 @@ from .listing import Part
 from .stacking import PART_COLUMN, partition_names, path_list, stacked, with_partitions
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+# Whether a plain INT96 column, or one that nests such timestamps, has any finer than a microsecond.
+_FINER = {
+    True: "bool_or(nanosecond({v}.time) % 1000 <> 0)",
+    False: r"bool_or(regexp_matches(CAST({v} AS VARCHAR), ':\d\d\.\d{{7}}'))",
+}
 
 
 class _Field(NamedTuple):
@@ -38,7 +43,12 @@ def open_parquet(engine: Engine, parts: Sequence[Part]) -> Relation:
         alike.setdefault(schema, []).append(part)
     partitions = {key: _partition_type([part.partition.get(key) for part in parts]) for key in partition_names(parts)}
     groups = [_group(engine, schema, members, partitions) for schema, members in alike.items()]
-    reading = {"format": "parquet", "files": len(parts), "schemas": len(groups), "partitions": list(partitions)}
+    reading = {
+        "format": "parquet",
+        "files": len(parts),
+        "schemas": len(groups) > 1 and len(groups),
+        "partitions": list(partitions),
+    }
     return replace(stacked(groups), reading={key: value for key, value in reading.items() if value})
 
 
@@ -102,13 +112,17 @@ def _with_nanoseconds(cut: Relation, whole: Relation) -> Relation:
     """INT96 has both nanoseconds and years past 2262, and no DuckDB timestamp has both."""
     engine = cut.engine
     pairs = list(zip(cut.columns, whole.columns, strict=True))
-    stamps = [short for short, long in pairs if short.type != long.type and short.type.kind is Kind.TIMESTAMP]
-    fine = "bool_or(nanosecond({v}.time) % 1000 <> 0)"
-    checks = [engine.native(fine, v=column(stamp.name)) for stamp in stamps]
-    answers = engine.rows(whole.select(checks))[0] if checks else ()
+    stamps = [short for short, long in pairs if short.type != long.type]
+    checks = [engine.native(_FINER[not stamp.type.fields], v=column(stamp.name)) for stamp in stamps]
+    answers = engine.rows(whole.select(checks))[0]
     too_fine = {stamp.name for stamp, answer in zip(stamps, answers, strict=True) if answer}
     if not too_fine:
         return cut
+    if nested := next((stamp for stamp in stamps if stamp.type.fields), None):
+        raise InputError(
+            f"The column {nested.name!r} of {cut.label} nests INT96 timestamps, and the file has some with nanoseconds,"
+            " which cannot be read exactly. Write them as INT64."
+        )
     values: list[tuple[Column, Node]] = []
     for short, long in pairs:
         value = column(short.name)

@@ -1,14 +1,17 @@
 """The ways that people write values, each as SQL that rewrites a cell in ISO spelling, or gives NULL if it cannot."""
 
+from collections.abc import Iterable
+
 from ...model.reading import Spelling
 from ..engines.base import Engine
+from ..engines.duckdb_text import read_text
 from ..sql import Node, string, verbatim
+from ..types import ColumnType, Kind
 
 NULL_MARKERS = ("", "NULL", "null", "Null", "(null)", "\\N", "NA", "N/A", "n/a", "None", "<NA>", "NaT")
 """NULL in a column of numbers, dates or the like. In a text column they are text."""
 BOOLEAN_WORDS = (("true", "false"), ("t", "f"), ("yes", "no"), ("y", "n"), ("on", "off"))
 NOT_FINITE = r"(?i)[-+]?(nan|inf|infinity)"
-SHORT_YEAR = r"\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d\d([ T].*)?"
 
 _SPACES = "\u00a0\u202f\u2009"
 _CLOCK = r"(\d\d?)(:\d\d)(:\d\d)?(?:[.,](\d+))?\s*([AaPp][Mm])?"
@@ -31,8 +34,8 @@ _ISO_CLOCK = (
 )
 
 
-def among(engine: Engine, cell: Node, texts: tuple[str, ...] | list[str]) -> Node:
-    return engine.native("list_contains([{texts}], {cell})", cell=cell, texts=[string(text) for text in texts])
+def among(engine: Engine, cell: Node, texts: Iterable[str]) -> Node:
+    return engine.native("({cell} IN ({texts}))", cell=cell, texts=[string(text) for text in texts])
 
 
 def fits(engine: Engine, cell: Node, pattern: str) -> Node:
@@ -40,26 +43,50 @@ def fits(engine: Engine, cell: Node, pattern: str) -> Node:
 
 
 def trimmed(engine: Engine, cell: Node) -> Node:
-    return engine.native("trim({cell}, {spaces})", cell=cell, spaces=string(f" \t{_SPACES}"))
+    # Trimming is slow, and few cells need it.
+    return engine.native(
+        "CASE WHEN ascii({cell}) BETWEEN 33 AND 126 AND strlen({cell}) = length({cell})"
+        " AND NOT suffix({cell}, ' ') AND NOT suffix({cell}, chr(9)) THEN {cell} ELSE trim({cell}, {spaces}) END",
+        cell=cell,
+        spaces=string(f" \t{_SPACES}"),
+    )
 
 
 def as_number(engine: Engine, cell: Node, decimal: str, thousands: str | None) -> Node:
-    """`1.234,5`, `1 234,5`, `(1234,5)` and `1234,5-`, or the same with a decimal point."""
+    """`1.234,5`, `1 234,5`, `(1234,5)` and `1234,5-`, or the same with a decimal point. Leading zeros are kept."""
     other = "." if decimal == "," else ","
     classes = {other: f"[{other}]", " ": f"[ {_SPACES}]", "'": "['’]"}
-    marks = [pattern for mark, pattern in classes.items() if thousands in (None, mark)]
-    # Lakhs are grouped in twos: 12,34,567.
-    grouped = "".join(rf"|[1-9]\d{{0,2}}(?:{mark}\d{{3}})+" for mark in marks)
-    grouped += r"|[1-9]\d?(?:,\d\d)+,\d{3}" if "[,]" in marks else ""
-    size = rf"(?:(?:\d+{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d{{1,3}})?"
-    return engine.native(
-        "CASE WHEN regexp_full_match({cell}, {pattern}) THEN"
-        " CASE WHEN regexp_matches({cell}, '^[-−(]|-$') THEN '-' ELSE '' END"
-        " || replace(regexp_replace({cell}, {noise}, '', 'g'), ',', '.') END",
+    marks = {mark: pattern for mark, pattern in classes.items() if thousands in (None, mark)}
+    size = rf"(?:(?:\d+{_grouped(marks.values())})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d{{1,3}})?"
+    iso = engine.native(
+        "(CASE WHEN regexp_matches({cell}, '^[-−(]|-$') THEN '-' ELSE '' END"
+        " || replace(regexp_replace({cell}, {noise}, '', 'g'), ',', '.'))",
         cell=cell,
-        pattern=string(rf"[-+−]?{size}|\({size}\)|{size}-"),
         noise=string(f"^[-+−(]|[-)]$|[{other} {_SPACES}'’]"),
     )
+    return engine.native(
+        r"CASE WHEN regexp_full_match({cell}, {simple}) THEN replace(replace({cell}, {other}, ''), ',', '.')"
+        r" WHEN regexp_full_match({cell}, {any}) THEN list_transform([{iso}], lambda _iso_:"
+        r" CASE WHEN regexp_matches(_iso_, '^-?0\d') THEN _iso_ ELSE {canonical} END)[1]"
+        " WHEN regexp_full_match({cell}, {not_finite}) THEN {special} END",
+        cell=cell,
+        simple=string(rf"-?(?:\d+{_grouped([f'[{other}]']) if other in marks else ''})(?:[{decimal}]\d+)?"),
+        other=string(other),
+        any=string(rf"[-+−]?{size}|\({size}\)|{size}-"),
+        iso=iso,
+        canonical=read_text(engine, verbatim("_iso_"), ColumnType(Kind.DECIMAL)),
+        not_finite=string(NOT_FINITE),
+        special=engine.native(
+            "CASE WHEN suffix(lower({v}), 'nan') THEN 'NaN' WHEN prefix({v}, '-') THEN '-Infinity' ELSE 'Infinity' END",
+            v=cell,
+        ),
+    )
+
+
+def _grouped(marks: Iterable[str]) -> str:
+    """Further alternatives for a pattern: digits in threes. With commas also in lakhs, as in 12,34,567."""
+    lakhs = {"[,]": r"|[1-9]\d?(?:,\d\d)+,\d{3}"}
+    return "".join(rf"|[1-9]\d{{0,2}}(?:{mark}\d{{3}})+{lakhs.get(mark, '')}" for mark in marks)
 
 
 def as_instant(engine: Engine, cell: Node, order: str) -> Node:
@@ -97,7 +124,8 @@ def as_formatted_instant(engine: Engine, cell: Node, pattern: str) -> Node:
     elif factor := _EPOCH_MICROSECONDS.get(pattern):
         places = len(str(factor)) - 1
         moment = engine.native(
-            "CASE WHEN {fits} THEN make_timestamp(TRY_CAST(TRY_CAST({cell} AS DECIMAL(28, 6)) * {factor} AS BIGINT)) END",
+            "CASE WHEN {fits} THEN"
+            " make_timestamp(TRY_CAST(TRY_CAST({cell} AS DECIMAL(28, 6)) * {factor} AS BIGINT)) END",
             fits=fits(engine, cell, rf"-?\d{{1,{18 - places}}}(\.\d{{0,{places}}}0*)?"),
             cell=cell,
             factor=verbatim(str(factor)),

@@ -57,10 +57,15 @@ def stacked(groups: Sequence[Relation]) -> Relation:
     if len(groups) == 1:
         check_names([held.name for held in first.columns], engine.label)
         return replace(first, label=engine.label)
+    # A file with both `a b` and `a_b` means them as two columns.
+    loose = first.loose_names and all(
+        len({name_key(held.name, loose=True) for held in group.columns}) == len(group.columns) for group in groups
+    )
+    groups = [replace(group, loose_names=loose) for group in groups]
     names: dict[str, str] = {}
     for group in groups:
         for held in group.columns:
-            names.setdefault(name_key(held.name, first.loose_names), held.name)
+            names.setdefault(name_key(held.name, loose), held.name)
     check_names(list(names.values()), engine.label)
     columns = tuple(_common_column(groups, wanted) for wanted in names.values())
     selects = [

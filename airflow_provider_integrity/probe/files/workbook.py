@@ -1,5 +1,7 @@
 """One sheet of an xlsx workbook as delimited text."""
 
+import re
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -12,6 +14,9 @@ from ...model.reading import ReadOptions
 from ..session import Session
 from .csv_rows import Dialect, Quoted, plain_line
 from .listing import Part, scratch_path
+
+_QUIETING = threading.RLock()  # warning filters are shared by all threads
+_CONTROL_CHARACTER = re.compile("_x(00[01][0-9A-F])_")
 
 
 def sheet_as_csv(session: Session, part: Part, read: ReadOptions) -> tuple[Part, str]:
@@ -27,7 +32,7 @@ def sheet_as_csv(session: Session, part: Part, read: ReadOptions) -> tuple[Part,
     with ragged.open(encoding="utf-8", newline="") as source, path.open("w", encoding="utf-8", newline="") as copy:
         for _, cells in Dialect().rows(source, part.name):
             row = [cells[place] if place < len(cells) else "" for place in places]
-            copy.write(plain_line(row) if cells != [""] else "\n")
+            copy.write(plain_line(row) if any(cells) or read.keep_blank_rows else "\n")
     ragged.unlink()
     return replace(part, path=path), sheet.title
 
@@ -37,7 +42,7 @@ def _workbook(part: Part, *, formulas: bool) -> Iterator[Any]:
     from openpyxl import load_workbook
 
     try:
-        with part.path.open("rb") as file, warnings.catch_warnings():
+        with part.path.open("rb") as file, _QUIETING, warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # about styles and other parts that it skips
             with closing(load_workbook(file, read_only=True, data_only=not formulas, keep_links=False)) as book:
                 yield book
@@ -94,7 +99,7 @@ def _rows(session: Session, part: Part, sheet: Any) -> Iterator[list[str]]:
 def _text(cell: Any) -> str:
     value = cell.value
     if value is None or isinstance(value, str):
-        return Quoted(value) if value else ""
+        return Quoted(_CONTROL_CHARACTER.sub(lambda code: chr(int(code[1], 16)), value)) if value else ""
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, datetime):

@@ -1,0 +1,39 @@
+"""What a file's other columns tell of a number such as `1.234` or `1,234`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from .plain_cells import Facts
+
+
+class DecimalMarks:
+    def __init__(self, reading: Mapping[str, Any]) -> None:
+        self.typed = reading["format"] != "csv"
+        """The format has numbers of its own, which always have a decimal point."""
+        self._delimiter = reading.get("delimiter", ",")
+        self._shown: set[str] = set()
+
+    def see(self, facts: Facts) -> None:
+        """Note the marks that only one reading of a column's cells fits."""
+        self._shown |= {mark for mark in ".," if facts.get(mark) is not None}
+
+    def is_doubtful(self, plain: Facts) -> bool:
+        """Whether the points in a column of plain numbers could all mark thousands."""
+        if plain["scale"] == 3 and plain["whole"] <= len("-999"):
+            return True
+        if plain["scale"]:
+            self._shown.add(".")
+        return False
+
+    @property
+    def trusts_points(self) -> bool:
+        # Semicolons are the delimiter where the comma is the decimal mark.
+        return self.typed or ("," not in self._shown and (";" not in self._delimiter or "." in self._shown))
+
+    def mark(self, has_commas: bool) -> str | None:
+        """The decimal mark for a column that both readings fit, if the file leaves no doubt."""
+        if not has_commas and self.trusts_points:
+            return "."
+        if len(self._shown) != 1 or self.typed or (not has_commas and self._delimiter == ","):
+            return None
+        return next(iter(self._shown))

@@ -1,0 +1,140 @@
+"""The cells of text files as one relation, all text."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from sqlglot import exp
+
+from ...model.errors import EngineError, TransientError
+from ...model.reading import ReadOptions, Spelling
+from ..engines.base import Engine
+from ..relation import Relation
+from ..sql import Node, all_of, column, number, sql, string
+from ..transfer import pull
+from ..types import TEXT, Column
+from .csv_file import CsvFile
+from .csv_layout import Layout
+from .limits import file_faults
+from .spellings import among
+from .stacking import PART_COLUMN, partition_names, path_list, stacked, with_partitions
+
+# Larger files are parsed again for each scan, which spares the disk a copy several times their size.
+_MAX_BYTES_KEPT = 256 * 2**20
+_USUAL_ROW_BYTES = 2_000_000
+_LINE_COLUMN = "_integrity_line_"
+_ESCAPED_NULL = "\\N"
+
+
+class TextScan:
+    def __init__(self, engine: Engine, files: Sequence[CsvFile], read: ReadOptions) -> None:
+        self._engine, self._read = engine, read
+        self._files = [file if file.is_strict(read) else file.tidied(engine.session, read) for file in files]
+        self._usual_nulls = [_ESCAPED_NULL] if files[0].reading["format"] == "csv" else []
+        self._nulls_given = any(spelling.null_values is not None for spelling in (read, *read.columns.values()))
+        self.head = self._stack()
+        """The columns, known before any scan. Its rows are not yet checked."""
+        self.spellings = self._spellings()
+
+    @cached_property
+    def rows(self) -> Relation:
+        """The cells, once every row is known to be sound. Raises, with the line, if one is not."""
+        rows = None if all(file.is_tidy for file in self._files) else self._as_they_stand()
+        if rows is None:
+            session = self._engine.session
+            with file_faults(self._engine.label):
+                self._files = [file if file.is_tidy else file.tidied(session, self._read) for file in self._files]
+            rows = self._kept(self._stack())
+        return (
+            rows.derive([(held, self._unless_null(held.name)) for held in rows.columns]) if self._nulls_given else rows
+        )
+
+    def place_of(self, name: str, cell: str) -> str:
+        return next(filter(None, (file.place_of(name, cell) for file in self._files)), self._engine.label)
+
+    def _as_they_stand(self) -> Relation | None:
+        """None if DuckDB fails on the files, or finds a row of NULLs: only a closer look tells what that is."""
+        own = {self.head.column(name).name for file in self._files for name in file.layout.names}
+        blank = all_of(sql("$cell IS NULL", cell=column(name)) for name in sorted(own))
+        try:
+            rows = self._kept(self.head)
+            if not self._engine.rows(rows.select([sql("BOOL_OR($blank)", blank=blank)]))[0][0]:
+                return rows
+        except TransientError:
+            raise
+        except EngineError:
+            return None
+        if rows is not self.head:
+            self._engine.session.workspace.drop(rows)
+        return None
+
+    def _kept(self, rows: Relation) -> Relation:
+        return pull(rows) if sum(file.size for file in self._files) <= _MAX_BYTES_KEPT else rows
+
+    def _stack(self) -> Relation:
+        alike: dict[Layout, list[CsvFile]] = {}
+        for file in self._files:
+            alike.setdefault(file.layout, []).append(file)
+        partitions = dict.fromkeys(partition_names([file.part for file in self._files]), TEXT)
+        groups = [
+            with_partitions(self._scan(files, bool(partitions)), [file.part for file in files], partitions)
+            for files in alike.values()
+        ]
+        reading = _merged([file.reading for file in self._files]) | {"files": len(self._files)}
+        return replace(stacked(groups), reading=reading | ({"partitions": list(partitions)} if partitions else {}))
+
+    def _scan(self, files: Sequence[CsvFile], name_parts: bool) -> Relation:
+        engine, layout = self._engine, files[0].layout
+        longest = max(_USUAL_ROW_BYTES, *(file.longest_row for file in files))
+        # `\N` is NULL only when bare, and only the reader sees quotes.
+        nulls = ["", *([] if self._nulls_given else self._usual_nulls)]
+        stored = [*[_LINE_COLUMN] * layout.numbered, *layout.names]
+        query = engine.native(
+            "SELECT {kept} FROM read_csv({paths}, auto_detect = false, header = {header}, delim = {delimiter},"
+            " quote = '\"', escape = '\"', comment = '', strict_mode = true, compression = 'none',"
+            " hive_partitioning = false, nullstr = [{nulls}], allow_quoted_nulls = false, max_line_size = {longest},"
+            " buffer_size = {buffer}, filename = {part}, columns = {{{columns}}})",
+            kept=[column(name) for name in (*layout.names, *[PART_COLUMN] * name_parts)],
+            paths=path_list(engine, [file.part for file in files]),
+            header=exp.Boolean(this=layout.header),
+            delimiter=string(layout.dialect.delimiter),
+            nulls=[string(marker) for marker in nulls],
+            longest=number(longest),
+            buffer=number(4 * longest),
+            part=string(PART_COLUMN) if name_parts else exp.false(),
+            columns=[engine.native("{name}: 'VARCHAR'", name=string(name)) for name in stored],
+        )
+        columns = tuple(Column(name, TEXT) for name in layout.names)
+        return Relation(engine, exp.Subquery(this=query), columns, files[0].part.name, loose_names=True)
+
+    def _spellings(self) -> dict[str, Spelling]:
+        """For each column, the file's options overlaid with its own."""
+        shared = Spelling(**{option: getattr(self._read, option) for option in Spelling.model_fields})
+        spellings = dict.fromkeys((held.name for held in self.head.columns), shared)
+        for name, own in self._read.columns.items():
+            given = own.model_dump(exclude_none=True)
+            implied: dict[str, Any] = {"infer_types": True} if own.date_format else {}
+            for related in ({"decimal", "thousands"}, {"date_order", "date_format"}):
+                implied |= dict.fromkeys(related) if given.keys() & related else {}
+            found = self.head.column(name, "column of the read options")
+            spellings[found.name] = shared.model_copy(update=implied | given)
+        return spellings
+
+    def _unless_null(self, name: str) -> Node:
+        given = self.spellings[name].null_values
+        if not (markers := self._usual_nulls if given is None else given):
+            return column(name)
+        null = among(self._engine, column(name), markers)
+        return self._engine.native("CASE WHEN NOT {null} THEN {cell} END", null=null, cell=column(name))
+
+
+def _merged(readings: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Each fact once, or a list where the files differ."""
+    facts: dict[str, list[Any]] = {}
+    for reading in readings:
+        for key, value in reading.items():
+            facts.setdefault(key, []).append(value)
+    if "blank_rows_skipped" in facts:
+        facts["blank_rows_skipped"] = [sum(facts["blank_rows_skipped"])]
+    return {key: values[0] if len(set(values)) == 1 else sorted(set(values)) for key, values in facts.items()}
