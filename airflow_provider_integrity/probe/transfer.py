@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from .engines.duckdb import DuckDBEngine
 from .engines.duckdb_types import storage_type
 from .relation import Relation
 from .session import Session
@@ -13,13 +12,13 @@ from .types import NESTED, Column, ColumnType, Kind
 
 
 def is_local(relation: Relation) -> bool:
-    return isinstance(relation.engine, DuckDBEngine)
+    return relation.engine.path == "embedded"
 
 
 def pull(relation: Relation) -> Relation:
     """A copy of the rows in a scratch table, with the same column names and logical types."""
     engine = relation.engine
-    if isinstance(engine, DuckDBEngine):
+    if is_local(relation):
         stored = engine.session.workspace.store(relation.select([sql("*")]), relation.label, engine)
         return replace(relation, source=stored.source)
     texts = [

@@ -12,6 +12,7 @@ import duckdb
 from sqlglot import exp
 
 from ..model.errors import InputError, TransientError
+from .engines.base import Engine
 from .engines.duckdb import DuckDBEngine
 from .relation import Relation
 from .sql import Node, name, string, verbatim
@@ -26,7 +27,8 @@ class Workspace:
     def __init__(self, session: "Session") -> None:
         self._session = session
         self._serial = itertools.count(1)
-        self._attached: dict[Path, tuple[str, list[DuckDBEngine]]] = {}
+        self._attached: dict[Path, tuple[duckdb.DuckDBPyConnection, str]] = {}
+        self._instances: list[duckdb.DuckDBPyConnection] = []
         self.lock = threading.Lock()
         self.functions: set[str] = set()
         """The Python functions registered so far."""
@@ -36,36 +38,47 @@ class Workspace:
             """Private scratch space, removed when the run ends."""
         except OSError as error:
             raise InputError(f"Cannot use the temp_directory {error.filename}: {error.strerror}.") from None
-        limits = {"memory_limit": settings.memory_limit, "threads": settings.threads}
         try:
-            self.connection = duckdb.connect(
-                config={
-                    "temp_directory": str(self.folder / "spill"),
-                    "autoinstall_known_extensions": False,
-                    "python_enable_replacements": False,
-                    **{setting: value for setting, value in limits.items() if value is not None},
-                }
-            )
+            self.connection = self._start_instance()
         except duckdb.Error as error:
-            shutil.rmtree(self.folder, ignore_errors=True)
+            self.close()
             raise InputError(f"The memory_limit or threads setting is not valid: {error}") from None
-        self.connection.execute(
+        self.engine = self.new_engine("the workspace")
+
+    def _start_instance(self) -> duckdb.DuckDBPyConnection:
+        settings = self._session.settings
+        limits = {"memory_limit": settings.memory_limit, "threads": settings.threads}
+        instance = duckdb.connect(
+            config={
+                "temp_directory": str(self.folder / f"spill_{len(self._instances)}"),
+                "autoinstall_known_extensions": False,
+                "python_enable_replacements": False,
+                **{setting: value for setting, value in limits.items() if value is not None},
+            }
+        )
+        self._instances.append(instance)
+        instance.execute(
             "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian';"
             " SET GLOBAL preserve_insertion_order = false; SET GLOBAL max_expression_depth = 10000"
         )
-        self.engine = self.new_engine("the workspace")
+        return instance
 
     def new_engine(self, label: str) -> DuckDBEngine:
         """A cursor of its own, so that it can run beside the others."""
-        cursor = self.connection.cursor()
-        cursor.execute("SET enable_progress_bar = false")
-        return DuckDBEngine(self._session, cursor, label)
+        return self._engine_on(self.connection, label)
+
+    def _engine_on(self, instance: duckdb.DuckDBPyConnection, label: str) -> DuckDBEngine:
+        engine = DuckDBEngine(self._session, instance.cursor(), label)
+        engine.connection.execute("SET enable_progress_bar = false")
+        if instance is not self.connection:
+            engine.path = "pushdown"
+        return engine
 
     def new_table(self) -> exp.Table:
         """An unused name for a scratch table."""
         return exp.Table(this=name(f"scratch_{next(self._serial)}"), db=name("main"), catalog=name("memory"))
 
-    def store(self, query: Node, label: str, engine: DuckDBEngine | None = None) -> Relation:
+    def store(self, query: Node, label: str, engine: Engine | None = None) -> Relation:
         """Keep a query's rows in a scratch table."""
         engine, table = engine or self.engine, self.new_table()
         engine.rows(engine.native("CREATE TABLE {table} AS {query}", table=table, query=[query]))
@@ -78,32 +91,21 @@ class Workspace:
         """An engine on a `.duckdb` file, where unqualified names mean that file's tables."""
         if not path.is_file():
             raise InputError(f"There is no database file at {path}.")
-        engine, real = self.new_engine(str(path)), path.resolve()
+        real = path.resolve()
         if real not in self._attached:
-            self._attached[real] = (self._attach(real, self._catalog_for(real), writable), [])
-        catalog, engines = self._attached[real]
-        engines.append(engine)
-        self._use(engine, catalog)
+            stem = real.name.lstrip(".").split(".")[0]
+            catalog = f"{stem}_db" if stem.casefold() in _RESERVED_CATALOGS else stem
+            # A view may name its database by the file's stem, so two files with one stem cannot share an instance.
+            taken = any(catalog.casefold() == other.casefold() for _, other in self._attached.values())
+            instance = self._start_instance() if taken else self.connection
+            self._attach(instance, real, catalog, writable)
+            self._attached[real] = instance, catalog
+        instance, catalog = self._attached[real]
+        engine = self._engine_on(instance, str(path))
+        engine.connection.execute(engine.render(engine.native("USE {catalog}.main", catalog=name(catalog))))
         return engine
 
-    def _catalog_for(self, path: Path) -> str:
-        # SQL may name a database by its file's stem. If two files share one, neither gets it, or a view in one
-        # could read the other's tables and the two would match.
-        stem = path.name.split(".")[0]
-        twins = [other for other in self._attached if other.name.split(".")[0].casefold() == stem.casefold()]
-        for twin in twins:
-            catalog, engines = self._attached[twin]
-            if catalog.casefold() == stem.casefold():
-                for engine in engines:
-                    self._use(engine, "memory")
-                self.engine.rows(self.engine.native("DETACH {catalog}", catalog=name(catalog)))
-                self._attached[twin] = (self._attach(twin, f"database_{next(self._serial)}", False), engines)
-                for engine in engines:
-                    self._use(engine, self._attached[twin][0])
-        free = stem and not twins and stem.casefold() not in _RESERVED_CATALOGS
-        return stem if free else f"database_{next(self._serial)}"
-
-    def _attach(self, path: Path, catalog: str, writable: bool) -> str:
+    def _attach(self, instance: duckdb.DuckDBPyConnection, path: Path, catalog: str, writable: bool) -> None:
         template = "ATTACH {path} AS {catalog} (TYPE duckdb, {mode})"
         mode = verbatim("READ_WRITE" if writable else "READ_ONLY")
         statement = self.engine.render(
@@ -113,7 +115,7 @@ class Workspace:
         give_up = time.monotonic() + wait
         while True:
             try:
-                self.connection.execute(statement)
+                instance.execute(statement)
             except duckdb.Error as error:
                 if "lock" not in str(error).replace(str(path), "").lower().split():
                     raise InputError(f"Cannot open {path} as a DuckDB database: {error}") from None
@@ -123,13 +125,11 @@ class Workspace:
                     ) from None
                 self._session.pause(0.2)
             else:
-                return catalog
-
-    def _use(self, engine: DuckDBEngine, catalog: str) -> None:
-        engine.connection.execute(engine.render(engine.native("USE {catalog}.main", catalog=name(catalog))))
+                return
 
     def close(self) -> None:
         try:
-            self.connection.close()
+            for instance in self._instances:
+                instance.close()
         finally:
             shutil.rmtree(self.folder, ignore_errors=True)

@@ -1,12 +1,13 @@
 """Decide by the values: compare each key's bag of rows on the two sides, and record the keys that differ."""
 
 from dataclasses import replace
+from functools import partial
 
 from ..probe.engines.duckdb_text import read_text
 from ..probe.forms import exact_form
 from ..probe.portable import Operand
 from ..probe.relation import Relation
-from ..probe.sql import Node, aliased, any_of, column, sql, string
+from ..probe.sql import Node, aliased, column, sql, string
 from ..probe.transfer import pull
 from ..probe.types import NUMBERS, ColumnType, Kind
 from .columns import SOURCE, TARGET, Relations
@@ -26,20 +27,28 @@ _UNEVEN_KEYS = """
     SELECT $keys, CAST(SUM(in_source) AS BIGINT) AS source_rows, CAST(SUM(in_target) AS BIGINT) AS target_rows,
            ARG_MIN(source_id, mark) FILTER (WHERE in_source > in_target) AS source_id,
            ARG_MIN(target_id, mark) FILTER (WHERE in_target > in_source) AS target_id,
+           BOOL_OR(in_source > in_target) AND BOOL_OR(in_target > in_source) AS drifted,
            BOOL_OR(late) AS late, BOOL_AND(in_target = 2 * in_source) AS doubled,
            SUM((in_source - in_target) * (mark >> 8)) AS surplus
     FROM distinct_rows GROUP BY $keys
     HAVING BOOL_OR(in_source <> in_target) OR SUM(in_source) > 1
 """
-_KIND = """CASE WHEN k.source_rows = 0 THEN 'extra' WHEN k.target_id IS NULL THEN 'missing'
-                WHEN k.source_id IS NULL THEN 'duplicated' ELSE 'drifted' END"""
+_DIFFERENCES = """
+    SELECT kind, source_rows, target_rows, late, doubled, surplus, $kept
+    FROM (SELECT CASE WHEN k.drifted THEN 'drifted' WHEN k.source_rows = 0 THEN 'extra'
+                      WHEN k.target_id IS NULL THEN 'missing' ELSE 'duplicated' END AS kind,
+                 NOT k.drifted AS one_sided, k.source_rows, k.target_rows, k.late, k.doubled, k.surplus, $cells
+          FROM $keys LEFT JOIN $source ON s.rowid = k.source_id LEFT JOIN $target ON t.rowid = k.target_id
+          WHERE COALESCE(k.source_id, k.target_id) IS NOT NULL) AS judged
+    WHERE GREATEST(one_sided, $changes)
+"""
 
 
 def judge(plan: Plan, relations: Relations, rows: int) -> Differences:
     workspace = plan.session.workspace
     table: Relation | None = None
     for piece in suspect_pieces(plan, relations, rows):
-        texts = replace(plan, relations=piece).on_both(lambda side, piece=piece: _texts(plan, piece, side))  # type: ignore[misc]
+        texts = replace(plan, relations=piece).on_both(partial(_texts, plan, piece))
         keys = workspace.store(_uneven_keys(plan, texts), "uneven keys")
         found = _differences(plan, piece, keys, texts)
         if table is None:
@@ -66,8 +75,7 @@ def _texts(plan: Plan, relations: Relations, side: int) -> Relation:
         own = operands[side]
         outputs.append(aliased(exact_form(own.engine, own.value, own.facing), exact_column(index)))
         if _is_respelled(operands):
-            stored = exact_form(own.engine, own.value, own.facing) if own.facing.own.kind in NUMBERS else None
-            outputs.append(aliased(stored or own.engine.text(own.value, own.facing.own), _stored_column(index)))
+            outputs.append(aliased(own.engine.text(own.value, own.facing.own), _stored_column(index)))
     return plan.session.workspace.store(relations[side].select(outputs), "texts", relations[side].engine)
 
 
@@ -105,46 +113,43 @@ def _uneven_keys(plan: Plan, texts: list[Relation]) -> Node:
 
 
 def _differences(plan: Plan, relations: Relations, keys: Relation, texts: list[Relation]) -> Node:
-    outputs, changes = [], []
+    cells: list[Node] = []
+    kept: list[Node] = []
+    changes = []
     for index, pair in enumerate(plan.pairs):
-        held = _stored_column(index) if _is_respelled(pair.operands(relations)) else exact_column(index)
-        source, target = column(held, "s"), column(held, "t")
+        respelled = _is_respelled(pair.operands(relations))
+        held = _stored_column(index) if respelled else exact_column(index)
+        shown = [shown_column(index, side) for side in (SOURCE, TARGET)] if respelled or not pair.is_key else []
+        cells += [aliased(column(held, table), name) for table, name in zip("st", shown, strict=False)]
         if pair.is_key:
-            outputs.append(column(exact_column(index), "k"))
-            if held != exact_column(index):
-                outputs += [aliased(source, shown_column(index, SOURCE)), aliased(target, shown_column(index, TARGET))]
+            cells.append(column(exact_column(index), "k"))
+            kept += map(column, (exact_column(index), *shown))
             continue
-        changed = column(changed_column(index))
-        changes.append(changed)
-        outputs.append(aliased(_is_changed(plan, index), changed.name))
-        for side, cell in enumerate((source, target)):  # a drifted row's equal cells would only take up room
-            kept = sql("CASE WHEN kind <> 'drifted' OR $changed THEN $cell END", changed=changed, cell=cell)
-            outputs.append(aliased(kept, shown_column(index, side)))
+        changes.append(changed := column(changed_column(index)))
+        cells.append(aliased(_is_changed(plan, index), changed.name))
+        template = "CASE WHEN $changed OR one_sided THEN $cell END"  # a drifted row's equal cells only take up room
+        kept += [changed, *(aliased(sql(template, changed=changed, cell=column(name)), name) for name in shown)]
     return sql(
-        """SELECT * FROM (
-               SELECT $kind AS kind, k.source_rows, k.target_rows, k.late, k.doubled, k.surplus, $outputs
-               FROM $keys LEFT JOIN $source ON s.rowid = k.source_id LEFT JOIN $target ON t.rowid = k.target_id
-               WHERE k.source_id IS NOT NULL OR k.target_id IS NOT NULL) AS judged
-           WHERE kind <> 'drifted' OR $changed""",
-        kind=sql(_KIND),
-        outputs=outputs,
+        _DIFFERENCES,
+        cells=cells,
+        kept=kept,
+        changes=changes or [sql("FALSE")],
         keys=keys.aliased("k"),
         source=texts[SOURCE].aliased("s"),
         target=texts[TARGET].aliased("t"),
-        changed=any_of(changes),
     )
 
 
 def _is_changed(plan: Plan, index: int) -> Node:
     pair = plan.pairs[index]
     source, target = column(exact_column(index), "s"), column(exact_column(index), "t")
-    beyond: Node = sql("TRUE")
-    if pair.rule.tolerates:
-        kind = pair.compared_as(plan.relations).kind
-        within = within_tolerance(plan.session.workspace.engine, source, target, pair.rule, kind)
-        beyond = sql("k.source_rows > 1 OR k.target_rows > 1 OR NOT $within", within=within)
-    template = "CASE WHEN kind = 'drifted' AND $source IS DISTINCT FROM $target THEN $beyond ELSE FALSE END"
-    return sql(template, source=source, target=target, beyond=beyond)
+    differs = sql("k.drifted AND $source IS DISTINCT FROM $target", source=source, target=target)
+    if not pair.rule.tolerates:
+        return differs
+    kind = pair.compared_as(plan.relations).kind
+    within = within_tolerance(plan.session.workspace.engine, source, target, pair.rule, kind)
+    template = "CASE WHEN $differs THEN k.source_rows > 1 OR k.target_rows > 1 OR NOT $within ELSE FALSE END"
+    return sql(template, differs=differs, within=within)
 
 
 def _warn_of_repeats(plan: Plan, keys: Relation) -> None:

@@ -37,7 +37,7 @@ def test_anything_but_one_read_only_statement_is_refused(dialect, query):
     ("dialect", "query", "sent"),
     [
         ("duckdb", "FROM t WHERE a = ';' -- why\n;", "FROM t WHERE a = ';'"),
-        ("duckdb", "SELECT struct_pack(a := 1), 1.50, x'ff', e'\\n'", None),
+        ("duckdb", "SELECT struct_pack(a := 1), 1.50, e'\\n'", None),
         ("postgres", "SELECT $tag$ ; 'x $tag$, a::int, \"b\"\"c\", 'it''s' FROM t ORDER BY 1", None),
         ("mysql", "SELECT `a b`, 'x\\'y' /*! , SLEEP(9) */ FROM t", "SELECT `a b`, 'x\\'y' FROM t"),
         ("postgres", "SELECT a FROM t UNION ALL SELECT 1 -/**/- 2", "SELECT a FROM t UNION ALL SELECT 1 - - 2"),

@@ -2,8 +2,10 @@
 
 import pytest
 
-ROWS = """SELECT range AS id, TIMESTAMP '2026-03-01 00:00:07.25' + INTERVAL (range % 5) DAY + INTERVAL (range) MINUTE AS seen,
-          (range + 0.1234)::DECIMAL(12,4) AS amount, repeat('é', range + 1) AS name, NULL::VARCHAR AS note FROM range(100)"""
+ROWS = """
+    SELECT range AS id, (range + 0.1234)::DECIMAL(12,4) AS amount, repeat('é', range + 1) AS name, NULL::TEXT AS note,
+           TIMESTAMP '2026-03-01 00:00:07.25' + INTERVAL (range % 5) DAY + INTERVAL (range) MINUTE AS seen
+    FROM range(100)"""
 
 
 def patterns(compare, target):

@@ -128,8 +128,8 @@ def _wrong_readings(text: str) -> set[str]:
 def _arithmetic(cells: _Cells, both: int) -> Iterator[Pattern]:
     exact, sizes, places, least, most, widest, shrunk, flipped, times_100, by_100 = cells.query(
         r"""SELECT COUNT(*), COUNT(DISTINCT a), MAX(LENGTH(RTRIM(SPLIT_PART(t, '.', 2), '0'))), MIN(b - a), MAX(b - a),
-                   MAX(ABS(b - a)), BOOL_AND(ABS(b) < ABS(a)), BOOL_AND(b = -a), BOOL_AND(TRY(a * 100) IS NOT DISTINCT FROM b),
-                   BOOL_AND(TRY(b * 100) IS NOT DISTINCT FROM a)
+                   MAX(ABS(b - a)), BOOL_AND(ABS(b) < ABS(a)), BOOL_AND(b = -a),
+                   BOOL_AND(TRY(a * 100) IS NOT DISTINCT FROM b), BOOL_AND(TRY(b * 100) IS NOT DISTINCT FROM a)
             FROM (SELECT t, TRY_CAST(s AS DECIMAL(38, 20)) AS a, TRY_CAST(t AS DECIMAL(38, 20)) AS b FROM ($cells)
                   WHERE REGEXP_FULL_MATCH(s, $shape) AND REGEXP_FULL_MATCH(t, $shape))""",
         shape=string(r"-?\d{1,17}(\.\d{1,20})?"),

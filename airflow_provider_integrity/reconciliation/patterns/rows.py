@@ -84,8 +84,8 @@ def _one_date(differences: Differences, keys: Relation, kind: DifferenceKind, si
         for index, pair in enumerate(plan.pairs)
         if (of := pair.types(plan.relations)[side]).kind in INSTANTS
     ][:_MAX_DATE_COLUMNS]
-    template = "CASE WHEN COUNT($cell) = COUNT(*) AND LEFT(MIN($cell), 10) = LEFT(MAX($cell), 10) THEN LEFT(MIN($cell), 10) END"
-    outputs = [sql(template, cell=differences.shown(index, side)) for index, _, _ in dated]
+    template = "CASE WHEN COUNT($day) = COUNT(*) AND MIN($day) = MAX($day) THEN MIN($day) END"
+    outputs = [sql(template, day=sql("LEFT($cell, 10)", cell=differences.shown(index, side))) for index, _, _ in dated]
     for (_, pair, of), day in zip(dated, keys.engine.rows(keys.select(outputs))[0] if dated else (), strict=True):
         text = relation.engine.transport(column(pair.names[side]), of)
         if day and _count(relation, sql("SUBSTRING($text, 1, 10) <> $day", text=text, day=string(day))):
