@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cached_property
+from math import ceil
 from typing import Any
 
 from ...model.errors import EngineError
@@ -36,6 +37,7 @@ _CLOCK = "TO_VARCHAR(TIMESTAMP_NTZ_FROM_PARTS(CAST('1970-01-01' AS DATE), {v}), 
 _DIGEST = "BITSHIFTRIGHT(MD5_NUMBER_UPPER64({text}), 4)"
 _HEX_DIGIT = "CAST(POSITION(SUBSTR(CAST(_hex AS VARCHAR), {at}, 1), '123456789abcdef') AS NUMBER(38, 0)) * {weight}"
 _DIGEST_BY_DIGITS = "CAST(GET(TRANSFORM(ARRAY_CONSTRUCT(MD5({text})), _hex -> {sum}), 0) AS NUMBER(38, 0))"
+_SETTINGS = "TIMEZONE = 'UTC', QUOTED_IDENTIFIERS_IGNORE_CASE = FALSE, ROWS_PER_RESULTSET = 0, ABORT_DETACHED_QUERY = TRUE"
 _NOT_IMPLEMENTED = "99999"
 _PASSING_CODES = {604, 625, 630, 390111, 390112, 390114}  # cancelled, locked, timed out, session gone
 
@@ -58,9 +60,9 @@ class SnowflakeEngine(DbApiEngine):
         return lambda: snowflake.connector.connect(**arguments, session_parameters=dict(parameters))
 
     def prepare(self) -> None:
-        settings = "TIMEZONE = 'UTC', QUOTED_IDENTIFIERS_IGNORE_CASE = FALSE, ROWS_PER_RESULTSET = 0"
+        wait = ceil(self.session.settings.lock_wait)
         try:
-            self.execute(f"ALTER SESSION SET {settings}, ABORT_DETACHED_QUERY = TRUE, QUERY_TAG = '{self.tags[:2000]}'")
+            self.execute(f"ALTER SESSION SET {_SETTINGS}, LOCK_TIMEOUT = {wait:d}, QUERY_TAG = '{self.tags[:2000]}'")
         except Exception as error:
             if getattr(error, "sqlstate", None) != _NOT_IMPLEMENTED:  # an emulator has no session settings
                 raise
@@ -124,6 +126,10 @@ class SnowflakeEngine(DbApiEngine):
 
     def exact_text(self, value: Node) -> Node:
         return self.native("COLLATE(CAST({value} AS VARCHAR), '')", value=value)
+
+    def without_trailing_zeros(self, text: Node) -> Node:
+        # The emulator keeps RTRIM's second argument only after a cast.
+        return self.native("RTRIM(CAST(RTRIM(CAST({text} AS VARCHAR), '0') AS VARCHAR), '.')", text=text)
 
     def from_zone(self, value: Node, zone: str) -> Node:
         return self.native("CONVERT_TIMEZONE({zone}, 'UTC', CAST({v} AS TIMESTAMP_NTZ))", v=value, zone=string(zone))

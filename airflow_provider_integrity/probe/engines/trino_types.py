@@ -32,9 +32,9 @@ _TYPES = {
 _NESTED = {"array": Kind.LIST, "row": Kind.STRUCT, "map": Kind.MAP}
 _FIELD = re.compile(r'"((?:[^"]|"")*)" (.*)|(?!interval (?:day|year) )([^\s(]+) (?!with time zone)(.*)', re.I | re.S)
 _QUOTE = "json_format(CAST({text} AS json))"
-# The text of a year before 1 or after 9999, as `_t`, in the canonical spelling.
-_FAR_YEAR = (
-    r"regexp_replace(ltrim(_t, '+'), '^(-\d+|0000)(-\d\d-\d\d)',"
+# Trino has a year 0, and writes a sign before a year that is earlier or that has five digits.
+_WITH_ERA = (
+    r"regexp_replace(ltrim({text}, '+'), '^(-\d+|0000)(-\d\d-\d\d)',"
     " _m -> format('%04d%s (BC)', 1 - CAST(_m[1] AS integer), _m[2]))"
 )
 # Java before 19 prints some floats with needless digits, so take the fewest that read back as the same number.
@@ -100,10 +100,10 @@ def canonical_text(engine: DbApiEngine, value: Node, of: ColumnType) -> Node:
         case Kind.BINARY:
             return engine.native("lower(to_hex({v}))", v=value)
         case Kind.DATE:
-            return _with_era(engine, value, plain)
+            return engine.native(_WITH_ERA, text=plain)
         case Kind.TIMESTAMP:
             utc = engine.instant(value, replace(of, precision=12))
-            return _with_era(engine, utc, engine.without_trailing_zeros(engine.exact_text(utc)))
+            return engine.native(_WITH_ERA, text=engine.without_trailing_zeros(engine.exact_text(utc)))
         case Kind.TIME:
             return engine.without_trailing_zeros(engine.native("CAST(CAST({v} AS time(12)) AS varchar)", v=value))
         case Kind.INTERVAL:
@@ -123,11 +123,6 @@ def _float(engine: DbApiEngine, value: Node, of: ColumnType) -> Node:
         usual=engine.without_trailing_zeros(engine.native("json_format(CAST({v} AS json))", v=value)),
         plain=engine.native(_PLAIN, shortest=shortest),
     )
-
-
-def _with_era(engine: DbApiEngine, value: Node, text: Node) -> Node:
-    template = "CASE WHEN year({v}) BETWEEN 1 AND 9999 THEN {text} ELSE transform(ARRAY[{text}], _t -> {far})[1] END"
-    return engine.native(template, v=value, text=text, far=verbatim(_FAR_YEAR))
 
 
 def _interval(engine: DbApiEngine, value: Node, of: ColumnType) -> Node:
