@@ -24,6 +24,11 @@ def aliased(node: Node, alias: str) -> exp.Alias:
     return exp.Alias(this=node.copy(), alias=name(alias))
 
 
+def numbered(nodes: Iterable[Node]) -> list[Node]:
+    """Aliased c0, c1 and so on."""
+    return [aliased(node, f"c{index}") for index, node in enumerate(nodes)]
+
+
 def string(value: str) -> exp.Literal:
     return exp.Literal.string(value)
 

@@ -5,9 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from .engines.duckdb_types import storage_type
+from .json_text import canonical_json
 from .relation import Relation
 from .session import Session
-from .sql import Node, aliased, column, name, sql, verbatim
+from .sql import Node, column, name, sql, verbatim
 from .types import NESTED, Column, ColumnType, Kind
 
 
@@ -21,11 +22,7 @@ def pull(relation: Relation) -> Relation:
     if is_local(relation):
         stored = engine.session.workspace.store(relation.select([sql("*")]), relation.label, engine)
         return replace(relation, source=stored.source)
-    texts = [
-        aliased(engine.transport(column(described.name), described.type), f"c{index}")
-        for index, described in enumerate(relation.columns)
-    ]
-    return load_texts(engine.session, relation.columns, engine.batches(relation.select(texts)), relation.label)
+    return load_texts(engine.session, *engine.export(relation), relation.label)
 
 
 def load_texts(
@@ -102,7 +99,5 @@ def _loses(texts: Relation, cell: Node, cast: Node, of: ColumnType, revived: Col
         return sql("COUNT($cell) <> COUNT($cast)", cell=cell, cast=cast)
     back = engine.text(cast, revived)
     if of.kind in NESTED:
-        from .json_text import canonical_json
-
         cell, back = canonical_json(engine, cell), canonical_json(engine, back)
     return sql("BOOL_OR($back IS DISTINCT FROM $cell)", back=back, cell=cell)

@@ -12,7 +12,7 @@ from ..model.result import Cell
 from ..model.spec import Rule
 from ..probe.cells import report_cell
 from ..probe.forms import common_type
-from ..probe.sql import aliased, number, sql
+from ..probe.sql import number, numbered, sql
 from ..probe.types import NUMBERS, ColumnType, Kind
 from .columns import SOURCE, TARGET, ColumnPair
 from .fingerprints import Fingerprints
@@ -118,7 +118,7 @@ def _checksums_by_group(
     relation = plan.relations[side]
     labels = [group_label(plan, pair, side) for pair in aggregate.groups]
     outputs = [*labels, sql("COUNT(*)"), fingerprints.checksum(side)]
-    query = relation.select([aliased(node, f"c{index}") for index, node in enumerate(outputs)])
+    query = relation.select(numbered(outputs))
     if labels:
         query.set("group", exp.Group(expressions=[number(index + 1) for index in range(len(labels))]))
     return {tuple(row[:-2]): (int(row[-2]), int(row[-1] or 0)) for row in relation.engine.rows(query)}

@@ -9,7 +9,7 @@ from ..model.result import Outcome, Row
 from ..model.spec import KINDS, DifferenceKind, Spec
 from ..probe.relation import Relation
 from ..probe.session import Session
-from ..probe.sql import aliased
+from ..probe.sql import numbered
 from .aggregates import Gaps, judge_aggregate
 from .columns import SOURCE, TARGET, Relations
 from .differences import Differences
@@ -139,9 +139,7 @@ def _differing_columns(plan: Plan, fingerprints: Fingerprints) -> list[str]:
 
     def checksums(side: int) -> list[int]:
         relation = plan.relations[side]
-        sums = [
-            aliased(relation.engine.hash_sum(fingerprints.cell(side, name)), f"c{i}") for i, name in enumerate(names)
-        ]
+        sums = numbered(relation.engine.hash_sum(fingerprints.cell(side, name)) for name in names)
         return [int(checksum or 0) for checksum in relation.engine.rows(relation.select(sums))[0]] if sums else []
 
     return [name for name, source, target in zip(names, *plan.on_both(checksums), strict=True) if source != target]

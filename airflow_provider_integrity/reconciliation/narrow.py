@@ -84,7 +84,7 @@ def _narrowed(plan: Plan, relations: Relations, rows: int, bits: int) -> tuple[R
 
 
 def _bucket_of_neighbours(plan: Plan, relations: Relations, side: int, bits: int) -> Node | None:
-    """Rows are often stored in key order, so grouping runs of integer keys stays in the cache and takes half as long."""
+    """Rows are often stored in key order, so grouping runs of integer keys stays in the cache: twice as fast."""
     key, *others = plan.keys
     if others or any(
         of.kind is not Kind.INTEGER or of.as_text or (of.precision or 99) > 19 for of in key.types(relations)

@@ -9,7 +9,7 @@ from sqlglot import exp
 from ..model.errors import InputError, RefusedError
 from ..probe.portable import text_forms
 from ..probe.relation import Relation
-from ..probe.sql import Node, aliased, column, number, sql
+from ..probe.sql import Node, column, number, numbered, sql
 from ..probe.types import NUMBERS, ColumnType, Kind, NoPortableFormError
 from .columns import ColumnPair
 from .fingerprints import Fingerprints
@@ -63,7 +63,7 @@ class Scanner:
         label_nodes = [self._labels[label] for label in labels]
         rolled_up = [sql("GROUPING($label)", label=node) if groupings[1:] else number(0) for node in label_nodes]
         inner = self._relation.select(
-            _numbered([*(self._aggregates[name] for name in names), *label_nodes, *rolled_up, *totals])
+            numbered([*(self._aggregates[name] for name in names), *label_nodes, *rolled_up, *totals])
         )
         if labels:
             inner.set("group", self._group_by(groupings, len(names)))
@@ -71,7 +71,7 @@ class Scanner:
         outputs[: len(names)] = [
             engine.transport(outputs[index], self._types[name]) for index, name in enumerate(names)
         ]
-        query = Relation(engine, exp.Subquery(this=inner), (), self._relation.label).select(_numbered(outputs))
+        query = Relation(engine, exp.Subquery(this=inner), (), self._relation.label).select(numbered(outputs))
         rows = engine.rows(query.limit(MAX_GROUPS + 2, copy=False))
         if len(rows) > MAX_GROUPS + 1:
             raise RefusedError(f"Grouping by {', '.join(labels)} makes over {MAX_GROUPS:,} groups. Group by less.")
@@ -109,10 +109,6 @@ def _names(pairs: Sequence[ColumnPair]) -> tuple[str, ...]:
     return tuple(pair.name for pair in pairs)
 
 
-def _numbered(nodes: Sequence[Node]) -> list[Node]:
-    return [aliased(node, f"c{index}") for index, node in enumerate(nodes)]
-
-
 def _split(row: Sequence[Any], *sizes: int) -> list[Sequence[Any]]:
     parts = []
     for size in sizes:
@@ -124,7 +120,7 @@ def _split(row: Sequence[Any], *sizes: int) -> list[Sequence[Any]]:
 def _types_of(relation: Relation, aggregates: list[Node]) -> list[ColumnType]:
     if not aggregates:
         return []
-    query = relation.select(_numbered([*aggregates, sql("COUNT(*)")]))
+    query = relation.select(numbered([*aggregates, sql("COUNT(*)")]))
     described = relation.engine.relation(exp.Subquery(this=query), relation.label).columns
     return [result.type for result in described[:-1]]
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import ErrorLevel, UnsupportedError
@@ -12,7 +12,7 @@ from sqlglot.errors import ErrorLevel, UnsupportedError
 from ...model.errors import EngineError, InputError, IntegrityError, nearest
 from ..guard import checked_query, table_name
 from ..relation import Relation
-from ..sql import Node, Slot, name, number, operand, sql, string, verbatim
+from ..sql import Node, Slot, column, name, number, numbered, operand, sql, string, verbatim
 from ..types import Column, ColumnType, Kind, NoPortableFormError
 
 if TYPE_CHECKING:
@@ -26,8 +26,8 @@ _MAX_ARGUMENTS = 64
 class Engine(ABC):
     """One connection, reading one snapshot where the engine has them. One thread uses it at a time."""
 
-    name: ClassVar[str]
-    dialect: ClassVar[str]
+    name: str
+    dialect: str
     """sqlglot's name for it."""
     path: Literal["embedded", "pushdown", "streamed"] = "pushdown"
     hash_family: str | None = None
@@ -72,7 +72,8 @@ class Engine(ABC):
         raise InputError(f"There is no table {text!r} in {self.label}, or this role may not read it. {hint}")
 
     def query(self, text: str) -> Relation:
-        source = exp.Subquery(this=verbatim(checked_query(text, self.dialect)))
+        # To sqlglot it is a table, since some of its generators look inside a subquery and expect a tree.
+        source = exp.Table(this=verbatim(f"({checked_query(text, self.dialect)})"))
         return self.relation(source, f"a query on {self.label}")
 
     def relation(self, source: Node, label: str) -> Relation:
@@ -105,6 +106,11 @@ class Engine(ABC):
         statement = self.render(query)
         with self.running(statement):
             yield from self.fetch(statement)
+
+    def export(self, relation: Relation) -> tuple[Sequence[Column], Iterator[Sequence[Sequence[Any]]]]:
+        """The relation's columns, and its rows as batches of `transport` texts."""
+        texts = [self.transport(column(described.name), described.type) for described in relation.columns]
+        return relation.columns, self.batches(relation.select(numbered(texts)))
 
     @contextmanager
     def running(self, statement: str) -> Iterator[None]:
