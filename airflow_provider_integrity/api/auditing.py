@@ -18,6 +18,7 @@ from ..model.settings import Settings
 from ..model.storage import Location, refuse_overwrite
 from ..probe.opening import open_database
 from ..probe.session import Session
+from ..repair.preview import add_previews
 from ..scd2.examination import examine
 from ..scd2.identity import ID_DIGITS, is_id
 from ..scd2.impact import at_risk
@@ -117,6 +118,8 @@ class _Run:
         for listing in self.listings:
             if own := [candidate for candidate in listed if candidate.listing is listing]:
                 listing.complete(own, every_version=every_version)
+                examination, findings = listing.examination, [candidate.finding for candidate in own]
+                add_previews(examination.bound, findings, dialect)
         return [candidate.finding for candidate in listed]
 
     def result(self, fail_on: Severity, findings: list[Finding]) -> AuditResult:

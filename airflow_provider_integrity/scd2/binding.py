@@ -270,6 +270,8 @@ def _refuse_contradictions(bound: BoundDimension) -> None:
             "Did you mean 'step: 1 day'?"
         )
     # These refuse a current_value or an unknown_member that does not fit its column.
-    bound.versions()
-    for facts in bound.facts:
-        bound.is_placeholder(facts)
+    if bound.engine.path != "streamed":
+        for facts in (None, *bound.facts):
+            bound.is_placeholder(facts)
+        if bound.current_flag:
+            values.is_set(bound.engine, bound.current_flag, bound.conventions.current_value)

@@ -48,7 +48,8 @@ class Cause(Enum):
     FLAGS_NOT_UPDATED = Explanation("A load changed the windows without the current flags, or the reverse.")
     CLOSED_WITHOUT_SUCCESSOR = Explanation(
         "Versions were closed with no successor: a load stopped half way, or deletes close windows in this table.",
-        "If hard_deletes is or was invalidate, declare deletes: closes_window. hard_deletes: new_record leaves no holes.",
+        "If hard_deletes is or was invalidate, declare deletes: closes_window. hard_deletes: new_record leaves no"
+        " holes.",
     )
     CHANGED_OPEN_END = Explanation(
         "The loader's open end changed, and rows of both spellings are left.",

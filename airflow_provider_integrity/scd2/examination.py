@@ -135,10 +135,10 @@ class Examination:
         if watching and misdeclared.may_be_another(profile.open_as_declared, profile.open_rows):
             corrections += self._adopt(misdeclared.true_open_end(self.bound, profile.open_rows, self.stages))
         view, screening = self._screen()
-        if watching and (not screening or misdeclared.may_be_another(screening.clean_handovers, screening.handovers)):
-            if interval := self._adopt(misdeclared.true_interval(self.bound, self.stages)):
-                corrections += interval
-                view, screening = self._screen()
+        in_doubt = not screening or misdeclared.may_be_another(screening.clean_handovers, screening.handovers)
+        if watching and in_doubt and (interval := self._adopt(misdeclared.true_interval(self.bound, self.stages))):
+            corrections += interval
+            view, screening = self._screen()
         if corrections:
             self.misdeclared = True
             message = f"The table follows {' and '.join(corrections)}. Declare that in place of the present setting."

@@ -12,7 +12,7 @@ from .values import FOREVER, INSTANT
 FEWEST_MEMBERS = 5
 """Fewer members than this may well leave together."""
 
-# A stretch of life starts at a version that none before it reaches. That is where the stretch before it is known to end.
+# A stretch of life starts at a version that none before it reaches. Only there is the last stretch's end known.
 _CHANGES = """
 SELECT CASE WHEN side = 0 THEN start_at ELSE COALESCE(prior_live_end, last_live_end) END AS moment,
     1 - side AS came, side AS went

@@ -42,7 +42,7 @@ def is_id(text: str) -> bool:
 
 def token(engine: Engine, texts: Sequence[Node]) -> Node:
     """A whole key as one text that is never NULL."""
-    return engine.concat([engine.field(text) for text in texts])
+    return engine.exact_text(engine.concat([engine.field(text) for text in texts]))
 
 
 def token_of(texts: Iterable[str | None]) -> str:

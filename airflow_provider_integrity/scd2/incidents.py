@@ -19,7 +19,7 @@ _PAUSE_BETWEEN_EXTRACTS = timedelta(hours=20)
 
 _SHARED_CAUSES = """
 SELECT id, target, member_no, from_at, to_at, accepted,
-    FIRST_VALUE(cause) OVER (PARTITION BY member_no, accepted, $family ORDER BY $best_first NULLS FIRST) AS cause,
+    FIRST_VALUE(d.cause) OVER (PARTITION BY member_no, accepted, $family ORDER BY $best_first NULLS FIRST) AS cause,
     FIRST_VALUE(happened_at) OVER (PARTITION BY member_no, accepted, $family ORDER BY $best_first NULLS FIRST) AS moment
 FROM $damage
 """
@@ -42,7 +42,7 @@ def blame(examination: Examination, damage: Node) -> Node:
     shared = sql(
         _SHARED_CAUSES,
         family=switch(col("target"), families, col("target")) if families else col("target"),
-        best_first=[col("cause"), sql("COALESCE(happened_at, $forever)", forever=forever)],
+        best_first=[col("cause", "d"), sql("COALESCE(happened_at, $forever)", forever=forever)],
         damage=at(damage, "d"),
     )
     timed = sql(

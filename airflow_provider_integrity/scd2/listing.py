@@ -115,7 +115,7 @@ class Listing:
         if only:
             damage = sql("SELECT * FROM $damage WHERE id = $id", damage=at(damage, "d"), id=number(int(only, 16)))
         severities = [(t.number, number(SEVERITIES.index(selection.severity(t.check.id)))) for t in selection.targets]
-        query = sql(
+        return sql(
             _RANKED + ("" if limit is None else "LIMIT $limit"),
             sums=self._exposure.columns,
             findings=at(self._exposure.totals(damage, ["id", "target", "subject", "accepted"]), "r"),
@@ -123,7 +123,6 @@ class Listing:
             weights=self._exposure.weights(),
             limit=number(limit or 0),
         )
-        return query
 
     def _add_places(self, findings: dict[str, Finding], blamed: Node) -> None:
         engine, incidents = self._stages.engine, {incident.id for incident in self.incidents}

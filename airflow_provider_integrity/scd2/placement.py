@@ -4,7 +4,7 @@ from ..probe.sql import Node, any_of, number, sql, string
 from . import values
 from .binding import BoundDimension, BoundFacts
 from .building import at, col, equal, indicator, named, present
-from .identity import token_of
+from .identity import token, token_of
 from .narrowing import distinct_keys, without_keys
 from .stages import Stages
 
@@ -19,8 +19,8 @@ SELECT * FROM (
 ) AS candidates WHERE choice = 1
 """
 _BY_KEY = """
-SELECT $kept, MAX($known) AS known, SUM($in_force) AS covering
-FROM $facts LEFT JOIN $members ON $same_key GROUP BY $kept
+SELECT $kept, COALESCE(MAX(v.is_member), 0) AS known, SUM($in_force) AS covering
+FROM $facts LEFT JOIN $versions ON $same_key GROUP BY $kept
 """
 
 
@@ -47,10 +47,9 @@ def place(bound: BoundDimension, link: BoundFacts, facts: Node, stages: Stages) 
         rows = sql(
             _BY_KEY,
             kept=[col(name, "f") for name in (*fact, "facts", "amount")],
-            known=indicator(sql("v.k0 IS NOT NULL")),
-            in_force=indicator(sql(_IN_FORCE)),
+            in_force=indicator(sql(_IN_FORCE + " OR v.is_member = 0")),  # the placeholder serves at any time
             facts=at(rows, "f"),
-            members=at(bound.members(), "v"),
+            versions=at(bound.versions(), "v"),
             same_key=equal(bound.keys("f"), bound.keys("v")),
         )
     if link.surrogate:
@@ -77,7 +76,7 @@ def _outcome(bound: BoundDimension, link: BoundFacts) -> dict[str, Node]:
     columns["has_key"] = indicator(has_key)
     if not link.surrogate:
         return columns | {"has_sk": number(0), "member": own_member, "pointer": string("")}
-    pointer = bound.engine.field(bound.surrogate_text(col("sk"), link))
+    pointer = token(bound.engine, [bound.surrogate_text(col("sk"), link)])
     member = sql(
         "CASE WHEN $has_key THEN $own WHEN found = 1 AND on_placeholder = 0 THEN pointed_member ELSE $orphan END",
         has_key=has_key,

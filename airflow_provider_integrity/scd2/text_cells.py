@@ -16,7 +16,7 @@ _NUMBER = ColumnType(Kind.DECIMAL)
 
 def assume_types(relation: Relation, part: Dimension | FactLink) -> Relation:
     """The relation as if its text could be read as the conventions need it, so that the rest is checked first."""
-    needed = _needed_types(relation, part)
+    needed = _needed_types(relation, part) if _is_loose(relation, part) else {}
     columns = tuple(
         Column(described.name, needed.get(described.name, described.type)) for described in relation.columns
     )
@@ -25,7 +25,7 @@ def assume_types(relation: Relation, part: Dimension | FactLink) -> Relation:
 
 def with_types(local: Relation, part: Dimension | FactLink, original: Relation) -> Relation:
     """A cell that cannot be read as its column's role needs is bad input. It never becomes NULL."""
-    needed = _needed_types(original, part)
+    needed = _needed_types(local, part) if _is_loose(original, part) else {}
     if local.untyped:
         inferred = local.untyped.infer([described.name for described in local.columns])
         lossless = {name: of for name, of in inferred.items() if _may_be_typed(local, part, name, of)}
@@ -37,21 +37,23 @@ def with_types(local: Relation, part: Dimension | FactLink, original: Relation) 
     return _with_dates(local, list(needed)) if needed else local
 
 
+def _is_loose(relation: Relation, part: Dimension | FactLink) -> bool:
+    return bool(part.file) or relation.engine.path == "streamed"
+
+
 def _needed_types(relation: Relation, part: Dimension | FactLink) -> dict[str, ColumnType]:
     """The columns that hold text, but must be read as something else."""
     if isinstance(part, Dimension):
         roles = {"valid_from": INSTANT, "valid_to": INSTANT, "loaded_at": INSTANT}
     else:
         roles = {"event_time": INSTANT, **({"measure": _NUMBER} if relation.untyped else {})}
-    if not (relation.untyped or part.file or relation.engine.path == "streamed"):
-        return {}
     found = [(relation.column(name, role), of) for role, of in roles.items() if (name := getattr(part, role))]
     return {described.name: of for described, of in found if described.type.kind is Kind.TEXT}
 
 
 def _may_be_typed(relation: Relation, part: Dimension | FactLink, name: str, of: ColumnType) -> bool:
-    """Keys such as 1.1 and 1.10, or Y and yes, name different members."""
-    keys = filter(None, [*part.business_key, part.surrogate_key])
+    """Keys such as 1.1 and 1.10, or Y and yes, name different members, and a current_value may be any word."""
+    keys = filter(None, [*part.business_key, part.surrogate_key, getattr(part, "current_flag", None)])
     return of.kind in (Kind.INTEGER, Kind.DATE) or name not in {relation.column(key).name for key in keys}
 
 
