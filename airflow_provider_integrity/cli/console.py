@@ -31,7 +31,7 @@ class Console:
         self._redraws = bool(sys.stderr and sys.stderr.isatty()) and os.environ.get("TERM") != "dumb"
         self._started = time.monotonic()
         self._lock = threading.RLock()
-        self._stage: str | None = None
+        self._stage: str | None = "Opening the inputs"
         self._shown: tuple[str | None, float] = (None, 0)
 
     @contextmanager
@@ -88,7 +88,7 @@ class Console:
     # The log
 
     def progress(self, stage: str) -> None:
-        self._stage = stage
+        self._stage = stage[:1].upper() + stage[1:]
         if not self._quiet:
             self.event("progress", stage=stage)
 

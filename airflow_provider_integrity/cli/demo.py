@@ -11,6 +11,7 @@ from .. import lab
 from ..api.auditing import audit
 from ..api.reconciling import reconcile
 from ..api.repairing import apply_repair, plan_repair, undo_repair
+from ..model.conventions import Conventions, load_conventions
 from ..model.errors import RefusedError
 from ..model.result import Result
 from ..model.settings import Settings
@@ -19,8 +20,7 @@ from .run import Run
 
 _ROWS = 20_000
 _MEMBERS = 100
-_DEFECTS = ("never_closed", "twin", "flag_off")
-_SHOWN = 3
+_DIMENSION = "dim_customer"
 _FAREWELL = """
 The made-up data is gone. To try your own:
   integrity reconcile --source orders.csv --target orders.parquet --key order_id
@@ -31,7 +31,7 @@ The made-up data is gone. To try your own:
 def demo(run: Run) -> int:
     parent = Path(run.settings.temp_directory or gettempdir()).absolute()
     with TemporaryDirectory(prefix="integrity-demo-", dir=parent) as folder, chdir(folder):  # for short file names
-        story = _Story(run, replace(run.settings, temp_directory=folder))
+        story = _Story(run, replace(run.settings, temp_directory=folder, on_progress=None))
         story.loads()
         story.repair(story.history())
     run.console.say(_FAREWELL)
@@ -50,17 +50,18 @@ class _Story:
 
         self._chapter("A damaged load: as many rows as before, but not the same ones")
         pair = lab.simulate("orders", _ROWS, settings=self._settings)
-        self._run.show(reconcile(pair.source, pair.target, pair.spec, settings=self._settings), _SHOWN)
+        self._run.show(reconcile(pair.source, pair.target, pair.spec, settings=self._settings), top=3)
 
-    def history(self) -> lab.Lab:
-        self._chapter("An audit of four Type 2 dimensions, after a merge went wrong")
+    def history(self) -> tuple[Conventions, Path]:
+        self._chapter("An audit of a customer dimension, after a merge left old versions open")
         seeded = lab.seed("warehouse.duckdb", members=_MEMBERS, settings=self._settings)
-        made = lab.corrupt(seeded.database, copies=1, only=_DEFECTS, settings=self._settings)
-        self._run.show(audit(made.conventions, made.database, settings=self._settings), _SHOWN)
-        return made
+        made = lab.corrupt(seeded.database, only=["never_closed"], settings=self._settings)
+        conventions = Conventions(dimensions={_DIMENSION: load_conventions(made.conventions).dimensions[_DIMENSION]})
+        self._run.show(audit(conventions, made.database, settings=self._settings), top=2)
+        return conventions, made.database
 
-    def repair(self, made: lab.Lab) -> None:
-        where, settings = (made.conventions, made.database), self._settings
+    def repair(self, where: tuple[Conventions, Path]) -> None:
+        settings = self._settings
         self._chapter("A repair is planned and rehearsed, and refused without its digest")
         plan = plan_repair(*where, settings=settings)
         self._briefly(plan)

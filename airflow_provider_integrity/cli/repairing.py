@@ -13,6 +13,7 @@ from .locations import resolve
 from .run import Run
 
 INTERLOCK = "INTEGRITY_ALLOW_APPLY"
+_WHERE = f"The interlock is the environment variable {INTERLOCK}."
 _PLACE = ("conventions", "database", "write_database", "undo_schema", "allow_untested_engine", "actor")
 _PLAN = ("only", "exclude", "close_gaps")
 
@@ -42,8 +43,9 @@ def _apply(run: Run, **options: Any) -> RepairResult:
     try:
         return apply_repair(run.conventions, **options, **_writing(run), **run.given("dialect", *_PLAN))
     except NotApprovedError as refusal:
-        advice = f"The interlock is the environment variable {INTERLOCK}. To review the plan, leave out --apply."
-        raise RefusedError(f"{refusal.message} {advice}") from None
+        by_hand = "A dry run with --out FILE writes the script."
+        review = f"{_WHERE} To see the plan, leave out --apply."
+        raise _with_advice(refusal, by_hand if refusal.plan.cannot_apply else review) from None
 
 
 def _undo(run: Run, **options: Any) -> RepairResult:
@@ -53,10 +55,14 @@ def _undo(run: Run, **options: Any) -> RepairResult:
     except RefusedError as refusal:
         if os.environ.get(INTERLOCK) == f"undo:{args.undo}":
             raise
-        raise RefusedError(f"{refusal.message} The interlock is the environment variable {INTERLOCK}.") from None
+        raise _with_advice(refusal, _WHERE) from None
     if args.only or args.exclude:
         result.warnings.append("An undo restores a whole repair, so --only and --exclude had no effect.")
     return result
+
+
+def _with_advice(refusal: RefusedError, advice: str) -> RefusedError:
+    return RefusedError(f"{refusal.message.removesuffix('.')}. {advice}")
 
 
 def _writing(run: Run) -> dict[str, Any]:

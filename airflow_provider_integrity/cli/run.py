@@ -35,14 +35,14 @@ class Run:
         """The named flags as keyword arguments, less those left out, so that the API's defaults hold."""
         return {name: value for name in names if (value := getattr(self.args, name)) is not None}
 
-    def start(self) -> None:
+    def start(self, unfinished: "Result") -> None:
         """Read the conventions, which name further inputs, and claim the outputs."""
         if path := getattr(self.args, "conventions", None):
             from ..model.conventions import load_conventions
 
             self.conventions = load_conventions(path)
             self.outputs.inputs += files_named(self.conventions)
-        self.outputs.claim(self.error_report("The run has not finished, or it was killed.", retryable=True))
+        self.outputs.claim(unfinished)
 
     def error_report(self, message: str, detail: str = "", *, retryable: bool) -> "Result":
         from ..model.result import ErrorResult

@@ -1,6 +1,6 @@
 """Run a command so that it exits with 0 or 1 only on a verdict."""
 
-import io
+import gc
 import re
 import sys
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from importlib import import_module
 from urllib.parse import unquote
 
 from ..model.errors import IntegrityError, TransientError, without_secrets
+from . import process
 from .grammar import parse
 from .run import Run
 from .signals import Signals
@@ -18,23 +19,29 @@ _URL_PASSWORD = re.compile(r"://[^/:]*:(.{4,})@", re.DOTALL)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run `integrity` with these arguments, or with the process's own, and return the exit code."""
-    words = list(sys.argv[1:] if argv is None else argv)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    """Run `integrity` with these arguments, or as the process's own program, and return the exit code."""
+    if argv is not None:
+        return _run(argv)
+    process.prepare()
+    code = EXIT_NO_VERDICT
+    with suppress(BaseException):  # such as a closed pipe under --help; Python itself would exit with 1
+        code = _run(sys.argv[1:])
+    if code == EXIT_NO_VERDICT:
+        process.abandon_stuck_queries(EXIT_NO_VERDICT)
+    gc.freeze()  # spares a last collection of everything that was imported
+    return code
+
+
+def _run(words: Sequence[str]) -> int:
     try:
         args = parse(words)
     except SystemExit as stop:
         return int(stop.code or 0)
     signals = Signals()
-    run = Run(args, signals)
     with signals.caught():
+        run = Run(args, signals)
         try:
-            try:
-                code = _attempt(run)
-            finally:
-                signals.disarm()
+            code = _attempt(run, signals)
         except BaseException as error:  # even a library's SystemExit must not pass for a verdict
             code = EXIT_NO_VERDICT
             _give_up(run, _explained(error, signals.received), error, words)
@@ -42,10 +49,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     return code
 
 
-def _attempt(run: Run) -> int:
+def _attempt(run: Run, signals: Signals) -> int:
     run.console.event("start", command=run.args.parser.prog.removeprefix("integrity "))
-    with run.console.attending():
-        run.start()
+    # Made before a signal can raise: an import that was cut short might leave no way to write the error.
+    unfinished = run.error_report("The run has not finished, or it was killed.", retryable=True)
+    with run.console.attending(), signals.raising():
+        run.start(unfinished)
         module, function = run.args.handler.split(":")
         code: int = getattr(import_module(f".{module}", __package__), function)(run)
     return code
@@ -61,7 +70,7 @@ def _explained(error: BaseException, signal: str | None) -> IntegrityError:
     if isinstance(error, OSError) and error.strerror:
         return TransientError(f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}.")
     advice = "This is a bug: please report it, with the output of the same command and --traceback."
-    return IntegrityError(f"Unexpected {type(error).__name__}. {advice}", detail=str(error))
+    return IntegrityError(f"Unexpected {type(error).__name__}. {advice}", detail=f"It said: {error}")
 
 
 def _give_up(run: Run, error: IntegrityError, cause: BaseException, words: Sequence[str]) -> None:

@@ -11,10 +11,11 @@ _NAMES = ("SIGINT", "SIGTERM", "SIGHUP")
 class Signals:
     def __init__(self) -> None:
         self.received: str | None = None
-        self._armed = True
+        self._armed = False
 
     @contextmanager
     def caught(self) -> Iterator[None]:
+        """Take note of signals, in place of being ended by them."""
         earlier = {}
         if threading.current_thread() is threading.main_thread():
             for number in (getattr(signal, name) for name in _NAMES if hasattr(signal, name)):
@@ -32,12 +33,19 @@ class Signals:
         if self.received:
             raise KeyboardInterrupt
 
-    def disarm(self) -> None:
-        """From here on, a signal is too late to change the outcome."""
-        self._armed = False
+    @contextmanager
+    def raising(self) -> Iterator[None]:
+        """A signal stops this block, even one that came before it."""
+        try:
+            self._armed = True
+            self.check()
+            yield
+        finally:
+            self._armed = False
 
     def _receive(self, number: int, _frame: object) -> None:
         # Only the first one raises: a second would cut the clean-up short.
-        if self._armed and not self.received:
+        if not self.received:
             self.received = "Ctrl-C" if number == signal.SIGINT else signal.Signals(number).name
-            raise KeyboardInterrupt
+            if self._armed:
+                raise KeyboardInterrupt

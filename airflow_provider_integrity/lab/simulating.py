@@ -131,6 +131,6 @@ def _write(engine: Engine, simulation: Simulation, seed: int) -> None:
     with ExitStack() as files:  # all four appear together, or none does
         files.enter_context(staged(simulation.spec)).write_text(SIGNATURE + _SPEC)
         for file, template in ((simulation.source, _SOURCE), (simulation.target, _TARGET), (simulation.truth, _TRUTH)):
-            engine.session.progress(f"writing {file.name}")
+            engine.session.progress(f"Writing {file.name}")
             path = string(str(files.enter_context(staged(file))))
             engine.rows(engine.native(template, path=path, names=names, kinds=kinds, columns=columns))
