@@ -60,12 +60,12 @@ def from_debian(*packages: str) -> None:
     run("apt-get", "install", "-qq", "--no-install-recommends", *packages, DEBIAN_FRONTEND="noninteractive")
 
 
-def from_conda_forge(folder: str, package: str) -> None:
+def from_conda_forge(prefix: Path, package: str) -> None:
     conda = next(filter(shutil.which, ("micromamba", "mamba", "conda")), None)
     if conda is None:
         raise UnavailableError(f"put micromamba on PATH, which fetches {package} from conda-forge")
-    shutil.rmtree(TOOLS / folder, ignore_errors=True)
-    run(conda, "create", "--yes", "--quiet", "-p", TOOLS / folder, "--override-channels", "-c", "conda-forge", package)
+    shutil.rmtree(prefix, ignore_errors=True)
+    run(conda, "create", "--yes", "--quiet", "-p", prefix, "--override-channels", "-c", "conda-forge", package)
 
 
 def is_installed(*programs: str) -> bool:
@@ -90,6 +90,15 @@ def can_build_mysqlclient() -> bool:
     return bool(has_headers and has_tools and any(subprocess.run(ask).returncode == 0 for ask in libraries))
 
 
+def without_unbuildable() -> list[object]:
+    """Options that leave mysqlclient out where it cannot be compiled. PyMySQL does the same job."""
+    if can_build_mysqlclient():
+        return []
+    TOOLS.mkdir(exist_ok=True)
+    (TOOLS / "excluded.txt").write_text("mysqlclient\n")
+    return ["--excludes", TOOLS / "excluded.txt"]
+
+
 def install_package(*requirements: object) -> None:
     install(VENV, *requirements)
     # Where Python is told to write no bytecode, each run of the command would compile the source again.
@@ -104,21 +113,15 @@ def runtime() -> None:
 def dev() -> None:
     if not can_build_mysqlclient():
         attempt("what builds mysqlclient", lambda: from_debian("gcc", "libc6-dev", "pkg-config", "libmariadb-dev"))
-    requirements: list[object] = ["--editable", f".[{EXTRAS}]", "--group", "dev"]
-    if not can_build_mysqlclient():
-        # It has no wheel for Linux. PyMySQL does the same job.
-        TOOLS.mkdir(exist_ok=True)
-        (TOOLS / "excluded.txt").write_text("mysqlclient\n")
-        requirements += ["--excludes", TOOLS / "excluded.txt"]
     print("Installing the package, its extras and the development tools in .venv", flush=True)
-    install_package(*requirements)
+    install_package("--editable", f".[{EXTRAS}]", "--group", "dev", *without_unbuildable())
 
 
 def postgres() -> None:
     try:
         from_debian("postgresql")
     except UnavailableError:
-        from_conda_forge("postgres", "postgresql")
+        from_conda_forge(TOOLS / "postgres", "postgresql")
 
 
 def servers() -> None:
@@ -126,8 +129,12 @@ def servers() -> None:
         ("PostgreSQL", is_installed("initdb"), postgres),
         ("MariaDB", is_installed("mariadbd"), lambda: from_debian("mariadb-server")),
         ("Chromium", is_installed("chromium", "chromium-browser"), lambda: from_debian("chromium")),
-        ("Trino", is_installed("trino-server"), lambda: from_conda_forge("trino", "trino-server=434")),
-        ("Docker Compose", is_installed("docker-compose"), lambda: from_conda_forge("compose", "docker-compose")),
+        ("Trino", is_installed("trino-server"), lambda: from_conda_forge(TOOLS / "trino", "trino-server=434")),
+        (
+            "Docker Compose",
+            is_installed("docker-compose"),
+            lambda: from_conda_forge(TOOLS / "compose", "docker-compose"),
+        ),
         ("dbt", (TOOLS / "dbt/bin/dbt").exists(), lambda: install(TOOLS / "dbt", "--group", "dbt")),
     ]
     for what, present, step in needs:

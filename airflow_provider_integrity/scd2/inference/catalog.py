@@ -4,13 +4,14 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import cast
 
 from sqlglot import exp
 
+from ...model.conventions import Dimension
 from ...model.documents import expanded
 from ...model.errors import EngineError, InputError, IntegrityError, nearest
 from ...model.locations import StoredFiles
@@ -21,6 +22,8 @@ from ...probe.session import Session
 from ...probe.sql import name
 from ...probe.transfer import pull
 from ...probe.types import Column
+from ..text_cells import with_types
+from . import naming
 from .keys import names
 
 _OURS = "integrity_"
@@ -36,6 +39,7 @@ class Table:
     opened: Callable[[], Relation]
     place: Callable[[], tuple[str, str]]
     """The field that says where it is in a conventions file, and its value."""
+    is_file: bool = False
 
     @cached_property
     def described(self) -> Relation:
@@ -53,9 +57,21 @@ class Table:
     @cached_property
     def relation(self) -> Relation:
         """With types, ready to be probed. An engine that can run no probe hands over its rows, as for an audit."""
-        if cells := self.described.untyped:
-            return cells.read_as(cells.infer(names(self.columns)))
-        return pull(self.described) if self.is_streamed else self.described
+        relation = pull(self.described) if self.is_streamed else self.described
+        if cells := relation.untyped:
+            relation = replace(cells.read_as(cells.infer(names(self.columns))), untyped=None)
+        return self._with_dates(relation) if self.is_streamed or self.is_file else relation
+
+    def _with_dates(self, relation: Relation) -> Relation:
+        """Files and SQLite may hold a window as text, which the audit reads as dates."""
+        for start, end in naming.named_windows(relation.columns)[:1]:
+            window = Dimension(file=self.label, business_key=[start.name], valid_from=start.name, valid_to=end.name)
+            try:
+                return with_types(relation, window, self.described)
+            except InputError:
+                if naming.speaks_of_validity(start):
+                    raise
+        return relation
 
     def unreadable(self, *, rows: bool = False) -> str | None:
         """Why its columns, or its rows too, cannot be read."""
@@ -87,7 +103,7 @@ def list_tables(session: Session, location: object, wanted: Sequence[str]) -> tu
 def _file(session: Session, location: Path | StoredFiles, text: str) -> Table:
     named = next(step for step in (*reversed(Path(text).parts), "dimension") if not re.match(r"[*?]", step))
     stem = _DATA_FILE.sub("", named)
-    return Table(stem, "", named, partial(open_side, session, location), lambda: ("file", text))
+    return Table(stem, "", named, partial(open_side, session, location), lambda: ("file", text), is_file=True)
 
 
 def _separate_tables(folder: Path) -> list[Path]:

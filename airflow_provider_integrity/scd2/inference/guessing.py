@@ -107,7 +107,7 @@ def _preset(shape: Shape) -> Preset | None:
         return preset
     # Anyone may use SQLMesh's names. Its mark is that first versions start in 1970, with no flag and no step.
     at_epoch = sql("$start = $epoch", start=history.start, epoch=history.engine.instant_literal(datetime(1970, 1, 1)))
-    is_bare = not any(naming.says_current(each) or naming.says_state(each) for each in history.relation.columns)
+    is_bare = not any(map(naming.says_current, history.relation.columns))
     is_half_open = shape.chain.touching[None] >= 0.9 * shape.chain.touches
     (firsts,) = totals(history.relation, [count_if(at_epoch)])
     return preset if is_bare and is_half_open and 2 * firsts > shape.chain.members else None
@@ -128,12 +128,12 @@ def _guess_surrogate_key(shape: Shape, snapshot: Snapshot | None, proposal: Prop
     if proposal.fields.get("preset") == "dbt":
         name = snapshot.column("surrogate_key") if snapshot else PRESETS["dbt"]["surrogate_key"]
         found = shape.history.relation.find(name)
-        proposal.guess("surrogate_key", found and found.name)
+        proposal.guess("surrogate_key", found.name if found else None)
         return found
     if guessed := shape.keys.surrogate_key(shape.chain):
         evidence = f"{counted(guessed[1], 'distinct value')} in {counted(shape.keys.rows, 'row')}."
         proposal.guess("surrogate_key", guessed[0].name, evidence)
-    return guessed and guessed[0]
+    return guessed[0] if guessed else None
 
 
 def _has_placeholder(shape: Shape, surrogate: Column) -> bool:

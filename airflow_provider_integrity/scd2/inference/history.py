@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Any
 
 from ...probe.relation import Relation
 from ...probe.sql import Node, any_of, sql
@@ -27,8 +29,13 @@ def count_if(condition: Node) -> Node:
     return sql("COUNT(CASE WHEN $condition THEN 1 END)", condition=condition)
 
 
+def whole(counts: Iterable[Any]) -> list[int]:
+    """A SUM over no rows is NULL, and some drivers give a SUM as a decimal or as text."""
+    return [int(Decimal(count or 0)) for count in counts]
+
+
 def totals(relation: Relation, aggregates: Sequence[Node]) -> list[int]:
-    return [int(total or 0) for total in relation.engine.rows(relation.select(aggregates))[0]] if aggregates else []
+    return whole(relation.engine.rows(relation.select(aggregates))[0])
 
 
 def filled(columns: Iterable[Column]) -> Node:
@@ -107,7 +114,7 @@ class History:
         spellings = []
         for text, rows, last_start, everything in self.engine.rows(query):
             at = None if text is None else _moment(text)
-            if at is None or at >= HIGH_DATES_FROM or (at > datetime.min and 2 * rows > everything):
+            if at is None or at >= HIGH_DATES_FROM or (at > datetime.min and 2 * rows > Decimal(everything)):
                 spellings.append(Spelling(at, int(rows), last_start or ""))
         return spellings
 
@@ -144,7 +151,7 @@ class History:
             ],
             rows=self._successions(key),
         )
-        versions, members, closed, overlaps, twins, *touching = map(int, self.engine.rows(query)[0])
+        versions, members, closed, overlaps, twins, *touching = whole(self.engine.rows(query)[0])
         return Chain(key, versions, members, closed, overlaps, twins, dict(zip(STEPS, touching, strict=True)))
 
     def holes(self, key: Key, step: timedelta) -> Holes:
@@ -165,7 +172,7 @@ class History:
             key=[col(f"k{index}") for index in range(len(key))],
         )
         *counts, last_hole = self.engine.rows(query)[0]
-        ended, interrupted, overlapping = (int(count or 0) for count in counts)
+        ended, interrupted, overlapping = whole(counts)
         if last_hole is None:
             return Holes(ended, interrupted, overlapping, 0)
         moment = self.engine.instant_literal(_moment(last_hole))
@@ -175,7 +182,7 @@ class History:
     def values(self, flag: Column) -> list[tuple[str | None, int, int]]:
         """The commonest few values of a column, each with its number of open and of closed rows."""
         query = sql(
-            "SELECT f, SUM(o), SUM(1 - o) FROM ($rows) AS v GROUP BY f ORDER BY COUNT(*) DESC, f LIMIT 6",
+            "SELECT f, COUNT(NULLIF(o, 0)), COUNT(*) FROM ($rows) AS v GROUP BY f ORDER BY COUNT(*) DESC, f LIMIT 6",
             rows=self.relation.select(
                 [
                     named(as_text(self.engine, cell(flag), flag.type), "f"),
@@ -183,7 +190,7 @@ class History:
                 ]
             ),
         )
-        return [(value, int(opened), int(closed)) for value, opened, closed in self.engine.rows(query)]
+        return [(value, int(opened), int(rows - opened)) for value, opened, rows in self.engine.rows(query)]
 
     def _after_end(self, step: timedelta) -> Node:
         return self.engine.shift(col("e"), step) if step else col("e")

@@ -53,7 +53,7 @@ class KeyFinder:
                 best = chain
             if not best.overlaps and best.touches == best.closed:
                 break
-        return best and self._without_idle_parts(best)
+        return self._without_idle_parts(best) if best else None
 
     def surrogate_key(self, chain: Chain) -> tuple[Column, int] | None:
         """A column that tells one version from another, with its number of distinct values."""
@@ -67,7 +67,7 @@ class KeyFinder:
             and (naming.may_be_surrogate(each) or (each == first and naming.is_key(each) and self._is_unique(each)))
         ]
         best = max(fitting, key=naming.is_surely_surrogate, default=None)
-        return best and (best, self._spreads[best].distinct)
+        return (best, self._spreads[best].distinct) if best else None
 
     def _candidates(self) -> Iterator[Key]:
         def rank(each: Column) -> tuple[bool, int]:
@@ -89,7 +89,9 @@ class KeyFinder:
 
     def _beats(self, other: Chain, best: Chain) -> bool:
         gained = other.touches - best.touches
-        if gained > best.touches * (0.05 if set(other.key) <= set(self._parts) else 0.25):
+        # Rows whose key is NULL break the chain too. That is damage, and no merit of a column that is always set.
+        excused = best.touches * max(0, (other.versions / max(best.versions, 1)) ** 2 - 1)
+        if gained > excused + best.touches * (0.05 if any(map(naming.is_key, other.key)) else 0.25):
             return other.overlaps - best.overlaps <= 3 * gained
         # Any column that differs between two clashing rows would explain the clash away. Only one that is named or
         # placed like a part of the key may, and only if it explains nearly all of them.

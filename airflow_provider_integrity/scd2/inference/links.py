@@ -10,7 +10,7 @@ from ..building import col, equal, named
 from ..values import exact, instant, meet_as_text
 from . import naming
 from .catalog import Table
-from .history import count_if, filled
+from .history import count_if, filled, whole
 from .keys import names
 from .proposal import Proposal, counted
 from .recognising import Shape
@@ -57,7 +57,8 @@ class Linker:
             own = "_".join(naming.words(each.name))
             wanted = [f"{about}_{own}"] if own in ("id", "key", "sk", "code") else [own, f"{about}_{own}"]
             if each == self._surrogate:
-                wanted += [f"{about}_sk", f"{about}_key"]
+                natural = {"_".join(naming.words(part.name)) for part in self._shape.chain.key}
+                wanted = [name for name in (*wanted, f"{about}_sk", f"{about}_key") if name not in natural]
             found += [by_words[name] for name in wanted if name in by_words][:1]
         return found if len(found) == len(columns) else []
 
@@ -100,7 +101,7 @@ class Linker:
             keys=keys,
             same=equal([col(key.name, "f") for key in keys], [col(key.name, "d") for key in keys]),
         )
-        return [int(count) for count in history.engine.rows(query)[0]]
+        return whole(history.engine.rows(query)[0])
 
     def _guess_event_time(self, link: Proposal, inside: dict[Column, int], found: int) -> None:
         if not inside:

@@ -65,7 +65,7 @@ def recognise(table: Table, snapshot: Snapshot | None, *, asked_for: bool) -> Sh
 def _shape(table: Table, history: History, key: Key = ()) -> Shape | None:
     keys = KeyFinder(history, table.name)
     chain = history.chain(key) if key else keys.business_key()
-    return chain and Shape(history, keys, chain)
+    return Shape(history, keys, chain) if chain else None
 
 
 def _is_convincing(shape: Shape, *, vouched: bool) -> bool:
