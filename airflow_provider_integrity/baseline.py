@@ -115,5 +115,5 @@ def _serialize(subject: str, entries: dict[str, Entry], result: ReconcileResult 
             for (scope, category), signatures in sorted(groups.items())
         ],
     }
-    # Sorted, one entry a line, so that a baseline kept in version control has a readable diff.
+    # Sorted, an entry to a line, so that a baseline kept in version control has a readable diff.
     return json.dumps(document, separators=(",\n", ": ")).encode() + b"\n"

@@ -7,10 +7,12 @@ import sys
 import tempfile
 from pathlib import Path
 
+import airflow_screenshot
 import duckdb
 from playwright.sync_api import sync_playwright
 
-from airflow_provider_integrity import audit, lab, plan_repair, reconcile
+from airflow_provider_integrity import Side, audit, lab, plan_repair, reconcile
+from airflow_provider_integrity.model.conventions import load_conventions
 from airflow_provider_integrity.model.result import Result
 from airflow_provider_integrity.report import render_html
 
@@ -37,11 +39,15 @@ UPDATE orders SET customer = left(customer, 20);
 UPDATE orders SET amount = round(amount) WHERE order_id % 6000 = 17;
 UPDATE orders SET status = status || chr(160) WHERE order_id % 20000 = 29;
 """
+# One load that closed no version, and a few versions that were closed early.
+BAD_LOADS = """
+UPDATE dim_customer SET valid_to = NULL, is_current = true WHERE valid_to = '2025-03-01 06:00:00';
+UPDATE dim_customer SET valid_to = valid_to - INTERVAL 20 HOUR
+WHERE valid_to = '2025-01-22 06:00:00' AND customer_id < 90;
+"""
 
 
 def reconcile_table(table: str, key: str, total: str) -> Result:
-    from airflow_provider_integrity import Side
-
     spec = {"key": key, "aggregates": [{"name": total, "expr": "SUM(amount)"}]}
     return reconcile(f"{table}.parquet", Side("migrated.duckdb", table=table), spec)
 
@@ -52,22 +58,21 @@ def run_everything() -> dict[str, tuple[list[Result], int]]:
         connection.execute(MIGRATION)
     orders = reconcile_table("orders", "order_id", "revenue")
     others = [reconcile_table("payments", "payment_id", "paid"), reconcile_table("refunds", "refund_id", "refunded")]
-    warehouse = lab.seed("warehouse.duckdb")
-    lab.corrupt(warehouse.database, only=["overlap"])
-    findings = audit(warehouse.conventions, "warehouse.duckdb")
-    plan = plan_repair(warehouse.conventions, "warehouse.duckdb")
+    conventions = load_conventions(lab.seed("warehouse.duckdb").conventions)
+    conventions.dimensions = {"dim_customer": conventions.dimensions["dim_customer"]}
+    with duckdb.connect("warehouse.duckdb") as connection:
+        connection.execute(BAD_LOADS)
+    findings = audit(conventions, "warehouse.duckdb")
+    plan = plan_repair(conventions, "warehouse.duckdb")
     return {
-        "reconcile": ([orders], 1250),
-        "audit": ([findings], 1350),
+        "reconcile": ([orders], 1260),
+        "audit": ([findings], 1400),
         "repair": ([plan], 1100),
-        "sign-off": ([orders, *others, findings], 1000),
+        "sign-off": ([orders, *others, findings], 985),
     }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", nargs="?", type=Path, default=IMAGES)
-    folder = parser.parse_args().folder.resolve()
+def draw_reports(folder: Path) -> None:
     chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if chromium is None:
         sys.exit("No Chromium is on PATH. Install it, as with `apt-get install chromium`.")
@@ -80,6 +85,17 @@ def main() -> None:
             page.set_content(render_html(results))
             page.screenshot(path=folder / f"{name}.png")
             print(folder / f"{name}.png")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path, default=IMAGES)
+    parser.add_argument("--no-airflow", action="store_true", help="leave out the picture that needs a running Airflow")
+    args = parser.parse_args()
+    args.folder.mkdir(parents=True, exist_ok=True)
+    draw_reports(args.folder.resolve())
+    if not args.no_airflow:
+        airflow_screenshot.draw(args.folder / "airflow-task.png")
 
 
 if __name__ == "__main__":

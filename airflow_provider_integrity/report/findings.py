@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ..model.audit_result import AuditResult, CheckResult, Finding, Incident
-from ..model.conventions import SEVERITIES
+from ..model.conventions import SEVERITIES, Severity
 from ..model.result import Row
 
 
@@ -13,6 +13,13 @@ class Columns(NamedTuple):
     shared: Row
 
 
+class FailedCheck(NamedTuple):
+    name: str
+    severity: Severity
+    findings: int
+    dimensions: list[str]
+
+
 def split_columns(finding: Finding) -> Columns:
     rows = [version.cells for version in finding.versions]
     names = dict.fromkeys(name for row in rows for name in row)
@@ -20,8 +27,16 @@ def split_columns(finding: Finding) -> Columns:
     return Columns(varying, {name: rows[0].get(name) for name in names if name not in varying})
 
 
-def failed_checks(result: AuditResult) -> list[CheckResult]:
-    failed = [check for check in result.checks if check.findings]
+def failed_checks(result: AuditResult) -> list[FailedCheck]:
+    """Each check that has findings, summed over the dimensions, worst first."""
+    groups: dict[tuple[str, Severity], list[CheckResult]] = {}
+    for check in result.checks:
+        if check.findings:
+            groups.setdefault((check.check, check.severity), []).append(check)
+    failed = [
+        FailedCheck(name, severity, sum(each.findings for each in checks), [each.dimension for each in checks])
+        for (name, severity), checks in groups.items()
+    ]
     return sorted(failed, key=lambda check: (SEVERITIES.index(check.severity), -check.findings))
 
 

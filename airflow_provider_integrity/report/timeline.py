@@ -62,7 +62,7 @@ def lay_out(finding: Finding) -> Timeline:
     placed = [(positions.get(_order(start), 0.0), positions.get(_order(end), 1.0)) for start, end in spans]
     return Timeline(
         bars=[_bar(version, *ends) for version, ends in zip(finding.versions, placed, strict=False)],
-        damage=[Stretch(*sorted(ends)) for ends in dict.fromkeys(placed[len(finding.versions) :])],
+        damage=_merged(placed[len(finding.versions) :]),
         damage_name=_DAMAGE_NAMES.get(finding.check, "affected"),
         ticks={positions[order]: moment(instants[order]) for order in sorted(instants)},
     )
@@ -80,6 +80,16 @@ def dates(start: str | None, end: str | None) -> str:
 def _bar(version: Version, start: float, end: float) -> Bar:
     shape: Shape = "span" if start < end else "empty" if start == end else "inverted"
     return Bar(min(start, end), max(start, end), version, shape)
+
+
+def _merged(windows: list[tuple[float, float]]) -> list[Stretch]:
+    stretches: list[Stretch] = []
+    for left, right in sorted(map(sorted, windows)):
+        if stretches and left <= stretches[-1].right:
+            stretches[-1] = Stretch(stretches[-1].left, max(right, stretches[-1].right))
+        else:
+            stretches.append(Stretch(left, right))
+    return stretches
 
 
 def _order(instant: str | None) -> _Order | None:

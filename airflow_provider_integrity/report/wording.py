@@ -187,8 +187,9 @@ def _reconcile_sentence(result: ReconcileResult) -> str:
         differ = f"{count(total, f'{noun} differs', f'{noun}s differ')} ({tally(result.totals)})"
         allowed = ", which the spec allows" if result.passed else ""
         clauses.append(f"{'' if result.totals_complete else 'at least '}{differ}{allowed}")
-    if failed := sum(not aggregate.passed and aggregate.decides for aggregate in result.aggregates):
-        clauses.append(f"{failed:,} of {count(len(result.aggregates), 'aggregate')} failed")
+    if failed := [aggregate.name for aggregate in result.aggregates if aggregate.decides and not aggregate.passed]:
+        which = f"{len(failed):,} of {len(result.aggregates):,} aggregates" if failed[1:] else f"aggregate {failed[0]}"
+        clauses.append(f"{which} failed")
     if not clauses and not result.passed:
         return " ".join(result.reasons) or "The two sides differ."
     if not clauses:
@@ -208,14 +209,21 @@ def _agreement(result: ReconcileResult) -> str:
 
 
 def _audit_sentence(result: AuditResult) -> str:
-    names = [dimension.name for dimension in result.dimensions]
-    place = f" in {names[0] if len(names) == 1 else count(len(names), 'dimension')}" if names else ""
+    place = _audited(result)
     accepted = f" Accepted: {count(result.accepted, 'finding')}." if result.accepted else ""
     if not (total := sum(result.totals.values())):
         return f"No findings{place}.{accepted}"
     severities = f" ({breakdown})" if (breakdown := tally(by_severity(result))) else ""
     below = f", none at or above {result.fail_on}" if result.passed else ""
     return f"{count(total, 'finding')}{place}{severities}{below}.{accepted}"
+
+
+def _audited(result: AuditResult) -> str:
+    if len(result.dimensions) <= 1:
+        return "".join(f" in {dimension.name}" for dimension in result.dimensions)
+    damaged = len({check.dimension for check in result.checks if check.findings})
+    some = f"{damaged:,} of " if 0 < damaged < len(result.dimensions) else ""
+    return f" in {some}{len(result.dimensions):,} dimensions"
 
 
 def _repair_summary(result: RepairResult) -> Summary:

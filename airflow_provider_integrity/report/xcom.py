@@ -20,7 +20,8 @@ _WORTH = {"source": 50, "target": 50, "baseline": 20, "message": 20, "aggregates
 _SMALLEST_ITEM_BYTES = 40
 _FEWEST_CHARACTERS = 200
 _FEWEST_ENTRIES = 32  # more than any part of a result has fields, so only rows and the like lose entries
-_NOT_IN_JSONB = re.compile("[\x00\ud800-\udfff]")
+# PostgreSQL's JSON takes no NUL or lone surrogate, and Airflow keeps two field names for itself.
+_REFUSED = re.compile("[\x00\ud800-\udfff]|^_(?=_(?:id|classname)__$)")
 
 
 def xcom_payload(result: Result, level: str = "keys", max_bytes: int = DEFAULT_MAX_BYTES) -> dict[str, Any]:
@@ -68,7 +69,7 @@ def _plain(value: Any) -> Any:
         return [_plain(item) for item in value]
     if value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
         return value
-    return _NOT_IN_JSONB.sub(lambda match: f"\\u{ord(match[0]):04x}", str(value))
+    return _REFUSED.sub(lambda match: f"\\u{ord(match[0]):04x}", str(value))
 
 
 def _shortened(value: Any, limit: int, name: str = "") -> Any:

@@ -88,6 +88,7 @@ def test_drifted_cells_stand_side_by_side_with_the_difference_marked(show):
     assert page.locator("td.source").all_inner_texts() == ["'paid'", "'a b'", "NULL", "'NULL'"]
     assert page.locator("td.target").all_inner_texts() == ["'paid\\u00a0'", "'a  b'", "''", "NULL"]
     assert page.locator("td.target mark").all_inner_texts() == ["\\u00a0", " ", "NULL"]
+    assert page.locator("abbr").get_attribute("title") == "no-break space"
     source, target = (page.locator(f"td.{side}").first.bounding_box() for side in ("source", "target"))
     assert source["y"] == target["y"] and source["x"] < target["x"]
 

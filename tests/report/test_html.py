@@ -67,7 +67,8 @@ def test_whatever_a_page_leaves_out_it_says():
     wide = {f"c{number}": {"source": 1, "target": 2} for number in range(1000)}
     assert "and 980 more columns" in words(drifted(differences=[{"key": {}, "kind": "drifted", "columns": wide}]))
     assert "first 2,000 of 2,001" in words(drifted(*[(1, 2)] * 2001))
-    assert "Not the whole script" in words(repair_result(sql="SELECT 1;\n" * 2001))
+    page = words(repair_result(sql="SELECT 1;\n" * 200_000))
+    assert "too long for this page" in page and "SELECT" not in page
 
 
 def test_no_results_make_no_page():

@@ -36,8 +36,12 @@ def headings(text):
         (drifted((1, 2), (3, 4), totals_complete=False), "DIVERGENT: At least 2 keys differ (2 drifted)."),
         (drifted(key=[], totals=NO_TOTALS | {"extra": 1200}), "DIVERGENT: 1,200 rows differ (1,200 extra)."),
         (drifted(reasons=["Too few rows."]), "DIVERGENT: Too few rows."),
-        (drifted(aggregates=[{"name": "n", "passed": False}]), "DIVERGENT: 1 of 1 aggregate failed."),
+        (drifted(aggregates=[{"name": "n", "passed": False}]), "DIVERGENT: Aggregate n failed."),
         (audit_result(accepted=0), "DIVERGENT: 1 finding in dim_customer (1 critical)."),
+        (
+            audit_result(accepted=0, dimensions=[{"name": name, "table": name} for name in ("dim_customer", "other")]),
+            "DIVERGENT: 1 finding in 1 of 2 dimensions (1 critical).",
+        ),
         (audit_result(verdict="match", totals={}), "MATCH: No findings in dim_customer. Accepted: 1 finding."),
         (
             repair_result(applied=True, action="apply", left_totals={}),

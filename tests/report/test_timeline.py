@@ -24,6 +24,12 @@ def test_one_instant_in_two_spellings_leaves_no_hole():
     assert first.left < first.right == second.left < second.right < 1
 
 
+def test_damaged_windows_that_touch_are_drawn_as_one():
+    days = [f"2026-01-0{day}" for day in range(1, 6)]
+    drawn = timeline((days[0], None), windows=[(days[1], days[2]), (days[0], days[1]), (days[3], None)])
+    assert list(map(drawn.dates, drawn.damage)) == ["2026-01-01 to 2026-01-03", "2026-01-04 to open"]
+
+
 def test_odd_versions_are_named():
     drawn = timeline(("2026-02-01", "2026-01-01"), ("2026-03-01", "2026-03-01"), (None, "2026-01-01"), (None, None))
     assert [bar.notes for bar in drawn.bars] == [

@@ -74,6 +74,8 @@ def test_the_verdict_outlasts_a_limit_that_nothing_fits():
 def test_what_a_metadata_database_refuses_is_spelled_out():
     result = samples.drifted((float("nan"), "a\x00b"))
     result.source.name = "caf\udce9.csv"
+    result.differences[0].key = {"__id__": 1}
     payload = xcom_payload(result, "values")
+    assert payload["differences"][0]["key"] == {r"\u005f_id__": 1}
     assert payload["differences"][0]["columns"]["v"] == {"source": "nan", "target": r"a\u0000b"}
     assert payload["source"]["name"] == r"caf\udce9.csv"

@@ -1,5 +1,6 @@
 """The parts of a page that take more working out than a template should do."""
 
+import unicodedata
 from typing import NamedTuple
 
 from markupsafe import Markup, escape
@@ -44,11 +45,18 @@ def labelled_ticks(timeline: Timeline) -> list[Tick]:
 
 def _piece(piece: Piece) -> Markup:
     html = escape(piece.text)
-    if piece.role != "text":
-        html = Markup('<i class="{}">{}</i>').format(piece.role, html)
-    if piece.differs and " " in piece.text and piece.role == "text" and _has_unseen_spaces(piece.text):
+    if piece.role == "syntax":
+        html = Markup('<i class="syntax">{}</i>').format(html)
+    elif piece.role == "escape":
+        html = Markup('<abbr title="{}">{}</abbr>').format(_character_names(piece.text), html)
+    elif piece.differs and _has_unseen_spaces(piece.text):
         html = html.replace(" ", Markup('<i class="space"> </i>'))
     return Markup("<mark>{}</mark>").format(html) if piece.differs else html
+
+
+def _character_names(escapes: str) -> str:
+    characters = dict.fromkeys(escapes.encode().decode("unicode_escape"))
+    return ", ".join(unicodedata.name(character, "control character").lower() for character in characters)
 
 
 def _has_unseen_spaces(text: str) -> bool:

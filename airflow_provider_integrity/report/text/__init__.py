@@ -69,10 +69,11 @@ def _print(text: str, file: TextIO) -> None:
 
 
 def _write_error(page: Page, result: ErrorResult) -> None:
+    """Not wrapped, since a message may hold a command to copy, and people search logs for it."""
     first, *rest = f"{result.message}\n{result.detail}".strip().split("\n")
-    page.paragraph(first, lead=("NO VERDICT: ", "warn"), indent=0, hang=2)
+    page.line(("NO VERDICT: ", "warn"), first, indent=0)
     for line in rest:
-        page.paragraph(line)
+        page.line(line)
     if result.retryable:
         page.line(("Another try may work.", "dim"))
 

@@ -10,7 +10,8 @@ from ..wording import check_outcomes, count, fact_impact, tally
 from .page import Page, Span
 
 SEVERITY_STYLES = {"critical": "bad", "high": "warn", "medium": "plain", "low": "", "info": "dim"}
-_MOST_INCIDENTS = 10
+_MOST_INCIDENTS = 5
+_MOST_DIMENSIONS = 12
 
 
 def write(page: Page, result: AuditResult) -> None:
@@ -39,18 +40,22 @@ def subject(page: Page, finding: Finding) -> list[str]:
 def write_subject(page: Page, result: AuditResult) -> None:
     if result.dimensions:
         page.line()
-    for dimension in result.dimensions:
-        found = findings.found_in(result, dimension.name)
+    found = {dimension.name: findings.found_in(result, dimension.name) for dimension in result.dimensions}
+    for dimension in sorted(result.dimensions, key=lambda each: not found[each.name])[:_MOST_DIMENSIONS]:
         size = f"{count(dimension.rows, 'version')} of {count(dimension.keys, 'key')}"
         place = "" if dimension.table == dimension.name else f" in {dimension.table}"
-        page.paragraph(f"{count(found, 'finding')}; {size}{place}", lead=(f"{dimension.name}: ", "plain"), hang=4)
+        page.paragraph(
+            f"{count(found[dimension.name], 'finding')}; {size}{place}", lead=(f"{dimension.name}: ", "plain"), hang=4
+        )
         write_impact(page, dimension.impact, 4)
+    page.more(len(result.dimensions), _MOST_DIMENSIONS)
 
 
 def _write_incident(page: Page, incident: Incident) -> None:
     when = f", at {moment(incident.at)}" if incident.at else ""
-    page.paragraph(f"{incident.dimension}{when}: {incident.sentence}", lead="- ")
-    page.paragraph(f"{count(incident.keys, 'key')}: {tally(incident.checks)}", indent=4, style="dim")
+    page.paragraph(incident.sentence, lead="- ")
+    extent = f"{count(incident.keys, 'key')} of {incident.dimension}{when}"
+    page.paragraph(f"{extent}: {tally(incident.checks)}", indent=4, style="dim")
     write_impact(page, incident.impact, 4)
     if incident.prevention:
         page.paragraph(incident.prevention, lead=("To prevent it: ", "dim"), indent=4, hang=4)
@@ -61,7 +66,12 @@ def _write_checks(page: Page, result: AuditResult) -> None:
         return
     page.heading("Checks", check_outcomes(result.checks))
     rows: list[list[Span]] = [
-        [check.check, (check.severity, SEVERITY_STYLES[check.severity]), f"{check.findings:,}", check.dimension]
+        [
+            check.name,
+            (check.severity, SEVERITY_STYLES[check.severity]),
+            f"{check.findings:,}",
+            count(len(check.dimensions), "dimension") if check.dimensions[1:] else check.dimensions[0],
+        ]
         for check in findings.failed_checks(result)
     ]
     page.table([""] * 4, rows, align="<<><")
@@ -69,14 +79,15 @@ def _write_checks(page: Page, result: AuditResult) -> None:
     if not_run:
         everywhere = max(len(result.dimensions), 1)
         names = [name if times >= everywhere else f"{name} (on {times})" for name, times in not_run.items()]
-        page.paragraph(", ".join(names), lead=("Not run: ", "dim"), hang=4, style="dim")
+        page.items(names, lead=[("Not run: ", "dim")])
 
 
 def _write_findings(page: Page, result: AuditResult) -> None:
     shown = result.findings[: page.top]
     if not shown:
         return
-    page.heading("Findings", f"{len(shown):,} of {findings.total(result):,}, worst first")
+    order = "new first" if result.baseline else "worst first"
+    page.heading("Findings", f"{len(shown):,} of {findings.total(result):,}, {order}")
     for finding in shown:
         status = "accepted" if finding.accepted is not None else finding.status or ""
         page.line(

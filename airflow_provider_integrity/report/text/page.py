@@ -72,26 +72,16 @@ class Page:
             self.paragraph(sentence, lead="- ")
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[Span]], *, align: str, indent: int = 2) -> None:
-        """`align` has `<` or `>` for each column. A table too wide for the page becomes one record a row."""
-        body = list(rows)
-        lines = [[(title, "dim") for title in header], *body] if any(header) else body
+        """`align` has `<` or `>` for each column. Columns that do not fit go into a further table, after the first."""
+        lines = [[(title, "dim") for title in header], *rows] if any(header) else list(rows)
         widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
-        if indent + sum(widths) + 2 * (len(widths) - 1) > WIDTH:
-            for first, *others in body:
-                named = [
-                    f"{title} {_text(cell)}".strip()
-                    for title, cell in zip(header[1:], others, strict=True)
-                    if _text(cell)
-                ]
-                self.line(first, indent=indent)
-                self.items(named, indent=indent + 4)
-            return
-        for cells in lines:
-            spans: list[Span] = []
-            for cell, width, side in zip(cells, widths, align, strict=True):
-                padding = " " * (width - _width(cell))
-                spans += [cell, padding, "  "] if side == "<" else [padding, cell, "  "]
-            self.line(*spans, indent=indent)
+        for columns in _fitting(widths, WIDTH - indent):
+            for cells in lines:
+                spans: list[Span] = []
+                for column in columns:
+                    padding = " " * (widths[column] - _width(cells[column]))
+                    spans += [cells[column], padding, "  "] if align[column] == "<" else [padding, cells[column], "  "]
+                self.line(*spans, indent=indent)
 
     def script(self, sql: str) -> None:
         for line in sql.strip().split("\n"):
@@ -105,6 +95,16 @@ class Page:
         text = printable(_text(span))
         style = "" if isinstance(span, str) else span[1]
         return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self._colour and style and text else text
+
+
+def _fitting(widths: list[int], room: int) -> list[list[int]]:
+    """The positions of the columns in each table. Every table starts with the first column."""
+    tables = [[0]]
+    for column in range(1, len(widths)):
+        if len(tables[-1]) > 1 and sum(widths[each] + 2 for each in tables[-1]) + widths[column] > room:
+            tables.append([0])
+        tables[-1].append(column)
+    return tables
 
 
 def _text(span: Span) -> str:

@@ -72,11 +72,9 @@ def _write_aggregates(page: Page, result: ReconcileResult) -> None:
 
 
 def _write_groups(page: Page, aggregate: AggregateResult) -> None:
-    groups = f"{aggregate.groups_failed:,} of {count(aggregate.groups_total, 'group')} differ"
-    groups = count(aggregate.groups_total, "group") if aggregate.passed else groups
-    page.paragraph(
-        f"{aggregate.name} (by {', '.join(aggregate.group_by)}): {aggregate_outcome(aggregate)[0]}, {groups}"
-    )
+    groups = f"{aggregate.groups_failed:,} of " * (not aggregate.passed) + count(aggregate.groups_total, "group")
+    outcome, _ = aggregate_outcome(aggregate)
+    page.paragraph(f"{aggregate.name}: {outcome} in {groups} by {', '.join(aggregate.group_by)}")
     if failed := [group for group in aggregate.groups if not group.passed][:_MOST_GROUPS]:
         rows = ([", ".join(row_items(group.group, 30)), *_amounts(group)] for group in failed)
         page.table(["", "source", "target", "difference"], rows, align="<>>>", indent=4)
@@ -168,6 +166,6 @@ def _write_evidence(page: Page, result: ReconcileResult) -> None:
     ]
     page.table([""] * 5, rows, align="<<>>>")
     for name, side in (("source", result.source), ("target", result.target)):
-        reading = f"; read as {setting(side.reading)}" if side.reading else ""
+        reading = f"; read with {setting(side.reading)}" if side.reading else ""
         work = f"{count(side.queries, 'query', 'queries')}, {count(side.rows_moved, 'row')} moved"
         page.paragraph(f"{side.engine} ({side.path}), {work}{reading}", lead=(f"{name}: ", "dim"), style="dim")

@@ -21,7 +21,8 @@ def write(page: Page, result: RepairResult) -> None:
         )
         page.table(["", "closed", "left"], rows, align="<>>")
     page.bullets(
-        "Facts that move to another version", [f"{each.dimension}: {fact_impact(each)}" for each in result.moved]
+        "Facts that move to another version",
+        [f"{each.dimension}: {fact_impact(each)}" for each in result.moved if each.rows],
     )
     _write_left(page, result)
 
