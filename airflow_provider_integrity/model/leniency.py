@@ -8,6 +8,7 @@ from decimal import Decimal
 from numbers import Number
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from unicodedata import normalize
 
 from pydantic import BaseModel
 
@@ -28,7 +29,7 @@ _SEQUENCES = (list, tuple, set, frozenset)
 
 def folded(word: object) -> str:
     """What is left of a field or a choice when two are compared: `Closed-Open` is `closed_open`."""
-    return re.sub(r"[\s_-]", "", str(word)).casefold()
+    return re.sub(r"[\s_-]", "", normalize("NFKC", str(word))).casefold()
 
 
 def is_null(value: object) -> bool:

@@ -19,7 +19,10 @@ TOO_LARGE = f"it is larger than the limit of {MAX_BYTES // 2**20} MiB"
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _CORE_TAG = re.compile(r"tag:yaml\.org,2002:(str|int|float|bool|null|timestamp|seq|map)")
-_INDENT = re.compile(r"^(?:[ \t\xa0]|-(?=[ \t\xa0]))+", re.MULTILINE)
+_INDENT = re.compile(r"^(?:[ \t]|-(?=[ \t]))++", re.MULTILINE)
+_LINE_START = re.compile(r"^(?:[ \t\xa0]|-(?=[ \t\xa0]))*+(?:\w++:[ \xa0]+)?", re.MULTILINE)
+_FENCE = re.compile(r"^```\w*[ \t]*$", re.MULTILINE)
+_JSON_COMMENT = re.compile(r"^[ \t]*+//.*", re.MULTILINE)
 _JSON_ESCAPE = re.compile(r"\\\\|\\u(d[89ab][0-9a-f]{2})\\u(d[c-f][0-9a-f]{2})", re.IGNORECASE)
 _BOMS = (
     ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
@@ -50,11 +53,7 @@ def parse(data: bytes) -> Any:
     """The document's one value, or None if it has none."""
     if len(data) > MAX_BYTES:
         raise DocumentError(TOO_LARGE)
-    text = re.sub(r"\r\n?", "\n", _decode(data)).lstrip("\ufeff").rstrip("\x1a")
-    if text.lstrip().startswith("{"):
-        text = _JSON_ESCAPE.sub(_join_surrogates, text)
-    # YAML takes a no-break space for a letter, and a web page's indentation is made of them.
-    text = _INDENT.sub(lambda indent: indent[0].replace("\xa0", " "), text)
+    text = _tidied(_decode(data))
     try:
         return _Builder(text).document()
     except yaml.YAMLError as error:
@@ -73,6 +72,17 @@ def _decode(data: bytes) -> str:
         except UnicodeDecodeError:
             continue
     raise DocumentError("it is not text. Save it as YAML or JSON in UTF-8")
+
+
+def _tidied(text: str) -> str:
+    """Undo what editors, chats and web pages do to a document. Every line keeps its number."""
+    text = re.sub(r"\r\n?", "\n", text).lstrip("\ufeff").rstrip("\x1a")
+    if text.lstrip().startswith("```"):
+        text = _FENCE.sub("", text)
+    if text.lstrip().startswith(("{", "//")):
+        text = _JSON_ESCAPE.sub(_join_surrogates, _JSON_COMMENT.sub("", text))
+    # YAML takes a no-break space for a letter.
+    return _LINE_START.sub(lambda start: start[0].replace("\xa0", " "), text)
 
 
 def _join_surrogates(escape: re.Match[str]) -> str:
