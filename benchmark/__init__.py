@@ -1,0 +1,1 @@
+"""Measure the gates beside the plain methods and the peers. See docs/benchmarks.md."""

@@ -1,0 +1,75 @@
+"""This project, and the plain SQL that people write without it."""
+
+import subprocess
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+import duckdb
+
+import airflow_provider_integrity as integrity
+from airflow_provider_integrity.model.reconcile_result import ReconcileResult
+
+from . import audit_data
+from .answers import CLEAN, keys_answer
+
+SETTINGS = integrity.Settings(memory_limit="2GB")
+
+
+def _side(location: str) -> integrity.Side:
+    return integrity.Side(location, "orders" if "://" in location else None)
+
+
+def _reconciled(source: str, target: str, spec: str, max_keys: int | None = None) -> ReconcileResult:
+    return integrity.reconcile(_side(source), _side(target), spec, max_keys=max_keys, settings=SETTINGS)
+
+
+def reconcile(source: str, target: str, spec: str) -> Callable[[], str]:
+    """The timed run counts every difference and lists 1,000. An untimed one lists them all, to be checked."""
+    result = _reconciled(source, target, spec)
+
+    def answer() -> str:
+        whole = _with_every_key(source, target, spec) if result.truncated else result
+        found = keys_answer(next(iter(difference.key.values())) for difference in whole.differences)
+        return found if whole.totals == result.totals and result.passed == (found == CLEAN) else "inconsistent"
+
+    return answer
+
+
+@cache
+def _with_every_key(source: str, target: str, spec: str) -> ReconcileResult:
+    return _reconciled(source, target, spec, max_keys=1_000_000)
+
+
+def totals(source: str, target: str, spec: str) -> dict[str, int]:
+    return _reconciled(source, target, spec).totals
+
+
+def audit(database: str, since: str | None = None) -> dict[str, int]:
+    return integrity.audit(audit_data.conventions(), database, since=since, settings=SETTINGS).totals
+
+
+def lead_window(database: str) -> list[int]:
+    return list(audit_data.lead_window(Path(database)))
+
+
+def three_queries(source: str, target: str, aggregates: str) -> str:
+    """COUNT, a SUM(hash) per column, and the aggregates. It can say that two sides differ, but not where."""
+    with duckdb.connect() as connection:
+        source_side, target_side = (
+            [
+                connection.execute(f"SELECT {outputs} FROM read_parquet(?)", [path]).fetchall()
+                for outputs in ("COUNT(*)", "SUM(hash(COLUMNS(*)))", aggregates)
+            ]
+            for path in (source, target)
+        )
+    return CLEAN if source_side == target_side else "differs"
+
+
+def command(arguments: list[str]) -> int:
+    return subprocess.run([Path(sys.executable).with_name("integrity"), *arguments], capture_output=True).returncode
+
+
+def import_duckdb() -> int:
+    return subprocess.run([sys.executable, "-c", "import duckdb"]).returncode

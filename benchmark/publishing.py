@@ -1,0 +1,94 @@
+"""Write a run's figures: the raw runs, the tables of docs/benchmarks.md, and the chart."""
+
+import json
+import os
+import platform
+import subprocess
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+
+from .measuring import PEERS_PYTHON, Bench, Measurement
+from .targets import AUDIT, CLEAN, DEFECTS, LINEITEM, TARGETS
+
+_BEGIN, _END = "<!-- figures: written by make bench -->", "<!-- end of figures -->"
+_CHARTED = [CLEAN, DEFECTS, LINEITEM, "PostgreSQL, 1M rows, clean", "PostgreSQL, 1M rows, with defects", AUDIT]
+
+
+def publish(bench: Bench, root: Path) -> None:
+    machine = describe_machine()
+    raw = {"machine": machine, "measurements": [asdict(measured) for measured in bench.measurements]}
+    (root / "benchmark/results.json").write_text(json.dumps(raw, indent=1) + "\n")
+    page = root / "docs/benchmarks.md"
+    before, _, rest = page.read_text().partition(_BEGIN)
+    figures = "\n\n".join(
+        [machine, "## Targets", targets_table(bench), "## All figures", figures_table(bench), *bench.notes]
+    )
+    page.write_text(f"{before}{_BEGIN}\n\n{figures}\n\n{_END}{rest.partition(_END)[2]}")
+    draw_chart(bench.measurements, root / "docs/images/benchmark.png")
+
+
+def describe_machine() -> str:
+    cpus = Path("/proc/cpuinfo")
+    lines = cpus.read_text().splitlines() if cpus.exists() else []
+    model = next(
+        (line.partition(":")[2].strip() for line in lines if line.startswith("model name")), platform.machine()
+    )
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
+    ask = "from importlib.metadata import version as v; print(*(f', {n} {v(n)}' for n in ('datacompy', 'polars', 'reladiff')), sep='')"
+    peers = subprocess.check_output([PEERS_PYTHON, "-c", ask], text=True).strip() if PEERS_PYTHON.exists() else ""
+    software = f"Python {platform.python_version()}, DuckDB {version('duckdb')}{peers}"
+    return f"Measured on {os.cpu_count()} cores ({model}) with {memory:.0f} GiB, {platform.system()}; {software}."
+
+
+def targets_table(bench: Bench) -> str:
+    lines = ["| ratio | measured | target | met |", "|---|--:|---|---|"]
+    for target in TARGETS:
+        if ratio := target.ratio(bench.measurements):
+            goal = f"at most {target.at_most:g}" if target.at_most else f"at least {target.at_least:g}"
+            lines.append(f"| {target.label} | {ratio:.2f} | {goal} | {'yes' if target.is_met(ratio) else '**no**'} |")
+    return "\n".join(lines)
+
+
+def figures_table(bench: Bench) -> str:
+    lines = ["| work | tool | median s | least to most | peak MB | answer |", "|---|---|--:|--:|--:|---|"]
+    previous = None
+    for measured in bench.measurements:
+        runs = measured.seconds
+        timing = (
+            [f"{measured.median:.3f}", f"{min(runs):.3f} to {max(runs):.3f}" if runs[1:] else "one run"]
+            if runs
+            else ["", ""]
+        )
+        # A command's memory is its child process's, which is not measured.
+        memory = (
+            "" if measured.peak_mb is None or measured.work.startswith("Whole process") else f"{measured.peak_mb:,}"
+        )
+        cells = [
+            "" if measured.work == previous else measured.work,
+            measured.tool,
+            *timing,
+            memory,
+            measured.problem or "right",
+        ]
+        lines.append(f"| {' | '.join(cells)} |")
+        previous = measured.work
+    return "\n".join(lines)
+
+
+def draw_chart(measurements: list[Measurement], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(11, 6), layout="constrained")
+    for axes, work in zip(figure.subplots(3, 2).flat, _CHARTED, strict=True):
+        shown = [measured for measured in measurements if measured.work == work and not measured.problem]
+        colours = ["#1a7f64" if measured.tool.startswith("integrity") else "#a9b1bc" for measured in shown]
+        bars = axes.barh([measured.tool for measured in shown], [measured.median for measured in shown], color=colours)
+        axes.bar_label(bars, fmt="%.2f s", padding=4)
+        axes.set_title(work, loc="left", fontsize=11, fontweight="bold")
+        axes.invert_yaxis()
+        axes.margins(x=0.2)
+        axes.set_xticks([])
+        axes.tick_params(length=0)
+        axes.spines[["top", "right", "bottom"]].set_visible(False)
+    figure.savefig(path, dpi=100)
