@@ -12,6 +12,10 @@ from .measuring import PEERS_PYTHON, Bench, Measurement
 from .targets import AUDIT, CLEAN, DEFECTS, LINEITEM, TARGETS
 
 _BEGIN, _END = "<!-- figures: written by make bench -->", "<!-- end of figures -->"
+_PEER_VERSIONS = """
+from importlib.metadata import version
+print("".join(f", {name} {version(name)}" for name in ("datacompy", "polars", "reladiff")))
+"""
 _CHARTED = [CLEAN, DEFECTS, LINEITEM, "PostgreSQL, 1M rows, clean", "PostgreSQL, 1M rows, with defects", AUDIT]
 
 
@@ -35,8 +39,11 @@ def describe_machine() -> str:
         (line.partition(":")[2].strip() for line in lines if line.startswith("model name")), platform.machine()
     )
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
-    ask = "from importlib.metadata import version as v; print(*(f', {n} {v(n)}' for n in ('datacompy', 'polars', 'reladiff')), sep='')"
-    peers = subprocess.check_output([PEERS_PYTHON, "-c", ask], text=True).strip() if PEERS_PYTHON.exists() else ""
+    peers = (
+        subprocess.check_output([PEERS_PYTHON, "-c", _PEER_VERSIONS], text=True).strip()
+        if PEERS_PYTHON.exists()
+        else ""
+    )
     software = f"Python {platform.python_version()}, DuckDB {version('duckdb')}{peers}"
     return f"Measured on {os.cpu_count()} cores ({model}) with {memory:.0f} GiB, {platform.system()}; {software}."
 

@@ -46,10 +46,24 @@ def parse_seconds(value: object) -> Decimal:
     raise ValueError(f"{value!r} is not a duration. Write one such as '1 second', '250 ms' or '1 day'")
 
 
+def _as_iso(text: str) -> str:
+    """Respell 2026/03/08 and 31.12.9999. Where day and month could be either way round, leave it to be refused."""
+    if year_first := re.fullmatch(r"(\d{4})[/.](\d\d?)[/.](\d\d?)(\D.*)?", text):
+        year, month, day, rest = year_first.groups("")
+    elif year_last := re.fullmatch(r"(\d\d?)[/.-](\d\d?)[/.-](\d{4})(\D.*)?", text):
+        *parts, year, rest = year_last.groups("")
+        month, day = sorted(parts, key=int)
+        if int(month) < int(day) <= 12:
+            return text
+    else:
+        return text
+    return f"{year}-{month:0>2}-{day:0>2}{rest}"
+
+
 def parse_instant(value: object) -> datetime:
     """A date or time as a UTC datetime with no zone. One given without a zone is UTC."""
     try:
-        moment = datetime.fromisoformat(value.isoformat() if isinstance(value, date) else str(value).strip())
+        moment = datetime.fromisoformat(value.isoformat() if isinstance(value, date) else _as_iso(str(value).strip()))
         return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
     except (ValueError, OverflowError):
         raise ValueError(f"{value!r} is not a date or time. Write one such as 2026-03-08T00:00:00Z") from None

@@ -68,7 +68,16 @@ def coarse_forms(operands: Sequence[Operand]) -> tuple[Node, ...] | None:
 
 
 def _as_spelled(operands: Sequence[Operand]) -> Forms:
+    source, target = (side.facing for side in operands)
+    if not source.as_json and _float_widths(source.own) != _float_widths(target.own):
+        raise NoPortableFormError  # 0.1 is spelled alike at 32 and 64 bits
     return Forms(tuple(side.engine.text(side.value, side.facing.own) for side in operands), False)
+
+
+def _float_widths(of: ColumnType) -> list[int]:
+    if of.fields:
+        return [bits for _, field in sorted(of.fields, key=lambda named: named[0]) for bits in _float_widths(field)]
+    return [of.bits if of.kind is Kind.FLOAT else 0]
 
 
 def _without(text: Node, characters: str) -> Node:

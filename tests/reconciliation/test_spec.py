@@ -173,3 +173,9 @@ def test_a_bad_spec_stops_the_run_before_any_scan(spec, message):
     with pytest.raises(IntegrityError, match=message):
         reconcile(rows, rows, {"key": "id", **spec}, settings=Settings(on_sql=lambda _, sql: statements.append(sql)))
     assert [statement for statement in statements if "COUNT(" in statement] == []
+
+
+def test_a_filter_may_read_a_structs_field_named_like_a_column(compare):
+    rows = "SELECT range AS id, {'v': range % 2} AS pos, 0 AS v FROM range(6)"
+    assert compare(rows, rows, where="pos.v = 1").source.rows == 3
+    assert compare(rows, rows, where="t.v = 0").source.rows == 6
