@@ -39,11 +39,11 @@ UPDATE orders SET customer = left(customer, 20);
 UPDATE orders SET amount = round(amount) WHERE order_id % 6000 = 17;
 UPDATE orders SET status = status || chr(160) WHERE order_id % 20000 = 29;
 """
-# One load that closed no version, and a few versions that were closed early.
+# One load that closed no version, and a version that was closed early.
 BAD_LOADS = """
 UPDATE dim_customer SET valid_to = NULL, is_current = true WHERE valid_to = '2025-03-01 06:00:00';
 UPDATE dim_customer SET valid_to = valid_to - INTERVAL 20 HOUR
-WHERE valid_to = '2025-01-22 06:00:00' AND customer_id < 90;
+WHERE customer_sk = (SELECT min(customer_sk) FROM dim_customer WHERE valid_to = '2025-01-22 06:00:00');
 """
 
 
@@ -65,8 +65,8 @@ def run_everything() -> dict[str, tuple[list[Result], int]]:
     findings = audit(conventions, "warehouse.duckdb")
     plan = plan_repair(conventions, "warehouse.duckdb")
     return {
-        "reconcile": ([orders], 1260),
-        "audit": ([findings], 1400),
+        "reconcile": ([orders], 1270),
+        "audit": ([findings], 1290),
         "repair": ([plan], 1100),
         "sign-off": ([orders, *others, findings], 985),
     }

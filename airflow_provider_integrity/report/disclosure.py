@@ -1,5 +1,6 @@
 """How much of the data a result may show. Fields are allowed by name, so one added later stays withheld."""
 
+from itertools import chain
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -15,51 +16,52 @@ R = TypeVar("R", bound=Result)
 
 _EVIDENCE = "format kind version run_id started_at seconds warnings"
 
-# For each part of a result: the fields that `counts` shows, and those that `keys` adds. `values` shows all.
-_ALLOWED: dict[type[BaseModel], tuple[str, str]] = {
-    ErrorResult: (f"{_EVIDENCE} message retryable", ""),
-    BaselineSummary: ("location new known resolved unchecked verdict updated", "resolved_ids"),
+_SHOWN_AT_COUNTS: dict[type[BaseModel], str] = {
+    ErrorResult: f"{_EVIDENCE} message retryable",
+    BaselineSummary: "location new known resolved unchecked verdict updated",
     reconcile.ReconcileResult: (
         f"{_EVIDENCE} verdict reasons source target key columns spec tiers totals totals_complete in_flight "
-        "column_counts differing_columns aggregates patterns truncated baseline",
-        "differences",
+        "column_counts differing_columns aggregates patterns truncated baseline"
     ),
-    reconcile.SideSummary: ("name engine path rows queries rows_moved summaries_moved reading", ""),
-    reconcile.Tier: ("name outcome seconds queries rows_moved", ""),
-    reconcile.AggregateResult: (
-        "name passed decides group_by groups_total groups_failed",
-        "source target difference groups",
-    ),
-    reconcile.GroupValue: ("", "group source target difference passed only_in"),
-    reconcile.Difference: ("", "key kind columns source_rows target_rows status"),
-    reconcile.CellPair: ("", ""),
-    reconcile.Pattern: ("name sentence kind column count rule", ""),
+    reconcile.SideSummary: "name engine path rows queries rows_moved summaries_moved reading",
+    reconcile.Tier: "name outcome seconds queries rows_moved",
+    reconcile.AggregateResult: "name passed decides group_by groups_total groups_failed",
+    reconcile.Pattern: "name sentence kind column count rule",
     audit.AuditResult: (
         f"{_EVIDENCE} verdict fail_on since dimensions totals accepted checks incidents findings truncated queries "
-        "baseline",
-        "",
+        "baseline"
     ),
-    audit.DimensionSummary: ("name table engine path rows keys keys_in_scope impact reading", "conventions"),
-    audit.CheckResult: ("check dimension severity outcome findings reason summary remedy seconds", ""),
-    audit.Incident: ("id dimension cause sentence keys checks impact prevention", ""),
+    audit.DimensionSummary: "name table engine path rows keys keys_in_scope impact reading",
+    audit.CheckResult: "check dimension severity outcome findings reason summary remedy seconds",
+    audit.Incident: "id dimension cause sentence keys checks impact prevention",
     audit.Finding: (
-        "id check severity dimension column fact_table message impact versions_total incident accepted status",
-        "key",
+        "id check severity dimension column fact_table message impact versions_total incident accepted status"
     ),
-    audit.Impact: ("table rows measure_column", "measure"),
+    audit.Impact: "table rows measure_column",
     repair.RepairResult: (
-        f"{_EVIDENCE} action digest applied undone rows_changed database dialect steps closed left_totals left moved "
-        "truncated already_done keys_left_out actor previous close_gaps cannot_apply",
-        "",
+        f"{_EVIDENCE} action digest applied undone rows_changed database dialect steps closed left_totals left "
+        "moved truncated already_done keys_left_out actor previous close_gaps cannot_apply"
     ),
-    repair.RepairStep: ("name dimension table description rows keys guess", ""),
-    repair.Record: ("digest action actor at rows_changed", ""),
-    repair.LeftFinding: ("id check dimension reason", "key"),
-    repair.FactMovement: ("dimension table rows", "measure"),
+    repair.RepairStep: "name dimension table description rows keys guess",
+    repair.Record: "digest action actor at rows_changed",
+    repair.LeftFinding: "id check dimension reason",
+    repair.FactMovement: "dimension table rows",
+}
+_ADDED_AT_KEYS: dict[type[BaseModel], str] = {
+    BaselineSummary: "resolved_ids",
+    reconcile.ReconcileResult: "differences",
+    reconcile.AggregateResult: "source target difference groups",
+    reconcile.GroupValue: "group source target difference passed only_in",
+    reconcile.Difference: "key kind columns source_rows target_rows status",
+    audit.DimensionSummary: "conventions",
+    audit.Finding: "key",
+    audit.Impact: "measure",
+    repair.LeftFinding: "key",
+    repair.FactMovement: "measure",
 }
 _FIELDS = {
-    "counts": {model: set(counts.split()) for model, (counts, _) in _ALLOWED.items()},
-    "keys": {model: {*counts.split(), *keys.split()} for model, (counts, keys) in _ALLOWED.items()},
+    level: {model: {name for table in tables for name in table.get(model, "").split()} for model in chain(*tables)}
+    for level, tables in {"counts": [_SHOWN_AT_COUNTS], "keys": [_SHOWN_AT_COUNTS, _ADDED_AT_KEYS]}.items()
 }
 # The rest of a spec is SQL and times, which may quote a key or a label.
 _SPEC_NAMES = {

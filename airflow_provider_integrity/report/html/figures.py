@@ -8,6 +8,7 @@ from markupsafe import Markup, escape
 from ...model.result import Cell
 from ..cells import Piece, printable, spell
 from ..timeline import Timeline
+from ..wording import setting
 
 CELL_WIDTH = 300
 _LABEL_SPACING = 0.1
@@ -31,6 +32,13 @@ def marked(pieces: list[Piece]) -> Markup:
 def script(sql: str) -> Markup:
     """Line breaks stay, and other characters that cannot be seen are spelled out."""
     return Markup("\n").join(printable(line) for line in sql.strip().split("\n"))
+
+
+def setting_lines(value: object) -> list[str]:
+    """A line for each aggregate, fact link and the like; one line for anything else."""
+    if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+        return list(map(setting, value))
+    return [setting(value)]
 
 
 def labelled_ticks(timeline: Timeline) -> list[Tick]:
