@@ -136,22 +136,23 @@ def s3_server():
     server.stop()
 
 
-@pytest.fixture
-def new_database(request, tmp_path):
-    """Call it with postgres, mysql, trino, snowflake, sqlite or duckdb, as often as needed."""
+def make_database(request, engine, folder):
+    """For a fixture of any scope."""
     makers = {
         "postgres": postgres_database,
         "mysql": mysql_database,
         "trino": trino_database,
         "snowflake": snowflake_database,
     }
+    if engine in makers:
+        return makers[engine](request.getfixturevalue(f"{engine}_server"))
+    return file_database(engine, folder)
 
-    def make(engine):
-        if engine in makers:
-            return makers[engine](request.getfixturevalue(f"{engine}_server"))
-        return file_database(engine, tmp_path)
 
-    return make
+@pytest.fixture
+def new_database(request, tmp_path):
+    """Call it with postgres, mysql, trino, snowflake, sqlite or duckdb, as often as needed."""
+    return lambda engine: make_database(request, engine, tmp_path)
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from sqlglot import exp
 
 from ...model.errors import EngineError, InputError, IntegrityError, TransientError
-from ..sql import Node, number, sql, verbatim
+from ..sql import Node, number, sql
 from ..types import NESTED, Column, ColumnType, Kind
 from .base import BATCH_ROWS, Engine
 from .urls import Url
@@ -154,20 +154,9 @@ class DbApiEngine(Engine):
         """`describe`, for the source's SQL."""
 
     def render(self, node: Node) -> str:
-        if any(map(self._mend, node.find_all(exp.DataType, exp.Subquery))):
-            node = node.transform(lambda part: self._mend(part) or part)
+        if self.rounds_bare_timestamps and any(map(_is_bare_timestamp, node.find_all(exp.DataType))):
+            node = node.transform(_with_microseconds)
         return super().render(node)
-
-    def _mend(self, node: Node) -> Node | None:
-        """What must stand in for a node that sqlglot would print wrongly, or not at all."""
-        if isinstance(node, exp.Subquery) and isinstance(node.this, exp.Var):
-            # Some dialects look into each subquery, and a user's own is only text.
-            alias = node.args.get("alias")
-            return exp.Table(this=verbatim(f"({node.this.name})"), alias=alias and alias.copy())
-        is_bare = isinstance(node, exp.DataType) and node.this in _TIMESTAMPS and not node.expressions
-        if is_bare and self.rounds_bare_timestamps:
-            return exp.DataType(this=node.this, expressions=[exp.DataTypeParam(this=number(6))])
-        return None
 
     # Values
 
@@ -186,3 +175,13 @@ def boolean_text(value: Node) -> Node:
 
 def _length(cell: object) -> int:
     return len(cell) if isinstance(cell, str | bytes) else 0
+
+
+def _is_bare_timestamp(node: Node) -> bool:
+    return isinstance(node, exp.DataType) and node.this in _TIMESTAMPS and not node.expressions
+
+
+def _with_microseconds(node: Node) -> Node:
+    if _is_bare_timestamp(node):
+        node.set("expressions", [exp.DataTypeParam(this=number(6))])
+    return node

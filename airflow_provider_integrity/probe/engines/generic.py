@@ -117,11 +117,11 @@ class GenericEngine(DbApiEngine):
 
 
 def open_generic(session: "Session", conn_type: str, connect: Connect, label: str, *, writable: bool) -> GenericEngine:
-    engine = type(
-        GenericEngine.__name__, (GenericEngine,), {"name": conn_type, "dialect": _DIALECTS.get(conn_type, "")}
-    )
-    opened: GenericEngine = engine(session, connect, label, writable=writable)
-    return opened
+    class Typed(GenericEngine):
+        name = conn_type
+        dialect = _DIALECTS.get(conn_type, "")
+
+    return Typed(session, connect, label, writable=writable)
 
 
 def _cells(row: Any) -> Any:

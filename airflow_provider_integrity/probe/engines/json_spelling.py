@@ -7,7 +7,9 @@ from .base import Engine
 
 def spells_as_json(of: ColumnType) -> bool:
     """Whether `json_scalar` knows the type. A nested type that holds any other is an engine's own."""
-    return of.kind not in (Kind.BINARY, Kind.INTERVAL, Kind.OTHER)
+    return of.kind not in (Kind.BINARY, Kind.INTERVAL, Kind.OTHER) and all(
+        spells_as_json(inner) for _, inner in of.fields
+    )
 
 
 def json_scalar(engine: Engine, value: Node, of: ColumnType, quote: str) -> Node:

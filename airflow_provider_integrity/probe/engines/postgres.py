@@ -6,8 +6,6 @@ from datetime import timedelta
 from itertools import islice
 from typing import Any
 
-from sqlglot import exp
-
 from ..sql import Node, string, verbatim
 from ..types import Column, ColumnType
 from .dbapi import APPLICATION, CONNECT_SECONDS, Batch, Connect, DbApiEngine, Fault
@@ -24,6 +22,10 @@ _SETTINGS = {
 _RAISE_WORK_MEM = (
     "set_config('work_mem', greatest(pg_size_bytes(current_setting('work_mem')) / 1024, 65536)::text, true)"
 )
+_TABLES_IN_USE = (
+    "SELECT CAST(CAST(relation AS regclass) AS text) FROM pg_locks JOIN pg_class c ON c.oid = relation"
+    " WHERE pid = pg_backend_pid() AND relkind IN ('r', 'p', 'v') AND NOT relispartition AND relation >= 16384"
+)  # lower numbers are the system's own
 _PASSING_STATES = ("08", "40", "53", "55P03", "57", "58", "25P03")
 _STATEMENT_STATES = ("0A", "25", "28", "3D", "3F", "42", "54")
 _REFUSED_LOGINS = (
@@ -86,7 +88,7 @@ class PostgresEngine(DbApiEngine):
         for table in sorted(self._tables):
             try:
                 self.execute(f"LOCK TABLE {table} IN ACCESS SHARE MODE; SAVEPOINT probes")
-            except Exception as error:  # such as a materialised view, which cannot be locked so
+            except Exception as error:  # such as a table that this role reads only through a view
                 if self.diagnose(error)[0] is Fault.PASSING:
                     raise
         self.execute(f"SELECT {_RAISE_WORK_MEM}; SAVEPOINT probes")
@@ -103,16 +105,12 @@ class PostgresEngine(DbApiEngine):
 
         return Cursor(self.connection, row_factory=rows.tuple_row)
 
-    def describe(self, source: Node) -> list[Column]:
-        columns = super().describe(source)
-        if isinstance(source, exp.Table):
-            self._tables.add(".".join(map(self.render, source.parts)))
-        return columns
-
     def columns(self, source: str) -> list[Column]:
         with self.cursor() as cursor:
             cursor.execute(self.tagged(f"SELECT * FROM {source} LIMIT 0"))
             described = list(cursor.description)
+        if not (self._has_snapshot or self.writable):
+            self._tables.update(table for (table,) in self.execute(_TABLES_IN_USE))
         types = logical_types(self.execute, described)
         return [Column(column.name, of) for column, of in zip(described, types, strict=True)]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..sql import Node, name, string, verbatim
+from ..sql import Node, name, number, string, verbatim
 from ..types import ColumnType, Kind
 from .base import Engine
 from .json_spelling import json_scalar, spells_as_json
@@ -102,29 +102,25 @@ def canonical_text(engine: Engine, value: Node, of: ColumnType) -> Node:
 
 def _float(engine: Engine, value: Node, of: ColumnType) -> Node:
     printed = engine.native("CAST(CAST({v} AS text) AS numeric)", v=value)
-    # PostgreSQL passes over a shorter decimal that lies just halfway between two doubles, as 1e23 does.
-    shorter = [
-        engine.native(
-            "WHEN CAST({rounded} AS float8) = {v} THEN CAST({rounded} AS text)",
-            v=value,
-            rounded=engine.native(f"round({{p}}, {digits} - length(CAST(abs({{p}}) AS text)))", p=printed),
-        )
-        for digits in (15, 16)
-    ]
-    halfway = engine.native(
-        "WHEN abs({v}) BETWEEN 1e16 AND 1e40 THEN CASE {first} {second} ELSE CAST({p} AS text) END",
-        v=value,
-        first=shorter[0],
-        second=shorter[1],
-        p=printed,
-    )
     return engine.native(
-        "CASE WHEN abs({v}) BETWEEN 0.001 AND 99999 OR abs({v}) >= 'Infinity' THEN CAST({v} AS text) {halfway}"
-        " ELSE CAST({p} AS text) END",
+        "CASE WHEN abs({v}) BETWEEN 0.001 AND 99999 OR abs({v}) >= 'Infinity' THEN CAST({v} AS text)"
+        " WHEN abs({v}) BETWEEN {halfway} THEN CAST({shortest} AS text) ELSE CAST({printed} AS text) END",
         v=value,
-        halfway=halfway if of.bits == 64 else verbatim(""),
-        p=printed,
+        halfway=verbatim("1e16 AND 1e40" if of.bits == 64 else "1e7 AND 1e20"),
+        shortest=_shortest(engine, value, printed, of),
+        printed=printed,
     )
+
+
+def _shortest(engine: Engine, value: Node, printed: Node, of: ColumnType) -> Node:
+    """PostgreSQL passes over a shorter decimal that lies just halfway between two floats, as 1e23 does."""
+    stored, candidates = ("float8", (16, 15)) if of.bits == 64 else ("float4", (8, 7, 6))
+    shortest = printed
+    for digits in candidates:
+        rounded = engine.native("round({p}, {n} - length(CAST(abs({p}) AS text)))", p=printed, n=number(digits))
+        template = "CASE WHEN CAST({rounded} AS {type}) = {v} THEN {rounded} ELSE {longer} END"
+        shortest = engine.native(template, rounded=rounded, type=verbatim(stored), v=value, longer=shortest)
+    return shortest
 
 
 def _json(engine: Engine, value: Node, of: ColumnType, depth: int) -> Node:

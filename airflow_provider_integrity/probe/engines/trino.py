@@ -132,8 +132,9 @@ class TrinoEngine(DbApiEngine):
         return self.native("CAST({v} AS timestamp({digits}))", v=value, digits=number(max(6, of.precision or 0)))
 
     def shift(self, instant: Node, by: timedelta) -> Node:
-        milliseconds, microseconds = divmod(by // timedelta(microseconds=1), 1000)
-        moved = self.native("date_add('millisecond', {by}, {at})", at=instant, by=number(milliseconds))
+        milliseconds, microseconds = divmod(by.seconds * 10**6 + by.microseconds, 1000)
+        template = "date_add('millisecond', {milliseconds}, date_add('day', {days}, {at}))"
+        moved = self.native(template, at=instant, days=number(by.days), milliseconds=number(milliseconds))
         return self._add_microseconds(moved, microseconds) if microseconds else moved
 
     def _add_microseconds(self, instant: Node, microseconds: int) -> Node:

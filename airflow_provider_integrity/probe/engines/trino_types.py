@@ -51,6 +51,11 @@ _PLAIN = (
 
 def logical_type(native: str) -> ColumnType:
     """The logical type of a type's name, such as `array(row(at timestamp(6) with time zone))`."""
+    of = _parsed(native)
+    return of if not of.fields or spells_as_json(of) else ColumnType(Kind.OTHER, native)
+
+
+def _parsed(native: str) -> ColumnType:
     family, _, rest = native.partition("(")
     inside, _, suffix = rest.rpartition(")")
     if family in _NESTED:
@@ -67,9 +72,8 @@ def _nested(kind: Kind, native: str, arguments: list[str]) -> ColumnType:
         field = "child" if kind is Kind.LIST else ("key", "value")[position] if kind is Kind.MAP else f"_{position}"
         if kind is Kind.STRUCT and (named := _FIELD.fullmatch(argument)):
             field, argument = named[3] or named[1].replace('""', '"'), named[2] or named[4]
-        fields.append((field, logical_type(argument)))
-    portable = all(spells_as_json(of) for _, of in fields)
-    return ColumnType(kind if portable else Kind.OTHER, native, fields=tuple(fields))
+        fields.append((field, _parsed(argument)))
+    return ColumnType(kind, native, fields=tuple(fields))
 
 
 def _arguments(text: str) -> list[str]:
@@ -86,8 +90,8 @@ def _arguments(text: str) -> list[str]:
 
 def canonical_text(engine: DbApiEngine, value: Node, of: ColumnType) -> Node:
     plain = engine.exact_text(value)
-    if of.fields:
-        return _json(engine, value, of, depth=0)
+    if (nested := _parsed(of.native) if of.kind is Kind.OTHER else of).fields:
+        return _json(engine, value, nested, depth=0)
     match of.kind:
         case Kind.BOOLEAN:
             return boolean_text(value)
@@ -141,10 +145,10 @@ def _json(engine: DbApiEngine, value: Node, of: ColumnType, depth: int) -> Node:
         return engine.native("coalesce({json}, 'null')", json=_json(engine, member, inner, depth + 1))
 
     item = verbatim(f"_item{depth:d}")
-    if of.native.startswith("array"):
+    if of.kind is Kind.LIST:
         template = "('[' || array_join(transform({v}, {item} -> {json}), ',') || ']')"
         return engine.native(template, v=value, item=item, json=spelled(item, of.fields[0][1]))
-    if of.native.startswith("map"):
+    if of.kind is Kind.MAP:
         key, mapped = (engine.native("{item}[{at}]", item=item, at=number(at)) for at in (1, 2))
         return engine.native(
             "('{{' || array_join(array_sort(transform(map_entries({v}), {item} -> {key} || ':' || {json})),"
