@@ -27,6 +27,7 @@ format: .venv/.dev ## Fix what ruff can
 	.venv/bin/ruff format
 
 bench: .venv/.dev servers ## Measure speed beside the peers (ARGS goes to the benchmark)
+	@$(PYTHON) scripts/install.py peers
 	$(RUN) python -m benchmark $(ARGS)
 
 screenshots: .venv/.dev servers ## Redraw the pictures in docs/images

@@ -2,6 +2,7 @@
 
 runtime   this package and its dependencies, in .venv
 dev       also every extra, and the tools that test and lint
+peers     the tools that the benchmark measures beside this one
 servers   the programs that tests run against. One that cannot be installed is named, and is an error only in CI
 """
 
@@ -130,11 +131,7 @@ def servers() -> None:
         ("MariaDB", is_installed("mariadbd"), lambda: from_debian("mariadb-server")),
         ("Chromium", is_installed("chromium", "chromium-browser"), lambda: from_debian("chromium")),
         ("Trino", is_installed("trino-server"), lambda: from_conda_forge(TOOLS / "trino", "trino-server=434")),
-        (
-            "Docker Compose",
-            is_installed("docker-compose"),
-            lambda: from_conda_forge(TOOLS / "compose", "docker-compose"),
-        ),
+        ("Compose", is_installed("docker-compose"), lambda: from_conda_forge(TOOLS / "compose", "docker-compose")),
         ("dbt", (TOOLS / "dbt/bin/dbt").exists(), lambda: install(TOOLS / "dbt", "--group", "dbt")),
     ]
     for what, present, step in needs:
@@ -142,8 +139,12 @@ def servers() -> None:
             attempt(what, step)
 
 
+def peers() -> None:
+    install(TOOLS / "peers", "--group", "peers")
+
+
 if __name__ == "__main__":
-    steps = {step.__name__: step for step in (runtime, dev, servers)}
+    steps = {step.__name__: step for step in (runtime, dev, peers, servers)}
     if sys.version_info < (3, 11):  # noqa: UP036 (this runs before anything has checked)
         sys.exit("Python 3.11 or newer is needed. Name one, as in: make demo PYTHON=python3.12")
     if len(sys.argv) != 2 or sys.argv[1] not in steps:

@@ -220,13 +220,13 @@ def test_names_stay_text_in_values_and_comments(build, tmp_path):
 
 def test_text_files_and_partitioned_folders(build, tmp_path):
     build(
-        f"COPY d TO '{tmp_path}/d.csv.gz' (DELIMITER ';')",
+        f"COPY (FROM d SELECT *, '01/02/1990' AS born) TO '{tmp_path}/d.csv.gz' (DELIMITER ';')",
         f"COPY d TO '{tmp_path}/parts' (FORMAT parquet, PARTITION_BY tier)",
         d=DAYS,
     )
     for location, name in [("d.csv.gz", "d"), ("parts", "parts"), ("parts/*/*.parquet", "parts")]:
         conventions = inferred(tmp_path / location)
-        assert_means(conventions, name, DAYS_MEANS)
+        assert_means(conventions, name, DAYS_MEANS | ({"type1": ["label", "born"]} if name == "d" else {}))
         assert audit(conventions, fail_on="medium").passed
 
 

@@ -59,7 +59,9 @@ class Table:
         """With types, ready to be probed. An engine that can run no probe hands over its rows, as for an audit."""
         relation = pull(self.described) if self.is_streamed else self.described
         if cells := relation.untyped:
-            relation = replace(cells.read_as(cells.infer(names(self.columns))), untyped=None)
+            # A column with two readings, such as a birthday of 01/02/1990, stays text: it only has to be compared.
+            certain = {column: of for column, of in cells.infer(names(self.columns)).items() if not of.as_text}
+            relation = replace(cells.read_as(certain), untyped=None)
         return self._with_dates(relation) if self.is_streamed or self.is_file else relation
 
     def _with_dates(self, relation: Relation) -> Relation:
