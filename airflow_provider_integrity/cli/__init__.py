@@ -1,5 +1,5 @@
 """The `integrity` command. It loads only what the chosen command needs, and Airflow only for Airflow's locations."""
 
-from .running import main
+from .process import main
 
 __all__ = ["main"]

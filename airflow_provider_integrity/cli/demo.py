@@ -12,7 +12,7 @@ from ..api.auditing import audit
 from ..api.reconciling import reconcile
 from ..api.repairing import apply_repair, plan_repair, undo_repair
 from ..model.conventions import Conventions, load_conventions
-from ..model.errors import RefusedError
+from ..model.errors import InputError, RefusedError
 from ..model.result import Result
 from ..model.settings import Settings
 from ..report import headline
@@ -30,6 +30,8 @@ The made-up data is gone. To try your own:
 
 def demo(run: Run) -> int:
     parent = Path(run.settings.temp_directory or gettempdir()).absolute()
+    if not parent.is_dir():
+        raise InputError(f"Cannot use the temp_directory {parent}: there is no such folder.")
     with TemporaryDirectory(prefix="integrity-demo-", dir=parent) as folder, chdir(folder):  # for short file names
         story = _Story(run, replace(run.settings, temp_directory=folder, on_progress=None))
         story.loads()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from .. import __version__
-from .options import Flags, Parser, add_baseline, add_reports, add_running, count, filled, share, whole_number
+from .options import Flags, Parser, add_baseline, add_reports, add_running, count, filled, output, share, whole_number
 
 if TYPE_CHECKING:
     Commands = argparse._SubParsersAction[Parser]
@@ -152,7 +152,9 @@ and --undo only when it equals undo:DIGEST."""
     writing.switch("--skip-changed", "with --undo: leave out the keys that have changed since")
     writing.switch("--allow-untested-engine", "write to Snowflake, where this was tried only on an emulator")
     writing.value("--actor", "NAME", "who goes on record (default: your login name)")
-    add_reports(parser).value("--out", "FILE", "write the plan's SQL script; - is standard output", dest="script_out")
+    add_reports(parser).value(
+        "--out", "FILE", "write the plan's SQL script; - is standard output", output, dest="script_out"
+    )
     return parser
 
 
@@ -202,7 +204,7 @@ def _lab(parent: "Commands") -> None:
     flags.switch("--force", "start again from the healthy warehouse, if defects were planted before")
 
     flags = _warehouse_command(commands, "evaluate", "audit the warehouse, and score each check against the truth")
-    flags.value("--json-out", "FILE", "write the scores as JSON; - is standard output")
+    flags.value("--json-out", "FILE", "write the scores as JSON; - is standard output", output)
 
 
 def _warehouse_command(commands: "Commands", name: str, summary: str) -> Flags:

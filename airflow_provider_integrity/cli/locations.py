@@ -34,10 +34,15 @@ def files_named(conventions: "Conventions") -> list[str]:
 
 def files_mentioned(conventions: str) -> list[Path]:
     """The files that conventions seem to name, for when they could not be loaded."""
-    path = Path(conventions).expanduser()
-    if not (path.is_file() and os.access(path, os.R_OK)):
+    path = real_path(conventions)
+    if not (os.access(path, os.R_OK) and path.is_file()):
         return []
     with path.open("rb") as file:
         text = file.read(_MAX_BYTES).replace(b"\0", b"").decode(errors="replace")  # the NULs of UTF-16
     names = ("".join(groups).partition(" #")[0].strip() for groups in _FILE_FIELD.findall(text))
-    return [path.parent / os.path.expanduser(name) for name in names]  # noqa: PTH111 (pathlib may raise)
+    folders = {path.parent, Path(conventions).parent}  # they differ if the file is a link
+    return [real_path(name) if name.startswith("~") else folder / name for name in names for folder in folders]
+
+
+def real_path(path: str) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111 (pathlib raises on an unknown ~user)

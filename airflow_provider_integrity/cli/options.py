@@ -85,6 +85,10 @@ def filled(text: str) -> str:
     return text
 
 
+def output(text: str) -> str:
+    return "-" if text == "/dev/stdout" else filled(text)
+
+
 class Flags:
     """A titled group of a command's flags."""
 
@@ -114,8 +118,8 @@ class Flags:
 def add_reports(parser: Parser, *, json: bool = True, top: bool = True) -> Flags:
     flags = Flags(parser, "reports")
     if json:
-        flags.value("--json-out", "FILE", "write the JSON report; - is standard output")
-    flags.value("--html-out", "FILE", "write a self-contained HTML report")
+        flags.value("--json-out", "FILE", "write the JSON report; - is standard output", output)
+    flags.value("--html-out", "FILE", "write a self-contained HTML report", output)
     if top:
         flags.value("--top", "N", "how many findings the terminal shows (default: 20)", count, default=20)
     flags.choice("--disclose", "LEVEL", "how much data the reports hold", ("counts", "keys", "values"), "values")

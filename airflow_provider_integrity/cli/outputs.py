@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from ..model.errors import IntegrityError, RefusedError
 from ..model.storage import refuse_overwrite, staged, write_atomically
 from .console import Console
-from .locations import files_mentioned, resolve
+from .locations import files_mentioned, real_path, resolve
 
 if TYPE_CHECKING:
     from ..model.result import Result
@@ -43,7 +43,7 @@ class Outputs:
         if self._differences:
             refuse_overwrite(self._differences, self.inputs)
             files.append(self._differences)
-        if len(set(map(_real, files))) < len(files):
+        if len(set(map(real_path, files))) < len(files):
             raise RefusedError("Two outputs have the same path. Give each a file of its own.")
         for path, render in self._reports:
             if not _is_stream(path):
@@ -71,7 +71,7 @@ class Outputs:
                     self._write(path, render([error]))
                 except Exception:
                     if not _is_stream(path):
-                        _empty(_real(path))
+                        _empty(real_path(path))
 
     def _json(self, results: Sequence["Result"]) -> str:
         from ..report import render_json
@@ -95,12 +95,8 @@ class Outputs:
             write_atomically(resolve(path), text.encode(errors="backslashreplace"))
 
 
-def _real(path: str) -> Path:
-    return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111 (pathlib raises on an unknown ~user)
-
-
 def _is_stream(path: str) -> bool:
-    file = _real(path)
+    file = real_path(path)
     return path == "-" or path.startswith(("/dev/std", "/dev/fd/")) or file.is_fifo() or file.is_char_device()
 
 
@@ -108,8 +104,8 @@ def _refuse_report_at(path: str, inputs: list[object]) -> None:
     refuse_overwrite(path, inputs)
     # A connection or a view can lead to an input that the command line does not name.
     with suppress(OSError):
-        if not _is_stream(path) and _real(path).is_file():
-            with _real(path).open("rb") as file:
+        if not _is_stream(path) and real_path(path).is_file():
+            with real_path(path).open("rb") as file:
                 start = file.read(16)
             if start.startswith((b"PAR1", b"SQLite format 3")) or start[8:12] == b"DUCK":
                 raise RefusedError(f"The output {path} is a database or a Parquet file. Choose another output path.")

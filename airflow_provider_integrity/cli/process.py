@@ -1,15 +1,45 @@
-"""What the command does only when the process is its own: start quickly, and be sure to end."""
+"""The process around a command: it takes the signals first, starts quickly, and is sure to end."""
 
 import gc
 import io
 import os
 import sys
 import threading
+from collections.abc import Sequence
+from contextlib import suppress
 
+from .signals import Signals
+
+EXIT_NO_VERDICT = 3
 _SECONDS_TO_EXIT = 1
 
 
-def prepare() -> None:
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run `integrity` with these arguments, or as the process's own program, and return the exit code."""
+    if argv is not None:
+        return _run(argv)
+    _prepare()
+    try:
+        code = _run(sys.argv[1:])
+    except Exception as error:  # such as a broken installation, where Python itself would exit with 1
+        code = EXIT_NO_VERDICT
+        with suppress(OSError):
+            os.write(2, f"error: The command could not start ({type(error).__name__}).\n".encode())
+    if code == EXIT_NO_VERDICT:
+        _abandon_stuck_queries()
+    gc.freeze()  # spares a last collection of everything that was imported
+    return code
+
+
+def _run(words: Sequence[str]) -> int:
+    signals = Signals()
+    with signals.caught():
+        from .running import run_command
+
+        return run_command(words, signals)
+
+
+def _prepare() -> None:
     # A short run is mostly imports. Collecting during them, and pydantic's search of every installed
     # package for plugins, would take a fifth of its time.
     gc.set_threshold(200_000)
@@ -19,10 +49,10 @@ def prepare() -> None:
             stream.reconfigure(errors="backslashreplace")
 
 
-def abandon_stuck_queries(exit_code: int) -> None:
+def _abandon_stuck_queries() -> None:
     """Python waits for every thread as it exits, and one whose server does not answer a cancel may never end."""
     for thread in threading.enumerate():
         if thread is not threading.current_thread() and not thread.daemon:
             thread.join(_SECONDS_TO_EXIT)
             if thread.is_alive():
-                os._exit(exit_code)
+                os._exit(EXIT_NO_VERDICT)

@@ -1,51 +1,32 @@
 """Run a command so that it exits with 0 or 1 only on a verdict."""
 
-import gc
 import re
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
 from urllib.parse import unquote
 
 from ..model.errors import IntegrityError, TransientError, without_secrets
-from . import process
 from .grammar import parse
+from .process import EXIT_NO_VERDICT
 from .run import Run
 from .signals import Signals
 
-EXIT_NO_VERDICT = 3
 _URL_PASSWORD = re.compile(r"://[^/:]*:(.{4,})@", re.DOTALL)
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run `integrity` with these arguments, or as the process's own program, and return the exit code."""
-    if argv is not None:
-        return _run(argv)
-    process.prepare()
-    code = EXIT_NO_VERDICT
-    with suppress(BaseException):  # such as a closed pipe under --help; Python itself would exit with 1
-        code = _run(sys.argv[1:])
-    if code == EXIT_NO_VERDICT:
-        process.abandon_stuck_queries(EXIT_NO_VERDICT)
-    gc.freeze()  # spares a last collection of everything that was imported
-    return code
-
-
-def _run(words: Sequence[str]) -> int:
+def run_command(words: Sequence[str], signals: Signals) -> int:
     try:
         args = parse(words)
     except SystemExit as stop:
         return int(stop.code or 0)
-    signals = Signals()
-    with signals.caught():
-        run = Run(args, signals)
-        try:
-            code = _attempt(run, signals)
-        except BaseException as error:  # even a library's SystemExit must not pass for a verdict
-            code = EXIT_NO_VERDICT
-            _give_up(run, _explained(error, signals.received), error, words)
-        run.console.event("finish", exit_code=code)
+    run = Run(args, signals)
+    try:
+        code = _attempt(run, signals)
+    except BaseException as error:  # even a library's SystemExit must not pass for a verdict
+        code = EXIT_NO_VERDICT
+        _give_up(run, _explained(error, signals.received), error, words)
+    run.console.event("finish", exit_code=code)
     return code
 
 

@@ -27,8 +27,9 @@ def test_a_divergence_in_every_report(integrity):
     assert sorted(path.name for path in Path("out").iterdir()) == ["keys.csv", "r.html", "r.json"]
 
 
-def test_standard_output_holds_only_the_json(integrity):
-    outcome = integrity(f"{CHANGED} --json-out - --show-sql --max-keys 0 --run-id nightly-7")
+@pytest.mark.parametrize("output", ["-", "/dev/stdout"])
+def test_standard_output_holds_only_the_json(integrity, output):
+    outcome = integrity(f"{CHANGED} --json-out {output} --show-sql --max-keys 0 --run-id nightly-7")
     assert outcome.code == 1
     assert outcome.report["totals"]["drifted"] == 1
     assert (outcome.report["differences"], outcome.report["run_id"]) == ([], "nightly-7")
@@ -120,6 +121,7 @@ def test_stored_reports_make_one_page(integrity, dimension):
 
 def test_the_demo_tells_the_whole_flow_and_leaves_nothing(integrity, folder):
     before = set(folder.iterdir())
+    assert "no such folder" in integrity("demo --temp-directory absent").err
     outcome = integrity("demo --temp-directory .")
     assert outcome.code == 0
     verdicts = [line.partition(":")[0] for line in outcome.out.splitlines() if line.partition(": ")[0].isupper()]

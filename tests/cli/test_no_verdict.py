@@ -128,6 +128,11 @@ def test_the_error_still_reaches_the_other_output(integrity):
     assert json.loads(Path("r.json").read_text())["kind"] == "error"
 
 
+@pytest.mark.parametrize("conventions", ["absent.yml", "~nobody-at-all/dim.yml", ".", "x" * 300])
+def test_conventions_that_cannot_be_read_still_give_the_error_report(integrity, conventions):
+    assert integrity(f"audit --conventions {conventions} --json-out -").report["kind"] == "error"
+
+
 def test_two_outputs_cannot_share_a_file(integrity):
     assert "same path" in integrity(f"{CLEAN} --json-out r --html-out ./r").err
 

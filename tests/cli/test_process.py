@@ -82,6 +82,24 @@ def test_even_sigkill_leaves_no_earlier_verdict(endless):
     assert (process.returncode, report()["kind"]) == (-signal.SIGKILL, "error")
 
 
+def test_a_query_that_ignores_its_cancel_does_not_keep_the_process(folder):
+    program = """
+import threading, sys
+from airflow_provider_integrity import IntegrityError
+from airflow_provider_integrity.api import reconciling
+from airflow_provider_integrity.cli import main
+
+def stuck(*_, **__):
+    threading.Thread(target=threading.Event().wait).start()
+    raise IntegrityError("The server does not answer.")
+
+reconciling.reconcile = stuck
+sys.exit(main())
+"""
+    ended = subprocess.run([sys.executable, "-c", program, *CLEAN.split(), "--quiet"], capture_output=True, timeout=60)
+    assert (ended.returncode, ended.stderr) == (3, b"error: The server does not answer.\n")
+
+
 def test_a_time_out(endless):
     code, _, err = finished(f"{endless} --timeout 0.5 --quiet")
     assert (code, report()["kind"]) == (3, "error")
