@@ -180,3 +180,12 @@ def test_an_airflow_connection(monkeypatch, tmp_path_factory, folder):
         "reconcile --source conn:shop --source-table people --target changed.csv --key id --json-out -"
     )
     assert (code, json.loads(out)["totals"]["drifted"]) == (1, 1)
+
+
+def test_an_input_and_an_output_on_an_object_store(s3, monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path_factory.mktemp("airflow")))
+    s3.filesystem.pipe_file(f"{s3.name}/in/changed.csv", Path("changed.csv").read_bytes())
+    bucket = f"s3://{s3.name}"
+    code, out, _ = finished(f"reconcile --source source.csv --target {bucket}/in/ --key id --json-out {bucket}/r.json")
+    assert (code, out.partition(":")[0]) == (1, "DIVERGENT")
+    assert json.loads(s3.filesystem.cat_file(f"{s3.name}/r.json"))["totals"]["drifted"] == 1
