@@ -7,6 +7,7 @@ from typing import Any
 
 from ..model.errors import RefusedError
 from ..probe.relation import Relation
+from ..probe.writers import writer_for
 from ..probe.writers.edits import Edit, Texts
 from .excerpt import audit_again, take_excerpt
 from .plan import DimensionPlan, Part, Plan
@@ -78,6 +79,11 @@ def _job(number: int, site: Site, part: Part) -> _Job:
     table = site.target.table if part.link is None else site.fact_tables[part.link]
     if relation.columns != table.columns:
         raise RefusedError(f"The columns of {part.label} are not those that were planned for. {_UNCHANGED}")
+    # The role that writes may see more of the catalog than the one that planned.
+    engine = relation.engine
+    hazard = writer_for(None, engine.dialect).inspect(engine, table).delete_hazard
+    if hazard and any(edit.action == "trim" for _, edit in part.edits):
+        raise RefusedError(f"{part.label} {hazard}, so no row is deleted. {_UNCHANGED} Exclude exact_duplicate_row.")
     return _Job(number, site.bound.name, part, replace(part.target, table=table), relation)
 
 

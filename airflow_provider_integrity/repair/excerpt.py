@@ -1,7 +1,8 @@
 """A copy of some members, with their facts, in the run's own DuckDB."""
 
+import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ..probe.relation import Relation
@@ -18,6 +19,7 @@ from .scope import Subjects, by_member
 from .site import Site
 from .timeline import Histories, Style, Version
 
+_ZERO_DATE = re.compile(r"0000-|\d+-00|\d+-\d\d-00")
 NOT_REHEARSED = (
     "business_key_variant",
     "convention_mismatch",
@@ -49,11 +51,11 @@ class Excerpt:
         histories: Histories = {}
         unreadable = set()
         for image, copies in self.images.items():
-            is_open, misspelled, flagged, deleted = marks[marked_by(image)]
             valid_from, valid_to = window_of(image)
             try:
+                is_open, misspelled, flagged, deleted = marks[marked_by(image)]
                 version = Version(*style.window(valid_from, valid_to, is_open), valid_from, valid_to, copies=copies)
-            except ValueError:
+            except (KeyError, ValueError):
                 unreadable.add(key_of(image))
                 continue
             version.flagged, version.misspelled, version.deleted = flagged, misspelled, deleted
@@ -90,7 +92,7 @@ def take_excerpt(site: Site, keys: Collection[Texts]) -> Excerpt:
         holders = target.read(bound.relation, pointed_at - {(None,)}, by=[bound.surrogate])
         others.update({image: copies for image, copies in holders.items() if image not in images})
     rows = [image[:-1] for image in (images + others).elements()]
-    relation = pull(load_texts(bound.engine.session, target.table.columns, [rows], bound.relation.label))
+    relation = _stored_locally(bound.relation, target.table.columns, [rows], [bound.valid_from, bound.valid_to])
     switched_off = bound.conventions.checks | dict.fromkeys(NOT_REHEARSED, "off")
     conventions = bound.conventions.model_copy(update={"checks": switched_off, "source": None})
     return Excerpt(site, images, others, bind(bound.name, conventions, relation, facts))
@@ -127,4 +129,19 @@ def _copy_facts(
                     pointed_at.update(row[:1] for row in batch)
                 yield [row for row in batch if all_facts or not facts.surrogate or row[:1] not in own]
 
-    return pull(load_texts(bound.engine.session, columns, batches(), facts.relation.label))
+    return _stored_locally(facts.relation, columns, batches(), [facts.event_time] if facts.event_time else [])
+
+
+def _stored_locally(
+    origin: Relation, columns: Sequence[Column], batches: Iterable[list[Texts]], times: Sequence[Column]
+) -> Relation:
+    """In the `times` columns, MySQL's zero dates become NULL, since DuckDB has no such instants."""
+
+    def without_zero_dates(batch: list[Texts]) -> list[Texts]:
+        for place in map(columns.index, times):
+            batch = [
+                (*row[:place], None, *row[place + 1 :]) if _ZERO_DATE.match(row[place] or "") else row for row in batch
+            ]
+        return batch
+
+    return pull(load_texts(origin.engine.session, columns, map(without_zero_dates, batches), origin.label))

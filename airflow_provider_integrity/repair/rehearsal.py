@@ -120,7 +120,8 @@ class Rehearsal:
         check = "fact_outside_window" if cause == DISPLACED else cause
         findings = [found for found in self._findings[key] if (found.check, found.fact_table) == (check, table)]
         if cause == DISPLACED:  # moving these is part of shortening their version
-            return check not in scope.exclude and not any(map(scope.protects, findings))
+            barred = check in scope.exclude or any(map(scope.protects, findings))
+            return bool(attempts[key].mended.changes) and not barred
         return attempts[key].repoints and any(map(scope.selects, findings))
 
     def _dimension_edits(self, attempts: Mapping[Texts, Attempt]) -> list[PlannedEdit]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from copy import copy
 
 from ..model.errors import IntegrityError, TransientError
 from ..probe.writers.base import run
@@ -13,7 +14,10 @@ class Transaction:
     def __init__(self, logbook: Logbook) -> None:
         self.logbook = logbook
         self.engine = logbook.engine
-        self.writer = logbook.writer
+        self.writer = copy(logbook.writer)
+        self.writer.work_schema = logbook.schema
+        if self.writer.ddl_commits:
+            logbook.create()
 
     def prepare(self, edit: Edit, label: str) -> None:
         """Make an edit's work tables. Do it before `locking`, since DDL would commit on some engines."""
@@ -28,8 +32,6 @@ class Transaction:
     @contextmanager
     def locking(self, tables: Sequence[Table]) -> Iterator[None]:
         engine, writer = self.engine, self.writer
-        if writer.ddl_commits:
-            self.logbook.create()
         # Always in one order, so that two repairs cannot wait for each other.
         in_order = sorted({table.parts: table for table in tables}.values(), key=lambda table: table.parts)
         try:

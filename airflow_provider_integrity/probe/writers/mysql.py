@@ -9,7 +9,7 @@ from ..engines.base import Engine
 from ..sql import Node, string, verbatim
 from ..types import Column, ColumnType, Kind
 from .base import Writer, names_where
-from .edits import Edit, Table
+from .edits import Edit, Statements, Table
 from .printing import COLLATED
 
 # A server may hold two tables whose names differ in case alone, and its catalog compares them without case.
@@ -49,8 +49,14 @@ class MySQLWriter(Writer):
     long_text = "LONGTEXT"
     table_options = " ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_bin"
 
-    def work_table(self, edit: Edit, label: str) -> exp.Table:
-        return self.table([*edit.table.parts[-2:-1], f"integrity_{label}"])
+    def statements(self, edit: Edit, label: str) -> Statements:
+        plain = super().statements(edit, label)
+        if edit.action != "trim":
+            return plain
+        # InnoDB lets a foreign key refer to a column that is not unique, and cascades when any copy goes, even from
+        # tables that this role cannot see. Every value that is deleted here is put back, so no check is lost.
+        off = "SET @integrity_foreign_key_checks = @@foreign_key_checks, foreign_key_checks = 0"
+        return replace(plain, change=[off, *plain.change, "SET foreign_key_checks = @integrity_foreign_key_checks"])
 
     def create_work_table(self, edit: Edit, work: exp.Table) -> str:
         # With no index, MariaDB would compare every row with every line. Text is held as bytes, to compare exactly.
@@ -103,8 +109,6 @@ class MySQLWriter(Writer):
             for query in (_COLUMNS, _REFERENCED, _TRIGGERS)
         )
         hazards = {
-            # InnoDB lets a foreign key refer to a column that is not unique, and cascades when any copy goes.
-            "is referred to by a foreign key": referenced,
             "has a trigger on DELETE or INSERT": {event for (event,) in triggers} - {"UPDATE"},
             "has invisible columns": names_where(columns, 5),
         }

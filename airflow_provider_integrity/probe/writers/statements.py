@@ -5,11 +5,12 @@ from typing import ClassVar
 
 from sqlglot import exp
 
-from ..sql import Node, Slot, aliased, name, verbatim
+from ..sql import Node, Slot, aliased, name, number, verbatim
 from ..types import Column, ColumnType, Kind
 from .edits import Edit, Statements, Texts
 from .printing import Printer
 
+_LARGEST_BIGINT = 2**63 - 1  # a cast would not do: MariaDB gives it the narrowest type that holds the value
 _INTEGER = ColumnType(Kind.INTEGER, "BIGINT")
 _NUMBER = Column("integrity_number", _INTEGER)
 _FINGERPRINT = Column("integrity_fingerprint", _INTEGER)
@@ -26,8 +27,12 @@ class StatementPrinter(Printer):
     spelled: ClassVar[str] = "MD5(CAST({value} AS VARCHAR))"
     """Equal for two cells only if they are stored alike: 1.50 is not 1.5 here."""
 
+    work_schema: str | None = None
+    """Where the role may create tables, on engines whose temporary tables stand in a schema."""
+
     def work_table(self, edit: Edit, label: str) -> exp.Table:
-        return self.table([f"integrity_{label}"])
+        schema = [self.work_schema] if self.work_schema else edit.table.parts[:-1]
+        return self.table([*schema, f"integrity_{label}"])
 
     def row_id(self, edit: Edit) -> list[str]:
         """The pseudo-columns that tell identical rows apart, if there are any."""
@@ -56,7 +61,7 @@ class StatementPrinter(Printer):
         """The work table's columns. They take their types from the user's, so the script has to name none."""
         described = _work_columns(edit)
         sources = [self.column(source) for source in (*edit.where, *edit.sets)]
-        sources += [exp.cast(exp.Literal.number(0), "BIGINT")] * (len(described) - len(sources))
+        sources += [number(_LARGEST_BIGINT)] * (len(described) - len(sources))
         return [
             source if index < len(edit.where) else exp.Alias(this=source, alias=self.name(target.name))
             for index, (source, target) in enumerate(zip(sources, described, strict=True))
@@ -112,8 +117,8 @@ class StatementPrinter(Printer):
             "(\n  SELECT {cells}, {number},\n    ROW_NUMBER() OVER (PARTITION BY {partition}) AS integrity_rank"
             "\n  FROM {table} AS {t}\n  JOIN {work} AS {c} ON {match}\n) AS ranked"
         )
-        number = verbatim(self.native("{number} AS integrity_limit", number=self.column(_NUMBER, "c")))
-        return verbatim(self._fill(template, edit, work, cells=cells, number=number, partition=partition))
+        limit = verbatim(self.native("{number} AS integrity_limit", number=self.column(_NUMBER, "c")))
+        return verbatim(self._fill(template, edit, work, cells=cells, number=limit, partition=partition))
 
     def _whole_row(self, edit: Edit) -> list[Node]:
         return [self.spelling(self.column(described, "t"), described.type) for described in edit.table.stored]

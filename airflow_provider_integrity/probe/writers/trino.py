@@ -2,13 +2,11 @@
 
 from dataclasses import replace
 
-from sqlglot import exp
-
 from ..engines.base import Engine
 from ..sql import Node, verbatim
 from ..types import INSTANTS, ColumnType, Kind
 from .base import Writer
-from .edits import Edit, Table
+from .edits import Table
 
 
 class TrinoWriter(Writer):
@@ -19,9 +17,6 @@ class TrinoWriter(Writer):
     update = "MERGE INTO {table} AS {t}\nUSING {work} AS {c} ON {match}\nWHEN MATCHED THEN UPDATE SET {assignments}"
     delete = "MERGE INTO {table} AS {t}\nUSING {work} AS {c} ON {match}\nWHEN MATCHED AND {guard} THEN DELETE"
     begin = None
-
-    def work_table(self, edit: Edit, label: str) -> exp.Table:
-        return self.table([*edit.table.parts[:-1], f"integrity_{label}"])
 
     def literal(self, text: str | None, of: ColumnType) -> str:
         plain = super().literal(text, of)
