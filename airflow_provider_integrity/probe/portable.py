@@ -37,8 +37,11 @@ def text_forms(operands: Sequence[Operand]) -> Forms:
     if all(operand.is_local for operand in operands):
         return Forms(tuple(exact_form(side.engine, side.value, side.facing) for side in operands), True)
     source, target = operands
-    if target.facing.narrows and not target.is_local:
-        return Forms(tuple(widened_text(side.engine, side.value, side.facing.own) for side in operands), False)
+    if source.facing.own.kind is target.facing.own.kind is Kind.FLOAT and not (
+        target.facing.narrows and target.is_local
+    ):
+        widened = tuple(widened_text(side.engine, side.value, side.facing.own) for side in operands)
+        return Forms(widened, not target.facing.narrows)
     if source.facing.as_json or source.facing.own.kind in NESTED:
         return _as_spelled(operands)
     forms = [

@@ -1,6 +1,8 @@
 """When two values are the same. Each pair is tried as a value and as a key, in both directions."""
 
 import duckdb
+import numpy
+import pyarrow
 import pytest
 
 from airflow_provider_integrity import IntegrityError, Side, reconcile
@@ -165,3 +167,12 @@ def test_rules(database, source, target, rule, same):
 def test_types_that_no_rule_relates_are_refused_by_name(database, source, target):
     with pytest.raises(IntegrityError, match=r"Column 'v' is .* no rule compares"):
         totals(database, source, target)
+
+
+def test_every_32_bit_float_equals_its_shortest_decimal():
+    random = numpy.random.default_rng(7)
+    any_bits = random.integers(0, 2**32, 3000, dtype=numpy.uint32).view(numpy.float32)
+    floats = numpy.concatenate([any_bits, (random.integers(0, 10**7, 3000) / 32).astype(numpy.float32)])
+    ids = range(len(floats))
+    source, target = pyarrow.table({"id": ids, "v": floats}), pyarrow.table({"id": ids, "v": list(map(str, floats))})
+    assert reconcile(source, target, key="id").differences == []

@@ -16,6 +16,12 @@ _SPECIAL_NUMBER = (
     " WHEN lower(trim({v})) IN ('inf', '+inf', 'infinity', '+infinity') THEN 'Infinity'"
     " WHEN lower(trim({v})) IN ('-inf', '-infinity') THEN '-Infinity' END"
 )
+# DuckDB prints about one 32-bit float in a hundred with more digits than it needs.
+_SHORTEST_FLOAT = (
+    "CASE WHEN length({plain}) <= 8 THEN {plain} ELSE CAST(CAST(list_filter("
+    "list_transform([5, 6, 7, 8], lambda _places_: format('{{:.{{}}e}}', CAST({v} AS DOUBLE), _places_)),"
+    " lambda _text_: TRY_CAST(_text_ AS FLOAT) = {v})[1] AS DOUBLE) AS VARCHAR) END"
+)
 _TEXTS = {
     Kind.BOOLEAN: "CAST(CAST({v} AS TINYINT) AS VARCHAR)",
     Kind.BINARY: "lower(hex({v}))",
@@ -40,6 +46,8 @@ def canonical_text(engine: Engine, value: Node, of: ColumnType) -> Node:
             plain = engine.native("replace({plain}, '.', '0.')", plain=plain)
         return engine.native("rtrim(rtrim({plain}, '0'), '.')", plain=plain)
     if of.kind is Kind.FLOAT:
+        if of.bits == 32:
+            plain = engine.native(_SHORTEST_FLOAT, v=value, plain=plain)
         return engine.native(
             "CASE WHEN {v} = 0 THEN '0' WHEN abs({v}) BETWEEN 0.001 AND 1e14 THEN rtrim(rtrim({plain}, '0'), '.')"
             " ELSE {rest} END",
