@@ -71,14 +71,17 @@ class Demo:
 
         self.chapter("The repair is planned, and refused: nobody has approved it")
         run = self.run(repair, {}, expect={"plan": "success", "apply": "failed"})
-        digest = self.show(run, "plan").digest
+        self.show(run, "plan")
+        digest = self.result(run, "plan").digest
+        self.say(f"\napply: refused, since the Variable {INTERLOCK} does not hold {digest}.")
 
         self.chapter("The interlock is armed with the plan's digest, and the repair is applied")
         self.say(f"$ airflow variables set {INTERLOCK} {digest}\n")
         airflow("variables", "set", INTERLOCK, digest)
         run = self.run(repair, {}, expect={"apply": "success", "audit_again": "success"})
-        self.show(run, "apply")
-        self.show(run, "audit_again")
+        self.say("")
+        for task_id in ("apply", "audit_again"):
+            self.say(f"{task_id}: {report.headline(self.result(run, task_id))}")
         self.say("\nThe Airflow home and its data are gone. The DAGs are in dags/.")
 
     def run(self, dag, params, expect):
@@ -91,12 +94,14 @@ class Demo:
             raise RuntimeError(f"These tasks should have ended so: {expect}")
         return run
 
-    def show(self, run, task_id):
+    def result(self, run, task_id):
         folder = self.home / "integrity" / "reports" / f"dag_id={run.dag_id}" / f"run_id={run.run_id}"
-        result = report.load_report(folder / f"task_id={task_id}" / "attempt=1.json")
+        return report.load_report(folder / f"task_id={task_id}" / "attempt=1.json")
+
+    def show(self, run, task_id):
+        result = self.result(run, task_id)
         self.say(f"\n--- {task_id} ---")
         report.print_text(result, disclose="keys" if result.kind == "repair" else "values", top=3, file=self.screen)
-        return result
 
     def chapter(self, title):
         self.chapters += 1

@@ -7,13 +7,15 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from airflow.sdk import DAG
+from airflow.sdk import DAG, ObjectStoragePath
 from airflow.sdk.log import mask_secret
 
 from ..hooks import IntegrityHook, resolve_location
-from ..model.errors import InputError, nearest
+from ..model.errors import InputError, nearest, without_secrets
+from ..model.locations import Side
 
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "none": False, "": False}
+_NAMED = (str, os.PathLike, ObjectStoragePath)
 _URL_LOGIN = re.compile(r"://([^/:\s]*:(\S+))@")
 _URL_SECRET = re.compile(r"(?i)[?&]((?:password|passwd|pwd|secret|token|private_key)\w*=([^&\s]+))")
 
@@ -42,6 +44,12 @@ def one_of(name: str, value: Any, choices: Iterable[str]) -> Any:
     if value not in choices:
         raise ValueError(f"{name} cannot be {value!r}. {nearest(str(value), choices)}")
     return value
+
+
+def first_name(*locations: object) -> str:
+    """The first of them that has a name to show."""
+    named = (location.table or location.location if isinstance(location, Side) else location for location in locations)
+    return without_secrets(next((str(name) for name in named if isinstance(name, _NAMED)), ""))
 
 
 def location_or_connection(location: Any, conn_id: str | None) -> Any:

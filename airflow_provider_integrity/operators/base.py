@@ -10,6 +10,7 @@ from airflow.providers.common.compat.sdk import AirflowFailException, AirflowTas
 from airflow.sdk import BaseOperator
 
 from ..model.errors import InputError, IntegrityError, TransientError
+from ..model.locations import Side
 from ..model.settings import Settings
 from ..plugin.link import ReportLink
 from .arguments import mask_passwords, one_of
@@ -87,6 +88,8 @@ class IntegrityOperator(BaseOperator):
             self._cancel.set()
 
     def render_template(self, content: Any, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(content, Side):  # frozen, so Airflow would pass over its templates
+            return Side(*self.render_template([content.location, content.table, content.query], *args, **kwargs))
         mask_passwords(content)
         rendered = super().render_template(content, *args, **kwargs)
         mask_passwords(rendered)

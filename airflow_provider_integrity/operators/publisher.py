@@ -50,7 +50,8 @@ class Publisher:
     def store(self, document: str, results: list[Result]) -> None:
         if self.path is not None:
             write_report(self.path, ".json", document)
-            self.operator.log.info("Full report: %s", write_report(self.path, ".html", report.render_html(results)))
+            page = write_report(self.path, ".html", report.render_html(results))
+            self.operator.log.info("Full report: %s\nStored at: %s", report_url(self.ti), page)
 
     def store_script(self, sql: str) -> None:
         if self.path is not None:

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..hooks import resolve_location
-from ..model.errors import InputError, without_secrets
+from ..model.errors import InputError
 from ..model.locations import Side
 from ..model.storage import read_bytes
-from .arguments import find_document, location_or_connection
+from .arguments import find_document, first_name, location_or_connection
 from .check import CheckOperator
 
 if TYPE_CHECKING:
@@ -78,8 +77,7 @@ class ReconcileOperator(CheckOperator):
 
     @property
     def subject(self) -> str:
-        names = (self.target_table, self.source_table, self.target, self.source)
-        return without_secrets(next((str(name) for name in names if isinstance(name, str | os.PathLike)), ""))
+        return first_name(self.target_table, self.source_table, self.target, self.source)
 
     def check(self, context: Context, **options: Any) -> ReconcileResult:
         from ..api.reconciling import reconcile

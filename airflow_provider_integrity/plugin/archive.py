@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -81,6 +82,9 @@ def write_report(json_path: str, suffix: str, text: str) -> str:
     """Write the report, or another form of it beside it. Returns that file's path."""
     path = json_path.removesuffix(".json") + suffix
     write_atomically(resolve_location(path), text.encode())
+    with suppress(OSError):  # some shared volumes have no modes
+        if "://" not in path:
+            Path(path).chmod(0o600)
     return path
 
 

@@ -15,6 +15,7 @@ import pytest
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import Asset, TaskGroup
 
+from airflow_provider_integrity.hooks import IntegrityHook
 from airflow_provider_integrity.operators import ReconcileOperator, Scd2AuditOperator
 from tests.support.airflow_data import CONVENTIONS, SECRET_CELL, SECRET_KEY, damage_history, execute
 from tests.support.airflow_runs import BRANCHES, RETRIES, alone, gated, new_dag
@@ -117,6 +118,7 @@ def test_disclosure_limits_xcom_and_the_log_but_not_the_stored_report(run, order
     files = sorted(folder.rglob("attempt=1.*"))
     assert [(file.suffix, SECRET_CELL in file.read_text()) for file in files] == [(".html", True), (".json", True)]
     assert {stat.S_IMODE(level.stat().st_mode) for level in (folder, files[0].parent)} == {0o700}
+    assert {stat.S_IMODE(file.stat().st_mode) for file in files} == {0o600}
 
 
 def test_an_engines_own_words_stay_out_of_the_log_and_xcom(run, orders):
@@ -168,6 +170,13 @@ def test_templates_reach_paths_sql_files_and_a_spec_beside_the_dag_file(run, war
     )
 
     assert (done.xcom()["verdict"], done.xcom()["target"]["rows"]) == ("match", 2)
+
+
+def test_templates_reach_a_hooks_query(run, warehouse):
+    hook = IntegrityHook("warehouse")
+    source, target = (hook.query(f"FROM {name} WHERE note = '{{{{ 'z' }}}}'") for name in ("orders", "damaged"))
+
+    assert run(alone(ReconcileOperator, source=source, target=target, key="id")).xcom()["totals"]["missing"] == 1
 
 
 def test_an_undefined_name_in_a_spec_file_is_bad_input(run, orders, tmp_path):

@@ -48,10 +48,12 @@ def test_a_logged_in_user_follows_the_link_in_a_browser(airflow, damaged):
         page.set_default_timeout(120_000)
         airflow.log_in(page, "reader")
         page.goto(f"{airflow.url}{damaged.replace('dagRuns', 'runs')}/tasks/reconcile_orders/details")
-        with page.expect_popup() as opened:
-            page.get_by_role("link", name="Integrity report").click()
+        button = page.get_by_role("link", name="Integrity report")
+        button.evaluate("link => link.removeAttribute('target')")  # Airflow 3.1 opens a new tab
+        button.click()
+        page.wait_for_url("**/integrity/reports/**")
 
-        text = opened.value.locator("body").inner_text()
+        text = page.locator("body").inner_text()
 
     assert "divergent" in text.lower()
     assert "total_amount" in text
