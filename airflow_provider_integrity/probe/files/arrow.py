@@ -14,9 +14,8 @@ from ..sql import Node, column
 from ..types import Column, ColumnType, Kind
 from .limits import check_names
 from .listing import Part
+from .plain_cells import WIDE_DECIMAL
 from .stacking import PART_COLUMN
-
-_WIDE_DECIMAL = ColumnType(Kind.DECIMAL, "DECIMAL", as_text=True)
 
 
 def load_batches(engine: Engine, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Relation:
@@ -114,5 +113,5 @@ def _restored(engine: Engine, stored: Column, of: Any) -> tuple[Column, Node]:
     if pa.types.is_null(of):
         return Column(stored.name, ColumnType(Kind.NULL, "NULL")), engine.native("CAST(NULL AS VARCHAR)")
     if pa.types.is_decimal(of) and stored.type.kind is Kind.TEXT:
-        return Column(stored.name, _WIDE_DECIMAL), read_text(engine, value, _WIDE_DECIMAL)
+        return Column(stored.name, WIDE_DECIMAL), read_text(engine, value, WIDE_DECIMAL)
     return stored, value

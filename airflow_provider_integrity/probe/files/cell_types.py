@@ -11,7 +11,17 @@ from ..types import TEXT, Column, ColumnType, Kind
 from . import inference
 from .binary_cells import as_bytes, binary_questions
 from .decimal_marks import DecimalMarks
-from .plain_cells import Facts, all_plain, cast, gather, has_plain_form, holding_type, measures
+from .plain_cells import (
+    TIMESTAMP,
+    Facts,
+    all_plain,
+    cast,
+    gather,
+    has_plain_form,
+    holding_type,
+    measures,
+    without_trailing_zeros,
+)
 from .respelling import AMOUNTS, AmbiguityError, Cells, prepared
 from .text_scan import TextScan
 
@@ -83,7 +93,8 @@ class CellTypes:
             return Column(cells.name, ColumnType(Kind.BINARY, "BLOB")), read.value
         if has_plain_form(cells.wanted) and (held := holding_type(read.facts, cells.wanted)):
             return Column(cells.name, held), cast(self._engine, read.value, held)
-        return Column(cells.name, TEXT, meant=cells.wanted), read.value
+        value = without_trailing_zeros(self._engine, read.value) if cells.wanted.kind in AMOUNTS else read.value
+        return Column(cells.name, TEXT, meant=cells.wanted), value
 
     def _study(self, columns: Sequence[Cells]) -> dict[str, _Read | AmbiguityError]:
         """One scan finds the columns that are in ISO spelling already. Only the others take more."""
@@ -157,7 +168,7 @@ def _inferred(likely: ColumnType, read: _Read | AmbiguityError) -> ColumnType:
     if isinstance(read, AmbiguityError):
         return replace(likely, as_text=True)
     if held := holding_type(read.facts, likely):
-        return held
-    if likely.kind in AMOUNTS:  # too wide for DuckDB, or not finite
+        return replace(held, as_text=False)
+    if likely.kind in (*AMOUNTS, Kind.JSON):  # too wide for DuckDB, or not finite
         return likely
-    return ColumnType(Kind.TIMESTAMP, "TIMESTAMP", 9) if all_plain(read.facts) else TEXT
+    return TIMESTAMP if all_plain(read.facts) else TEXT

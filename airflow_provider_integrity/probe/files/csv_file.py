@@ -11,11 +11,13 @@ from ...model.errors import InputError
 from ...model.reading import ReadOptions
 from ..session import Session
 from .csv_layout import DELIMITERS, Layout
-from .csv_rows import Dialect, Quoted, QuoteError, is_blank, is_empty, plain_line, used_width
+from .csv_rows import END_OF_FILE, Dialect, Quoted, QuoteError, is_blank, plain_line, used_width
 from .limits import file_faults
 from .listing import CHUNK_BYTES, Part, scratch_path
 
-_REOPENED = re.compile(rb'" +"')
+# DuckDB reads `"a" "b"` as `a b`, and drops a space that follows a stray carriage return.
+_MISREAD = (re.compile(b'" +"'), re.compile(b"\r "))
+_Row = tuple[int, list[str] | None]
 
 
 @dataclass(frozen=True)
@@ -36,22 +38,24 @@ class CsvFile:
         with file_faults(self.part.name):
             return self.part.path.stat().st_size
 
-    def is_strict(self, read: ReadOptions) -> bool:
-        """Whether DuckDB either reads it as `rows` does, or fails."""
+    def looks_strict(self, read: ReadOptions) -> bool:
+        """Whether its first rows are CSV that DuckDB reads as `rows` does."""
         layout, dialect = self.layout, self.layout.dialect
-        if self.is_tidy:
-            return True
         usual = dialect == Dialect(dialect.delimiter) and dialect.delimiter in DELIMITERS
         simple = layout.plain and not layout.skipped and not read.skip_footer and len(layout.names) > 1
-        return usual and simple and not self._reopens_quotes()
+        return self.is_tidy or (usual and simple)
 
-    def _reopens_quotes(self) -> bool:
-        """DuckDB would read the malformed `"a" "b"` as `a b`."""
+    def count_delimiters(self, session: Session) -> int | None:
+        """How many stand below the header. None if the file may hold what DuckDB misreads."""
+        delimiter, count = self.layout.dialect.delimiter, 0
         with self.part.path.open("rb") as file:
             while chunk := file.read(CHUNK_BYTES) + file.readline(CHUNK_BYTES):
-                if b'"' in chunk and b'" ' in chunk and _REOPENED.search(chunk):
-                    return True
-        return False
+                session.pause(0)
+                if (b'"' in chunk or b"\r" in chunk) and any(pattern.search(chunk) for pattern in _MISREAD):
+                    return None
+                count += chunk.count(delimiter.encode())
+        with self.part.path.open(encoding="utf-8") as lines:
+            return count - lines.readline().count(delimiter) * self.layout.header
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """The rows below the header, each with its line."""
@@ -63,33 +67,41 @@ class CsvFile:
                 next(rows, None)
             yield from rows
 
+    def place_of(self, name: str, cell: str) -> str | None:
+        """Where a column first holds this cell, for a message."""
+        if name not in self.layout.names:
+            return None
+        numbered = self.layout.numbered
+        at = self.layout.names.index(name) + numbered
+        lines = (cells[0] if numbered else line for line, cells in self.rows() if cells[at : at + 1] == [cell])
+        return next((f"{self.part.name}, {self.unit} {line}" for line in lines), None)
+
     def tidied(self, session: Session, read: ReadOptions) -> "CsvFile":
         """A copy in strict CSV. Raises, with the line, if a row is malformed."""
         try:
-            return self._tidied(session, read)
+            return self if self.is_tidy else self._copy(session, read)
         except QuoteError as error:
-            if read.escape is not None or self.layout.dialect.escape == "\\":
+            if read.escape is not None:
                 raise
-            backslashed = replace(self.layout, dialect=replace(self.layout.dialect, escape="\\"))
+            layout = replace(self.layout, dialect=replace(self.layout.dialect, escape="\\"))
             try:
-                return replace(self, layout=backslashed, reading={**self.reading, "escape": "\\"})._tidied(
-                    session, read
-                )
+                return replace(self, layout=layout, reading={**self.reading, "escape": "\\"})._copy(session, read)
             except InputError:
                 raise error from None
 
-    def _tidied(self, session: Session, read: ReadOptions) -> "CsvFile":
+    def _copy(self, session: Session, read: ReadOptions) -> "CsvFile":
         path, width = scratch_path(session), len(self.layout.names)
         blank_rows = longest = 0
         with path.open("w", encoding="utf-8", newline="") as copy:
-            for count, (line, cells) in enumerate(self._data_rows(read)):
+            rows = self._data_rows(read.keep_blank_rows)
+            for count, (line, cells) in enumerate(_above_footer(rows, read.skip_footer) if read.skip_footer else rows):
                 if not count % 20_000:
                     session.pause(0)
                 if cells is None:
                     blank_rows += 1
                     continue
                 if len(cells) != width:
-                    if len(cells) < width or used_width(cells) > width:
+                    if not used_width(cells) <= width < len(cells) <= width + self.layout.spare:
                         raise self._ragged(line, len(cells))
                     del cells[width:]
                 longest = max(longest, copy.write(f"{line},{plain_line(cells)}"))
@@ -104,49 +116,44 @@ class CsvFile:
         copied = replace(self.part, path=path)
         return replace(self, part=copied, layout=layout, reading=reading, is_tidy=True, longest_row=4 * longest)
 
-    def _data_rows(self, read: ReadOptions) -> Iterator[tuple[int, list[str] | None]]:
-        """The rows above the footer. None stands for a blank row that is skipped, but could have been one of NULLs."""
-        width = len(self.layout.names)
-        held: deque[tuple[int, list[str] | None]] = deque()
-        filled = gap = 0
+    def _data_rows(self, keep_blank: bool) -> Iterator[_Row]:
+        """None stands for a blank row that is skipped, but could have been one of NULLs."""
+        width, gap = len(self.layout.names), 0
         for line, cells in self.rows():
-            if width == 1 and cells == [""] and type(cells[0]) is not Quoted and not read.keep_blank_rows:
-                gap += 1  # with one column, that is how NULL is written, unless nothing follows
-                continue
-            held.extend((blank, [""]) for blank in range(line - gap, line))
-            filled, gap = filled + gap, 0
-            if not is_empty(cells[0]) or not is_blank(cells) or (len(cells) >= width and self._is_row(cells, read)):
-                held.append((line, cells))
-                filled += 1
-            elif len(cells) >= width:
-                held.append((line, None))
-            while held and (filled > read.skip_footer or held[0][1] is None):
-                filled -= held[0][1] is not None
-                yield held.popleft()
+            if is_blank(cells):
+                if len(cells) < width or cells == END_OF_FILE:
+                    continue
+                # Spaces and quoted empty cells are values.
+                if not keep_blank and not any(cell or type(cell) is Quoted for cell in cells):
+                    if width == 1:  # there an empty line is NULL, unless nothing follows
+                        gap += 1
+                    else:
+                        yield line, None
+                    continue
+            if gap:
+                yield from ((empty, [""]) for empty in range(line - gap, line))
+                gap = 0
+            yield line, cells
         yield from ((0, None) for _ in range(gap))
-
-    @staticmethod
-    def _is_row(blank: list[str], read: ReadOptions) -> bool:
-        """Whether a full row with nothing to see is data: spaces and quoted empty cells are values."""
-        return read.keep_blank_rows or any(cell != "\x1a" and (cell or type(cell) is Quoted) for cell in blank)
 
     def _ragged(self, line: int, found: int) -> InputError:
         width = len(self.layout.names)
-        cause = (
-            "The file may be cut off; if the row is a footer, set skip_footer."
-            if found < width
-            else f"A cell may hold an unquoted {self.layout.dialect.delimiter!r}; else set delimiter or skip_rows."
-        )
-        cells = f"{found} cell{'s' * (found != 1)}"
-        return InputError(
-            f"{self.part.name}, {self.unit} {line}: the row has {cells}, but the header has {width}. {cause}"
-        )
+        if found < width:
+            cause = "The file may be cut off; if the row is a footer, set skip_footer."
+        elif self.unit == "row":
+            cause = "Name the columns to the right, or clear them."
+        else:
+            cause = f"A cell may hold an unquoted {self.layout.dialect.delimiter!r}; else set delimiter or skip_rows."
+        problem = f"the row has {found} cell{'s' * (found != 1)}, but the header has {width}"
+        return InputError(f"{self.part.name}, {self.unit} {line}: {problem}. {cause}")
 
-    def place_of(self, name: str, cell: str) -> str | None:
-        """Where a column first holds this cell, for a message."""
-        if name not in self.layout.names:
-            return None
-        numbered = self.layout.numbered
-        at = self.layout.names.index(name) + numbered
-        lines = (cells[0] if numbered else line for line, cells in self.rows() if cells[at : at + 1] == [cell])
-        return next((f"{self.part.name}, {self.unit} {line}" for line in lines), None)
+
+def _above_footer(rows: Iterator[_Row], footer: int) -> Iterator[_Row]:
+    held: deque[_Row] = deque()
+    for row in rows:
+        if row[1] is None:
+            yield row
+        else:
+            held.append(row)
+            if len(held) > footer:
+                yield held.popleft()

@@ -18,6 +18,7 @@ DELIMITERS = (",", ";", "\t", "|", "\x01", "\x1f")
 _SAMPLE_ROWS = 200
 _MAX_TITLE_ROWS = 30
 _SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?\s*', re.IGNORECASE)
+_LINE_BREAK = re.compile("[\r\n]").search
 _VALUE = re.compile(r"\s*[-+(]?[0-9][-0-9.,:/ T+Z]*\)?\s*")
 
 
@@ -31,7 +32,9 @@ class Layout:
     titled: bool = False
     """Some of those lines hold text, and no option said to skip them."""
     plain: bool = True
-    """Every row seen has one cell for each name."""
+    """Every row seen has one cell for each name, and the first is on one line."""
+    spare: int = 0
+    """Empty cells that a row may have at its end, since the header or all of the first rows have them."""
     numbered: bool = False
     """Each row starts with one more cell: its line in the file that this is a copy of."""
 
@@ -76,7 +79,8 @@ def find_layout(part: Part, read: ReadOptions) -> Layout | None:
         skipped=header.line - 1,
         header=read.header is not False,
         titled=at > 0,
-        plain=all(len(row.cells) == len(names) for row in rows[at:]),
+        spare=max(len(header.cells), min(map(len, body), default=0)) - len(names),
+        plain=all(len(row.cells) == len(names) for row in rows[at:]) and not _LINE_BREAK("".join(header.cells)),
     )
 
 

@@ -12,6 +12,8 @@ from typing import IO
 from ...model.errors import InputError
 from .limits import MAX_ROW_BYTES, row_too_long
 
+END_OF_FILE = ["\x1a"]
+"""The row that DOS tools end a file with."""
 _QUOTE_OR_BREAK = re.compile('["\r\n]').search
 
 
@@ -120,12 +122,11 @@ class _Lines:
 
 
 def is_empty(cell: str) -> bool:
-    # DOS tools end a file with Ctrl-Z.
-    return not cell.strip() or cell == "\x1a"
+    return not cell.strip()
 
 
 def is_blank(cells: list[str]) -> bool:
-    return all(map(is_empty, cells))
+    return not any(map(str.strip, cells)) or cells == END_OF_FILE
 
 
 def used_width(cells: list[str]) -> int:

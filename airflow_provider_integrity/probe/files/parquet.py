@@ -17,6 +17,7 @@ from ..sql import Node, column, string
 from ..types import TEXT, Column, ColumnType, Kind
 from .limits import check_names
 from .listing import Part
+from .plain_cells import DATE, FINE_TIMESTAMP
 from .stacking import PART_COLUMN, partition_names, path_list, stacked, with_partitions
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
@@ -127,8 +128,7 @@ def _with_nanoseconds(cut: Relation, whole: Relation) -> Relation:
     for short, long in pairs:
         value = column(short.name)
         if short.name in too_fine:
-            exact = Column(short.name, replace(short.type, precision=9, as_text=True))
-            values.append((exact, engine.native("({v}.date || ' ' || {v}.time)", v=value)))
+            values.append((Column(short.name, FINE_TIMESTAMP), engine.native("({v}.date || ' ' || {v}.time)", v=value)))
         elif short in stamps:
             values.append((short, engine.native("({v}.date + CAST({v}.time AS TIME))", v=value)))
         else:
@@ -143,5 +143,5 @@ def _partition_type(values: Sequence[str | None]) -> ColumnType:
         return ColumnType(Kind.INTEGER, "BIGINT", 19, 0)
     with suppress(ValueError):
         if texts and all(date.fromisoformat(text).isoformat() == text for text in texts):
-            return ColumnType(Kind.DATE, "DATE")
+            return DATE
     return TEXT

@@ -1,9 +1,11 @@
 """Cells in ISO spelling: the narrowest DuckDB type that holds a whole column of them exactly, if there is one."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..engines.base import Engine
+from ..engines.duckdb_text import read_text
 from ..relation import Relation
 from ..sql import Node, string, verbatim
 from ..types import INSTANTS, ColumnType, Kind
@@ -13,6 +15,9 @@ Facts = dict[str, Any]
 BOOLEAN = ColumnType(Kind.BOOLEAN, "BOOLEAN")
 DATE = ColumnType(Kind.DATE, "DATE")
 TIMESTAMP = ColumnType(Kind.TIMESTAMP, "TIMESTAMP", 6)
+FINE_TIMESTAMP = ColumnType(Kind.TIMESTAMP, "TIMESTAMP(9)", 9, as_text=True)
+"""DuckDB's nanoseconds reach only from 1677 to 2262, so they cannot stand beside a high date."""
+WIDE_DECIMAL = ColumnType(Kind.DECIMAL, "DECIMAL", as_text=True)
 _NUMBER = r"-?(0|[1-9]\d*)(\.\d+)?"
 _INSTANT = r"-?infinity|\d{4}-\d\d-\d\d([ T]\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-][01]\d(:?[0-5]\d)?)?)?"
 _UUID = r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
@@ -46,6 +51,7 @@ _MEASURES = {
     },
     Kind.BOOLEAN: {"plain": "{v} IN ('true', 'false')"},
     Kind.TIME: {"plain": r"regexp_full_match({v}, '([01]\d|2[0-3])(:[0-5]\d){{2}}(\.\d{{1,6}})?')"},
+    Kind.JSON: {"plain": "json_valid({v})"},
     Kind.UUID: {"plain": "regexp_full_match({v}, {uuid})"},
 }
 
@@ -101,7 +107,19 @@ def holding_type(facts: Facts, wanted: ColumnType) -> ColumnType | None:
 
 
 def cast(engine: Engine, cell: Node, to: ColumnType, how: str = "CAST") -> Node:
+    if to.as_text:
+        return read_text(engine, cell, to)
     return engine.native("{how}({cell} AS {type})", how=verbatim(how), cell=cell, type=verbatim(to.native))
+
+
+def without_trailing_zeros(engine: Engine, cell: Node) -> Node:
+    """For a column that stays text, so that 1.50 still equals another file's 1.5."""
+    return engine.native(
+        "CASE WHEN contains({v}, '.') AND regexp_full_match({v}, {number}) THEN rtrim(rtrim({v}, '0'), '.')"
+        " ELSE {v} END",
+        v=cell,
+        number=string(_NUMBER),
+    )
 
 
 def _float(like: ColumnType) -> ColumnType:
@@ -120,8 +138,10 @@ def _instant(facts: Facts, wanted: ColumnType) -> ColumnType | None:
         return DATE
     zoned = bool(facts["zoned"])
     # Where only some cells name a zone, a `timezone` rule must reach just the others.
-    if (zoned and facts["zoned"] != facts["finite"]) or (facts["fine"] and not facts["in_range"]):
+    if zoned and facts["zoned"] != facts["finite"]:
         return None
+    if facts["fine"] and not facts["in_range"]:
+        return replace(FINE_TIMESTAMP, zoned=zoned)
     if facts["fine"]:
         return ColumnType(Kind.TIMESTAMP, "TIMESTAMPTZ_NS" if zoned else "TIMESTAMP_NS", 9, zoned=zoned)
     return ColumnType(Kind.TIMESTAMP, "TIMESTAMP WITH TIME ZONE", 6, zoned=True) if zoned else TIMESTAMP

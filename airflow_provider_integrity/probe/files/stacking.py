@@ -12,6 +12,7 @@ from ..sql import Node, aliased, column, name, string, verbatim
 from ..types import INSTANTS, NUMBERS, TEXT, Column, ColumnType, Kind
 from .limits import check_names
 from .listing import Part
+from .plain_cells import FINE_TIMESTAMP, TIMESTAMP, WIDE_DECIMAL
 
 PART_COLUMN = "_integrity_part_"
 """What a reader calls the path of each row's file."""
@@ -103,8 +104,7 @@ def _wider(one: ColumnType, other: ColumnType) -> ColumnType | None:
         return _wider_number(one, other)
     if kinds <= INSTANTS or kinds == {Kind.TIME}:
         if one.as_text or other.as_text or (kinds <= INSTANTS and 9 in (one.precision, other.precision)):
-            # Nanoseconds reach only from 1677 to 2262, so a high date would not fit.
-            return ColumnType(Kind.TIMESTAMP, "TIMESTAMP", 9, zoned=one.zoned or other.zoned, as_text=True)
+            return replace(FINE_TIMESTAMP, zoned=one.zoned or other.zoned)
         return max(one, other, key=lambda of: (of.zoned, of.kind is not Kind.DATE, of.precision))
     if Kind.TEXT in kinds and kinds <= _SPELLED_PLAINLY:
         return TEXT
@@ -117,7 +117,7 @@ def _wider_number(one: ColumnType, other: ColumnType) -> ColumnType:
     scale = max(one.scale or 0, other.scale or 0)
     digits = scale + max((of.precision or 1) - (of.scale or 0) for of in (one, other))
     if Kind.FLOAT in (one.kind, other.kind) or one.as_text or other.as_text or digits > 38:
-        return ColumnType(Kind.DECIMAL, "DECIMAL", as_text=True)
+        return WIDE_DECIMAL
     if not scale and all(of.native == "BIGINT" or (of.precision or 1) <= 18 for of in (one, other)):
         return ColumnType(Kind.INTEGER, "BIGINT", 19, 0)
     return ColumnType(Kind.DECIMAL, f"DECIMAL({digits},{scale})", digits, scale)
@@ -147,7 +147,7 @@ def _converted(group: Relation, wanted: Column) -> Node:
     if of == to:
         return value
     if to.as_text and of.kind is Kind.DATE:
-        value, of = engine.instant(value, of), ColumnType(Kind.TIMESTAMP, "TIMESTAMP", 6)
+        value, of = engine.instant(value, of), TIMESTAMP
     return engine.text(value, of) if to.as_text or to.kind is Kind.TEXT else _cast(engine, value, to)
 
 

@@ -11,7 +11,7 @@ from ...model.errors import EngineError, TransientError
 from ...model.reading import ReadOptions, Spelling
 from ..engines.base import Engine
 from ..relation import Relation
-from ..sql import Node, all_of, column, number, sql, string
+from ..sql import Node, column, number, sql, string, verbatim
 from ..transfer import pull
 from ..types import TEXT, Column
 from .csv_file import CsvFile
@@ -24,13 +24,15 @@ from .stacking import PART_COLUMN, partition_names, path_list, stacked, with_par
 _MAX_BYTES_KEPT = 256 * 2**20
 _USUAL_ROW_BYTES = 2_000_000
 _LINE_COLUMN = "_integrity_line_"
+# DuckDB takes the first line break for the line end even inside quotes, and its threads can lose their place in them.
+_CAREFUL = r", new_line = '\n', parallel = false"
 _ESCAPED_NULL = "\\N"
 
 
 class TextScan:
     def __init__(self, engine: Engine, files: Sequence[CsvFile], read: ReadOptions) -> None:
         self._engine, self._read = engine, read
-        self._files = [file if file.is_strict(read) else file.tidied(engine.session, read) for file in files]
+        self._files = [file if file.looks_strict(read) else file.tidied(engine.session, read) for file in files]
         self._usual_nulls = [_ESCAPED_NULL] if files[0].reading["format"] == "csv" else []
         self._nulls_given = any(spelling.null_values is not None for spelling in (read, *read.columns.values()))
         self.head = self._stack()
@@ -40,26 +42,26 @@ class TextScan:
     @cached_property
     def rows(self) -> Relation:
         """The cells, once every row is known to be sound. Raises, with the line, if one is not."""
-        rows = None if all(file.is_tidy for file in self._files) else self._as_they_stand()
-        if rows is None:
-            session = self._engine.session
-            with file_faults(self._engine.label):
-                self._files = [file if file.is_tidy else file.tidied(session, self._read) for file in self._files]
-            rows = self._kept(self._stack())
-        return (
-            rows.derive([(held, self._unless_null(held.name)) for held in rows.columns]) if self._nulls_given else rows
-        )
+        with file_faults(self._engine.label):
+            if (rows := self._as_they_stand()) is None:
+                self._files = [file.tidied(self._engine.session, self._read) for file in self._files]
+                rows = self._kept(self._stack())
+        if not self._nulls_given:
+            return rows
+        return rows.derive([(held, self._unless_null(held.name)) for held in rows.columns])
 
     def place_of(self, name: str, cell: str) -> str:
         return next(filter(None, (file.place_of(name, cell) for file in self._files)), self._engine.label)
 
     def _as_they_stand(self) -> Relation | None:
-        """None if DuckDB fails on the files, or finds a row of NULLs: only a closer look tells what that is."""
-        own = {self.head.column(name).name for file in self._files for name in file.layout.names}
-        blank = all_of(sql("$cell IS NULL", cell=column(name)) for name in sorted(own))
+        """None if DuckDB fails on the files or may have misread one: only a closer look tells what is wrong."""
+        groups = self._groups()
         try:
             rows = self._kept(self.head)
-            if not self._engine.rows(rows.select([sql("BOOL_OR($blank)", blank=blank)]))[0][0]:
+            if all(
+                files[0].is_tidy or self._read_in_full(rows if len(groups) == 1 else self._scan(files, False), files)
+                for files in groups
+            ):
                 return rows
         except TransientError:
             raise
@@ -69,17 +71,38 @@ class TextScan:
             self._engine.session.workspace.drop(rows)
         return None
 
+    def _read_in_full(self, rows: Relation, files: Sequence[CsvFile]) -> bool:
+        """DuckDB drops surplus cells that are NULL, so every delimiter must be accounted for. No row may be blank."""
+        engine, layout = self._engine, files[0].layout
+        counts = [file.count_delimiters(engine.session) for file in files]
+        cells, delimiter = [column(name) for name in layout.names], string(layout.dialect.delimiter)
+        inside = "sum(CASE WHEN contains({v}, {mark}) THEN strlen({v}) - strlen(replace({v}, {mark}, '')) END)"
+        total, filled, *quoted = engine.rows(
+            rows.select(
+                [
+                    sql("COUNT(*)"),
+                    engine.native("count(coalesce({cells}))", cells=cells),
+                    *(engine.native(inside, v=cell, mark=delimiter) for cell in cells),
+                ]
+            )
+        )[0]
+        explained = total * (len(cells) - 1) + sum(filter(None, quoted))
+        return bool(filled == total and None not in counts and explained == sum(filter(None, counts)))
+
     def _kept(self, rows: Relation) -> Relation:
         return pull(rows) if sum(file.size for file in self._files) <= _MAX_BYTES_KEPT else rows
 
-    def _stack(self) -> Relation:
+    def _groups(self) -> list[list[CsvFile]]:
         alike: dict[Layout, list[CsvFile]] = {}
         for file in self._files:
             alike.setdefault(file.layout, []).append(file)
+        return list(alike.values())
+
+    def _stack(self) -> Relation:
         partitions = dict.fromkeys(partition_names([file.part for file in self._files]), TEXT)
         groups = [
             with_partitions(self._scan(files, bool(partitions)), [file.part for file in files], partitions)
-            for files in alike.values()
+            for files in self._groups()
         ]
         reading = _merged([file.reading for file in self._files]) | {"files": len(self._files)}
         return replace(stacked(groups), reading=reading | ({"partitions": list(partitions)} if partitions else {}))
@@ -94,7 +117,8 @@ class TextScan:
             "SELECT {kept} FROM read_csv({paths}, auto_detect = false, header = {header}, delim = {delimiter},"
             " quote = '\"', escape = '\"', comment = '', strict_mode = true, compression = 'none',"
             " hive_partitioning = false, nullstr = [{nulls}], allow_quoted_nulls = false, max_line_size = {longest},"
-            " buffer_size = {buffer}, filename = {part}, columns = {{{columns}}})",
+            " buffer_size = {buffer}, filename = {part}, columns = {{{columns}}}{careful})",
+            careful=verbatim(_CAREFUL if files[0].is_tidy else ""),
             kept=[column(name) for name in (*layout.names, *[PART_COLUMN] * name_parts)],
             paths=path_list(engine, [file.part for file in files]),
             header=exp.Boolean(this=layout.header),

@@ -1,0 +1,103 @@
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from airflow_provider_integrity import reconcile
+from airflow_provider_integrity.model.errors import InputError
+from tests.support.files import read
+
+FINE = "2026-03-08 00:00:00.000000001"
+
+
+def objects(*values):
+    return pd.Series(values, dtype=object)
+
+
+@pytest.mark.parametrize(
+    ("series", "values"),
+    [
+        (objects(Decimal("1.5"), None, Decimal("12345678901234567890.001")), [None, "1.5", "12345678901234567890.001"]),
+        (objects(Decimal("1" * 50), Decimal("0.5")), ["0.5", "1" * 50]),
+        (objects(2**70 + 1, None), [None, str(2**70 + 1)]),
+        (pd.array([2**60 + 1, None], dtype="Int64"), [None, str(2**60 + 1)]),
+        ([0.1, None], [None, "0.1"]),
+        (pd.to_datetime([FINE, None]), [None, FINE]),
+        (objects(pd.Timestamp(FINE), None), [None, FINE]),
+        (pd.to_datetime([FINE]).tz_localize("Etc/GMT+1"), [FINE.replace(" 00", " 01")]),
+        (objects(date(2026, 3, 8), datetime(9999, 3, 8, 5)), ["2026-03-08 00:00:00", "9999-03-08 05:00:00"]),
+        (pd.Categorical(["b", None, ""]), [None, "", "b"]),
+        (pd.PeriodIndex(["2026-03", None], freq="M"), [None, "2026-03"]),
+        (objects(pd.Timedelta(seconds=1)), ["0 months 1000000 microseconds"]),
+        (objects(None), [None]),
+    ],
+)
+def test_pandas_loses_nothing(series, values):
+    assert read(pd.DataFrame({"v": series}))["v"] == values
+
+
+def test_only_a_named_index_is_data():
+    frame = pd.DataFrame({"id": [7, 8], "v": ["a", "b"]})
+    for same in (
+        frame.iloc[[1, 0]],
+        frame.set_index("id"),
+        frame.set_index("id", drop=False),
+        frame.set_index(["id", "v"]),
+    ):
+        assert read(same).rows == [("7", "a"), ("8", "b")]
+
+
+def test_arrow_types_that_duckdb_lacks():
+    table = pa.table(
+        {
+            "half": pa.array([1.5], pa.float16()),
+            "narrow": pa.array([Decimal("1.5")], pa.decimal256(10, 2)),
+            "struct": pa.array([{"at": datetime(2026, 3, 8)}], pa.struct([("at", pa.timestamp("s"))])),
+            "list": pa.array([[Decimal(2)]], pa.list_(pa.decimal256(5))),
+            "map": pa.array([[("k", timedelta(seconds=1))]], pa.map_(pa.string(), pa.duration("ns"))),
+        }
+    )
+    assert read(table).types == {
+        "half": "FLOAT", "narrow": "DECIMAL(10,2)", "struct": 'STRUCT("at" TIMESTAMP)', "list": "DECIMAL(5,0)[]",
+        "map": "MAP(VARCHAR, INTERVAL)",
+    }  # fmt: skip
+    assert read(table).rows[0][:3] == ("1.5", "1.5", '{"at":"2026-03-08 00:00:00"}')
+
+
+def test_a_reader_that_can_be_read_once_is_compared_in_full():
+    class Stream:
+        def __arrow_c_stream__(self, requested_schema=None):
+            return pa.table({"id": [1, 2], "v": ["a", "x"]}).__arrow_c_stream__(requested_schema)
+
+    reader = pa.table({"id": [1, 2], "v": ["a", "b"]}).to_reader(max_chunksize=1)
+    [difference] = reconcile(reader, Stream(), key="id").differences
+    assert (difference.columns["v"].source, difference.columns["v"].target) == ("b", "x")
+
+
+def broken_reader():
+    def batches():
+        yield pa.record_batch({"id": [1]})
+        raise OSError("the connection dropped")
+
+    return pa.RecordBatchReader.from_batches(pa.schema([("id", pa.int64())]), batches())
+
+
+@pytest.mark.parametrize(
+    ("frame", "words"),
+    [
+        (pd.DataFrame({"id": [1], "ID": [2]}), "'id' and 'ID', which differ only by case"),
+        (pd.DataFrame(), "has no columns"),
+        (pd.DataFrame({"v": [1, "a"]}), "'v' of the DataFrame holds values that no one type"),
+        (pd.DataFrame({"v": objects(2**60 + 1, 0.5)}), "no one type"),
+        (pa.table({"v": pa.array([1], pa.duration("ns"))}), r"'v' of the Table is duration\[ns\]"),
+        (pa.table({"v": pa.array([[1]], pa.list_(pa.decimal256(50)))}), "nests a decimal256"),
+        (pa.chunked_array([[1]]), "as a table of named columns"),
+        (broken_reader(), "could not be read to its end"),
+        ([{"id": 1}], "A list is not a side"),
+    ],
+)
+def test_what_cannot_be_read_exactly_is_refused(frame, words):
+    with pytest.raises(InputError, match=words):
+        read(frame)

@@ -1,0 +1,67 @@
+import gzip
+
+import pytest
+
+from airflow_provider_integrity import reconcile
+from airflow_provider_integrity.model.errors import InputError, RefusedError
+from airflow_provider_integrity.probe.files import json_lines
+from tests.support.files import read
+
+LINES = (
+    '{"id": 1, "v": 0.12345678901234567890123, "s": ""}\r\n\n{"s": "\\\\N", "id": 18446744073709551617, "late": true}'
+)
+ROWS = [("1", "0.12345678901234567890123", "", None), ("18446744073709551617", None, "\\N", "1")]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.jsonl", LINES),
+        ("no_suffix", LINES.encode("utf-8-sig")),
+        ("a.ndjson.gz", gzip.compress(LINES.encode("utf-16"))),
+        ("array.json", "[\n" + LINES.replace("\r", ",") + "\n]"),
+    ],
+)
+def test_numbers_keep_their_digits_and_late_keys_are_columns(write, name, content):
+    contents = read(write(content, name), "infer")
+    assert (list(contents.columns), contents.rows) == (["id", "v", "s", "late"], ROWS)
+
+
+def test_nested_values_are_compared_as_json(write):
+    source = write('{"id": 1, "v": {"a": [1.0, null], "b": "é"}}\n{"id": 2, "v": [0.1]}\n{"id": 3}\n', "a.jsonl")
+    target = write(
+        '{"id":1,"v":{"b":"\\u00e9","a":[1,null]}}\n{"id":2,"v":[0.10000000000000001]}\n{"id":3,"v":null}', "b.jsonl"
+    )
+    assert [difference.key for difference in reconcile(source, target, key="id").differences] == [{"id": 2}]
+
+
+def test_a_row_of_nulls_is_a_row(write):
+    assert read(write('{"a": null}\n{}\n', "a.jsonl")).rows == [(None,), (None,)]
+
+
+@pytest.mark.parametrize(
+    ("last", "words"),
+    [
+        ('{"v": "cut', "not valid JSON .* cut off"),
+        ('{"v": 1}{"v": 2}', "not valid JSON"),
+        ("[1]", "each row must be a JSON object"),
+        ('{"v": 1, "v": 2}', "one key twice"),
+        ('{"v": "\\ud800"}', "surrogate"),
+        ('{"v": ' + "[" * 5000, "nested too deeply"),
+        ('{"v": 1.234}\n{"v": "12,5"}', "Set decimal"),
+    ],
+    ids=range(7),
+)
+def test_a_bad_line_is_named(write, last, words):
+    with pytest.raises(InputError, match=f"a.jsonl, line 3: .*{words}"):
+        read(write('{"v": 1}\n\n' + last, "a.jsonl"), {"v": "DECIMAL"})
+
+
+@pytest.mark.parametrize(
+    ("limit", "text"),
+    [("MAX_COLUMNS", '{"a": 1, "b": 2}'), ("MAX_ROW_BYTES", '{"a": 1}'), ("_MAX_ARRAY_BYTES", '[{"a": 1}]')],
+)
+def test_limits(write, monkeypatch, limit, text):
+    monkeypatch.setattr(json_lines, limit, 1)
+    with pytest.raises(RefusedError, match=r"limit|one JSON array"):
+        read(write(text, "a.jsonl"))

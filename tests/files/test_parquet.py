@@ -1,0 +1,121 @@
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from airflow_provider_integrity import IntegrityError, reconcile
+from airflow_provider_integrity.model.errors import InputError
+from tests.support.files import read
+
+HIGH_DATE = datetime(9999, 12, 31)
+
+
+@pytest.fixture
+def parquet(tmp_path):
+    def make(name, columns, **options):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        pq.write_table(pa.table(columns), path, **options)
+        return path
+
+    return make
+
+
+def test_decimals_wider_than_duckdb_are_exact(parquet, tmp_path):
+    def wide(name, last):
+        values = pa.array([Decimal("1" * 45 + last), None, Decimal("-1e-10")], pa.decimal256(60, 10))
+        return parquet(name, {"id": [1, 2, 3], "v": values})
+
+    source, target = wide("a/day=1/x.parquet", ".50"), wide("b/day=1/x.parquet", ".51")
+    assert read(tmp_path / "a").rows == [("1", "1" * 45 + ".5", "1"), ("2", None, "1"), ("3", "-0.0000000001", "1")]
+    assert reconcile(source, target, key="id").totals["drifted"] == 1
+
+
+def test_int96_keeps_nanoseconds_and_high_dates(parquet):
+    fine, int96 = pa.array([1234567890, 1], pa.timestamp("ns")), {"use_deprecated_int96_timestamps": True}
+    both = read(parquet("a.parquet", {"fine": fine, "high": [HIGH_DATE, None], "n": [1, 2]}, **int96))
+    assert both.rows == [
+        ("1970-01-01 00:00:00.000000001", None, "2"),
+        ("1970-01-01 00:00:01.23456789", str(HIGH_DATE), "1"),
+    ]
+    assert read(parquet("b.parquet", {"high": [HIGH_DATE]}, **int96)).rows == [(str(HIGH_DATE),)]
+    with pytest.raises(InputError, match=r"'v' .* nests INT96"):
+        read(parquet("c.parquet", {"v": pa.ListArray.from_arrays([0, 2], fine)}, **int96))
+    with pytest.raises(InputError, match="both INT96 timestamps and decimals"):
+        read(parquet("d.parquet", {"at": fine, "v": pa.array([1, 2], pa.decimal256(50))}, **int96))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "values"),
+    [
+        (pa.array([1], pa.int8()), [2**40], ["1", str(2**40)]),
+        ([1], [Decimal("2.25")], ["1", "2.25"]),
+        ([2**60 + 1], [2.5], [str(2**60 + 1), "2.5"]),
+        ([-1], pa.array([2**64 - 1], pa.uint64()), ["-1", str(2**64 - 1)]),
+        ([Decimal("0." + "1" * 37)], [Decimal("2" * 37)], ["0." + "1" * 37, "2" * 37]),
+        (pa.array([0.5], pa.float32()), [0.7], ["0.5", "0.7"]),
+        ([True], [7], ["1", "7"]),
+        (pa.nulls(1), ["x"], [None, "x"]),
+        (["007"], [7], ["007", "7"]),
+        ([date(2026, 3, 8)], [datetime(2026, 3, 8, 5, tzinfo=UTC)], ["2026-03-08 00:00:00", "2026-03-08 05:00:00"]),
+        (pa.array([1], pa.timestamp("ns")), [HIGH_DATE.date()], ["1970-01-01 00:00:00.000000001", str(HIGH_DATE)]),
+        ([{"a": 1}], [{"b": "x", "a": 2}], ['{"a":1,"b":null}', '{"a":2,"b":"x"}']),
+        (pa.array([[1]], pa.list_(pa.int8())), [[300]], ["[1]", "[300]"]),
+    ],
+)
+def test_parts_get_a_type_that_holds_them_all(parquet, tmp_path, first, second, values):
+    parquet("1.parquet", {"v": first})
+    parquet("2.parquet", {"V": second})
+    assert read(tmp_path)["v"] == values
+
+
+@pytest.mark.parametrize(("first", "second"), [([1], [date(2026, 3, 8)]), ([[2**60]], [[0.5]])])
+def test_parts_that_no_type_holds_are_named(parquet, tmp_path, first, second):
+    parquet("1.parquet", {"v": first})
+    parquet("2.parquet", {"v": second})
+    with pytest.raises(InputError, match=r"'v' is .* in .*1.parquet but .* in .*2.parquet"):
+        read(tmp_path)
+
+
+def test_parts_are_paired_by_name(parquet, tmp_path):
+    parquet("1.parquet", {"a": [1], "b": [2]})
+    parquet("2.parquet", {"b": [4], "a": [3]})
+    parquet("3.parquet", {"a": [5], "b": [6], "c": ["new"]})
+    contents = read(tmp_path / "*.parquet")
+    assert contents.rows == [("1", "2", None), ("3", "4", None), ("5", "6", "new")]
+    assert contents.reading == {"format": "parquet", "files": 3, "schemas": 3}
+    assert "the column 'c'" in contents.warnings[0]
+
+
+def test_partition_values_lose_nothing(parquet, tmp_path):
+    parquet("env=prod/t/code=007/n=1/day=2026-03-08/x.parquet", {"id": [1]})
+    parquet("env=prod/t/code=a%2Fb/n=__HIVE_DEFAULT_PARTITION__/day=2026-03-09/x.parquet", {"id": [2]})
+    table = tmp_path / "env=prod" / "t"
+    contents = read(table)
+    assert contents.types == {"id": "BIGINT", "code": "VARCHAR", "n": "BIGINT", "day": "DATE"}
+    assert contents.rows == [("1", "007", "1", "2026-03-08"), ("2", "a/b", None, "2026-03-09")]
+    assert read(table / "code=007" / "**" / "*.parquet").rows == [("1", "1", "2026-03-08")]
+    assert read(table, partitions=False).rows == [("1",), ("2",)]
+
+
+def test_a_column_in_the_file_is_not_replaced_by_its_folder(parquet, tmp_path):
+    parquet("day=1/x.parquet", {"day": [2]})
+    assert read(tmp_path).rows == [("2",)]
+
+
+def test_names_that_differ_only_by_case_are_refused(parquet):
+    assert list(read(parquet("a.parquet", {"s": [{"id": 1}], "id": [1]})).columns) == ["s", "id"]
+    with pytest.raises(InputError, match="'id' and 'ID', which differ only by case"):
+        read(parquet("b.parquet", {"id": [1], "ID": [2]}))
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[:-20], lambda data: b"", lambda data: data[:4] + b"\xff" * 200 + data[204:]]
+)
+def test_a_damaged_part_gives_no_verdict(parquet, tmp_path, damage):
+    sound = parquet("t/1.parquet", {"id": range(1000)})
+    (tmp_path / "t" / "2.parquet").write_bytes(damage(sound.read_bytes()))
+    with pytest.raises(IntegrityError, match=r"2\.parquet is cut off|DuckDB (failed on|could not read) .*/t"):
+        reconcile(tmp_path / "t", sound)

@@ -1,0 +1,89 @@
+import zipfile
+from datetime import date, datetime, time, timedelta
+
+import openpyxl
+import pytest
+
+from airflow_provider_integrity.model.errors import InputError
+from tests.support.files import read
+
+
+@pytest.fixture
+def workbook(tmp_path):
+    def make(change=lambda book: None, **sheets):
+        book = openpyxl.Workbook()
+        book.remove(book.active)
+        for title, rows in sheets.items():
+            sheet = book.create_sheet(title)
+            for row in rows:
+                sheet.append(row)
+        change(book)
+        book.save(tmp_path / "book.xlsx")
+        return tmp_path / "book.xlsx"
+
+    return make
+
+
+def patched(path, old, new):
+    """The workbook as another program would have written its first sheet."""
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    sheet = "xl/worksheets/sheet1.xml"
+    assert old in members[sheet]
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, data in (members | {sheet: members[sheet].replace(old, new)}).items():
+            archive.writestr(name, data)
+    return path
+
+
+def test_cells_keep_their_values(workbook):
+    cells = {
+        "code": ("007", "007"), "zip": (501, "00501"), "price": (1.234, "1.234"), "tiny": (1e-9, "0.000000001"),
+        "day": (date(2026, 3, 8), "2026-03-08"), "at": (datetime(2026, 3, 8, 1, 2, 3, 500000), "2026-03-08 01:02:03.5"),
+        "clock": (time(9, 5), "09:05:00"), "long": (timedelta(hours=30, seconds=1), "30:00:01"), "ok": (True, "1"),
+        "error": ("#DIV/0!", "#DIV/0!"), "text": ('a,"b"_x000D_\n\\N', 'a,"b"\r\n\\N'), "none": (None, None),
+    }  # fmt: skip
+
+    def style(book):
+        book["Data"]["C4"].number_format = "00000"
+        book["Data"]["Z9"].number_format = "0.00"
+
+    rows = [[None, "Price list"], [], [None, *cells], [None, *(written for written, _ in cells.values())]]
+    contents = read(workbook(style, Notes=[], Data=rows), "infer")
+    assert dict(zip(contents.columns, *contents.rows, strict=True)) == {name: cell[1] for name, cell in cells.items()}
+    assert contents.reading["sheet"] == "Data"
+
+
+def test_one_of_several_sheets_must_be_named(workbook):
+    path = workbook(March=[["id"], [3]], April=[["id"], [4]])
+    with pytest.raises(InputError, match="Set sheet to one of: March, April"):
+        read(path)
+    with pytest.raises(InputError, match=r"no sheet 'Apirl'. Did you mean 'April'"):
+        read(path, sheet="Apirl")
+    assert read(path, sheet="april").rows == [("4",)]
+
+
+def test_a_formula_is_its_stored_result_and_never_null_for_lack_of_one(workbook):
+    path = workbook(Data=[["id", "v"], [1, "=A2*2"]])
+    with pytest.raises(InputError, match="cell B2: a formula has no stored result"):
+        read(path)
+    with zipfile.ZipFile(path) as archive:
+        empty = next(tag for tag in (b"<v />", b"<v/>", b"<v></v>") if tag in archive.read("xl/worksheets/sheet1.xml"))
+    assert read(patched(path, empty, b"<v>2</v>")).rows == [("1", "2")]
+
+
+def test_rows_past_a_wrongly_stated_size_are_read(workbook):
+    path = patched(workbook(Data=[["id", "v"], [1, "a"], [2, "b"]]), b'ref="A1:B3"', b'ref="A1:A2"')
+    assert read(path).rows == [("1", "a"), ("2", "b")]
+
+
+def test_an_ambiguous_cell_is_named_by_its_row(workbook):
+    with pytest.raises(InputError, match=r"book.xlsx, row 3: in the column 'day'"):
+        read(workbook(Data=[["note", "day"], ["two\nlines", None], ["x", "03/04/2026"]]), {"day": "DATE"})
+
+
+def test_a_damaged_workbook_is_refused(workbook, write):
+    path = workbook(Data=[["id"], [1]])
+    for damaged in (write(path.read_bytes()[:-100], "cut.xlsx"), patched(path, b"</sheetData>", b"")):
+        with pytest.raises(InputError, match="cut off, corrupt or no xlsx workbook"):
+            read(damaged)
