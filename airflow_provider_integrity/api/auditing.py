@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date, datetime
+from decimal import Decimal
 from itertools import chain
 from typing import Any
 
 from ..baseline import apply_baseline, load_baseline
-from ..model.audit_result import AuditResult, Finding
+from ..model.audit_result import AuditResult, CheckResult, Finding, Incident
 from ..model.conventions import SEVERITIES, Conventions, Severity, load_conventions
 from ..model.documents import DocumentSource
 from ..model.errors import InputError, nearest
@@ -143,12 +144,22 @@ class _Run:
             totals=dict(totals),
             accepted=accepted,
             checks=checks,
-            incidents=sorted(incidents, key=lambda incident: (*at_risk(incident.impact), incident.keys), reverse=True),
+            incidents=_ranked(incidents, checks),
             findings=findings,
             truncated=len(findings) < totals.total() + accepted,
             warnings=[warning for examination in examinations for warning in acceptance_warnings(examination)],
             queries=sum(engine.queries for engine in self._session.engines),
         )
+
+
+def _ranked(incidents: list[Incident], checks: list[CheckResult]) -> list[Incident]:
+    severities = {(check.dimension, check.check): SEVERITIES.index(check.severity) for check in checks}
+
+    def weight(incident: Incident) -> tuple[int, Decimal, int, int]:
+        worst = min(severities[incident.dimension, check] for check in incident.checks)
+        return -worst, *at_risk(incident.impact), incident.keys
+
+    return sorted(incidents, key=weight, reverse=True)
 
 
 def _severity(fail_on: str) -> Severity:

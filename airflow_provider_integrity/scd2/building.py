@@ -1,4 +1,7 @@
-"""Small SQL pieces. The audit's own columns are unquoted, so that templates can name them on any engine."""
+"""Small SQL pieces. The audit's own columns are unquoted, so that templates can name them on any engine.
+
+These share the nodes that they are given: `sql` copies them later, and copying is most of the cost of a small audit.
+"""
 
 from collections.abc import Iterable, Sequence
 
@@ -12,24 +15,24 @@ def col(text: str, table: str | None = None) -> exp.Column:
 
 
 def named(node: Node, alias: str) -> exp.Alias:
-    return exp.Alias(this=node.copy(), alias=_bare(alias))
+    return exp.Alias(this=node, alias=_bare(alias))
 
 
 def at(rows: Node, alias: str) -> Node:
     """A table or a query, ready to follow FROM or JOIN."""
-    source = rows.copy() if isinstance(rows, exp.Table) else exp.Subquery(this=rows.copy())
+    source = rows.copy() if isinstance(rows, exp.Table) else exp.Subquery(this=rows)
     source.set("alias", exp.TableAlias(this=_bare(alias)))
     return source
 
 
 def indicator(condition: Node) -> Node:
     """1 or 0, never NULL."""
-    return exp.Case(ifs=[exp.If(this=condition.copy(), true=number(1))], default=number(0))
+    return exp.Case(ifs=[exp.If(this=condition, true=number(1))], default=number(0))
 
 
 def switch(value: Node, outcomes: Iterable[tuple[int, Node]], default: Node | None = None) -> Node:
-    branches = [exp.If(this=number(case), true=outcome.copy()) for case, outcome in outcomes]
-    return exp.Case(this=value.copy(), ifs=branches, default=default and default.copy())
+    branches = [exp.If(this=number(case), true=outcome) for case, outcome in outcomes]
+    return exp.Case(this=value, ifs=branches, default=default)
 
 
 def equal(left: Sequence[Node], right: Sequence[Node]) -> Node:

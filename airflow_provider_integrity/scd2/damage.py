@@ -64,13 +64,13 @@ def _parts(evidence: Evidence, targets: Sequence[Target], stages: Stages) -> Ite
     bound, slots = evidence.bound, evidence.slots
     reading = {reads: [target for target in targets if target.check.reads is reads] for reads in Reads}
     undated = {"happened_at": values.no_instant(bound.engine)}
-    of_versions = {"member": bound.token(), **({"happened_at": col("loaded")} if bound.loaded_at else {})}
+    of_versions = {"member": bound.token()}
     if evidence.history and (aimed := reading[Reads.HISTORY]):
-        yield apply_rules(stages, with_neighbours(evidence.history, aimed, slots), aimed, slots, of_versions)
+        yield apply_rules(bound, stages, with_neighbours(evidence.history, aimed, slots), aimed, slots, of_versions)
     if evidence.has_keyless_rows and (aimed := reading[Reads.KEYLESS]):
-        yield apply_rules(stages, keyless_rows(bound), aimed, slots, of_versions)
+        yield apply_rules(bound, stages, keyless_rows(bound), aimed, slots, of_versions)
     if evidence.unreferenced and (aimed := reading[Reads.UNREFERENCED]):
-        yield apply_rules(stages, evidence.unreferenced, aimed, slots, {"member": bound.token(), **undated})
+        yield apply_rules(bound, stages, evidence.unreferenced, aimed, slots, {"member": bound.token(), **undated})
     for link in bound.facts:
         if link.name in evidence.placed and (aimed := [target for target in targets if target.facts is link]):
             stray = (
@@ -78,7 +78,7 @@ def _parts(evidence: Evidence, targets: Sequence[Target], stages: Stages) -> Ite
             )
             columns = {"member": col("member"), "pointer": col("pointer"), **undated}
             columns |= {"stray": indicator(stray)} if stray else {}
-            fired = apply_rules(stages, evidence.placed[link.name], aimed, slots, columns)
+            fired = apply_rules(bound, stages, evidence.placed[link.name], aimed, slots, columns)
             yield sql("SELECT DISTINCT * FROM $fired", fired=at(fired, "fired"))
 
 

@@ -154,13 +154,16 @@ class Examination:
     def _screen(self) -> tuple[View, Screening | None]:
         if self._since:
             self.scope = narrow(self.bound, self._since, self.selection, self.stages)
-        view = self.scope.view if self.scope else View.whole(self.bound)
+        view = self.scope.view() if self.scope else View.whole(self.bound)
         return view, Screening(view, self.targets, time_slots(self.bound), self.stages) if self._screened else None
 
     def _gather(self, view: View, screening: Screening | None) -> Evidence:
         bound, stages, runs = self.bound, self.stages, self.selection.runs
         suspects = screening.suspects() if screening else view
-        expiries = mass_expiries(bound, suspects.dimension, stages) if suspects and runs("mass_expiry") else []
+        in_scope = self.scope.rows if self.scope else bound
+        expiries = []
+        if suspects and runs("mass_expiry"):
+            expiries = mass_expiries(bound, suspects.dimension if screening else in_scope, stages)
         if not expiries:
             self.targets = [target for target in self.targets if target.check.id != "mass_expiry"]
         placed = {}
@@ -170,8 +173,8 @@ class Examination:
                 placed[link.name] = placement.place(bound, link, facts, stages)
         unreferenced = None
         if runs("unreferenced_member"):
-            members = screening.keys if screening else distinct_keys(bound, view.dimension.members())
-            unreferenced = placement.unreferenced(view.dimension, members, stages)
+            members = screening.keys if screening else distinct_keys(bound, in_scope.members())
+            unreferenced = placement.unreferenced(in_scope, members, stages)
         slots: dict[str, Slot] = {**time_slots(bound), "expiries": expiries}
         history = suspects.dimension if suspects else None
         return Evidence(bound, slots, self.scope, history, self.profile.keyless_rows > 0, placed, unreferenced)
@@ -198,7 +201,7 @@ class Examination:
             if self.selection.runs("empty_table"):
                 self._note(Note(Topic("empty_table"), CHECKS["empty_table"].summary))
         if self.selection.runs(check):
-            samples = [view.dimension] if self.scope else []
+            samples = [self.scope.rows] if self.scope else []
             if screening and screening.members > _SAMPLED_KEYS:
                 samples.insert(0, with_keys(view.dimension, screening.sample(_SAMPLED_KEYS), self.stages))
             for name in whole_table.unchanging_columns(bound, samples, self.stages):

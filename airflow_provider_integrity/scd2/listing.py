@@ -85,7 +85,8 @@ class Listing:
             self._add_places({id_: each.finding for id_, each in in_damage.items()}, self._blamed)
         timelines = Timelines(examination.bound, self._stages, everything=every_version)
         with_rows = [each for each in listed if each.subject.count("|") == len(examination.bound.key)]
-        latest = timelines.latest({each.subject for each in with_rows})
+        suspects = examination.evidence.history if self._stages.scratch else None
+        latest = timelines.latest({each.subject for each in with_rows}, suspects)
         for each in with_rows:
             each.finding.versions, each.finding.versions_total = latest.get(each.subject, ([], 0))
         cut = {

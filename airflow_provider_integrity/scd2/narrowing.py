@@ -8,6 +8,10 @@ from .binding import BoundDimension
 from .building import at, equal
 from .stages import Stages
 
+_ANTI_JOIN = "SELECT r.* FROM $rows ANTI JOIN $keys ON $same_key"
+# Servers get that as NOT EXISTS, which some run once for each row.
+_OUTER_JOIN = "SELECT r.* FROM $rows LEFT JOIN $keys ON $same_key WHERE other.k0 IS NULL"
+
 
 @dataclass(frozen=True)
 class View:
@@ -31,12 +35,12 @@ def with_keys(bound: BoundDimension, keys: Node, stages: Stages) -> BoundDimensi
     return bound.reading(stages.keep("rows", rows))
 
 
-def without_keys(bound: BoundDimension, rows: Node, keys: Node) -> Node:
+def without_keys(bound: BoundDimension, rows: Node, keys: Node, stages: Stages) -> Node:
     """Those of `rows` whose business key is not in `keys`."""
     return sql(
-        "SELECT r.* FROM $rows LEFT JOIN $keys ON $same_key WHERE other.k0 IS NULL",
+        _ANTI_JOIN if stages.scratch else _OUTER_JOIN,
         rows=at(rows, "r"),
-        keys=at(keys, "other"),
+        keys=at(keys if stages.scratch else distinct_keys(bound, keys), "other"),
         same_key=equal(bound.keys("r"), bound.keys("other")),
     )
 

@@ -5,7 +5,7 @@ from . import values
 from .binding import BoundDimension, BoundFacts
 from .building import at, col, equal, indicator, named, present
 from .identity import token, token_of
-from .narrowing import distinct_keys, without_keys
+from .narrowing import without_keys
 from .stages import Stages
 
 _IN_FORCE = "f.event_at >= v.start_at AND f.event_at < v.end_at"
@@ -100,7 +100,7 @@ def unreferenced(bound: BoundDimension, members: Node, stages: Stages) -> Node |
         if link.surrogate
     ]
     for referenced in (*by_key, *by_surrogate):
-        members = stages.keep("unreferenced", without_keys(bound, members, distinct_keys(bound, referenced)))
+        members = stages.keep("unreferenced", without_keys(bound, members, referenced, stages))
         if stages.scratch and not stages.has_rows(members):
             return None
     return members

@@ -14,7 +14,10 @@ from .identity import token
 from .selection import Target
 from .stages import Stages
 
-_ZONE_OFFSETS = [timedelta(hours=hours) for hours in (*range(1, 15), 3.5, 4.5, 5.5, 5.75, 9.5, 10.5)]
+_LASTS_A_ZONE_OFFSET = """
+$within AND $end >= $earliest AND (EXTRACT(MINUTE FROM $end) - EXTRACT(MINUTE FROM $start)) IN (-30, 0, 30)
+    AND FLOOR(EXTRACT(SECOND FROM $end)) = FLOOR(EXTRACT(SECOND FROM $start))
+"""
 _TIE_BREAKING_COLUMNS = 8
 
 
@@ -50,7 +53,12 @@ def load_time(bound: BoundDimension) -> list[Node]:
 
 
 def apply_rules(
-    stages: Stages, rows: Node, targets: Sequence[Target], slots: Mapping[str, Slot], columns: Mapping[str, Node]
+    bound: BoundDimension,
+    stages: Stages,
+    rows: Node,
+    targets: Sequence[Target],
+    slots: Mapping[str, Slot],
+    columns: Mapping[str, Node],
 ) -> Node:
     """A query with the columns target, cause, from_at, to_at, member, pointer, stray and happened_at.
 
@@ -64,13 +72,15 @@ def apply_rules(
     windows = {n: [sql(edge, **slots) for edge in rule.window] for n, (_, rule) in rules if rule.window}
     selected = {
         "target": switch(rule_no, ((n, number(target.number)) for n, (target, _) in rules)),
-        "cause": switch(rule_no, ((n, _cause(engine, rule, windows.get(n, []))) for n, (_, rule) in rules)),
+        "cause": switch(rule_no, ((n, _cause(engine, rule, windows.get(n, []), slots)) for n, (_, rule) in rules)),
         "from_at": switch(rule_no, ((n, window[0]) for n, window in windows.items())) if windows else never,
         "to_at": switch(rule_no, ((n, window[1]) for n, window in windows.items())) if windows else never,
         "member": columns["member"],
         "pointer": string(""),
         "stray": number(0),
-        "happened_at": switch(rule_no, ((n, sql(rule.happened)) for n, (_, rule) in rules)),
+        "happened_at": switch(
+            rule_no, ((n, sql(rule.loaded if bound.loaded_at else rule.happened)) for n, (_, rule) in rules)
+        ),
         **columns,
     }
     return sql(
@@ -83,13 +93,13 @@ def apply_rules(
     )
 
 
-def _cause(engine: Engine, rule: Rule, window: Sequence[Node]) -> Node:
+def _cause(engine: Engine, rule: Rule, window: Sequence[Node], slots: Mapping[str, Slot]) -> Node:
     cause = number(rule.cause.rank)
     for condition, other in reversed(rule.unless):
-        slots = _zone_slots(engine, *window) if "zone_offset" in condition else {}
+        when = sql(condition, **(_zone_slots(engine, *window) if "zone_offset" in condition else slots))
         cause = sql(
             "CASE WHEN $when THEN $other ELSE $rest END",
-            when=sql(condition, **slots),
+            when=when,
             other=number(other.rank),
             rest=cause,
         )
@@ -99,9 +109,7 @@ def _cause(engine: Engine, rule: Rule, window: Sequence[Node]) -> Node:
 def _zone_slots(engine: Engine, start: Node, end: Node) -> dict[str, Node]:
     # Near the last date that an engine knows, a shift would overflow.
     guarded = sql("CASE WHEN $at < $high THEN $at END", at=start, high=engine.instant_literal(values.HIGH_DATES_FROM))
-    printed = engine.native("{at}", at=guarded)
-    shifted = {offset: engine.shift(printed, offset) for offset in _ZONE_OFFSETS}
-    return {
-        "lasts_a_zone_offset": sql("$end IN ($shifted)", end=end, shifted=list(shifted.values())),
-        "within_a_zone_offset": sql("$end <= $shifted", end=end, shifted=shifted[max(shifted)]),
-    }
+    within = sql("$end <= $latest", end=end, latest=engine.shift(guarded, timedelta(hours=14)))
+    earliest = engine.shift(guarded, timedelta(hours=1))
+    lasts = sql(_LASTS_A_ZONE_OFFSET, within=within, start=start, end=end, earliest=earliest)
+    return {"within_a_zone_offset": within, "lasts_a_zone_offset": lasts}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from ..probe.sql import Node, any_of, sql
+from ..probe.sql import Node, sql
 from ..probe.types import Column, Kind
 from . import values
 from .binding import BoundDimension, BoundFacts
@@ -19,12 +19,17 @@ class Scope:
     since: datetime
     touched: Node
     """A table of keys, partial ones too."""
-    view: View
-    """It also holds the keys that share a surrogate key or a spelling with those touched."""
+    rows: BoundDimension
+    """Their histories."""
+    with_partners: BoundDimension
+    """Those, and the histories of keys that share a surrogate key or a spelling with them."""
+
+    def view(self) -> View:
+        return View(self.with_partners, [self._facts(link) for link in self.rows.facts])
 
     def member_numbers(self) -> Node:
         """A query for the hash of each touched key."""
-        bound = self.view.dimension
+        bound = self.rows
         hashed = named(bound.engine.digest(bound.token()), "member_no")
         return sql("SELECT $hashed FROM $touched", hashed=hashed, touched=at(self.touched, "r"))
 
@@ -32,7 +37,25 @@ class Scope:
         """Whether a fact counts as new. Without an event time, any may be."""
         if facts.event_time is None:
             return sql("1 = 1")
-        return _is_since(self.view.dimension, col("event_at"), facts.event_time, self.since)
+        return _is_since(self.rows, col("event_at"), facts.event_time, self.since)
+
+    def _facts(self, link: BoundFacts) -> Node:
+        """At least the facts of the keys in scope, and new ones, which may be orphans."""
+        bound = self.rows
+        if link.key:
+            known, found = self.touched, equal(bound.keys("f"), bound.keys("s"))
+            maybe = sql("s.k0 IS NOT NULL OR NOT $has_key", has_key=present(bound.keys("f")))
+        else:
+            known = sql("SELECT DISTINCT sk FROM $rows", rows=at(bound.versions(), "v"))
+            found, maybe = sql("f.sk = s.sk"), sql("s.sk IS NOT NULL")
+        return sql(
+            "SELECT f.* FROM $facts LEFT JOIN $known ON $found WHERE $maybe OR $recent",
+            facts=at(bound.fact_rows(link), "f"),
+            known=at(known, "s"),
+            found=found,
+            maybe=maybe,
+            recent=self.is_recent(link),
+        )
 
 
 def narrow(bound: BoundDimension, since: datetime, selection: Selection, stages: Stages) -> Scope:
@@ -42,14 +65,12 @@ def narrow(bound: BoundDimension, since: datetime, selection: Selection, stages:
             " Backdated changes go unseen."
         )
     touched = stages.keep("touched", _touched_keys(bound, since))
-    examined = with_keys(bound, touched, stages)
-    if partners := _partners(bound, examined, selection):
-        keys = distinct_keys(bound, union_all([distinct_keys(bound, touched), *partners]))
-        keys = stages.keep("examined", keys)
+    examined = rows = with_keys(bound, touched, stages)
+    if partners := _partners(bound, rows, selection):
+        keys = stages.keep("examined", distinct_keys(bound, union_all([distinct_keys(bound, touched), *partners])))
         if not stages.scratch or _holds_more(keys, touched, stages):
             examined = with_keys(bound, keys, stages)
-    scope = Scope(since, touched, View(examined, []))
-    return Scope(since, touched, View(examined, [_facts_in(scope, facts) for facts in bound.facts]))
+    return Scope(since, touched, rows, examined)
 
 
 def _touched_keys(bound: BoundDimension, since: datetime) -> Node:
@@ -95,19 +116,3 @@ def _partners(bound: BoundDimension, touched: BoundDimension, selection: Selecti
 def _holds_more(keys: Node, touched: Node, stages: Stages) -> bool:
     query = sql("SELECT (SELECT COUNT(*) FROM $a) - (SELECT COUNT(*) FROM $b)", a=at(keys, "a"), b=at(touched, "b"))
     return stages.counts(query)[0] > 0
-
-
-def _facts_in(scope: Scope, facts: BoundFacts) -> Node:
-    """The facts of the keys in scope, and new ones, which may be orphans."""
-    bound = scope.view.dimension
-    query = sql("SELECT f.* FROM $facts", facts=at(bound.fact_rows(facts), "f"))
-    reasons = [scope.is_recent(facts)]
-    if facts.key:
-        keys = at(distinct_keys(bound, bound.members()), "by_key")
-        query = query.join(keys, on=equal(bound.keys("f"), bound.keys("by_key")), join_type="left", copy=False)
-        reasons.append(present([col("k0", "by_key")]))
-    if facts.surrogate:
-        keys = at(sql("SELECT DISTINCT sk FROM $rows", rows=at(bound.members(), "v")), "by_sk")
-        query = query.join(keys, on=sql("f.sk = by_sk.sk"), join_type="left", copy=False)
-        reasons.append(present([col("sk", "by_sk")]))
-    return query.where(any_of(reasons), copy=False)

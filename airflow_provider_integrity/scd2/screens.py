@@ -1,16 +1,17 @@
 """Find, without sorting, the keys and facts on which a check could fire. Only those get the window queries.
 
 A screen may nominate a healthy key, but never clears a damaged one. So a weak hash, which is quick, serves where
-equal hashes nominate, and a sound one where equal hashes clear.
+equal hashes nominate, and a sound one where equal hashes clear. Screens run only in the workspace.
 """
 
 from collections.abc import Mapping, Sequence
 
-from ..probe.sql import Node, all_of, any_of, number, sql
+from ..probe.sql import Node, any_of, number, sql
 from ..probe.types import Kind
 from . import values
 from .binding import BoundFacts
-from .building import at, col, equal, indicator, named, union_all
+from .blocks import blocks, fits_in_blocks, in_blocks
+from .building import at, col, equal, named, union_all
 from .checks import Screen
 from .narrowing import View, distinct_keys, with_keys, without_keys
 from .selection import Target
@@ -20,10 +21,12 @@ from .stages import Stages
 # the bag of ends less the latest. Both bags are as large, so an instant whose hash is 0 is no special case.
 _PER_KEY = """
 SELECT $key, COUNT(*) AS versions, MIN(start_at) AS start_at, MAX(end_at) AS end_at,
-    MIN(CASE WHEN start_at < end_at THEN 1 ELSE 0 END) = 1 AND SUM($start - $end) = $first_start - $last_end AS chained,
-    MAX($odd_row) = 1 OR MAX(end_at) < $forever OR $varies AS odd
+    COALESCE(SUM($start - $end) = $first_start - $last_end, FALSE) AS chained,
+    BOOL_OR($odd_row) OR MAX(end_at) < $forever OR $varies AS odd
 FROM $members GROUP BY $key
 """
+_ODD_ROW = "start_at IS NULL OR start_at >= end_at OR flagged <> is_open OR deleted = 1"
+_VARIES = "MIN($value) <> MAX($value) OR COUNT($value) BETWEEN 1 AND COUNT(*) - 1"
 _REPEATED = "SELECT hashed FROM $rows GROUP BY hashed HAVING COUNT(*) > 1"
 
 
@@ -31,6 +34,8 @@ class Screening:
     def __init__(self, view: View, targets: Sequence[Target], slots: Mapping[str, Node], stages: Stages) -> None:
         self._view, self._bound, self._stages = view, view.dimension, stages
         self._screens = {target.check.screen for target in targets}
+        if any(link.surrogate for link in self._bound.facts):  # or `_doubtful` could return a fact twice
+            self._screens.add(Screen.SHARED_SURROGATE)
         own = [rule for target in targets if target.check.screen is Screen.OWN_RULE for rule in target.rules]
         self.keys = stages.keep("keys", self._per_key([sql(rule.fires, **slots) for rule in own], slots["forever"]))
         """A table with a row for each member."""
@@ -65,9 +70,9 @@ class Screening:
         def hashed(template: str) -> Node:
             return engine.low_bits(engine.native_hash([sql(template)]), 62)
 
-        extra, varies = [], sql("FALSE")
-        if Screen.TYPE1_DIFFERS in self._screens:
-            extra, varies = [named(values.fingerprint(engine, bound.type1), "type1")], sql("MIN(type1) <> MAX(type1)")
+        type1 = {f"type1_{n}": value for n, value in enumerate(self._type1_values())}
+        extra = [named(value, name) for name, value in type1.items()]
+        varies = any_of(sql(_VARIES, value=col(name)) for name in type1)
         return sql(
             _PER_KEY,
             key=bound.keys(),
@@ -76,16 +81,32 @@ class Screening:
             end=hashed("end_at"),
             first_start=hashed("MIN(v.start_at)"),
             last_end=hashed("MAX(v.end_at)"),
-            odd_row=indicator(any_of([sql("flagged <> is_open OR deleted = 1"), *own_rules])),
+            odd_row=any_of([sql(_ODD_ROW), *own_rules]),
             forever=forever,
             varies=varies,
         )
 
+    def _type1_values(self) -> list[Node]:
+        """Texts as they are, since comparing them is quicker than a sound hash, and one hash for the rest."""
+        engine = self._bound.engine
+        columns = self._bound.type1 if Screen.TYPE1_DIFFERS in self._screens else []
+        texts = [values.exact(engine, described) for described in columns if described.type.kind is Kind.TEXT]
+        others = [described for described in columns if described.type.kind is not Kind.TEXT]
+        return [*texts, values.fingerprint(engine, others)] if others else texts
+
     def _shared_surrogate(self) -> Node | None:
-        if Screen.SHARED_SURROGATE not in self._screens:
-            return None
         bound = self._bound
-        rows = bound.members(named(bound.engine.native_hash([bound.surrogate_cell()]), "hashed"))
+        if bound.surrogate is None or Screen.SHARED_SURROGATE not in self._screens:
+            return None
+        if fits_in_blocks(bound.surrogate.type):
+            rows = bound.members(named(values.cell(bound.surrogate), "hashed"))
+            crowded = sql("SELECT block FROM $blocks WHERE holders > keys", blocks=at(blocks(rows, "hashed"), "b"))
+            crowded = self._stages.keep("blocks", crowded)
+            if not self._stages.has_rows(crowded):
+                return None
+            rows = in_blocks(rows, "hashed", crowded)
+        else:
+            rows = bound.members(named(bound.engine.native_hash([bound.surrogate_cell()]), "hashed"))
         return self._keys_with(rows, sql(_REPEATED, rows=at(rows, "r")))
 
     def _similar_key(self) -> Node | None:
@@ -104,19 +125,15 @@ class Screening:
         if Screen.UNCHANGED_NEIGHBOUR not in self._screens:
             return None
         bound, engine = self._bound, self._bound.engine
-        same = engine.native_hash([*bound.key_cells(), *(values.exact(engine, described) for described in bound.type2)])
-        rows = sql(
-            "SELECT $key, is_open, $starting AS hashed, $ending AS ending FROM $members",
-            key=bound.keys(),
-            starting=engine.native_hash([col("same"), col("start_at")]),
-            ending=engine.native_hash([col("same"), col("end_at")]),
-            members=at(bound.members(named(same, "same")), "v"),
-        )
+        tracked = [named(values.cell(described), f"type2_{n}") for n, described in enumerate(bound.type2)]
+        same = [*bound.keys(), *(col(each.alias) for each in tracked)]
         touching = sql(
-            "SELECT $key FROM $later WHERE hashed IN (SELECT ending FROM $earlier WHERE is_open = 0)",
+            "SELECT $key FROM $later WHERE $starting IN (SELECT $ending FROM $earlier WHERE is_open = 0)",
             key=bound.keys(),
-            later=at(rows, "later"),
-            earlier=at(rows, "earlier"),
+            starting=engine.native_hash([*same, col("start_at")]),
+            ending=engine.native_hash([*same, col("end_at")]),
+            later=at(bound.members(*tracked), "later"),
+            earlier=at(bound.members(*tracked), "earlier"),
         )
         found = self._stages.keep("touching", touching)
         return distinct_keys(bound, found) if self._stages.has_rows(found) else None
@@ -139,15 +156,14 @@ class Screening:
         # A cleared key's versions are a chain, so one row from its first start to its last end stands for them all.
         cleared = bound.members() if link.surrogate else self.keys
         if suspects:
-            cleared = without_keys(bound, cleared, suspects)
-        fits = [equal(bound.keys("f"), bound.keys("v"))] if link.key else []
-        if link.surrogate:
-            fits.append(sql("f.sk = v.sk"))
-        if link.event_time:
-            fits.append(sql("f.event_at >= v.start_at AND f.event_at < v.end_at"))
+            cleared = without_keys(bound, cleared, suspects, self._stages)
+        same_key = equal(bound.keys("f"), bound.keys("v")) if link.key else sql("TRUE")
+        in_force = sql("f.event_at >= v.start_at AND f.event_at < v.end_at" if link.event_time else "v.k0 IS NOT NULL")
         return sql(
-            "SELECT f.* FROM $facts ANTI JOIN $cleared ON $fits",
+            "SELECT f.* FROM $facts LEFT JOIN $cleared ON $found WHERE NOT COALESCE($same_key AND $in_force, FALSE)",
             facts=at(facts, "f"),
             cleared=at(cleared, "v"),
-            fits=all_of(fits),
+            found=sql("f.sk = v.sk") if link.surrogate else same_key,
+            same_key=same_key,
+            in_force=in_force,
         )

@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any
 
 from sqlglot import exp
@@ -53,7 +54,7 @@ class Stages:
 
     def counts(self, query: Node) -> list[int]:
         """The one row of a query of counts and sums."""
-        return [int(value or 0) for value in self.rows(query)[0]]
+        return [int(Decimal(str(value or 0))) for value in self.rows(query)[0]]
 
     def has_rows(self, rows: Node) -> bool:
         return bool(self.rows(sql("SELECT 1 FROM $rows LIMIT 1", rows=at(rows, "r"))))

@@ -54,6 +54,8 @@ def _needed_types(relation: Relation, part: Dimension | FactLink) -> dict[str, C
 def _may_be_typed(relation: Relation, part: Dimension | FactLink, name: str, of: ColumnType) -> bool:
     """Keys such as 1.1 and 1.10, or Y and yes, name different members, and a current_value may be any word."""
     keys = filter(None, [*part.business_key, part.surrogate_key, getattr(part, "current_flag", None)])
+    if of.as_text:  # it has two readings, and is only compared
+        return False
     return of.kind in (Kind.INTEGER, Kind.DATE) or name not in {relation.column(key).name for key in keys}
 
 

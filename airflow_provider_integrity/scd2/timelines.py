@@ -1,7 +1,7 @@
 """The rows behind the listed findings: enough of each key's versions to draw it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from sqlglot import exp
@@ -9,7 +9,7 @@ from sqlglot import exp
 from ..model.audit_result import Version
 from ..probe.cells import report_cell
 from ..probe.sql import Node, any_of, number, sql, string, verbatim
-from ..probe.types import Column, Kind
+from ..probe.types import NUMBERS, Column, Kind
 from . import values
 from .binding import BoundDimension
 from .building import at, col, indicator, named
@@ -25,7 +25,7 @@ SELECT member, total, $shown FROM (
     SELECT r.*, COUNT(*) OVER (PARTITION BY member) AS total,
         ROW_NUMBER() OVER (PARTITION BY member ORDER BY $order DESC) AS nth
     FROM $rows
-) AS r WHERE nth <= $most
+) AS r WHERE nth <= $most ORDER BY nth DESC
 """
 _AROUND_THE_DAMAGE = """
 SELECT id, $shown FROM (
@@ -45,12 +45,18 @@ class Timelines:
         self._bound, self._stages = bound, stages
         self._most = 2**31 - 1 if everything else MOST_VERSIONS
         self._columns = list(bound.relation.columns) if everything else _shown_columns(bound)
+        self._names = [described.name for described in self._columns]
+        self._converted = [described for described in self._columns if described.type.kind in NUMBERS]
 
-    def latest(self, subjects: Collection[str]) -> dict[str, tuple[list[Version], int]]:
-        """By token: a key's last versions, and how many it has."""
+    def latest(self, subjects: set[str], likely: BoundDimension | None) -> dict[str, tuple[list[Version], int]]:
+        """By token: a key's last versions, and how many it has. `likely` is a smaller table to look in first."""
+        found = self._latest_in(likely, subjects) if likely else {}
+        return found | self._latest_in(self._bound, subjects - found.keys())
+
+    def _latest_in(self, table: BoundDimension, subjects: set[str]) -> dict[str, tuple[list[Version], int]]:
         if not subjects:
             return {}
-        rows = at(self._rows_of(subjects), "r")
+        rows = at(self._rows_of(table, subjects), "r")
         query = sql(_LATEST, shown=self._shown(), order=self._order(), rows=rows, most=number(self._most))
         found, totals = defaultdict(list), {}
         for member, total, *row in self._stages.stream(query):
@@ -66,7 +72,7 @@ class Timelines:
             _AROUND_THE_DAMAGE,
             shown=self._shown(),
             order=self._order(),
-            rows=at(self._rows_of(set(subjects.values())), "v"),
+            rows=at(self._rows_of(self._bound, set(subjects.values())), "v"),
             damage=at(damage, "d"),
             wanted=self._bound.engine.among(col("id"), [int(id_, 16) for id_ in subjects]),
             before=number(_BEFORE_THE_DAMAGE),
@@ -77,8 +83,7 @@ class Timelines:
             found[in_hex(id_)].append(row)
         return {id_: self._versions(rows) for id_, rows in found.items()}
 
-    def _rows_of(self, subjects: Collection[str]) -> Node:
-        bound = self._bound
+    def _rows_of(self, bound: BoundDimension, subjects: Collection[str]) -> Node:
         cells = [named(values.cell(described), f"c{n}") for n, described in enumerate(self._columns)]
         rows = sql(
             "SELECT v.*, $token AS member FROM $versions WHERE $likely AND placeholder = 0",
@@ -116,23 +121,14 @@ class Timelines:
         return [*edges, sql("is_open + flagged"), col("deleted"), *cells]
 
     def _versions(self, rows: list[list[Any]]) -> list[Version]:
-        columns = self._columns
-        return [
-            Version(
-                start=values.iso(start),
-                end=values.iso(end),
-                current=current > 0,
-                deleted=deleted > 0,
-                cells={
-                    column.name: report_cell(text, column.type) for column, text in zip(columns, texts, strict=True)
-                },
-            )
-            for start, end, current, deleted, *texts in sorted(rows, key=_in_order)
-        ]
-
-
-def _in_order(row: Sequence[Any]) -> list[str]:
-    return ["" if value is None else str(value) for value in row]
+        versions = []
+        for start, end, current, deleted, *texts in sorted(rows, key=lambda row: (row[0] or "", row[1])):
+            cells = dict(zip(self._names, texts, strict=True))
+            for described in self._converted:
+                cells[described.name] = report_cell(cells[described.name], described.type)
+            start, end = values.iso(start), values.iso(end)
+            versions.append(Version(start=start, end=end, current=current > 0, deleted=deleted > 0, cells=cells))
+        return versions
 
 
 def _shown_columns(bound: BoundDimension) -> list[Column]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ..probe.sql import Node, sql
 from . import values
 from .binding import BoundDimension
+from .blocks import blocks, fits_in_blocks
 from .building import at, col, indicator, named
 from .misdeclared import seems_open
 from .narrowing import distinct_keys
@@ -36,6 +37,8 @@ def take_profile(bound: BoundDimension, stages: Stages) -> Profile:
 
 
 def count_members(bound: BoundDimension, stages: Stages) -> int:
+    if stages.scratch and len(bound.key) == 1 and fits_in_blocks(bound.key_type(0)):
+        return stages.counts(sql("SELECT SUM(keys) FROM $blocks", blocks=at(blocks(bound.members(), "k0"), "b")))[0]
     return stages.counts(sql("SELECT COUNT(*) FROM $keys", keys=at(distinct_keys(bound, bound.members()), "r")))[0]
 
 

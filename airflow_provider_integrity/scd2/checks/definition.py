@@ -59,6 +59,8 @@ class Rule:
     """Conditions under which the cause is another."""
     happened: str = "start_at"
     """The best guess at the load time, where the table records none."""
+    loaded: str = "loaded"
+    """The load time, where it does."""
 
     def for_column(self, n: int) -> "Rule":
         """The rule for the nth type 1 column."""

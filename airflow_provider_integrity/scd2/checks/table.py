@@ -31,6 +31,7 @@ TABLE_CHECKS = (
                 PRIOR_LIVE_END,
                 Cause.EMPTY_LOAD,
                 happened="prior_live_end",
+                loaded="prior_live_end",
             ),
             Rule(
                 "end_at IN ($expiries) AND end_at = last_live_end",
@@ -38,6 +39,7 @@ TABLE_CHECKS = (
                 LAST_LIVE_END,
                 Cause.EMPTY_LOAD,
                 happened="end_at",
+                loaded="end_at",
             ),
         ],
         family=Family.TOO_FEW_VERSIONS,

@@ -4,6 +4,8 @@ from ..causes import Cause
 from .definition import Check, Family, Rule, Screen, declared, unbroken_histories
 from .neighbours import CURRENT_ROWS, OWN_WINDOW, PRIOR_END, previous
 
+_AFTER_AN_OPEN_ONE = "prior_end = $forever AND previous_start_at < start_at"
+
 WINDOW_CHECKS = (
     Check(
         "overlapping_windows",
@@ -14,9 +16,15 @@ WINDOW_CHECKS = (
             Rule(
                 "start_at < end_at AND start_at < prior_end",
                 ("start_at", "CASE WHEN end_at < prior_end THEN end_at ELSE prior_end END"),
-                PRIOR_END,
+                PRIOR_END | previous("start_at", "tracked"),
                 Cause.BACKDATED_CHANGE,
-                [("$lasts_a_zone_offset", Cause.TIME_ZONE_SHIFT)],
+                [
+                    (f"{_AFTER_AN_OPEN_ONE} AND previous_tracked = tracked", Cause.MERGE_RAN_TWICE),
+                    (_AFTER_AN_OPEN_ONE, Cause.VERSIONS_NOT_CLOSED),
+                    ("$lasts_a_zone_offset", Cause.TIME_ZONE_SHIFT),
+                ],
+                # A version that has been closed since then holds the time of that later load.
+                loaded="CASE WHEN is_open = 0 AND loaded >= end_at THEN start_at ELSE loaded END",
             )
         ],
         family=Family.TOO_MANY_VERSIONS,
@@ -48,11 +56,7 @@ WINDOW_CHECKS = (
             Rule(
                 "current_rows > 1 AND is_open = 1 AND prior_end = $forever",
                 OWN_WINDOW,
-                CURRENT_ROWS | PRIOR_END | previous("start_at", "tracked"),
-                unless=[
-                    ("previous_start_at < start_at AND previous_tracked = tracked", Cause.MERGE_RAN_TWICE),
-                    ("previous_start_at < start_at", Cause.VERSIONS_NOT_CLOSED),
-                ],
+                CURRENT_ROWS | PRIOR_END,
             ),
             Rule("current_rows > 1 AND is_open = 0 AND flagged = 1", OWN_WINDOW, CURRENT_ROWS),
             Rule("current_rows > 1 AND is_open = 1 AND start_at IS NULL", using=CURRENT_ROWS),
