@@ -18,7 +18,7 @@ def draw(picture=PROJECT / "docs" / "images" / "airflow-task.png"):
     with tempfile.TemporaryDirectory(prefix="airflow-") as home, run_airflow(Path(home)) as airflow:
         run = airflow.run("integrity_load_gate", damage="both")
         with sync_playwright() as driver, driver.chromium.launch(executable_path=chromium) as browser:
-            page = browser.new_page(viewport={"width": 1600, "height": 1000})
+            page = browser.new_page(viewport={"width": 1900, "height": 1180})
             page.set_default_timeout(120_000)
             airflow.log_in(page, "admin")
             page.goto(f"{airflow.url}{run.replace('dagRuns', 'runs')}/tasks/reconcile_orders")

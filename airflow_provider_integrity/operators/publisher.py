@@ -29,29 +29,30 @@ class Publisher:
 
     def publish(self, result: Result, verdict: str | None = None, preface: str = "") -> dict[str, Any]:
         """Returns the XCom value. The task acts on `verdict`; if that is not the result's own, `preface` says why."""
-        self.log(
-            preface + report.render_text(result, disclose=self.operator.disclose_in_log), good=verdict != "divergent"
-        )
-        self.store(report.render_json(result), [result])
-        return self._push_result(result, verdict, preface)
+        headline = preface + report.headline(result)
+        self.log(preface + self._text(result), good=verdict != "divergent")
+        self.store(report.render_json(result), [result], headline)
+        return self.push(self._payload(result), verdict, headline)
 
     def publish_error(self, error: IntegrityError) -> None:
         result = ErrorResult(message=error.message, detail=error.detail, retryable=error.retryable)
-        self.log(report.render_text(result, disclose=self.operator.disclose_in_log), good=False)
+        headline = report.headline(result)
+        self.log(self._text(result), good=False)
         try:
-            self.store(report.render_json(result), [result])
+            self.store(report.render_json(result), [result], headline)
         except IntegrityError as second:
-            self.operator.log.warning("%s", second.message)
-        self._push_result(result, None)
+            self.log(second.message, good=False)
+        self.push(self._payload(result), None, headline)
 
     def log(self, text: str, *, good: bool) -> None:
         (self.operator.log.info if good else self.operator.log.warning)("%s", text.strip())
 
-    def store(self, document: str, results: list[Result]) -> None:
+    def store(self, document: str, results: list[Result], headline: str) -> None:
         if self.path is not None:
             write_report(self.path, ".json", document)
             page = write_report(self.path, ".html", report.render_html(results))
-            self.operator.log.info("Full report: %s\nStored at: %s", report_url(self.ti), page)
+            # Airflow opens a log at its end, so the verdict stands there too.
+            self.operator.log.info("%s\nFull report: %s\nStored at:   %s", headline, report_url(self.ti), page)
 
     def store_script(self, sql: str) -> None:
         if self.path is not None:
@@ -72,6 +73,8 @@ class Publisher:
             self.ti.xcom_push(key="return_value", value=payload)
         return payload
 
-    def _push_result(self, result: Result, verdict: str | None, preface: str = "") -> dict[str, Any]:
-        payload = report.xcom_payload(result, self.operator.disclose, self.max_bytes)
-        return self.push(payload, verdict, preface + report.headline(result))
+    def _text(self, result: Result) -> str:
+        return report.render_text(result, disclose=self.operator.disclose_in_log)
+
+    def _payload(self, result: Result) -> dict[str, Any]:
+        return report.xcom_payload(result, self.operator.disclose, self.max_bytes)

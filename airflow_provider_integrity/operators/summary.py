@@ -42,8 +42,9 @@ class IntegritySummaryOperator(GateOperator):
         lines = [f"  {table['name']}: {table['headline']}" for table in problems[:_LINES_IN_LOG]]
         more = [f"  and {len(problems) - len(lines)} more"] if len(problems) > len(lines) else []
         publisher.log("\n".join([headline, *lines, *more]), good=not problems)
-        publisher.store(json.dumps({**summary, "tables": tables}, indent=2), publisher.archive.read_tables(tables))
-        return publisher.push(_capped(summary, problems, publisher.max_bytes), verdict, headline)
+        document = json.dumps({**summary, "tables": tables}, indent=2)
+        publisher.store(document, publisher.archive.read_tables(tables), headline)
+        return publisher.push(capped(summary, problems, publisher.max_bytes), verdict, headline)
 
 
 def _is_gate(task: Any) -> bool:
@@ -81,7 +82,7 @@ def _table(gate: str, index: int, state: str | None, outcome: dict[str, Any]) ->
     }
 
 
-def _capped(summary: dict[str, Any], problems: list[Table], max_bytes: int) -> dict[str, Any]:
+def capped(summary: dict[str, Any], problems: list[Table], max_bytes: int) -> dict[str, Any]:
     listed = [{name: table[name] for name in ("name", "verdict", "headline")} for table in problems]
     while True:
         payload = {**summary, "problems": listed, "truncated": len(listed) < len(problems)}

@@ -15,8 +15,8 @@ def is_mapped(ti: Any) -> bool:
 
 def report_url(ti: Any) -> str:
     """Absolute where `[api] base_url` is set, so that it also works in a message."""
-    map_index = ti.map_index if is_mapped(ti) else -1
-    query = urlencode({"run_id": ti.run_id, "task_id": ti.task_id, "map_index": map_index})
+    mapped = {"map_index": ti.map_index} if is_mapped(ti) else {}
+    query = urlencode({"run_id": ti.run_id, "task_id": ti.task_id, **mapped}, safe=":")
     base = (conf.get("api", "base_url", fallback="") or "").rstrip("/")
     return f"{base}{URL_PREFIX}/reports/{quote(ti.dag_id)}?{query}"
 

@@ -8,6 +8,7 @@ from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import task
 
 from airflow_provider_integrity.operators import IntegritySummaryOperator, ReconcileOperator
+from airflow_provider_integrity.operators.summary import capped
 from tests.support.airflow_data import SECRET_KEY
 from tests.support.airflow_runs import BRANCHES, alone, new_dag
 
@@ -76,6 +77,15 @@ def test_a_mapped_gate_refuses_to_branch(run, warehouse):
 
     assert done.states["gate[0]"] == "failed"
     assert "A mapped task cannot branch" in done.xcom(map_index=0)["message"]
+
+
+def test_hundreds_of_problems_are_cut_to_fit_xcom():
+    problems = [{"name": f"table_{n}", "verdict": None, "headline": "x" * 300} for n in range(200)]
+
+    payload = capped({"totals": {"no_verdict": 200}}, problems, 4000)
+
+    assert 2000 < len(json.dumps(payload)) <= 4000
+    assert (payload["totals"], payload["truncated"]) == ({"no_verdict": 200}, True)
 
 
 def test_a_summary_of_nothing_is_an_error(run):
