@@ -143,7 +143,8 @@ def _converted(group: Relation, wanted: Column) -> Node:
     engine, held, to = group.engine, group.find(wanted.name), wanted.type
     if held is None or held.type.kind is Kind.NULL:
         return _cast(engine, exp.null(), to)
-    value, of = column(held.name), held.type
+    value: Node = column(held.name)
+    of = held.type
     if of == to:
         return value
     if to.as_text and of.kind is Kind.DATE:
