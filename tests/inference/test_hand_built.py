@@ -128,6 +128,31 @@ def assert_means(conventions, name, expected):
             id="first load of a composite key",
         ),
         pytest.param(
+            "m AS id, m % 5 AS region_id, tier, s AS valid_from, e AS valid_to WHERE e IS NULL",
+            {"business_key": ["id"], "surrogate_key": None},
+            id="first load, keyed by id",
+        ),
+        pytest.param(
+            "m AS customer_key, tier, m // 2 AS account_id, s AS valid_from, e AS valid_to WHERE e IS NULL OR m = 1",
+            {"business_key": ["customer_key"], "surrogate_key": None},
+            id="hardly any history",
+        ),
+        pytest.param(
+            "tier, label, m % 4 AS region_code, s AS valid_from, e AS valid_to, m::DOUBLE AS person_id",
+            {"business_key": ["person_id"]},
+            id="a float key that comes last",
+        ),
+        pytest.param(
+            "n AS job_sk, m AS job_id, tier, s AS valid_from, e AS valid_to",
+            {"business_key": ["job_id"], "surrogate_key": "job_sk"},
+            id="a key named like a loader's",
+        ),
+        pytest.param(
+            "m % 6 AS shop_id, DATE '2020-01-01' + (m // 6)::INT AS opened_on, tier, s AS valid_from, e AS valid_to",
+            {"business_key": ["shop_id", "opened_on"]},
+            id="a date in the key",
+        ),
+        pytest.param(
             f"{PLAIN}, e IS NOT NULL AND m % 4 = 3 AS is_deleted WHERE v < 3",
             {"deletes": "closes_window", "deleted_flag": None},
             id="a flag on closed windows",
@@ -161,6 +186,11 @@ def test_damage_is_not_explained_away(build, damage, check):
     conventions = inferred(database)
     assert_means(conventions, "d", {field: value for field, value in DAYS_MEANS.items() if "type" not in field})
     assert audit(conventions, database).totals[check]
+
+
+def test_a_table_that_was_never_closed_is_not_keyed_by_what_changes(build):
+    database = build(dim_customer="m AS customer_id, n AS address_id, s AS valid_from, NULL::TIMESTAMP AS valid_to")
+    assert_means(inferred(database), "dim_customer", {"business_key": ["customer_id"]})
 
 
 def test_tables_that_only_have_two_times_are_left_out(build):

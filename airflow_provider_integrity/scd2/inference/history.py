@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from ...probe.relation import Relation
-from ...probe.sql import Node, any_of, sql
+from ...probe.sql import Node, any_of, numbered, sql
 from ...probe.types import Column
 from ..building import col, indicator, named, present
 from ..values import HIGH_DATES_FROM, INSTANT, as_text, cell, exact, instant
@@ -35,7 +35,7 @@ def whole(counts: Iterable[Any]) -> list[int]:
 
 
 def totals(relation: Relation, aggregates: Sequence[Node]) -> list[int]:
-    return whole(relation.engine.rows(relation.select(aggregates))[0])
+    return whole(relation.engine.rows(relation.select(numbered(aggregates)))[0])
 
 
 def filled(columns: Iterable[Column]) -> Node:
@@ -47,6 +47,7 @@ class Spelling:
     """One way in which a table writes an open end."""
 
     at: datetime | None
+    text: str | None
     rows: int
     last_start: str
 
@@ -115,7 +116,7 @@ class History:
         for text, rows, last_start, everything in self.engine.rows(query):
             at = None if text is None else _moment(text)
             if at is None or at >= HIGH_DATES_FROM or (at > datetime.min and 2 * rows > Decimal(everything)):
-                spellings.append(Spelling(at, int(rows), last_start or ""))
+                spellings.append(Spelling(at, text, int(rows), last_start or ""))
         return spellings
 
     def over(self, key: Key, call: Node) -> Node:

@@ -25,8 +25,8 @@ class Spread:
 class KeyFinder:
     def __init__(self, history: History, table: str) -> None:
         self._history, self._table = history, table
-        relation = history.relation
-        columns = [each for each in relation.columns if each.type.kind in naming.KEY_KINDS and not each.type.scale]
+        relation, window = history.relation, (history.valid_from, history.valid_to)
+        columns = [each for each in relation.columns if naming.has_key_type(each) and each not in window]
         columns = sorted(columns, key=lambda each: not naming.is_key(each))[:_MOST_COLUMNS]
         counts = [sql("COUNT($value)", value=column(each.name)) for each in columns]
         counts += [sql("COUNT(DISTINCT $value)", value=exact(relation.engine, each)) for each in columns]
@@ -36,12 +36,8 @@ class KeyFinder:
             for each in relation.columns
             if each in columns
         }
-        self._usable = [
-            each
-            for each, spread in self._spreads.items()
-            if 2 * spread.filled >= self.rows and not naming.is_bookkeeping(each) and not self._is_flag(each)
-        ]
-        natural = [each for each in self._usable if not self._looks_surrogate(each)]
+        self._usable = [each for each in self._spreads if self._may_be_key(each)]
+        natural = [each for each in self._usable if not self._is_unlikely(each)]
         self._parts = [each for each in natural if naming.is_key(each) or each in natural[:_LEADING]][:6]
 
     def business_key(self) -> Chain | None:
@@ -49,11 +45,11 @@ class KeyFinder:
         best = None
         for key in islice(self._candidates(), _MOST_KEYS):
             chain = self._history.chain(key)
-            if best is None or self._beats(chain, best):
+            if best is None or (self._beats(chain, best) and not self._is_padded(chain)):
                 best = chain
             if not best.overlaps and best.touches == best.closed:
                 break
-        return self._without_idle_parts(best) if best else None
+        return best
 
     def surrogate_key(self, chain: Chain) -> tuple[Column, int] | None:
         """A column that tells one version from another, with its number of distinct values."""
@@ -72,14 +68,14 @@ class KeyFinder:
     def _candidates(self) -> Iterator[Key]:
         def rank(each: Column) -> tuple[bool, int]:
             named = naming.key_rank(each, self._table)
-            return self._looks_surrogate(each), min(named, 2) if self._parts[:1] == [each] else named
+            return self._is_unlikely(each), min(named, 2) if self._parts[:1] == [each] else named
 
         singles = sorted(self._usable, key=rank)
         likeliest = [(each,) for each in singles[:1]]
         # A table's key comes first in it, so of two that fit equally, the one that is complete sooner is taken.
         of_parts = [key for size in (1, 2, 3, 4) for key in combinations(self._parts, size)]
-        of_parts.sort(key=lambda key: self._parts.index(key[-1]))
-        others = [(each,) for each in singles if each not in self._parts and not self._is_unique(each)]
+        of_parts.sort(key=lambda key: (not any(map(naming.is_key, key)), self._parts.index(key[-1])))
+        others = [(each,) for each in singles if each not in self._parts and self._spreads[each].distinct < self.rows]
         rivals = [key for key in of_parts if len(key) <= 2 or key[-1] in self._parts[:4]] + others
         yield from likeliest
         yield from (key for key in rivals if key not in likeliest and self._has_enough_values(key))
@@ -94,26 +90,41 @@ class KeyFinder:
         if gained > excused + best.touches * (0.05 if any(map(naming.is_key, other.key)) else 0.25):
             return other.overlaps - best.overlaps <= 3 * gained
         # Any column that differs between two clashing rows would explain the clash away. Only one that is named or
-        # placed like a part of the key may, and only if it explains nearly all of them.
-        added = set(other.key) - set(best.key)
+        # placed like a key may, and only if it explains nearly all of them.
         first = min(map(self._usable.index, best.key))
-        extends = set(other.key) > set(best.key) and all(
-            naming.is_key(part) or self._usable.index(part) < first for part in added
-        )
-        return extends and gained >= 0 and other.overlaps < best.overlaps / (2 if gained else 10)
+        added = set(other.key) - set(best.key)
+        looks_like_key = all(naming.is_key(part) or self._usable.index(part) < first for part in added)
+        extends = set(other.key) > set(best.key)
+        is_as_likely = added <= set(self._parts) and not naming.names_the_subject(best.key[0], self._table)
+        replaces = best.overlaps > best.touches and (other.touches > 0 or is_as_likely)
+        explains = other.overlaps < best.overlaps / (2 if gained else 10)
+        return looks_like_key and (extends or replaces) and gained >= 0 and explains
 
-    def _without_idle_parts(self, chain: Chain) -> Chain:
-        alone = [part for part in chain.key if self._spreads[part].distinct >= chain.members]
-        return self._history.chain((alone[0],)) if alone and len(chain.key) > 1 and self.rows else chain
+    def _is_padded(self, chain: Chain) -> bool:
+        """Whether one part of a composite key would do alone."""
+        return len(chain.key) > 1 and any(self._spreads[part].distinct >= chain.members for part in chain.key)
 
     def _is_unique(self, each: Column) -> bool:
         return self._spreads[each].distinct >= 0.9 * self.rows
 
-    def _looks_surrogate(self, each: Column) -> bool:
-        return naming.may_be_surrogate(each) and self._is_unique(each)
+    def _may_be_key(self, each: Column) -> bool:
+        spread = self._spreads[each]
+        is_flag = spread.distinct <= 3 and (naming.says_current(each) or naming.says_deleted(each))
+        is_technical = naming.is_bookkeeping(each) and not naming.is_key(each)
+        return 2 * spread.filled >= self.rows and not (is_flag or is_technical)
 
-    def _is_flag(self, each: Column) -> bool:
-        return self._spreads[each].distinct <= 3 and (naming.says_current(each) or naming.says_deleted(each))
+    def _is_unlikely(self, each: Column) -> bool:
+        """A loader's own id, or a surrogate key. A plain `id` is one only beside another key with many values."""
+        if naming.is_bookkeeping(each):
+            return not naming.names_the_subject(each, self._table)
+        if not (naming.may_be_surrogate(each) and self._is_unique(each)):
+            return False
+        rivals = (other for other in self._usable if other != each and naming.is_key(other))
+        return naming.is_surely_surrogate(each) or any(
+            6 * self._spreads[other].distinct >= self.rows
+            for other in rivals
+            if not (naming.is_surely_surrogate(other) or naming.is_bookkeeping(other))
+        )
 
 
 def names(columns: Sequence[Column]) -> list[str]:

@@ -35,7 +35,6 @@ _GLUED = re.compile(
 
 YES = _vocabulary("1 y yes t true x current active")
 NO = _vocabulary("0 n no f false expired inactive") | {""}
-KEY_KINDS = frozenset({Kind.INTEGER, Kind.DECIMAL, Kind.TEXT, Kind.UUID, Kind.BINARY})
 
 
 def words(name: str) -> list[str]:
@@ -93,12 +92,19 @@ def is_key(column: Column) -> bool:
     return _has(column.name, _KEYS | _SURROGATE) or bool(re.fullmatch(r"\w{3,}(id|key)", column.name.casefold()))
 
 
+def has_key_type(column: Column) -> bool:
+    """A fraction is no key, unless it is named as one: pandas makes floats of ids when one is missing."""
+    if column.type.kind is Kind.FLOAT or column.type.scale:
+        return is_key(column)
+    return column.type.kind in (Kind.INTEGER, Kind.DECIMAL, Kind.TEXT, Kind.UUID, Kind.BINARY, Kind.DATE)
+
+
 def is_surely_surrogate(column: Column) -> bool:
     return _has(column.name, _SURROGATE) or (_has(column.name, _PER_VERSION) and _has(column.name, _KEYS))
 
 
 def may_be_surrogate(column: Column) -> bool:
-    if _has(column.name, _NATURAL | _HASHES | {"dlt", "batch", "load", "run", "job"}) or is_counter(column):
+    if _has(column.name, _NATURAL | _HASHES | {"dlt"}) or is_counter(column):
         return False
     return is_surely_surrogate(column) or column.name.casefold().endswith("key") or words(column.name) == ["id"]
 
@@ -107,13 +113,17 @@ def is_counter(column: Column) -> bool:
     return _has(column.name, frozenset({"version", "seq"})) and not _has(column.name, _SURROGATE | {"id", "key"})
 
 
+def names_the_subject(column: Column, table: str) -> bool:
+    """As `cust_no` does in `dim_customers`."""
+    about = subject(table).replace("_", "")
+    return bool(about) and "".join(words(column.name)).startswith(about[:4])
+
+
 def key_rank(column: Column, table: str) -> int:
     """Lower is likelier to be the business key."""
     if not is_key(column):
         return 3
-    about = subject(table).replace("_", "")
-    names_the_subject = bool(about) and "".join(words(column.name)).startswith(about[:4])
-    return 0 if _has(column.name, _NATURAL) and names_the_subject else 1 if names_the_subject else 2
+    return 2 if not names_the_subject(column, table) else 0 if _has(column.name, _NATURAL) else 1
 
 
 def is_bookkeeping(column: Column) -> bool:

@@ -41,15 +41,15 @@ def guess_open_end(shape: Shape, snapshot: Snapshot | None, proposal: Proposal) 
     # After a change of setting the old spelling may still be the commoner, but the loader writes the new one.
     common = [each for each in spellings if 2 * each.rows >= spellings[0].rows]
     chosen = max(common, key=lambda each: each.last_start)
-    uses = ", ".join(f"{_written(each.at) or 'NULL'} on {counted(each.rows, 'row')}" for each in spellings)
-    proposal.guess("open_end", _written(chosen.at), f"Open ends: {uses}.")
+    uses = ", ".join(f"{_written(each.at, each.text) or 'NULL'} on {counted(each.rows, 'row')}" for each in spellings)
+    proposal.guess("open_end", _written(chosen.at, chosen.text), f"Open ends: {uses}.")
     if len(common) > 1:
         proposal.doubt("open_end", "for sure which is meant. The newest versions use this one.")
 
 
-def _written(at: datetime | None) -> date | str | None:
-    if at == datetime.max:
-        return "infinity"
+def _written(at: datetime | None, text: str | None = None) -> date | str | None:
+    if text == "infinity":
+        return text
     return at.date() if at and at.time() == time() else at
 
 
