@@ -19,6 +19,7 @@ from ..model.settings import Settings
 from ..model.storage import Location, refuse_overwrite
 from ..probe.opening import open_database
 from ..probe.session import Session
+from ..probe.writers import writer_for
 from ..repair.preview import add_previews
 from ..scd2.examination import examine
 from ..scd2.identity import ID_DIGITS, is_id
@@ -26,7 +27,7 @@ from ..scd2.impact import at_risk
 from ..scd2.ledger import SUBJECT, fails, make_ledger
 from ..scd2.listing import Candidate, Listing
 from ..scd2.opening import open_dimensions
-from ..scd2.summary import acceptance_warnings, check_results, dimension_summary
+from ..scd2.summary import check_results, dimension_summary, warnings
 
 
 def audit(
@@ -82,6 +83,7 @@ def explain(
     wanted, loaded = finding_id.strip().lower(), load_conventions(conventions)
     if not is_id(wanted):
         raise InputError(f"{finding_id!r} is not a finding's id. An audit gives each one {ID_DIGITS} hex digits.")
+    writer_for(dialect, "duckdb")  # refuses an unknown one before any scan
 
     def work() -> AuditResult:
         run = _Run(session, loaded, database, None)
@@ -147,7 +149,7 @@ class _Run:
             incidents=_ranked(incidents, checks),
             findings=findings,
             truncated=len(findings) < totals.total() + accepted,
-            warnings=[warning for examination in examinations for warning in acceptance_warnings(examination)],
+            warnings=[warning for examination in examinations for warning in warnings(examination)],
             queries=sum(engine.queries for engine in self._session.engines),
         )
 

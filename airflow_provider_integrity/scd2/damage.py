@@ -8,10 +8,14 @@ from . import values
 from .binding import BoundDimension
 from .building import at, col, indicator, present, switch, union_all
 from .checks import Reads
+from .identity import is_id
 from .rules import apply_rules, load_time, with_neighbours
 from .scope import Scope
 from .selection import Selection, Target
 from .stages import Stages
+
+_TARGETS_PER_PASS = 200
+"""Each adds three columns to a query, and PostgreSQL allows 1,664."""
 
 
 @dataclass(frozen=True)
@@ -47,13 +51,13 @@ def damage_table(evidence: Evidence, targets: Sequence[Target], selection: Selec
         member_no=engine.digest(col("member")),
         parts=at(union_all(parts), "d"),
     )
-    accepted = engine.among(col("id"), [int(id_, 16) for id_ in selection.accepted]) if selection.accepted else None
+    accepted = [int(id_, 16) for id_ in selection.accepted if is_id(id_)]
     in_scope = sql("1 = 1")
     if evidence.scope:
         in_scope = sql("stray = 1 OR member_no IN ($touched)", touched=evidence.scope.member_numbers())
     query = sql(
         "SELECT d.*, $accepted AS accepted FROM $identified WHERE $in_scope",
-        accepted=indicator(accepted) if accepted else number(0),
+        accepted=indicator(engine.among(col("id"), accepted)) if accepted else number(0),
         identified=at(stages.define("identified", identified), "d"),
         in_scope=in_scope,
     )
@@ -65,8 +69,10 @@ def _parts(evidence: Evidence, targets: Sequence[Target], stages: Stages) -> Ite
     reading = {reads: [target for target in targets if target.check.reads is reads] for reads in Reads}
     undated = {"happened_at": values.no_instant(bound.engine)}
     of_versions = {"member": bound.token()}
-    if evidence.history and (aimed := reading[Reads.HISTORY]):
-        yield apply_rules(bound, stages, with_neighbours(evidence.history, aimed, slots), aimed, slots, of_versions)
+    if evidence.history:
+        for start in range(0, len(reading[Reads.HISTORY]), _TARGETS_PER_PASS):
+            aimed = reading[Reads.HISTORY][start : start + _TARGETS_PER_PASS]
+            yield apply_rules(bound, stages, with_neighbours(evidence.history, aimed, slots), aimed, slots, of_versions)
     if evidence.has_keyless_rows and (aimed := reading[Reads.KEYLESS]):
         yield apply_rules(bound, stages, keyless_rows(bound), aimed, slots, of_versions)
     if evidence.unreferenced and (aimed := reading[Reads.UNREFERENCED]):

@@ -30,7 +30,7 @@ FROM (SELECT r.*, LAG(moment) OVER (PARTITION BY cause ORDER BY moment NULLS FIR
 """
 _LARGEST = """
 SELECT cause, $at, COUNT(DISTINCT member_no), $counts FROM $blamed WHERE cause < $unknown
-GROUP BY cause, incident_at HAVING COUNT(DISTINCT id) > 1 OR COUNT(DISTINCT member_no) > 1
+GROUP BY cause, incident_at HAVING COUNT(*) > 1
 ORDER BY COUNT(DISTINCT member_no) DESC, cause NULLS FIRST, incident_at NULLS FIRST LIMIT $most
 """
 

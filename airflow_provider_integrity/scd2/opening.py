@@ -12,7 +12,6 @@ from ..probe.session import Session
 from ..probe.transfer import is_local, pull
 from .binding import BoundDimension, bind
 from .checks import CHECKS
-from .identity import ID_DIGITS, is_id
 from .source import source_spec
 from .text_cells import assume_types, with_types
 
@@ -23,12 +22,6 @@ def open_dimensions(session: Session, conventions: Conventions, database: Engine
         for check in dimension.checks.keys() - CHECKS.keys():
             place = conventions.place("dimensions", name, "checks", check)
             raise InputError(f"In {place}: there is no check {check!r}. {nearest(check, CHECKS)}")
-        for index, acceptance in enumerate(dimension.accept):
-            if not is_id(acceptance.id):
-                place = conventions.place("dimensions", name, "accept", index)
-                raise InputError(
-                    f"In {place}: {acceptance.id!r} is not a finding's id, which has {ID_DIGITS} hex digits."
-                )
     opened = []
     for name, dimension in conventions.dimensions.items():
         parts: list[Dimension | FactLink] = [dimension, *dimension.facts]

@@ -30,12 +30,12 @@ def with_neighbours(bound: BoundDimension, targets: Sequence[Target], slots: Map
     """The members' versions, with the columns that the rules use to look at other rows."""
     engine = bound.engine
     using = {name: template for target in targets for rule in target.rules for name, template in rule.using.items()}
-    extra = {f"type1_{n}": values.exact(engine, described) for n, described in enumerate(bound.type1)}
     # Rows with one window must still come in one order, or findings would differ between runs and engines.
     in_order = ["start_at", "end_at", "deleted", *["loaded"] * bool(bound.loaded_at)]
-    in_order += [*list(extra)[:_TIE_BREAKING_COLUMNS], "tracked"]
+    in_order += [*(f"type1_{n}" for n in range(min(len(bound.type1), _TIE_BREAKING_COLUMNS))), "tracked"]
+    words = {*re.findall(r"\w+", " ".join(using.values())), *in_order}
+    extra = {f"type1_{n}": values.exact(engine, each) for n, each in enumerate(bound.type1) if f"type1_{n}" in words}
     extra["tracked"] = values.fingerprint(engine, bound.type2 or bound.attributes or [bound.valid_from])
-    words = set(re.findall(r"\w+", " ".join(using.values())))
     if "whole_row" in words:
         extra["whole_row"] = values.fingerprint(engine, bound.relation.columns)
     if "folded_key" in words:

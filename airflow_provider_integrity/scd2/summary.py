@@ -1,5 +1,6 @@
 """What a report says about a dimension besides its findings."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from ..model.audit_result import CheckResult, DimensionSummary
@@ -49,13 +50,17 @@ def check_results(examination: Examination) -> list[CheckResult]:
     ]
 
 
-def acceptance_warnings(examination: Examination) -> list[str]:
-    name = examination.bound.name
-    return [
-        f"The acceptance of {acceptance.id} in {name} expired on {acceptance.expires}."
-        for acceptance in examination.bound.conventions.accept
-        if acceptance.id not in examination.selection.accepted
-    ]
+def warnings(examination: Examination) -> Iterator[str]:
+    bound, profile, in_force = examination.bound, examination.profile, examination.selection.accepted
+    for acceptance in bound.conventions.accept:
+        if acceptance.id not in in_force:
+            yield f"The acceptance of {acceptance.id} in {bound.name} expired on {acceptance.expires}."
+    if examination.scope is None and (unused := len(in_force) - examination.accepted) > 0:
+        yield f"{unused:,} of the ids that {bound.name} accepts match no finding of this run."
+    if bound.current_flag and profile.open_rows and not profile.flagged_rows:
+        yield f"{bound.current_flag.name} marks no row of {bound.name} as current. Is current_value right?"
+    if profile.too_fine:
+        yield f"Some windows of {bound.name} are finer than a microsecond. They were checked to the microsecond."
 
 
 def _partly_run(examination: Examination, check: Check) -> str | None:

@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ..probe.sql import Node, sql
+from ..probe.engines.base import Engine
+from ..probe.sql import Node, any_of, sql
+from ..probe.types import Column
 from . import values
 from .binding import BoundDimension
 from .blocks import blocks, fits_in_blocks
@@ -13,7 +15,8 @@ from .narrowing import distinct_keys
 from .stages import Stages
 
 _PROFILE = """
-SELECT COUNT(*), SUM(is_member), SUM(placeholder), SUM(is_member * $seems_open), SUM(is_member * (is_open - misspelled))
+SELECT COUNT(*), SUM(is_member), SUM(placeholder), SUM(is_member * $seems_open), SUM(is_member * (is_open - misspelled)),
+    SUM(is_member * flagged), SUM(too_fine)
 FROM $versions
 """
 
@@ -25,6 +28,9 @@ class Profile:
     placeholders: int
     open_rows: int
     open_as_declared: int
+    flagged_rows: int
+    too_fine: int
+    """Rows whose window has digits past the microsecond."""
 
     @property
     def keyless_rows(self) -> int:
@@ -32,8 +38,18 @@ class Profile:
 
 
 def take_profile(bound: BoundDimension, stages: Stages) -> Profile:
-    versions = bound.versions(named(indicator(bound.is_placeholder()), "placeholder"))
-    return Profile(*stages.counts(sql(_PROFILE, seems_open=indicator(seems_open(bound)), versions=at(versions, "v"))))
+    fine = [edge for edge in (bound.valid_from, bound.valid_to) if (edge.type.precision or 0) > 6]
+    rounded = any_of(_is_rounded(bound.engine, edge) for edge in fine)
+    marks = named(indicator(bound.is_placeholder()), "placeholder"), named(indicator(rounded), "too_fine")
+    query = sql(_PROFILE, seems_open=indicator(seems_open(bound)), versions=at(bound.versions(*marks), "v"))
+    return Profile(*stages.counts(query))
+
+
+def _is_rounded(engine: Engine, edge: Column) -> Node:
+    read = values.instant(engine, edge)
+    if edge.type.as_text:
+        read = engine.text(read, values.INSTANT)
+    return sql("$stored <> $read", stored=values.cell(edge), read=read)
 
 
 def count_members(bound: BoundDimension, stages: Stages) -> int:
