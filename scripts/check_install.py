@@ -23,6 +23,7 @@ from install import EXTRAS, ROOT, from_conda_forge, install, uv, without_unbuild
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 OPERATOR_TESTS = [f"tests/airflow/test_{name}.py" for name in ("arguments", "gates", "summary", "repair", "imports")]
 DRIVERS = {"postgres": "psycopg", "mysql": "pymysql", "trino": "trino.dbapi", "snowflake": "snowflake.connector"}
+OLDEST_AIRFLOWS_TIME = "2025-11-15"
 TEST_TOOLS = ("pytest", "pytest-timeout", "hypothesis")
 
 
@@ -87,6 +88,8 @@ def git(folder: Path) -> None:
 def oldest(folder: Path) -> None:
     floors = dict(re.findall(r"^([\w-]+)>=([\d.]+)", "\n".join(PROJECT["dependencies"]), re.MULTILINE))
     pins = [f"{name}=={floors[name]}" for name in ("apache-airflow", "duckdb", "sqlglot")]
+    # An old Airflow does not run on the newest of its own dependencies, so users hold them to those of its time.
+    install(folder / "env", pins[0], "--exclude-newer", OLDEST_AIRFLOWS_TIME)
     install(folder / "env", built(folder), *pins, *TEST_TOOLS)
     try_as_user(folder)
     try_operators(folder)
