@@ -48,8 +48,8 @@ class Planner:
         return plan
 
     def _allowed(self, key: Texts) -> list[Step]:
-        barred = self._member_obstacles.get(key, {})
-        return [step for step in self._scope.steps(self._findings[key]) if step not in self._obstacles | barred]
+        barred = self._obstacles | self._member_obstacles.get(key, {})
+        return [step for step in self._scope.steps(self._findings[key]) if step not in barred]
 
     def _rehearse(self, keys: Collection[Texts], plan: DimensionPlan) -> None:
         style = self._style()

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from ..model.audit_result import Finding
 from ..model.result import Cell, Row
 from ..probe.types import NUMBERS, Column, Kind
 from ..probe.writers import Writer, writer_for
+from ..probe.writers.edits import Texts
 from ..probe.writers.printing import LITERAL_KINDS, comment
 from ..scd2.binding import BoundDimension, BoundFacts
 from . import reasons
@@ -18,143 +19,155 @@ from .steps import CLEAR_FLAGS, REMOVE_TWINS, REPOINT, SET_FLAGS, Step, steps_fo
 from .style import declared_style
 from .timeline import FOREVER, YES_WORDS, Version, spell_instant
 
-_LABEL = "-- Preview: not rehearsed, and it may differ from the plan. `integrity repair --only {}` plans it."
+_LABEL = "-- Preview, not rehearsed: the plan may differ. To plan it: integrity repair --only {}"
+_SAMPLED_VERSIONS = 200
 
 
 def add_previews(bound: BoundDimension, findings: Sequence[Finding], dialect: str | None) -> None:
     """Set `repair_sql` on the findings of one dimension."""
-    writer = writer_for(dialect, bound.engine.dialect)
+    previewer = _Previewer(bound, writer_for(dialect, bound.engine.dialect), findings)
     misdeclared = any(finding.check == "convention_mismatch" for finding in findings)
-    previewer = _Previewer(bound, writer, findings)
     for finding in findings:
         if misdeclared or finding.accepted is not None:
-            lines = [comment(reasons.MISDECLARED if misdeclared else reasons.ACCEPTED)]
+            lines = [f"-- {reasons.MISDECLARED if misdeclared else reasons.ACCEPTED}"]
         else:
-            lines = previewer.lines(finding) or [comment(f"Left for a person. {reasons.usual_reason(finding.check)}")]
+            lines = previewer.lines(finding) or [f"-- Left for a person. {reasons.usual_reason(finding.check)}"]
         finding.repair_sql = "\n".join([_LABEL.format(finding.id), *lines])
 
 
 class _Previewer:
+    """A report may hold thousands of previews, so names are printed once and each history is read once."""
+
     def __init__(self, bound: BoundDimension, writer: Writer, findings: Sequence[Finding]) -> None:
         self._bound, self._writer = bound, writer
-        self._table = writer.render(writer.table(written_name(bound.conventions, bound.engine.dialect)))
-        self._names: dict[str, tuple[str, str]] = {}
+        self._table, *fact_tables = (
+            writer.render(writer.table(written_name(place, bound.engine.dialect)))
+            for place in (bound.conventions, *bound.conventions.facts)
+        )
+        self._facts = {facts.name: (facts, table) for facts, table in zip(bound.facts, fact_tables, strict=True)}
+        self._names: dict[tuple[str, Kind], tuple[str, str]] = {}
+        self._histories: dict[Texts, list[Version]] = {}
         self._style = declared_style(bound, self._flags_seen(findings))
+        self._can_name_rows = all(described.type.kind in LITERAL_KINDS for described in bound.key)
+
+    def lines(self, finding: Finding) -> list[str]:
+        steps = steps_for(finding.check)
+        if not (steps and finding.key and self._can_name_rows):
+            return []
+        if finding.versions_total > len(finding.versions):
+            return ["-- The member has more versions than are listed. integrity explain previews it."]
+        try:
+            names = self._bound.conventions.business_key
+            key = tuple(_text(finding.key[name], cell) for name, cell in zip(names, self._bound.key, strict=True))
+            if key not in self._histories:
+                self._histories[key] = [] if None in key else self._history(finding)
+        except (KeyError, ValueError):  # it is no member's key, or a date is outside the calendar
+            return []
+        if REPOINT in steps and finding.fact_table:
+            return list(self._repointing(*self._facts[finding.fact_table], key, self._histories[key]))
+        member, lines, headed = " AND ".join(map(self._equals, self._bound.key, key)), [], set()
+        for change in mend(self._histories[key], self._style, steps).changes:
+            lines += [_heading(change.step)] * (change.step not in headed) + [self._statement(change, member)]
+            headed.add(change.step)
+        return lines
 
     def _flags_seen(self, findings: Sequence[Finding]) -> dict[bool, str | None]:
         """The commonest spellings among the versions whose flag agrees with their end."""
         if (flag := self._bound.current_flag) is None:
             return {}
-        versions = (version for finding in findings for version in finding.versions)
-        counts = Counter((version.end is None, version.current, _text(version.cells, flag)) for version in versions)
+        versions = islice((version for finding in findings for version in finding.versions), _SAMPLED_VERSIONS)
+        counts = Counter((shown.end is None, shown.current, _text_in(shown.cells, flag)) for shown in versions)
         return {
             is_open: text
             for (is_open, current, text), _ in reversed(counts.most_common())
             if (self._says_current(text) if is_open else not current)
         }
 
-    def lines(self, finding: Finding) -> list[str]:
-        steps, bound = steps_for(finding.check), self._bound
-        if not steps or not finding.key or any(described.type.kind not in LITERAL_KINDS for described in bound.key):
-            return []
-        if finding.versions_total > len(finding.versions):
-            return ["-- The member has too many versions to preview."]
-        try:
-            history = self._history(finding)
-            key = [_text(finding.key, described) for described in bound.key]
-        except (KeyError, ValueError):  # no member's key, or a date outside the calendar
-            return []
-        if None in key:
-            return []
-        if REPOINT in steps:
-            facts = next((facts for facts in bound.facts if facts.name == finding.fact_table), None)
-            return list(self._repointing(finding, facts, key, history)) if facts else []
-        changes = mend(history, self._style, steps).changes
-        member = " AND ".join(map(self._equals, bound.key, key))
-        headings = {step: _heading(step) for step, _, _ in changes}
-        return [
-            line for change in changes for line in (headings.pop(change.step, ""), self._sql(change, member)) if line
-        ]
-
-    def _history(self, finding: Finding) -> list[Version]:
-        bound, style, versions = self._bound, self._style, dict[tuple[Cell, ...], Version]()
-        for shown in finding.versions:
-            if twin := versions.get(cells := tuple(shown.cells.values())):
-                twin.copies += 1
-                continue
-            window = _text(shown.cells, bound.valid_from), _text(shown.cells, bound.valid_to)
-            version = versions[cells] = Version(
-                *style.window(*window, shown.end is None), *window, deleted=shown.deleted
-            )
-            version.misspelled = version.is_open and version.valid_to not in (
-                style.open_end,
-                "infinity" * bool(style.open_end),
-            )
-            version.surrogate = _text(shown.cells, bound.surrogate) if bound.surrogate else None
-            version.flag = _text(shown.cells, bound.current_flag) if bound.current_flag else None
-            by_flag = bound.current_flag and version.is_open
-            version.flagged = self._says_current(version.flag) if by_flag else shown.current
-        return list(versions.values())
-
     def _says_current(self, flag: str | None) -> bool:
         declared = self._bound.conventions.current_value
         word, meant = (flag or "").strip().upper(), str(True if declared is None else declared).strip().upper()
         return word == meant or (meant in YES_WORDS and word in YES_WORDS)
 
-    def _sql(self, change: Change, member: str) -> str:
+    def _history(self, finding: Finding) -> list[Version]:
+        bound, style = self._bound, self._style
+        as_declared = (style.open_end, style.open_end and "infinity")
+        versions: dict[tuple[Cell, ...], Version] = {}
+        for shown in finding.versions:
+            if twin := versions.get(cells := tuple(shown.cells.values())):
+                twin.copies += 1
+                continue
+            window = _text_in(shown.cells, bound.valid_from), _text_in(shown.cells, bound.valid_to)
+            is_open, flag = shown.end is None, _text_in(shown.cells, bound.current_flag)
+            versions[cells] = Version(
+                *style.window(*window, is_open),
+                *window,
+                flag=flag,
+                flagged=self._says_current(flag) if bound.current_flag and is_open else shown.current,
+                misspelled=is_open and window[1] not in as_declared,
+                deleted=shown.deleted,
+                surrogate=_text_in(shown.cells, bound.surrogate),
+            )
+        return list(versions.values())
+
+    def _statement(self, change: Change, member: str) -> str:
         bound = self._bound
         columns = [bound.valid_from, bound.valid_to, bound.current_flag or bound.valid_to]
         where = " AND ".join([member, *map(self._equals, columns, change.where)])
         if change.step is REMOVE_TWINS:
-            return f"SELECT * FROM {self._table} WHERE {where};  -- the plan deletes all but one of these"
+            return f"-- These are the rows:\nSELECT * FROM {self._table}\nWHERE {where};"
         changed = columns[2] if change.step in (CLEAR_FLAGS, SET_FLAGS) else bound.valid_to
         value = self._writer.literal(change.value, changed.type)
         return f"UPDATE {self._table} SET {self._name(changed)[0]} = {value}\nWHERE {where};"
 
-    def _repointing(
-        self, finding: Finding, facts: BoundFacts, key: list[str | None], history: list[Version]
-    ) -> Iterator[str]:
-        pointer, time, writer = facts.surrogate, facts.event_time, self._writer
-        ordered = sorted((version for version in history if version.has_length), key=lambda version: version.start or 0)
-        tangled = any(a.end > (b.start or 0) for a, b in pairwise(ordered))
-        if not (pointer and time and ordered) or tangled or facts.link.file or len(ordered) < len(history):
+    def _repointing(self, facts: BoundFacts, table: str, key: Texts, history: list[Version]) -> Iterator[str]:
+        pointer, time = facts.surrogate, facts.event_time
+        if pointer is None or time is None or facts.link.file or not _is_orderly(history):
             return
-        literals = [writer.literal(version.surrogate, pointer.type) for version in ordered]
-        name, when = self._name(pointer)[0], self._name(time)[0]
+        name = self._name(pointer)[0]
+        literals = [self._writer.literal(version.surrogate, pointer.type) for version in history]
         member = " AND ".join(map(self._equals, facts.key, key)) or f"{name} IN ({', '.join(literals)})"
-        table = writer.render(writer.table(written_name(facts.link, self._bound.engine.dialect)))
-        instant = self._bound.valid_from.type if time.type.kind is Kind.DATE else time.type
         yield _heading(REPOINT)
-        for version, literal in zip(ordered, literals, strict=True):
-            bounds = [(">=", version.start or 0), ("<", version.end)]
-            tests = [
-                f"{when} {sign} {writer.literal(spell_instant(at, instant), instant)}"
-                for sign, at in bounds
-                if abs(at) != FOREVER
-            ]
-            if not version.deleted and version.surrogate is not None:
-                where = " AND ".join([member, f"{name} <> {literal}", *tests])
+        yield comment(f"The plan changes only those of these rows of {facts.name} that it is sure of.")
+        for version, literal in zip(history, literals, strict=True):
+            if not version.deleted:
+                where = " AND ".join([member, f"{name} <> {literal}", *self._within(time, version)])
                 yield f"UPDATE {table} SET {name} = {literal}\nWHERE {where};"
 
+    def _within(self, time: Column, version: Version) -> Iterator[str]:
+        of = self._bound.valid_from.type if time.type.kind is Kind.DATE else time.type
+        for sign, edge in ((">=", version.start), ("<", version.end)):
+            if edge is not None and abs(edge) != FOREVER:
+                yield f"{self._name(time)[0]} {sign} {self._writer.literal(spell_instant(edge, of), of)}"
+
     def _name(self, described: Column) -> tuple[str, str]:
-        """A column as it is set, and as it is compared. Printed once, since a report may hold thousands of previews."""
-        if described.name not in self._names:
+        """A column as it is set, and as it is compared."""
+        if (known := (described.name, described.type.kind)) not in self._names:
             plain, writer = self._writer.column(described), self._writer
-            self._names[described.name] = writer.render(plain), writer.render(writer.exact(plain, described.type))
-        return self._names[described.name]
+            self._names[known] = writer.render(plain), writer.render(writer.exact(plain, described.type))
+        return self._names[known]
 
     def _equals(self, described: Column, text: str | None) -> str:
         plain, exact = self._name(described)
         return f"{plain} IS NULL" if text is None else f"{exact} = {self._writer.literal(text, described.type)}"
 
 
+def _is_orderly(history: list[Version]) -> bool:
+    """Whether each instant has at most one version, which a surrogate key can name."""
+    windows = sorted((version.start or 0, version.end) for version in history)
+    sound = all(version.has_length and version.surrogate is not None for version in history)
+    return bool(history) and sound and all(end <= start for (_, end), (start, _) in pairwise(windows))
+
+
 def _heading(step: Step) -> str:
     return f"-- {'A GUESS, planned only with close_gaps. ' * step.guess}{step.description}"
 
 
-def _text(row: Row, described: Column) -> str | None:
-    """A report's cell as its canonical text."""
-    cell = row[described.name]
+def _text_in(row: Row, described: Column | None) -> str | None:
+    return _text(row[described.name], described) if described else None
+
+
+def _text(cell: Cell, described: Column) -> str | None:
+    """A report's cell as a text from which its literal can be printed."""
     if cell is None or (isinstance(cell, str) and described.type.kind not in NUMBERS):
         return cell
     return str(int(cell)) if isinstance(cell, int) else f"{Decimal(str(cell)):f}"

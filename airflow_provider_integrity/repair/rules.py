@@ -1,7 +1,6 @@
 """What each step does to one member's history. When in doubt, a rule does nothing."""
 
 from collections.abc import Callable, Collection, Iterator
-from copy import copy
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
@@ -25,7 +24,7 @@ class Mended(NamedTuple):
 
 def mend(history: list[Version], style: Style, steps: Collection[Step]) -> Mended:
     """Take the steps on a copy of the history. A version that opens or closes takes its flag along."""
-    versions = [copy(version) for version in history]
+    versions = [version.clone() for version in history]
     changes = []
     if REMOVE_TWINS in steps:
         for version in versions:
@@ -34,9 +33,9 @@ def mend(history: list[Version], style: Style, steps: Collection[Step]) -> Mende
                 version.copies = 1
     for step, rule in _END_RULES.items():
         for version, end in list(rule(versions)) if step in steps else ():
-            if style.can_end_at(end) and style.spell_end(end) != version.valid_to:
-                changes.append(Change(step, (version.valid_from, version.valid_to), style.spell_end(end)))
-                version.end, version.valid_to, version.misspelled = end, style.spell_end(end), False
+            if style.can_end_at(end) and (valid_to := style.spell_end(end)) != version.valid_to:
+                changes.append(Change(step, (version.valid_from, version.valid_to), valid_to))
+                version.end, version.valid_to, version.misspelled = end, valid_to, False
     for version, was in zip(versions, history, strict=True):
         step = SET_FLAGS if version.is_open else CLEAR_FLAGS
         asked = step in steps or version.is_open != was.is_open

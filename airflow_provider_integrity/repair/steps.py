@@ -1,9 +1,10 @@
 """The kinds of repair, in the order in which they run, and the findings that each is for."""
 
 from dataclasses import dataclass
+from functools import cache
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Step:
     name: str
     description: str
@@ -61,5 +62,6 @@ REPOINT = Step(
 STEPS = (REMOVE_TWINS, SHORTEN, CLOSE_GAPS, REOPEN, RESPELL, CLEAR_FLAGS, SET_FLAGS, REPOINT)
 
 
-def steps_for(check: str) -> list[Step]:
-    return [step for step in STEPS if check in step.checks or check in step.also_closes]
+@cache
+def steps_for(check: str) -> tuple[Step, ...]:
+    return tuple(step for step in STEPS if check in step.checks + step.also_closes)

@@ -11,15 +11,15 @@ from ..scd2.values import as_text, cell
 from .timeline import NO_WORDS, YES_WORDS, Style, fits, nanoseconds, read_instant, spell_instant
 
 _OPPOSITES = dict(zip(YES_WORDS + NO_WORDS, NO_WORDS + YES_WORDS, strict=True))
-_SOUND_SPELLINGS = """
-SELECT is_open, flag_text, open_text, COUNT(*) FROM (
-  SELECT is_open, flag_text, CASE WHEN is_open = 1 AND misspelled = 0 THEN end_text END AS open_text
-  FROM $versions WHERE flagged = is_open
-) AS sound GROUP BY is_open, flag_text, open_text"""
+_SPELLINGS = """
+SELECT flagged, is_open, flag_text, open_text, COUNT(*) FROM (
+  SELECT flagged, is_open, flag_text, CASE WHEN is_open = 1 AND misspelled = 0 THEN end_text END AS open_text
+  FROM $versions
+) AS spelled GROUP BY flagged, is_open, flag_text, open_text"""
 
 
 def declared_style(bound: BoundDimension, seen: Mapping[bool, str | None], open_end: str | None = None) -> Style:
-    """From the conventions, and whatever spellings have been seen in rows whose flag agrees with their end."""
+    """From the conventions, and whatever spellings have been seen in the table."""
     declared, end_type = bound.conventions.open_end, bound.valid_to.type
     if declared is not None and open_end is None:
         open_end = spell_instant(read_instant(declared.isoformat(sep=" ")), end_type)
@@ -35,9 +35,14 @@ def learned_style(bound: BoundDimension) -> Style:
         named(as_text(engine, cell(flag), flag.type) if flag else sql("'-'"), "flag_text"),
         named(as_text(engine, cell(bound.valid_to), bound.valid_to.type), "end_text"),
     )
-    rows = sorted(engine.rows(sql(_SOUND_SPELLINGS, versions=at(versions, "v"))), key=lambda row: (row[3], repr(row)))
-    open_ends = [text for _, _, text, _ in rows if text is not None]
-    return declared_style(bound, {bool(row[0]): row[1] for row in rows}, open_ends[-1] if open_ends else None)
+    rows = engine.rows(sql(_SPELLINGS, versions=at(versions, "v")))
+    flags, open_end = {}, None
+    # The last one wins: the commonest among the rows whose flag agrees with their end.
+    for flagged, is_open, text, end, _ in sorted(rows, key=lambda row: (row[0] == row[1], int(row[4]), repr(row))):
+        if int(flagged) or not int(is_open) or (text or "").upper() in NO_WORDS:
+            flags[bool(int(flagged))] = text
+        open_end = end or open_end
+    return declared_style(bound, flags, open_end)
 
 
 def open_end_fits(style: Style, declared: datetime | None) -> bool:

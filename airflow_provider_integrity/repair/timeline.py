@@ -1,8 +1,10 @@
 """A member's versions on a line of nanoseconds, and how its table spells ends and flags."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
+from functools import lru_cache
+from operator import attrgetter
 
 from ..probe.types import ColumnType, Kind
 from ..probe.writers.edits import Texts
@@ -31,6 +33,9 @@ class Version:
     surrogate: str | None = None
     copies: int = 1
 
+    def clone(self) -> "Version":
+        return Version(*_FIELDS(self))  # many times quicker than copy.copy
+
     @property
     def is_open(self) -> bool:
         return self.end == FOREVER
@@ -42,6 +47,8 @@ class Version:
     def covers(self, instant: int) -> bool:
         return self.start is not None and self.start <= instant < self.end
 
+
+_FIELDS = attrgetter(*(field.name for field in fields(Version)))
 
 Histories = dict[Texts, list[Version]]
 """By business key."""
@@ -81,6 +88,7 @@ def nanoseconds(length: timedelta) -> int:
     return length // _MICROSECOND * 1000
 
 
+@lru_cache(maxsize=4096)  # one load gives many rows the same times
 def read_instant(text: str) -> int:
     if text.endswith("infinity"):
         return -FOREVER if text.startswith("-") else FOREVER
@@ -93,7 +101,7 @@ def read_instant(text: str) -> int:
 def spell_instant(instant: int, of: ColumnType) -> str:
     """The canonical text."""
     seconds, fraction = divmod(instant, _SECOND)
-    moment = _EPOCH + timedelta(seconds=seconds)
+    moment = _EPOCH + timedelta(0, seconds)
     if of.kind is Kind.DATE:
         return moment.date().isoformat()
     return moment.isoformat(sep=" ") + f".{fraction:09d}".rstrip("0").rstrip(".")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from ..engines.base import Engine
-from ..sql import Node, string, verbatim
+from ..sql import Node, sql, string, verbatim
 from ..types import Column, ColumnType, Kind
 from .base import Writer, names_where
 from .edits import Edit, Statements, Table
@@ -73,6 +73,12 @@ class MySQLWriter(Writer):
             columns=self.typed_like_the_table(edit),
             table=self.table(edit.table.parts),
         )
+
+    def same(self, left: Node, right: Node, *, nullable: bool) -> Node:
+        if not nullable:
+            return super().same(left, right, nullable=False)
+        # With `<=>`, MariaDB's hashed index join loses the rows that match on NULL.
+        return sql("($left = $right OR ($left IS NULL AND $right IS NULL))", left=left, right=right)
 
     def listed(self, described: Column) -> Node:
         return self.column(described, "c")
