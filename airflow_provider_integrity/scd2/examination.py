@@ -1,14 +1,14 @@
 """Run every check on one dimension."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
 from ..model.conventions import Severity
 from ..model.result import Row
 from ..probe.cells import report_cell
-from ..probe.sql import Node, Slot, number, sql
+from ..probe.sql import Node, Slot, sql
 from ..probe.transfer import is_local
 from . import misdeclared, placement, whole_table
 from .binding import BoundDimension
@@ -97,24 +97,6 @@ class Examination:
         )
         for id_, target, subject, signature in self.stages.stream(query):
             yield self._subject(in_hex(id_), self.selection.targets[target].topic, subject, f"{int(signature):x}")
-
-    def affected_keys(self, checks: Collection[str] | None = None) -> Node:
-        """A whole query for k0..kn of the members with a finding, not accepted, of one of these checks."""
-        bound = self.bound
-        numbers = [number(target.number) for target in self.targets if checks is None or target.check.id in checks]
-        members = distinct_keys(bound, bound.members())
-        if self.damage is None or not numbers:
-            return self.stages.complete(sql("SELECT * FROM $members WHERE 1 = 0", members=at(members, "r")))
-        query = sql(
-            "SELECT $key FROM $members"
-            " WHERE $member_no IN (SELECT member_no FROM $damage WHERE accepted = 0 AND target IN ($numbers))",
-            key=bound.keys(),
-            members=at(members, "r"),
-            member_no=bound.engine.digest(bound.token()),
-            damage=at(self.damage, "d"),
-            numbers=numbers,
-        )
-        return self.stages.complete(query)
 
     def key(self, topic: Topic, subject: str) -> Row | None:
         """A subject as a report shows it, under the names that the conventions use."""

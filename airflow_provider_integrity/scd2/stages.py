@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from ..probe.engines.base import Engine
 from ..probe.sql import Node, sql, verbatim
-from .building import at
+from .building import at, named
 
 _STAGE_NAME = re.compile(r"integrity_[a-z_]+_\d+")
 
@@ -46,9 +46,16 @@ class Stages:
         return verbatim(f"WITH {', '.join(reversed(needed))} {statement}" if needed else statement)
 
     def rows(self, query: Node) -> list[tuple[Any, ...]]:
-        return self.engine.rows(self.complete(query))
+        return list(self.stream(query))
 
     def stream(self, query: Node) -> Iterator[tuple[Any, ...]]:
+        """The rows of a SELECT whose results have no aliases."""
+        # Some drivers merge result columns that have one name.
+        query = query.copy()
+        results = enumerate(query.expressions)
+        query.set(
+            "expressions", [each if isinstance(each, exp.Column) else named(each, f"r{n}") for n, each in results]
+        )
         for batch in self.engine.batches(self.complete(query)):
             yield from batch
 

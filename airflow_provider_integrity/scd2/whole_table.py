@@ -15,8 +15,8 @@ from .narrowing import distinct_keys
 from .stages import Stages
 
 _PROFILE = """
-SELECT COUNT(*), SUM(is_member), SUM(placeholder), SUM(is_member * $seems_open), SUM(is_member * (is_open - misspelled)),
-    SUM(is_member * flagged), SUM(too_fine)
+SELECT COUNT(*), SUM(is_member), SUM(placeholder), SUM(is_member * $seems_open),
+    SUM(is_member * (is_open - misspelled)), SUM(is_member * flagged), SUM(too_fine)
 FROM $versions
 """
 

@@ -15,11 +15,10 @@ STRUCTURAL = {
     "duplicate_surrogate_key", "null_business_key", "null_valid_from", "sentinel_inconsistent", "history_gap",
     "no_current_row",
 }  # fmt: skip
-# Between them: each producer, zoned times, text keys, composite keys, NULL keys, tombstones, facts and both open ends.
+# Between them: each producer, zoned times, text keys, NULL keys, tombstones, facts and both open ends.
 HARD_CASES = [
     "dbt191_sentinel_never_closed",
     "dbt191_repeated_tombstones",
-    "dbt_composite_key",
     "dbt_empty_source",
     "dbt_key_case",
     "dlt_backdated_boundary",

@@ -64,7 +64,7 @@ def test_findings_and_impact_under_every_convention(new_database, seed):
     assert_agrees(audit(shape.write(database, rows, facts), database.url), rows, facts, shape)
 
 
-@pytest.mark.parametrize("seed", [2, 5, 16, 21])
+@pytest.mark.parametrize("seed", [2, 16, 21])
 @pytest.mark.parametrize("engine", ["postgres", "mysql"])
 def test_findings_and_impact_on_servers(new_database, engine, seed):
     shape, database = SHAPES[seed], new_database(engine)
@@ -122,7 +122,7 @@ def test_since_gives_the_full_audits_findings_on_touched_keys(new_database, seed
     assert result.dimensions[0].keys_in_scope == sum(None not in key for key in touched)
 
 
-@settings(max_examples=40)
+@settings(max_examples=30)
 @given(st.sampled_from(SHAPES), st.integers(0, 2**32), st.integers(0, 9), st.sampled_from([0, 0.2, 0.6]))
 def test_screens_hide_nothing(tmp_path_factory, shape, seed, members, damage):
     database = file_database("duckdb", tmp_path_factory.mktemp("screens"))

@@ -4,7 +4,7 @@ from ..causes import Cause
 from .definition import Check, Family, Rule, Screen, declared, unbroken_histories
 from .neighbours import CURRENT_ROWS, OWN_WINDOW, PRIOR_END, previous
 
-_AFTER_AN_OPEN_ONE = "prior_end = $forever AND previous_start_at < start_at"
+_AFTER_AN_OPEN_ONE = "current_rows > 1 AND prior_end = $forever AND previous_start_at < start_at"
 
 WINDOW_CHECKS = (
     Check(
@@ -16,7 +16,7 @@ WINDOW_CHECKS = (
             Rule(
                 "start_at < end_at AND start_at < prior_end",
                 ("start_at", "CASE WHEN end_at < prior_end THEN end_at ELSE prior_end END"),
-                PRIOR_END | previous("start_at", "tracked"),
+                PRIOR_END | CURRENT_ROWS | previous("start_at", "tracked"),
                 Cause.BACKDATED_CHANGE,
                 [
                     (f"{_AFTER_AN_OPEN_ONE} AND previous_tracked = tracked", Cause.MERGE_RAN_TWICE),
