@@ -11,6 +11,19 @@ from .result import BaselineSummary, Novelty, Outcome, Part, Result, Row, Verdic
 if TYPE_CHECKING:
     import pandas
 
+_FRAME_FIELDS = (
+    "id",
+    "check",
+    "severity",
+    "dimension",
+    "key",
+    "column",
+    "fact_table",
+    "incident",
+    "accepted",
+    "status",
+)
+
 
 class Impact(Part):
     """The facts inside a damaged window, each counted once."""
@@ -125,21 +138,14 @@ class AuditResult(Result):
         """One row per listed finding, or per fact table where it has an impact on several."""
         import pandas
 
-        fields = [
-            "id",
-            "check",
-            "severity",
-            "dimension",
-            "key",
-            "column",
-            "fact_table",
-            "incident",
-            "accepted",
-            "status",
-        ]
         records = [
-            [*(getattr(finding, name) for name in fields), *impact]
+            {name: getattr(finding, name) for name in _FRAME_FIELDS} | _frame_cells(impact)
             for finding in self.findings
-            for impact in [(i.table, i.rows, i.measure and Decimal(i.measure)) for i in finding.impact] or [[None] * 3]
+            for impact in (*finding.impact,) or (None,)
         ]
-        return pandas.DataFrame(records, columns=[*fields, "impact_table", "impact_rows", "measure"], dtype=object)
+        return pandas.DataFrame(records, columns=[*_FRAME_FIELDS, *_frame_cells(None)], dtype=object)
+
+
+def _frame_cells(impact: Impact | None) -> dict[str, Any]:
+    measure = Decimal(impact.measure) if impact and impact.measure else None
+    return {"impact_table": impact and impact.table, "impact_rows": impact and impact.rows, "measure": measure}

@@ -21,6 +21,7 @@ from .values import FOREVER, HIGH_DATES_FROM, cell
 
 __all__ = ["FOREVER", "BoundDimension", "BoundFacts", "bind"]
 
+_ANY = frozenset(Kind)
 _TIMES = INSTANTS | {Kind.NULL}
 
 
@@ -186,7 +187,7 @@ class BoundDimension:
 
     @cached_property
     def _surrogate_as_text(self) -> bool:
-        return values.meet_as_text([side.surrogate for side in (self, *self.facts) if side.surrogate])
+        return values.meet_as_text(list(filter(None, [self.surrogate, *(facts.surrogate for facts in self.facts)])))
 
     def _joinable(self, described: Column, as_text: bool) -> Node:
         if as_text:
@@ -242,7 +243,7 @@ def _fact_names(links: Sequence[FactLink]) -> list[str]:
     return names
 
 
-def _optional(relation: Relation, wanted: str | None, role: str, kinds: Collection[Kind] = Kind) -> Column | None:
+def _optional(relation: Relation, wanted: str | None, role: str, kinds: Collection[Kind] = _ANY) -> Column | None:
     return None if wanted is None else _typed(relation, wanted, role, kinds)
 
 
@@ -271,7 +272,7 @@ def _refuse_contradictions(bound: BoundDimension) -> None:
         )
     # These refuse a current_value or an unknown_member that does not fit its column.
     if bound.engine.path != "streamed":
-        for facts in (None, *bound.facts):
-            bound.is_placeholder(facts)
+        for side in (None, *bound.facts):
+            bound.is_placeholder(side)
         if bound.current_flag:
             values.is_set(bound.engine, bound.current_flag, bound.conventions.current_value)

@@ -23,7 +23,7 @@ from .scope import Scope, narrow
 from .screens import Screening
 from .selection import Selection
 from .source import source_differences
-from .stages import Stages
+from .stages import Stages, whole
 from .values import INSTANT
 
 _SAMPLED_KEYS = 500
@@ -96,7 +96,7 @@ class Examination:
             damage=at(self.damage, "d"),
         )
         for id_, target, subject, signature in self.stages.stream(query):
-            yield self._subject(in_hex(id_), self.selection.targets[target].topic, subject, f"{int(signature):x}")
+            yield self._subject(in_hex(id_), self.selection.targets[target].topic, subject, f"{whole(signature):x}")
 
     def key(self, topic: Topic, subject: str) -> Row | None:
         """A subject as a report shows it, under the names that the conventions use."""

@@ -10,7 +10,7 @@ from . import values
 from .binding import BoundDimension, BoundFacts
 from .building import at, col, named, union_all
 from .selection import Target
-from .stages import Stages
+from .stages import Stages, whole
 
 # Facts that agree on `group` are one row, so DISTINCT takes each once however many windows hold it.
 _HITS = """
@@ -77,12 +77,12 @@ class Exposure:
         return [
             Impact(
                 table=link.name,
-                rows=int(rows),
+                rows=whole(rows),
                 measure=values.measure_text(Decimal(str(amount)), link.measure) if link.measure else None,
                 measure_column=link.link.measure,
             )
             for link, rows, amount in zip(self._links, sums[::2], sums[1::2], strict=True)
-            if (link is only if only else link.event_time or rows)
+            if (link is only if only else link.event_time or whole(rows))
         ]
 
     def _exposed(

@@ -10,6 +10,7 @@ from ..probe.opening import open_side
 from ..probe.relation import Relation
 from ..probe.session import Session
 from ..probe.transfer import is_local, pull
+from ..probe.types import Kind
 from .binding import BoundDimension, bind
 from .checks import CHECKS
 from .source import source_spec
@@ -51,15 +52,24 @@ def _readable(bound: BoundDimension, relations: Sequence[Relation], database: En
     if not in_place:
         if any(relation.engine.path == "pushdown" for relation in relations):
             session.warn(f"{bound.name} joins files to tables, so the tables were copied to this machine.")
-        table = with_types(_local(table), conventions, relations[0])
+        spelled = [*conventions.business_key, conventions.surrogate_key, conventions.current_flag]
+        table = with_types(_local(table), conventions, table, spelled)
         facts = [
-            with_types(_local(_linked_columns(relation, link)), link, relation)
+            with_types(_local(_linked_columns(relation, link)), link, relation, _text_keys(link, conventions, table))
             for relation, link in zip(facts, conventions.facts, strict=True)
         ]
         if database and any(relation.engine is database for relation in (table, *facts)):
             # Only the database's own cursor knows its tables by their short names. Any cursor can read a file.
             table, *facts = (replace(relation, engine=database) for relation in (table, *facts))
     return bind(bound.name, conventions, table, facts)
+
+
+def _text_keys(link: FactLink, conventions: Dimension, table: Relation) -> list[str | None]:
+    """The facts' key columns that are joined to text. Joined to a number, 7.0 is 7."""
+    pairs = zip(
+        [link.surrogate_key, *link.business_key], [conventions.surrogate_key, *conventions.business_key], strict=False
+    )
+    return [theirs for theirs, ours in pairs if ours and table.column(ours).type.kind is Kind.TEXT]
 
 
 def _local(relation: Relation) -> Relation:

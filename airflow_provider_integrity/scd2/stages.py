@@ -61,7 +61,12 @@ class Stages:
 
     def counts(self, query: Node) -> list[int]:
         """The one row of a query of counts and sums."""
-        return [int(Decimal(str(value or 0))) for value in self.rows(query)[0]]
+        return [whole(value) for value in self.rows(query)[0]]
 
     def has_rows(self, rows: Node) -> bool:
         return bool(self.rows(sql("SELECT 1 FROM $rows LIMIT 1", rows=at(rows, "r"))))
+
+
+def whole(total: object) -> int:
+    """A sum of integers, however the driver gives it. The sum of no rows is 0."""
+    return int(Decimal(str(total or 0)))

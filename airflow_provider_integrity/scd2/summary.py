@@ -5,12 +5,11 @@ from typing import Literal
 
 from ..model.audit_result import CheckResult, DimensionSummary
 from ..probe.engines.base import Engine
-from ..probe.sql import sql
 from .binding import BoundDimension
-from .building import at, present
 from .checks import CHECKS, Check
 from .examination import Examination
 from .listing import Listing
+from .whole_table import count_members
 
 
 def dimension_summary(declared: BoundDimension, listing: Listing, database: Engine | None) -> DimensionSummary:
@@ -24,7 +23,7 @@ def dimension_summary(declared: BoundDimension, listing: Listing, database: Engi
         path=path,
         rows=examination.profile.rows,
         keys=examination.members,
-        keys_in_scope=_keys_in_scope(examination),
+        keys_in_scope=count_members(examination.scope.rows, examination.stages) if examination.scope else None,
         impact=listing.joint_impact(),
         conventions=conventions.model_dump(mode="json", exclude_defaults=True)
         | conventions.model_dump(mode="json", include={"interval", "open_end", "deletes"}),
@@ -66,13 +65,3 @@ def warnings(examination: Examination) -> Iterator[str]:
 def _partly_run(examination: Examination, check: Check) -> str | None:
     names = ", ".join(link.name for link in examination.selection.links_left_out(check))
     return f"it did not run on {names}, as it needs {' and '.join(check.link_needs)}" if names else None
-
-
-def _keys_in_scope(examination: Examination) -> int | None:
-    if examination.scope is None:
-        return None
-    touched, has_key = at(examination.scope.touched, "r"), present(examination.bound.keys())
-    count = examination.stages.counts(
-        sql("SELECT COUNT(*) FROM $touched WHERE $has_key", touched=touched, has_key=has_key)
-    )
-    return min(count[0], examination.members)

@@ -1,5 +1,6 @@
 """Give types to the columns of text files, and of engines that keep their dates as text."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from ..model.conventions import Dimension, FactLink
@@ -23,12 +24,22 @@ def assume_types(relation: Relation, part: Dimension | FactLink) -> Relation:
     return replace(relation, columns=columns)
 
 
-def with_types(local: Relation, part: Dimension | FactLink, original: Relation) -> Relation:
-    """A cell that cannot be read as its column's role needs is bad input. It never becomes NULL."""
+def with_types(
+    local: Relation, part: Dimension | FactLink, original: Relation, spelled: Iterable[str | None]
+) -> Relation:
+    """A cell that cannot be read as its column's role needs is bad input. It never becomes NULL.
+
+    The `spelled` columns get no type that would change how a cell is written: 1.1 and 1.10 are different keys.
+    """
     needed = _needed_types(local, part) if _is_loose(original, part) else {}
     if local.untyped:
         inferred = local.untyped.infer([described.name for described in local.columns])
-        lossless = {name: of for name, of in inferred.items() if _may_be_typed(local, part, name, of)}
+        kept = {local.column(name).name for name in spelled if name}
+        lossless = {
+            name: of
+            for name, of in inferred.items()
+            if not of.as_text and (name not in kept or of.kind in (Kind.INTEGER, Kind.DATE))
+        }
         typed = local.untyped.read_as({**lossless, **needed})
         for name in needed:
             if typed.column(name).type.kind is Kind.TEXT:
@@ -49,14 +60,6 @@ def _needed_types(relation: Relation, part: Dimension | FactLink) -> dict[str, C
         roles = {"event_time": INSTANT, **({"measure": _NUMBER} if relation.untyped else {})}
     found = [(relation.column(name, role), of) for role, of in roles.items() if (name := getattr(part, role))]
     return {described.name: of for described, of in found if described.type.kind is Kind.TEXT}
-
-
-def _may_be_typed(relation: Relation, part: Dimension | FactLink, name: str, of: ColumnType) -> bool:
-    """Keys such as 1.1 and 1.10, or Y and yes, name different members, and a current_value may be any word."""
-    keys = filter(None, [*part.business_key, part.surrogate_key, getattr(part, "current_flag", None)])
-    if of.as_text:  # it has two readings, and is only compared
-        return False
-    return of.kind in (Kind.INTEGER, Kind.DATE) or name not in {relation.column(key).name for key in keys}
 
 
 def _with_dates(relation: Relation, names: list[str]) -> Relation:

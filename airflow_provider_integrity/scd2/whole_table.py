@@ -1,6 +1,6 @@
 """What is asked of a dimension as a whole: its size, its open ends, and whether its tracked columns ever change."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ..probe.engines.base import Engine
@@ -72,7 +72,7 @@ def unchanging_columns(bound: BoundDimension, samples: Iterable[BoundDimension],
     return list(unchanging)
 
 
-def _any_change(bound: BoundDimension, hashes: list[Node]) -> Node:
+def _any_change(bound: BoundDimension, hashes: Sequence[Node]) -> Node:
     names = [hashed.alias for hashed in hashes]
     per_key = sql(
         "SELECT $changes FROM $members GROUP BY $key",

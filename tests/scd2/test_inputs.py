@@ -71,7 +71,7 @@ def test_a_table_meets_a_file_either_way_round(new_database, tmp_path, engine):
     create(database, "dim", DATES, OVERLAP)
     create(database, "sales", {"id": "VARCHAR", "sold_at": "DATE", "amount": "DECIMAL(9,2)"}, [("1", FEB, 2.5)])
     (tmp_path / "dim.csv").write_text("id,valid_from,valid_to\n1,2025-01-01,2025-03-01\n1,2025-02-01,\n")
-    (tmp_path / "sales.csv").write_text("id,sold_at,amount\n1,2025-02-01,2.50\n")
+    (tmp_path / "sales.csv").write_text("id,sold_at,amount\n1.0,2025-02-01,2.50\n")
     for conventions in (
         dimension(facts=[{"file": str(tmp_path / "sales.csv"), **LINK}]),
         dimension(file=str(tmp_path / "dim.csv"), facts=[{"table": "sales", **LINK}]),

@@ -21,7 +21,7 @@ WINDOW_CHECKS = (
                 [
                     (f"{_AFTER_AN_OPEN_ONE} AND previous_tracked = tracked", Cause.MERGE_RAN_TWICE),
                     (_AFTER_AN_OPEN_ONE, Cause.VERSIONS_NOT_CLOSED),
-                    ("$lasts_a_zone_offset", Cause.TIME_ZONE_SHIFT),
+                    ("prior_end < end_at AND $lasts_a_zone_offset", Cause.TIME_ZONE_SHIFT),
                 ],
                 # A version that has been closed since then holds the time of that later load.
                 loaded="CASE WHEN is_open = 0 AND loaded >= end_at THEN start_at ELSE loaded END",
