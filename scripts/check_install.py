@@ -33,6 +33,7 @@ def run(folder: Path, program: str, *arguments: object) -> str:
         "AIRFLOW_HOME": str(folder / "airflow"),
         "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
         "PATH": f"{folder / 'env/bin'}{os.pathsep}{os.environ['PATH']}",
+        "PYTHONDONTWRITEBYTECODE": "",
         "PYTHONPATH": "",
     }
     command = [str(folder / "env/bin" / program), *map(str, arguments)]

@@ -46,7 +46,7 @@ def uv(*arguments: object) -> None:
 def install(environment: Path, *requirements: object, python: object = sys.executable) -> None:
     if not (environment / "bin/python").exists():
         uv("venv", "--python", python, environment)
-    uv("pip", "install", "--compile-bytecode", "--python", environment, *requirements)
+    uv("pip", "install", "--python", environment, *requirements)
 
 
 @cache
@@ -101,8 +101,8 @@ def without_unbuildable() -> list[object]:
 
 
 def install_package(*requirements: object) -> None:
-    install(VENV, *requirements)
     # Where Python is told to write no bytecode, each run of the command would compile the source again.
+    install(VENV, "--compile-bytecode", *requirements)
     run(VENV / "bin/python", "-m", "compileall", "-q", "airflow_provider_integrity")
 
 
@@ -132,7 +132,11 @@ def servers() -> None:
         ("Chromium", is_installed("chromium", "chromium-browser"), lambda: from_debian("chromium")),
         ("Trino", is_installed("trino-server"), lambda: from_conda_forge(TOOLS / "trino", "trino-server=434")),
         ("Compose", is_installed("docker-compose"), lambda: from_conda_forge(TOOLS / "compose", "docker-compose")),
-        ("dbt", (TOOLS / "dbt/bin/dbt").exists(), lambda: install(TOOLS / "dbt", "--group", "dbt")),
+        (
+            "dbt",
+            (TOOLS / "dbt/bin/dbt").exists(),
+            lambda: install(TOOLS / "dbt", "--compile-bytecode", "--group", "dbt"),
+        ),
     ]
     for what, present, step in needs:
         if not present:
@@ -140,7 +144,7 @@ def servers() -> None:
 
 
 def peers() -> None:
-    install(TOOLS / "peers", "--group", "peers")
+    install(TOOLS / "peers", "--compile-bytecode", "--group", "peers")
 
 
 if __name__ == "__main__":
