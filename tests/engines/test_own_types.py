@@ -216,3 +216,13 @@ def test_instants_shift_to_the_microsecond(engine, new_database):
         moved = [opened.shift(opened.instant_literal(start), step) for step in steps]
         texts = [opened.text(one, ColumnType(Kind.TIMESTAMP, precision=6)) for one in moved]
         assert opened.rows(opened.query("SELECT 1 AS one").select(texts)) == [tuple(str(start + by) for by in steps)]
+
+
+@pytest.mark.parametrize("named", [{"table": "joined"}, {"query": "SELECT * FROM joined"}])
+def test_mariadb_keeps_the_rows_that_a_users_join_matches_on_null(named, mysql):
+    mysql.execute(
+        "CREATE TABLE t AS SELECT seq % 7 AS k, IF(seq % 2, NULL, DATE '2026-03-08') AS day FROM seq_1_to_60;"
+        " CREATE VIEW joined AS SELECT a.k FROM t AS a JOIN t AS b ON a.k = b.k AND a.day <=> b.day;"
+        " CREATE TABLE loaded AS SELECT * FROM joined"
+    )
+    assert reconcile(Side(mysql.url, **named), Side(mysql.url, "loaded")).verdict == "match"

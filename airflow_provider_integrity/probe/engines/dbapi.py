@@ -44,6 +44,7 @@ class DbApiEngine(Engine):
 
     def __init__(self, session: "Session", connect: Connect, label: str, *, writable: bool = False) -> None:
         self.label, self.connect, self.writable = label, connect, writable
+        self._closed = False
         super().__init__(session, self._connected(), label)
         with self.translating():
             self.prepare()
@@ -116,7 +117,7 @@ class DbApiEngine(Engine):
         except BaseException as error:
             # Without the cancel, a driver would read the rest of the rows in order to close.
             steps = [self.cancel] if isinstance(error, GeneratorExit) else []
-            for step in [*steps, cursor.close, self.recover]:
+            for step in [] if self._closed else [*steps, cursor.close, self.recover]:
                 with suppress(Exception):  # a lost connection must not hide the first error
                     step()
             raise
@@ -144,6 +145,10 @@ class DbApiEngine(Engine):
             weight = sum(_BYTES_PER_CELL + _length(cell) for row in sample for cell in row) / len(sample)
             size = min(BATCH_ROWS, size * 10, int(_BATCH_BYTES / (weight + 1)) + 1)
         self.session.pause(0)  # some drivers end a cancelled result as if it were whole
+
+    def close(self) -> None:
+        self._closed = True
+        super().close()
 
     def describe(self, source: Node) -> list[Column]:
         with self.translating():

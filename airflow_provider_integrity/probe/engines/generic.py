@@ -3,7 +3,6 @@
 import pickle
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
@@ -88,8 +87,8 @@ class GenericEngine(DbApiEngine):
         readers = [ColumnReader(described, relation.label) for described in relation.columns]
         spool = self.session.workspace.folder / f"{uuid4().hex}.rows"
         try:
-            with spool.open("wb") as file, closing(self.batches(relation.select([sql("*")]))) as batches:
-                for batch in batches:
+            with spool.open("wb") as file:
+                for batch in self.batches(relation.select([sql("*")])):
                     by_column = zip(readers, zip(*batch, strict=True), strict=True)
                     pickle.dump([reader.read(cells) for reader, cells in by_column], file)
         except OSError as error:

@@ -8,7 +8,9 @@ from importlib.util import find_spec
 from math import ceil
 from typing import Any
 
-from ..sql import Node, name, number, verbatim
+from sqlglot import exp
+
+from ..sql import Node, name, number, sql, string, verbatim
 from ..types import Column, ColumnType, Kind
 from .dbapi import CONNECT_SECONDS, Connect, DbApiEngine, Fault
 from .mysql_types import OVERFLOW, STRING_CODES, canonical_text, logical_type
@@ -23,10 +25,10 @@ _SETTINGS = (
     "sql_auto_is_null = 0",
     "autocommit = 1",
     "max_sort_length = 65536",  # sorts and windows see no more of a value than this
-    "sort_buffer_size = GREATEST(@@sort_buffer_size, 33554432)",
-    "net_write_timeout = GREATEST(@@net_write_timeout, 3600)",
+    "sort_buffer_size = CAST(GREATEST(@@sort_buffer_size, 33554432) AS UNSIGNED)",
+    "net_write_timeout = CAST(GREATEST(@@net_write_timeout, 3600) AS UNSIGNED)",
 )
-_MARIADB_SETTINGS = ("join_cache_level = 8", "join_buffer_size = GREATEST(@@join_buffer_size, 16777216)")
+_HASH_JOINS = ("join_cache_level = 8", "join_buffer_size = CAST(GREATEST(@@join_buffer_size, 16777216) AS UNSIGNED)")
 # Out of room, shut down, locked, killed, timed out, and the client's own codes for a lost connection.
 _PASSING_CODES = {
     1021, 1037, 1040, 1041, 1053, 1114, 1158, 1159, 1160, 1161, 1203, 1205, 1213, 1226, 1317, 1412, 1927, 1969, 3024,
@@ -58,10 +60,11 @@ class MySqlEngine(DbApiEngine):
             self.connection.set_charset_collation("utf8mb4", "utf8mb4_general_ci")
         version, self._connection_id = self.execute("SELECT VERSION(), CONNECTION_ID()")[0]
         mariadb = "mariadb" in version.lower()
+        self._joins_by_hash = mariadb
         self._collation = verbatim("utf8mb4_nopad_bin" if mariadb else "utf8mb4_0900_bin")
         wait = max(1, ceil(self.session.settings.lock_wait))
         waits = (f"lock_wait_timeout = {wait:d}", f"innodb_lock_wait_timeout = {wait:d}")
-        self.execute(f"SET SESSION {', '.join((*_SETTINGS, *waits, *_MARIADB_SETTINGS * mariadb))}")
+        self.execute(f"SET SESSION {', '.join((*_SETTINGS, *waits, *_HASH_JOINS * mariadb))}")
         self.execute("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ")
         if not self.writable:
             self.execute("START TRANSACTION READ ONLY")
@@ -75,6 +78,26 @@ class MySqlEngine(DbApiEngine):
     def recover(self) -> None:
         if getattr(self.connection, "unread_result", False):
             self.connection.consume_results()
+
+    def describe(self, source: Node) -> list[Column]:
+        # MariaDB's hash joins speed up the audit but lose the NULLs that `<=>` matches, which a user's SQL may do.
+        with self.translating():
+            if self._joins_by_hash and self._holds_users_sql(source):
+                self._joins_by_hash = False
+                self.execute("SET SESSION join_cache_level = 2")
+        return super().describe(source)
+
+    def _holds_users_sql(self, source: Node) -> bool:
+        if not isinstance(source, exp.Table):
+            return source.find(exp.NullSafeEQ, exp.NullSafeNEQ) is not None
+        if not isinstance(source.this, exp.Identifier):
+            return True
+        kinds = sql(
+            "SELECT table_type FROM information_schema.tables WHERE table_schema = $schema AND table_name = $table",
+            schema=string(source.db) if source.db else verbatim("DATABASE()"),
+            table=string(source.name),
+        )
+        return ("VIEW",) in self.execute(self.render(kinds))
 
     def columns(self, source: str) -> list[Column]:
         with self.cursor() as cursor:

@@ -49,9 +49,8 @@ class SqliteEngine(GenericEngine):
         if not isinstance(source, exp.Table):
             return columns
         with self.translating():
-            declared = dict(
-                self.execute(f"SELECT name, type FROM pragma_table_xinfo({self.render(string(source.name))})")
-            )
+            rows = self.execute(f"SELECT name, type FROM pragma_table_xinfo({self.render(string(source.name))})")
+        declared = {row[0]: row[1] for row in rows}
         return [Column(column.name, _hinted(declared.get(column.name, "").upper())) for column in columns]
 
     def tables(self) -> list[tuple[str, ...]]:

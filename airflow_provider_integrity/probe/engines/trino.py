@@ -68,6 +68,8 @@ class TrinoEngine(DbApiEngine):
         self._begin()
 
     def close(self) -> None:
+        with suppress(Exception):  # closing an HTTP client ends no query
+            self.cancel()
         self._end()
         super().close()
 
