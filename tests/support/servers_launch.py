@@ -111,7 +111,7 @@ def run_mysql():
     installer = find_program("MariaDB", "mariadb-install-db")
     with _folder("mysql") as folder:
         port = free_port()
-        shared = ["--no-defaults", f"--datadir={folder / 'data'}", "--innodb-log-file-size=16M"]
+        shared = ["--no-defaults", f"--datadir={folder / 'data'}", f"--tmpdir={folder}", "--innodb-log-file-size=16M"]
         shared += ["--innodb-flush-log-at-trx-commit=0", *["--user=root"] * (os.geteuid() == 0)]
         setup = [installer, *shared, "--auth-root-authentication-method=normal", "--skip-test-db"]
         subprocess.run([*setup, f"--basedir={daemon.parents[1]}"], check=True, capture_output=True, cwd=folder)
