@@ -11,7 +11,7 @@ import pytest
 
 from airflow_provider_integrity import IntegrityError, reconcile
 from airflow_provider_integrity.model.errors import InputError, RefusedError
-from airflow_provider_integrity.probe.files import limits, text_scan
+from airflow_provider_integrity.probe.files import csv_rows, limits, text_scan
 from tests.support.cases import CASES, LOCAL_ENGINES, check_case, engines_of, local_side, side_at
 from tests.support.files import read
 
@@ -122,6 +122,7 @@ PACKED = "".join(f"{number},x\n" for number in range(5000)).encode()
     [
         ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "line 3: the row has 2 cells, but the header has 3"),
         ("a,b\n1,2,3\n4,5,6\n7,8,9\n", "line 2: the row has 3 cells"),
+        ("a,b\nx,y,z\nu,v,w\n", "line 2: the row has 3 cells"),
         (LONG + "2,a,b\n", "line 602: the row has 3 cells"),
         (LONG + "Smith, John,\n", "line 602: the row has 3 cells"),
         (LONG + "Smith, John,\\N\n", "line 602: the row has 3 cells"),
@@ -162,6 +163,11 @@ def test_limits(write):
     with pytest.raises(RefusedError, match="line 2: the row is longer than the limit of 16 MiB"):
         read(write("a,b\n1," + "x" * limits.MAX_ROW_BYTES))
     assert read(write(LONG + "2," + "x" * 3_000_000))["note"][-1] == "x" * 3_000_000
+
+
+def test_a_quote_that_only_a_wrong_delimiter_leaves_open_is_no_long_row(write, monkeypatch):
+    monkeypatch.setattr(csv_rows, "MAX_ROW_BYTES", 50)
+    assert read(write('a,b\n1,"x;"\n' + "2,y\n" * 20)).rows[0] == ("1", "x;")
 
 
 def test_the_result_says_how_the_file_was_read(write):
@@ -217,3 +223,14 @@ def test_clean_files_need_neither_pyarrow_nor_pandas(write, tmp_path):
     )
     write(CLEAN)
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "match set()\n"
+
+
+def test_options_as_people_type_them_in_yaml(write):
+    spec = write(
+        "key: id\nsource_read:\n  Delimiter: tab\n  quote: none\n  null_values: [NULL, '']\n  thousands: none\n"
+        "  date_order: DMY\n  columns:\n    ok: {true_values: on, false_values: no}\n    note: {null_values: NULL}\n",
+        "spec.yml",
+    )
+    source = write('id\tn\tday\tok\tnote\n1\t1,500\t03/04/2026\ton\tNULL\n2\tNULL\t\tno\t"x\n', "a.csv")
+    target = write('id,n,day,ok,note\n1,1.5,2026-04-03,true,\n2,,,false,"""x"\n', "b.csv")
+    assert reconcile(source, target, spec).differences == []

@@ -5,6 +5,8 @@ import os
 import threading
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from airflow_provider_integrity import Settings, reconcile
@@ -90,6 +92,14 @@ def test_a_file_that_changes_during_the_run_gives_no_verdict(write, tmp_path, fa
         reconcile(tmp_path / "t", write("id,v\n1,a\n"), settings=at_the_comparison(actions[fault]))
 
 
+@pytest.mark.parametrize("columns", [{"id": [2]}, {"other": ["x"]}])
+def test_a_parquet_file_that_is_replaced_gives_no_verdict_even_if_it_now_matches(write, tmp_path, columns):
+    pq.write_table(pa.table({"id": [1]}), path := tmp_path / "t.parquet")
+    pq.write_table(pa.table(columns), new := tmp_path / "new.parquet")
+    with pytest.raises(TransientError, match=r"t.parquet changed during the run"):
+        reconcile(path, write("id\n2\n"), settings=at_the_comparison(lambda: new.replace(path)))
+
+
 def test_a_full_disk_is_named_and_leaves_nothing(write, tmp_path, monkeypatch):
     path, open_path = write("id,v\n1,é\n".encode("utf-16")), Path.open
     (scratch := tmp_path / "scratch").mkdir()
@@ -115,6 +125,8 @@ def test_an_object_store_is_read_like_a_disk(s3):
         s3.filesystem.pipe(f"{s3.name}/{key}", text.encode())
     for path in ("t", "t/", "t/*/*.csv", "t/**"):
         assert read(StoredFiles(f"{s3.url}/{path}", s3.filesystem)).rows == [("1", "1"), ("2", "2")]
+    folder = StoredFiles(f"{s3.url}/t", s3.filesystem)
+    assert reconcile(folder, folder).verdict == "match"
     with pytest.raises(InputError, match=f"no file or folder at {s3.url}/t2/d.csv. Did you mean 'c.csv'"):
         read(StoredFiles(f"{s3.url}/t2/d.csv", s3.filesystem))
     stored = StoredFiles(f"{s3.url}/t2/c.csv", s3.filesystem)

@@ -137,6 +137,10 @@ def test_a_unit_is_dropped_only_when_named(cells):
     ("written", "options", "held"),
     [
         ("1|2|NULL", {}, "BIGINT"),
+        ("|" * 30 + "NULL|2", {}, "BIGINT"),
+        *(("1|" * 30 + code, {}, "VARCHAR") for code in ("007", "1e5", "+1", "2 ", "2x", "1.")),
+        ("2026-01-02|" * 30 + "soon", {}, "VARCHAR"),
+        ("Y|N|" * 15 + "T", {}, "VARCHAR"),
         ("1.50|1e-07|1.0E3", {}, "DECIMAL(11,7)"),
         ("1.5|NaN", {}, "text for decimal"),
         ("1|2", {"infer_types": False}, "VARCHAR"),

@@ -82,6 +82,11 @@ def test_an_ambiguous_cell_is_named_by_its_row(workbook):
         read(workbook(Data=[["note", "day"], ["two\nlines", None], ["x", "03/04/2026"]]), {"day": "DATE"})
 
 
+def test_a_point_is_not_trusted_beside_numbers_typed_with_commas(workbook):
+    with pytest.raises(InputError, match=r"column 'qty'.* Set decimal"):
+        read(workbook(Data=[["qty", "amount"], ["1.200", "1.250,50"]]), dict.fromkeys(["qty", "amount"], "DECIMAL"))
+
+
 def test_a_damaged_workbook_is_refused(workbook, write):
     path = workbook(Data=[["id"], [1]])
     for damaged in (write(path.read_bytes()[:-100], "cut.xlsx"), patched(path, b"</sheetData>", b"")):

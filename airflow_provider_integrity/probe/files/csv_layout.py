@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
-from ...model.errors import InputError
+from ...model.errors import InputError, RefusedError
 from ...model.reading import ReadOptions
 from .csv_rows import Dialect, Quoted, QuoteError, is_blank, is_empty, used_width
 from .limits import check_names
@@ -98,7 +98,10 @@ def _guess(part: Part, delimiter: str, skipped: int, read: ReadOptions) -> _Gues
 def _sample(part: Part, dialect: Dialect, skipped: int, strict: bool = False) -> list[_Row]:
     """The first rows that are not blank, as far as this dialect can read them."""
     rows: list[_Row] = []
-    with part.path.open(encoding="utf-8", newline="") as file, suppress(*(() if strict else (QuoteError,))):
+    with (
+        part.path.open(encoding="utf-8", newline="") as file,
+        suppress(*(() if strict else (QuoteError, RefusedError))),
+    ):
         size = 0
         filled = (_Row(*row) for row in dialect.rows(file, part.name, skipped) if not is_blank(row[1]))
         for row in islice(filled, _SAMPLE_ROWS):
@@ -117,7 +120,7 @@ def _header_row(rows: Sequence[_Row]) -> int:
     for at, row in enumerate(top):
         if used_width(row.cells) >= width:
             if _reads_as_names(row.cells):
-                return at
+                return at - _is_short_header(rows, at)
             break
     for at, row in enumerate(top[1:], 1):  # a block of `label,value` lines, set apart by a blank one
         apart = row.line > top[at - 1].line + 1
@@ -125,6 +128,14 @@ def _header_row(rows: Sequence[_Row]) -> int:
             return at
     filled = [sum(not is_empty(cell) for cell in row.cells) for row in top]
     return next((at for at, row in enumerate(top) if filled[at] > 1 and not _reads_as_values(row.cells)), 0)
+
+
+def _is_short_header(rows: Sequence[_Row], at: int) -> bool:
+    """Whether the row before is a header that lacks a name, and no title. Among words alone, nothing shows a title."""
+    above = rows[at - 1]
+    adjacent = at > 0 and above.line + 1 == rows[at].line and len(above.cells) + 1 == len(rows[at].cells) > 2
+    named = all(cell and cell == cell.strip() for cell in above.cells)
+    return adjacent and named and all(_reads_as_names(row.cells) for row in rows[at - 1 :])
 
 
 def _reads_as_names(cells: Sequence[str]) -> bool:

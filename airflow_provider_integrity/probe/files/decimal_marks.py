@@ -28,7 +28,7 @@ class DecimalMarks:
     @property
     def trusts_points(self) -> bool:
         # Semicolons are the delimiter where the comma is the decimal mark.
-        return self.typed or ("," not in self._shown and (";" not in self._delimiter or "." in self._shown))
+        return "," not in self._shown and (";" not in self._delimiter or "." in self._shown)
 
     def mark(self, has_commas: bool) -> str | None:
         """The decimal mark for a column that both readings fit, if the file leaves no doubt."""

@@ -3,19 +3,17 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
-
-from sqlglot import exp
 
 from ...model.reading import COUNTED_DATES, Spelling
 from ..relation import Relation
-from ..sql import Node, column, sql, string
+from ..sql import Node, column, string
 from ..types import TEXT, ColumnType, Kind
 from . import spellings
 from .plain_cells import BOOLEAN, DATE, Facts, gather
 from .respelling import AMOUNTS, Cells
 
+_FIRST_ROWS = 20
 _NO_VALUES = ColumnType(Kind.NULL, "NULL")
 _ANY_NUMBER = ColumnType(Kind.DECIMAL, "DECIMAL")
 _NUMBER = r"[-−(]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?[-)]?"
@@ -26,35 +24,35 @@ _CODE = r"^\s*[-−(]?0\d|^\s*\+|^\s*-?\d+[eE]\d+\s*$|\.\s*$|^\s+\d+\s*$|^\d+\s+
 
 def likely_types(rows: Relation, spelled: Mapping[str, Spelling]) -> dict[str, ColumnType]:
     """For each column, the only kind that it could have, told by its first cells. All the others must bear that out."""
-    top = replace(rows, source=exp.Subquery(this=rows.select([sql("*")]).limit(1000)))
-    facts = gather(top, {name: _examples(rows, name) for name in spelled})
-    facts |= gather(rows, {name: _examples(rows, name) for name in spelled if facts[name]["first"] is None})
-    return {name: _likely_type(facts[name], spelling) for name, spelling in spelled.items()}
+    top = rows.engine.rows(rows.select([column(name) for name in spelled]).limit(_FIRST_ROWS)) if spelled else []
+    examples = {name: {row[at] for row in top if _is_telling(row[at])} for at, name in enumerate(spelled)}
+    later = gather(rows, {name: _any_example(rows, name) for name, cells in examples.items() if not cells})
+    types = {}
+    for name, spelling in spelled.items():
+        found = {_type_of(cell, spelling) for cell in examples[name] or filter(None, [later[name]["example"]])}
+        if name in later and not later[name]["cells"]:
+            types[name] = _NO_VALUES
+        else:
+            types[name] = found.pop() if len(found) == 1 and spelling.infer_types is not False else TEXT
+    return types
 
 
-def _examples(rows: Relation, name: str) -> dict[str, Node]:
-    engine = rows.engine
-    bare = spellings.trimmed(engine, column(name))
-    telling = engine.native(
-        "CASE WHEN NOT {null} AND NOT {special} THEN {v} END",
-        null=spellings.among(engine, bare, spellings.NULL_MARKERS),
-        special=spellings.fits(engine, bare, spellings.NOT_FINITE),
-        v=column(name),
+def _is_telling(cell: str | None) -> bool:
+    """NULL markers and NaN could stand in a column of any kind."""
+    return (
+        cell is not None and cell.strip() not in spellings.NULL_MARKERS and not re.fullmatch(spellings.NOT_FINITE, cell)
     )
-    return {
-        "first": engine.native("min({v})", v=telling),
-        "last": engine.native("max({v})", v=telling),
-        "cells": engine.native("count({v})", v=column(name)),
-    }
 
 
-def _likely_type(facts: Facts, spelling: Spelling) -> ColumnType:
-    if not facts["cells"]:
-        return _NO_VALUES
-    if facts["first"] is None or spelling.infer_types is False:
-        return TEXT
-    first, last = (_type_of(facts[end], spelling) for end in ("first", "last"))
-    return first if first == last else TEXT
+def _any_example(rows: Relation, name: str) -> dict[str, Node]:
+    engine, cell = rows.engine, column(name)
+    example = engine.native(
+        "any_value(CASE WHEN NOT {null} AND NOT {special} THEN {cell} END)",
+        null=spellings.among(engine, engine.native("trim({cell})", cell=cell), spellings.NULL_MARKERS),
+        special=spellings.fits(engine, cell, spellings.NOT_FINITE),
+        cell=cell,
+    )
+    return {"example": example, "cells": engine.native("count({cell})", cell=cell)}
 
 
 def _type_of(raw: str, spelling: Spelling) -> ColumnType:

@@ -20,7 +20,8 @@ CHUNK_BYTES = 4 * 2**20
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 # Such a folder also holds the files of earlier versions, which only its log tells from the live ones.
 _TABLE_LOGS = {"_delta_log": "a Delta Lake", ".hoodie": "a Hudi"}
-_VERSION_FIELDS = ("size", "ETag", "etag", "generation", "LastModified", "last_modified", "mtime")
+# Tags come first, since a store may give a time more finely in a listing than for one object.
+_VERSION_FIELDS = ("ETag", "etag", "generation", "LastModified", "last_modified", "mtime")
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,7 @@ class _Store(_Disk):
 
     def version(self, path: str) -> object:
         info = self._system.info(path)
-        return [info.get(name) for name in _VERSION_FIELDS]
+        return info["size"], next((str(info[name]).strip('"') for name in _VERSION_FIELDS if info.get(name)), None)
 
     def name(self, path: str) -> str:
         return f"{self._url.partition('://')[0]}://{path}" if "://" in self._url else path
