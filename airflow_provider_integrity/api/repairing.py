@@ -141,8 +141,9 @@ class _Run:
         # First, since a DuckDB file that is open for reading cannot also be opened for writing.
         self._writing: Engine | None = None if writing is None else open_database(session, writing, writable=True)
         self._reading = None if database is None else open_database(session, database)
-        writer = own_writer(self._reading)
-        self._logbook = self._reading and writer and find_logbook(self._reading, writer, conventions, undo_schema)
+        self._logbook: Logbook | None = None
+        if self._reading and (writer := own_writer(self._reading)):
+            self._logbook = find_logbook(self._reading, writer, conventions, undo_schema)
 
     def plan(self, scope: Scope, dialect: str | None) -> tuple[Plan, RepairResult]:
         reading = self._reading

@@ -117,7 +117,7 @@ def _copy_facts(
     linked = [facts.surrogate, *facts.key, facts.event_time, facts.measure]
     columns = list(dict.fromkeys(described for described in linked if described))
     # A date and a timestamp can be equal while their texts differ, so facts cannot be picked by them.
-    pairs = zip([*bound.key, bound.surrogate], [*(facts.key or [None] * len(bound.key)), facts.surrogate], strict=True)
+    pairs = [*zip(bound.key, facts.key, strict=False), (bound.surrogate, facts.surrogate)]
     all_facts = any(a and b and {a.type.kind, b.type.kind} == {Kind.DATE, Kind.TIMESTAMP} for a, b in pairs)
 
     def batches() -> Iterator[list[Texts]]:

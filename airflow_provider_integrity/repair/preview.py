@@ -41,7 +41,7 @@ class _Previewer:
     def __init__(self, bound: BoundDimension, writer: Writer, findings: Sequence[Finding]) -> None:
         self._bound, self._writer = bound, writer
         self._table, *fact_tables = (
-            writer.render(writer.table(written_name(place, bound.engine.dialect)))
+            writer.render(writer.table(written_name(place, bound.engine)))
             for place in (bound.conventions, *bound.conventions.facts)
         )
         self._facts = {facts.name: (facts, table) for facts, table in zip(bound.facts, fact_tables, strict=True)}

@@ -147,7 +147,7 @@ def find_logbook(engine: Engine, writer: Writer, conventions: Conventions, undo_
         if len(parts) != 1 or not parts[0].name.strip():
             raise InputError(f"The undo_schema must be the name of one schema, not {undo_schema!r}.")
         return Logbook(engine, writer, engine.stored_name(parts[0]))
-    schemas = set()
+    schemas: set[str] = set()
     for dimension in conventions.dimensions.values():
         with suppress(InputError):  # a missing table matters only if it is in scope, and the audit then says so
             schemas.update(stored_table(engine, writer, dimension.table)[1].home[:1] if dimension.table else ())

@@ -93,6 +93,7 @@ def read_rows(
 def _may_be_among(relation: Relation, described: Column, texts: set[str | None]) -> Node:
     """A test that holds no text of the user's. It may let other rows through."""
     engine, value = relation.engine, column(described.name, "t")
+    subject: Node
     present = [text for text in texts if text is not None]
     if described.type.kind is Kind.INTEGER and not described.type.as_text:
         subject, integers = value, [int(text) for text in present if text.removeprefix("-").isdecimal()]

@@ -91,10 +91,10 @@ def locate(audited: BoundDimension, database: Engine | None) -> Site:
     return Site(bound, target, [stored for _, stored in facts])
 
 
-def written_name(place: Located, dialect: str) -> tuple[str, ...]:
+def written_name(place: Located, engine: Engine) -> tuple[str, ...]:
     """What a script calls a table or a file, without asking the database."""
     if place.table:
-        return tuple(part.name for part in table_name(place.table, dialect))
+        return tuple(map(engine.stored_name, table_name(place.table, engine.dialect)))
     return (PurePath(place.file or "").name.split(".")[0].strip("*") or "dimension",)
 
 
@@ -102,7 +102,7 @@ def _stored(place: Located, audited: Relation, database: Engine | None) -> tuple
     writer = own_writer(database)
     if database is None or writer is None or place.table is None:
         obstacle = "is in a database that repairs cannot write to" if place.table else "is a file"
-        return audited, Table(written_name(place, "duckdb"), audited.columns, obstacle=obstacle)
+        return audited, Table(written_name(place, audited.engine), audited.columns, obstacle=obstacle)
     return stored_table(database, writer, place.table)
 
 

@@ -25,7 +25,7 @@ def survey(
     session: Session, conventions: Conventions, database: Engine | None, scope: Scope, book: Logbook | None
 ) -> Plan:
     in_scope = {name: conventions.dimensions[name] for name in scope.dimensions}
-    dimensions, ids = [], set()
+    dimensions, ids = [], set[str]()
     for bound in open_dimensions(session, conventions.model_copy(update={"dimensions": in_scope}), database):
         session.progress(f"auditing {bound.name}")
         examination = examine(bound)

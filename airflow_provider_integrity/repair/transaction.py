@@ -39,11 +39,11 @@ class Transaction:
             if not writer.ddl_commits:
                 self.logbook.create()
             yield
+            self._commit()
         except BaseException:
             with suppress(Exception):  # if the connection is lost, the server rolls back by itself
                 list(engine.fetch("ROLLBACK"))
             raise
-        self._commit()
 
     def _commit(self) -> None:
         try:

@@ -89,7 +89,7 @@ def _attempt(
         for label, edit in edits.items():
             transaction.prepare(edit, label)
         jobs.append((part, members, edits))
-    undone, overtaken = Undone(left_out=left_out), set()
+    undone, overtaken = Undone(left_out=left_out), set[Member]()
     with transaction.locking([part.target.table for part in parts]):
         if logbook.last(digest) != latest:
             raise RefusedError(f"Another run has just undone {digest}. This one changed nothing.")

@@ -39,8 +39,8 @@ def test_a_failure_at_each_step(warehouse, monkeypatch):
     def apply_until_it_works(plan, digest, logbook, actor):
         """One plan serves every try. The rows are read on the connection that failed, which sees its own leftovers."""
         engine = logbook.engine
-        for step in itertools.count():
-            engine.session.settings = interrupted(step, fail)
+        while True:
+            engine.session.settings = interrupted(len(failures), fail)
             try:
                 return apply_plan(plan, digest, logbook, actor)
             except EngineError as error:

@@ -8,6 +8,8 @@ from .postgres import PostgresWriter
 from .snowflake import SnowflakeWriter
 from .trino import TrinoWriter
 
+__all__ = ["WRITERS", "Writer", "writer_for"]
+
 WRITERS: dict[str, type[Writer]] = {
     writer.dialect: writer for writer in (DuckDBWriter, PostgresWriter, MySQLWriter, SnowflakeWriter, TrinoWriter)
 }

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from sqlglot import exp
+
 from ..engines.base import Engine
 from ..sql import Node, string, verbatim
 from ..types import NESTED, ColumnType, Kind
 from .base import Writer, names_where
-from .edits import Table
+from .edits import Edit, Table
 
 _THE_TABLE = "table_catalog = CURRENT_DATABASE() AND table_schema = {schema} AND table_name = {table}"
 _TABLE = f"SELECT table_schema, table_name, table_type FROM information_schema.tables WHERE {_THE_TABLE}"
@@ -23,6 +25,9 @@ class SnowflakeWriter(Writer):
     untested = True
     ddl_commits = True
 
+    def work_table(self, edit: Edit, label: str) -> exp.Table:
+        return self.table([f"integrity_{label}"])  # in the session's schema: a temporary table needs no right there
+
     def spelling(self, value: Node, of: ColumnType) -> Node:
         if of.kind in NESTED or of.kind is Kind.JSON:
             return verbatim(self.native("MD5(TO_JSON({value}))", value=value))
@@ -30,7 +35,8 @@ class SnowflakeWriter(Writer):
         return super().spelling(value, of) if of.kind is Kind.TEXT else value
 
     def identify(self, engine: Engine) -> str:
-        return "/".join(map(str, self.ask(engine, "SELECT CURRENT_ACCOUNT(), CURRENT_DATABASE()")[0]))
+        account = getattr(engine.connection, "account", "")  # the emulator has none
+        return f"{str(account).lower()}/{self.ask(engine, 'SELECT CURRENT_DATABASE()')[0][0]}"
 
     def inspect(self, engine: Engine, table: Table) -> Table:
         schema = string(table.parts[-2]) if table.parts[1:] else verbatim("CURRENT_SCHEMA()")
