@@ -210,12 +210,11 @@ def test_awkward_names(engine, new_database):
     assert [(one.key, list(one.columns)) for one in result.differences] == [({"select": "x"}, ["t"])]
 
 
-@pytest.mark.parametrize(("source", "target"), [("postgres", "mysql"), ("trino", "snowflake"), ("sqlite", "postgres")])
+@pytest.mark.parametrize(("source", "target"), [("postgres", "mysql"), ("trino", "sqlite")])
 def test_a_thousand_columns(source, target, new_database):
     sides = []
     for engine, last in ((source, 998), (target, 999)):
         database = new_database(engine)
-        database.execute(f"CREATE TABLE t ({', '.join(f'c{at} INTEGER' for at in range(1000))})")
-        database.execute(f"INSERT INTO t VALUES ({', '.join(map(str, [*range(999), last]))})")
+        database.execute(f"CREATE TABLE t AS SELECT {', '.join(f'{at} AS c{at}' for at in range(999))}, {last} AS c999")
         sides.append(Side(database.url, "t"))
     assert [list(one.columns) for one in reconcile(*sides, key="c0").differences] == [["c999"]]

@@ -40,6 +40,7 @@ _WITH_A_POINT = {
     Kind.TIMESTAMP: "CONCAT(CAST({v} AS DATETIME(6)))",
     Kind.TIME: "CONCAT(CAST({v} AS TIME(6)))",
 }
+_READS_BACK = " WHEN CAST(LEAST(ABS({c}), 3.4028234663852886e38) AS FLOAT) = ABS({v} + 0e0) THEN {c}"
 _SMALLEST_FLOAT_PLACE = 45
 
 
@@ -82,22 +83,20 @@ def _shortest(engine: DbApiEngine, single: Node) -> Node:
         )
         template = "(CONCAT(ROUND({v} * POW(10, {places})), 'e', 0 - {places}) + 0e0)"
         candidates.append(engine.native(template, v=single, places=places))
-    tries = "".join(
-        engine.render(engine.native(" WHEN CAST({c} AS FLOAT) = {v} + 0e0 THEN {c}", c=candidate, v=single))
-        for candidate in candidates[:-1]
-    )
+    tries = "".join(engine.render(engine.native(_READS_BACK, c=candidate, v=single)) for candidate in candidates[:-1])
     template = "CASE WHEN {v} = 0 THEN 0e0{tries} ELSE {last} END"
     return engine.native(template, v=single, tries=verbatim(tries), last=candidates[-1])
 
 
 def _plain(engine: DbApiEngine, double: Node) -> Node:
     """A double's text with no exponent. The server writes one only where zeros must be added to the digits."""
-    printed = engine.native("CONCAT({v})", v=double)
+    # Outside JSON, MySQL drops digits to keep a double within 22 characters.
+    printed = engine.native("NULLIF(REPLACE(SUBSTRING(JSON_ARRAY({v}), 2), ']', ''), 'null')", v=double)
     return engine.native(
-        "CASE WHEN LOCATE('e', {printed}) = 0 THEN {printed} ELSE CONCAT(IF({v} < 0, '-', ''), IF({power} < 0,"
-        " CONCAT('0.', REPEAT('0', -1 - {power}), {digits}), RPAD({digits}, {power} + 1, '0'))) END",
+        "CASE WHEN LOCATE('e', {printed}) = 0 THEN TRIM(TRAILING '.0' FROM {printed}) ELSE CONCAT(IF({v} < 0, '-', ''),"
+        " IF({power} < 0, CONCAT('0.', REPEAT('0', -1 - {power}), {digits}), RPAD({digits}, {power} + 1, '0'))) END",
         v=double,
         printed=printed,
         power=engine.native("CAST(SUBSTRING_INDEX({printed}, 'e', -1) AS SIGNED)", printed=printed),
-        digits=engine.native("REPLACE(SUBSTRING_INDEX(ABS({v}), 'e', 1), '.', '')", v=double),
+        digits=engine.native("REPLACE(REPLACE(SUBSTRING_INDEX({printed}, 'e', 1), '.', ''), '-', '')", printed=printed),
     )
