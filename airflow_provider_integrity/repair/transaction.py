@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from copy import copy
 
 from ..model.errors import IntegrityError, TransientError
+from ..probe.sql import string
 from ..probe.writers.base import run
 from ..probe.writers.edits import Edit, Table
 from .record import Logbook
@@ -16,6 +17,8 @@ class Transaction:
         self.engine = logbook.engine
         self.writer = copy(logbook.writer)
         self.writer.work_schema = logbook.schema
+        # An engine may try out its hash function on first use, and a failed try would spoil an open transaction.
+        self.engine.digest(string(""))
         if self.writer.ddl_commits:
             logbook.create()
 
