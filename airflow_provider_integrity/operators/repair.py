@@ -98,7 +98,7 @@ class RepairPlanOperator(IntegrityOperator):
         }
         if undo:
             return publisher.publish(self._undo(context, undo, common))
-        scope = {
+        scope: dict[str, Any] = {
             "only": as_names(self.only),
             "exclude": as_names(self.exclude),
             "close_gaps": as_flag("close_gaps", self.close_gaps),
