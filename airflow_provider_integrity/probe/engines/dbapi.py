@@ -110,8 +110,8 @@ class DbApiEngine(Engine):
         """Make the connection usable again after a statement failed or was left unread."""
 
     @contextmanager
-    def cursor(self, cursor: Any = None) -> Iterator[Any]:
-        cursor = self.new_cursor() if cursor is None else cursor
+    def cursor(self) -> Iterator[Any]:
+        cursor = self.new_cursor()
         try:
             yield cursor
         except BaseException as error:

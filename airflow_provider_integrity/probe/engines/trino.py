@@ -19,6 +19,7 @@ _PASSING_NAMES = (
 )  # fmt: skip
 _STATEMENT_NAMES = ("_NOT_FOUND", "_DENIED", "SYNTAX_ERROR", "TYPE_MISMATCH", "_NAME", "_AGGREGATE", "COMPILER_ERROR")
 _FIELDS_PER_METHOD = 16
+_MAX_ARGUMENTS = 100
 
 
 class TrinoEngine(DbApiEngine):
@@ -155,11 +156,10 @@ class TrinoEngine(DbApiEngine):
     def portable_hash(self, texts: Sequence[Node]) -> Node:
         parts = [self.field(text) for text in texts]
         # An expression is compiled to one JVM method, of 64 kB at most. A lambda gets a method of its own.
-        while len(parts) > _FIELDS_PER_METHOD:
-            groups = [parts[at : at + _FIELDS_PER_METHOD] for at in range(0, len(parts), _FIELDS_PER_METHOD)]
+        size = max(_FIELDS_PER_METHOD, len(parts) // _MAX_ARGUMENTS + 1)
+        if len(parts) > size:
+            groups = [parts[at : at + size] for at in range(0, len(parts), size)]
             parts = [self.native("transform(ARRAY[0], _ -> {text})[1]", text=self.concat(group)) for group in groups]
-            if len(parts) <= 100:
-                break
         return self.digest(self.concat(parts))
 
     def digest(self, text: Node) -> Node:
