@@ -118,7 +118,9 @@ def is_approximate(measure: Column) -> bool:
 def summable(engine: Engine, value: Node, measure: Column) -> Node:
     """A measure as a decimal, so that its sum neither overflows nor depends on the order of the rows."""
     if not is_approximate(measure):
-        return value if measure.type.kind is Kind.DECIMAL else sql("CAST($value AS DECIMAL(38, 0))", value=value)
+        # With no decimal place, a driver may take the sum for an integer and hand a wide one over as a float.
+        whole = measure.type.kind is not Kind.DECIMAL or measure.type.scale == 0
+        return sql("CAST($value AS DECIMAL(38, 1))", value=value) if whole else value
     return sql(
         "CASE WHEN ABS(CAST($value AS DOUBLE)) < 1e24 THEN CAST($text AS DECIMAL(38, 10)) END",
         value=value,
