@@ -62,7 +62,11 @@ class Exposure:
             exposed=at(self._table, "x"),
             faults=[col(name, "x") for name in self._faults],
         )
-        sums = [named(sql("COALESCE(SUM($each), 0)", each=col(name)), name) for name in self._sums]
+        measures = [measure for link in self._links for measure in (None, link.measure)]
+        sums = [
+            named(sql("COALESCE($total, 0)", total=values.total(col(name), measure)), name)
+            for name, measure in zip(self._sums, measures, strict=True)
+        ]
         return sql("SELECT $by, $sums FROM $hits GROUP BY $by", by=groups, sums=sums, hits=at(hits, "hits"))
 
     def weights(self) -> list[Node]:
@@ -103,7 +107,8 @@ class Exposure:
             faults=list(map(named, faults, self._faults)),
             placed=at(placed, "p"),
         )
-        own = {f"facts_{index}": sql("SUM(facts)"), f"amount_{index}": sql("SUM(amount)")}
+        measure = self._links[index].measure
+        own = {f"facts_{index}": sql("SUM(facts)"), f"amount_{index}": values.total(col("amount"), measure)}
         return sql(
             "SELECT $link AS link, $group, $sums FROM $marked GROUP BY $group",
             link=number(index),

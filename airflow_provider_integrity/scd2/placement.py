@@ -37,10 +37,11 @@ def place(bound: BoundDimension, link: BoundFacts, facts: Node, stages: Stages) 
     """
     fact = [*(f"k{index}" for index in range(len(link.key))), *["sk"] * bool(link.surrogate)]
     fact += ["event_at", "on_placeholder"]
+    amount = values.summable(bound.engine, col("amount"), link.measure) if link.measure else number(0)
     rows = sql(
-        "SELECT $fact, COUNT(*) AS facts, SUM($amount) AS amount FROM $facts GROUP BY $fact",
+        "SELECT $fact, COUNT(*) AS facts, $total AS amount FROM $facts GROUP BY $fact",
         fact=[col(name) for name in fact],
-        amount=values.summable(bound.engine, col("amount"), link.measure) if link.measure else number(0),
+        total=values.total(amount, link.measure),
         facts=at(facts, "f"),
     )
     if link.key:
