@@ -1,9 +1,12 @@
 """Canonical texts as the values of a report."""
 
+import re
+
 from ..model.result import Cell
 from .types import ColumnType, Kind
 
 _LARGEST_SAFE_INTEGER = 2**53
+_FINITE = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
 
 def report_cell(text: str | None, of: ColumnType) -> Cell:
@@ -12,8 +15,8 @@ def report_cell(text: str | None, of: ColumnType) -> Cell:
         return None
     if of.kind is Kind.BOOLEAN and text in ("0", "1"):
         return text == "1"
-    finite = text[-1:].isdigit()
-    if of.kind is Kind.INTEGER and text.removeprefix("-").isdecimal() and len(text) < 20:
+    finite = _FINITE.fullmatch(text)  # a group's label may be text that could not be read as a number
+    if of.kind is Kind.INTEGER and finite and "." not in text and len(text) < 20:
         return int(text) if abs(int(text)) <= _LARGEST_SAFE_INTEGER else text
     if of.kind is Kind.FLOAT and finite:
         return float(text)

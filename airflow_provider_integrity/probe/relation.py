@@ -44,11 +44,11 @@ class Relation:
 
     def derive(self, values: Sequence[tuple[Column, Node]]) -> "Relation":
         """A relation of new columns, each computed from this one's."""
-        query = self.select([aliased(value, described.name) for described, value in values])
+        query = self.select([aliased(value, described.alias or described.name) for described, value in values])
         return replace(self, source=exp.Subquery(this=query), columns=tuple(described for described, _ in values))
 
     def only(self, columns: Sequence[Column]) -> "Relation":
-        return self.derive([(described, column(described.name)) for described in columns])
+        return self.derive([(described, column(described.alias or described.name)) for described in columns])
 
     def find(self, wanted: str) -> Column | None:
         """The column of that name. Letter case counts only where it tells two columns apart."""
@@ -66,6 +66,11 @@ class Relation:
             return found
         hint = nearest(wanted, (described.name for described in self.columns))
         raise InputError(f"The {role} {wanted!r} is not in {self.label}. {hint}")
+
+    def cell(self, wanted: str) -> Node:
+        """The column of that name, for a query on this relation."""
+        described = self.column(wanted)
+        return column(described.alias or described.name)
 
     @cached_property
     def _by_name(self) -> dict[str, list[Column]]:

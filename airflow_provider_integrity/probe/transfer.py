@@ -1,6 +1,6 @@
 """Bring a relation's rows into the workspace, exactly and in bounded memory."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -79,7 +79,15 @@ def _revived(texts: Relation, columns: Sequence[Column]) -> Relation:
             values.append((Column(described.name, held), engine.native("CAST({v} AS {t})", v=cast, t=verbatim(zoned))))
         else:
             values.append((Column(described.name, revived.type), cast))
-    return texts.derive(values)
+    return texts.derive(list(_told_apart(values)))
+
+
+def _told_apart(values: Sequence[tuple[Column, Node]]) -> Iterator[tuple[Column, Node]]:
+    taken = set()
+    for index, (described, value) in enumerate(values):
+        is_twin = described.name.lower() in taken
+        taken.add(described.name.lower())
+        yield replace(described, alias=f"{described.name} (twin {index})") if is_twin else described, value
 
 
 def _cast(texts: Relation, cell: Node, of: ColumnType) -> Node:

@@ -62,6 +62,8 @@ class Column:
     type: ColumnType
     meant: ColumnType | None = None
     """For a TEXT column of a text file: the type that most of its cells have, when some cannot be read as it."""
+    alias: str | None = None
+    """Its name in SQL, where the workspace would take its own name for another column's, as with `a` and `A`."""
 
 
 class NoPortableFormError(Exception):

@@ -42,7 +42,8 @@ def judge_aggregate(
         )
     groups = {*values[SOURCE], *values[TARGET]}
     failed = {labels for labels in groups if not _agree(aggregate, types, values, labels)}
-    if failed and (excused := failed & _groups_with_the_same_rows(plan, aggregate, groups, rows_agree)):
+    excusable = failed and _is_excusable(plan, aggregate, types)
+    if excusable and (excused := failed & _groups_with_the_same_rows(plan, aggregate, groups, rows_agree)):
         failed -= excused
         if not any(of.kind is Kind.FLOAT for of in types):
             plan.session.warn(
@@ -76,21 +77,35 @@ def _agree(aggregate: PlannedAggregate, types: list[ColumnType], values: Values,
     return is_within(source, target, Fraction(aggregate.spec.absolute), Fraction(aggregate.spec.relative))
 
 
+def _is_excusable(plan: Plan, aggregate: PlannedAggregate, types: list[ColumnType]) -> bool:
+    """One expression over the same rows can differ only by the engines' arithmetic, or by the order of a float sum.
+
+    But text such as 007 is the same as 7 only to the row comparison: an expression may rightly tell them apart.
+    """
+    source, target = aggregate.expressions
+    if source.tree != target.tree:
+        return False
+    rounds = any(of.kind is Kind.FLOAT for of in types) or source.tree.find(exp.Avg, exp.Div) is not None
+    kinds = [{of.kind for of in pair.types(plan.relations)} for pair in _columns_read(plan, aggregate)]
+    return rounds or not any(Kind.TEXT in both and len(both) > 1 for both in kinds)
+
+
+def _columns_read(plan: Plan, aggregate: PlannedAggregate) -> list[ColumnPair]:
+    return [plan.names.pair(name, "column") for name in aggregate.expressions[SOURCE].columns]
+
+
 def _groups_with_the_same_rows(
     plan: Plan, aggregate: PlannedAggregate, groups: set[Labels], rows_agree: bool
 ) -> set[Labels]:
-    """One expression over the same rows can differ only by the engines' arithmetic, or by the order of a float sum."""
-    source, target = aggregate.expressions
-    if source.tree != target.tree:
-        return set()
-    read = [plan.names.pair(name, "column") for name in source.columns]
+    read = _columns_read(plan, aggregate)
+    as_read = [replace(pair, rule=Rule(timezone=pair.rule.timezone)) for pair in read]  # expressions obey no other rule
     compared = {pair.names for pair in plan.pairs}
-    exactly = all(pair.rule == Rule() for pair in read) and not any(pair.rule.tolerates for pair in aggregate.groups)
+    exactly = read == as_read and not any(pair.rule.tolerates for pair in aggregate.groups)
     if rows_agree and exactly and all(pair.names in compared for pair in (*read, *aggregate.groups)):
         return groups
     if not read or not all(common_type(*pair.types(plan.relations)) for pair in read):
         return set()
-    fingerprints = Fingerprints.of(plan.relations, [replace(pair, rule=Rule()) for pair in read])
+    fingerprints = Fingerprints.of(plan.relations, as_read)
     if fingerprints.unhashable or not _is_inexact(plan, aggregate, read):
         return set()
     sums = plan.on_both(lambda side: _checksums_by_group(plan, aggregate, fingerprints, side))

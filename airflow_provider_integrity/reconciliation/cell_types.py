@@ -1,22 +1,22 @@
 """Give a text file's columns their types, from the other side or from their own cells."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from ..model.spec import Rule
 from ..probe.forms import common_type
 from ..probe.relation import Relation
-from ..probe.types import TEXT, ColumnType, Kind
+from ..probe.types import TEXT, Column, ColumnType, Kind
 from .columns import SOURCE, TARGET, Names, Relations
 
 _NO_TYPE = (Kind.TEXT, Kind.NULL)
 
 
 def with_types(relations: Relations, used: Mapping[Names, Rule], computed: set[Names]) -> Relations:
-    """`used` is every column that the run reads, and `computed` those that a filter or aggregate does."""
+    """`used` is every column that the run reads, and `computed` those that a filter, aggregate or cutoff does."""
     if not any(relation.untyped for relation in relations):
         return relations
-    known = [_known_types(relations, side, used) for side in (SOURCE, TARGET)]
+    known = [_known_types(relations, side, used, computed) for side in (SOURCE, TARGET)]
     both_text = all(relation.untyped for relation in relations)
     wanted: list[dict[str, ColumnType]] = [{}, {}]
     meant: list[dict[str, ColumnType]] = [{}, {}]
@@ -33,18 +33,23 @@ def with_types(relations: Relations, used: Mapping[Names, Rule], computed: set[N
                 wanted[side][name] = typed[side] if len(typed) == 2 and _alike(typed) else typed[0]
             elif typed and names in computed:
                 meant[side][name] = typed[0]
-            elif both_text and names in computed and all(of.kind is Kind.NULL for of in types):
+            elif names in computed and all(of.kind is Kind.NULL for of in types):
                 wanted[side][name] = types[0]
     source, target = (_read(relations[side], wanted[side], meant[side]) for side in (SOURCE, TARGET))
     return source, target
 
 
-def _known_types(relations: Relations, side: int, used: Mapping[Names, Rule]) -> dict[str, ColumnType]:
+def _known_types(relations: Relations, side: int, used: Iterable[Names], computed: set[Names]) -> dict[str, ColumnType]:
     """A typed side's own types. A text file's are inferred only where the other side cannot say."""
     relation, other = relations[side], relations[1 - side]
     if not relation.untyped:
         return {described.name: described.type for described in relation.columns}
-    unsaid = [name for names in used if (name := names[side]) and (other.untyped or names[1 - side] is None)]
+
+    def is_unsaid(names: Names) -> bool:
+        theirs = names[1 - side]
+        return bool(other.untyped) or not theirs or (names in computed and other.column(theirs).type.kind is Kind.NULL)
+
+    unsaid = [name for names in used if (name := names[side]) and is_unsaid(names)]
     return relation.untyped.infer(unsaid) if unsaid else {}
 
 
@@ -58,8 +63,6 @@ def _read(relation: Relation, wanted: Mapping[str, ColumnType], meant: Mapping[s
     if not relation.untyped:
         return relation
     typed = relation.untyped.read_as(wanted)
-    columns = [
-        replace(described, type=TEXT, meant=meant[described.name]) if described.name in meant else described
-        for described in typed.columns
-    ]
-    return replace(typed, columns=tuple(columns), untyped=None)
+    marked = {name: Column(name, of) for name, of in wanted.items() if of.kind is Kind.NULL}
+    marked |= {name: Column(name, TEXT, meant=of) for name, of in meant.items()}
+    return replace(typed, columns=tuple(marked.get(held.name, held) for held in typed.columns), untyped=None)

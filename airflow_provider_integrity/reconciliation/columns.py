@@ -8,7 +8,6 @@ from ..model.spec import Rule, SideName, Spec
 from ..probe.forms import Facing, common_type
 from ..probe.portable import Operand
 from ..probe.relation import Relation
-from ..probe.sql import column
 from ..probe.types import INSTANTS, NUMBERS, ColumnType, Kind
 
 SOURCE, TARGET = 0, 1
@@ -43,7 +42,9 @@ class ColumnPair:
     def operands(self, relations: Relations) -> list[Operand]:
         types = self.types(relations)
         return [
-            Operand(relation.engine, column(name), Facing(types[side], types[1 - side], side == SOURCE, self.rule))
+            Operand(
+                relation.engine, relation.cell(name), Facing(types[side], types[1 - side], side == SOURCE, self.rule)
+            )
             for side, (relation, name) in enumerate(zip(relations, self.names, strict=True))
         ]
 
@@ -101,7 +102,7 @@ class ColumnMap:
     def compared(self) -> list[ColumnPair]:
         """The key's columns, then the others. With no key, every column is part of it."""
         spec = self._spec
-        excluded = {self.resolve(name, "excluded column") for name in spec.exclude}
+        excluded = set(map(self._excluded, spec.exclude))
         keys = {pair.names: pair for pair in (self.pair(name, "key column", is_key=True) for name in spec.key)}
         if clash := next((pair for names, pair in keys.items() if names in excluded), None):
             raise InputError(f"Column {clash.name!r} is part of the key, so it cannot be excluded.")
@@ -117,6 +118,13 @@ class ColumnMap:
             reason = "cannot apply to a key column" if keys else "needs a key, to know which two rows to compare"
             raise InputError(f"The tolerance on {tolerant.name!r} {reason}.")
         return pairs
+
+    def _excluded(self, name: str) -> Names:
+        """Where a rename leaves the target's column of this name unpaired, no other name could reach that one."""
+        names = self.resolve(name, "excluded column")
+        namesake = self._target.find(name)
+        is_shadowed = all(names) and namesake and namesake.name not in self._targets.values()
+        return (None, namesake.name) if namesake and is_shadowed else names
 
     def _counterparts(self) -> dict[str, str]:
         renamed = {

@@ -55,7 +55,7 @@ def export_keys(comparison: Comparison, location: Location) -> None:
 
 
 def _key(differences: Differences, index: int, *, typed: bool) -> Node:
-    """In its own type, where both sides have the same one."""
+    """In its own type, where both sides have the same one and Parquet's can hold it: it has no 0000-00-00."""
     cell, engine = differences.key_cell(index), differences.settled.engine
     if not typed:
         return _inert(cell)
@@ -65,7 +65,9 @@ def _key(differences: Differences, index: int, *, typed: bool) -> Node:
         return cell
     if types[SOURCE].kind is Kind.BINARY:
         return engine.native("unhex({cell})", cell=cell)
-    return engine.native("CAST({cell} AS {type})", cell=cell, type=verbatim(str(stored)))
+    cast = engine.native("TRY_CAST({cell} AS {type})", cell=cell, type=verbatim(str(stored)))
+    fits = differences.settled.select([sql("COUNT($cell) = COUNT($cast)", cell=cell, cast=cast)])
+    return cast if engine.rows(fits)[0][0] else cell
 
 
 def _inert(text: Node) -> Node:

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from ..model.errors import InputError
-from ..probe.engines.duckdb_types import storage_type
+from ..probe.forms import Facing
 from ..probe.guard import checked_expression
+from ..probe.portable import Operand
 from ..probe.relation import Relation
-from ..probe.sql import TEMPLATE_DIALECT, Node, any_of, column, sql, verbatim
-from ..probe.types import INSTANTS, NUMBERS, Column, ColumnType, Kind
-from .columns import ColumnMap, Names
+from ..probe.sql import TEMPLATE_DIALECT, Node, any_of, column
+from ..probe.types import Kind
+from .column_values import ColumnValue
+from .columns import SOURCE, ColumnMap, Names, Relations
+from .one_meaning import with_one_meaning
 
 
 @dataclass(frozen=True)
@@ -21,28 +24,36 @@ class Expression:
     side: int
     columns: dict[str, Names]
     """By the name as written."""
+    names: ColumnMap
     is_override: bool
 
-    def bind(self, relation: Relation) -> Node:
-        root = exp.Paren(this=self.tree.copy())
+    def bind(self, relations: Relations) -> Node:
+        values = self._values(relations)
+
+        def kind_of(node: Node) -> Kind | None:
+            return values[node.name].kind if _is_own_column(node) else None
+
+        now = relations[self.side].engine.session.started_at
+        root = exp.Paren(this=self.tree.copy()) if self.is_override else with_one_meaning(self.tree, kind_of, now)
         for reference in _own_columns(root):
-            described = self._column(relation, reference.name)
-            # An override is the user's own SQL for that engine, so its collation is theirs to choose.
-            as_stored = self.is_override and not _is_read_from_text(described)
-            reference.replace(column(described.name) if as_stored else _value(relation, described))
+            reference.replace(values[reference.name].node(as_text=_takes_text(reference.parent)))
         return root
 
-    def bind_filter(self, relation: Relation) -> Node:
+    def bind_filter(self, relations: Relations) -> Node:
         """A cell that cannot be read is a difference, so the filter must not hide its row."""
-        unreadable = [
-            sql("$cell IS NOT NULL AND $value IS NULL", cell=column(described.name), value=_value(relation, described))
-            for described in (self._column(relation, name) for name in self.columns)
-            if _is_read_from_text(described)
-        ]
-        return any_of([self.bind(relation), *unreadable])
+        unreadable = (value.unreadable() for value in self._values(relations).values())
+        return any_of([self.bind(relations), *filter(None, unreadable)])
 
-    def _column(self, relation: Relation, written: str) -> Column:
-        return relation.column(self.columns[written][self.side] or written)
+    def _values(self, relations: Relations) -> dict[str, ColumnValue]:
+        own, other = relations[self.side], relations[1 - self.side]
+        values = {}
+        for written, names in self.columns.items():
+            described = own.column(names[self.side] or written)
+            counterpart = other.column(name) if (name := names[1 - self.side]) else described
+            facing = Facing(described.type, counterpart.type, self.side == SOURCE, self.names.rule(names))
+            operand = Operand(own.engine, own.cell(described.name), facing)
+            values[written] = ColumnValue(described, operand, self.is_override)
+        return values
 
 
 def parse(
@@ -60,7 +71,7 @@ def parse(
     for reference in _own_columns(tree):
         names.on_side(reference.name, side, f"{what}'s column")
         columns[reference.name] = names.resolve(reference.name, "column")
-    return Expression(tree, side, columns, override is not None)
+    return Expression(tree, side, columns, names, override is not None)
 
 
 def check_aggregates(expression: Expression, what: str) -> None:
@@ -85,22 +96,14 @@ def _as_struct_field(node: Node, relation: Relation) -> Node:
 
 
 def _own_columns(tree: Node) -> list[exp.Column]:
-    return [node for node in tree.find_all(exp.Column) if not node.find_ancestor(exp.Select)]
+    return [node for node in tree.find_all(exp.Column) if _is_own_column(node)]
 
 
-def _is_read_from_text(described: Column) -> bool:
-    return bool(described.meant) or (described.type.as_text and described.type.kind in NUMBERS | INSTANTS)
+def _is_own_column(node: Node) -> bool:
+    return isinstance(node, exp.Column) and not node.find_ancestor(exp.Select)
 
 
-def _value(relation: Relation, described: Column) -> Node:
-    cell = column(described.name)
-    if _is_read_from_text(described):
-        wide = verbatim(_wide_type(described.meant or described.type))
-        return relation.engine.native("TRY_CAST({cell} AS {type})", cell=cell, type=wide)
-    return relation.engine.text(cell, described.type) if described.type.kind is Kind.TEXT else cell
-
-
-def _wide_type(of: ColumnType) -> str:
-    if of.kind in (Kind.INTEGER, Kind.DECIMAL):
-        return f"DECIMAL(38,{min(max(of.scale or 0, 10), 20):d})"
-    return "TIMESTAMPTZ" if of.kind in INSTANTS else storage_type(of) or "VARCHAR"
+def _takes_text(node: Node | None) -> bool:
+    if isinstance(node, exp.Cast):
+        return node.to.is_type(*exp.DataType.TEXT_TYPES)
+    return isinstance(node, exp.DPipe | exp.Concat | exp.ConcatWs | exp.Like | exp.ILike)

@@ -4,13 +4,13 @@ from dataclasses import replace
 from functools import partial
 
 from ..probe.engines.duckdb_text import read_text
-from ..probe.forms import exact_form
+from ..probe.forms import Facing, exact_form
 from ..probe.portable import Operand
 from ..probe.relation import Relation
 from ..probe.sql import Node, aliased, column, sql, string
 from ..probe.transfer import pull
 from ..probe.types import NUMBERS, ColumnType, Kind
-from .columns import SOURCE, TARGET, Relations
+from .columns import SIDES, SOURCE, TARGET, Relations
 from .differences import Differences, changed_column, exact_column, shown_column
 from .narrow import suspect_pieces
 from .plan import Plan
@@ -28,7 +28,7 @@ _UNEVEN_KEYS = """
            ARG_MIN(source_id, mark) FILTER (WHERE in_source > in_target) AS source_id,
            ARG_MIN(target_id, mark) FILTER (WHERE in_target > in_source) AS target_id,
            BOOL_OR(in_source > in_target) AND BOOL_OR(in_target > in_source) AS drifted,
-           BOOL_OR(late) AS late, BOOL_AND(in_target = 2 * in_source) AS doubled,
+           COALESCE(BOOL_OR(late), FALSE) AS late, BOOL_AND(in_target = 2 * in_source) AS doubled,
            SUM((in_source - in_target) * (mark >> 8)) AS surplus
     FROM distinct_rows GROUP BY $keys
     HAVING BOOL_OR(in_source <> in_target) OR SUM(in_source) > 1
@@ -56,6 +56,7 @@ def judge(plan: Plan, relations: Relations, rows: int) -> Differences:
         else:
             workspace.engine.rows(sql("INSERT INTO $table SELECT * FROM ($found)", table=table.source, found=found))
         _warn_of_repeats(plan, keys)
+        _warn_of_unreadable_times(plan, texts)
         for scratch in (*texts, keys):
             workspace.drop(scratch)
     assert table is not None
@@ -83,7 +84,14 @@ def _is_respelled(operands: list[Operand]) -> bool:
     source, target = (operand.facing for operand in operands)
     kinds = {source.own.kind, target.own.kind}
     plain = kinds <= NUMBERS or (len(kinds) == 1 and not source.own.fields and not source.as_json)
-    return not plain or any(facing.normalises or facing.zone for facing in (source, target))
+    return not plain or any(facing.normalises or facing.zone or _is_refitted(facing) for facing in (source, target))
+
+
+def _is_refitted(facing: Facing) -> bool:
+    """Whether a float's exact form may not be its shortest decimal, which is what a tolerance measures."""
+    own, other = facing.own, facing.other
+    two_widths = own.kind is other.kind is Kind.FLOAT and own.bits != other.bits
+    return facing.rule.tolerates and (two_widths or facing.meets_integers)
 
 
 def _stored_column(index: int) -> str:
@@ -91,14 +99,16 @@ def _stored_column(index: int) -> str:
 
 
 def _is_late(plan: Plan, relation: Relation, side: int) -> Node:
+    """NULL for a cell that cannot be read as a time."""
     name = plan.cutoff[side]
     if plan.spec.cutoff is None or name is None:
         return sql("FALSE")
     of = relation.column(name).type
     zone = None if of.zoned else plan.names.rule(plan.cutoff).timezone
-    moment = read_text(relation.engine, relation.engine.text(column(name), of), ColumnType(Kind.TIMESTAMP), zone)
+    moment = read_text(relation.engine, relation.engine.text(relation.cell(name), of), ColumnType(Kind.TIMESTAMP), zone)
     at = plan.spec.cutoff.at.isoformat(sep=" ", timespec="microseconds").rstrip("0").rstrip(".")
-    return sql("COALESCE($moment > $at, FALSE)", moment=moment, at=string(at))  # canonical texts sort as instants do
+    template = "$cell IS NOT NULL AND $moment > $at"  # canonical texts sort as instants do
+    return sql(template, cell=relation.cell(name), moment=moment, at=string(at))
 
 
 def _uneven_keys(plan: Plan, texts: list[Relation]) -> Node:
@@ -147,7 +157,11 @@ def _is_changed(plan: Plan, index: int) -> Node:
     if not pair.rule.tolerates:
         return differs
     kind = pair.compared_as(plan.relations).kind
-    within = within_tolerance(plan.session.workspace.engine, source, target, pair.rule, kind)
+    expected, found = (
+        column(_stored_column(index) if _is_refitted(operand.facing) else exact_column(index), table)
+        for operand, table in zip(pair.operands(plan.relations), "st", strict=True)
+    )
+    within = within_tolerance(plan.session.workspace.engine, expected, found, pair.rule, kind)
     template = "CASE WHEN $differs THEN k.source_rows > 1 OR k.target_rows > 1 OR NOT $within ELSE FALSE END"
     return sql(template, differs=differs, within=within)
 
@@ -156,3 +170,11 @@ def _warn_of_repeats(plan: Plan, keys: Relation) -> None:
     query = keys.select([sql("BOOL_OR(source_id IS NULL AND target_id IS NULL)")])
     if plan.spec.key and keys.engine.rows(query)[0][0]:
         plan.session.warn("Some keys repeat, with the same rows on both sides. They match, but the key is not unique.")
+
+
+def _warn_of_unreadable_times(plan: Plan, texts: list[Relation]) -> None:
+    for side, name, rows in zip(SIDES, plan.cutoff, texts, strict=True):
+        if name and rows.engine.rows(rows.select([sql("BOOL_OR(late IS NULL)")]))[0][0]:
+            plan.session.warn(
+                f"Some of the {side}'s {name!r} cannot be read as times, so the cutoff misses those rows."
+            )

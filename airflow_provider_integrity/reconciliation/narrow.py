@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..probe.relation import Relation
-from ..probe.sql import Node, column, number, sql
+from ..probe.sql import Node, number, sql
 from ..probe.transfer import pull
 from ..probe.types import Kind
 from .columns import SOURCE, TARGET, Relations
@@ -91,7 +91,7 @@ def _bucket_of_neighbours(plan: Plan, relations: Relations, side: int, bits: int
     ):
         return None
     engine = relations[side].engine
-    run = sql("CAST($key AS BIGINT) >> 4", key=column(key.names[side]))
+    run = sql("CAST($key AS BIGINT) >> 4", key=relations[side].cell(key.names[side]))
     return engine.low_bits(engine.native_hash([run]), bits)
 
 

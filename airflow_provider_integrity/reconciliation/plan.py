@@ -77,10 +77,10 @@ def make_plan(session: Session, relations: Relations, spec: Spec) -> Plan:
     for side, relation in enumerate(relations):
         if relation.engine.path == "streamed":
             if (condition := filters[side]) and condition.is_override:
-                relation, filters[side] = _filtered(relation, condition), None
+                relation, filters[side] = _filtered(relations, side, condition), None
             ready[side], streamed_rows[side] = _streamed(relation, side, used, spec, sum(streamed_rows))
-    typed = with_types((ready[SOURCE], ready[TARGET]), used, computed)
-    source, target = map(_filtered, typed, filters)
+    typed = with_types((ready[SOURCE], ready[TARGET]), used, {*computed, cutoff})
+    source, target = (_filtered(typed, side, filters[side]) for side in (SOURCE, TARGET))
 
     plan = Plan(session, spec, names, (source, target), pairs, aggregates, cutoff, filtered, streamed_rows)
     for pair in paired:
@@ -106,9 +106,10 @@ def _aggregate(aggregate: Aggregate, relations: Relations, names: ColumnMap) -> 
     return PlannedAggregate(aggregate, expressions, tuple(names.pair(name, "group") for name in aggregate.group_by))
 
 
-def _filtered(relation: Relation, condition: Expression | None) -> Relation:
+def _filtered(relations: Relations, side: int, condition: Expression | None) -> Relation:
+    relation = relations[side]
     if condition:
-        relation = relation.where(condition.bind_filter(relation))
+        relation = relation.where(condition.bind_filter(relations))
         relation.engine.describe(relation.aliased())  # a filter that the engine rejects stops the run here
     return relation
 

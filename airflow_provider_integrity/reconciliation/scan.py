@@ -40,7 +40,7 @@ class Scanner:
         self._labels = {
             pair.name: group_label(plan, pair, side) for aggregate in plan.aggregates for pair in aggregate.groups
         }
-        self._aggregates = {one.spec.name: one.expressions[side].bind(relation) for one in plan.aggregates}
+        self._aggregates = {one.spec.name: one.expressions[side].bind(plan.relations) for one in plan.aggregates}
         self._types = dict(zip(self._aggregates, _types_of(relation, list(self._aggregates.values())), strict=True))
         self._checksum = None if fingerprints.unhashable else fingerprints.checksum(side)
         self._zero_padded = {pair.name: count for pair in plan.pairs if (count := _count_zero_padded(plan, pair, side))}
@@ -129,7 +129,7 @@ def _count_zero_padded(plan: Plan, pair: ColumnPair, side: int) -> Node | None:
     types = pair.types(plan.relations)
     if types[side].kind is not Kind.TEXT or types[1 - side].kind not in NUMBERS:
         return None
-    text = plan.relations[side].engine.text(column(pair.names[side]), types[side])
+    text = plan.relations[side].engine.text(plan.relations[side].cell(pair.names[side]), types[side])
     template = (
         "COUNT(CASE WHEN REPLACE($text, '-', '') LIKE '0_%' AND REPLACE($text, '-', '') NOT LIKE '0.%' THEN 1 END)"
     )

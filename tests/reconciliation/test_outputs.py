@@ -5,7 +5,7 @@ import csv
 import duckdb
 import pytest
 
-from airflow_provider_integrity import IntegrityError, reconcile
+from airflow_provider_integrity import IntegrityError, Side, reconcile
 
 ROWS = "SELECT range AS id, range AS v FROM range(100)"
 
@@ -78,3 +78,9 @@ def test_only_what_was_looked_at_is_called_resolved(run):
 def test_no_baseline_excuses_too_few_rows(run):
     run(DAMAGED, update=True, min_rows=95)
     assert run(DAMAGED, min_rows=95).baseline.verdict == "divergent"
+
+
+def test_a_key_that_parquet_cannot_hold_is_exported_as_text(postgres, tmp_path):
+    source, target = (Side(postgres.url, query=f"SELECT CAST('{key}' AS numeric(5,2)) AS id") for key in ("NaN", 1))
+    reconcile(source, target, differences_out=tmp_path / "keys.parquet")
+    assert {row[0] for row in duckdb.read_parquet(str(tmp_path / "keys.parquet")).fetchall()} == {"NaN", "1"}

@@ -179,3 +179,25 @@ def test_a_filter_may_read_a_structs_field_named_like_a_column(compare):
     rows = "SELECT range AS id, {'v': range % 2} AS pos, 0 AS v FROM range(6)"
     assert compare(rows, rows, where="pos.v = 1").source.rows == 3
     assert compare(rows, rows, where="t.v = 0").source.rows == 6
+
+
+def test_a_targets_column_that_a_rename_displaces_can_be_excluded(compare):
+    spec = {"rename": {"amount": "amount_usd"}, "exclude": ["amount"]}
+    result = compare("SELECT 1 AS id, 2 AS amount", "SELECT 1 AS id, 5 AS amount, 3 AS amount_usd", **spec)
+    assert result.differences[0].columns["amount"].target == 3
+
+
+def test_a_cutoff_column_that_cannot_be_read_is_never_passed_over_in_silence(compare, tmp_path):
+    spec = {"cutoff": {"column": "seen", "at": "2026-03-08"}, "exclude": ["seen"]}
+    result = compare("SELECT 1 AS id, 'soon' AS seen UNION SELECT 2, NULL", "SELECT 3 AS id", **spec)
+    assert (result.totals["missing"], result.in_flight) == (2, 0)
+    assert "source's 'seen' cannot be read as times" in result.warnings[0]
+    (tmp_path / "a.csv").write_text("id,seen\n1,09/03/2026\n")
+    with pytest.raises(IntegrityError, match="date_order"):
+        reconcile(tmp_path / "a.csv", tmp_path / "a.csv", spec)
+
+
+@pytest.mark.parametrize("source", ["0::DOUBLE", "0", "0.2::DOUBLE"])
+def test_under_a_tolerance_a_narrow_float_is_its_shortest_decimal(compare, source):
+    rows = f"SELECT 1 AS id, {source} AS v", "SELECT 1 AS id, 0.1::FLOAT AS v"
+    assert [compare(*rows, rules={"v": {"tolerance": gap}}).passed for gap in ("0.1", "0.099999999")] == [True, False]

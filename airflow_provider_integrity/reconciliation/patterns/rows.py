@@ -61,7 +61,10 @@ def _key_range(
         return
     if len(plan.keys) > 1 or last - first + 1 != count:
         inside = sql(
-            "$key BETWEEN $first AND $last", key=column(pair.names[side]), first=number(first), last=number(last)
+            "$key BETWEEN $first AND $last",
+            key=plan.relations[side].cell(pair.names[side]),
+            first=number(first),
+            last=number(last),
         )
         if pair.types(plan.relations)[side].as_text or _count(plan.relations[side], inside) != rows:
             return
@@ -87,7 +90,7 @@ def _one_date(differences: Differences, keys: Relation, kind: DifferenceKind, si
     template = "CASE WHEN COUNT($day) = COUNT(*) AND MIN($day) = MAX($day) THEN MIN($day) END"
     outputs = [sql(template, day=sql("LEFT($cell, 10)", cell=differences.shown(index, side))) for index, _, _ in dated]
     for (_, pair, of), day in zip(dated, keys.engine.rows(keys.select(outputs))[0] if dated else (), strict=True):
-        text = relation.engine.transport(column(pair.names[side]), of)
+        text = relation.engine.transport(relation.cell(pair.names[side]), of)
         if day and _count(relation, sql("SUBSTRING($text, 1, 10) <> $day", text=text, day=string(day))):
             yield Pattern(
                 name="one_date",
