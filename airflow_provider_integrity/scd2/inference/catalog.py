@@ -69,7 +69,7 @@ class Table:
         for start, end in naming.named_windows(relation.columns)[:1]:
             window = Dimension(file=self.label, business_key=[start.name], valid_from=start.name, valid_to=end.name)
             try:
-                return with_types(relation, window, self.described)
+                return with_types(relation, window, self.described, spelled=())
             except InputError:
                 if naming.speaks_of_validity(start):
                     raise
