@@ -98,6 +98,10 @@ def test_case(case, tmp_path, new_database):
         ("a;b\n1,5;2,5\n", {}, [("1,5", "2,5")]),
         ('"a\rx",b\n1,2\n', {}, [("1", "2")]),
         ("a,b\n", {}, []),
+        ("region,2025,2026\nEU,3,4\n", {}, [("EU", "3", "4")]),
+        ("Sales,March\n\nid,v,2025\n1,2,3\n2,3,4\n", {}, [("1", "2", "3"), ("2", "3", "4")]),
+        ("Staff\ncode,name\nA,Al\nB,Bo\n", {}, [("A", "Al"), ("B", "Bo")]),
+        ("Staff\nMarch\nid,name\n1,Al\n2,Bo\n", {}, [("1", "Al"), ("2", "Bo")]),
         ("", {"column_names": ["a", "b"]}, []),
         ("1,2\n3,4\n", {"header": False, "column_names": ["a", "b"]}, [("1", "2"), ("3", "4")]),
         ("2025,2026\n3,4\n", {"header": True}, [("3", "4")]),
@@ -139,6 +143,10 @@ PACKED = "".join(f"{number},x\n" for number in range(5000)).encode()
         (zstd(PACKED)[:-3], "cut off or corrupt: its zstd"),
         ("a,b,A\n1,2,3\n", "two columns named 'a' and 'A'.* column_names"),
         ("1,2\n3,4\n", "line 1: the first row holds values.* header: false"),
+        ("1,Al,x\n2,Bo,y\n", "line 1: the first row holds values.* header: false"),
+        ("name\nAl\nSmith, J\nDoe, J\nRoe, K\n", "line 1: this could be the header.* skip_rows to 0 or 2"),
+        ("id,v,\nA,x,\nB,y,z\nC,y,z\n", "line 1: this could be the header"),
+        ("1,Al,\nb,Bo,y\nc,Cy,z\n", "line 1: this could be the header"),
         ("a,b;c\n1,2;3\n", "as well at ',' as at ';'. Set delimiter"),
         ("\n\n", "is empty"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", "old or password-protected Excel"),
@@ -171,7 +179,7 @@ def test_a_quote_that_only_a_wrong_delimiter_leaves_open_is_no_long_row(write, m
 
 
 def test_the_result_says_how_the_file_was_read(write):
-    text = "Sales\n\nID;Net Amount;Day\n1;1.234,5;25.04.2026\n;;\n2;n/a;03.04.2026\n3;7;01.01.2026\n"
+    text = "Sales\n\nID;Net Amount;Day\n1;1.234,5;25.04.2026\n;;\n2;null;03.04.2026\n3;7;01.01.2026\n"
     messy = write(gzip.compress((text + "é;1;01.01.2026\n").encode("cp1252")), "messy.csv.gz")
     clean = write("id,net_amount,day\n1,1234.50,2026-04-25\n2,,2026-04-03\n3,7,2026-01-01\né,1,2026-01-01\n")
     result = reconcile(messy, clean, key="id")
@@ -179,7 +187,7 @@ def test_the_result_says_how_the_file_was_read(write):
     assert result.source.reading == {
         "format": "csv", "compression": "gzip", "encoding": "windows-1252", "delimiter": ";", "skip_rows": 2,
         "blank_rows_skipped": 1, "files": 1,
-        "columns": {"Net Amount": {"null_values": ["n/a"], "decimal": ","}, "Day": {"date_order": "dmy"}},
+        "columns": {"Net Amount": {"null_values": ["null"], "decimal": ","}, "Day": {"date_order": "dmy"}},
     }  # fmt: skip
     options = ("encoding", "skip_rows", "keep_blank_rows", "null_values")
     assert [option for option in options if not any(f"set {option}" in said for said in result.warnings)] == []

@@ -1,4 +1,4 @@
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
 import pandas as pd
@@ -101,3 +101,17 @@ def broken_reader():
 def test_what_cannot_be_read_exactly_is_refused(frame, words):
     with pytest.raises(InputError, match=words):
         read(frame)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [time(1, tzinfo=UTC), [date(2026, 1, 1), datetime(2026, 1, 1, 5)], {"at": pd.Timestamp(1)}],
+)
+def test_a_time_that_arrow_would_cut_is_refused(value):
+    with pytest.raises(InputError, match="no one type can keep exactly"):
+        read(pd.DataFrame({"v": [value]}))
+
+
+def test_nested_times_that_arrow_keeps_are_read():
+    value = {"on": date(2026, 1, 1), "at": [datetime(2026, 1, 1, 5, tzinfo=UTC), None], "clock": time(1)}
+    assert len(read(pd.DataFrame({"v": [value, None]})).rows) == 2

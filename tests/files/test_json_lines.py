@@ -65,3 +65,12 @@ def test_limits(write, monkeypatch, limit, text):
     monkeypatch.setattr(json_lines, limit, 1)
     with pytest.raises(RefusedError, match=r"limit|one JSON array"):
         read(write(text, "a.jsonl"))
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "verdict"),
+    [('"null"', "null", "divergent"), ('""', "null", "divergent"), ("1e5", "100000", "match")],
+)
+def test_json_has_its_own_null_and_numbers(write, one, other, verdict):
+    lines = '{"id": 1, "v": 5}\n{"id": 2, "v": %s}\n'
+    assert reconcile(write(lines % one, "a.jsonl"), write(lines % other, "b.jsonl"), key="id").verdict == verdict

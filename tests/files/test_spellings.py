@@ -37,7 +37,9 @@ def shown(contents):
         ("1,234.5|1,234|12,34,567", "DECIMAL", "DECIMAL(8,1)", "1234.5|1234|1234567"),
         ("1 234,5|1\u202f000|2'000", "DECIMAL", "DECIMAL(5,1)", "1234.5|1000|2000"),
         ("(4.25)|3.5-|−1", "DECIMAL", "DECIMAL(4,2)", "-4.25|-3.5|-1"),
-        ('1|NULL|N/A|""|\\N', "INTEGER", "BIGINT", "1|∅|∅|∅|∅"),
+        ('1|NULL|null|""|\\N', "INTEGER", "BIGINT", "1|∅|∅|∅|∅"),
+        ("1|N/A|NA|None|-|NULL", "INTEGER", "text for integer", "1|N/A|NA|None|-|∅"),
+        ("8 Sept 2026|Sunday, March 8, 2026", "DATE", "DATE", "2026-09-08|2026-03-08"),
         ("007|8", "INTEGER", "text for integer", "007|8"),
         ("1,5|ask|#N/A|1,23,4", "DECIMAL", "text for decimal", "1.5|ask|#N/A|1,23,4"),
         ("true|FALSE", "TINYINT", "BIGINT", "1|0"),
@@ -64,7 +66,7 @@ def shown(contents):
         ("2026-03-08T01:00:00.000000001+01", "TIMESTAMP", "TIMESTAMPTZ_NS", "2026-03-08 00:00:00.000000001"),
         ("2026-03-08 01:00:00Z|2026-03-08 01:00:00", "TIMESTAMP", "text for timestamp",
          "2026-03-08 01:00:00Z|2026-03-08 01:00:00"),
-        ("9:05|1:02:03 PM|n/a", "TIME", "TIME", "09:05:00|13:02:03|∅"),
+        ("9:05|1:02:03 PM|NULL", "TIME", "TIME", "09:05:00|13:02:03|∅"),
         (f"{{{UUID.upper()}}}|NULL", "UUID", "UUID", f"{UUID}|∅"),
         ("\\xcafe|0x00|\\x", "BLOB", "BLOB", "cafe|00|"),
         ("a\\x00\\xFF", "BLOB", "BLOB", "6100ff"),
@@ -133,6 +135,22 @@ def test_a_unit_is_dropped_only_when_named(cells):
     assert shown(read(path, "infer", unit="$")) == ("DECIMAL(6,2)", "1200.5|-3")
 
 
+def test_a_unit_is_dropped_only_beside_a_number(cells):
+    contents = read(cells("$|1$2|$ (2.5)|(3 $)|$-4"), {"v": "DECIMAL"}, unit="$")
+    assert shown(contents) == ("text for decimal", "$|1$2|-2.5|-3|-4")
+
+
+def test_a_placeholder_is_null_only_when_named(cells):
+    path = cells("1|N/A")
+    assert "If it stands for NULL, set null_values" in read(path, {"v": "INTEGER"}).warnings[0]
+    assert shown(read(path, {"v": "INTEGER"}, null_values="N/A")) == ("BIGINT", "1|∅")
+
+
+def test_two_digits_are_no_whole_year(cells):
+    contents = read(cells("25/04/26|25/04/2026|01/01/0001"), {"v": "DATE"}, date_format="%d/%m/%Y")
+    assert shown(contents) == ("text for date", "25/04/26|2026-04-25|0001-01-01")
+
+
 @pytest.mark.parametrize(
     ("written", "options", "held"),
     [
@@ -167,6 +185,7 @@ def test_a_column_gets_a_type_only_if_nothing_is_lost(cells, written, options, h
         ("007", "7"), ("1e5", "100000"), ("NULL|x", "|x"), ("N/A|x", "NULL|x"), ("F", "N"), ("1.234", "1234"),
         ("12345678901234567890", "12345678901234567891"), ("0.1", "0.10000000000000001"), ('""|x', "|x"),
         ("2026-03-08 00:00:00.000000001", "2026-03-08"), ("1|7", "1|7 "), (UUID, UUID.upper()),
+        ("1.50|N/A", "1.5|"), ("1|N/A", "1|NA"), ("25.04.2026|None", "2026-04-25|"), ("Y|N|-", "Y|N|"),
     ],
 )  # fmt: skip
 def test_leniency_hides_no_difference_between_two_files(cells, one, other):
@@ -178,6 +197,7 @@ def test_leniency_hides_no_difference_between_two_files(cells, one, other):
     [
         ("1.50|NaN", "1,5|nan"), ("9" * 40 + ".10", "9" * 40 + ".1"), ("Y|N", "true|false"), ("1|NULL", "1.0|"),
         ("03/04/2026", "03/04/2026"), ("9999-12-31T23:59:59.99999990", "31.12.9999 23:59:59.9999999"),
+        ("1.50|NA", "1.5|NA"), ("25.04.2026|NA", "2026-04-25|NA"),
     ],
 )  # fmt: skip
 def test_one_value_in_two_spellings_is_no_difference(cells, one, other):

@@ -84,9 +84,8 @@ class CellTypes:
         return typed
 
     def _cells(self, name: str, wanted: ColumnType) -> Cells:
-        return Cells(
-            self._engine, name, replace(wanted, as_text=False), self._scan.spellings[name], self._scan.place_of
-        )
+        scan, is_json = self._scan, self._head.reading["format"] == "jsonl"
+        return Cells(self._engine, name, replace(wanted, as_text=False), scan.spellings[name], scan.place_of, is_json)
 
     def _typed(self, cells: Cells, read: _Read) -> tuple[Column, Node]:
         if cells.wanted.kind is Kind.BINARY:
@@ -146,6 +145,12 @@ class CellTypes:
                 f"In {label}, {' and '.join(markers)} stood for NULL in {', '.join(map(repr, marked))}."
                 " In a text column that is text. To change either, set null_values."
             )
+        if kept := [name for name, said in notes.items() if "not_null" in said]:
+            words = sorted({word for name in kept for word in notes[name]["not_null"]})
+            warn(
+                f"In {label}, {' and '.join(map(repr, words))} in {', '.join(map(repr, kept))} is no value of the"
+                " column's type, and is not NULL. If it stands for NULL, set null_values."
+            )
         if borrowed := [name for name, said in notes.items() if "decimal_from" in said]:
             warn(
                 f"In {label}, the separator in {', '.join(map(repr, borrowed))} could mark decimals or thousands,"
@@ -169,6 +174,6 @@ def _inferred(likely: ColumnType, read: _Read | AmbiguityError) -> ColumnType:
         return replace(likely, as_text=True)
     if held := holding_type(read.facts, likely):
         return replace(held, as_text=False)
-    if likely.kind in (*AMOUNTS, Kind.JSON):  # too wide for DuckDB, or not finite
+    if likely.kind in (*AMOUNTS, Kind.JSON) or "not_null" in read.notes:  # too wide, not finite, or with placeholders
         return likely
     return TIMESTAMP if all_plain(read.facts) else TEXT

@@ -17,9 +17,11 @@ from .listing import Part
 DELIMITERS = (",", ";", "\t", "|", "\x01", "\x1f")
 _SAMPLE_ROWS = 200
 _MAX_TITLE_ROWS = 30
+_TELLING_ROWS = 20
 _SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?\s*', re.IGNORECASE)
 _LINE_BREAK = re.compile("[\r\n]").search
 _VALUE = re.compile(r"\s*[-+(]?[0-9][-0-9.,:/ T+Z]*\)?\s*")
+_PERIOD = re.compile(r"\s*(19|20)\d\d([-/]\d\d)?\s*")
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,11 @@ def find_layout(part: Part, read: ReadOptions) -> Layout | None:
     if read.space_after_delimiter is None and len(header.cells) > 1:
         cells = [cell for row in rows[at:] for cell in row.cells[1:] if cell and not isinstance(cell, Quoted)]
         dialect = replace(dialect, spaced=bool(cells) and all(cell.startswith(" ") for cell in cells))
+    if _may_be_rows(rows[:at], header, body):
+        raise InputError(
+            f"{part.name}, line {rows[0].line}: this could be the header, or a title above one at line {header.line}."
+            f" Set skip_rows to {rows[0].line - 1} or {header.line - 1}. For a file of one column, set delimiter too."
+        )
     names = _names(part, header, body, read)
     return Layout(
         dialect,
@@ -121,6 +128,8 @@ def _header_row(rows: Sequence[_Row]) -> int:
         if used_width(row.cells) >= width:
             if _reads_as_names(row.cells):
                 return at - _is_short_header(rows, at)
+            if at and row.line > top[at - 1].line + 1 and _names_values(row.cells, [r.cells for r in rows[at + 1 :]]):
+                return at
             break
     for at, row in enumerate(top[1:], 1):  # a block of `label,value` lines, set apart by a blank one
         apart = row.line > top[at - 1].line + 1
@@ -136,6 +145,38 @@ def _is_short_header(rows: Sequence[_Row], at: int) -> bool:
     adjacent = at > 0 and above.line + 1 == rows[at].line and len(above.cells) + 1 == len(rows[at].cells) > 2
     named = all(cell and cell == cell.strip() for cell in above.cells)
     return adjacent and named and all(_reads_as_names(row.cells) for row in rows[at - 1 :])
+
+
+def _may_be_rows(above: Sequence[_Row], header: _Row, body: Sequence[list[str]]) -> bool:
+    """Whether what was taken for a title could as well be the table's first rows, which would then go uncompared."""
+    if not above or above[-1].line + 1 < header.line or _names_values(header.cells, body):
+        return False
+    unmarked = [row.cells for row in above if ":" not in row.cells[0] and not row.cells[0].startswith("#")]
+    filled = [sum(not is_empty(cell) for cell in cells) for cells in unmarked if len(cells) == len(header.cells)]
+    return len(unmarked) > 1 or any(count > 1 for count in filled)
+
+
+def _above_values(header: Sequence[str], body: Sequence[list[str]]) -> list[str]:
+    """The header's cells that stand above a column of mostly numbers or dates."""
+    columns = (
+        [cells[at] for cells in body[:_TELLING_ROWS] if at < len(cells) and cells[at]] for at in range(len(header))
+    )
+    return [
+        name
+        for name, cells in zip(header, columns, strict=True)
+        if not is_empty(name) and 2 * sum(bool(_VALUE.fullmatch(cell)) for cell in cells) > len(cells)
+    ]
+
+
+def _names_values(header: Sequence[str], body: Sequence[list[str]]) -> bool:
+    """A word above numbers or dates shows that a row is a header."""
+    return not all(map(_VALUE.fullmatch, _above_values(header, body)))
+
+
+def _is_data(header: Sequence[str], body: Sequence[list[str]]) -> bool:
+    """Whether the first row is like those below it. Years and months are usual names, though."""
+    cells = _above_values(header, body)
+    return _reads_as_values(header) or (_reads_as_values(cells) and not all(map(_PERIOD.fullmatch, cells)))
 
 
 def _reads_as_names(cells: Sequence[str]) -> bool:
@@ -168,7 +209,7 @@ def _names(part: Part, header: _Row, body: Sequence[list[str]], read: ReadOption
                 f"{part.name}, line {header.line}: there are {width} cells, but {len(read.column_names)} column_names."
             )
         names = read.column_names
-    elif read.header is None and _reads_as_values(header.cells):
+    elif read.header is None and _is_data(header.cells, body):
         raise InputError(
             f"{part.name}, line {header.line}: the first row holds values, not names."
             " Set header: false and column_names, or header: true if it is the header."

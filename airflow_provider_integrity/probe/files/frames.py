@@ -1,8 +1,10 @@
 """DataFrames and Arrow tables as relations in the workspace."""
 
+import re
 import sys
+from collections.abc import Iterator
 from dataclasses import replace
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -12,6 +14,8 @@ from ...model.errors import InputError
 from ..relation import Relation
 from ..session import Session
 from .arrow import load_batches
+
+_TEMPORAL_TYPE = re.compile(r"(date32|time64|timestamp|duration)\[")
 
 
 def open_frame(session: Session, frame: Any) -> Relation:
@@ -74,6 +78,23 @@ def _from_objects(values: Any) -> Any:
     if types == {pandas.Timedelta}:
         return pa.array(pandas.to_timedelta(values), from_pandas=True)
     try:
-        return pa.array(values, from_pandas=True)
+        array = pa.array(values, from_pandas=True)
     except OverflowError:
         return pa.array([Decimal(value) if type(value) is int else value for value in values], from_pandas=True)
+    may_be_cut = not types <= {date} and _TEMPORAL_TYPE.search(str(array.type))
+    if may_be_cut and set(_times_in(list(values))) != set(_times_in(array.to_pylist())):
+        raise ValueError("A time would lose its zone or a part of its precision.")
+    return array
+
+
+def _times_in(value: Any) -> Iterator[date | time | timedelta]:
+    import numpy
+    import pandas
+
+    if isinstance(value, date | time | timedelta) and value is not pandas.NaT:
+        yield value
+    elif isinstance(value, numpy.datetime64 | numpy.timedelta64):
+        yield from _times_in(pandas.Series([value]).iloc[0])
+    elif isinstance(value, dict | list | tuple | set | numpy.ndarray):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from _times_in(member)

@@ -17,6 +17,7 @@ _FIRST_ROWS = 20
 _NO_VALUES = ColumnType(Kind.NULL, "NULL")
 _ANY_NUMBER = ColumnType(Kind.DECIMAL, "DECIMAL")
 _NUMBER = r"[-−(]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?[-)]?"
+_UNTELLING = (*spellings.NULL_MARKERS, *spellings.PLACEHOLDERS)
 _TIME = r"\d\d:\d\d:\d\d(\.\d+)?"
 # What a number would not give back, and so marks a code: 007, +4930123, 12E3, `1.`, or padding around bare digits.
 _CODE = r"^\s*[-−(]?0\d|^\s*\+|^\s*-?\d+[eE]\d+\s*$|\.\s*$|^\s+\d+\s*$|^\d+\s+$"
@@ -38,17 +39,15 @@ def likely_types(rows: Relation, spelled: Mapping[str, Spelling]) -> dict[str, C
 
 
 def _is_telling(cell: str | None) -> bool:
-    """NULL markers and NaN could stand in a column of any kind."""
-    return (
-        cell is not None and cell.strip() not in spellings.NULL_MARKERS and not re.fullmatch(spellings.NOT_FINITE, cell)
-    )
+    """NULL markers, placeholders and NaN could stand in a column of any kind."""
+    return cell is not None and cell.strip() not in _UNTELLING and not re.fullmatch(spellings.NOT_FINITE, cell)
 
 
 def _any_example(rows: Relation, name: str) -> dict[str, Node]:
     engine, cell = rows.engine, column(name)
     example = engine.native(
         "any_value(CASE WHEN NOT {null} AND NOT {special} THEN {cell} END)",
-        null=spellings.among(engine, engine.native("trim({cell})", cell=cell), spellings.NULL_MARKERS),
+        null=spellings.among(engine, engine.native("trim({cell})", cell=cell), _UNTELLING),
         special=spellings.fits(engine, cell, spellings.NOT_FINITE),
         cell=cell,
     )
@@ -84,7 +83,9 @@ def loss_checks(cells: Cells) -> dict[str, Node]:
     if cells.wanted.kind in AMOUNTS:
         template = "({readable} AND NOT regexp_matches({v}, {code}))"
         readable = engine.native(template, readable=readable, v=cells.raw, code=string(_CODE))
-    asked = {"sound": engine.native("bool_and({v} IS NULL OR {readable})", v=cells.bare, readable=readable)}
+    # A placeholder is not lost: it stays as it was written, and equals only itself.
+    sound = "bool_and({v} IS NULL OR {readable} OR {placeholder})"
+    asked = {"sound": engine.native(sound, v=cells.bare, readable=readable, placeholder=cells.is_placeholder)}
     if cells.wanted.kind is Kind.BOOLEAN:
         asked["words"] = engine.native("list(DISTINCT {v}) FILTER ({readable})", readable=readable, v=cells.raw)
     return asked

@@ -1,6 +1,7 @@
 """JSON Lines as rows of cells. Numbers keep their digits: DuckDB's reader would pass them through floats."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, cast
@@ -14,6 +15,7 @@ from .limits import MAX_COLUMNS, MAX_ROW_BYTES, check_names, row_too_long
 from .listing import Part, scratch_path
 
 _MAX_ARRAY_BYTES = 64 * 2**20
+_BARE_EXPONENT = re.compile(r"[eE](?=\d)")  # in a cell, 1e5 could be a code
 
 
 class _Number(str):
@@ -79,7 +81,7 @@ def _cell(value: Any) -> str:
     if value is None:
         return ""
     if type(value) is _Number:
-        return value
+        return _BARE_EXPONENT.sub("e+", value)
     return Quoted(value if isinstance(value, str) else _spelled(value))
 
 

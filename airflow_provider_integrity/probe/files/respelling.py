@@ -9,7 +9,7 @@ from ...model.reading import Spelling
 from ..engines.base import Engine
 from ..engines.duckdb_text import read_text
 from ..relation import Relation
-from ..sql import Node, column, sql, string
+from ..sql import Node, column, sql
 from ..transfer import pull
 from ..types import INSTANTS, TEXT, Column, ColumnType, Kind
 from . import spellings
@@ -45,6 +45,8 @@ class Cells:
     wanted: ColumnType
     spelling: Spelling
     place_of: Callable[[str, str], str]
+    has_own_null: bool
+    """The format has a NULL apart from any text, as JSON does, so no text stands for it."""
 
     @property
     def key(self) -> str:
@@ -59,6 +61,10 @@ class Cells:
     def bare(self) -> Node:
         """Without padding, and NULL if it is a marker for that."""
         return column(self.added("bare"))
+
+    @property
+    def is_placeholder(self) -> Node:
+        return spellings.among(self.engine, self.bare, spellings.PLACEHOLDERS)
 
     @property
     def given_mark(self) -> str | None:
@@ -90,8 +96,9 @@ class Cells:
     def without_padding(self) -> Node:
         engine, cell = self.engine, spellings.trimmed(self.engine, self.raw)
         if self.spelling.unit and self.wanted.kind in AMOUNTS:
-            cell = engine.native("replace({cell}, {unit}, '')", cell=self.raw, unit=string(self.spelling.unit))
-            cell = spellings.trimmed(engine, cell)
+            cell = spellings.without_unit(engine, cell, self.spelling.unit)
+        if self.has_own_null:
+            return cell
         usual = self.spelling.null_values is None and self.wanted.kind is not Kind.JSON  # there, `null` is a value
         null = spellings.among(engine, cell, spellings.NULL_MARKERS if usual else [""])
         return engine.native("CASE WHEN NOT {null} THEN {cell} END", null=null, cell=cell)
@@ -119,6 +126,7 @@ class Cells:
             "markers": engine.native(
                 "list(DISTINCT {marker}) FILTER ({v} IS NULL)", marker=spellings.trimmed(engine, self.raw), v=self.bare
             ),
+            "placeholders": engine.native("list(DISTINCT {v}) FILTER ({test})", v=self.bare, test=self.is_placeholder),
         }
         if len(readings) == 2:
             (one, first), (other, second) = readings.items()
@@ -143,6 +151,8 @@ class Cells:
         notes: dict[str, Any] = {}
         if markers := sorted(set(facts["markers"] or ()) & set(spellings.NULL_MARKERS) - {""}):
             notes["null_values"] = markers
+        if facts["placeholders"]:
+            notes["not_null"] = sorted(facts["placeholders"])
         for pattern, problem in _UNSETTLED_DATES.items():
             if 2 * facts.get(pattern, 0) > facts["values"] and not self.spelling.date_format:
                 raise self.ambiguous(facts[f"one of {pattern}"], problem)

@@ -1,5 +1,6 @@
 """The ways that people write values, each as SQL that rewrites a cell in ISO spelling, or gives NULL if it cannot."""
 
+import re
 from collections.abc import Iterable
 
 from ...model.reading import Spelling
@@ -8,8 +9,10 @@ from ..engines.duckdb_text import read_text
 from ..sql import Node, string, verbatim
 from ..types import ColumnType, Kind
 
-NULL_MARKERS = ("", "NULL", "null", "Null", "(null)", "\\N", "NA", "N/A", "n/a", "None", "<NA>", "NaT")
+NULL_MARKERS = ("", "NULL", "null", "Null", "(null)", "\\N")
 """NULL in a column of numbers, dates or the like. In a text column they are text."""
+PLACEHOLDERS = ("NA", "N/A", "n/a", "#N/A", "None", "<NA>", "NaT", "-")
+"""Often meant as NULL, but as often junk that a load has turned into NULL. Only `null_values` makes them so."""
 BOOLEAN_WORDS = (("true", "false"), ("t", "f"), ("yes", "no"), ("y", "n"), ("on", "off"))
 NOT_FINITE = r"(?i)[-+]?(nan|inf|infinity)"
 
@@ -22,7 +25,8 @@ _YEAR_FIRST = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d{8}"
 _YEAR_LAST = r"\d\d?[-/.]\d\d?[-/.]\d{4}"
 _MONTH_NAMED = rf"\d\d?[-/. ]*{_MONTH}[-/, ]*\d{{4}}|{_MONTH}[-/ ]\d\d?[-/, ]+\d{{4}}"
 _NAMED_FORMATS = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d%b%Y")
-DATE = rf"({_YEAR_FIRST}|{_YEAR_LAST}|{_MONTH_NAMED})(?:(?:T|,? +){_CLOCK}\s*{_ZONE})?"
+_WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? +)?"
+DATE = rf"{_WEEKDAY}({_YEAR_FIRST}|{_YEAR_LAST}|{_MONTH_NAMED})(?:(?:T|,? +){_CLOCK}\s*{_ZONE})?"
 _EPOCH_MICROSECONDS = {"epoch_seconds": 10**6, "epoch_milliseconds": 10**3, "epoch_microseconds": 1}
 
 _ISO_CLOCK = (
@@ -49,6 +53,16 @@ def trimmed(engine: Engine, cell: Node) -> Node:
         " AND NOT suffix({cell}, ' ') AND NOT suffix({cell}, chr(9)) THEN {cell} ELSE trim({cell}, {spaces}) END",
         cell=cell,
         spaces=string(f" \t{_SPACES}"),
+    )
+
+
+def without_unit(engine: Engine, cell: Node, unit: str) -> Node:
+    """The unit is dropped only before or after a number: `1$2` is not 12, and `$` is not NULL."""
+    mark = rf"[ {_SPACES}]*{re.escape(unit.strip())}[ {_SPACES}]*"
+    return engine.native(
+        r"regexp_replace({cell}, {pattern}, '\1\2\3\4')",
+        cell=cell,
+        pattern=string(rf"^([-+−(]?){mark}(.*\d.*)$|^(.*\d\)?){mark}([-)]?)$"),
     )
 
 
@@ -97,7 +111,7 @@ def as_instant(engine: Engine, cell: Node, order: str) -> Node:
         "strftime(CASE WHEN regexp_full_match(_cell_.day, '\\d{{8}}') THEN try_strptime(_cell_.day, '%Y%m%d')"
         " WHEN regexp_full_match(_cell_.day, {year_first}) THEN try_strptime({words}, {iso})"
         " ELSE try_strptime({words}, [{others}]) END, '%Y-%m-%d')",
-        words=verbatim("regexp_replace(_cell_.day, '[-/., ]+', ' ', 'g')"),
+        words=verbatim("replace(regexp_replace(lower(_cell_.day), '[-/., ]+', ' ', 'g'), 'sept ', 'sep ')"),
         year_first=string(_YEAR_FIRST),
         iso=string(formats[0]),
         others=[string(pattern) for pattern in formats[1:]],
@@ -133,6 +147,9 @@ def as_formatted_instant(engine: Engine, cell: Node, pattern: str) -> Node:
         return engine.native("(CAST({moment} AS VARCHAR) || 'Z')", moment=moment)
     else:
         moment = engine.native("try_strptime({cell}, {pattern})", cell=cell, pattern=string(pattern))
+        if "%Y" in pattern:  # strptime would take 26 for the year 26
+            whole_year = "CASE WHEN contains({cell}, strftime({moment}, '%Y')) THEN {moment} END"
+            moment = engine.native(whole_year, cell=cell, moment=moment)
     return engine.native("regexp_replace(CAST({moment} AS VARCHAR), ' 00:00:00$', '')", moment=moment)
 
 
