@@ -45,9 +45,8 @@ def load_texts(
         arrays = [pyarrow.array(cells, pyarrow.large_string()) for cells in zip(*batch, strict=True)]
         engine.connection.register("batch", pyarrow.table(arrays, names=names))
         try:
-            engine.connection.execute(engine.render(sql("INSERT INTO $table SELECT * FROM batch", table=table)))
-        except Exception as error:
-            raise engine.translate(error) from None
+            with engine.translating():
+                engine.connection.execute(engine.render(sql("INSERT INTO $table SELECT * FROM batch", table=table)))
         finally:
             engine.connection.unregister("batch")
     return _revived(engine.relation(table, label), columns)

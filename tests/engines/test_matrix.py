@@ -93,7 +93,8 @@ def test_postgresqls_own_hash_tells_every_value_apart(samples):
         relation = open_database(session, samples("postgres")).table("original")
         engine = relation.engine
         forms = [
-            engine.native_form(column(one.name), one.type, one.type) or engine.text(column(one.name), one.type)
+            engine.native_form(column(one.name), one.type, one.type)
+            or engine.native_text(engine.text(column(one.name), one.type))
             for one in relation.columns[1:]
         ]
         hashes = engine.rows(relation.select([engine.native_hash(forms)]))

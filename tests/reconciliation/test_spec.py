@@ -201,3 +201,8 @@ def test_a_cutoff_column_that_cannot_be_read_is_never_passed_over_in_silence(com
 def test_under_a_tolerance_a_narrow_float_is_its_shortest_decimal(compare, source):
     rows = f"SELECT 1 AS id, {source} AS v", "SELECT 1 AS id, 0.1::FLOAT AS v"
     assert [compare(*rows, rules={"v": {"tolerance": gap}}).passed for gap in ("0.1", "0.099999999")] == [True, False]
+
+
+def test_a_year_of_five_digits_is_later_than_the_cutoff(compare):
+    rows = "SELECT 1 AS id, DATE '10000-01-01' AS seen"
+    assert compare(rows, f"{rows} WHERE false", cutoff={"column": "seen", "at": "2026-01-01"}).in_flight == 1

@@ -114,9 +114,15 @@ class Engine(ABC):
 
     @contextmanager
     def running(self, statement: str) -> Iterator[None]:
-        """Count and announce a statement, and turn the driver's errors into ours."""
+        """Count and announce a probe."""
         self.session.announce(self, statement)
         self.queries += 1
+        with self.translating():
+            yield
+
+    @contextmanager
+    def translating(self) -> Iterator[None]:
+        """Turn the driver's errors into ours."""
         try:
             yield
         except IntegrityError:

@@ -80,16 +80,6 @@ class DbApiEngine(Engine):
             return EngineError(f"{self.label} rejected the query: {words}")
         return EngineError(f"The query on {self.label} failed ({type(error).__name__}).", detail=words)
 
-    @contextmanager
-    def translating(self) -> Iterator[None]:
-        """Turn the driver's errors into ours, around statements that are not probes."""
-        try:
-            yield
-        except IntegrityError:
-            raise
-        except Exception as error:
-            raise self.translate(error) from None
-
     # Running
 
     @property

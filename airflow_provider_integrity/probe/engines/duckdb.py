@@ -26,10 +26,8 @@ class DuckDBEngine(Engine):
 
     def describe(self, source: Node) -> list[Column]:
         statement = self.render(sql("SELECT * FROM $source", source=source))
-        try:
+        with self.translating():
             bound = self.connection.sql(statement)
-        except duckdb.Error as error:
-            raise self.translate(error) from None
         return [Column(name, logical_type(stored)) for name, stored in zip(bound.columns, bound.types, strict=True)]
 
     def tables(self) -> list[tuple[str, ...]]:

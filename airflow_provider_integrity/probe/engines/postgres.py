@@ -9,7 +9,8 @@ from typing import Any
 from ..sql import Node, string, verbatim
 from ..types import Column, ColumnType
 from .dbapi import APPLICATION, CONNECT_SECONDS, Batch, Connect, DbApiEngine, Fault
-from .postgres_types import canonical_text, logical_types, raw_form
+from .postgres_hashing import cell_bits, chained, text_bits
+from .postgres_types import canonical_text, logical_types
 from .urls import Url
 
 _SETTINGS = {
@@ -181,11 +182,13 @@ class PostgresEngine(DbApiEngine):
         return self.native(template, text=text)
 
     def native_form(self, value: Node, of: ColumnType, other: ColumnType) -> Node | None:
-        return raw_form(self, value, of, other)
+        return cell_bits(self, value, of, other)
+
+    def native_text(self, text: Node) -> Node:
+        return text_bits(self, text)
 
     def native_hash(self, forms: Sequence[Node]) -> Node:
-        # A row's text quotes what needs it and tells NULL from ''. The hashes of numbers collide, that of text not.
-        return self.native('hashtextextended(CAST(ROW({forms}) AS text) COLLATE "C", 0)', forms=forms)
+        return chained(self, forms)
 
     def among(self, value: Node, integers: Sequence[int]) -> Node:
         array = verbatim("'{" + ",".join(f"{integer:d}" for integer in integers) + "}'")

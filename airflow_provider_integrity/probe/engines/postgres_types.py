@@ -149,15 +149,3 @@ def _json(engine: Engine, value: Node, of: ColumnType, depth: int) -> Node:
 
 def _or_null(engine: Engine, json: Node) -> Node:
     return engine.native("coalesce({json}, 'null')", json=json)
-
-
-def raw_form(engine: Engine, value: Node, of: ColumnType, other: ColumnType) -> Node | None:
-    """The value itself, where the two types print two values alike exactly when they are the same."""
-    if {of.kind, other.kind} <= {Kind.INTEGER, Kind.DECIMAL}:
-        return value if of.scale is not None and of.scale == other.scale else None
-    if of.kind is not other.kind or of.padded or other.padded or (of.zoned, of.bits) != (other.zoned, other.bits):
-        return None
-    if of.kind is Kind.FLOAT:  # adding zero turns -0 into 0
-        return engine.native("({v} + CAST(0 AS real))", v=value)
-    alike = (Kind.BOOLEAN, Kind.TEXT, Kind.BINARY, Kind.DATE, Kind.TIMESTAMP, Kind.TIME, Kind.UUID)
-    return value if of.kind in alike else None

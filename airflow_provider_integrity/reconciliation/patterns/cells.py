@@ -21,10 +21,12 @@ _UNITS = (("day", 86_400_000_000), ("hour", 3_600_000_000), ("minute", 60_000_00
 
 # name, condition on the source's cell `s` and the target's `t`, sentence, the rule that accepts it
 _ANY_TYPE = (
-    ("null_became_empty", "s IS NULL AND t = ''", "NULL became '' in {column}", "empty_is_null: true"),
-    ("empty_became_null", "s = '' AND t IS NULL", "'' became NULL in {column}", "empty_is_null: true"),
     ("nulled", "s <> '' AND t IS NULL", "{column} became NULL", None),
     ("null_became_zero", "s IS NULL AND t = '0'", "NULL became 0 in {column}", None),
+)
+_EMPTY = (
+    ("null_became_empty", "s IS NULL AND t = ''", "NULL became '' in {column}", "empty_is_null: true"),
+    ("empty_became_null", "s = '' AND t IS NULL", "'' became NULL in {column}", "empty_is_null: true"),
 )
 _TEXT = (
     (
@@ -74,7 +76,7 @@ def cell_patterns(differences: Differences, name: str) -> Iterator[Pattern]:
     plan = differences.plan
     index = next(index for index, pair in enumerate(plan.pairs) if pair.name == name)
     cells, kind = _Cells(differences, name, index), plan.pairs[index].compared_as(plan.relations).kind
-    simple = (*_ANY_TYPE, *(_TEXT if kind is Kind.TEXT else ()))
+    simple = (*_ANY_TYPE, *(_EMPTY if kind is not Kind.BINARY else ()), *(_TEXT if kind is Kind.TEXT else ()))
     conditions = [sql(condition, space=string(WHITESPACE)) for _, condition, _, _ in simple]
     conditions.append(sql("s IS NOT NULL AND t IS NOT NULL"))
     *counts, both = cells.query("SELECT $counts FROM ($cells)", counts=[_count(node) for node in conditions])[0]
