@@ -17,7 +17,7 @@ from ..probe.types import INSTANTS, TEXT, Column, ColumnType, Kind
 from . import values
 from .building import col, indicator, named, present
 from .identity import token
-from .values import FOREVER, HIGH_DATES_FROM, cell
+from .values import FOREVER, HIGH_DATES_FROM, LAST_IN_NANOSECONDS, cell
 
 __all__ = ["FOREVER", "BoundDimension", "BoundFacts", "bind"]
 
@@ -80,8 +80,8 @@ class BoundDimension:
         return [self._joinable(*pair) for pair in zip((facts or self).key, self._key_as_text, strict=False)]
 
     def key_texts(self, table: str | None = None, facts: BoundFacts | None = None) -> list[Node]:
-        """The canonical texts of `keys`."""
-        return [self._text(key, self.key_type(index, facts)) for index, key in enumerate(self.keys(table))]
+        """The canonical texts of `keys`. A fact's are spelled as those of the member that it joins to."""
+        return [self._key_text(key, index, facts) for index, key in enumerate(self.keys(table))]
 
     def key_type(self, index: int, facts: BoundFacts | None = None) -> ColumnType:
         """The type of one of `keys`."""
@@ -170,7 +170,8 @@ class BoundDimension:
         is_open = sql("$end IS NULL OR $end >= $high", end=end, high=literal(HIGH_DATES_FROM))
         if declared is None:
             return is_open, sql("$end IS NULL", end=end)
-        template = "$end >= $declared" if declared == datetime.max else "$end = $declared"  # the last takes in infinity
+        is_last = declared == datetime.max or (declared == LAST_IN_NANOSECONDS and values.is_finer(self.valid_to))
+        template = "$end >= $declared" if is_last else "$end = $declared"  # the last instant takes in infinity
         as_declared = sql(template, end=end, declared=literal(declared))
         return (is_open if declared >= HIGH_DATES_FROM else any_of([is_open, as_declared])), as_declared
 
@@ -193,6 +194,12 @@ class BoundDimension:
         if as_text:
             return values.as_text(self.engine, cell(described), described.type)
         return values.exact(self.engine, described)
+
+    def _key_text(self, key: Node, index: int, facts: BoundFacts | None) -> Node:
+        own, members = self.key_type(index, facts), self.key_type(index)
+        if {own.kind, members.kind} == INSTANTS:
+            return values.respelled(self.engine, key, own, members)
+        return self._text(key, own)
 
     def _text(self, joinable: Node, of: ColumnType) -> Node:
         return joinable if of.kind in values.HELD_AS_TEXT else values.as_text(self.engine, joinable, of)

@@ -30,6 +30,8 @@ class Evidence:
     placed: Mapping[str, Node]
     """By fact link: see `placement`."""
     unreferenced: Node | None
+    occasions: Mapping[str, str]
+    """By check: what else goes into its id, so that accepting one event does not hide the next."""
 
 
 def damage_table(evidence: Evidence, targets: Sequence[Target], selection: Selection, stages: Stages) -> Node | None:
@@ -43,7 +45,8 @@ def damage_table(evidence: Evidence, targets: Sequence[Target], selection: Selec
         return None
     for_the_table = [(target.number, string("")) for target in targets if target.check.one_for_the_table]
     subject = switch(col("target"), for_the_table, col("member")) if for_the_table else col("member")
-    prefix = switch(col("target"), ((target.number, string(target.topic.prefix(bound.name))) for target in targets))
+    prefixes = {t.number: t.topic.prefix(bound.name) + evidence.occasions.get(t.check.id, "") for t in targets}
+    prefix = switch(col("target"), ((target, string(text)) for target, text in prefixes.items()))
     identified = sql(
         "SELECT d.*, $subject AS subject, $id AS id, $member_no AS member_no FROM $parts",
         subject=subject,

@@ -130,6 +130,12 @@ class Examination:
     def _adopt(self, correction: misdeclared.Correction | None) -> list[str]:
         if correction is None:
             return []
+        if correction.votes < misdeclared.FEWEST_VOTES:
+            self.stages.engine.session.warn(
+                f"{self.bound.name} seems to follow {correction.setting}, but has too few rows to tell."
+                " It was checked as declared."
+            )
+            return []
         self.bound = correction.bound
         return [correction.setting]
 
@@ -157,9 +163,11 @@ class Examination:
         if runs("unreferenced_member"):
             members = screening.keys if screening else distinct_keys(bound, in_scope.members())
             unreferenced = placement.unreferenced(in_scope, members, stages)
-        slots: dict[str, Slot] = {**time_slots(bound), "expiries": expiries}
+        slots: dict[str, Slot] = {**time_slots(bound), "expiries": list(map(bound.engine.instant_literal, expiries))}
         history = suspects.dimension if suspects else None
-        return Evidence(bound, slots, self.scope, history, self.profile.keyless_rows > 0, placed, unreferenced)
+        has_keyless_rows = self.profile.keyless_rows > 0
+        occasions = {"mass_expiry": max(expiries).isoformat()} if expiries else {}
+        return Evidence(bound, slots, self.scope, history, has_keyless_rows, placed, unreferenced, occasions)
 
     def _find_damage(self) -> Node | None:
         damage = damage_table(self.evidence, self.targets, self.selection, self.stages)
@@ -182,6 +190,9 @@ class Examination:
             self.selection.not_run.setdefault(check, "the table is empty")
             if self.selection.runs("empty_table"):
                 self._note(Note(Topic("empty_table"), CHECKS["empty_table"].summary))
+        if self.profile.placeholders > 1 and self.selection.runs("duplicate_surrogate_key"):
+            message = "The placeholder member is on more than one row, so the facts that point at it are doubled."
+            self._note(Note(Topic("duplicate_surrogate_key"), message))
         if self.selection.runs(check):
             samples = [self.scope.rows] if self.scope else []
             if screening and screening.members > _SAMPLED_KEYS:

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from ..probe.sql import Node, number, sql
+from ..probe.sql import number, sql
 from .binding import BoundDimension
 from .building import at
 from .checks.neighbours import LAST_LIVE_END, PRIOR_LIVE_END
@@ -37,8 +37,8 @@ SELECT moment FROM (
 """
 
 
-def mass_expiries(bound: BoundDimension, suspects: BoundDimension, stages: Stages) -> list[Node]:
-    """The instants, as literals. `suspects` holds at least the members that ever left."""
+def mass_expiries(bound: BoundDimension, suspects: BoundDimension, stages: Stages) -> list[datetime]:
+    """`suspects` holds at least the members that ever left."""
     engine = bound.engine
     slots = {"key": bound.keys(), "in_order": [sql("start_at"), sql("end_at")]}
     changes = sql(
@@ -55,4 +55,4 @@ def mass_expiries(bound: BoundDimension, suspects: BoundDimension, stages: Stage
             return []
         moments = sql(_CONFIRMED, key=bound.keys(), candidates=at(moments, "c"), members=at(bound.members(), "v"))
     query = sql("SELECT $text FROM $moments", text=engine.text(sql("moment"), INSTANT), moments=at(moments, "m"))
-    return [engine.instant_literal(datetime.fromisoformat(text)) for (text,) in sorted(stages.rows(query))]
+    return [datetime.fromisoformat(text) for (text,) in sorted(stages.rows(query))]

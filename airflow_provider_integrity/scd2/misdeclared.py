@@ -9,7 +9,7 @@ from .binding import BoundDimension
 from .building import at, col, indicator, named
 from .stages import Stages
 
-FEWEST_VOTES = 10
+FEWEST_VOTES = 5
 """A few rows do not make a convention."""
 _STRAYS = 0.02
 """The share of rows that may follow the declared convention in a table that is still said to follow another."""
@@ -37,10 +37,12 @@ class Correction:
     """The dimension under the convention that it follows."""
     setting: str
     """What the conventions file should say."""
+    votes: int
+    """The open ends or hand-overs that follow it."""
 
 
 def may_be_another(declared: int, votes: int) -> bool:
-    return votes >= FEWEST_VOTES and declared <= votes * _STRAYS
+    return votes > 0 and declared <= votes * _STRAYS
 
 
 def seems_open(bound: BoundDimension) -> Node:
@@ -66,7 +68,7 @@ def true_open_end(bound: BoundDimension, open_rows: int, stages: Stages) -> Corr
     except ValueError:  # infinity, or a year past 9999
         open_end = datetime.max
     spelled = "null" if open_end is None else str(open_end).removesuffix(" 00:00:00")
-    return _corrected(bound, f"open_end: {spelled}", open_end=open_end)
+    return _corrected(bound, f"open_end: {spelled}", votes, open_end=open_end)
 
 
 def true_interval(bound: BoundDimension, stages: Stages) -> Correction | None:
@@ -80,9 +82,9 @@ def true_interval(bound: BoundDimension, stages: Stages) -> Correction | None:
     if not may_be_another(declared, handovers) or most * 2 <= handovers:
         return None
     if step is None:
-        return _corrected(bound, "interval: closed_open", interval="closed_open", step=None)
-    return _corrected(bound, f"interval: closed_closed with step: {step}", interval="closed_closed", step=step)
+        return _corrected(bound, "interval: closed_open", most, interval="closed_open", step=None)
+    return _corrected(bound, f"interval: closed_closed with step: {step}", most, interval="closed_closed", step=step)
 
 
-def _corrected(bound: BoundDimension, setting: str, **changes: object) -> Correction:
-    return Correction(replace(bound, conventions=bound.conventions.model_copy(update=changes)), setting)
+def _corrected(bound: BoundDimension, setting: str, votes: int, **changes: object) -> Correction:
+    return Correction(replace(bound, conventions=bound.conventions.model_copy(update=changes)), setting, votes)

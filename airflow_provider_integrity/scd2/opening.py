@@ -52,7 +52,9 @@ def _readable(bound: BoundDimension, relations: Sequence[Relation], database: En
     if not in_place:
         if any(relation.engine.path == "pushdown" for relation in relations):
             session.warn(f"{bound.name} joins files to tables, so the tables were copied to this machine.")
-        spelled = [*conventions.business_key, conventions.surrogate_key, conventions.current_flag]
+        spelled = [*conventions.business_key, conventions.surrogate_key]
+        if conventions.current_value is not None:
+            spelled.append(conventions.current_flag)
         table = with_types(_local(table), conventions, table, spelled)
         facts = [
             with_types(_local(_linked_columns(relation, link)), link, relation, _text_keys(link, conventions, table))

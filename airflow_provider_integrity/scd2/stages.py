@@ -49,10 +49,10 @@ class Stages:
         return list(self.stream(query))
 
     def stream(self, query: Node) -> Iterator[tuple[Any, ...]]:
-        """The rows of a SELECT whose results have no aliases."""
+        """The rows of a SELECT. Its results are renamed, so it may not order or group by their aliases."""
         # Some drivers merge result columns that have one name.
         query = query.copy()
-        results = enumerate(query.expressions)
+        results = enumerate(each.unalias() for each in query.expressions)
         query.set(
             "expressions", [each if isinstance(each, exp.Column) else named(each, f"r{n}") for n, each in results]
         )

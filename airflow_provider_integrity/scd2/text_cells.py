@@ -41,10 +41,14 @@ def with_types(
             if not of.as_text and (name not in kept or of.kind in (Kind.INTEGER, Kind.DATE))
         }
         typed = local.untyped.read_as({**lossless, **needed})
-        for name in needed:
-            if typed.column(name).type.kind is Kind.TEXT:
-                raise _unreadable(typed, name, needed[name])
-        return pull(replace(typed, untyped=None))
+        # Times with and without a zone stay text when they share a column.
+        local = replace(typed, untyped=None)
+        needed = {name: of for name, of in needed.items() if local.column(name).type.kind is Kind.TEXT}
+        for name, of in needed.items():
+            if of is not INSTANT:
+                raise _unreadable(local, name, of)
+        if not needed:
+            return pull(local)
     return _with_dates(local, list(needed)) if needed else local
 
 

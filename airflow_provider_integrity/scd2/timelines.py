@@ -1,5 +1,6 @@
 """The rows behind the listed findings: enough of each key's versions to draw it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -19,6 +20,7 @@ from .stages import Stages
 MOST_VERSIONS = 30
 MOST_COLUMNS = 40
 _BEFORE_THE_DAMAGE = 3
+_INTEGER = re.compile(r"-?[0-9]+")
 
 _LATEST = """
 SELECT member, total, $shown FROM (
@@ -101,7 +103,8 @@ class Timelines:
         firsts = {texts_of(subject)[0] for subject in subjects}
         texts = sorted(text for text in firsts if text is not None)
         tests = [sql("k0 IS NULL")] if None in firsts else []
-        if texts and bound.key_type(0).kind is Kind.INTEGER:
+        # A source's key may be text that is no number.
+        if texts and bound.key_type(0).kind is Kind.INTEGER and all(map(_INTEGER.fullmatch, texts)):
             tests.append(bound.engine.among(col("k0"), [int(text) for text in texts]))
         elif texts:
             tests.append(self._among(bound.key_texts()[0], texts))

@@ -1,7 +1,7 @@
 """How the audit reads a user's columns: instants, flags, keys and measures."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 from sqlglot import exp
@@ -15,6 +15,8 @@ INSTANT = ColumnType(Kind.TIMESTAMP, "TIMESTAMP", 6)
 FOREVER = datetime(9999, 12, 31, 23, 59, 59)
 """Stands for an open end, however the table spells it."""
 HIGH_DATES_FROM = datetime(2999, 1, 1)
+LAST_IN_NANOSECONDS = datetime(2262, 4, 11, 23, 47, 16, 854775)
+"""pandas' `Timestamp.max`. DuckDB reads it as infinity."""
 
 FLAG_KINDS = NUMBERS | {Kind.TEXT, Kind.NULL}
 MEASURE_KINDS = frozenset({Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT, Kind.NULL})
@@ -60,7 +62,36 @@ def folded(engine: Engine, value: Node) -> Node:
 
 
 def instant(engine: Engine, described: Column) -> Node:
-    return no_instant(engine) if described.type.kind is Kind.NULL else engine.instant(cell(described), described.type)
+    if described.type.kind is Kind.NULL:
+        return no_instant(engine)
+    read = engine.instant(cell(described), described.type)
+    if not is_finer(described) or described.type.as_text:
+        return read
+    # A cast rounds, which would move a day's last nanosecond into the next day.
+    before = engine.shift(read, -timedelta(microseconds=1))
+    return sql(
+        "CASE WHEN $read > $stored THEN $before ELSE $read END", read=read, stored=cell(described), before=before
+    )
+
+
+def is_finer(described: Column) -> bool:
+    """Whether a column can hold digits past the microsecond."""
+    return (described.type.precision or 0) > 6
+
+
+def respelled(engine: Engine, value: Node, of: ColumnType, like: ColumnType) -> Node:
+    """A date as the text of its midnight, or a timestamp as that of its date if it is a midnight."""
+    moment = engine.instant(value, of)
+    if like.kind is Kind.TIMESTAMP:
+        return engine.text(moment, INSTANT)
+    day = sql("CAST($moment AS DATE)", moment=moment)
+    return sql(
+        "CASE WHEN $moment = $midnight THEN $day ELSE $own END",
+        moment=moment,
+        midnight=engine.instant(day, like),
+        day=engine.text(day, like),
+        own=engine.text(value, of),
+    )
 
 
 def no_instant(engine: Engine) -> Node:

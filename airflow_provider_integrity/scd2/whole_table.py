@@ -38,7 +38,7 @@ class Profile:
 
 
 def take_profile(bound: BoundDimension, stages: Stages) -> Profile:
-    fine = [edge for edge in (bound.valid_from, bound.valid_to) if (edge.type.precision or 0) > 6]
+    fine = [edge for edge in (bound.valid_from, bound.valid_to) if values.is_finer(edge)]
     rounded = any_of(_is_rounded(bound.engine, edge) for edge in fine)
     marks = named(indicator(bound.is_placeholder()), "placeholder"), named(indicator(rounded), "too_fine")
     query = sql(_PROFILE, seems_open=indicator(seems_open(bound)), versions=at(bound.versions(*marks), "v"))

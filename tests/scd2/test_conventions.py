@@ -74,6 +74,26 @@ def test_a_table_that_is_broken_for_every_key_is_reported_as_broken(run):
     assert run(two_versions(range(50), FEB + 3 * DAY)).totals == {"overlapping_windows": 50}
 
 
+@pytest.mark.parametrize(
+    ("end", "open_end", "check", "setting"),
+    [
+        (FEB - DAY, None, "history_gap", "step: 1 day"),
+        (FEB, date(9999, 12, 31), "sentinel_inconsistent", "open_end: 9999-12-31"),
+    ],
+)
+def test_five_rows_make_a_convention_and_fewer_get_a_hint(run, end, open_end, check, setting):
+    assert run(two_versions(range(5), end, open_end)).totals == {"convention_mismatch": 1}
+    result = run(two_versions(range(4), end, open_end))
+    assert result.totals == {check: 4}
+    assert setting in result.warnings[0]
+
+
+def test_a_wrong_interval_is_one_finding_when_few_keys_are_in_scope(new_database):
+    database = new_database("duckdb")
+    create(database, "dim", DATES, [*two_versions(range(20), FEB - DAY), (99, JAN, MAR - DAY), (99, MAR, None)])
+    assert audit(dimension(), database.url, since=MAR).totals == {"convention_mismatch": 1}
+
+
 def test_without_the_mismatch_check_the_declaration_stands(run):
     rows = two_versions(range(50))
     assert run(rows, **CLOSED_CLOSED, checks={"convention_mismatch": "off"}).totals == {"overlapping_windows": 50}
@@ -117,6 +137,30 @@ def test_mass_expiry_sees_tombstones_and_members_that_came_back(run):
     (finding,) = run(rows, DATES | {"gone": "BOOLEAN"}, deletes="tombstone", deleted_flag="gone").findings
     assert finding.check == "mass_expiry"
     assert [(window.start[:10], window.end[:10]) for window in finding.windows] == [("2025-02-01", "2025-03-01")]
+
+
+def test_accepting_a_mass_expiry_does_not_hide_the_next(run):
+    def history(end):
+        return [row for key in range(6) for row in ((key, JAN, FEB), (key, MAR, end))]
+
+    (first,) = run(history(None), deletes="closes_window").findings
+    settings = {"deletes": "closes_window", "accept": [{"id": first.id, "reason": "Undone in March"}]}
+    assert run([*history(None), (9, MAR, MAR + DAY)], **settings).passed
+    assert run(history(MAR + 9 * DAY), **settings).totals == {"mass_expiry": 1}
+
+
+def test_a_repeated_placeholder_is_a_duplicate_surrogate_key(run):
+    rows, columns = [(1, JAN, None, 1), (None, None, None, -1)], DATES | {"sk": "INTEGER"}
+    settings = {"surrogate_key": "sk", "unknown_member": -1}
+    assert run(rows, columns, **settings).totals == {}
+    assert subjects(run([*rows, rows[1]], columns, **settings)) == {("duplicate_surrogate_key", None)}
+
+
+def test_the_last_nanosecond_stays_in_its_day_and_can_be_the_open_end(run):
+    columns = DATES | {"valid_from": "TIMESTAMP_NS", "valid_to": "TIMESTAMP_NS"}
+    rows = two_versions([1], "2025-01-31 23:59:59.999999999", "infinity")  # as DuckDB reads pandas' Timestamp.max
+    settings = {"interval": "closed_closed", "step": "1 microsecond", "open_end": "2262-04-11 23:47:16.854775807"}
+    assert run(rows, columns, **settings).totals == {}
 
 
 def test_digits_past_the_microsecond_get_a_warning(run):

@@ -161,3 +161,29 @@ def test_the_benchmarks_truth_is_found(tmp_path, damaged):
     assert lead_window(warehouse.database) == ((10, 10) if damaged else (0, 0))
     summary = audit(warehouse.conventions, warehouse.database, since=LAST_LOAD).dimensions[0]
     assert (summary.keys, summary.keys_in_scope) == (4000, 40)
+
+
+@pytest.mark.parametrize("engine", ["duckdb", "postgres", "mysql"])
+@pytest.mark.parametrize(("ours", "theirs"), [("DATE", "TIMESTAMP"), ("TIMESTAMP", "DATE")])
+def test_a_date_key_and_a_timestamp_key_name_one_member(new_database, engine, ours, theirs):
+    database = new_database(engine)
+    create(database, "dim", DATES | {"id": ours}, [(JAN, *window) for _, *window in OVERLAP])
+    create(database, "sales", {"id": theirs, "sold_at": "DATE", "amount": "INTEGER"}, [(JAN, FEB, 5)])
+    overlap, fanout = audit(dimension(facts=[LINK | {"table": "sales"}]), database.url).findings
+    assert overlap.key == fanout.key
+    assert overlap.impact[0].measure == fanout.impact[0].measure == "5"
+
+
+def test_a_source_key_that_is_no_number_is_a_finding(new_database):
+    database = new_database("duckdb")
+    create(database, "dim", DATES, [(1, JAN, None)])
+    create(database, "src", {"id": "VARCHAR"}, [("1",), ("n/a",)])
+    assert subjects(audit(dimension(source={"table": "src"}), database.url)) == {("source_mismatch", ("n/a",))}
+
+
+def test_a_text_file_may_have_float_flags_and_a_bare_high_date_among_zoned_times(tmp_path):
+    path = tmp_path / "dim.csv"
+    path.write_text(
+        "id,valid_from,valid_to,flag\n1,2025-01-01,2025-02-01T01:00:00+01:00,0.0\n1,2025-02-01,9999-12-31,1.0\n"
+    )
+    assert audit(dimension(file=str(path), current_flag="flag", open_end="9999-12-31")).totals == {}
