@@ -98,6 +98,12 @@ def test_case(case, tmp_path, new_database):
         ("a;b\n1,5;2,5\n", {}, [("1,5", "2,5")]),
         ('"a\rx",b\n1,2\n', {}, [("1", "2")]),
         ("a,b\n", {}, []),
+        ("a,b\r\r\nx,N/A\r\r\ny,3\r\r\n", {}, [("x", "N/A"), ("y", "3")]),
+        ("Report,March\n\nid,v\n3,4\n", {}, [("3", "4")]),
+        ("Report\nMade by job 7\nfor finance\n\nid,v\n3,4\n", {}, [("3", "4")]),
+        ("id,v\n\n1,x\n2,3\n3,4\n", {}, [("1", "x"), ("2", "3"), ("3", "4")]),
+        ("x,y\n1,2\n", {"column_names": ["a", "b"]}, [("1", "2")]),
+        ("a,A\nx,y\n", {"column_names": ["a", "b"]}, [("x", "y")]),
         ("region,2025,2026\nEU,3,4\n", {}, [("EU", "3", "4")]),
         ("Sales,March\n\nid,v,2025\n1,2,3\n2,3,4\n", {}, [("1", "2", "3"), ("2", "3", "4")]),
         ("Staff\ncode,name\nA,Al\nB,Bo\n", {}, [("A", "Al"), ("B", "Bo")]),
@@ -147,6 +153,9 @@ PACKED = "".join(f"{number},x\n" for number in range(5000)).encode()
         ("name\nAl\nSmith, J\nDoe, J\nRoe, K\n", "line 1: this could be the header.* skip_rows to 0 or 2"),
         ("id,v,\nA,x,\nB,y,z\nC,y,z\n", "line 1: this could be the header"),
         ("1,Al,\nb,Bo,y\nc,Cy,z\n", "line 1: this could be the header"),
+        ("1,2\nid,v\n3,4\n4,5\n", "line 1: this could be the header"),
+        ("id,2025\nA,1\n\nB,x\nC,3\n", "line 1: this could be the header"),
+        ("id,v\n1,2\n\nid,v,w\n3,4,5\n4,5,6\n5,6,7\n", "line 1: this could be the header"),
         ("a,b;c\n1,2;3\n", "as well at ',' as at ';'. Set delimiter"),
         ("\n\n", "is empty"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", "old or password-protected Excel"),
@@ -156,6 +165,12 @@ PACKED = "".join(f"{number},x\n" for number in range(5000)).encode()
 def test_a_damaged_file_is_refused_with_its_cause(write, content, words):
     with pytest.raises(InputError, match=f"data.csv.*{words}"):
         read(write(content))
+
+
+@pytest.mark.parametrize("text", ["1,x\n2,y\n", "u,x\nv,y\n"])
+def test_column_names_replace_no_row_of_data(write, text):
+    with pytest.raises(InputError, match=r"line 1: .* Set header to true or false"):
+        read(write(text), column_names=["a", "b"])
 
 
 def test_a_file_too_large_to_keep_is_checked_all_the_same(write, monkeypatch):

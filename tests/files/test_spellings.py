@@ -116,6 +116,7 @@ def test_two_readings_are_refused_until_an_option_picks_one(cells, written, want
         ("v;w\n1,234;12,50\n", "1.234"),
         ('v,w\n"1,234",12.50\n', "1234"),
         ('v,w\n1.234,"12,50"\n', None),
+        ('v,w\n1.234,7\n"1,5",7\n', None),
     ],
 )
 def test_a_lone_separator_is_read_as_the_rest_of_the_file_is_written(write, text, value):
@@ -125,6 +126,15 @@ def test_a_lone_separator_is_read_as_the_rest_of_the_file_is_written(write, text
             read(write(text), types)
     else:
         assert read(write(text), types)["v"] == [value]
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "wanted"), [("1,5", "1.234", "DECIMAL"), ("25/04/2026", "03/04/2026", "DATE")]
+)
+def test_a_file_settles_no_spelling_for_one_with_another_delimiter(cells, one, other, wanted):
+    cells(one, ";", "parts/a.csv")
+    with pytest.raises(InputError, match=r"b\.csv, line 2: .* could"):
+        read(cells(other, ",", "parts/b.csv").parent, {"v": wanted})
 
 
 def test_a_unit_is_dropped_only_when_named(cells):
@@ -164,6 +174,7 @@ def test_two_digits_are_no_whole_year(cells):
         ("1|2", {"infer_types": False}, "VARCHAR"),
         ("Y|N|", {}, "BOOLEAN"),
         ("True", {}, "BOOLEAN"),
+        ("TRUE|false|True", {}, "BOOLEAN"),
         ("J|n", {"true_values": "j", "false_values": "N"}, "BOOLEAN"),
         ("25.04.2026|2026-01-02", {}, "DATE"),
         ("2026-01-02|2026-01-02 03:04:05", {}, "TIMESTAMP"),

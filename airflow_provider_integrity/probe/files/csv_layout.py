@@ -1,7 +1,6 @@
 """Find a delimited file's separator and header. DuckDB's sniffer is not used: it may skip rows that do not fit."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,18 +9,15 @@ from typing import NamedTuple
 
 from ...model.errors import InputError, RefusedError
 from ...model.reading import ReadOptions
-from .csv_rows import Dialect, Quoted, QuoteError, is_blank, is_empty, used_width
+from .csv_header import Row, header_row, may_skip_data, names_values, starts_with_data
+from .csv_rows import Dialect, Quoted, QuoteError, is_blank, used_width
 from .limits import check_names
 from .listing import Part
 
 DELIMITERS = (",", ";", "\t", "|", "\x01", "\x1f")
 _SAMPLE_ROWS = 200
-_MAX_TITLE_ROWS = 30
-_TELLING_ROWS = 20
 _SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?\s*', re.IGNORECASE)
 _LINE_BREAK = re.compile("[\r\n]").search
-_VALUE = re.compile(r"\s*[-+(]?[0-9][-0-9.,:/ T+Z]*\)?\s*")
-_PERIOD = re.compile(r"\s*(19|20)\d\d([-/]\d\d)?\s*")
 
 
 @dataclass(frozen=True)
@@ -41,14 +37,9 @@ class Layout:
     """Each row starts with one more cell: its line in the file that this is a copy of."""
 
 
-class _Row(NamedTuple):
-    line: int
-    cells: list[str]
-
-
 class _Guess(NamedTuple):
     dialect: Dialect
-    rows: list[_Row]
+    rows: list[Row]
     header: int
 
     @property
@@ -74,12 +65,12 @@ def find_layout(part: Part, read: ReadOptions) -> Layout | None:
     if read.space_after_delimiter is None and len(header.cells) > 1:
         cells = [cell for row in rows[at:] for cell in row.cells[1:] if cell and not isinstance(cell, Quoted)]
         dialect = replace(dialect, spaced=bool(cells) and all(cell.startswith(" ") for cell in cells))
-    if _may_be_rows(rows[:at], header, body):
+    if at and may_skip_data(rows, at):
         raise InputError(
             f"{part.name}, line {rows[0].line}: this could be the header, or a title above one at line {header.line}."
             f" Set skip_rows to {rows[0].line - 1} or {header.line - 1}. For a file of one column, set delimiter too."
         )
-    names = _names(part, header, body, read)
+    names = _names(part, rows[at:], read)
     return Layout(
         dialect,
         names,
@@ -99,92 +90,24 @@ def _guess(part: Part, delimiter: str, skipped: int, read: ReadOptions) -> _Gues
         # Only to see further. Whether the file really uses backslashes is decided on all of its rows.
         rows = max(rows, _sample(part, replace(dialect, escape="\\"), skipped), key=len)
     settled = read.skip_rows is not None or read.header is False or not rows
-    return _Guess(dialect, rows, 0 if settled else _header_row(rows))
+    return _Guess(dialect, rows, 0 if settled else header_row(rows))
 
 
-def _sample(part: Part, dialect: Dialect, skipped: int, strict: bool = False) -> list[_Row]:
+def _sample(part: Part, dialect: Dialect, skipped: int, strict: bool = False) -> list[Row]:
     """The first rows that are not blank, as far as this dialect can read them."""
-    rows: list[_Row] = []
+    rows: list[Row] = []
     with (
         part.path.open(encoding="utf-8", newline="") as file,
         suppress(*(() if strict else (QuoteError, RefusedError))),
     ):
         size = 0
-        filled = (_Row(*row) for row in dialect.rows(file, part.name, skipped) if not is_blank(row[1]))
+        filled = (Row(*row) for row in dialect.rows(file, part.name, skipped) if not is_blank(row[1]))
         for row in islice(filled, _SAMPLE_ROWS):
             rows.append(row)
             size += len(row.cells) + sum(map(len, row.cells))
             if size > 2**20:
                 break
     return rows
-
-
-def _header_row(rows: Sequence[_Row]) -> int:
-    """The first row that is as wide as the data. Rows are passed over only for one that reads as names."""
-    usual = max(Counter(len(row.cells) for row in rows).items(), key=lambda pair: pair[::-1])[0]
-    width = max(used_width(row.cells) for row in rows if len(row.cells) == usual)
-    top = rows[:_MAX_TITLE_ROWS]
-    for at, row in enumerate(top):
-        if used_width(row.cells) >= width:
-            if _reads_as_names(row.cells):
-                return at - _is_short_header(rows, at)
-            if at and row.line > top[at - 1].line + 1 and _names_values(row.cells, [r.cells for r in rows[at + 1 :]]):
-                return at
-            break
-    for at, row in enumerate(top[1:], 1):  # a block of `label,value` lines, set apart by a blank one
-        apart = row.line > top[at - 1].line + 1
-        if apart and used_width(row.cells) >= width and _reads_as_names(row.cells) and at <= 10:
-            return at
-    filled = [sum(not is_empty(cell) for cell in row.cells) for row in top]
-    return next((at for at, row in enumerate(top) if filled[at] > 1 and not _reads_as_values(row.cells)), 0)
-
-
-def _is_short_header(rows: Sequence[_Row], at: int) -> bool:
-    """Whether the row before is a header that lacks a name, and no title. Among words alone, nothing shows a title."""
-    above = rows[at - 1]
-    adjacent = at > 0 and above.line + 1 == rows[at].line and len(above.cells) + 1 == len(rows[at].cells) > 2
-    named = all(cell and cell == cell.strip() for cell in above.cells)
-    return adjacent and named and all(_reads_as_names(row.cells) for row in rows[at - 1 :])
-
-
-def _may_be_rows(above: Sequence[_Row], header: _Row, body: Sequence[list[str]]) -> bool:
-    """Whether what was taken for a title could as well be the table's first rows, which would then go uncompared."""
-    if not above or above[-1].line + 1 < header.line or _names_values(header.cells, body):
-        return False
-    unmarked = [row.cells for row in above if ":" not in row.cells[0] and not row.cells[0].startswith("#")]
-    filled = [sum(not is_empty(cell) for cell in cells) for cells in unmarked if len(cells) == len(header.cells)]
-    return len(unmarked) > 1 or any(count > 1 for count in filled)
-
-
-def _above_values(header: Sequence[str], body: Sequence[list[str]]) -> list[str]:
-    """The header's cells that stand above a column of mostly numbers or dates."""
-    columns = (
-        [cells[at] for cells in body[:_TELLING_ROWS] if at < len(cells) and cells[at]] for at in range(len(header))
-    )
-    return [
-        name
-        for name, cells in zip(header, columns, strict=True)
-        if not is_empty(name) and 2 * sum(bool(_VALUE.fullmatch(cell)) for cell in cells) > len(cells)
-    ]
-
-
-def _names_values(header: Sequence[str], body: Sequence[list[str]]) -> bool:
-    """A word above numbers or dates shows that a row is a header."""
-    return not all(map(_VALUE.fullmatch, _above_values(header, body)))
-
-
-def _is_data(header: Sequence[str], body: Sequence[list[str]]) -> bool:
-    """Whether the first row is like those below it. Years and months are usual names, though."""
-    cells = _above_values(header, body)
-    return _reads_as_values(header) or (_reads_as_values(cells) and not all(map(_PERIOD.fullmatch, cells)))
-
-
-def _reads_as_names(cells: Sequence[str]) -> bool:
-    return not any(map(_VALUE.fullmatch, cells)) and not cells[0].rstrip().endswith(":")
-
-
-def _reads_as_values(cells: Sequence[str]) -> bool:
-    return all(is_empty(cell) or _VALUE.fullmatch(cell) for cell in cells)
 
 
 def _best(guesses: list[_Guess], part: Part) -> _Guess:
@@ -200,16 +123,25 @@ def _best(guesses: list[_Guess], part: Part) -> _Guess:
     return best
 
 
-def _names(part: Part, header: _Row, body: Sequence[list[str]], read: ReadOptions) -> tuple[str, ...]:
+def _names(part: Part, table: Sequence[Row], read: ReadOptions) -> tuple[str, ...]:
+    header = table[0]
     # A delimiter at the end of every line makes no column.
-    width = min(len(header.cells), max(map(used_width, [header.cells, *body])))
+    width = min(len(header.cells), max(used_width(row.cells) for row in table))
     if read.column_names:
         if not width <= len(read.column_names) <= len(header.cells):
             raise InputError(
                 f"{part.name}, line {header.line}: there are {width} cells, but {len(read.column_names)} column_names."
             )
         names = read.column_names
-    elif read.header is None and _is_data(header.cells, body):
+        repeated = any(
+            name.casefold() == cell.strip().casefold() for name, cell in zip(names, header.cells, strict=False)
+        )
+        if read.header is None and not repeated and not names_values(table):
+            raise InputError(
+                f"{part.name}, line {header.line}: the first row could be a header that column_names replace, or data."
+                " Set header to true or false."
+            )
+    elif read.header is None and starts_with_data(table):
         raise InputError(
             f"{part.name}, line {header.line}: the first row holds values, not names."
             " Set header: false and column_names, or header: true if it is the header."

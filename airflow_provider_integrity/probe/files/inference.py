@@ -96,4 +96,4 @@ def loses_nothing(cells: Cells, facts: Facts) -> bool:
         return bool(facts["sound"])
     # One spelling each for true and false. A lone `F` or `NO` is more likely a code.
     words = sorted(word.lower() for word in facts["words"] or ())
-    return words in (["true"], ["false"], *map(sorted, spellings.BOOLEAN_WORDS))
+    return set(words) <= {"true", "false"} or words in map(sorted, spellings.BOOLEAN_WORDS)

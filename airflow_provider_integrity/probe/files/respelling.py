@@ -133,6 +133,10 @@ class Cells:
             asked[one] = self._example("{a} IS NOT NULL AND {b} IS NULL", a=first, b=second)
             asked[other] = self._example("{b} IS NOT NULL AND {a} IS NULL", a=first, b=second)
             asked["either"] = self._example("{a} <> {b}", a=first, b=second)
+            asked["lone point"] = self._example("{a} <> {b} AND contains({v}, '.')", a=first, b=second, v=self.raw)
+            asked["grouped"] = self._example(
+                "{a} IS NULL AND {b} IS NOT NULL AND contains({v}, '.')", a=first, b=second, v=self.raw
+            )
             asked["comma"] = self._example("contains({v}, ',')", v=self.raw)
         unread = engine.native("CASE WHEN coalesce({all}) IS NULL THEN {v} END", all=[*readings.values()], v=self.bare)
         for pattern in _UNSETTLED_DATES if self.wanted.kind in INSTANTS else (_WITH_UNIT, _TRUTH):
@@ -174,7 +178,7 @@ class Cells:
     def _choose(self, facts: Facts, marks: DecimalMarks) -> str:
         shown = [choice for choice in self.choices if facts[choice] is not None]
         is_date = self.wanted.kind in INSTANTS
-        if facts["either"] is None or (len(shown) == 1 and not (marks.typed and shown == [","])):
+        if facts["either"] is None or (len(shown) == 1 and marks.settles(shown[0], facts)):
             return (shown or self.choices)[0]
         if not shown and not is_date and (mark := marks.mark(facts["comma"] is not None)):
             return mark
