@@ -114,8 +114,8 @@ def undo_repair(
         logbook = run.logbook_for_writing(allow_untested_engine)
         if not (entries := logbook.entries(wanted)):
             known = [entry.record.digest for entry in reversed(logbook.entries())]
-            hint = f"The latest are: {', '.join(list(dict.fromkeys(known))[:5])}." if known else "Check undo_schema."
-            raise InputError(f"No repair {wanted} is on record in {logbook.label}. {hint}")
+            hint = f" The latest are: {', '.join(list(dict.fromkeys(known))[:5])}." if known else ""
+            raise InputError(f"No repair {wanted} is on record in {logbook.label}. Check undo_schema.{hint}")
         latest = entries[-1]
         if latest.record.action == "undo" and not latest.details["left_out"]:
             return session.finish(run.already_done(latest.record))

@@ -29,6 +29,7 @@ class Planner:
         self._obstacles = site.obstacles()
         self._member_obstacles: dict[Texts | None, dict[Step, str]] = {}
         self._setbacks: dict[Texts, str] = {}
+        self._with_new_current_rows: set[Texts] = set()
 
     def plan(self) -> DimensionPlan:
         plan = DimensionPlan(self._site)
@@ -63,6 +64,7 @@ class Planner:
         outcome = rehearsal.settle({key: self._allowed(key) for key in keys if key in histories})
         self._setbacks = rehearsal.setbacks
         plan.changed = outcome.changed()
+        self._with_new_current_rows = {key for key in plan.changed if rehearsal.changes_current_rows(key, outcome)}
         plan.remaining = {finding.id for key in plan.changed for finding in outcome.findings.get(key, [])}
         plan.parts = self._parts(excerpt, outcome)
         if plan.parts:
@@ -120,6 +122,8 @@ class Planner:
             return reasons.MISDECLARED
         if finding.accepted is not None:
             return reasons.ACCEPTED
+        if finding.check == "source_mismatch" and key in self._with_new_current_rows:
+            return reasons.MAY_MATCH_SOURCE
         if not self._scope.selects(finding):
             return reasons.OUT_OF_SCOPE
         return (key and self._hindrance(key, finding)) or reasons.usual_reason(finding.check)
@@ -139,7 +143,5 @@ class Planner:
                 return reasons.PROTECTED
         if steps and key in self._setbacks:
             return reasons.setback(self._setbacks[key])
-        links = [facts.name for facts in self._site.bound.facts]
-        if REPOINT in steps and finding.fact_table in links:
-            return self._site.fact_obstacle(links.index(finding.fact_table))
-        return None
+        links = (link for link, facts in enumerate(self._site.bound.facts) if facts.name == finding.fact_table)
+        return next(filter(None, map(self._site.fact_obstacle, links)), None) if REPOINT in steps else None

@@ -7,6 +7,10 @@ PROTECTED = "Its repair would touch another finding of this member that is exclu
 UNREADABLE = "The member has a date outside the calendar, or holds the placeholder row."
 NEAR_TWINS = "The rows are equal in value but not stored alike, so a person must choose which one stays."
 OPEN_END_DOES_NOT_FIT = "The column cannot hold the declared open_end exactly."
+MAY_MATCH_SOURCE = (
+    "The plan changes the member's current rows and may close this, but the source is not rehearsed."
+    " Audit again after the repair: it needs a person only if it is still there."
+)
 NEEDS_CLOSE_GAPS = (
     "Lengthening or reopening a version is a guess, since the member may have been deleted. close_gaps makes it."
 )
@@ -43,7 +47,7 @@ _BY_CHECK = {
     "repeated_tombstone": "Merging tombstones would retire a surrogate key that facts or the loader may use.",
     "business_key_variant": "Only a person can say whether the spellings are one member.",
     "mass_expiry": "Only the source can say which members were really deleted.",
-    "source_mismatch": "The source is not part of the rehearsal. Audit again after the repair, then load what differs.",
+    "source_mismatch": "The plan leaves the member's current rows as they are. Load what differs from the source.",
     "empty_table": "There are no rows to repair. Load the table.",
 }
 

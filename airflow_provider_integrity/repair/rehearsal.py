@@ -68,6 +68,9 @@ class Rehearsal:
                 self.setbacks.setdefault(key, harm)
                 attempts[key] = next(options[key])
 
+    def changes_current_rows(self, key: Texts, outcome: Outcome) -> bool:
+        return _current(self._histories[key]) != _current(outcome.attempts[key].mended.versions)
+
     def _options(self, key: Texts, allowed: Sequence[Step]) -> Iterator[Attempt]:
         """From all the steps down to none, without repeats. Guesses are the first to go."""
         steps = sorted(allowed, key=lambda step: step.guess)
@@ -91,7 +94,7 @@ class Rehearsal:
             return "change an accepted finding"
         # The source is not copied. A member that agrees with it goes on doing so if its current rows stay the same.
         agrees = self._site.bound.conventions.source and all(finding.check != "source_mismatch" for finding in before)
-        if agrees and _current(self._histories[key]) != _current(outcome.attempts[key].mended.versions):
+        if agrees and self.changes_current_rows(key, outcome):
             return "make the member's current row differ from the source"
         return None
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 
-from ..model.conventions import Located
+from ..model.conventions import Conventions, Located
 from ..probe.engines.base import Engine
 from ..probe.guard import table_name
 from ..probe.relation import Relation
@@ -14,6 +14,7 @@ from ..probe.writers.edits import Table
 from ..probe.writers.printing import LITERAL_KINDS
 from ..scd2.binding import BoundDimension, bind
 from .rows import Target
+from .sharing import shared_links
 from .steps import CLEAR_FLAGS, CLOSE_GAPS, REMOVE_TWINS, REOPEN, RESPELL, SET_FLAGS, SHORTEN, STEPS, Step
 
 
@@ -23,6 +24,8 @@ class Site:
     """Over the tables themselves, even where the audit read copies of them."""
     target: Target
     fact_tables: list[Table]
+    shared: dict[int, str]
+    """By fact link, what else depends on its surrogate key."""
 
     def fact_target(self, link: int) -> Target | None:
         """None if the facts do not point at versions."""
@@ -39,6 +42,8 @@ class Site:
             return f"The link to {facts.name} needs a surrogate_key and an event_time to be repaired."
         if facts.link.file or (table.obstacle and not self.target.table.obstacle):
             return f"{facts.name} {table.obstacle}, so its facts cannot be repointed."
+        if link in self.shared:
+            return f"{facts.name} {self.shared[link]}, so its rows are not repointed."
         return _cannot_name(target.locator, facts.name) or _cannot_set(table, target.changeable[0])
 
     def obstacles(self) -> dict[Step, str]:
@@ -71,7 +76,7 @@ class Site:
         relation, table = moved(self.bound.relation, self.target.table)
         facts = [moved(link.relation, stored) for link, stored in zip(self.bound.facts, self.fact_tables, strict=True)]
         bound = bind(self.bound.name, self.bound.conventions, relation, [link for link, _ in facts])
-        return Site(bound, replace(self.target, table=table), [stored for _, stored in facts])
+        return Site(bound, replace(self.target, table=table), [stored for _, stored in facts], self.shared)
 
 
 def own_writer(engine: Engine | None) -> Writer | None:
@@ -81,14 +86,14 @@ def own_writer(engine: Engine | None) -> Writer | None:
     return writer_for(None, engine.dialect)
 
 
-def locate(audited: BoundDimension, database: Engine | None) -> Site:
+def locate(audited: BoundDimension, conventions: Conventions, database: Engine | None) -> Site:
     relation, table = _stored(audited.conventions, audited.relation, database)
     facts = [_stored(link.link, link.relation, database) for link in audited.facts]
     bound = bind(audited.name, audited.conventions, relation, [link for link, _ in facts])
     flag = bound.current_flag
     changeable = (bound.valid_to, flag) if flag and flag.name not in table.generated else (bound.valid_to,)
     target = Target(table, tuple(bound.key), (*bound.key, bound.valid_from, *changeable), changeable)
-    return Site(bound, target, [stored for _, stored in facts])
+    return Site(bound, target, [stored for _, stored in facts], shared_links(conventions, bound.name, database))
 
 
 def written_name(place: Located, engine: Engine) -> tuple[str, ...]:

@@ -32,7 +32,8 @@ def survey(
         findings = by_member(examination.subjects(), bound)
         ids.update(finding.id for own in findings.values() for finding in own)
         session.progress(f"rehearsing {bound.name}")
-        dimensions.append(Planner(locate(bound, database), findings, scope, examination.misdeclared).plan())
+        site = locate(bound, conventions, database)
+        dimensions.append(Planner(site, findings, scope, examination.misdeclared).plan())
     _warn_of_unknown_ids(session, scope, ids)
     _refuse_a_table_twice(dimensions)
     for part in (part for dimension in dimensions for part in dimension.parts):

@@ -63,7 +63,7 @@ def test_an_undo_needs_its_own_approval_and_a_whole_record(duck):
         warehouse.undo("latest")
     with pytest.raises(InputError, match="Check undo_schema"):
         warehouse.undo(digest)
-    with pytest.raises(InputError, match=f"latest are: {digest}"):
+    with pytest.raises(InputError, match=f"Check undo_schema. The latest are: {digest}"):
         warehouse.undo("0123456789ab", undo_schema="undo")
     for damage, message in [
         ("ALTER TABLE dim ADD COLUMN more INTEGER", "columns of dim have changed"),

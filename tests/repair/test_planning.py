@@ -157,6 +157,35 @@ def test_a_member_that_agrees_with_its_source_is_not_made_to_differ(duck):
     assert warehouse.rows() == versions([rows[0], (2, "here", "x", 0, None, "Y")])
 
 
+def test_a_source_mismatch_says_whether_the_plan_may_close_it(duck):
+    warehouse = build(duck, [*UNCLOSED, (3, "stale", "old", 0, HIGH, "Y")], source={"table": "source"})
+    duck.execute("CREATE TABLE source AS SELECT unnest(['a', 'stale']) AS id, 'new' AS segment")
+    left = [found for found in warehouse.repair().left if found.check == "source_mismatch"]
+    assert {found.key["id"]: "may close" in found.reason for found in left} == {"a": True, "stale": False}
+    assert [found.key for found in warehouse.findings() if found.check == "source_mismatch"] == [{"id": "stale"}]
+
+
+@pytest.mark.parametrize(
+    ("sharer", "reason"), [("dimension", "holds the dimension other"), ("link", "has another link by sk")]
+)
+def test_a_surrogate_key_that_something_else_depends_on_is_not_repointed(duck, sharer, reason):
+    # Repointed, the two rows would be twins, and the first would be outside its version at its other time.
+    warehouse = build(duck, [(1, "a", "old", 0, 10, "N"), UNCLOSED[1]], [(1, "a", 12, 5), (2, "a", 12, 5)])
+    duck.execute("ALTER TABLE sales ADD COLUMN other_time TIMESTAMP")
+    conventions, (link,) = warehouse.conventions, warehouse.dimension["facts"]
+    warehouse.dimension["facts"].append(link | {"measure": None})
+    assert "repoint_facts" in steps(warehouse.plan())  # the same link twice wants the same version
+    if sharer == "link":
+        duck.execute("UPDATE sales SET other_time = '2026-01-02' WHERE sk = 1")
+        warehouse.dimension["facts"][1] |= {"table": "main.sales", "event_time": "other_time"}
+    else:
+        window = {"valid_from": "sold_at", "valid_to": "other_time"}
+        conventions["dimensions"]["other"] = {"table": "main.SALES", "business_key": "id", **window}
+    plan = plan_repair(conventions, duck.url, only=["dim"])
+    assert plan.steps == []
+    assert reason in reasons(plan, "fact_outside_window")
+
+
 def test_an_end_is_never_rounded(duck):
     duck.execute(
         "CREATE TABLE dim (id INTEGER, since TIMESTAMP, until DATE);"

@@ -1,0 +1,34 @@
+"""Facts whose surrogate key means something to another part of the conventions, which a rehearsal would not see."""
+
+from ..model.conventions import Conventions, FactLink, Located
+from ..probe.engines.base import Engine
+from ..probe.guard import table_name
+
+
+def shared_links(conventions: Conventions, dimension: str, database: Engine | None) -> dict[int, str]:
+    """By position, the dimension's fact links that must not be repointed, and why."""
+    if database is None:
+        return {}
+    own, dialect = conventions.dimensions[dimension], database.dialect
+    shared = {}
+    for position, link in enumerate(own.facts):
+        for name, other in conventions.dimensions.items():
+            if _may_be_one_table(link, other, dialect):
+                shared[position] = f"holds the dimension {name}, whose attributes no repair changes"
+            for rival in other.facts:
+                alike = _may_be_one_table(own, other, dialect) and _columns(rival) == _columns(link)
+                if _may_be_one_table(link, rival, dialect) and _columns(rival)[0] == _columns(link)[0] and not alike:
+                    shared[position] = f"has another link by {link.surrogate_key}, which may want another version"
+    return shared
+
+
+def _columns(link: FactLink) -> list[str]:
+    return [(column or "").casefold() for column in (link.surrogate_key, link.event_time)]
+
+
+def _may_be_one_table(left: Located, right: Located, dialect: str) -> bool:
+    """A name that leaves out its schema may mean the table of any schema."""
+    if left.table is None or right.table is None:
+        return False
+    names = (reversed(table_name(table, dialect)) for table in (left.table, right.table))
+    return all(one.name.casefold() == other.name.casefold() for one, other in zip(*names, strict=False))
