@@ -88,7 +88,9 @@ class Planner:
         images = Images({image: rows for image, rows in excerpt.images.items() if key_of(image) in changed})
         parts = [self._part(None, target, edits, {key: key for key in changed}, images)]
         for link, (decided, planned) in outcome.repointings.items():
-            if decided.moves and (facts := self._site.fact_target(link)):
+            # A link may be declared twice, for two measures, and its facts move once.
+            repeated = any(part.edits == [planned] for part in parts)
+            if decided.moves and not repeated and (facts := self._site.fact_target(link)):
                 members = {fact: member for fact, (member, _) in decided.moves.items()}
                 members |= {(surrogate, *fact[1:]): member for fact, (member, surrogate) in decided.moves.items()}
                 parts.append(

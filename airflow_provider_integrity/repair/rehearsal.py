@@ -51,6 +51,7 @@ class Rehearsal:
         self._style = style
         self._findings = findings
         self._scope = scope
+        self._minds_windows = self._site.bound.conventions.checks.get("fact_outside_window") != "off"
         self.setbacks: dict[Texts, str] = {}
         """For each member with a step left out, what that step would have done."""
 
@@ -87,7 +88,7 @@ class Rehearsal:
         known, remaining = {finding.id for finding in before}, {finding.id for finding in after}
         if new := sorted({finding.check for finding in after if finding.id not in known}):
             return f"make a new finding ({', '.join(new)})"
-        if any(key in decided.stranded for decided, _ in outcome.repointings.values()):
+        if self._minds_windows and any(key in decided.stranded for decided, _ in outcome.repointings.values()):
             return "leave facts outside the version that they point at, and they cannot be repointed"
         rehearsed = outcome.repaired.conventions.checks
         if any(f.accepted is not None and f.id not in remaining and rehearsed.get(f.check) != "off" for f in before):
@@ -124,7 +125,7 @@ class Rehearsal:
         findings = [found for found in self._findings[key] if (found.check, found.fact_table) == (check, table)]
         if cause == DISPLACED:  # moving these is part of shortening their version
             barred = check in scope.exclude or any(map(scope.protects, findings))
-            return bool(attempts[key].mended.changes) and not barred
+            return self._minds_windows and bool(attempts[key].mended.changes) and not barred
         return attempts[key].repoints and any(map(scope.selects, findings))
 
     def _dimension_edits(self, attempts: Mapping[Texts, Attempt]) -> list[PlannedEdit]:

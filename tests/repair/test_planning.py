@@ -174,7 +174,7 @@ def test_a_surrogate_key_that_something_else_depends_on_is_not_repointed(duck, s
     duck.execute("ALTER TABLE sales ADD COLUMN other_time TIMESTAMP")
     conventions, (link,) = warehouse.conventions, warehouse.dimension["facts"]
     warehouse.dimension["facts"].append(link | {"measure": None})
-    assert "repoint_facts" in steps(warehouse.plan())  # the same link twice wants the same version
+    assert warehouse.plan().rows_changed == 1  # the same link twice wants the same version
     if sharer == "link":
         duck.execute("UPDATE sales SET other_time = '2026-01-02' WHERE sk = 1")
         warehouse.dimension["facts"][1] |= {"table": "main.sales", "event_time": "other_time"}
@@ -184,6 +184,13 @@ def test_a_surrogate_key_that_something_else_depends_on_is_not_repointed(duck, s
     plan = plan_repair(conventions, duck.url, only=["dim"])
     assert plan.steps == []
     assert reason in reasons(plan, "fact_outside_window")
+
+
+def test_facts_stay_where_their_window_check_is_switched_off(duck):
+    facts = [(1, "a", 12, 5)]
+    warehouse = build(duck, UNCLOSED, facts, checks={"fact_outside_window": "off"})
+    warehouse.repair()
+    assert warehouse.state() == [versions([(1, "a", "old", 0, 10, "N"), UNCLOSED[1]]), sales(facts)]
 
 
 def test_an_end_is_never_rounded(duck):
