@@ -124,10 +124,11 @@ class ReconcileResult(Result):
 
         fixed = ["kind", "column", "source", "target"]
         keys = self.key or self.columns
+        whole_row: list[tuple[str | None, CellPair]] = [(None, CellPair())]
         records = [
             [*(difference.key.get(key) for key in keys), difference.kind, column, cells.source, cells.target]
             for difference in self.differences
-            for column, cells in list(difference.columns.items()) or [(None, CellPair())]
+            for column, cells in difference.columns.items() or whole_row
         ]
         names = [f"key_{key}" if key in fixed else key for key in keys]
         return pandas.DataFrame(records, columns=[*names, *fixed], dtype=object)

@@ -4,7 +4,7 @@ import logging
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import ParseError, SqlglotError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from ..model.errors import InputError, RefusedError
 from .sql import Node

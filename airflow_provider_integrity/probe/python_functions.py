@@ -4,6 +4,8 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from duckdb.func import FunctionNullHandling, PythonUDFType
+
 from .engines.base import Engine
 from .sql import Node, name
 
@@ -21,7 +23,12 @@ def python_function(engine: Engine, function: Callable[..., str | None], texts: 
     with workspace.lock:
         if sql_name not in workspace.functions:
             workspace.connection.create_function(
-                sql_name, on_batch, ["VARCHAR"] * len(texts), "VARCHAR", type="arrow", null_handling="special"
+                sql_name,
+                on_batch,
+                ["VARCHAR"] * len(texts),
+                "VARCHAR",
+                type=PythonUDFType.ARROW,
+                null_handling=FunctionNullHandling.SPECIAL,
             )
             workspace.functions.add(sql_name)
     return engine.native("{function}({texts})", function=name(sql_name), texts=texts)

@@ -63,7 +63,7 @@ def _revived(texts: Relation, columns: Sequence[Column]) -> Relation:
         _loses(texts, cell, cast, described.type, revived.type)
         for cell, cast, described, revived in zip(cells, casts, columns, described_casts, strict=True)
     ]
-    values = []
+    values: list[tuple[Column, Node]] = []
     for cell, cast, described, revived, lost in zip(
         cells, casts, columns, described_casts, engine.rows(texts.select(losses))[0], strict=True
     ):

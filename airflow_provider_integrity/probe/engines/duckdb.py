@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
-from typing import Any
+from typing import Any, Literal
 
 import duckdb
 
@@ -21,7 +21,7 @@ class DuckDBEngine(Engine):
 
     name = "duckdb"
     dialect = "duckdb"
-    path = "embedded"
+    path: Literal["embedded", "pushdown", "streamed"] = "embedded"
     hash_family = "duckdb"
 
     def describe(self, source: Node) -> list[Column]:
