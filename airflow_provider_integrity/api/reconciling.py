@@ -8,6 +8,7 @@ from ..baseline import apply_baseline, load_baseline
 from ..model.documents import DocumentSource
 from ..model.errors import InputError, RefusedError
 from ..model.locations import Side
+from ..model.reading import ReadOptions
 from ..model.reconcile_result import ReconcileResult
 from ..model.settings import Settings
 from ..model.spec import Spec, load_spec
@@ -52,7 +53,9 @@ def reconcile(
         known.check_subject(subject)
 
     def work() -> ReconcileResult:
-        relations = open_side(session, source, applied.source_read), open_side(session, target, applied.target_read)
+        reads = [read or ReadOptions() for read in (applied.source_read, applied.target_read)]
+        reads = reads if applied.key else [read.for_whole_rows() for read in reads]
+        relations = open_side(session, source, reads[0]), open_side(session, target, reads[1])
         comparison = compare(session, *relations, applied)
         if update_baseline and not comparison.result.totals_complete:
             raise RefusedError(

@@ -104,12 +104,17 @@ class ReadOptions(Spelling):
     """Lines above the header, blank ones too."""
     skip_footer: int = Field(default=0, ge=0)
     """Rows at the end, such as a total, that are not data. Blank ones do not count."""
-    keep_blank_rows: bool = False
+    keep_blank_rows: bool | None = None
+    """Whether `,,` is a row of NULLs. By default it is only where whole rows are compared, with no key."""
     sheet: str | None = None
     partitions: bool = True
     """Whether folders named `column=value` give columns."""
     columns: dict[str, Spelling] = Field(default_factory=dict)
     """Spellings for single columns."""
+
+    def for_whole_rows(self) -> Self:
+        """With no key, a row of NULLs is a row like any other, and skipping it could hide a difference."""
+        return self.model_copy(update={"keep_blank_rows": self.keep_blank_rows is not False})
 
     @model_validator(mode="after")
     def _can_split_rows(self) -> Self:

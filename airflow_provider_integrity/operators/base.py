@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from airflow.providers.common.compat.sdk import AirflowFailException, AirflowTaskTimeout, conf
@@ -88,6 +89,8 @@ class IntegrityOperator(BaseOperator):
             self._cancel.set()
 
     def render_template(self, content: Any, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(content, Path):  # Airflow 3.1 would take its `resolve` for that of a task's output
+            return content
         if isinstance(content, Side):  # frozen, so Airflow would pass over its templates
             return Side(*self.render_template([content.location, content.table, content.query], *args, **kwargs))
         mask_passwords(content)

@@ -54,9 +54,7 @@ def _known_types(relations: Relations, side: int, used: Iterable[Names], compute
 
 
 def _alike(types: list[ColumnType]) -> bool:
-    if len(types) < 2:
-        return True
-    return common_type(*types) is not None and (types[0].kind is Kind.BOOLEAN) == (types[1].kind is Kind.BOOLEAN)
+    return len(types) < 2 or common_type(*types) is not None
 
 
 def _read(relation: Relation, wanted: Mapping[str, ColumnType], meant: Mapping[str, ColumnType]) -> Relation:

@@ -257,3 +257,13 @@ def test_options_as_people_type_them_in_yaml(write):
     source = write('id\tn\tday\tok\tnote\n1\t1,500\t03/04/2026\ton\tNULL\n2\tNULL\t\tno\t"x\n', "a.csv")
     target = write('id,n,day,ok,note\n1,1.5,2026-04-03,true,\n2,,,false,"""x"\n', "b.csv")
     assert reconcile(source, target, spec).differences == []
+
+
+def test_with_no_key_a_row_of_nulls_counts(write):
+    blank, clean = write("a,b\n1,2\n,\n", "a.csv"), write("a,b\n1,2\n", "b.csv")
+    result = reconcile(blank, clean)
+    assert result.totals["missing"] == 1
+    assert "set keep_blank_rows to false" in result.warnings[0]
+    assert reconcile(blank, pa.table({"a": [1, None], "b": [2, None]})).passed
+    assert reconcile(blank, clean, {"source_read": {"keep_blank_rows": False}}).passed
+    assert reconcile(blank, clean, key="a").passed

@@ -196,7 +196,8 @@ def test_a_column_gets_a_type_only_if_nothing_is_lost(cells, written, options, h
         ("007", "7"), ("1e5", "100000"), ("NULL|x", "|x"), ("N/A|x", "NULL|x"), ("F", "N"), ("1.234", "1234"),
         ("12345678901234567890", "12345678901234567891"), ("0.1", "0.10000000000000001"), ('""|x', "|x"),
         ("2026-03-08 00:00:00.000000001", "2026-03-08"), ("1|7", "1|7 "), (UUID, UUID.upper()),
-        ("1.50|N/A", "1.5|"), ("1|N/A", "1|NA"), ("25.04.2026|None", "2026-04-25|"), ("Y|N|-", "Y|N|"),
+        ("1.50|N/A", "1.5|"), ("1|N/A", "1|NA"),
+        ("1|2", "true|true"), ("25.04.2026|None", "2026-04-25|"), ("Y|N|-", "Y|N|"),
     ],
 )  # fmt: skip
 def test_leniency_hides_no_difference_between_two_files(cells, one, other):
@@ -208,7 +209,7 @@ def test_leniency_hides_no_difference_between_two_files(cells, one, other):
     [
         ("1.50|NaN", "1,5|nan"), ("9" * 40 + ".10", "9" * 40 + ".1"), ("Y|N", "true|false"), ("1|NULL", "1.0|"),
         ("03/04/2026", "03/04/2026"), ("9999-12-31T23:59:59.99999990", "31.12.9999 23:59:59.9999999"),
-        ("1.50|NA", "1.5|NA"), ("25.04.2026|NA", "2026-04-25|NA"),
+        ("1|0", "true|false"), ("Y|N", "1|0"), ("1.50|NA", "1.5|NA"), ("25.04.2026|NA", "2026-04-25|NA"),
     ],
 )  # fmt: skip
 def test_one_value_in_two_spellings_is_no_difference(cells, one, other):

@@ -91,9 +91,9 @@ class CsvFile:
 
     def _copy(self, session: Session, read: ReadOptions) -> "CsvFile":
         path, width = scratch_path(session), len(self.layout.names)
-        blank_rows = longest = 0
+        blank_rows = null_rows = longest = 0
         with path.open("w", encoding="utf-8", newline="") as copy:
-            rows = self._data_rows(read.keep_blank_rows)
+            rows = self._data_rows(bool(read.keep_blank_rows))
             for count, (line, cells) in enumerate(_above_footer(rows, read.skip_footer) if read.skip_footer else rows):
                 if not count % 20_000:
                     session.pause(0)
@@ -104,8 +104,14 @@ class CsvFile:
                     if not used_width(cells) <= width < len(cells) <= width + self.layout.spare:
                         raise self._ragged(line, len(cells))
                     del cells[width:]
+                null_rows += not any(cells) and Quoted not in map(type, cells)
                 longest = max(longest, copy.write(f"{line},{plain_line(cells)}"))
         reading = dict(self.reading)
+        if null_rows:
+            session.warn(
+                f"{self.part.name} has blank rows ({null_rows:,}), which were read as rows of NULLs."
+                " To skip them, set keep_blank_rows to false."
+            )
         if blank_rows:
             reading["blank_rows_skipped"] = blank_rows
             session.warn(

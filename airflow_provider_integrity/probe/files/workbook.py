@@ -30,9 +30,11 @@ def sheet_as_csv(session: Session, part: Part, read: ReadOptions) -> tuple[Part,
     # Rows end at their last cell, and a margin of empty columns is no part of the table.
     places, path = sorted(used), scratch_path(session)
     with ragged.open(encoding="utf-8", newline="") as source, path.open("w", encoding="utf-8", newline="") as copy:
+        blank, gap = plain_line([""] * len(places)) if read.keep_blank_rows else "\n", 0
         for _, cells in Dialect().rows(source, part.name):
-            row = [cells[place] if place < len(cells) else "" for place in places]
-            copy.write(plain_line(row) if any(cells) or read.keep_blank_rows else "\n")
+            if any(cells):  # blank rows below the last of these are only formatting
+                copy.write(blank * gap + plain_line([cells[place] if place < len(cells) else "" for place in places]))
+            gap = 0 if any(cells) else gap + 1
     ragged.unlink()
     return replace(part, path=path), sheet.title
 
