@@ -16,7 +16,7 @@ def shared_links(conventions: Conventions, dimension: str, database: Engine | No
             if _may_be_one_table(link, other, dialect):
                 shared[position] = f"holds the dimension {name}, whose attributes no repair changes"
             for rival in other.facts:
-                alike = _may_be_one_table(own, other, dialect) and _columns(rival) == _columns(link)
+                alike = (other is own or _may_be_one_table(own, other, dialect)) and _columns(rival) == _columns(link)
                 if _may_be_one_table(link, rival, dialect) and _columns(rival)[0] == _columns(link)[0] and not alike:
                     shared[position] = f"has another link by {link.surrogate_key}, which may want another version"
     return shared

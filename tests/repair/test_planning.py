@@ -193,6 +193,14 @@ def test_facts_stay_where_their_window_check_is_switched_off(duck):
     assert warehouse.state() == [versions([(1, "a", "old", 0, 10, "N"), UNCLOSED[1]]), sales(facts)]
 
 
+def test_the_script_of_a_file_repoints_its_facts_in_the_database(duck, tmp_path):
+    warehouse = build(duck, UNCLOSED, [(1, "a", 12, 5)])
+    duck.execute(f"COPY dim TO '{tmp_path}/dim.parquet'")
+    warehouse.dimension |= {"table": None, "file": str(tmp_path / "dim.parquet")}
+    plan = warehouse.plan()
+    assert (steps(plan)[-1], plan.cannot_apply) == ("repoint_facts", ["dim is a file."])
+
+
 def test_an_end_is_never_rounded(duck):
     duck.execute(
         "CREATE TABLE dim (id INTEGER, since TIMESTAMP, until DATE);"
