@@ -201,6 +201,14 @@ def test_the_script_of_a_file_repoints_its_facts_in_the_database(duck, tmp_path)
     assert (steps(plan)[-1], plan.cannot_apply) == ("repoint_facts", ["dim is a file."])
 
 
+def test_no_step_makes_new_twins_where_old_ones_are_removed(duck):
+    twin, misspelled = (1, "a", "x", 0, None, "Y"), (1, "a", "x", 0, HIGH, "Y")
+    warehouse = build(duck, [twin, twin, misspelled, DAMAGED[2]])
+    assert "make different rows identical" in reasons(warehouse.repair(), "sentinel_inconsistent")
+    assert warehouse.rows() == versions([twin, misspelled, DAMAGED[2]])
+    assert warehouse.plan().steps == []
+
+
 def test_an_end_is_never_rounded(duck):
     duck.execute(
         "CREATE TABLE dim (id INTEGER, since TIMESTAMP, until DATE);"
