@@ -85,5 +85,6 @@ def _with_dates(relation: Relation, names: list[str]) -> Relation:
 def _unreadable(relation: Relation, name: str, meant: ColumnType) -> InputError:
     example = "a date or time such as 2026-03-08 14:00:00" if meant is INSTANT else "a number"
     return InputError(
-        f"Some cells of {name!r} in {relation.label} cannot be read as {example}. Correct them, or list them in null_values."
+        f"Some cells of {name!r} in {relation.label} cannot be read as {example}."
+        " Correct them, or list them in null_values."
     )
