@@ -21,6 +21,7 @@ from ..repair.record import Logbook, find_logbook
 from ..repair.scope import Scope, read_scope
 from ..repair.site import own_writer
 from ..repair.survey import as_result, survey
+from ..repair.transaction import writing_session
 from ..repair.undoing import undo
 
 _DIGEST = re.compile(f"[0-9a-f]{{{DIGEST_DIGITS}}}")
@@ -85,7 +86,7 @@ def apply_repair(
         result.action = "apply"
         return session.finish(result)
 
-    with Session(settings) as session:
+    with writing_session(settings) as session:
         return session.run(work)
 
 
@@ -127,7 +128,7 @@ def undo_repair(
             session.warn(f"{len(undone.left_out):,} key(s) had changed since the repair, and were left as they are.")
         return session.finish(result)
 
-    with Session(settings) as session:
+    with writing_session(settings) as session:
         return session.run(work)
 
 

@@ -21,7 +21,11 @@ _PLAN = ("only", "exclude", "close_gaps")
 def repair(run: Run) -> int:
     args = run.args
     step = _undo if args.undo else _apply if args.apply else _plan
-    result = step(run, database=resolve(args.database), undo_schema=args.undo_schema, settings=run.settings)
+    try:
+        result = step(run, database=resolve(args.database), undo_schema=args.undo_schema, settings=run.settings)
+    except BaseException as stop:
+        run.already_done = " ".join(getattr(stop, "__notes__", ()))  # whether the commit had begun
+        raise
     if result.applied or result.undone:
         done = "undone" if result.undone else "applied"
         run.already_done = f"Repair {result.digest} was {done}, but the run then failed."

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from contextlib import suppress
 from contextvars import copy_context
 from datetime import UTC, datetime
@@ -31,6 +31,8 @@ class Session:
         self.warnings: list[str] = []
         self.started_at = datetime.now(UTC)
         self.engines: list[Engine] = []
+        self.commit_begun = False
+        """From then on, a run that is stopped may have changed the user's database all the same."""
         self._started = time.monotonic()
         self._stopping = threading.Event()
         self._input_checks: list[Callable[[], None]] = []
@@ -94,10 +96,11 @@ class Session:
     def together(self, *jobs: Callable[[], T]) -> list[T]:
         """Run jobs at the same time, each on engines of its own. If one fails, the others are cancelled."""
         limit = self.settings.timeout
-        pool = ThreadPoolExecutor(len(jobs), thread_name_prefix="integrity")
-        futures: list[Future[T]] = []
+        # Made before any thread starts: a signal that lands in `start` must not leave a job that nobody waits for.
+        futures: list[Future[T]] = [Future() for _ in jobs]
         try:
-            futures.extend(pool.submit(copy_context().run, job) for job in jobs)
+            for job, future in zip(jobs, futures, strict=True):
+                threading.Thread(target=copy_context().run, args=(_fulfil, future, job), name="integrity").start()
             while True:
                 done, pending = wait(futures, timeout=0.2, return_when=FIRST_EXCEPTION)
                 for future in done:
@@ -113,11 +116,10 @@ class Session:
             if isinstance(error, EngineError) and not error.retryable:
                 self.check_inputs()  # a file that is replaced mid-scan looks corrupt
             raise
-        finally:
-            pool.shutdown(wait=False)
 
     def _stop(self, futures: list[Future[Any]]) -> None:
         self._stopping.set()
+        futures = [future for future in futures if not future.cancel()]
         give_up = time.monotonic() + _SECONDS_TO_STOP
         # A statement may be on its way to the server when the first cancel arrives.
         while not all(future.done() for future in futures) and time.monotonic() < give_up:
@@ -125,3 +127,11 @@ class Session:
                 with suppress(Exception):
                     engine.cancel()
             wait(futures, timeout=0.5)
+
+
+def _fulfil(future: Future[T], job: Callable[[], T]) -> None:
+    if future.set_running_or_notify_cancel():
+        try:
+            future.set_result(job())
+        except BaseException as error:
+            future.set_exception(error)

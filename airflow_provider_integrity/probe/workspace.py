@@ -5,6 +5,7 @@ import shutil
 import tempfile
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -130,6 +131,8 @@ class Workspace:
     def close(self) -> None:
         try:
             for instance in self._instances:
-                instance.close()
+                # Still busy after a second Ctrl-C or a job that would not stop. It closes when that job lets go of it.
+                with suppress(duckdb.ResourceInUseException):
+                    instance.close()
         finally:
             shutil.rmtree(self.folder, ignore_errors=True)

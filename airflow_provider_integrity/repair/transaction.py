@@ -5,10 +5,17 @@ from contextlib import contextmanager, suppress
 from copy import copy
 
 from ..model.errors import IntegrityError, TransientError
+from ..model.settings import Settings
+from ..probe.session import Session
 from ..probe.sql import string
 from ..probe.writers.base import run
 from ..probe.writers.edits import Edit, Table
 from .record import Logbook
+
+_UNCONFIRMED = (
+    "The commit was not confirmed, so either all of it or none of it took effect."
+    " Run it again with the same approval: what is on record is not done twice."
+)
 
 
 class Transaction:
@@ -42,20 +49,26 @@ class Transaction:
             if not writer.ddl_commits:
                 self.logbook.create()
             yield
-            self._commit()
+            engine.session.commit_begun = True
+            run(engine, ["COMMIT"])
         except BaseException:
             with suppress(Exception):  # if the connection is lost, the server rolls back by itself
                 list(engine.fetch("ROLLBACK"))
             raise
 
-    def _commit(self) -> None:
-        try:
-            run(self.engine, ["COMMIT"])
-        except IntegrityError as error:
-            if not error.retryable:
-                raise
-            raise TransientError(
-                f"{error.message} The commit was not confirmed, so either all of it or none of it took effect."
-                " Run it again with the same approval: what is on record is not done twice.",
-                detail=error.detail,
-            ) from None
+
+@contextmanager
+def writing_session(settings: Settings | None) -> Iterator[Session]:
+    """A session that, if it is cut short once the commit has begun, does not let that pass for a rollback."""
+    session = Session(settings)
+    try:
+        with session:
+            yield session
+    except IntegrityError as error:
+        if session.commit_begun and error.retryable:
+            raise TransientError(f"{error.message} {_UNCONFIRMED}", detail=error.detail) from None
+        raise
+    except BaseException as stop:
+        if session.commit_begun:
+            stop.add_note(_UNCONFIRMED)
+        raise

@@ -9,6 +9,7 @@ import duckdb
 import pytest
 
 from airflow_provider_integrity.cli.repairing import command_line
+from airflow_provider_integrity.probe.session import Session
 
 
 def rows():
@@ -27,6 +28,20 @@ def follow(integrity, monkeypatch):
         return integrity("", *words, *more)
 
     return run
+
+
+def test_ctrl_c_during_the_commit_says_that_it_may_have_taken_effect(integrity, warehouse, follow, monkeypatch):
+    plan, before, run = integrity(f"repair {warehouse}"), rows(), Session.run
+
+    def interrupted_at_the_end(session, work):
+        run(session, work)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Session, "run", interrupted_at_the_end)
+    stopped = follow(plan)
+    assert stopped.code == 3
+    assert "commit was not confirmed" in stopped.err
+    assert rows() != before
 
 
 def test_plan_apply_and_undo(integrity, warehouse, follow):

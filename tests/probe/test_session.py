@@ -5,6 +5,8 @@ import pytest
 
 from airflow_provider_integrity import IntegrityError, Settings, Side, reconcile
 from airflow_provider_integrity.model.errors import TransientError, without_secrets
+from airflow_provider_integrity.probe.session import Session
+from airflow_provider_integrity.probe.sql import verbatim
 
 ENDLESS = "SELECT range AS id FROM range(1000000000000)"
 
@@ -28,6 +30,45 @@ def test_another_thread_can_cancel_a_run(database):
     cancel, side = threading.Event(), Side(database, query=ENDLESS)
     with pytest.raises(TransientError, match="cancelled"):
         reconcile(side, side, settings=Settings(cancel=cancel, on_sql=lambda *_: cancel.set()))
+
+
+def test_ctrl_c_while_a_job_is_being_started_still_stops_it(monkeypatch):
+    began, ended, start = threading.Event(), threading.Event(), threading.Thread.start
+
+    def interrupted(thread):
+        start(thread)
+        began.wait()
+        raise KeyboardInterrupt
+
+    def job():
+        try:
+            session.workspace.engine.rows(verbatim(f"SELECT SUM(id) FROM ({ENDLESS})"))
+        finally:
+            ended.set()
+
+    monkeypatch.setattr(threading.Thread, "start", interrupted)
+    with Session(Settings(on_sql=lambda *_: began.set())) as session:
+        with pytest.raises(KeyboardInterrupt):
+            session.run(job)
+        assert ended.is_set()
+
+
+def test_a_job_that_will_not_stop_does_not_spoil_the_clean_up():
+    inside, release = threading.Event(), threading.Event()
+
+    def stuck() -> bool:
+        inside.set()
+        return release.wait()
+
+    with Session() as session:
+        connection = session.workspace.connection
+        connection.create_function("stuck", stuck)
+        job = threading.Thread(target=lambda: connection.execute("SELECT stuck()").fetchall(), daemon=True)
+        job.start()
+        assert inside.wait(20)
+    release.set()
+    job.join()
+    assert not session.workspace.folder.exists()
 
 
 def test_a_database_is_read_under_any_spelling_of_a_name_and_left_unchanged(database):

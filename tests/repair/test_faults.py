@@ -5,6 +5,7 @@ import multiprocessing
 import signal
 import subprocess
 import sys
+import threading
 from collections import Counter
 from contextlib import closing
 
@@ -87,6 +88,21 @@ def test_a_retry_after_a_lost_answer_to_the_commit(warehouse, monkeypatch):
         warehouse.apply(digest)
     retry = warehouse.apply(digest)
     assert (retry.applied, retry.rows_changed, warehouse.state()) == (True, 0, AFTER)
+
+
+def test_a_run_that_is_cancelled_as_it_commits_does_not_pass_for_rolled_back(duck, monkeypatch):
+    warehouse, run, cancel = build(duck, ROWS, [(1, "a", 12, 5)]), transaction.run, threading.Event()
+
+    def cancelled_meanwhile(engine, statements):
+        run(engine, statements)
+        if statements == ["COMMIT"]:
+            cancel.set()
+            engine.session.pause(60)
+
+    monkeypatch.setattr(transaction, "run", cancelled_meanwhile)
+    with pytest.raises(TransientError, match=r"cancelled\. The commit was not confirmed"):
+        warehouse.repair(settings=Settings(cancel=cancel))
+    assert warehouse.state() == AFTER
 
 
 def just_before_the_transaction(action):
