@@ -14,7 +14,7 @@ demo: .venv/.runtime ## Run the example DAGs in a throwaway Airflow home
 	@$(RUN) python scripts/demo.py
 
 test: .venv/.dev servers ## Run the tests, and name those left out (ARGS goes to pytest)
-	$(RUN) pytest -q -n $(WORKERS) --dist loadfile -rsfE --no-fold-skipped $(ARGS)
+	$(RUN) pytest -q -n $(WORKERS) --dist loadgroup -rsfE --no-fold-skipped $(ARGS)
 
 lint: .venv/.dev ## Check style, types and the layers
 	.venv/bin/ruff check

@@ -1,5 +1,6 @@
 import os
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 pytest_plugins = ["tests.support.servers"]
@@ -10,3 +11,12 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """Keep each file on one worker, and all that needs Trino on the same one, so that only one JVM starts."""
+    if config.pluginmanager.has_plugin("xdist"):
+        for item in items:
+            needs_trino = "trino" in item.name or "trino" in item.fixturenames
+            item.add_marker(pytest.mark.xdist_group("trino" if needs_trino else item.path.stem))

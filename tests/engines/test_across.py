@@ -10,6 +10,8 @@ import pytest
 
 from airflow_provider_integrity import Side, reconcile
 from tests.support.cases import nonzero_totals
+from tests.support.servers import trino_database
+from tests.support.servers_launch import run_trino
 
 RING = [
     ("postgres", "mysql"),
@@ -105,7 +107,14 @@ def test_trinos_tpch_matches_that_of_tpchgen(table, key, rows, trino, tpch):
     assert (result.verdict, result.source.rows, result.source.rows_moved) == ("match", rows, 0)
 
 
-def test_defects_planted_in_tpch_are_named(trino, tpch, tmp_path):
+@pytest.fixture
+def cluster():
+    """A coordinator that leaves all the work to a second node."""
+    with run_trino(separate_worker=True) as coordinator:
+        yield trino_database(coordinator)
+
+
+def test_defects_planted_in_tpch_are_named_by_a_trino_cluster(cluster, tpch, tmp_path):
     damaged = tmp_path / "damaged.parquet"
     original = duckdb.read_parquet(str(tpch / "orders.parquet"))
     original.query(
@@ -114,7 +123,7 @@ def test_defects_planted_in_tpch_are_named(trino, tpch, tmp_path):
         " o_comment || if(o_orderkey = 32, ' ', '') AS o_comment) FROM o WHERE o_orderkey <> 600000"
         " UNION ALL SELECT * FROM o WHERE o_orderkey = 1",
     ).write_parquet(str(damaged))
-    result = reconcile_tpch(trino, "orders", damaged, "orderkey")
+    result = reconcile_tpch(cluster, "orders", damaged, "orderkey")
     assert {one.key["orderkey"]: (one.kind, list(one.columns)) for one in result.differences} == {
         1: ("duplicated", []),
         7: ("drifted", ["totalprice"]),

@@ -62,7 +62,8 @@ def test_broken_keys_are_found_and_healthy_tables_raise_no_alarm(name):
     ("engine", "name"),
     [
         *((engine, name) for engine in ("postgres", "mysql") for name in EXPECTED),
-        *((engine, name) for engine in ("trino", "snowflake", "sqlite") for name in HARD_CASES),
+        *((engine, name) for engine in ("snowflake", "sqlite") for name in HARD_CASES),
+        *(("trino", name) for name in HARD_CASES[:2]),  # it takes seconds to plan each query
     ],
 )
 def test_every_engine_gives_the_same_report(new_database, engine, name):

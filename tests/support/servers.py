@@ -113,7 +113,7 @@ def trino_server():
     """Set INTEGRITY_TEST_TRINO_PORT to use a Trino that you keep running on 127.0.0.1, and spare the JVM's start."""
     with ExitStack() as stack:
         port = os.environ.get("INTEGRITY_TEST_TRINO_PORT")
-        yield Server(int(port)) if port else stack.enter_context(run_trino(separate_worker=True))
+        yield Server(int(port)) if port else stack.enter_context(run_trino())
 
 
 @pytest.fixture(scope="session")
