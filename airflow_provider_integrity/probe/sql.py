@@ -66,7 +66,10 @@ def _balanced(nodes: list[Node], join: Callable[..., Node]) -> Node | None:
 
 @lru_cache(maxsize=1024)
 def _parsed(template: str) -> Node:
-    return sqlglot.parse_one(template, read=TEMPLATE_DIALECT)
+    tree = sqlglot.parse_one(template, read=TEMPLATE_DIALECT)
+    for node in tree.walk():  # positions in the template would be half the cost of each copy
+        node.comments = node._meta = None
+    return tree
 
 
 def sql(template: str, /, **slots: Slot) -> Node:

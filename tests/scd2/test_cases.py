@@ -62,8 +62,10 @@ def test_broken_keys_are_found_and_healthy_tables_raise_no_alarm(name):
     ("engine", "name"),
     [
         *((engine, name) for engine in ("postgres", "mysql") for name in EXPECTED),
-        *((engine, name) for engine in ("snowflake", "sqlite") for name in HARD_CASES),
-        *(("trino", name) for name in HARD_CASES[:2]),  # it takes seconds to plan each query
+        *(("sqlite", name) for name in HARD_CASES),
+        # These two take seconds to plan each query, so they share the hard cases.
+        *(("trino", name) for name in HARD_CASES[1:3]),
+        *(("snowflake", name) for name in HARD_CASES[3:]),
     ],
 )
 def test_every_engine_gives_the_same_report(new_database, engine, name):

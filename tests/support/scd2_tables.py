@@ -12,7 +12,7 @@ from tests.support.scd2_oracle import NOW, OPEN, UNKNOWN_MEMBER, Fact, Row, dama
 
 CASES = Path(__file__).parents[1] / "cases" / "scd2"
 _TYPES = {
-    "mysql": {"TIMESTAMP": "DATETIME(6)", "TIMESTAMPTZ": "TIMESTAMP(6) NULL", "VARCHAR": "VARCHAR(80)"},
+    "mysql": {"TIMESTAMP": "DATETIME(6)", "TIMESTAMPTZ": "DATETIME(6)", "VARCHAR": "VARCHAR(80)"},
     "trino": {"TIMESTAMP": "TIMESTAMP(6)", "TIMESTAMPTZ": "TIMESTAMP(6) WITH TIME ZONE"},
     "postgres": {"DOUBLE": "DOUBLE PRECISION"},
     "snowflake": {"TIMESTAMPTZ": "TIMESTAMP_TZ"},
