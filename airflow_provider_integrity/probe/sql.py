@@ -61,7 +61,10 @@ def _balanced(nodes: list[Node], join: Callable[..., Node]) -> Node | None:
     while len(nodes) > 1:
         pairs = [nodes[index : index + 2] for index in range(0, len(nodes), 2)]
         nodes = [exp.Paren(this=join(this=pair[0], expression=pair[1])) if pair[1:] else pair[0] for pair in pairs]
-    return nodes[0] if nodes else None
+    if not nodes:
+        return None
+    # sqlglot's compiled build checks that what it is given as a condition is one.
+    return nodes[0] if isinstance(nodes[0], exp.Condition) else exp.Paren(this=nodes[0])
 
 
 @lru_cache(maxsize=1024)
