@@ -8,6 +8,8 @@ from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 
+import sqlglot.generator
+
 from .measuring import PEERS_PYTHON, Bench, Measurement
 from .targets import AUDIT, CLEAN, DEFECTS, LINEITEM, TARGETS
 
@@ -44,7 +46,10 @@ def describe_machine() -> str:
         if PEERS_PYTHON.exists()
         else ""
     )
-    software = f"Python {platform.python_version()}, DuckDB {version('duckdb')}{peers}"
+    build = "pure Python" if sqlglot.generator.__file__.endswith(".py") else "compiled"
+    software = (
+        f"Python {platform.python_version()}, DuckDB {version('duckdb')}, sqlglot {version('sqlglot')} ({build}){peers}"
+    )
     return f"Measured on {os.cpu_count()} cores ({model}) with {memory:.0f} GiB, {platform.system()}; {software}."
 
 
