@@ -16,6 +16,7 @@ _FEW_ROWS = 5_000
 _ROWS_PER_BUCKET = 16
 _MAX_BITS = 21
 _WHOLE_HASH = 60
+_MOST_FOR_WHOLE_HASH = 12_000_000  # a group for each key must fit in memory
 _BUCKETS_PAY_FROM = 400_000
 _CELLS_PER_PIECE = 8_000_000
 
@@ -25,7 +26,7 @@ def suspect_pieces(plan: Plan, relations: Relations, rows: int) -> Iterator[Rela
     if rows > _BUCKETS_PAY_FROM:
         bits = min(_MAX_BITS, round(math.log2(rows / 2 / _ROWS_PER_BUCKET)))
         relations, rows = _narrowed(plan, relations, rows, bits)
-    if _FEW_ROWS < rows <= _piece_rows(plan):
+    if _FEW_ROWS < rows <= _MOST_FOR_WHOLE_HASH:
         relations, rows = _narrowed(plan, relations, rows, _WHOLE_HASH)
     if rows <= _piece_rows(plan):
         yield relations

@@ -210,7 +210,9 @@ def test_awkward_names(engine, new_database):
     assert [(one.key, list(one.columns)) for one in result.differences] == [({"select": "x"}, ["t"])]
 
 
-@pytest.mark.parametrize(("source", "target"), [("postgres", "mysql"), ("trino", "sqlite")])
+@pytest.mark.parametrize(
+    ("source", "target"), [("postgres", "mysql"), pytest.param("trino", "sqlite", marks=pytest.mark.slow)]
+)
 def test_a_thousand_columns(source, target, new_database):
     sides = []
     for engine, last in ((source, 998), (target, 999)):

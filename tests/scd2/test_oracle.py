@@ -72,7 +72,9 @@ def test_findings_and_impact_on_servers(new_database, engine, seed):
     assert_agrees(audit(shape.write(database, rows, facts), database.url), rows, facts, shape)
 
 
-@pytest.mark.parametrize("engine", ["postgres", "mysql", "trino", "snowflake", "sqlite"])
+@pytest.mark.parametrize(
+    "engine", ["postgres", "mysql", "trino", pytest.param("snowflake", marks=pytest.mark.slow), "sqlite"]
+)
 def test_an_incremental_report_is_the_same_on_every_engine(new_database, engine):
     shape = Shape("closed_closed", date(9999, 12, 31), "tombstone", "DATE", ("VARCHAR", "INTEGER"), FLAGS[3])
     rows, facts = random_tables(shape, random.Random(1), members=60)
