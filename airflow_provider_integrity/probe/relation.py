@@ -42,6 +42,9 @@ class Relation:
         query = sql("SELECT * FROM $rows WHERE $condition", rows=self.aliased(), condition=condition)
         return replace(self, source=exp.Subquery(this=query))
 
+    def count_rows(self) -> int:
+        return int(self.engine.rows(self.select([sql("COUNT(*)")]))[0][0])
+
     def derive(self, values: Sequence[tuple[Column, Node]]) -> "Relation":
         """A relation of new columns, each computed from this one's."""
         query = self.select([aliased(value, described.alias or described.name) for described, value in values])

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..probe.portable import Forms, Operand, coarse_forms, quick_forms
-from ..probe.sql import Node
+from ..probe.relation import Relation
+from ..probe.sql import Node, sql
 from ..probe.types import NoPortableFormError
 from .columns import SOURCE, TARGET, ColumnPair, Relations
 
@@ -54,6 +55,11 @@ class Fingerprints:
 
     def checksum(self, side: int) -> Node:
         return self.relations[side].engine.hash_sum(self.row(side))
+
+    def bucket_summaries(self, side: int, rows: Relation, bucket: Node) -> Node:
+        """A query for each bucket's `row_count` and `checksum`."""
+        template = "SELECT $bucket AS bucket, COUNT(*) AS row_count, $checksum AS checksum FROM $rows GROUP BY 1"
+        return sql(template, bucket=bucket, checksum=self.checksum(side), rows=rows.aliased())
 
     def _hash(self, side: int, inputs: list[Node]) -> Node:
         engine = self.relations[side].engine

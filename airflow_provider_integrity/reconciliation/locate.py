@@ -118,12 +118,7 @@ def _selected(plan: Plan, fingerprints: Fingerprints, selection: _Selection, sid
 def _split(plan: Plan, fingerprints: Fingerprints, selection: _Selection, bits: int, suspects: Suspects) -> _Selection:
     def summarise(side: int) -> dict[int, Summary]:
         relation = _selected(plan, fingerprints, selection, side)
-        query = sql(
-            "SELECT $bucket AS bucket, COUNT(*) AS row_count, $checksum AS checksum FROM $rows GROUP BY 1",
-            bucket=fingerprints.bucket(side, bits),
-            checksum=fingerprints.checksum(side),
-            rows=relation.aliased(),
-        )
+        query = fingerprints.bucket_summaries(side, relation, fingerprints.bucket(side, bits))
         summaries = {int(bucket): (int(rows), int(checksum)) for bucket, rows, checksum in relation.engine.rows(query)}
         total = sum(rows for rows, _ in summaries.values()), sum(checksum for _, checksum in summaries.values())
         if total != selection.total(side):
@@ -148,6 +143,6 @@ def _sample(selection: _Selection, remote: list[int], budget: int) -> _Selection
 
 def _pull(plan: Plan, fingerprints: Fingerprints, selection: _Selection, side: int) -> Relation:
     pulled = pull(plan.needed(_selected(plan, fingerprints, selection, side), side))
-    if pulled.engine.rows(pulled.select([sql("COUNT(*)")]))[0][0] != selection.total(side)[0]:
+    if pulled.count_rows() != selection.total(side)[0]:
         raise changed_during_run(side)
     return pulled

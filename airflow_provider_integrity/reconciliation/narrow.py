@@ -55,12 +55,7 @@ def _narrowed(plan: Plan, relations: Relations, rows: int, bits: int) -> tuple[R
         return runs or fingerprints.bucket(side, bits)
 
     def summarise(side: int) -> Relation:
-        query = sql(
-            "SELECT $bucket AS bucket, COUNT(*) AS row_count, $checksum AS checksum FROM $rows GROUP BY 1",
-            bucket=bucket(side),
-            checksum=fingerprints.checksum(side),
-            rows=relations[side].aliased(),
-        )
+        query = fingerprints.bucket_summaries(side, relations[side], bucket(side))
         return workspace.store(query, "bucket summaries", relations[side].engine)
 
     both = replace(plan, relations=relations).on_both

@@ -8,7 +8,6 @@ from ..model.errors import InputError, RefusedError
 from ..model.spec import Aggregate, Rule, Spec
 from ..probe.relation import Relation
 from ..probe.session import Session
-from ..probe.sql import sql
 from ..probe.transfer import pull
 from ..probe.types import INSTANTS, Kind
 from .cell_types import with_types
@@ -116,7 +115,7 @@ def _filtered(relations: Relations, side: int, condition: Expression | None) -> 
 
 def _streamed(relation: Relation, side: int, used: dict[Names, Rule], spec: Spec, moved: int) -> tuple[Relation, int]:
     """An engine that cannot run the probes sends its rows to the workspace."""
-    rows = int(relation.engine.rows(relation.select([sql("COUNT(*)")]))[0][0])
+    rows = relation.count_rows()
     if moved + rows > spec.max_rows_moved:
         raise RefusedError(
             f"{relation.label} can only be compared by streaming its {rows:,} rows, which passes max_rows_moved"

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from ...model.reconcile_result import Pattern
 from ...model.spec import DifferenceKind
 from ...probe.relation import Relation
-from ...probe.sql import Node, column, number, sql, string
+from ...probe.sql import column, number, sql, string
 from ...probe.types import INSTANTS, Kind
 from ..columns import SIDES, SOURCE, TARGET
 from ..differences import Differences
@@ -66,7 +66,7 @@ def _key_range(
             first=number(first),
             last=number(last),
         )
-        if pair.types(plan.relations)[side].as_text or _count(plan.relations[side], inside) != rows:
+        if pair.types(plan.relations)[side].as_text or plan.relations[side].where(inside).count_rows() != rows:
             return
     yield Pattern(
         name="key_range",
@@ -91,7 +91,7 @@ def _one_date(differences: Differences, keys: Relation, kind: DifferenceKind, si
     outputs = [sql(template, day=sql("LEFT($cell, 10)", cell=differences.shown(index, side))) for index, _, _ in dated]
     for (_, pair, of), day in zip(dated, keys.engine.rows(keys.select(outputs))[0] if dated else (), strict=True):
         text = relation.engine.transport(relation.cell(pair.names[side]), of)
-        if day and _count(relation, sql("SUBSTRING($text, 1, 10) <> $day", text=text, day=string(day))):
+        if day and relation.where(sql("SUBSTRING($text, 1, 10) <> $day", text=text, day=string(day))).count_rows():
             yield Pattern(
                 name="one_date",
                 sentence=f"All {count:,} {kind} rows fall on one date of {pair.name}.",
@@ -101,7 +101,3 @@ def _one_date(differences: Differences, keys: Relation, kind: DifferenceKind, si
                 count=count,
             )
             return
-
-
-def _count(relation: Relation, condition: Node) -> int:
-    return int(relation.engine.rows(relation.where(condition).select([sql("COUNT(*)")]))[0][0])
