@@ -21,13 +21,13 @@ from ..probe.opening import open_database
 from ..probe.session import Session
 from ..probe.writers import writer_for
 from ..repair.preview import add_previews
-from ..scd2.examination import examine
-from ..scd2.identity import ID_DIGITS, is_id
-from ..scd2.impact import at_risk
-from ..scd2.ledger import SUBJECT, fails, make_ledger
-from ..scd2.listing import Candidate, Listing
-from ..scd2.opening import open_dimensions
-from ..scd2.summary import check_results, dimension_summary, warnings
+from ..scd2.examining.examination import examine
+from ..scd2.finding_ids import ID_DIGITS, is_id
+from ..scd2.opening.tables import open_dimensions
+from ..scd2.reporting.impact import at_risk
+from ..scd2.reporting.ledger import SUBJECT, fails, make_ledger
+from ..scd2.reporting.listing import Candidate, Listing
+from ..scd2.reporting.summary import check_results, dimension_summary, warnings
 
 
 def audit(

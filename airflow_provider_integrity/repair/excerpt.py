@@ -10,10 +10,11 @@ from ..probe.sql import sql
 from ..probe.transfer import load_texts, pull
 from ..probe.types import Column, Kind
 from ..probe.writers.edits import Texts
-from ..scd2.binding import BoundDimension, BoundFacts, bind
-from ..scd2.building import at, named
-from ..scd2.examination import examine
-from ..scd2.values import as_text, cell
+from ..scd2.dimension import BoundDimension, BoundFacts
+from ..scd2.examining.examination import examine
+from ..scd2.opening.binding import bind
+from ..scd2.queries.nodes import at, named
+from ..scd2.queries.values import as_text, cell
 from .rows import Images, read_rows
 from .scope import Subjects, by_member
 from .site import Site

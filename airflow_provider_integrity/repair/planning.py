@@ -6,7 +6,7 @@ from dataclasses import replace
 from ..model.conventions import SEVERITIES
 from ..model.repair_result import LeftFinding, RepairStep
 from ..probe.writers.edits import Texts
-from ..scd2.examination import Subject
+from ..scd2.examining.examination import Subject
 from . import reasons
 from .excerpt import NOT_REHEARSED, Excerpt, take_excerpt
 from .plan import DimensionPlan, Part

@@ -11,7 +11,7 @@ from ..probe.types import NUMBERS, Column, Kind
 from ..probe.writers import Writer, writer_for
 from ..probe.writers.edits import Texts
 from ..probe.writers.printing import LITERAL_KINDS, comment
-from ..scd2.binding import BoundDimension, BoundFacts
+from ..scd2.dimension import BoundDimension, BoundFacts
 from . import reasons
 from .rules import Change, mend
 from .site import written_name

@@ -10,7 +10,8 @@ from ..probe.transfer import pull
 from ..probe.writers import writer_for
 from ..probe.writers.base import run
 from ..probe.writers.edits import Edit, Table, Texts
-from ..scd2.binding import BoundDimension, bind
+from ..scd2.dimension import BoundDimension
+from ..scd2.opening.binding import bind
 from .excerpt import Excerpt, audit_again
 from .repointing import DISPLACED, Repointer, Repointing
 from .rows import PlannedEdit

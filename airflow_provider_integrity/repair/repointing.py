@@ -8,9 +8,9 @@ from decimal import Decimal
 from ..model.repair_result import FactMovement
 from ..probe.sql import Node, sql
 from ..probe.writers.edits import Texts
-from ..scd2.binding import BoundDimension
-from ..scd2.building import at, equal, named
-from ..scd2.values import as_text, cell, measure_text, summable
+from ..scd2.dimension import BoundDimension
+from ..scd2.queries.nodes import at, equal, named
+from ..scd2.queries.values import as_text, cell, measure_text, summable
 from .excerpt import Excerpt
 from .timeline import Histories, Version, read_instant
 

@@ -12,7 +12,8 @@ from ..probe.types import INSTANTS, Column
 from ..probe.writers import WRITERS, Writer, writer_for
 from ..probe.writers.edits import Table
 from ..probe.writers.printing import LITERAL_KINDS
-from ..scd2.binding import BoundDimension, bind
+from ..scd2.dimension import BoundDimension
+from ..scd2.opening.binding import bind
 from .rows import Target
 from .sharing import shared_links
 from .steps import CLEAR_FLAGS, CLOSE_GAPS, REMOVE_TWINS, REOPEN, RESPELL, SET_FLAGS, SHORTEN, STEPS, Step

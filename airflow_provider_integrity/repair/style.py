@@ -5,9 +5,9 @@ from datetime import datetime
 
 from ..probe.sql import sql
 from ..probe.types import Kind
-from ..scd2.binding import BoundDimension
-from ..scd2.building import at, named
-from ..scd2.values import as_text, cell
+from ..scd2.dimension import BoundDimension
+from ..scd2.queries.nodes import at, named
+from ..scd2.queries.values import as_text, cell
 from .timeline import NO_WORDS, YES_WORDS, Style, fits, nanoseconds, read_instant, spell_instant
 
 _OPPOSITES = dict(zip(YES_WORDS + NO_WORDS, NO_WORDS + YES_WORDS, strict=True))

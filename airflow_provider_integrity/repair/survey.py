@@ -8,8 +8,8 @@ from ..model.repair_result import RepairResult
 from ..probe.engines.base import Engine
 from ..probe.session import Session
 from ..probe.writers import Writer
-from ..scd2.examination import examine
-from ..scd2.opening import open_dimensions
+from ..scd2.examining.examination import examine
+from ..scd2.opening.tables import open_dimensions
 from . import reasons
 from .plan import DimensionPlan, Plan
 from .planning import Planner

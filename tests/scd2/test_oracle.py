@@ -13,8 +13,8 @@ from airflow_provider_integrity import audit
 from airflow_provider_integrity.model.conventions import SEVERITIES, load_conventions
 from airflow_provider_integrity.probe.opening import open_database
 from airflow_provider_integrity.probe.session import Session
-from airflow_provider_integrity.scd2.examination import examine
-from airflow_provider_integrity.scd2.opening import open_dimensions
+from airflow_provider_integrity.scd2.examining.examination import examine
+from airflow_provider_integrity.scd2.opening.tables import open_dimensions
 from tests.support import scd2_oracle as oracle
 from tests.support.scd2_tables import Shape, random_tables
 from tests.support.servers import file_database

@@ -6,8 +6,8 @@ from enum import Enum, auto
 
 from ...model.conventions import Severity
 from ...probe.types import Kind
-from ..binding import BoundDimension
-from ..causes import Cause
+from ..dimension import BoundDimension
+from .causes import Cause
 
 
 class Reads(Enum):
@@ -18,11 +18,11 @@ class Reads(Enum):
     KEYLESS = auto()
     """The rows whose business key has a NULL."""
     FACTS = auto()
-    """Facts, with what their keys find in the dimension: see `placement`."""
+    """Facts, with what their keys find in the dimension: see `fact_joins`."""
     UNREFERENCED = auto()
     """The members that no fact refers to."""
     TABLE = auto()
-    """The table as a whole. These have no rules: see `whole_table`, `misdeclared` and `source`."""
+    """The table as a whole. These have no rules: see `whole_table`, `convention_mismatch` and `source_mismatch`."""
 
 
 class Screen(Enum):
@@ -47,7 +47,7 @@ class Family(Enum):
 
 @dataclass(frozen=True)
 class Rule:
-    """SQL over one row. `rules.py` fills the `$slots`."""
+    """SQL over one row. `rule_queries` fills the `$slots`."""
 
     fires: str
     window: tuple[str, str] | None = None

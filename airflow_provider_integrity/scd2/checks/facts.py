@@ -1,6 +1,6 @@
-"""Checks on the facts that join to a dimension. `placement` describes the columns that they read."""
+"""Checks on the facts that join to a dimension. `fact_joins` describes the columns that they read."""
 
-from ..causes import Cause
+from .causes import Cause
 from .definition import Check, Family, Reads, Rule, declared
 
 FACT_CHECKS = (

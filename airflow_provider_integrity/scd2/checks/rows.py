@@ -1,6 +1,6 @@
 """Checks on keys and attributes."""
 
-from ..causes import Cause
+from .causes import Cause
 from .definition import Check, Family, Reads, Rule, Screen, declared, text_key
 from .neighbours import OWN_WINDOW, previous
 

@@ -1,6 +1,6 @@
 """Checks on the table as a whole."""
 
-from ..causes import Cause
+from .causes import Cause
 from .definition import Check, Family, Reads, Rule, declared
 from .neighbours import LAST_LIVE_END, PRIOR_LIVE_END
 

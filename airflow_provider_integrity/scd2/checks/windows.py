@@ -1,6 +1,6 @@
 """Checks on a key's validity windows, and on which of them is current."""
 
-from ..causes import Cause
+from .causes import Cause
 from .definition import Check, Family, Rule, Screen, declared, unbroken_histories
 from .neighbours import CURRENT_ROWS, OWN_WINDOW, PRIOR_END, previous
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from ...probe.relation import Relation
 from ...probe.sql import Node, sql
 from ...probe.types import Column, Kind
-from ..building import col, indicator, named
-from ..values import as_text, cell
+from ..queries.nodes import col, indicator, named
+from ..queries.values import as_text, cell
 from .history import count_if, filled
 from .keys import names
 from .proposal import Proposal, counted

@@ -22,7 +22,7 @@ from ...probe.session import Session
 from ...probe.sql import name
 from ...probe.transfer import pull
 from ...probe.types import Column
-from ..text_cells import with_types
+from ..opening.text_cells import with_types
 from . import naming
 from .keys import names
 

@@ -8,7 +8,7 @@ from ...model.presets import PRESETS, Preset
 from ...probe.session import Session
 from ...probe.sql import sql
 from ...probe.types import Column, Kind
-from ..values import holds, is_set
+from ..queries.values import holds, is_set
 from . import naming, windows
 from .attributes import guess_attributes
 from .catalog import Table

@@ -9,8 +9,8 @@ from typing import Any
 from ...probe.relation import Relation
 from ...probe.sql import Node, any_of, numbered, sql
 from ...probe.types import Column
-from ..building import col, indicator, named, present
-from ..values import HIGH_DATES_FROM, INSTANT, as_text, cell, exact, instant
+from ..queries.nodes import col, indicator, named, present
+from ..queries.values import HIGH_DATES_FROM, INSTANT, as_text, cell, exact, instant
 
 STEPS = {
     None: timedelta(),

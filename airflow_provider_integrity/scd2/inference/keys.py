@@ -7,7 +7,7 @@ from math import prod
 
 from ...probe.sql import column, sql
 from ...probe.types import Column
-from ..values import exact
+from ..queries.values import exact
 from . import naming
 from .history import Chain, History, Key, totals
 

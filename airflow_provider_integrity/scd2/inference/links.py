@@ -6,8 +6,8 @@ from datetime import timedelta
 from ...probe.relation import Relation
 from ...probe.sql import Node, sql
 from ...probe.types import INSTANTS, Column, Kind
-from ..building import col, equal, named
-from ..values import exact, instant, meet_as_text
+from ..queries.nodes import col, equal, named
+from ..queries.values import exact, instant, meet_as_text
 from . import naming
 from .catalog import Table
 from .history import count_if, filled, whole

@@ -6,7 +6,7 @@ from itertools import islice
 
 from ...probe.sql import sql
 from ...probe.types import INSTANTS, Kind
-from ..values import instant
+from ..queries.values import instant
 from . import naming
 from .catalog import Table
 from .dbt_manifest import Snapshot

@@ -5,7 +5,7 @@ from datetime import date, datetime, time, timedelta
 
 from ...probe.sql import sql
 from ...probe.types import Kind
-from ..values import FLAG_KINDS, instant
+from ..queries.values import FLAG_KINDS, instant
 from . import naming
 from .dbt_manifest import Snapshot
 from .history import STEPS, count_if, totals

@@ -2,14 +2,14 @@
 
 from datetime import timedelta
 
-from ..model.audit_result import Incident
-from ..probe.sql import Node, number, sql
-from .building import at, col, switch
-from .causes import CAUSES, Cause
-from .examination import Examination
-from .identity import digest
+from ...model.audit_result import Incident
+from ...probe.sql import Node, number, sql
+from ..checks.causes import CAUSES, Cause
+from ..examining.examination import Examination
+from ..finding_ids import digest
+from ..queries.nodes import at, col, switch
+from ..queries.values import FOREVER, HIGH_DATES_FROM, INSTANT, iso
 from .impact import Exposure
-from .values import FOREVER, HIGH_DATES_FROM, INSTANT, iso
 
 MOST_INCIDENTS = 50
 """Of one dimension."""
@@ -37,7 +37,7 @@ ORDER BY COUNT(DISTINCT member_no) DESC, cause NULLS FIRST, incident_at NULLS FI
 
 def blame(examination: Examination, damage: Node) -> Node:
     """A table of the damage, each row with the cause and time (`incident_at`) that name its incident."""
-    engine, forever = examination.stages.engine, examination.stages.engine.instant_literal(FOREVER)
+    engine, forever = examination.runner.engine, examination.runner.engine.instant_literal(FOREVER)
     families = [(t.number, number(-t.check.family.value)) for t in examination.targets if t.check.family]
     shared = sql(
         _SHARED_CAUSES,
@@ -55,7 +55,7 @@ def blame(examination: Examination, damage: Node) -> Node:
     )
     pause = _PAUSE_BETWEEN_LOADS if examination.bound.loaded_at else _PAUSE_BETWEEN_EXTRACTS
     loads = sql(_LOADS, same_load=engine.shift(col("moment_before"), pause), timed=at(timed, "r"))
-    return examination.stages.keep("blamed", loads)
+    return examination.runner.keep("blamed", loads)
 
 
 def incident_id(examination: Examination, cause: int, moment: str | None) -> str:
@@ -63,8 +63,8 @@ def incident_id(examination: Examination, cause: int, moment: str | None) -> str
 
 
 def find_incidents(examination: Examination, blamed: Node, exposure: Exposure) -> list[Incident]:
-    stages, bound = examination.stages, examination.bound
-    moment, unknown = stages.engine.text(col("incident_at"), INSTANT), number(Cause.UNKNOWN.rank)
+    runner, bound = examination.runner, examination.bound
+    moment, unknown = runner.engine.text(col("incident_at"), INSTANT), number(Cause.UNKNOWN.rank)
     checks = list(dict.fromkeys(target.check.id for target in examination.targets))
     counts = [
         sql(
@@ -87,12 +87,12 @@ def find_incidents(examination: Examination, blamed: Node, exposure: Exposure) -
             checks={check: count for check, count in zip(checks, findings, strict=True) if count},
             prevention=CAUSES[cause].value.dbt_prevention if _is_dbt(examination) else None,
         )
-        for cause, when, keys, *findings in stages.rows(largest)
+        for cause, when, keys, *findings in runner.rows(largest)
     }
     if incidents and exposure.columns:
         totals = at(exposure.totals(blamed, ["cause", "incident_at"]), "r")
         query = "SELECT cause, $at, $sums FROM $totals WHERE cause < $unknown"
-        for cause, when, *sums in stages.stream(
+        for cause, when, *sums in runner.stream(
             sql(query, at=moment, sums=exposure.columns, totals=totals, unknown=unknown)
         ):
             if incident := incidents.get((cause, when)):

@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from ..probe.engines.base import Engine
-from ..probe.sql import Node, any_of, sql
-from ..probe.types import Column
-from . import values
-from .binding import BoundDimension
-from .blocks import blocks, fits_in_blocks
-from .building import at, col, indicator, named
-from .misdeclared import seems_open
-from .narrowing import distinct_keys
-from .stages import Stages
+from ...probe.engines.base import Engine
+from ...probe.sql import Node, any_of, sql
+from ...probe.types import Column
+from ..dimension import BoundDimension
+from ..queries import values
+from ..queries.bitmaps import blocks, fits_in_blocks
+from ..queries.nodes import at, col, indicator, named
+from ..queries.runner import QueryRunner
+from .convention_mismatch import seems_open
+from .key_subsets import distinct_keys
 
 _PROFILE = """
 SELECT COUNT(*), SUM(is_member), SUM(placeholder), SUM(is_member * $seems_open),
@@ -37,12 +37,12 @@ class Profile:
         return self.rows - self.member_rows - self.placeholders
 
 
-def take_profile(bound: BoundDimension, stages: Stages) -> Profile:
+def take_profile(bound: BoundDimension, runner: QueryRunner) -> Profile:
     fine = [edge for edge in (bound.valid_from, bound.valid_to) if values.is_finer(edge)]
     rounded = any_of(_is_rounded(bound.engine, edge) for edge in fine)
     marks = named(indicator(bound.is_placeholder()), "placeholder"), named(indicator(rounded), "too_fine")
     query = sql(_PROFILE, seems_open=indicator(seems_open(bound)), versions=at(bound.versions(*marks), "v"))
-    return Profile(*stages.counts(query))
+    return Profile(*runner.counts(query))
 
 
 def _is_rounded(engine: Engine, edge: Column) -> Node:
@@ -52,20 +52,20 @@ def _is_rounded(engine: Engine, edge: Column) -> Node:
     return sql("$stored <> $read", stored=values.cell(edge), read=read)
 
 
-def count_members(bound: BoundDimension, stages: Stages) -> int:
-    if stages.scratch and len(bound.key) == 1 and fits_in_blocks(bound.key_type(0)):
-        return stages.counts(sql("SELECT SUM(keys) FROM $blocks", blocks=at(blocks(bound.members(), "k0"), "b")))[0]
-    return stages.counts(sql("SELECT COUNT(*) FROM $keys", keys=at(distinct_keys(bound, bound.members()), "r")))[0]
+def count_members(bound: BoundDimension, runner: QueryRunner) -> int:
+    if runner.scratch and len(bound.key) == 1 and fits_in_blocks(bound.key_type(0)):
+        return runner.counts(sql("SELECT SUM(keys) FROM $blocks", blocks=at(blocks(bound.members(), "k0"), "b")))[0]
+    return runner.counts(sql("SELECT COUNT(*) FROM $keys", keys=at(distinct_keys(bound, bound.members()), "r")))[0]
 
 
-def unchanging_columns(bound: BoundDimension, samples: Iterable[BoundDimension], stages: Stages) -> list[str]:
+def unchanging_columns(bound: BoundDimension, samples: Iterable[BoundDimension], runner: QueryRunner) -> list[str]:
     """The tracked columns that change for no key. A change in a sample of keys spares a scan of the table."""
     unchanging = dict(zip(bound.conventions.type2, bound.type2, strict=True))
     for rows in (*samples, bound):
         hashes = [
             named(values.fingerprint(bound.engine, [tracked]), f"h{n}") for n, tracked in enumerate(unchanging.values())
         ]
-        changes = stages.counts(_any_change(rows, hashes))
+        changes = runner.counts(_any_change(rows, hashes))
         unchanging = {name: unchanging[name] for name, changed in zip(unchanging, changes, strict=True) if not changed}
         if not unchanging:
             break

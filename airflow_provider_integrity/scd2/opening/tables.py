@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..model.conventions import Conventions, Dimension, FactLink, Located
-from ..model.errors import InputError, nearest
-from ..probe.engines.base import Engine
-from ..probe.opening import open_side
-from ..probe.relation import Relation
-from ..probe.session import Session
-from ..probe.transfer import is_local, pull
-from ..probe.types import Kind
-from .binding import BoundDimension, bind
-from .checks import CHECKS
-from .source import source_spec
+from ...model.conventions import Conventions, Dimension, FactLink, Located
+from ...model.errors import InputError, nearest
+from ...probe.engines.base import Engine
+from ...probe.opening import open_side
+from ...probe.relation import Relation
+from ...probe.session import Session
+from ...probe.transfer import is_local, pull
+from ...probe.types import Kind
+from ..checks import CHECKS
+from ..dimension import BoundDimension
+from .binding import bind
+from .source_columns import source_spec
 from .text_cells import assume_types, with_types
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from sqlglot import exp
 
-from ..probe.sql import Node, all_of, number, sql
+from ...probe.sql import Node, all_of, number, sql
 
 
 def col(text: str, table: str | None = None) -> exp.Column:

@@ -6,10 +6,10 @@ from decimal import Decimal
 
 from sqlglot import exp
 
-from ..model.errors import InputError
-from ..probe.engines.base import Engine
-from ..probe.sql import Node, column, number, sql, string
-from ..probe.types import INSTANTS, NESTED, NUMBERS, Column, ColumnType, Kind, NoPortableFormError
+from ...model.errors import InputError
+from ...probe.engines.base import Engine
+from ...probe.sql import Node, column, number, sql, string
+from ...probe.types import INSTANTS, NESTED, NUMBERS, Column, ColumnType, Kind, NoPortableFormError
 
 INSTANT = ColumnType(Kind.TIMESTAMP, "TIMESTAMP", 6)
 FOREVER = datetime(9999, 12, 31, 23, 59, 59)

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from ..model.conventions import Severity
-from .binding import BoundDimension, BoundFacts
-from .checks import CHECKS, Check, Reads, Rule
-from .identity import Topic
+from ...model.conventions import Severity
+from ..dimension import BoundDimension, BoundFacts
+from ..finding_ids import Topic
+from . import CHECKS, Check, Reads, Rule
 
 
 @dataclass(frozen=True)

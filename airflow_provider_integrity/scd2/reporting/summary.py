@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from ..model.audit_result import CheckResult, DimensionSummary
-from ..probe.engines.base import Engine
-from .binding import BoundDimension
-from .checks import CHECKS, Check
-from .examination import Examination
+from ...model.audit_result import CheckResult, DimensionSummary
+from ...probe.engines.base import Engine
+from ..checks import CHECKS, Check
+from ..dimension import BoundDimension
+from ..examining.examination import Examination
+from ..examining.whole_table import count_members
 from .listing import Listing
-from .whole_table import count_members
 
 
 def dimension_summary(declared: BoundDimension, listing: Listing, database: Engine | None) -> DimensionSummary:
@@ -23,7 +23,7 @@ def dimension_summary(declared: BoundDimension, listing: Listing, database: Engi
         path=path,
         rows=examination.profile.rows,
         keys=examination.members,
-        keys_in_scope=count_members(examination.scope.rows, examination.stages) if examination.scope else None,
+        keys_in_scope=count_members(examination.scope.rows, examination.runner) if examination.scope else None,
         impact=listing.joint_impact(),
         conventions=conventions.model_dump(mode="json", exclude_defaults=True)
         | conventions.model_dump(mode="json", include={"interval", "open_end", "deletes"}),

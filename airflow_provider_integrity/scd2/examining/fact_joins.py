@@ -1,12 +1,12 @@
 """Join facts to their dimension, by surrogate key and by business key and time, and say what each one finds."""
 
-from ..probe.sql import Node, any_of, number, sql, string
-from . import values
-from .binding import BoundDimension, BoundFacts
-from .building import at, col, equal, indicator, named, present
-from .identity import token, token_of
-from .narrowing import without_keys
-from .stages import Stages
+from ...probe.sql import Node, any_of, number, sql, string
+from ..dimension import BoundDimension, BoundFacts
+from ..queries import values
+from ..queries.nodes import at, col, equal, indicator, named, present
+from ..queries.runner import QueryRunner
+from ..queries.tokens import token, token_of
+from .key_subsets import without_keys
 
 _IN_FORCE = "f.event_at >= v.start_at AND f.event_at < v.end_at"
 # A surrogate key may be on several rows. The fact is judged by the one that suits it best.
@@ -28,7 +28,7 @@ def can_be_placed(link: BoundFacts) -> bool:
     return bool(link.surrogate or link.event_time)
 
 
-def place(bound: BoundDimension, link: BoundFacts, facts: Node, stages: Stages) -> Node:
+def place(bound: BoundDimension, link: BoundFacts, facts: Node, runner: QueryRunner) -> Node:
     """A table with a row for each group of facts that have the same keys and time.
 
     Its columns are member (a token), pointer (the surrogate key's text), event_at, facts, amount, and these, 0 or 1:
@@ -65,7 +65,7 @@ def place(bound: BoundDimension, link: BoundFacts, facts: Node, stages: Stages) 
             versions=at(bound.versions(), "v"),
         )
     columns = [named(value, name) for name, value in _outcome(bound, link).items()]
-    return stages.keep("placed", sql("SELECT $columns FROM $rows", columns=columns, rows=at(rows, "p")))
+    return runner.keep("placed", sql("SELECT $columns FROM $rows", columns=columns, rows=at(rows, "p")))
 
 
 def _outcome(bound: BoundDimension, link: BoundFacts) -> dict[str, Node]:
@@ -87,7 +87,7 @@ def _outcome(bound: BoundDimension, link: BoundFacts) -> dict[str, Node]:
     return columns | {"has_sk": indicator(sql("sk IS NOT NULL")), "member": member, "pointer": pointer}
 
 
-def unreferenced(bound: BoundDimension, members: Node, stages: Stages) -> Node | None:
+def unreferenced(bound: BoundDimension, members: Node, runner: QueryRunner) -> Node | None:
     """A table of those `members` that no fact refers to, by either key. None if it is known to be empty."""
     by_key = [bound.fact_rows(link) for link in bound.facts if link.key]
     by_surrogate = [
@@ -101,13 +101,13 @@ def unreferenced(bound: BoundDimension, members: Node, stages: Stages) -> Node |
         if link.surrogate
     ]
     for referenced in (*by_key, *by_surrogate):
-        members = stages.keep("unreferenced", without_keys(bound, members, referenced, stages))
-        if stages.scratch and not stages.has_rows(members):
+        members = runner.keep("unreferenced", without_keys(bound, members, referenced, runner))
+        if runner.scratch and not runner.has_rows(members):
             return None
     return members
 
 
-def warn_about_unchecked(bound: BoundDimension, link: BoundFacts, facts: Node, stages: Stages) -> None:
+def warn_about_unchecked(bound: BoundDimension, link: BoundFacts, facts: Node, runner: QueryRunner) -> None:
     """Say how many facts no check can judge, and what was done to a measure."""
     warn = bound.engine.session.warn
     keys = [*[present(bound.keys())] * bool(link.key), *[sql("sk IS NOT NULL")] * bool(link.surrogate)]
@@ -116,7 +116,7 @@ def warn_about_unchecked(bound: BoundDimension, link: BoundFacts, facts: Node, s
         has_key=indicator(any_of(keys)),
         facts=at(facts, "f"),
     )
-    keyless, undated = stages.counts(query)
+    keyless, undated = runner.counts(query)
     if keyless:
         warn(f"{keyless:,} rows of {link.name} have a NULL key, so they refer to no member of {bound.name}.")
     if undated and link.event_time:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..probe.sql import Node, sql
-from .binding import BoundDimension
-from .building import at, equal
-from .stages import Stages
+from ...probe.sql import Node, sql
+from ..dimension import BoundDimension
+from ..queries.nodes import at, equal
+from ..queries.runner import QueryRunner
 
 _ANTI_JOIN = "SELECT r.* FROM $rows ANTI JOIN $keys ON $same_key"
 # Servers get that as NOT EXISTS, which some run once for each row.
@@ -24,7 +24,7 @@ class View:
         return cls(bound, [bound.fact_rows(facts) for facts in bound.facts])
 
 
-def with_keys(bound: BoundDimension, keys: Node, stages: Stages) -> BoundDimension:
+def with_keys(bound: BoundDimension, keys: Node, runner: QueryRunner) -> BoundDimension:
     """The dimension with only the rows of `keys`, which holds each key once."""
     rows = sql(
         'SELECT "t".* FROM $table JOIN $keys ON $same_key',
@@ -32,15 +32,15 @@ def with_keys(bound: BoundDimension, keys: Node, stages: Stages) -> BoundDimensi
         keys=at(keys, "chosen"),
         same_key=equal(bound.key_cells(), bound.keys("chosen")),
     )
-    return bound.reading(stages.keep("rows", rows))
+    return bound.reading(runner.keep("rows", rows))
 
 
-def without_keys(bound: BoundDimension, rows: Node, keys: Node, stages: Stages) -> Node:
+def without_keys(bound: BoundDimension, rows: Node, keys: Node, runner: QueryRunner) -> Node:
     """Those of `rows` whose business key is not in `keys`."""
     return sql(
-        _ANTI_JOIN if stages.scratch else _OUTER_JOIN,
+        _ANTI_JOIN if runner.scratch else _OUTER_JOIN,
         rows=at(rows, "r"),
-        keys=at(keys if stages.scratch else distinct_keys(bound, keys), "other"),
+        keys=at(keys if runner.scratch else distinct_keys(bound, keys), "other"),
         same_key=equal(bound.keys("r"), bound.keys("other")),
     )
 

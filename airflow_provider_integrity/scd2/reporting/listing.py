@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 
-from ..model.audit_result import Finding, Impact, Incident, Window
-from ..model.conventions import SEVERITIES
-from ..probe.sql import Node, number, sql
-from .building import at, col, switch
-from .causes import Cause
-from .examination import Examination
-from .identity import Topic, in_hex
+from ...model.audit_result import Finding, Impact, Incident, Window
+from ...model.conventions import SEVERITIES
+from ...probe.sql import Node, number, sql
+from ..checks.causes import Cause
+from ..examining.examination import Examination
+from ..finding_ids import Topic, in_hex
+from ..queries.nodes import at, col, switch
+from ..queries.values import INSTANT, iso
 from .impact import Exposure, at_risk
 from .incidents import blame, find_incidents, incident_id
 from .timelines import Timelines
-from .values import INSTANT, iso
 
 MOST_WINDOWS = 20
 _RANKED = """
@@ -48,7 +48,7 @@ class Candidate:
 class Listing:
     def __init__(self, examination: Examination) -> None:
         self.examination = examination
-        self._stages, self._damage = examination.stages, examination.damage
+        self._runner, self._damage = examination.runner, examination.damage
 
     def candidates(self, limit: int | None, only: str | None = None) -> Iterator[Candidate]:
         """At least the first `limit` findings, or the one whose id is `only`."""
@@ -57,7 +57,7 @@ class Listing:
                 yield self._candidate(id_, note.topic, note.subject, note.message, [])
         if self._damage is None or limit == 0:
             return
-        for id_, target_number, subject, *sums in self._stages.stream(self._ranked(self._damage, limit, only)):
+        for id_, target_number, subject, *sums in self._runner.stream(self._ranked(self._damage, limit, only)):
             target = self.examination.selection.targets[target_number]
             impact = self._exposure.read(sums, target.facts)
             message = f"{target.check.summary} Column: {target.topic.column}." if target.topic.column else ""
@@ -72,7 +72,7 @@ class Listing:
         if self._damage is None or not self._exposure.columns:
             return []
         totals = at(self._exposure.totals(self._damage, ["accepted"]), "r")
-        rows = self._stages.rows(
+        rows = self._runner.rows(
             sql("SELECT $sums FROM $totals WHERE accepted = 0", sums=self._exposure.columns, totals=totals)
         )
         return self._exposure.read(rows[0]) if rows else []
@@ -83,9 +83,9 @@ class Listing:
         in_damage = {each.finding.id: each for each in listed if each.finding.id not in examination.notes}
         if in_damage and self._blamed:
             self._add_places({id_: each.finding for id_, each in in_damage.items()}, self._blamed)
-        timelines = Timelines(examination.bound, self._stages, everything=every_version)
+        timelines = Timelines(examination.bound, self._runner, everything=every_version)
         with_rows = [each for each in listed if each.subject.count("|") == len(examination.bound.key)]
-        suspects = examination.evidence.history if self._stages.scratch else None
+        suspects = examination.evidence.history if self._runner.scratch else None
         latest = timelines.latest({each.subject for each in with_rows}, suspects)
         for each in with_rows:
             each.finding.versions, each.finding.versions_total = latest.get(each.subject, ([], 0))
@@ -101,7 +101,7 @@ class Listing:
     @cached_property
     def _exposure(self) -> Exposure:
         examination, evidence = self.examination, self.examination.evidence
-        return Exposure(examination.bound, evidence.placed, examination.targets, evidence.slots, self._stages)
+        return Exposure(examination.bound, evidence.placed, examination.targets, evidence.slots, self._runner)
 
     @cached_property
     def _blamed(self) -> Node | None:
@@ -126,7 +126,7 @@ class Listing:
         )
 
     def _add_places(self, findings: dict[str, Finding], blamed: Node) -> None:
-        engine, incidents = self._stages.engine, {incident.id for incident in self.incidents}
+        engine, incidents = self._runner.engine, {incident.id for incident in self.incidents}
         query = sql(
             _PLACES,
             texts=[engine.text(col(name), INSTANT) for name in ("incident_at", "from_at", "to_at")],
@@ -135,7 +135,7 @@ class Listing:
             listed=engine.among(col("id"), [int(id_, 16) for id_ in findings]),
             most=number(MOST_WINDOWS),
         )
-        for id_, cause, moment, start, end in self._stages.stream(query):
+        for id_, cause, moment, start, end in self._runner.stream(query):
             finding = findings[in_hex(id_)]
             if start is not None:
                 finding.windows.append(Window(start=iso(start), end=iso(end)))

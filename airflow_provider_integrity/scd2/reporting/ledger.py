@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from functools import cache
 
-from ..model.conventions import SEVERITIES, Severity
-from ..model.ledger import Entry, Ledger
-from .checks import CHECKS, Reads
-from .examination import Examination
-from .identity import Topic, digest, in_hex
+from ...model.conventions import SEVERITIES, Severity
+from ...model.ledger import Entry, Ledger
+from ..checks import CHECKS, Reads
+from ..examining.examination import Examination
+from ..finding_ids import Topic, digest, in_hex
 
 SUBJECT = "a Type 2 audit"
 """One for all audits, so that a dimension can join the conventions. Each entry's scope names its dimension."""
@@ -41,7 +41,7 @@ def make_ledger(examinations: Sequence[Examination], fail_on: Severity) -> Ledge
     @cache
     def in_scope(examination: Examination) -> set[str]:
         assert examination.scope
-        return {in_hex(number) for (number,) in examination.stages.stream(examination.scope.member_numbers())}
+        return {in_hex(number) for (number,) in examination.runner.stream(examination.scope.member_numbers())}
 
     return Ledger(SUBJECT, entries, [], covers, lambda new: fails([entry.category for entry in new], fail_on))
 

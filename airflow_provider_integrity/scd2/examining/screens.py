@@ -6,16 +6,16 @@ equal hashes nominate, and a sound one where equal hashes clear. Screens run onl
 
 from collections.abc import Mapping, Sequence
 
-from ..probe.sql import Node, any_of, number, sql
-from ..probe.types import Kind
-from . import values
-from .binding import BoundFacts
-from .blocks import blocks, fits_in_blocks, in_blocks
-from .building import at, col, equal, named, union_all
-from .checks import Screen
-from .narrowing import View, distinct_keys, with_keys, without_keys
-from .selection import Target
-from .stages import Stages
+from ...probe.sql import Node, any_of, number, sql
+from ...probe.types import Kind
+from ..checks import Screen
+from ..checks.selection import Target
+from ..dimension import BoundFacts
+from ..queries import values
+from ..queries.bitmaps import blocks, fits_in_blocks, in_blocks
+from ..queries.nodes import at, col, equal, named, union_all
+from ..queries.runner import QueryRunner
+from .key_subsets import View, distinct_keys, with_keys, without_keys
 
 # The versions are an unbroken chain exactly when each covers some time, and the bag of starts less the earliest is
 # the bag of ends less the latest. Both bags are as large, so an instant whose hash is 0 is no special case.
@@ -31,33 +31,33 @@ _REPEATED = "SELECT hashed FROM $rows GROUP BY hashed HAVING COUNT(*) > 1"
 
 
 class Screening:
-    def __init__(self, view: View, targets: Sequence[Target], slots: Mapping[str, Node], stages: Stages) -> None:
-        self._view, self._bound, self._stages = view, view.dimension, stages
+    def __init__(self, view: View, targets: Sequence[Target], slots: Mapping[str, Node], runner: QueryRunner) -> None:
+        self._view, self._bound, self._runner = view, view.dimension, runner
         self._screens = {target.check.screen for target in targets}
         if any(link.surrogate for link in self._bound.facts):  # or `_doubtful` could return a fact twice
             self._screens.add(Screen.SHARED_SURROGATE)
         own = [rule for target in targets if target.check.screen is Screen.OWN_RULE for rule in target.rules]
-        self.keys = stages.keep("keys", self._per_key([sql(rule.fires, **slots) for rule in own], slots["forever"]))
+        self.keys = runner.keep("keys", self._per_key([sql(rule.fires, **slots) for rule in own], slots["forever"]))
         """A table with a row for each member."""
         counts = sql(
             "SELECT COUNT(*), SUM(versions - 1), SUM(CASE WHEN chained THEN versions - 1 END),"
             " COUNT(CASE WHEN odd OR NOT chained THEN 1 END) FROM $keys",
             keys=at(self.keys, "r"),
         )
-        self.members, self.handovers, self.clean_handovers, self._odd_keys = stages.counts(counts)
+        self.members, self.handovers, self.clean_handovers, self._odd_keys = runner.counts(counts)
 
     def suspects(self) -> View | None:
         """The rows that no screen cleared, if there are any."""
-        bound, stages = self._bound, self._stages
+        bound, runner = self._bound, self._runner
         odd = sql("SELECT $key FROM $keys WHERE odd OR NOT chained", key=bound.keys(), keys=at(self.keys, "r"))
         across_rows = list(filter(None, [self._shared_surrogate(), self._similar_key(), self._unchanged_neighbour()]))
-        keys = stages.keep("suspects", distinct_keys(bound, union_all([odd, *across_rows])))
+        keys = runner.keep("suspects", distinct_keys(bound, union_all([odd, *across_rows])))
         any_keys = bool(self._odd_keys or across_rows)
         facts = [
-            stages.keep("doubtful", self._doubtful(link, rows, keys if any_keys else None))
+            runner.keep("doubtful", self._doubtful(link, rows, keys if any_keys else None))
             for link, rows in zip(bound.facts, self._view.facts, strict=True)
         ]
-        return View(with_keys(bound, keys, stages), facts) if any_keys or any(map(stages.has_rows, facts)) else None
+        return View(with_keys(bound, keys, runner), facts) if any_keys or any(map(runner.has_rows, facts)) else None
 
     def sample(self, size: int) -> Node:
         """A query for some keys that have several versions."""
@@ -101,8 +101,8 @@ class Screening:
         if fits_in_blocks(bound.surrogate.type):
             rows = bound.members(named(values.cell(bound.surrogate), "hashed"))
             crowded = sql("SELECT block FROM $blocks WHERE holders > keys", blocks=at(blocks(rows, "hashed"), "b"))
-            crowded = self._stages.keep("blocks", crowded)
-            if not self._stages.has_rows(crowded):
+            crowded = self._runner.keep("blocks", crowded)
+            if not self._runner.has_rows(crowded):
                 return None
             rows = in_blocks(rows, "hashed", crowded)
         else:
@@ -135,13 +135,13 @@ class Screening:
             later=at(bound.members(*tracked), "later"),
             earlier=at(bound.members(*tracked), "earlier"),
         )
-        found = self._stages.keep("touching", touching)
-        return distinct_keys(bound, found) if self._stages.has_rows(found) else None
+        found = self._runner.keep("touching", touching)
+        return distinct_keys(bound, found) if self._runner.has_rows(found) else None
 
     def _keys_with(self, rows: Node, hashes: Node) -> Node | None:
         """A query for the keys of the rows that have one of the hashes, unless there are none."""
-        found = self._stages.keep("hashes", hashes)
-        if not self._stages.has_rows(found):
+        found = self._runner.keep("hashes", hashes)
+        if not self._runner.has_rows(found):
             return None
         return sql(
             "SELECT $key FROM $rows WHERE hashed IN (SELECT hashed FROM $found)",
@@ -156,7 +156,7 @@ class Screening:
         # A cleared key's versions are a chain, so one row from its first start to its last end stands for them all.
         cleared = bound.members() if link.surrogate else self.keys
         if suspects:
-            cleared = without_keys(bound, cleared, suspects, self._stages)
+            cleared = without_keys(bound, cleared, suspects, self._runner)
         same_key = equal(bound.keys("f"), bound.keys("v")) if link.key else sql("TRUE")
         in_force = sql("f.event_at >= v.start_at AND f.event_at < v.end_at" if link.event_time else "v.k0 IS NOT NULL")
         return sql(

@@ -1,4 +1,4 @@
-"""Named steps of a long query: scratch tables in the workspace, and CTEs where the audit may only SELECT."""
+"""Run queries in named steps: scratch tables in the workspace, and CTEs where the audit may only SELECT."""
 
 import itertools
 import re
@@ -8,14 +8,14 @@ from typing import Any
 
 from sqlglot import exp
 
-from ..probe.engines.base import Engine
-from ..probe.sql import Node, sql, verbatim
-from .building import at, named
+from ...probe.engines.base import Engine
+from ...probe.sql import Node, sql, verbatim
+from .nodes import at, named
 
-_STAGE_NAME = re.compile(r"integrity_[a-z_]+_\d+")
+_STEP_NAME = re.compile(r"integrity_[a-z_]+_\d+")
 
 
-class Stages:
+class QueryRunner:
     def __init__(self, engine: Engine, *, scratch: bool) -> None:
         self.engine = engine
         self.scratch = scratch
@@ -37,11 +37,11 @@ class Stages:
     def complete(self, query: Node) -> Node:
         """The query, after the definitions that it needs."""
         statement = self.engine.render(query)
-        wanted = set(_STAGE_NAME.findall(statement))
+        wanted = set(_STEP_NAME.findall(statement))
         needed: list[str] = []
         for name, definition in reversed(self._definitions.items()):
             if name in wanted:
-                wanted.update(_STAGE_NAME.findall(definition))
+                wanted.update(_STEP_NAME.findall(definition))
                 needed.append(f"{name} AS ({definition})")
         return verbatim(f"WITH {', '.join(reversed(needed))} {statement}" if needed else statement)
 

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
-from ..model.audit_result import Impact
-from ..probe.sql import Node, Slot, number, sql
-from . import values
-from .binding import BoundDimension, BoundFacts
-from .building import at, col, named, union_all
-from .selection import Target
-from .stages import Stages, whole
+from ...model.audit_result import Impact
+from ...probe.sql import Node, Slot, number, sql
+from ..checks.selection import Target
+from ..dimension import BoundDimension, BoundFacts
+from ..queries import values
+from ..queries.nodes import at, col, named, union_all
+from ..queries.runner import QueryRunner, whole
 
 # Facts that agree on `group` are one row, so DISTINCT takes each once however many windows hold it.
 _HITS = """
@@ -29,7 +29,7 @@ class Exposure:
         placed: Mapping[str, Node],
         targets: Sequence[Target],
         slots: Mapping[str, Slot],
-        stages: Stages,
+        runner: QueryRunner,
     ) -> None:
         self._links = [link for link in bound.facts if link.surrogate or link.event_time]
         self._sums = [f"{what}_{n}" for n in range(len(self._links)) for what in ("facts", "amount")]
@@ -40,7 +40,7 @@ class Exposure:
             for n, link in enumerate(self._links)
             if link.name in placed
         ]
-        self._table = stages.keep("exposed", union_all(queries)) if queries else None
+        self._table = runner.keep("exposed", union_all(queries)) if queries else None
 
     @property
     def columns(self) -> list[Node]:

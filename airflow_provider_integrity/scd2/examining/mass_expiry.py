@@ -2,12 +2,12 @@
 
 from datetime import datetime
 
-from ..probe.sql import number, sql
-from .binding import BoundDimension
-from .building import at
-from .checks.neighbours import LAST_LIVE_END, PRIOR_LIVE_END
-from .stages import Stages
-from .values import FOREVER, INSTANT
+from ...probe.sql import number, sql
+from ..checks.neighbours import LAST_LIVE_END, PRIOR_LIVE_END
+from ..dimension import BoundDimension
+from ..queries.nodes import at
+from ..queries.runner import QueryRunner
+from ..queries.values import FOREVER, INSTANT
 
 FEWEST_MEMBERS = 5
 """Fewer members than this may well leave together."""
@@ -37,7 +37,7 @@ SELECT moment FROM (
 """
 
 
-def mass_expiries(bound: BoundDimension, suspects: BoundDimension, stages: Stages) -> list[datetime]:
+def mass_expiries(bound: BoundDimension, suspects: BoundDimension, runner: QueryRunner) -> list[datetime]:
     """`suspects` holds at least the members that ever left."""
     engine = bound.engine
     slots = {"key": bound.keys(), "in_order": [sql("start_at"), sql("end_at")]}
@@ -49,10 +49,10 @@ def mass_expiries(bound: BoundDimension, suspects: BoundDimension, stages: Stage
     )
     forever = engine.instant_literal(FOREVER)
     moments = sql(_MAJORITIES, changes=at(changes, "c"), fewest=number(FEWEST_MEMBERS), forever=forever)
-    moments = stages.keep("majorities", moments)
+    moments = runner.keep("majorities", moments)
     if suspects is not bound:
-        if stages.scratch and not stages.has_rows(moments):
+        if runner.scratch and not runner.has_rows(moments):
             return []
         moments = sql(_CONFIRMED, key=bound.keys(), candidates=at(moments, "c"), members=at(bound.members(), "v"))
     query = sql("SELECT $text FROM $moments", text=engine.text(sql("moment"), INSTANT), moments=at(moments, "m"))
-    return [datetime.fromisoformat(text) for (text,) in sorted(stages.rows(query))]
+    return [datetime.fromisoformat(text) for (text,) in sorted(runner.rows(query))]

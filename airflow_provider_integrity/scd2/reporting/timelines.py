@@ -7,15 +7,16 @@ from typing import Any
 
 from sqlglot import exp
 
-from ..model.audit_result import Version
-from ..probe.cells import report_cell
-from ..probe.sql import Node, any_of, number, sql, string, verbatim
-from ..probe.types import NUMBERS, Column, Kind
-from . import values
-from .binding import BoundDimension
-from .building import at, col, indicator, named
-from .identity import in_hex, texts_of
-from .stages import Stages
+from ...model.audit_result import Version
+from ...probe.cells import report_cell
+from ...probe.sql import Node, any_of, number, sql, string, verbatim
+from ...probe.types import NUMBERS, Column, Kind
+from ..dimension import BoundDimension
+from ..finding_ids import in_hex
+from ..queries import values
+from ..queries.nodes import at, col, indicator, named
+from ..queries.runner import QueryRunner
+from ..queries.tokens import texts_of
 
 MOST_VERSIONS = 30
 MOST_COLUMNS = 40
@@ -43,8 +44,8 @@ SELECT id, $shown FROM (
 
 
 class Timelines:
-    def __init__(self, bound: BoundDimension, stages: Stages, *, everything: bool) -> None:
-        self._bound, self._stages = bound, stages
+    def __init__(self, bound: BoundDimension, runner: QueryRunner, *, everything: bool) -> None:
+        self._bound, self._runner = bound, runner
         self._most = 2**31 - 1 if everything else MOST_VERSIONS
         self._columns = list(bound.relation.columns) if everything else _shown_columns(bound)
         self._names = [described.name for described in self._columns]
@@ -61,7 +62,7 @@ class Timelines:
         rows = at(self._rows_of(table, subjects), "r")
         query = sql(_LATEST, shown=self._shown(), order=self._order(), rows=rows, most=number(self._most))
         found, totals = defaultdict(list), {}
-        for member, total, *row in self._stages.stream(query):
+        for member, total, *row in self._runner.stream(query):
             found[member].append(row)
             totals[member] = total
         return {member: (self._versions(rows), totals[member]) for member, rows in found.items()}
@@ -81,7 +82,7 @@ class Timelines:
             after=number(self._most - _BEFORE_THE_DAMAGE),
         )
         found = defaultdict(list)
-        for id_, *row in self._stages.stream(query):
+        for id_, *row in self._runner.stream(query):
             found[in_hex(id_)].append(row)
         return {id_: self._versions(rows) for id_, rows in found.items()}
 

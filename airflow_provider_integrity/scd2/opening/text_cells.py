@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ..model.conventions import Dimension, FactLink
-from ..model.errors import InputError
-from ..probe.engines.duckdb_text import read_text
-from ..probe.relation import Relation
-from ..probe.sql import column, sql
-from ..probe.transfer import pull
-from ..probe.types import Column, ColumnType, Kind
-from .values import INSTANT
+from ...model.conventions import Dimension, FactLink
+from ...model.errors import InputError
+from ...probe.engines.duckdb_text import read_text
+from ...probe.relation import Relation
+from ...probe.sql import column, sql
+from ...probe.transfer import pull
+from ...probe.types import Column, ColumnType, Kind
+from ..queries.values import INSTANT
 
 _NUMBER = ColumnType(Kind.DECIMAL)
 

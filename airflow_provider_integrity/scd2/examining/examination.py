@@ -5,26 +5,27 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from ..model.conventions import Severity
-from ..model.result import Row
-from ..probe.cells import report_cell
-from ..probe.sql import Node, Slot, sql
-from ..probe.transfer import is_local
-from . import misdeclared, placement, whole_table
-from .binding import BoundDimension
-from .building import at, col
-from .checks import CHECKS
-from .damage import Evidence, damage_table
-from .expiry import mass_expiries
-from .identity import Topic, digest, in_hex, texts_of
-from .narrowing import View, distinct_keys, with_keys
-from .rules import time_slots
-from .scope import Scope, narrow
+from ...model.conventions import Severity
+from ...model.result import Row
+from ...probe.cells import report_cell
+from ...probe.sql import Node, Slot, sql
+from ...probe.transfer import is_local
+from ..checks import CHECKS
+from ..checks.selection import Selection
+from ..dimension import BoundDimension
+from ..finding_ids import Topic, digest, in_hex
+from ..queries.nodes import at, col
+from ..queries.runner import QueryRunner, whole
+from ..queries.tokens import texts_of
+from ..queries.values import INSTANT
+from . import convention_mismatch, fact_joins, whole_table
+from .damage_table import Evidence, damage_table
+from .incremental import Scope, narrow
+from .key_subsets import View, distinct_keys, with_keys
+from .mass_expiry import mass_expiries
+from .rule_queries import time_slots
 from .screens import Screening
-from .selection import Selection
-from .source import source_differences
-from .stages import Stages, whole
-from .values import INSTANT
+from .source_mismatch import source_differences
 
 _SAMPLED_KEYS = 500
 
@@ -56,8 +57,8 @@ class Note:
 
 
 class Examination:
-    def __init__(self, bound: BoundDimension, since: datetime | None, stages: Stages, *, screened: bool) -> None:
-        self.bound, self.stages, self.selection = bound, stages, Selection(bound)
+    def __init__(self, bound: BoundDimension, since: datetime | None, runner: QueryRunner, *, screened: bool) -> None:
+        self.bound, self.runner, self.selection = bound, runner, Selection(bound)
         self.notes: dict[str, Note] = {}
         """By id."""
         self.scope: Scope | None = None
@@ -69,12 +70,12 @@ class Examination:
         self._since, self._screened = since, screened
         timing = self.selection.timing
         with timing(["empty_table", "convention_mismatch"]):
-            self.profile = whole_table.take_profile(bound, stages)
+            self.profile = whole_table.take_profile(bound, runner)
         with timing(target.check.id for target in self.targets):
             view, screening = self._settle_conventions()
             self.evidence = self._gather(view, screening)
             self.damage = self._find_damage()
-            self.members = screening.members if screening and not since else whole_table.count_members(bound, stages)
+            self.members = screening.members if screening and not since else whole_table.count_members(bound, runner)
         with timing(["type2_column_never_changes"]):
             self._check_table(view, screening)
         with timing(["source_mismatch"]):
@@ -88,14 +89,14 @@ class Examination:
             yield self._subject(id_, note.topic, note.subject, digest(note.message))
         if self.damage is None:
             return
-        engine = self.stages.engine
+        engine = self.runner.engine
         place = [col("member"), col("pointer"), *(engine.text(col(edge), INSTANT) for edge in ("from_at", "to_at"))]
         query = sql(
             "SELECT id, target, subject, $signature FROM $damage GROUP BY id, target, subject",
             signature=engine.hash_sum(engine.portable_hash(place)),
             damage=at(self.damage, "d"),
         )
-        for id_, target, subject, signature in self.stages.stream(query):
+        for id_, target, subject, signature in self.runner.stream(query):
             yield self._subject(in_hex(id_), self.selection.targets[target].topic, subject, f"{whole(signature):x}")
 
     def key(self, topic: Topic, subject: str) -> Row | None:
@@ -114,11 +115,15 @@ class Examination:
         """Screen the table. If it follows another convention, say so once and go on under that one."""
         profile, corrections = self.profile, []
         watching = self.selection.runs("convention_mismatch")
-        if watching and misdeclared.may_be_another(profile.open_as_declared, profile.open_rows):
-            corrections += self._adopt(misdeclared.true_open_end(self.bound, profile.open_rows, self.stages))
+        if watching and convention_mismatch.may_be_another(profile.open_as_declared, profile.open_rows):
+            corrections += self._adopt(convention_mismatch.true_open_end(self.bound, profile.open_rows, self.runner))
         view, screening = self._screen()
-        in_doubt = not screening or misdeclared.may_be_another(screening.clean_handovers, screening.handovers)
-        if watching and in_doubt and (interval := self._adopt(misdeclared.true_interval(self.bound, self.stages))):
+        in_doubt = not screening or convention_mismatch.may_be_another(screening.clean_handovers, screening.handovers)
+        if (
+            watching
+            and in_doubt
+            and (interval := self._adopt(convention_mismatch.true_interval(self.bound, self.runner)))
+        ):
             corrections += interval
             view, screening = self._screen()
         if corrections:
@@ -127,11 +132,11 @@ class Examination:
             self._note(Note(Topic("convention_mismatch"), message))
         return view, screening
 
-    def _adopt(self, correction: misdeclared.Correction | None) -> list[str]:
+    def _adopt(self, correction: convention_mismatch.Correction | None) -> list[str]:
         if correction is None:
             return []
-        if correction.votes < misdeclared.FEWEST_VOTES:
-            self.stages.engine.session.warn(
+        if correction.votes < convention_mismatch.FEWEST_VOTES:
+            self.runner.engine.session.warn(
                 f"{self.bound.name} seems to follow {correction.setting}, but has too few rows to tell."
                 " It was checked as declared."
             )
@@ -141,28 +146,28 @@ class Examination:
 
     def _screen(self) -> tuple[View, Screening | None]:
         if self._since:
-            self.scope = narrow(self.bound, self._since, self.selection, self.stages)
+            self.scope = narrow(self.bound, self._since, self.selection, self.runner)
         view = self.scope.view() if self.scope else View.whole(self.bound)
-        return view, Screening(view, self.targets, time_slots(self.bound), self.stages) if self._screened else None
+        return view, Screening(view, self.targets, time_slots(self.bound), self.runner) if self._screened else None
 
     def _gather(self, view: View, screening: Screening | None) -> Evidence:
-        bound, stages, runs = self.bound, self.stages, self.selection.runs
+        bound, runner, runs = self.bound, self.runner, self.selection.runs
         suspects = screening.suspects() if screening else view
         in_scope = self.scope.rows if self.scope else bound
         expiries = []
         if suspects and runs("mass_expiry"):
-            expiries = mass_expiries(bound, suspects.dimension if screening else in_scope, stages)
+            expiries = mass_expiries(bound, suspects.dimension if screening else in_scope, runner)
         if not expiries:
             self.targets = [target for target in self.targets if target.check.id != "mass_expiry"]
         placed = {}
         for link, facts in zip(bound.facts, suspects.facts if suspects else (), strict=False):
-            placement.warn_about_unchecked(bound, link, facts, stages)
-            if placement.can_be_placed(link):
-                placed[link.name] = placement.place(bound, link, facts, stages)
+            fact_joins.warn_about_unchecked(bound, link, facts, runner)
+            if fact_joins.can_be_placed(link):
+                placed[link.name] = fact_joins.place(bound, link, facts, runner)
         unreferenced = None
         if runs("unreferenced_member"):
             members = screening.keys if screening else distinct_keys(bound, in_scope.members())
-            unreferenced = placement.unreferenced(in_scope, members, stages)
+            unreferenced = fact_joins.unreferenced(in_scope, members, runner)
         slots: dict[str, Slot] = {**time_slots(bound), "expiries": list(map(bound.engine.instant_literal, expiries))}
         history = suspects.dimension if suspects else None
         has_keyless_rows = self.profile.keyless_rows > 0
@@ -170,19 +175,19 @@ class Examination:
         return Evidence(bound, slots, self.scope, history, has_keyless_rows, placed, unreferenced, occasions)
 
     def _find_damage(self) -> Node | None:
-        damage = damage_table(self.evidence, self.targets, self.selection, self.stages)
+        damage = damage_table(self.evidence, self.targets, self.selection, self.runner)
         if damage is None:
             return None
         query = "SELECT target, accepted, COUNT(DISTINCT id) FROM $damage GROUP BY target, accepted"
-        counts = self.stages.rows(sql(query, damage=at(damage, "d")))
+        counts = self.runner.rows(sql(query, damage=at(damage, "d")))
         for target, accepted, findings in counts:
             self._count(self.selection.targets[target].check.id, findings, accepted=bool(accepted))
         fired = {target for target, _, _ in counts}
         self.targets = [target for target in self.targets if target.number in fired]
-        if self.stages.scratch:
+        if self.runner.scratch:
             return damage if fired else None
         # Every later query works the damage out again, so leave out the rules that found none.
-        return damage_table(self.evidence, self.targets, self.selection, self.stages)
+        return damage_table(self.evidence, self.targets, self.selection, self.runner)
 
     def _check_table(self, view: View, screening: Screening | None) -> None:
         bound, check = self.bound, "type2_column_never_changes"
@@ -196,8 +201,8 @@ class Examination:
         if self.selection.runs(check):
             samples = [self.scope.rows] if self.scope else []
             if screening and screening.members > _SAMPLED_KEYS:
-                samples.insert(0, with_keys(view.dimension, screening.sample(_SAMPLED_KEYS), self.stages))
-            for name in whole_table.unchanging_columns(bound, samples, self.stages):
+                samples.insert(0, with_keys(view.dimension, screening.sample(_SAMPLED_KEYS), self.runner))
+            for name in whole_table.unchanging_columns(bound, samples, self.runner):
                 self._note(Note(Topic(check, column=name), f"The tracked column {name} changes for no key."))
 
     def _note(self, note: Note) -> None:
@@ -222,5 +227,5 @@ def examine(
     bound: BoundDimension, *, since: datetime | None = None, scratch: bool = True, screened: bool = True
 ) -> Examination:
     """`scratch` lets a local audit keep rows in the workspace, which a write transaction forbids. Screens need it."""
-    stages = Stages(bound.engine, scratch=scratch and is_local(bound.relation))
-    return Examination(bound, since, stages, screened=screened and stages.scratch)
+    runner = QueryRunner(bound.engine, scratch=scratch and is_local(bound.relation))
+    return Examination(bound, since, runner, screened=screened and runner.scratch)

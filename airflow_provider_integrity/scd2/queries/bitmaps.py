@@ -1,8 +1,8 @@
 """Count distinct integers by a bit for each, in blocks of 32. Keys are dense, so that makes far fewer groups."""
 
-from ..probe.sql import Node, sql
-from ..probe.types import ColumnType, Kind
-from .building import at, col
+from ...probe.sql import Node, sql
+from ...probe.types import ColumnType, Kind
+from .nodes import at, col
 
 _BLOCKS = """
 SELECT $value >> 5 AS block, COUNT($value) AS holders,

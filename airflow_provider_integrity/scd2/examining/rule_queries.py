@@ -4,15 +4,15 @@ import re
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
-from ..probe.engines.base import Engine
-from ..probe.sql import Node, Slot, any_of, number, sql, string
-from . import values
-from .binding import BoundDimension
-from .building import at, col, indicator, named, switch, union_all
-from .checks import Rule
-from .identity import token
-from .selection import Target
-from .stages import Stages
+from ...probe.engines.base import Engine
+from ...probe.sql import Node, Slot, any_of, number, sql, string
+from ..checks import Rule
+from ..checks.selection import Target
+from ..dimension import BoundDimension
+from ..queries import values
+from ..queries.nodes import at, col, indicator, named, switch, union_all
+from ..queries.runner import QueryRunner
+from ..queries.tokens import token
 
 _LASTS_A_ZONE_OFFSET = """
 $within AND $end >= $earliest AND (EXTRACT(MINUTE FROM $end) - EXTRACT(MINUTE FROM $start)) IN (-30, 0, 30)
@@ -54,7 +54,7 @@ def load_time(bound: BoundDimension) -> list[Node]:
 
 def apply_rules(
     bound: BoundDimension,
-    stages: Stages,
+    runner: QueryRunner,
     rows: Node,
     targets: Sequence[Target],
     slots: Mapping[str, Slot],
@@ -64,10 +64,10 @@ def apply_rules(
 
     `columns` gives `member`, and may override the others that follow it.
     """
-    engine = stages.engine
+    engine = runner.engine
     rules = list(enumerate((target, rule) for target in targets for rule in target.rules))
     marks = [named(indicator(sql(rule.fires, **slots)), f"fires_{n}") for n, (_, rule) in rules]
-    marked = stages.define("marked", sql("SELECT r.*, $marks FROM $rows", marks=marks, rows=at(rows, "r")))
+    marked = runner.define("marked", sql("SELECT r.*, $marks FROM $rows", marks=marks, rows=at(rows, "r")))
     rule_no, never = col("rule_no"), values.no_instant(engine)
     windows = {n: [sql(edge, **slots) for edge in rule.window] for n, (_, rule) in rules if rule.window}
     selected = {

@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from ..probe.sql import Node, Slot, number, sql, string
-from . import values
-from .binding import BoundDimension
-from .building import at, col, indicator, present, switch, union_all
-from .checks import Reads
-from .identity import is_id
-from .rules import apply_rules, load_time, with_neighbours
-from .scope import Scope
-from .selection import Selection, Target
-from .stages import Stages
+from ...probe.sql import Node, Slot, number, sql, string
+from ..checks import Reads
+from ..checks.selection import Selection, Target
+from ..dimension import BoundDimension
+from ..finding_ids import is_id
+from ..queries import values
+from ..queries.nodes import at, col, indicator, present, switch, union_all
+from ..queries.runner import QueryRunner
+from .incremental import Scope
+from .rule_queries import apply_rules, load_time, with_neighbours
 
 _TARGETS_PER_PASS = 200
 """Each adds three columns to a query, and PostgreSQL allows 1,664."""
@@ -28,19 +28,21 @@ class Evidence:
     history: BoundDimension | None
     has_keyless_rows: bool
     placed: Mapping[str, Node]
-    """By fact link: see `placement`."""
+    """By fact link: see `fact_joins`."""
     unreferenced: Node | None
     occasions: Mapping[str, str]
     """By check: what else goes into its id, so that accepting one event does not hide the next."""
 
 
-def damage_table(evidence: Evidence, targets: Sequence[Target], selection: Selection, stages: Stages) -> Node | None:
+def damage_table(
+    evidence: Evidence, targets: Sequence[Target], selection: Selection, runner: QueryRunner
+) -> Node | None:
     """A table with a row for each place where a rule fired, or None if none can.
 
     It has the columns of `apply_rules`, and the finding's id and subject (a token), member_no and accepted.
     """
-    bound, engine = evidence.bound, stages.engine
-    parts = list(_parts(evidence, targets, stages))
+    bound, engine = evidence.bound, runner.engine
+    parts = list(_parts(evidence, targets, runner))
     if not parts:
         return None
     for_the_table = [(target.number, string("")) for target in targets if target.check.one_for_the_table]
@@ -61,13 +63,13 @@ def damage_table(evidence: Evidence, targets: Sequence[Target], selection: Selec
     query = sql(
         "SELECT d.*, $accepted AS accepted FROM $identified WHERE $in_scope",
         accepted=indicator(engine.among(col("id"), accepted)) if accepted else number(0),
-        identified=at(stages.define("identified", identified), "d"),
+        identified=at(runner.define("identified", identified), "d"),
         in_scope=in_scope,
     )
-    return stages.keep("damage", query)
+    return runner.keep("damage", query)
 
 
-def _parts(evidence: Evidence, targets: Sequence[Target], stages: Stages) -> Iterator[Node]:
+def _parts(evidence: Evidence, targets: Sequence[Target], runner: QueryRunner) -> Iterator[Node]:
     bound, slots = evidence.bound, evidence.slots
     reading = {reads: [target for target in targets if target.check.reads is reads] for reads in Reads}
     undated = {"happened_at": values.no_instant(bound.engine)}
@@ -75,11 +77,11 @@ def _parts(evidence: Evidence, targets: Sequence[Target], stages: Stages) -> Ite
     if evidence.history:
         for start in range(0, len(reading[Reads.HISTORY]), _TARGETS_PER_PASS):
             aimed = reading[Reads.HISTORY][start : start + _TARGETS_PER_PASS]
-            yield apply_rules(bound, stages, with_neighbours(evidence.history, aimed, slots), aimed, slots, of_versions)
+            yield apply_rules(bound, runner, with_neighbours(evidence.history, aimed, slots), aimed, slots, of_versions)
     if evidence.has_keyless_rows and (aimed := reading[Reads.KEYLESS]):
-        yield apply_rules(bound, stages, keyless_rows(bound), aimed, slots, of_versions)
+        yield apply_rules(bound, runner, keyless_rows(bound), aimed, slots, of_versions)
     if evidence.unreferenced and (aimed := reading[Reads.UNREFERENCED]):
-        yield apply_rules(bound, stages, evidence.unreferenced, aimed, slots, {"member": bound.token(), **undated})
+        yield apply_rules(bound, runner, evidence.unreferenced, aimed, slots, {"member": bound.token(), **undated})
     for link in bound.facts:
         if link.name in evidence.placed and (aimed := [target for target in targets if target.facts is link]):
             stray = (
@@ -87,7 +89,7 @@ def _parts(evidence: Evidence, targets: Sequence[Target], stages: Stages) -> Ite
             )
             columns = {"member": col("member"), "pointer": col("pointer"), **undated}
             columns |= {"stray": indicator(stray)} if stray else {}
-            fired = apply_rules(bound, stages, evidence.placed[link.name], aimed, slots, columns)
+            fired = apply_rules(bound, runner, evidence.placed[link.name], aimed, slots, columns)
             yield sql("SELECT DISTINCT * FROM $fired", fired=at(fired, "fired"))
 
 

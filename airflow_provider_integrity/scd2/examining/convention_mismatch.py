@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from ..probe.sql import Node, sql
-from . import values
-from .binding import BoundDimension
-from .building import at, col, indicator, named
-from .stages import Stages
+from ...probe.sql import Node, sql
+from ..dimension import BoundDimension
+from ..queries import values
+from ..queries.nodes import at, col, indicator, named
+from ..queries.runner import QueryRunner
 
 FEWEST_VOTES = 5
 """A few rows do not make a convention."""
@@ -51,7 +51,7 @@ def seems_open(bound: BoundDimension) -> Node:
     return sql("end_at > $far_off OR is_open = 1", far_off=bound.engine.instant_literal(far_off))
 
 
-def true_open_end(bound: BoundDimension, open_rows: int, stages: Stages) -> Correction | None:
+def true_open_end(bound: BoundDimension, open_rows: int, runner: QueryRunner) -> Correction | None:
     """The spelling that most open ends have. Call it only if next to none has the declared one."""
     engine = bound.engine
     query = sql(
@@ -60,7 +60,7 @@ def true_open_end(bound: BoundDimension, open_rows: int, stages: Stages) -> Corr
         members=at(bound.members(named(values.instant(engine, bound.valid_to), "written")), "v"),
         open=seems_open(bound),
     )
-    text, votes = stages.rows(query)[0]
+    text, votes = runner.rows(query)[0]
     if votes * 2 <= open_rows:
         return None
     try:
@@ -71,13 +71,13 @@ def true_open_end(bound: BoundDimension, open_rows: int, stages: Stages) -> Corr
     return _corrected(bound, f"open_end: {spelled}", votes, open_end=open_end)
 
 
-def true_interval(bound: BoundDimension, stages: Stages) -> Correction | None:
+def true_interval(bound: BoundDimension, runner: QueryRunner) -> Correction | None:
     """The interval by which most versions hand over to the next, if next to none does as declared."""
     offsets = [timedelta(), *(step - bound.step for step in _STEPS.values())]
     ends = [bound.engine.shift(sql("CASE WHEN is_open = 0 THEN end_at END"), offset) for offset in offsets]
     votes = [sql("SUM($vote)", vote=indicator(sql("next_start = $end", end=end))) for end in ends]
     query = sql(_HANDOVERS, votes=votes, key=bound.keys(), members=at(bound.members(), "v"))
-    handovers, declared, *others = stages.counts(query)
+    handovers, declared, *others = runner.counts(query)
     most, step = max(zip(others, _STEPS, strict=True), key=lambda option: option[0])
     if not may_be_another(declared, handovers) or most * 2 <= handovers:
         return None

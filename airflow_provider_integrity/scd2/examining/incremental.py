@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from ..probe.sql import Node, sql
-from ..probe.types import Column, Kind
-from . import values
-from .binding import BoundDimension, BoundFacts
-from .building import at, col, equal, named, present, union_all
-from .identity import token
-from .narrowing import View, distinct_keys, with_keys
-from .selection import Selection
-from .stages import Stages
+from ...probe.sql import Node, sql
+from ...probe.types import Column, Kind
+from ..checks.selection import Selection
+from ..dimension import BoundDimension, BoundFacts
+from ..queries import values
+from ..queries.nodes import at, col, equal, named, present, union_all
+from ..queries.runner import QueryRunner
+from ..queries.tokens import token
+from .key_subsets import View, distinct_keys, with_keys
 
 
 @dataclass(frozen=True)
@@ -58,18 +58,18 @@ class Scope:
         )
 
 
-def narrow(bound: BoundDimension, since: datetime, selection: Selection, stages: Stages) -> Scope:
+def narrow(bound: BoundDimension, since: datetime, selection: Selection, runner: QueryRunner) -> Scope:
     if bound.loaded_at is None:
         bound.engine.session.warn(
             f"{bound.name} declares no loaded_at, so since was read from the windows' ends."
             " Backdated changes go unseen."
         )
-    touched = stages.keep("touched", _touched_keys(bound, since))
-    examined = rows = with_keys(bound, touched, stages)
+    touched = runner.keep("touched", _touched_keys(bound, since))
+    examined = rows = with_keys(bound, touched, runner)
     if partners := _partners(bound, rows, selection):
-        keys = stages.keep("examined", distinct_keys(bound, union_all([distinct_keys(bound, touched), *partners])))
-        if not stages.scratch or _holds_more(keys, touched, stages):
-            examined = with_keys(bound, keys, stages)
+        keys = runner.keep("examined", distinct_keys(bound, union_all([distinct_keys(bound, touched), *partners])))
+        if not runner.scratch or _holds_more(keys, touched, runner):
+            examined = with_keys(bound, keys, runner)
     return Scope(since, touched, rows, examined)
 
 
@@ -113,6 +113,6 @@ def _partners(bound: BoundDimension, touched: BoundDimension, selection: Selecti
     ]
 
 
-def _holds_more(keys: Node, touched: Node, stages: Stages) -> bool:
+def _holds_more(keys: Node, touched: Node, runner: QueryRunner) -> bool:
     query = sql("SELECT (SELECT COUNT(*) FROM $a) - (SELECT COUNT(*) FROM $b)", a=at(keys, "a"), b=at(touched, "b"))
-    return stages.counts(query)[0] > 0
+    return runner.counts(query)[0] > 0

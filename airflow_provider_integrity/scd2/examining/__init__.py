@@ -1,0 +1,1 @@
+"""Step 2: run the checks on one dimension, and keep what they find in SQL. `examination.examine` leads."""

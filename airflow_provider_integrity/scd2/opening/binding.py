@@ -1,0 +1,95 @@
+"""Find the columns that a dimension's conventions name, and refuse those that do not fit their role."""
+
+from collections.abc import Collection, Sequence
+from datetime import timedelta
+from pathlib import PurePath
+
+from ...model.conventions import Dimension, FactLink
+from ...model.errors import InputError
+from ...probe.relation import Relation
+from ...probe.types import INSTANTS, Column, Kind
+from ..dimension import BoundDimension, BoundFacts
+from ..queries import values
+
+_ANY = frozenset(Kind)
+_TIMES = INSTANTS | {Kind.NULL}
+
+
+def bind(name: str, conventions: Dimension, relation: Relation, facts: Sequence[Relation]) -> BoundDimension:
+    """Find and check every declared column, without a scan. All of the audit's SQL runs on `relation.engine`."""
+    links = zip(_fact_names(conventions.facts), conventions.facts, facts, strict=True)
+    bound = BoundDimension(
+        name=name,
+        conventions=conventions,
+        relation=relation,
+        key=[relation.column(part, "business_key") for part in conventions.business_key],
+        surrogate=_optional(relation, conventions.surrogate_key, "surrogate_key"),
+        valid_from=_typed(relation, conventions.valid_from, "valid_from", _TIMES),
+        valid_to=_typed(relation, conventions.valid_to, "valid_to", _TIMES),
+        current_flag=_optional(relation, conventions.current_flag, "current_flag", values.FLAG_KINDS),
+        deleted_flag=_optional(relation, conventions.deleted_flag, "deleted_flag", values.FLAG_KINDS),
+        loaded_at=_optional(relation, conventions.loaded_at, "loaded_at", _TIMES),
+        type1=[relation.column(part, "type1 column") for part in conventions.type1],
+        type2=[relation.column(part, "type2 column") for part in conventions.type2],
+        facts=[_bind_facts(*link) for link in links],
+    )
+    _refuse_contradictions(bound)
+    return bound
+
+
+def _bind_facts(name: str, link: FactLink, relation: Relation) -> BoundFacts:
+    return BoundFacts(
+        name=name,
+        link=link,
+        relation=relation,
+        key=[relation.column(part, "business_key") for part in link.business_key],
+        surrogate=_optional(relation, link.surrogate_key, "surrogate_key"),
+        event_time=_optional(relation, link.event_time, "event_time", _TIMES),
+        measure=_optional(relation, link.measure, "measure", values.MEASURE_KINDS),
+    )
+
+
+def _fact_names(links: Sequence[FactLink]) -> list[str]:
+    """A name for each link. One table may be linked in several roles, as buyer and as payer."""
+    tables = [link.table or PurePath(link.file or "").name for link in links]
+    names: list[str] = []
+    for table, link in zip(tables, links, strict=True):
+        role = ", ".join(filter(None, [link.surrogate_key, *link.business_key, link.event_time, link.measure]))
+        name = table if tables.count(table) == 1 else f"{table} ({role})"
+        names.append(f"{name} #{len(names) + 1}" if name in names else name)
+    return names
+
+
+def _optional(relation: Relation, wanted: str | None, role: str, kinds: Collection[Kind] = _ANY) -> Column | None:
+    return None if wanted is None else _typed(relation, wanted, role, kinds)
+
+
+def _typed(relation: Relation, wanted: str, role: str, kinds: Collection[Kind]) -> Column:
+    described = relation.column(wanted, role)
+    if described.type.kind not in kinds:
+        needed = " or ".join(sorted(kind.value for kind in kinds if kind is not Kind.NULL))
+        raise InputError(
+            f"The {role} {wanted!r} of {relation.label} has the type {described.type}, but must be {needed}. "
+            "Name another column, or audit a view that casts it."
+        )
+    return described
+
+
+def _refuse_contradictions(bound: BoundDimension) -> None:
+    if bound.surrogate is None:
+        if bound.conventions.unknown_member is not None:
+            raise InputError(f"The unknown_member of {bound.name} is a surrogate key, so declare surrogate_key too.")
+        for facts in bound.facts:
+            if facts.surrogate:
+                raise InputError(f"{facts.name} is linked by surrogate_key, but {bound.name} declares none.")
+    if bound.valid_to.type.kind is Kind.DATE and bound.step % timedelta(days=1):
+        raise InputError(
+            f"The step of {bound.name} is {bound.conventions.step}, but {bound.valid_to.name!r} holds dates. "
+            "Did you mean 'step: 1 day'?"
+        )
+    # These refuse a current_value or an unknown_member that does not fit its column.
+    if bound.engine.path != "streamed":
+        for side in (None, *bound.facts):
+            bound.is_placeholder(side)
+        if bound.current_flag:
+            values.is_set(bound.engine, bound.current_flag, bound.conventions.current_value)
