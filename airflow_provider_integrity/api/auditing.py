@@ -16,8 +16,9 @@ from ..model.documents import DocumentSource
 from ..model.errors import InputError, nearest
 from ..model.quantities import parse_instant
 from ..model.settings import Settings
-from ..model.storage import Location, refuse_overwrite
+from ..model.storage import Location
 from ..probe.opening import open_database
+from ..probe.overwriting import refuse_overwrite
 from ..probe.session import Session
 from ..probe.writers import writer_for
 from ..repair.preview import add_previews

@@ -12,8 +12,9 @@ from ..model.reading import ReadOptions
 from ..model.reconcile_result import ReconcileResult
 from ..model.settings import Settings
 from ..model.spec import Spec, load_spec
-from ..model.storage import Location, refuse_overwrite
+from ..model.storage import Location
 from ..probe.opening import open_side
+from ..probe.overwriting import refuse_overwrite
 from ..probe.session import Session
 from ..reconciliation import compare
 from ..reconciliation.export import export_format, export_keys

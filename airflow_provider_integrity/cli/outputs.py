@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..model.errors import IntegrityError, RefusedError
-from ..model.storage import refuse_overwrite, staged, write_atomically
+from ..model.storage import staged, write_atomically
+from ..probe.overwriting import refuse_overwrite
 from .console import Console
 from .locations import files_mentioned, real_path, resolve
 

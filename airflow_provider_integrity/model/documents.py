@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, PrivateAttr, Valida
 
 from . import yaml_tree
 from .errors import InputError, nearest
-from .leniency import Fitter, Trail, folded, is_null, shown, spelled
+from .fitting import Fitter, Trail, folded, is_null, shown, spelled
 from .yaml_tree import DocumentError
 
 FORMAT = 1

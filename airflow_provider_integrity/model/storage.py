@@ -1,21 +1,19 @@
 """Read and write whole files, local or on an object store. A reader sees the old file or the new one, never a part."""
 
 import errno
-import glob
 import os
 import shutil
 import signal
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from .errors import InputError, IntegrityError, RefusedError, TransientError, without_secrets
-from .locations import Side, StoredFiles
+from .errors import InputError, IntegrityError, TransientError, without_secrets
+from .locations import StoredFiles
 
 Location = str | os.PathLike[str] | StoredFiles
 
@@ -23,7 +21,6 @@ _ATOMIC_UPLOADS = {"s3", "s3a", "gs", "gcs", "abfs", "abfss", "az"}
 _STREAMS = ("/dev/stdout", "/dev/stderr", "/dev/fd/")
 _MAY_PASS = {errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE}
 _PATH_PREFIXES = ("file://", "sqlite:///", "duckdb:///")
-_DATABASE_COMPANIONS = ("", ".wal", "-wal", "-journal")
 
 
 class MissingFileError(InputError):
@@ -36,7 +33,7 @@ def label(location: Location) -> str:
 
 
 def read_bytes(location: Location) -> bytes:
-    with _explained("read", location):
+    with storage_faults("read", location):
         place = _resolve(location)
         try:
             return place.read_bytes() if isinstance(place, Path) else bytes(place.filesystem.cat_file(place.url))
@@ -52,43 +49,26 @@ def write_atomically(location: Location, data: bytes) -> None:
 @contextmanager
 def staged(location: Location) -> Iterator[Path]:
     """A local path to write, with the same file name. It is published when the block ends well, else removed."""
-    with _explained("write", location):
+    with storage_faults("write", location):
         place = _resolve(location)
         if isinstance(place, Path) and place.is_dir():
             raise InputError(f"Cannot write {label(location)}: it is a folder. Name a file in it.")
-    if isinstance(place, Path) and not _is_stream(place):
-        with _explained("write", location, only=OSError):
+    if isinstance(place, Path) and not is_stream(place):
+        with storage_faults("write", location, only=OSError):
             final = Path(os.path.realpath(place))
             final.parent.mkdir(parents=True, exist_ok=True)
             with _scratch_folder(final.parent) as folder:
                 yield folder / place.name
                 _replace(folder / place.name, final)
     else:
-        with _explained("write", location, only=OSError), _scratch_folder(None) as folder:
+        with storage_faults("write", location, only=OSError), _scratch_folder(None) as folder:
             draft = folder / (place if isinstance(place, Path) else Path(place.url)).name
             yield draft
-            with _explained("write", location):
+            with storage_faults("write", location):
                 _send(draft, place)
 
 
-def refuse_overwrite(output: Location, inputs: Iterable[object]) -> None:
-    """Refuse an output that is an input, or that an input's glob or folder would take in.
-
-    Inputs that are no files (None, a dict, a DataFrame, a hook) are passed over, and a `Side` stands for its location.
-    """
-    for given in inputs:
-        source = given.location if isinstance(given, Side) else given
-        if not isinstance(source, str | os.PathLike | StoredFiles) or source == "":
-            continue
-        with _explained("write", output):
-            taken_in = _takes_in(_address(source), _address(output))
-        if taken_in:
-            raise RefusedError(
-                f"The output {label(output)} is the input {label(source)}, or part of it. Choose another output path."
-            )
-
-
-def _address(location: Location) -> Path | str:
+def address_of(location: Location) -> Path | str:
     """A local path, or the URL of anything else."""
     text = location.url if isinstance(location, StoredFiles) else os.fspath(location)
     for prefix in _PATH_PREFIXES:
@@ -104,7 +84,7 @@ def _protocols(filesystem: Any) -> set[str]:
 
 
 def _resolve(location: Location) -> Path | StoredFiles:
-    address = _address(location)
+    address = address_of(location)
     if isinstance(address, Path):
         return address
     if isinstance(location, StoredFiles):
@@ -118,7 +98,7 @@ def _resolve(location: Location) -> Path | StoredFiles:
 
 
 @contextmanager
-def _explained(action: str, location: Location, only: type[Exception] = Exception) -> Iterator[None]:
+def storage_faults(action: str, location: Location, only: type[Exception] = Exception) -> Iterator[None]:
     """Object stores' clients raise errors of their own, so any exception counts unless `only` narrows it."""
     try:
         yield
@@ -133,7 +113,7 @@ def _explained(action: str, location: Location, only: type[Exception] = Exceptio
         raise (InputError if lasting else TransientError)(f"Cannot {action} {label(location)}: {cause}.") from None
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """A pipe or a device must be written to: replacing it would break it for everyone."""
     return str(path).startswith(_STREAMS) or (path.exists() and not path.is_file())
 
@@ -189,39 +169,3 @@ def _upload_and_rename(draft: Path, place: StoredFiles) -> None:
         with suppress(Exception):
             place.filesystem.rm_file(partial)
         raise
-
-
-def _takes_in(source: Path | str, output: Path | str) -> bool:
-    if isinstance(source, str) and isinstance(output, str):
-        return _starts_like(_object_key(output), _object_key(source))
-    if isinstance(source, str) or isinstance(output, str) or _is_stream(output):
-        return False
-    pattern = os.path.realpath(source)
-    spellings = {Path(os.path.realpath(output)), Path(os.path.realpath(output.parent), output.name)}
-    if any(_starts_like(path.parts, Path(pattern + end).parts) for path in spellings for end in _DATABASE_COMPANIONS):
-        return True
-    # Only the files themselves tell of hard links, and of links inside a folder or a glob.
-    return output.exists() and any(file.exists() and file.samefile(output) for file in _files(source))
-
-
-def _object_key(url: str) -> list[str]:
-    """The bucket and the key's parts, whichever scheme and connection reach them."""
-    bucket, *key = url.rpartition("://")[2].strip("/").split("/")
-    return [bucket.rpartition("@")[2], *filter(None, key)]
-
-
-def _starts_like(parts: Sequence[str], pattern: Sequence[str]) -> bool:
-    """Whether the path, or a folder above it, fits the glob."""
-    if not pattern:
-        return True
-    if pattern[0] == "**":
-        return any(_starts_like(parts[skipped:], pattern[1:]) for skipped in range(len(parts)))
-    fits = bool(parts) and (parts[0] == pattern[0] or fnmatchcase(parts[0], pattern[0]))
-    return fits and _starts_like(parts[1:], pattern[1:])
-
-
-def _files(source: Path) -> Iterator[Path]:
-    for match in [str(source), *glob.iglob(str(source), recursive=True)]:  # noqa: PTH207 (the pattern is absolute)
-        yield Path(match)
-        for folder, _, names in os.walk(match, followlinks=True):
-            yield from (Path(folder, name) for name in names)

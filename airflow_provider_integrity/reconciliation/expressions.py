@@ -11,9 +11,9 @@ from ..probe.portable import Operand
 from ..probe.relation import Relation
 from ..probe.sql import TEMPLATE_DIALECT, Node, any_of, column
 from ..probe.types import Kind
-from .column_values import ColumnValue
 from .columns import SOURCE, ColumnMap, Names, Relations
-from .one_meaning import with_one_meaning
+from .expression_columns import ColumnValue
+from .expression_rewrites import with_one_meaning
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from ..probe.relation import Relation
 from ..probe.session import Session
 from ..probe.transfer import pull
 from ..probe.types import INSTANTS, Kind
-from .cell_types import with_types
 from .columns import SIDES, SOURCE, TARGET, ColumnMap, ColumnPair, Names, Relations
 from .expressions import Expression, check_aggregates, parse
+from .text_file_types import with_types
 
 T = TypeVar("T")
 

@@ -11,7 +11,8 @@ import pytest
 
 from airflow_provider_integrity import IntegrityError, reconcile
 from airflow_provider_integrity.model.errors import InputError, RefusedError
-from airflow_provider_integrity.probe.files import csv_rows, limits, text_scan
+from airflow_provider_integrity.probe.files import limits
+from airflow_provider_integrity.probe.files.text import csv_rows, scan
 from tests.support.cases import CASES, LOCAL_ENGINES, check_case, engines_of, local_side, side_at
 from tests.support.files import read
 
@@ -174,7 +175,7 @@ def test_column_names_replace_no_row_of_data(write, text):
 
 
 def test_a_file_too_large_to_keep_is_checked_all_the_same(write, monkeypatch):
-    monkeypatch.setattr(text_scan, "_MAX_BYTES_KEPT", 0)
+    monkeypatch.setattr(scan, "_MAX_BYTES_KEPT", 0)
     assert read(write(CLEAN + ",,\n"), {"id": "INTEGER"}).rows == ROWS
     with pytest.raises(InputError, match="line 602"):
         read(write(LONG + "2\n"))

@@ -1,4 +1,9 @@
-"""Files as relations in the workspace."""
+"""Files as relations in the workspace.
+
+`listing` finds a location's parts, and `unpacking` tells their compression and format. `parquet` reads typed columns in
+place. The other formats become untyped cells in `text/`, and get their types in `values/` once the other side is known.
+`stacking` joins the parts into one relation. DataFrames come in through `frames`.
+"""
 
 import os
 
@@ -22,6 +27,6 @@ def open_files(session: Session, location: str | os.PathLike[str] | StoredFiles,
         file_format = common_format(parts, read)
         if file_format == "parquet":
             return open_parquet(engine, parts)
-        from .text_files import open_text_files
+        from .text.opening import open_text_files
 
         return open_text_files(engine, parts, file_format, read)

@@ -12,9 +12,9 @@ from ..engines.duckdb_text import read_text
 from ..relation import Relation
 from ..sql import Node, column
 from ..types import Column, ColumnType, Kind
+from .held_types import WIDE_DECIMAL
 from .limits import check_names
-from .listing import Part
-from .plain_cells import WIDE_DECIMAL
+from .parts import Part
 from .stacking import PART_COLUMN
 
 

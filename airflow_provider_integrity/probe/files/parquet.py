@@ -15,9 +15,9 @@ from ..engines.base import Engine
 from ..relation import Relation
 from ..sql import Node, column, string
 from ..types import TEXT, Column, ColumnType, Kind
+from .held_types import DATE, FINE_TIMESTAMP
 from .limits import check_names
-from .listing import Part
-from .plain_cells import DATE, FINE_TIMESTAMP
+from .parts import Part
 from .stacking import PART_COLUMN, partition_names, path_list, stacked, with_partitions
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")

@@ -10,9 +10,9 @@ from ..engines.base import Engine
 from ..relation import Relation, name_key
 from ..sql import Node, aliased, column, name, string, verbatim
 from ..types import INSTANTS, NUMBERS, TEXT, Column, ColumnType, Kind
+from .held_types import FINE_TIMESTAMP, TIMESTAMP, WIDE_DECIMAL
 from .limits import check_names
-from .listing import Part
-from .plain_cells import FINE_TIMESTAMP, TIMESTAMP, WIDE_DECIMAL
+from .parts import Part
 
 PART_COLUMN = "_integrity_part_"
 """What a reader calls the path of each row's file."""

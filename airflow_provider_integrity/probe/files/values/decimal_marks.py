@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from .plain_cells import Facts
+from .iso import Facts
 
 
 class DecimalMarks:

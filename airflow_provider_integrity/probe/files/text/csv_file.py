@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from ...model.errors import InputError
-from ...model.reading import ReadOptions
-from ..session import Session
+from ....model.errors import InputError
+from ....model.reading import ReadOptions
+from ...session import Session
+from ..limits import file_faults
+from ..parts import CHUNK_BYTES, Part, scratch_path
 from .csv_layout import DELIMITERS, Layout
 from .csv_rows import END_OF_FILE, Dialect, Quoted, QuoteError, is_blank, plain_line, used_width
-from .limits import file_faults
-from .listing import CHUNK_BYTES, Part, scratch_path
 
 # DuckDB reads `"a" "b"` as `a b`, and drops a space that follows a stray carriage return.
 _MISREAD = (re.compile(b'" +"'), re.compile(b"\r "))

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
 
-from ...model.reading import COUNTED_DATES, Spelling
-from ..relation import Relation
-from ..sql import Node, column, string
-from ..types import TEXT, ColumnType, Kind
+from ....model.reading import COUNTED_DATES, Spelling
+from ...relation import Relation
+from ...sql import Node, column, string
+from ...types import TEXT, ColumnType, Kind
+from ..held_types import BOOLEAN, DATE
 from . import spellings
-from .plain_cells import BOOLEAN, DATE, Facts, gather
+from .iso import Facts, gather
 from .respelling import AMOUNTS, Cells
 
 _FIRST_ROWS = 20

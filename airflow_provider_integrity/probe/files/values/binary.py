@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from ..sql import Node
-from .plain_cells import Facts
+from ...sql import Node
+from .iso import Facts
 from .respelling import Cells
 from .spellings import fits
 

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ...model.errors import InputError
-from ...model.reading import FileFormat, ReadOptions
-from ..engines.base import Engine
-from ..relation import Relation, UntypedCells
-from ..session import Session
-from .cell_types import CellTypes
+from ....model.errors import InputError
+from ....model.reading import FileFormat, ReadOptions
+from ...engines.base import Engine
+from ...relation import Relation, UntypedCells
+from ...session import Session
+from ..limits import check_names
+from ..parts import Part, scratch_path
+from ..values.typed_columns import TypedColumns
 from .csv_file import CsvFile
 from .csv_layout import Layout, find_layout
 from .csv_rows import Dialect
-from .limits import check_names
-from .listing import Part, scratch_path
-from .text_scan import TextScan
-from .unpacking import as_utf8
+from .encoding import as_utf8
+from .scan import TextScan
 
 _SHEET_DIALECT = {"delimiter": ",", "quote": '"', "escape": '"', "space_after_delimiter": False}
 
@@ -29,7 +29,7 @@ def open_text_files(engine: Engine, parts: Sequence[Part], kind: FileFormat, rea
     scan = TextScan(engine, files, read)
     nested = {name for file in files for name in file.json_columns}
     nested -= {name for file in files for name in file.layout.names if name not in file.json_columns}
-    types = CellTypes(scan, nested)
+    types = TypedColumns(scan, nested)
     return replace(scan.head, untyped=UntypedCells(types.infer, types.read_as))
 
 

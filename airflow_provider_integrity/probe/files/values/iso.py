@@ -4,20 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..engines.base import Engine
-from ..engines.duckdb_text import read_text
-from ..relation import Relation
-from ..sql import Node, string, verbatim
-from ..types import INSTANTS, ColumnType, Kind
+from ...engines.base import Engine
+from ...engines.duckdb_text import read_text
+from ...relation import Relation
+from ...sql import Node, string, verbatim
+from ...types import INSTANTS, ColumnType, Kind
+from ..held_types import DATE, FINE_TIMESTAMP, TIMESTAMP
 
 Facts = dict[str, Any]
 
-BOOLEAN = ColumnType(Kind.BOOLEAN, "BOOLEAN")
-DATE = ColumnType(Kind.DATE, "DATE")
-TIMESTAMP = ColumnType(Kind.TIMESTAMP, "TIMESTAMP", 6)
-FINE_TIMESTAMP = ColumnType(Kind.TIMESTAMP, "TIMESTAMP(9)", 9, as_text=True)
-"""DuckDB's nanoseconds reach only from 1677 to 2262, so they cannot stand beside a high date."""
-WIDE_DECIMAL = ColumnType(Kind.DECIMAL, "DECIMAL", as_text=True)
 _NUMBER = r"-?(0|[1-9]\d*)(\.\d+)?"
 _INSTANT = r"-?infinity|\d{4}-\d\d-\d\d([ T]\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-][01]\d(:?[0-5]\d)?)?)?"
 _UUID = r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"

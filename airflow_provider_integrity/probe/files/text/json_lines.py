@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, cast
 
-from ...model.errors import InputError, RefusedError
-from ..session import Session
+from ....model.errors import InputError, RefusedError
+from ...session import Session
+from ..limits import MAX_COLUMNS, MAX_ROW_BYTES, check_names, row_too_long
+from ..parts import Part, scratch_path
 from .csv_file import CsvFile
 from .csv_layout import Layout
 from .csv_rows import Dialect, Quoted, plain_line
-from .limits import MAX_COLUMNS, MAX_ROW_BYTES, check_names, row_too_long
-from .listing import Part, scratch_path
 
 _MAX_ARRAY_BYTES = 64 * 2**20
 _BARE_EXPONENT = re.compile(r"[eE](?=\d)")  # in a cell, 1e5 could be a code

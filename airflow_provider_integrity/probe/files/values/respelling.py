@@ -4,17 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ...model.errors import InputError
-from ...model.reading import Spelling
-from ..engines.base import Engine
-from ..engines.duckdb_text import read_text
-from ..relation import Relation
-from ..sql import Node, column, sql
-from ..transfer import pull
-from ..types import INSTANTS, TEXT, Column, ColumnType, Kind
+from ....model.errors import InputError
+from ....model.reading import Spelling
+from ...engines.base import Engine
+from ...engines.duckdb_text import read_text
+from ...relation import Relation
+from ...sql import Node, column, sql
+from ...transfer import pull
+from ...types import INSTANTS, TEXT, Column, ColumnType, Kind
 from . import spellings
 from .decimal_marks import DecimalMarks
-from .plain_cells import Facts
+from .iso import Facts
 
 AMOUNTS = frozenset({Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT})
 _OTHER_MARK = {".": ",", ",": "."}

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import IO
 
-from ...model.errors import InputError
-from .limits import MAX_ROW_BYTES, row_too_long
+from ....model.errors import InputError
+from ..limits import MAX_ROW_BYTES, row_too_long
 
 END_OF_FILE = ["\x1a"]
 """The row that DOS tools end a file with."""

@@ -7,18 +7,18 @@ from typing import Any
 
 from sqlglot import exp
 
-from ...model.errors import EngineError, TransientError
-from ...model.reading import ReadOptions, Spelling
-from ..engines.base import Engine
-from ..relation import Relation
-from ..sql import Node, column, number, sql, string, verbatim
-from ..transfer import pull
-from ..types import TEXT, Column
+from ....model.errors import EngineError, TransientError
+from ....model.reading import ReadOptions, Spelling
+from ...engines.base import Engine
+from ...relation import Relation
+from ...sql import Node, column, number, sql, string, verbatim
+from ...transfer import pull
+from ...types import TEXT, Column
+from ..limits import file_faults
+from ..stacking import PART_COLUMN, partition_names, path_list, stacked, with_partitions
+from ..values.spellings import among
 from .csv_file import CsvFile
 from .csv_layout import Layout
-from .limits import file_faults
-from .spellings import among
-from .stacking import PART_COLUMN, partition_names, path_list, stacked, with_partitions
 
 # Larger files are parsed again for each scan, which spares the disk a copy several times their size.
 _MAX_BYTES_KEPT = 256 * 2**20

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable
 
-from ...model.reading import Spelling
-from ..engines.base import Engine
-from ..engines.duckdb_text import read_text
-from ..sql import Node, string, verbatim
-from ..types import ColumnType, Kind
+from ....model.reading import Spelling
+from ...engines.base import Engine
+from ...engines.duckdb_text import read_text
+from ...sql import Node, string, verbatim
+from ...types import ColumnType, Kind
 
 NULL_MARKERS = ("", "NULL", "null", "Null", "(null)", "\\N")
 """NULL in a column of numbers, dates or the like. In a text column they are text."""

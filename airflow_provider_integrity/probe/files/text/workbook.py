@@ -9,11 +9,11 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from ...model.errors import InputError, IntegrityError, nearest
-from ...model.reading import ReadOptions
-from ..session import Session
+from ....model.errors import InputError, IntegrityError, nearest
+from ....model.reading import ReadOptions
+from ...session import Session
+from ..parts import Part, scratch_path
 from .csv_rows import Dialect, Quoted, plain_line
-from .listing import Part, scratch_path
 
 _QUIETING = threading.RLock()  # warning filters are shared by all threads
 _CONTROL_CHARACTER = re.compile("_x(00[01][0-9A-F])_")

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
-from ...model.errors import InputError, RefusedError
-from ...model.reading import ReadOptions
+from ....model.errors import InputError, RefusedError
+from ....model.reading import ReadOptions
+from ..limits import check_names
+from ..parts import Part
 from .csv_header import Row, header_row, may_skip_data, names_values, starts_with_data
 from .csv_rows import Dialect, Quoted, QuoteError, is_blank, used_width
-from .limits import check_names
-from .listing import Part
 
 DELIMITERS = (",", ";", "\t", "|", "\x01", "\x1f")
 _SAMPLE_ROWS = 200

@@ -5,14 +5,15 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from ..relation import Relation
-from ..sql import Node, column
-from ..types import TEXT, Column, ColumnType, Kind
+from ...relation import Relation
+from ...sql import Node, column
+from ...types import TEXT, Column, ColumnType, Kind
+from ..held_types import TIMESTAMP
+from ..text.scan import TextScan
 from . import inference
-from .binary_cells import as_bytes, binary_questions
+from .binary import as_bytes, binary_questions
 from .decimal_marks import DecimalMarks
-from .plain_cells import (
-    TIMESTAMP,
+from .iso import (
     Facts,
     all_plain,
     cast,
@@ -23,7 +24,6 @@ from .plain_cells import (
     without_trailing_zeros,
 )
 from .respelling import AMOUNTS, AmbiguityError, Cells, prepared
-from .text_scan import TextScan
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class _Read:
     respelled: bool = False
 
 
-class CellTypes:
+class TypedColumns:
     """The two functions of `UntypedCells`. What one has learnt of a column, the other does not scan for again."""
 
     def __init__(self, scan: TextScan, json_columns: Set[str]) -> None:

@@ -1,0 +1,101 @@
+"""A text file as UTF-8, whatever encoding it was saved in."""
+
+import codecs
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from ....model.errors import InputError
+from ....model.reading import ReadOptions
+from ...session import Session
+from ..parts import CHUNK_BYTES, Part, scratch_path
+from ..unpacking import by_start, first_bytes
+
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF32_BE: "utf-32", codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16", codecs.BOM_UTF8: "utf-8-sig",
+}  # fmt: skip
+
+
+def as_utf8(session: Session, part: Part, read: ReadOptions) -> tuple[Part, str]:
+    """The part as UTF-8 with no byte order mark, and the encoding that it had. Every byte is checked."""
+    head = first_bytes(part.path)
+    marked = by_start(head, _BYTE_ORDER_MARKS)
+    encoding = marked if marked and (read.encoding or "utf").startswith("utf") else read.encoding or _wide(head)
+    if encoding in (None, "utf-8"):
+        try:
+            _check_utf8(session, part)
+        except _UndecodableError as error:
+            # Valid UTF-8 beside bytes that are not means damage, which Windows-1252 would turn into wrong text.
+            if encoding or error.at_end or _holds_utf8(part.path):
+                raise error.refusal(part, "utf-8") from None
+            encoding = "windows-1252"
+            session.warn(f"{part.name} is not UTF-8, and was read as Windows-1252. To change that, set encoding.")
+        else:
+            return part, "utf-8"
+    path = scratch_path(session)
+    try:
+        with path.open("w", encoding="utf-8", newline="") as target:
+            target.writelines(_decoded(session, part.path, encoding))
+    except _UndecodableError as error:
+        raise error.refusal(part, encoding) from None
+    return replace(part, path=path), encoding
+
+
+class _UndecodableError(Exception):
+    def __init__(self, offset: int, at_end: bool) -> None:
+        self.offset, self.at_end = offset, at_end
+
+    def refusal(self, part: Part, encoding: str) -> InputError:
+        line, left = 1, self.offset
+        with part.path.open("rb") as file:
+            while left > 0 and (chunk := file.read(min(left, CHUNK_BYTES))):
+                line, left = line + chunk.count(b"\n"), left - len(chunk)
+        if self.at_end:
+            return InputError(
+                f"{part.name}, line {line}: the file is cut off in the middle of a character, or is not {encoding}."
+                " If it is whole, set encoding."
+            )
+        return InputError(
+            f"{part.name}, line {line}: the text is not valid {encoding}. If the file is sound, set encoding."
+        )
+
+
+def _check_utf8(session: Session, part: Part) -> None:
+    for _ in _decoded(session, part.path, "utf-8"):
+        pass
+
+
+def _decoded(session: Session, path: Path, encoding: str) -> Iterator[str]:
+    decoder = codecs.getincrementaldecoder(encoding)()
+    with path.open("rb") as file:
+        while True:
+            session.pause(0)
+            chunk = file.read(CHUNK_BYTES)
+            try:
+                yield decoder.decode(chunk, final=not chunk)
+            except UnicodeDecodeError as error:
+                raise _UndecodableError(file.tell() - len(error.object) + error.start, at_end=not chunk) from None
+            except UnicodeError:
+                raise _UndecodableError(0, at_end=False) from None
+            if not chunk:
+                return
+
+
+def _holds_utf8(path: Path) -> bool:
+    """Whether most bytes past ASCII form UTF-8. In Windows-1252 text a few may, by chance."""
+    sound = stray = 0
+    with path.open("rb") as file:
+        while chunk := file.read(CHUNK_BYTES):
+            kept = len(chunk.decode("utf-8", "ignore").encode())
+            sound += kept - len(chunk.decode("ascii", "ignore"))
+            stray += len(chunk) - kept
+    return sound > stray
+
+
+def _wide(head: bytes) -> str | None:
+    """UTF-16 with no mark shows in the zero byte of each ASCII character."""
+    even, odd = head[::2].count(0), head[1::2].count(0)
+    if max(even, odd) <= max(len(head) // 8, 4 * min(even, odd)):
+        return None
+    return "utf-16-be" if even > odd else "utf-16-le"
