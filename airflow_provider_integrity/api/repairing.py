@@ -15,14 +15,15 @@ from ..probe.engines.base import Engine
 from ..probe.opening import open_database
 from ..probe.session import Session
 from ..probe.writers import writer_for
-from ..repair.applying import apply_plan
 from ..repair.plan import DIGEST_DIGITS, Plan
-from ..repair.record import Logbook, find_logbook
-from ..repair.scope import Scope, read_scope
-from ..repair.site import own_writer
-from ..repair.survey import as_result, survey
-from ..repair.transaction import writing_session
-from ..repair.undoing import undo
+from ..repair.planning.all_dimensions import make_plan
+from ..repair.planning.result import as_result
+from ..repair.rules.scope import Scope, read_scope
+from ..repair.tables.dimension import own_writer
+from ..repair.writing.applying import apply_plan
+from ..repair.writing.logbook import Logbook, find_logbook
+from ..repair.writing.transaction import writing_session
+from ..repair.writing.undoing import undo
 
 _DIGEST = re.compile(f"[0-9a-f]{{{DIGEST_DIGITS}}}")
 
@@ -149,7 +150,8 @@ class _Run:
     def plan(self, scope: Scope, dialect: str | None) -> tuple[Plan, RepairResult]:
         reading = self._reading
         printer = writer_for(dialect, reading.dialect if reading else "duckdb")
-        plan = survey(self._session, self._conventions, reading, scope, self._logbook)
+        last = self._logbook.last() if self._logbook else None
+        plan = make_plan(self._session, self._conventions, reading, scope, last and (last.number, last.record))
         return plan, as_result(plan, reading, scope, printer)
 
     def writable_logbook(self) -> Logbook | None:

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 
 from ..model.repair_result import FactMovement, LeftFinding, Record, RepairStep
 from ..probe.writers.edits import Texts
-from .rows import PlannedEdit, Target
-from .site import Site
+from .tables.dimension import DimensionTables
+from .tables.forecast import PlannedEdit
+from .tables.rows import Target
 
 FORMAT = 1
 """Of the digest and of the record in the database."""
@@ -34,7 +35,7 @@ class Part:
 
 @dataclass
 class DimensionPlan:
-    site: Site
+    tables: DimensionTables
     parts: list[Part] = field(default_factory=list)
     changed: set[Texts] = field(default_factory=set)
     remaining: set[str] = field(default_factory=set)
@@ -66,8 +67,8 @@ class Plan:
 
     @property
     def obstacles(self) -> list[str]:
-        tables = [(part.label, part.target.table.obstacle) for part in self.parts]
-        return list(dict.fromkeys(f"{label} {obstacle}." for label, obstacle in tables if obstacle))
+        found = [(part.label, part.target.table.obstacle) for part in self.parts]
+        return list(dict.fromkeys(f"{label} {obstacle}." for label, obstacle in found if obstacle))
 
     def digest(self) -> str:
         """Of the tables' identity, the changes, the state of the rows and the last repair. Of no SQL text."""

@@ -12,12 +12,13 @@ from ..probe.writers import Writer, writer_for
 from ..probe.writers.edits import Texts
 from ..probe.writers.printing import LITERAL_KINDS, comment
 from ..scd2.dimension import BoundDimension, BoundFacts
-from . import reasons
-from .rules import Change, mend
-from .site import written_name
-from .steps import CLEAR_FLAGS, REMOVE_TWINS, REPOINT, SET_FLAGS, Step, steps_for
-from .style import declared_style
-from .timeline import FOREVER, YES_WORDS, Version, spell_instant
+from .rules import reasons
+from .rules.history import Version
+from .rules.instants import FOREVER, spell_instant
+from .rules.mending import Change, mend
+from .rules.spelling import YES_WORDS, declared_spelling
+from .rules.steps import CLEAR_FLAGS, REMOVE_TWINS, REPOINT, SET_FLAGS, Step, steps_for
+from .tables.dimension import written_name
 
 _LABEL = "-- Preview, not rehearsed: the plan may differ. To plan it: integrity repair --only {}"
 _SAMPLED_VERSIONS = 200
@@ -47,7 +48,7 @@ class _Previewer:
         self._facts = {facts.name: (facts, table) for facts, table in zip(bound.facts, fact_tables, strict=True)}
         self._names: dict[tuple[str, Kind], tuple[str, str]] = {}
         self._histories: dict[Texts, list[Version]] = {}
-        self._style = declared_style(bound, self._flags_seen(findings))
+        self._spelling = declared_spelling(bound, self._flags_seen(findings))
         self._can_name_rows = all(described.type.kind in LITERAL_KINDS for described in bound.key)
 
     def lines(self, finding: Finding) -> list[str]:
@@ -66,7 +67,7 @@ class _Previewer:
         if REPOINT in steps and finding.fact_table:
             return list(self._repointing(*self._facts[finding.fact_table], key, self._histories[key]))
         member, lines, headed = " AND ".join(map(self._equals, self._bound.key, key)), [], set()
-        for change in mend(self._histories[key], self._style, steps).changes:
+        for change in mend(self._histories[key], self._spelling, steps).changes:
             lines += [_heading(change.step)] * (change.step not in headed) + [self._statement(change, member)]
             headed.add(change.step)
         return lines
@@ -89,8 +90,8 @@ class _Previewer:
         return word == meant or (meant in YES_WORDS and word in YES_WORDS)
 
     def _history(self, finding: Finding) -> list[Version]:
-        bound, style = self._bound, self._style
-        as_declared = (style.open_end, style.open_end and "infinity")
+        bound, spelling = self._bound, self._spelling
+        as_declared = (spelling.open_end, spelling.open_end and "infinity")
         versions: dict[tuple[Cell, ...], Version] = {}
         for shown in finding.versions:
             if twin := versions.get(cells := tuple(shown.cells.values())):
@@ -99,7 +100,7 @@ class _Previewer:
             window = _text_in(shown.cells, bound.valid_from), _text_in(shown.cells, bound.valid_to)
             is_open, flag = shown.end is None, _text_in(shown.cells, bound.current_flag)
             versions[cells] = Version(
-                *style.window(*window, is_open),
+                *spelling.window(*window, is_open),
                 *window,
                 flag=flag,
                 flagged=self._says_current(flag) if bound.current_flag and is_open else shown.current,

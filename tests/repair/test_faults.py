@@ -15,8 +15,8 @@ from airflow_provider_integrity import Settings
 from airflow_provider_integrity.api import repairing
 from airflow_provider_integrity.model.errors import EngineError, RefusedError, TransientError
 from airflow_provider_integrity.probe.sql import verbatim
-from airflow_provider_integrity.repair import transaction
-from airflow_provider_integrity.repair.applying import apply_plan
+from airflow_provider_integrity.repair.writing import transaction
+from airflow_provider_integrity.repair.writing.applying import apply_plan
 from tests.support.repairs import DAMAGED, apply_until_killed, build, interrupted, is_write, sales, versions
 
 # One member that needs a delete, an update and a repointed fact.

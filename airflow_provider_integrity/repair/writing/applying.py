@@ -5,15 +5,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..model.errors import RefusedError
-from ..probe.relation import Relation
-from ..probe.writers import writer_for
-from ..probe.writers.edits import Edit, Texts
-from .excerpt import audit_again, take_excerpt
-from .plan import DimensionPlan, Part, Plan
-from .record import Logbook, SavedMember
-from .rows import Fate, Images, Target, forecast, state_of
-from .site import Site
+from ...model.errors import RefusedError
+from ...probe.relation import Relation
+from ...probe.writers import writer_for
+from ...probe.writers.edits import Edit, Texts
+from ..plan import DimensionPlan, Part, Plan
+from ..rehearsal.local_copy import audit_again, copy_members
+from ..tables.dimension import DimensionTables
+from ..tables.forecast import Fate, forecast
+from ..tables.rows import Images, Target, state_of
+from .logbook import Logbook, SavedMember
 from .transaction import Transaction
 
 _UNCHANGED = "Nothing was changed."
@@ -44,9 +45,9 @@ class _AlreadyApplied(Exception):
 def apply_plan(plan: Plan, digest: str, logbook: Logbook, actor: str) -> bool:
     """False if the digest turns out to be on record already."""
     changed = [dimension for dimension in plan.dimensions if dimension.parts]
-    sites = [dimension.site.through(logbook.engine, logbook.writer) for dimension in changed]
-    pairs = [(site, part) for dimension, site in zip(changed, sites, strict=True) for part in dimension.parts]
-    jobs = [_job(number, site, part) for number, (site, part) in enumerate(pairs, 1)]
+    writable = [dimension.tables.on_connection(logbook.engine, logbook.writer) for dimension in changed]
+    pairs = [(tables, part) for dimension, tables in zip(changed, writable, strict=True) for part in dimension.parts]
+    jobs = [_job(number, tables, part) for number, (tables, part) in enumerate(pairs, 1)]
     transaction = Transaction(logbook)
     for edit, label in (pair for job in jobs for pair in job.edits()):
         transaction.prepare(edit, label)
@@ -64,8 +65,8 @@ def apply_plan(plan: Plan, digest: str, logbook: Logbook, actor: str) -> bool:
                 progress(f"repairing {job.part.label}")
                 _change(job, transaction, digest)
             progress("auditing again")
-            for dimension, site in zip(changed, sites, strict=True):
-                _confirm_findings(dimension, site)
+            for dimension, tables in zip(changed, writable, strict=True):
+                _confirm_findings(dimension, tables)
             saved = sum(len(set(job.part.members.values())) for job in jobs)
             details = {"parts": [_described(job) for job in jobs], "saved": saved}
             logbook.add(digest, "apply", actor, plan.rows_changed, details)
@@ -74,9 +75,9 @@ def apply_plan(plan: Plan, digest: str, logbook: Logbook, actor: str) -> bool:
     return True
 
 
-def _job(number: int, site: Site, part: Part) -> _Job:
-    relation = site.bound.relation if part.link is None else site.bound.facts[part.link].relation
-    table = site.target.table if part.link is None else site.fact_tables[part.link]
+def _job(number: int, tables: DimensionTables, part: Part) -> _Job:
+    relation = tables.bound.relation if part.link is None else tables.bound.facts[part.link].relation
+    table = tables.target.table if part.link is None else tables.fact_tables[part.link]
     if relation.columns != table.columns:
         raise RefusedError(f"The columns of {part.label} are not those that were planned for. {_UNCHANGED}")
     # The role that writes may see more of the catalog than the one that planned.
@@ -84,7 +85,7 @@ def _job(number: int, site: Site, part: Part) -> _Job:
     hazard = writer_for(None, engine.dialect).inspect(engine, table).delete_hazard
     if hazard and any(edit.action == "trim" for _, edit in part.edits):
         raise RefusedError(f"{part.label} {hazard}, so no row is deleted. {_UNCHANGED} Exclude exact_duplicate_row.")
-    return _Job(number, site.bound.name, part, replace(part.target, table=table), relation)
+    return _Job(number, tables.bound.name, part, replace(part.target, table=table), relation)
 
 
 def _confirm_record(plan: Plan, digest: str, logbook: Logbook) -> None:
@@ -111,12 +112,12 @@ def _change(job: _Job, transaction: Transaction, digest: str) -> None:
         raise RefusedError(f"The rows of {job.part.label} did not come out as rehearsed.{cause} {_UNCHANGED}")
 
 
-def _confirm_findings(dimension: DimensionPlan, site: Site) -> None:
-    found = audit_again(take_excerpt(site, dimension.changed).copy)
+def _confirm_findings(dimension: DimensionPlan, tables: DimensionTables) -> None:
+    found = audit_again(copy_members(tables, dimension.changed).bound)
     findings = (finding for key in dimension.changed for finding in found.get(key, []))
     if checks := sorted({finding.check for finding in findings if finding.id not in dimension.remaining}):
         raise RefusedError(
-            f"After the repair, {site.bound.name} had findings that the rehearsal did not ({', '.join(checks)})."
+            f"After the repair, {tables.bound.name} had findings that the rehearsal did not ({', '.join(checks)})."
             f" {_UNCHANGED} Plan again."
         )
 

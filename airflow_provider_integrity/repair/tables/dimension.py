@@ -4,23 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 
-from ..model.conventions import Conventions, Located
-from ..probe.engines.base import Engine
-from ..probe.guard import table_name
-from ..probe.relation import Relation
-from ..probe.types import INSTANTS, Column
-from ..probe.writers import WRITERS, Writer, writer_for
-from ..probe.writers.edits import Table
-from ..probe.writers.printing import LITERAL_KINDS
-from ..scd2.dimension import BoundDimension
-from ..scd2.opening.binding import bind
+from ...model.conventions import Conventions, Located
+from ...probe.engines.base import Engine
+from ...probe.guard import table_name
+from ...probe.relation import Relation
+from ...probe.types import INSTANTS, Column
+from ...probe.writers import WRITERS, Writer, writer_for
+from ...probe.writers.edits import Table
+from ...probe.writers.printing import LITERAL_KINDS
+from ...scd2.dimension import BoundDimension
+from ...scd2.opening.binding import bind
+from ..rules.steps import CLEAR_FLAGS, CLOSE_GAPS, REMOVE_TWINS, REOPEN, RESPELL, SET_FLAGS, SHORTEN, STEPS, Step
 from .rows import Target
-from .sharing import shared_links
-from .steps import CLEAR_FLAGS, CLOSE_GAPS, REMOVE_TWINS, REOPEN, RESPELL, SET_FLAGS, SHORTEN, STEPS, Step
+from .shared_links import shared_links
 
 
 @dataclass(frozen=True)
-class Site:
+class DimensionTables:
     bound: BoundDimension
     """Over the tables themselves, even where the audit read copies of them."""
     target: Target
@@ -65,7 +65,7 @@ class Site:
             found |= dict.fromkeys((CLEAR_FLAGS, SET_FLAGS), reason)
         return found
 
-    def through(self, engine: Engine, writer: Writer) -> "Site":
+    def on_connection(self, engine: Engine, writer: Writer) -> "DimensionTables":
         """The same tables on another connection, whose role may have another default schema."""
 
         def moved(relation: Relation, table: Table) -> tuple[Relation, Table]:
@@ -77,7 +77,7 @@ class Site:
         relation, table = moved(self.bound.relation, self.target.table)
         facts = [moved(link.relation, stored) for link, stored in zip(self.bound.facts, self.fact_tables, strict=True)]
         bound = bind(self.bound.name, self.bound.conventions, relation, [link for link, _ in facts])
-        return Site(bound, replace(self.target, table=table), [stored for _, stored in facts], self.shared)
+        return DimensionTables(bound, replace(self.target, table=table), [stored for _, stored in facts], self.shared)
 
 
 def own_writer(engine: Engine | None) -> Writer | None:
@@ -87,14 +87,16 @@ def own_writer(engine: Engine | None) -> Writer | None:
     return writer_for(None, engine.dialect)
 
 
-def locate(audited: BoundDimension, conventions: Conventions, database: Engine | None) -> Site:
+def inspect_tables(audited: BoundDimension, conventions: Conventions, database: Engine | None) -> DimensionTables:
     relation, table = _stored(audited.conventions, audited.relation, database)
     facts = [_stored(link.link, link.relation, database) for link in audited.facts]
     bound = bind(audited.name, audited.conventions, relation, [link for link, _ in facts])
     flag = bound.current_flag
     changeable = (bound.valid_to, flag) if flag and flag.name not in table.generated else (bound.valid_to,)
     target = Target(table, tuple(bound.key), (*bound.key, bound.valid_from, *changeable), changeable)
-    return Site(bound, target, [stored for _, stored in facts], shared_links(conventions, bound.name, database))
+    return DimensionTables(
+        bound, target, [stored for _, stored in facts], shared_links(conventions, bound.name, database)
+    )
 
 
 def written_name(place: Located, engine: Engine) -> tuple[str, ...]:

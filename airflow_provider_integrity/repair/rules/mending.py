@@ -4,9 +4,11 @@ from collections.abc import Callable, Collection, Iterator
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from ..probe.writers.edits import Texts
+from ...probe.writers.edits import Texts
+from .history import Version
+from .instants import FOREVER
+from .spelling import Spelling
 from .steps import CLEAR_FLAGS, CLOSE_GAPS, REMOVE_TWINS, REOPEN, RESPELL, SET_FLAGS, SHORTEN, Step
-from .timeline import FOREVER, Style, Version
 
 
 class Change(NamedTuple):
@@ -22,7 +24,7 @@ class Mended(NamedTuple):
     changes: list[Change]
 
 
-def mend(history: list[Version], style: Style, steps: Collection[Step]) -> Mended:
+def mend(history: list[Version], spelling: Spelling, steps: Collection[Step]) -> Mended:
     """Take the steps on a copy of the history. A version that opens or closes takes its flag along."""
     versions = [version.clone() for version in history]
     changes = []
@@ -33,15 +35,15 @@ def mend(history: list[Version], style: Style, steps: Collection[Step]) -> Mende
                 version.copies = 1
     for step, rule in _END_RULES.items():
         for version, end in list(rule(versions)) if step in steps else ():
-            if style.can_end_at(end) and (valid_to := style.spell_end(end)) != version.valid_to:
+            if spelling.can_end_at(end) and (valid_to := spelling.spell_end(end)) != version.valid_to:
                 changes.append(Change(step, (version.valid_from, version.valid_to), valid_to))
                 version.end, version.valid_to, version.misspelled = end, valid_to, False
     for version, was in zip(versions, history, strict=True):
         step = SET_FLAGS if version.is_open else CLEAR_FLAGS
         asked = step in steps or version.is_open != was.is_open
-        if asked and _may_reset_flag(version, versions, style):
+        if asked and _may_reset_flag(version, versions, spelling):
             where = (version.valid_from, version.valid_to, version.flag)
-            version.flag, version.flagged = style.flags[version.is_open], version.is_open
+            version.flag, version.flagged = spelling.flags[version.is_open], version.is_open
             changes.append(Change(step, where, version.flag))
     return Mended(versions, list(dict.fromkeys(changes)))
 
@@ -85,15 +87,15 @@ def _respell(versions: list[Version]) -> Iterator[tuple[Version, int]]:
     return ((version, FOREVER) for version in versions if version.misspelled)
 
 
-def _may_reset_flag(version: Version, versions: list[Version], style: Style) -> bool:
-    if version.flagged == version.is_open or version.is_open not in style.flags:
+def _may_reset_flag(version: Version, versions: list[Version], spelling: Spelling) -> bool:
+    if version.flagged == version.is_open or version.is_open not in spelling.flags:
         return False
     if not version.is_open:
         return True
     # Among several open versions, or before a later one, a cleared flag is the only sign that this one is over.
     latest = max((other.start for other in versions if other.start is not None), default=None)
     alone = sum(other.is_open for other in versions) == 1
-    return alone and version.start == latest and style.says_not_current(version.flag)
+    return alone and version.start == latest and spelling.says_not_current(version.flag)
 
 
 _END_RULES: dict[Step, Callable[[list[Version]], Iterator[tuple[Version, int]]]] = {

@@ -5,14 +5,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from ..model.repair_result import FactMovement
-from ..probe.sql import Node, sql
-from ..probe.writers.edits import Texts
-from ..scd2.dimension import BoundDimension
-from ..scd2.queries.nodes import at, equal, named
-from ..scd2.queries.values import as_text, cell, measure_text, summable
-from .excerpt import Excerpt
-from .timeline import Histories, Version, read_instant
+from ...model.repair_result import FactMovement
+from ...probe.sql import Node, sql
+from ...probe.writers.edits import Texts
+from ...scd2.dimension import BoundDimension
+from ...scd2.queries.nodes import at, equal, named
+from ...scd2.queries.values import as_text, cell, measure_text, summable
+from ..rules.history import Histories, Version
+from ..rules.instants import read_instant
+from .local_copy import LocalCopy
 
 DISPLACED = "displaced"
 """The cause of a fact that was in place until a step shortened its version."""
@@ -42,18 +43,18 @@ class Repointing:
 
 
 class Repointer:
-    def __init__(self, excerpt: Excerpt, before: Histories, after: Histories) -> None:
-        self._excerpt = excerpt
+    def __init__(self, local: LocalCopy, before: Histories, after: Histories) -> None:
+        self._local = local
         self._after = after
         self._holders: dict[str | None, list[tuple[Texts, Version]]] = {}
         for key, history in before.items():
             for version in history:
                 self._holders.setdefault(version.surrogate, []).append((key, version))
-        site = excerpt.site
-        key_of, self._elsewhere = site.target.getter(site.bound.key), set[str | None]()
-        if site.bound.surrogate:
-            place = site.target.places[site.bound.surrogate.name]
-            rows = (image for images in (excerpt.others, excerpt.images) for image in images)
+        tables = local.tables
+        key_of, self._elsewhere = tables.target.getter(tables.bound.key), set[str | None]()
+        if tables.bound.surrogate:
+            place = tables.target.places[tables.bound.surrogate.name]
+            rows = (image for images in (local.others, local.images) for image in images)
             self._elsewhere = {image[place] for image in rows if key_of(image) not in before}
 
     def decide(self, repaired: BoundDimension, link: int, allowed: Callable[[Texts, str], bool]) -> Repointing:
@@ -98,7 +99,7 @@ class Repointer:
 
     def _drop_collisions(self, decided: Repointing, link: int) -> None:
         """A fact that comes to look like another may break a unique index, and undoing it takes a delete."""
-        table, copy = self._excerpt.site.fact_tables[link], self._excerpt.copy
+        table, copy = self._local.tables.fact_tables[link], self._local.bound
         facts = copy.facts[link]
         if decided.moves and facts.surrogate and (table.delete_hazard or facts.surrogate.name in table.unique):
             taken = Counter(copy.engine.rows(facts.relation.select(_locator_texts(copy, link)).distinct()))

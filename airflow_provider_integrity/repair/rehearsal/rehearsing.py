@@ -5,20 +5,21 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import combinations
 
-from ..probe.relation import Relation
-from ..probe.transfer import pull
-from ..probe.writers import writer_for
-from ..probe.writers.base import run
-from ..probe.writers.edits import Edit, Table, Texts
-from ..scd2.dimension import BoundDimension
-from ..scd2.opening.binding import bind
-from .excerpt import Excerpt, audit_again
+from ...probe.relation import Relation
+from ...probe.transfer import pull
+from ...probe.writers import writer_for
+from ...probe.writers.base import run
+from ...probe.writers.edits import Edit, Table, Texts
+from ...scd2.dimension import BoundDimension
+from ...scd2.opening.binding import bind
+from ..rules.history import Histories, Version
+from ..rules.mending import Mended, mend
+from ..rules.scope import Scope, Subjects
+from ..rules.spelling import Spelling
+from ..rules.steps import CLEAR_FLAGS, REMOVE_TWINS, REPOINT, SET_FLAGS, STEPS, Step
+from ..tables.forecast import PlannedEdit
+from .local_copy import LocalCopy, audit_again
 from .repointing import DISPLACED, Repointer, Repointing
-from .rows import PlannedEdit
-from .rules import Mended, mend
-from .scope import Scope, Subjects
-from .steps import CLEAR_FLAGS, REMOVE_TWINS, REPOINT, SET_FLAGS, STEPS, Step
-from .timeline import Histories, Style, Version
 
 
 @dataclass
@@ -45,14 +46,16 @@ class Outcome:
 
 
 class Rehearsal:
-    def __init__(self, excerpt: Excerpt, histories: Histories, style: Style, findings: Subjects, scope: Scope) -> None:
-        self._excerpt = excerpt
-        self._site = excerpt.site
+    def __init__(
+        self, local: LocalCopy, histories: Histories, spelling: Spelling, findings: Subjects, scope: Scope
+    ) -> None:
+        self._local = local
+        self._tables = local.tables
         self._histories = histories
-        self._style = style
+        self._spelling = spelling
         self._findings = findings
         self._scope = scope
-        self._minds_windows = self._site.bound.conventions.checks.get("fact_outside_window") != "off"
+        self._minds_windows = self._tables.bound.conventions.checks.get("fact_outside_window") != "off"
         self.setbacks: dict[Texts, str] = {}
         """For each member with a step left out, what that step would have done."""
 
@@ -79,7 +82,7 @@ class Rehearsal:
         tried = set()
         for size in range(len(steps), -1, -1):
             for chosen in combinations(steps, size):
-                attempt = Attempt(mend(self._histories[key], self._style, chosen), REPOINT in chosen)
+                attempt = Attempt(mend(self._histories[key], self._spelling, chosen), REPOINT in chosen)
                 if (effect := (*attempt.mended.changes, attempt.repoints)) not in tried:
                     tried.add(effect)
                     yield attempt
@@ -99,21 +102,21 @@ class Rehearsal:
         if any(f.accepted is not None and f.id not in remaining and rehearsed.get(f.check) != "off" for f in before):
             return "change an accepted finding"
         # The source is not copied. A member that agrees with it goes on doing so if its current rows stay the same.
-        agrees = self._site.bound.conventions.source and all(finding.check != "source_mismatch" for finding in before)
+        agrees = self._tables.bound.conventions.source and all(finding.check != "source_mismatch" for finding in before)
         if agrees and self.changes_current_rows(key, outcome):
             return "make the member's current row differ from the source"
         return None
 
     def _play(self, attempts: Mapping[Texts, Attempt]) -> Outcome:
-        copy = self._excerpt.copy
+        copy = self._local.bound
         edits = self._dimension_edits(attempts)
         facts = [link.relation for link in copy.facts]
         repaired = bind(copy.name, copy.conventions, _edited(copy.relation, edits), facts)
         after = self._histories | {key: attempt.mended.versions for key, attempt in attempts.items()}
-        repointer, repointings = Repointer(self._excerpt, self._histories, after), {}
+        repointer, repointings = Repointer(self._local, self._histories, after), {}
         for link in range(len(facts)):
-            if target := self._site.fact_target(link):
-                allowed = partial(self._may_move, attempts, link, self._site.fact_obstacle(link) is None)
+            if target := self._tables.fact_target(link):
+                allowed = partial(self._may_move, attempts, link, self._tables.fact_obstacle(link) is None)
                 decided = repointer.decide(repaired, link, allowed)
                 lines = sorted(((*fact, surrogate) for fact, (_, surrogate) in decided.moves.items()), key=repr)
                 planned = PlannedEdit(REPOINT, Edit("update", target.table, target.locator, target.changeable, lines))
@@ -125,7 +128,7 @@ class Rehearsal:
     def _may_move(self, attempts: Mapping[Texts, Attempt], link: int, writable: bool, key: Texts, cause: str) -> bool:
         if key not in attempts or not writable:
             return False
-        table, scope = self._site.bound.facts[link].name, self._scope
+        table, scope = self._tables.bound.facts[link].name, self._scope
         check = "fact_outside_window" if cause == DISPLACED else cause
         findings = [found for found in self._findings[key] if (found.check, found.fact_table) == (check, table)]
         if cause == DISPLACED:  # moving these is part of shortening their version
@@ -134,7 +137,7 @@ class Rehearsal:
         return attempts[key].repoints and any(map(scope.selects, findings))
 
     def _dimension_edits(self, attempts: Mapping[Texts, Attempt]) -> list[PlannedEdit]:
-        bound, table = self._site.bound, self._site.target.table
+        bound, table = self._tables.bound, self._tables.target.table
         lines: dict[Step, list[Texts]] = {step: [] for step in STEPS}
         for key in sorted(attempts, key=_in_natural_order):
             for step, where, value in sorted(attempts[key].mended.changes, key=lambda change: repr(change.where)):
@@ -152,7 +155,7 @@ class Rehearsal:
         return edits
 
     def _discard(self, repaired: BoundDimension) -> None:
-        workspace, copy = repaired.engine.session.workspace, self._excerpt.copy
+        workspace, copy = repaired.engine.session.workspace, self._local.bound
         workspace.drop(repaired.relation)
         for facts, original in zip(repaired.facts, copy.facts, strict=True):
             if facts.relation is not original.relation:

@@ -5,20 +5,21 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from ..probe.relation import Relation
-from ..probe.sql import sql
-from ..probe.transfer import load_texts, pull
-from ..probe.types import Column, Kind
-from ..probe.writers.edits import Texts
-from ..scd2.dimension import BoundDimension, BoundFacts
-from ..scd2.examining.examination import examine
-from ..scd2.opening.binding import bind
-from ..scd2.queries.nodes import at, named
-from ..scd2.queries.values import as_text, cell
-from .rows import Images, read_rows
-from .scope import Subjects, by_member
-from .site import Site
-from .timeline import Histories, Style, Version
+from ...probe.relation import Relation
+from ...probe.sql import sql
+from ...probe.transfer import load_texts, pull
+from ...probe.types import Column, Kind
+from ...probe.writers.edits import Texts
+from ...scd2.dimension import BoundDimension, BoundFacts
+from ...scd2.examining.examination import examine
+from ...scd2.opening.binding import bind
+from ...scd2.queries.nodes import at, named
+from ...scd2.queries.values import as_text, cell
+from ..rules.history import Histories, Version
+from ..rules.scope import Subjects, by_member
+from ..rules.spelling import Spelling
+from ..tables.dimension import DimensionTables
+from ..tables.rows import Images, read_rows
 
 _ZERO_DATE = re.compile(r"0000-|\d+-00|\d+-\d\d-00")
 NOT_REHEARSED = (
@@ -29,21 +30,22 @@ NOT_REHEARSED = (
     "source_mismatch",
     "type2_column_never_changes",
 )
-"""Checks that need the whole table, and so say nothing about an excerpt."""
+"""Checks that need the whole table, and so say nothing about a copy of some members."""
 
 
 @dataclass(frozen=True)
-class Excerpt:
-    site: Site
+class LocalCopy:
+    tables: DimensionTables
     images: Images
     """The members' rows."""
     others: Images
     """Rows of other members that share a surrogate key with these, or that these members' facts point at."""
-    copy: BoundDimension
+    bound: BoundDimension
+    """Over the copy, where `tables.bound` is over the user's own tables."""
 
-    def histories(self, style: Style) -> Histories:
+    def histories(self, spelling: Spelling) -> Histories:
         """Those of the members whose every row can be read and is theirs."""
-        bound, target = self.site.bound, self.site.target
+        bound, target = self.tables.bound, self.tables.target
         marks = self._marks()
         key_of, window_of = target.getter(bound.key), target.getter([bound.valid_from, bound.valid_to])
         marked_by = target.getter(_marked_columns(bound))
@@ -55,7 +57,7 @@ class Excerpt:
             valid_from, valid_to = window_of(image)
             try:
                 is_open, misspelled, flagged, deleted = marks[marked_by(image)]
-                version = Version(*style.window(valid_from, valid_to, is_open), valid_from, valid_to, copies=copies)
+                version = Version(*spelling.window(valid_from, valid_to, is_open), valid_from, valid_to, copies=copies)
             except (KeyError, ValueError):
                 unreadable.add(key_of(image))
                 continue
@@ -69,12 +71,12 @@ class Excerpt:
 
     def near_twins(self) -> set[Texts]:
         """The members with rows that are equal in value but not stored alike."""
-        key_of = self.site.target.getter(self.site.bound.key)
+        key_of = self.tables.target.getter(self.tables.bound.key)
         return {key_of(cells) for cells, count in Counter(image[:-1] for image in self.images).items() if count > 1}
 
     def _marks(self) -> dict[Texts, tuple[bool, ...]]:
         """What the audit makes of each combination of end and flags."""
-        copy = self.copy
+        copy = self.bound
         texts = [as_text(copy.engine, cell(described), described.type) for described in _marked_columns(copy)]
         versions = copy.versions(*(named(text, f"text{index}") for index, text in enumerate(texts)))
         query = "SELECT DISTINCT is_open, misspelled, flagged, deleted, COLUMNS('^text') FROM $versions"
@@ -82,8 +84,8 @@ class Excerpt:
         return {row[4:]: tuple(map(bool, row[:4])) for row in rows}
 
 
-def take_excerpt(site: Site, keys: Collection[Texts]) -> Excerpt:
-    bound, target = site.bound, site.target
+def copy_members(tables: DimensionTables, keys: Collection[Texts]) -> LocalCopy:
+    bound, target = tables.bound, tables.target
     images = target.read(bound.relation, keys)
     own = set(map(target.getter([bound.surrogate]), images)) - {(None,)} if bound.surrogate else set()
     pointed_at = set(own)
@@ -96,14 +98,14 @@ def take_excerpt(site: Site, keys: Collection[Texts]) -> Excerpt:
     relation = _stored_locally(bound.relation, target.table.columns, [rows], [bound.valid_from, bound.valid_to])
     switched_off = bound.conventions.checks | dict.fromkeys(NOT_REHEARSED, "off")
     conventions = bound.conventions.model_copy(update={"checks": switched_off, "source": None})
-    return Excerpt(site, images, others, bind(bound.name, conventions, relation, facts))
+    return LocalCopy(tables, images, others, bind(bound.name, conventions, relation, facts))
 
 
 def audit_again(copy: BoundDimension) -> Subjects:
     warnings = copy.engine.session.warnings
     said = len(warnings)
     findings = by_member(examine(copy, screened=False).subjects(), copy)
-    del warnings[said:]  # they would repeat the first audit's, with the counts of the excerpt
+    del warnings[said:]  # they would repeat the first audit's, with the counts of the copy
     return findings
 
 

@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 
 from sqlglot import exp
 
-from ..model.conventions import Conventions
-from ..model.errors import InputError, RefusedError
-from ..model.repair_result import Record
-from ..probe.engines.base import Engine
-from ..probe.guard import table_name
-from ..probe.sql import Node, string, verbatim
-from ..probe.types import TEXT, Column, ColumnType, Kind
-from ..probe.writers import Writer
-from .plan import FORMAT
-from .site import stored_table
+from ...model.conventions import Conventions
+from ...model.errors import InputError, RefusedError
+from ...model.repair_result import Record
+from ...probe.engines.base import Engine
+from ...probe.guard import table_name
+from ...probe.sql import Node, string, verbatim
+from ...probe.types import TEXT, Column, ColumnType, Kind
+from ...probe.writers import Writer
+from ..plan import FORMAT
+from ..tables.dimension import stored_table
 
 LOG = "integrity_repairs"
 IMAGES = "integrity_repair_images"

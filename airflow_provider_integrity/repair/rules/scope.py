@@ -3,14 +3,14 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from ..model.conventions import Conventions
-from ..model.errors import InputError, nearest
-from ..probe.writers.edits import Texts
-from ..scd2.checks import CHECKS
-from ..scd2.dimension import BoundDimension
-from ..scd2.examining.examination import Subject
-from ..scd2.finding_ids import is_id
-from ..scd2.queries.tokens import texts_of
+from ...model.conventions import Conventions
+from ...model.errors import InputError, nearest
+from ...probe.writers.edits import Texts
+from ...scd2.checks import CHECKS
+from ...scd2.dimension import BoundDimension
+from ...scd2.examining.examination import Subject
+from ...scd2.finding_ids import is_id
+from ...scd2.queries.tokens import texts_of
 from .steps import STEPS, Step
 
 Subjects = dict[Texts | None, list[Subject]]

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..model.errors import RefusedError
-from ..model.repair_result import RepairStep
-from ..probe.relation import Relation
-from ..probe.writers.edits import Edit, Table, Texts
-from .record import Entry, Logbook, SavedMember
-from .rows import Images, Target, state_of
+from ...model.errors import RefusedError
+from ...model.repair_result import RepairStep
+from ...probe.relation import Relation
+from ...probe.writers.edits import Edit, Table, Texts
+from ..tables.rows import Images, Target, state_of
+from .logbook import Entry, Logbook, SavedMember
 from .transaction import Transaction
 
 Member = tuple[str | None, ...]

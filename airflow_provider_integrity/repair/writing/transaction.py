@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from copy import copy
 
-from ..model.errors import IntegrityError, TransientError
-from ..model.settings import Settings
-from ..probe.session import Session
-from ..probe.sql import string
-from ..probe.writers.base import run
-from ..probe.writers.edits import Edit, Table
-from .record import Logbook
+from ...model.errors import IntegrityError, TransientError
+from ...model.settings import Settings
+from ...probe.session import Session
+from ...probe.sql import string
+from ...probe.writers.base import run
+from ...probe.writers.edits import Edit, Table
+from .logbook import Logbook
 
 _UNCONFIRMED = (
     "The commit was not confirmed, so either all of it or none of it took effect."

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from .. import __version__
-from ..probe.writers import Writer
-from ..probe.writers.printing import comment
-from .plan import Plan
+from ... import __version__
+from ...probe.writers import Writer
+from ...probe.writers.printing import comment
+from ..plan import Plan
 
 
 def print_script(plan: Plan, digest: str, writer: Writer) -> str:
@@ -56,7 +56,7 @@ def _summary(plan: Plan, digest: str, writer: Writer) -> Iterator[str]:
     yield from list(_titles(plan)) or ["There is nothing to change."]
     yield ""
     for dimension in plan.dimensions:
-        name, left = dimension.site.bound.name, Counter(finding.check for finding in dimension.left)
+        name, left = dimension.tables.bound.name, Counter(finding.check for finding in dimension.left)
         for verb, counts in (("closes", dimension.closed), ("leaves for a person", left)):
             yield from (f"In {name} it {verb}: {count:,} {check}" for check, count in sorted(counts.items()))
         for facts in (facts for facts in dimension.moved if facts.rows):

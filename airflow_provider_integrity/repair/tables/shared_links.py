@@ -1,8 +1,8 @@
 """Facts whose surrogate key means something to another part of the conventions, which a rehearsal would not see."""
 
-from ..model.conventions import Conventions, FactLink, Located
-from ..probe.engines.base import Engine
-from ..probe.guard import table_name
+from ...model.conventions import Conventions, FactLink, Located
+from ...probe.engines.base import Engine
+from ...probe.guard import table_name
 
 
 def shared_links(conventions: Conventions, dimension: str, database: Engine | None) -> dict[int, str]:
