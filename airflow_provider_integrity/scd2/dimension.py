@@ -9,8 +9,9 @@ from sqlglot import exp
 from ..model.conventions import Dimension, FactLink
 from ..probe.engines.base import Engine
 from ..probe.relation import Relation
-from ..probe.sql import Node, all_of, any_of, number, sql, verbatim
-from ..probe.types import INSTANTS, TEXT, Column, ColumnType, Kind
+from ..probe.sql import Node, all_of, any_of, number, sql, string, verbatim
+from ..probe.types import Column, Kind
+from .join_keys import JoinKey, KeyColumns
 from .queries import values
 from .queries.nodes import col, indicator, named, present
 from .queries.tokens import token
@@ -26,6 +27,15 @@ class BoundFacts:
     surrogate: Column | None
     event_time: Column | None
     measure: Column | None
+    from_text_file: bool
+
+    @property
+    def key_side(self) -> KeyColumns:
+        return KeyColumns(self.key, self.from_text_file)
+
+    @property
+    def surrogate_side(self) -> KeyColumns:
+        return KeyColumns([self.surrogate] if self.surrogate else [], self.from_text_file)
 
 
 @dataclass(frozen=True)
@@ -43,6 +53,8 @@ class BoundDimension:
     type1: list[Column]
     type2: list[Column]
     facts: list[BoundFacts]
+    key_join: JoinKey
+    surrogate_join: JoinKey
     source: Relation | None = None
 
     @property
@@ -67,17 +79,10 @@ class BoundDimension:
         """The business key's columns, as `versions` and `fact_rows` name them."""
         return [col(f"k{index}", table) for index in range(len(self.key))]
 
-    def key_cells(self, facts: BoundFacts | None = None) -> list[Node]:
-        """The business key, of the dimension or of its facts, in a form that can be joined."""
-        return [self._joinable(*pair) for pair in zip((facts or self).key, self._key_as_text, strict=False)]
-
     def key_texts(self, table: str | None = None, facts: BoundFacts | None = None) -> list[Node]:
         """The canonical texts of `keys`. A fact's are spelled as those of the member that it joins to."""
-        return [self._key_text(key, index, facts) for index, key in enumerate(self.keys(table))]
-
-    def key_type(self, index: int, facts: BoundFacts | None = None) -> ColumnType:
-        """The type of one of `keys`."""
-        return TEXT if self._key_as_text[index] else (facts or self).key[index].type
+        link = facts.key_side if facts else None
+        return [self.key_join.text(key, index, link) for index, key in enumerate(self.keys(table))]
 
     def token(self, table: str | None = None, facts: BoundFacts | None = None) -> Node:
         """`keys` as one text."""
@@ -92,12 +97,8 @@ class BoundDimension:
             for part in self.key
         ]
 
-    def surrogate_cell(self, facts: BoundFacts | None = None) -> Node:
-        described = (facts or self).surrogate
-        return self._joinable(described, self._surrogate_as_text) if described else exp.null()
-
-    def surrogate_text(self, value: Node, facts: BoundFacts) -> Node:
-        return self._text(value, TEXT if self._surrogate_as_text or not facts.surrogate else facts.surrogate.type)
+    def surrogate_cell(self) -> Node:
+        return self.surrogate_join.cells()[0] if self.surrogate else exp.null()
 
     def is_placeholder(self, facts: BoundFacts | None = None) -> Node:
         """Whether a row is the unknown member, or a fact points at it."""
@@ -116,23 +117,30 @@ class BoundDimension:
 
     def fact_rows(self, facts: BoundFacts) -> exp.Select:
         """Each fact as k0..kn, sk, event_at, amount and on_placeholder. Of the keys, only those that are linked."""
-        engine = self.engine
-        columns = {f"k{index}": key for index, key in enumerate(self.key_cells(facts))}
+        engine, on_placeholder = self.engine, self.is_placeholder(facts)
+        keys, joins = self.key_join.fact_cells(facts.key_side, "key_spellings") if facts.key else ([], [])
+        columns = {f"k{index}": key for index, key in enumerate(keys)}
         if facts.surrogate:
-            columns["sk"] = self.surrogate_cell(facts)
+            (columns["sk"],), more_joins = self.surrogate_join.fact_cells(facts.surrogate_side, "sk_spellings")
+            joins += more_joins
+            if self.surrogate_join.as_text[0] and (unknown := self.conventions.unknown_member) is not None:
+                respelled = sql("$sk = $unknown", sk=columns["sk"], unknown=string(str(unknown)))
+                on_placeholder = any_of([on_placeholder, respelled])
         columns["event_at"] = (
             values.instant(engine, facts.event_time) if facts.event_time else values.no_instant(engine)
         )
         columns["amount"] = cell(facts.measure) if facts.measure else number(0)
-        columns["on_placeholder"] = indicator(self.is_placeholder(facts))
-        return facts.relation.select([named(value, name) for name, value in columns.items()])
+        columns["on_placeholder"] = indicator(on_placeholder)
+        query = facts.relation.select([named(value, name) for name, value in columns.items()])
+        query.set("joins", joins)
+        return query
 
     @cached_property
     def _version_columns(self) -> list[Node]:
         engine, conventions = self.engine, self.conventions
         written_end = values.instant(engine, self.valid_to)
         is_open, as_declared = self._open_end(written_end)
-        columns = {f"k{index}": key for index, key in enumerate(self.key_cells())}
+        columns = {f"k{index}": key for index, key in enumerate(self.key_join.cells())}
         if self.surrogate:
             columns["sk"] = self.surrogate_cell()
         columns["start_at"] = values.instant(engine, self.valid_from)
@@ -172,26 +180,3 @@ class BoundDimension:
         if self.conventions.unknown_member is None:
             return has_key
         return all_of([has_key, sql("NOT COALESCE($placeholder, FALSE)", placeholder=self.is_placeholder())])
-
-    @cached_property
-    def _key_as_text(self) -> list[bool]:
-        keys = [self.key, *(facts.key for facts in self.facts if facts.key)]
-        return [values.meet_as_text(columns) for columns in zip(*keys, strict=True)]
-
-    @cached_property
-    def _surrogate_as_text(self) -> bool:
-        return values.meet_as_text(list(filter(None, [self.surrogate, *(facts.surrogate for facts in self.facts)])))
-
-    def _joinable(self, described: Column, as_text: bool) -> Node:
-        if as_text:
-            return values.as_text(self.engine, cell(described), described.type)
-        return values.exact(self.engine, described)
-
-    def _key_text(self, key: Node, index: int, facts: BoundFacts | None) -> Node:
-        own, members = self.key_type(index, facts), self.key_type(index)
-        if {own.kind, members.kind} == INSTANTS:
-            return values.respelled(self.engine, key, own, members)
-        return self._text(key, own)
-
-    def _text(self, joinable: Node, of: ColumnType) -> Node:
-        return joinable if of.kind in values.HELD_AS_TEXT else values.as_text(self.engine, joinable, of)

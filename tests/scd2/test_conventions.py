@@ -131,6 +131,13 @@ def test_mass_expiry_takes_a_majority_and_five_members(run, closed, live, fires)
     assert run(rows, deletes="closes_window").totals == ({"mass_expiry": 1} if fires else {})
 
 
+def test_members_that_close_at_different_instants_are_no_mass_expiry(run):
+    rows = [(key, JAN, datetime(2025, 2, 1, 0, 0, key)) for key in range(9)]
+    columns = DATES | {"valid_to": "TIMESTAMP"}
+    assert run(rows, columns, deletes="closes_window").totals == {}
+    assert run(rows, columns).totals == {"no_current_row": 9}
+
+
 def test_mass_expiry_sees_tombstones_and_members_that_came_back(run):
     history = [(JAN, FEB, False), (FEB, MAR, True), (MAR, None, False)]
     rows = [(key, *version) for key in range(8) for version in history]

@@ -6,6 +6,7 @@ from decimal import Decimal
 import pytest
 
 from airflow_provider_integrity import IntegrityError, audit, explain
+from airflow_provider_integrity.scd2.examining.incremental import MOST_FAULTY_MEMBERS
 from tests.support.scd2_tables import create, dimension, subjects
 
 COLUMNS = {"id": "INTEGER", "valid_from": "DATE", "valid_to": "DATE", "loaded": "TIMESTAMP"}
@@ -107,6 +108,24 @@ def test_since_sees_new_orphans_and_not_old_ones(database):
     database.execute("INSERT INTO sales VALUES (8, '2025-01-01', 1), (9, '2025-04-02', 1)")
     found = subjects(audit(dimension(loaded_at="loaded", facts=SALES), database.url, since=APR))
     assert {key for name, key in found if name == "fact_no_version"} == {(9,)}
+
+
+def test_since_sees_a_new_bad_fact_of_an_untouched_member_as_a_full_audit_does(database, tmp_path):
+    database.execute("INSERT INTO sales VALUES (3, '2025-02-20', 1), (1, '2025-03-20', 1)")
+    conventions, baseline = dimension(loaded_at="loaded", facts=SALES), tmp_path / "baseline.json"
+    database.execute("UPDATE dim SET loaded = '2025-01-01'")
+    audit(conventions, database.url, baseline=baseline, update_baseline=True)
+    result = audit(conventions, database.url, since="2025-02-15", baseline=baseline)
+    assert subjects(result) == {("fact_no_version", (3,))}
+    assert (result.findings[0].impact[0].measure, result.findings[0].status) == ("101.00", "known")
+    assert result.baseline.resolved == 0
+
+
+@pytest.mark.parametrize(("orphans", "old_faults"), [(MOST_FAULTY_MEMBERS, 0), (MOST_FAULTY_MEMBERS + 5, 1)])
+def test_since_checks_every_fact_when_very_many_new_ones_are_bad(database, orphans, old_faults):
+    database.execute(f"INSERT INTO sales SELECT 100 + range, '2025-04-02', 1 FROM range({orphans})")
+    result = audit(dimension(loaded_at="loaded", facts=SALES), database.url, since=APR, max_findings=0)
+    assert result.totals["fact_no_version"] == orphans + old_faults
 
 
 def test_a_baseline_tells_new_from_known_and_resolved_past_the_cap(database, tmp_path):

@@ -110,17 +110,25 @@ def test_joint_impact_counts_each_fact_once(new_database, seed):
     assert (impact.rows, Decimal(impact.measure)) == jointly(result.findings)
 
 
-@pytest.mark.parametrize("seed", [0, 2, 8, 13])
-def test_since_gives_the_full_audits_findings_on_touched_keys(new_database, seed):
-    shape, database = SHAPES[seed], new_database("duckdb")
+@pytest.mark.parametrize(
+    ("engine", "seed"), [*(("duckdb", seed) for seed in (0, 2, 8, 13)), ("postgres", 8), ("mysql", 1)]
+)
+def test_since_gives_the_full_audits_findings_on_touched_keys_and_new_facts(new_database, engine, seed):
+    shape, database = SHAPES[seed], new_database(engine)
     rows, facts = random_tables(shape, random.Random(seed), members=80)
+    everything = oracle.findings(rows, facts, shape)
+    of_facts = {each: at_fault for each, at_fault in everything.items() if each[0].startswith("fact_")}
+    new = {n for n, fact in enumerate(facts) if fact.at is None or fact.at >= 10}
     touched = {row.key for row in rows if row.loaded >= 10}
-    in_the_table = {row.key for row in rows}
-    result = audit(shape.write(database, rows, facts), database.url, since=shape.time(10))
+    untouched = {key for (_, key), at_fault in of_facts.items() if at_fault & new} - touched
+    assert untouched & {row.key for row in rows}
 
-    found, everything = set(map(subject, result.findings)), set(oracle.findings(rows, facts, shape))
-    assert {each for each in found if each[1] in in_the_table} == {each for each in everything if each[1] in touched}
-    assert found < everything
+    result = audit(shape.write(database, rows, facts), database.url, since=shape.time(10))
+    expected = {each for each in everything if each[1] in touched or (each in of_facts and each[1] in untouched)}
+    assert set(map(subject, result.findings)) == expected < set(everything)
+    for finding in result.findings:
+        if at_fault := of_facts.get(subject(finding)):
+            assert (finding.impact[0].rows, Decimal(finding.impact[0].measure)) == tally(facts, at_fault)
     assert result.dimensions[0].keys_in_scope == sum(None not in key for key in touched)
 
 

@@ -57,14 +57,11 @@ def damage_table(
         parts=at(union_all(parts), "d"),
     )
     accepted = [int(id_, 16) for id_ in selection.accepted if is_id(id_)]
-    in_scope = sql("1 = 1")
-    if evidence.scope:
-        in_scope = sql("stray = 1 OR member_no IN ($touched)", touched=evidence.scope.member_numbers())
     query = sql(
         "SELECT d.*, $accepted AS accepted FROM $identified WHERE $in_scope",
         accepted=indicator(engine.among(col("id"), accepted)) if accepted else number(0),
         identified=at(runner.define("identified", identified), "d"),
-        in_scope=in_scope,
+        in_scope=evidence.scope.holds(targets) if evidence.scope else sql("1 = 1"),
     )
     return runner.keep("damage", query)
 
@@ -84,11 +81,7 @@ def _parts(evidence: Evidence, targets: Sequence[Target], runner: QueryRunner) -
         yield apply_rules(bound, runner, evidence.unreferenced, aimed, slots, {"member": bound.token(), **undated})
     for link in bound.facts:
         if link.name in evidence.placed and (aimed := [target for target in targets if target.facts is link]):
-            stray = (
-                sql("found = 0 AND known = 0 AND $new", new=evidence.scope.is_recent(link)) if evidence.scope else None
-            )
             columns = {"member": col("member"), "pointer": col("pointer"), **undated}
-            columns |= {"stray": indicator(stray)} if stray else {}
             fired = apply_rules(bound, runner, evidence.placed[link.name], aimed, slots, columns)
             yield sql("SELECT DISTINCT * FROM $fired", fired=at(fired, "fired"))
 

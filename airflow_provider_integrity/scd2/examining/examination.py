@@ -20,7 +20,7 @@ from ..queries.tokens import texts_of
 from ..queries.values import INSTANT
 from . import convention_mismatch, fact_joins, whole_table
 from .damage_table import Evidence, damage_table
-from .incremental import Scope, narrow
+from .incremental import Scope, find_scope
 from .key_subsets import View, distinct_keys, with_keys
 from .mass_expiry import mass_expiries
 from .rule_queries import time_slots
@@ -146,8 +146,8 @@ class Examination:
 
     def _screen(self) -> tuple[View, Screening | None]:
         if self._since:
-            self.scope = narrow(self.bound, self._since, self.selection, self.runner)
-        view = self.scope.view() if self.scope else View.whole(self.bound)
+            self.scope = find_scope(self.bound, self._since, self.selection, self.runner)
+        view = self.scope.view(self.bound) if self.scope else View.whole(self.bound)
         return view, Screening(view, self.targets, time_slots(self.bound), self.runner) if self._screened else None
 
     def _gather(self, view: View, screening: Screening | None) -> Evidence:
@@ -159,6 +159,8 @@ class Examination:
             expiries = mass_expiries(bound, suspects.dimension if screening else in_scope, runner)
         if not expiries:
             self.targets = [target for target in self.targets if target.check.id != "mass_expiry"]
+        for link in bound.facts:
+            fact_joins.warn_about_respelled_keys(bound, link, runner)
         placed = {}
         for link, facts in zip(bound.facts, suspects.facts if suspects else (), strict=False):
             fact_joins.warn_about_unchecked(bound, link, facts, runner)

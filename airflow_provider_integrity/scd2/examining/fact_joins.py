@@ -3,6 +3,7 @@
 from ...probe.sql import Node, any_of, number, sql, string
 from ..dimension import BoundDimension, BoundFacts
 from ..queries import values
+from ..queries.key_spellings import read_as
 from ..queries.nodes import at, col, equal, indicator, named, present
 from ..queries.runner import QueryRunner
 from ..queries.tokens import token, token_of
@@ -68,6 +69,15 @@ def place(bound: BoundDimension, link: BoundFacts, facts: Node, runner: QueryRun
     return runner.keep("placed", sql("SELECT $columns FROM $rows", columns=columns, rows=at(rows, "p")))
 
 
+def orphan_token(bound: BoundDimension, link: BoundFacts, surrogate: Node) -> Node:
+    """The member of a fact that is known only by its surrogate key: a key of NULLs, and then that."""
+    return bound.engine.concat([string(token_of([None] * len(bound.key))), _pointer(bound, link, surrogate)])
+
+
+def _pointer(bound: BoundDimension, link: BoundFacts, surrogate: Node) -> Node:
+    return token(bound.engine, [bound.surrogate_join.text(surrogate, 0, link.surrogate_side)])
+
+
 def _outcome(bound: BoundDimension, link: BoundFacts) -> dict[str, Node]:
     has_key = present(bound.keys()) if link.key else sql("1 = 0")
     own_member = bound.token(facts=link) if link.key else sql("pointed_member")
@@ -77,12 +87,12 @@ def _outcome(bound: BoundDimension, link: BoundFacts) -> dict[str, Node]:
     columns["has_key"] = indicator(has_key)
     if not link.surrogate:
         return columns | {"has_sk": number(0), "member": own_member, "pointer": string("")}
-    pointer = token(bound.engine, [bound.surrogate_text(col("sk"), link)])
+    pointer = _pointer(bound, link, col("sk"))
     member = sql(
         "CASE WHEN $has_key THEN $own WHEN found = 1 AND on_placeholder = 0 THEN pointed_member ELSE $orphan END",
         has_key=has_key,
         own=own_member,
-        orphan=bound.engine.concat([string(token_of([None] * len(bound.key))), pointer]),
+        orphan=orphan_token(bound, link, col("sk")),
     )
     return columns | {"has_sk": indicator(sql("sk IS NOT NULL")), "member": member, "pointer": pointer}
 
@@ -123,3 +133,19 @@ def warn_about_unchecked(bound: BoundDimension, link: BoundFacts, facts: Node, r
         warn(f"{undated:,} rows of {link.name} have no {link.event_time.name}, so they fall in no window.")
     if link.measure and values.is_approximate(link.measure):
         warn(f"{link.measure.name} of {link.name} is summed as decimals of 10 places, leaving out NaN and infinities.")
+
+
+def warn_about_respelled_keys(bound: BoundDimension, link: BoundFacts, runner: QueryRunner) -> None:
+    """Say how many text keys join only once they are read as the other side's type. A user's own join may miss them."""
+    engine = bound.engine
+    for key, side in ((bound.key_join, link.key_side), (bound.surrogate_join, link.surrogate_side)):
+        for of_facts, described, meant in key.readings(side) if side.columns else ():
+            table, name = (link.relation, link.name) if of_facts else (bound.relation, bound.name)
+            text = values.exact(engine, described)
+            differs = indicator(sql("$text <> $read", text=text, read=read_as(engine, text, meant)))
+            (rows,) = runner.counts(table.select([sql("SUM($differs)", differs=differs)]))
+            if rows:
+                engine.session.warn(
+                    f"{rows:,} rows of {name} hold {described.name} as a text that is not the usual spelling of its"
+                    f" {meant.kind} value, as 007 is not that of 7. They were joined by value."
+                )

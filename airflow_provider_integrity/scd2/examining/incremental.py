@@ -1,31 +1,41 @@
-"""An incremental audit's scope: the keys that were touched since a given time."""
+"""An incremental audit's scope: the keys touched since a given time, and those with a new fact at fault."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from ...probe.sql import Node, sql
+from ...probe.sql import Node, any_of, number, sql
 from ...probe.types import Column, Kind
-from ..checks.selection import Selection
+from ..checks.selection import Selection, Target
 from ..dimension import BoundDimension, BoundFacts
 from ..queries import values
 from ..queries.nodes import at, col, equal, named, present, union_all
-from ..queries.runner import QueryRunner
+from ..queries.runner import QueryRunner, whole
 from ..queries.tokens import token
+from .fact_joins import orphan_token, place
 from .key_subsets import View, distinct_keys, with_keys
+from .rule_queries import time_slots
+
+MOST_FAULTY_MEMBERS = 1000
+"""They are listed in the SQL. With more, all of the link's facts are checked."""
 
 
 @dataclass(frozen=True)
 class Scope:
-    since: datetime
     touched: Node
-    """A table of keys, partial ones too."""
+    """A table of keys, partial ones too. Every check looks at these."""
     rows: BoundDimension
     """Their histories."""
     with_partners: BoundDimension
     """Those, and the histories of keys that share a surrogate key or a spelling with them."""
+    new_faults: Mapping[str, Sequence[int]]
+    """By fact link: the member_no of each member with a new fact that fails a check.
 
-    def view(self) -> View:
-        return View(self.with_partners, [self._facts(link) for link in self.rows.facts])
+    All of such a member's facts are checked, so that a finding is the same as in a full audit.
+    """
+
+    def view(self, bound: BoundDimension) -> View:
+        return View(self.with_partners, [self._facts(bound, link) for link in bound.facts])
 
     def member_numbers(self) -> Node:
         """A query for the hash of each touched key."""
@@ -33,32 +43,38 @@ class Scope:
         hashed = named(bound.engine.digest(bound.token()), "member_no")
         return sql("SELECT $hashed FROM $touched", hashed=hashed, touched=at(self.touched, "r"))
 
-    def is_recent(self, facts: BoundFacts) -> Node:
-        """Whether a fact counts as new. Without an event time, any may be."""
-        if facts.event_time is None:
-            return sql("1 = 1")
-        return _is_since(self.rows, col("event_at"), facts.event_time, self.since)
+    def holds(self, targets: Sequence[Target]) -> Node:
+        """Whether a row of damage is in scope."""
+        tests = [sql("member_no IN ($touched)", touched=self.member_numbers())]
+        for link, members in self.new_faults.items():
+            own = [number(target.number) for target in targets if target.topic.fact_table == link]
+            if own and members:
+                faulty = _among(self.rows, col("member_no"), members)
+                tests.append(sql("target IN ($own) AND $faulty", own=own, faulty=faulty))
+        return any_of(tests)
 
-    def _facts(self, link: BoundFacts) -> Node:
-        """At least the facts of the keys in scope, and new ones, which may be orphans."""
-        bound = self.rows
+    def _facts(self, bound: BoundDimension, link: BoundFacts) -> Node:
+        """At least the facts of the members in scope, and those that lack a key or a time."""
         if link.key:
             known, found = self.touched, equal(bound.keys("f"), bound.keys("s"))
-            maybe = sql("s.k0 IS NOT NULL OR NOT $has_key", has_key=present(bound.keys("f")))
+            wanted = [sql("s.k0 IS NOT NULL OR NOT $has_key", has_key=present(bound.keys("f")))]
         else:
-            known = sql("SELECT DISTINCT sk FROM $rows", rows=at(bound.versions(), "v"))
-            found, maybe = sql("f.sk = s.sk"), sql("s.sk IS NOT NULL")
+            known = sql("SELECT DISTINCT sk FROM $rows", rows=at(self.rows.versions(), "v"))
+            found, wanted = sql("f.sk = s.sk"), [sql("s.sk IS NOT NULL OR f.sk IS NULL")]
+        if link.event_time:
+            wanted.append(sql("f.event_at IS NULL"))
+        if members := self.new_faults[link.name]:
+            wanted.append(_belongs_to(bound, link, members))
         return sql(
-            "SELECT f.* FROM $facts LEFT JOIN $known ON $found WHERE $maybe OR $recent",
+            "SELECT f.* FROM $facts LEFT JOIN $known ON $found WHERE $wanted",
             facts=at(bound.fact_rows(link), "f"),
             known=at(known, "s"),
             found=found,
-            maybe=maybe,
-            recent=self.is_recent(link),
+            wanted=any_of(wanted),
         )
 
 
-def narrow(bound: BoundDimension, since: datetime, selection: Selection, runner: QueryRunner) -> Scope:
+def find_scope(bound: BoundDimension, since: datetime, selection: Selection, runner: QueryRunner) -> Scope:
     if bound.loaded_at is None:
         bound.engine.session.warn(
             f"{bound.name} declares no loaded_at, so since was read from the windows' ends."
@@ -70,7 +86,47 @@ def narrow(bound: BoundDimension, since: datetime, selection: Selection, runner:
         keys = runner.keep("examined", distinct_keys(bound, union_all([distinct_keys(bound, touched), *partners])))
         if not runner.scratch or _holds_more(keys, touched, runner):
             examined = with_keys(bound, keys, runner)
-    return Scope(since, touched, rows, examined)
+    faults = {link.name: _new_faults(bound, link, since, selection, runner) for link in bound.facts}
+    return Scope(touched, rows, examined, faults)
+
+
+def _new_faults(
+    bound: BoundDimension, link: BoundFacts, since: datetime, selection: Selection, runner: QueryRunner
+) -> list[int]:
+    rules = [rule for target in selection.targets if target.topic.fact_table == link.name for rule in target.rules]
+    if not rules:
+        return []
+    facts: Node = bound.fact_rows(link)
+    if link.event_time:  # without one, any fact may be new
+        is_new = _is_since(bound, col("event_at"), link.event_time, since)
+        facts = runner.keep("new_facts", sql("SELECT * FROM $facts WHERE $new", facts=at(facts, "f"), new=is_new))
+        if runner.scratch and not runner.has_rows(facts):
+            return []
+    query = sql(
+        "SELECT DISTINCT $member_no FROM $placed WHERE $fails LIMIT $limit",
+        limit=number(MOST_FAULTY_MEMBERS + 1),
+        member_no=bound.engine.digest(col("member")),
+        placed=at(place(bound, link, facts, runner), "p"),
+        fails=any_of(sql(rule.fires, **time_slots(bound)) for rule in rules),
+    )
+    return sorted(whole(member_no) for (member_no,) in runner.rows(query))
+
+
+def _belongs_to(bound: BoundDimension, link: BoundFacts, members: Sequence[int]) -> Node:
+    """Whether the fact `f` may be one of these members'."""
+    digest = bound.engine.digest
+    if link.key:
+        return _among(bound, digest(bound.token("f", link)), members)
+    return sql(
+        "$orphan OR f.sk IN (SELECT v.sk FROM $versions WHERE $faulty)",
+        orphan=_among(bound, digest(orphan_token(bound, link, col("sk", "f"))), members),
+        versions=at(bound.versions(), "v"),
+        faulty=_among(bound, digest(bound.token("v")), members),
+    )
+
+
+def _among(bound: BoundDimension, member_no: Node, members: Sequence[int]) -> Node:
+    return sql("1 = 1") if len(members) > MOST_FAULTY_MEMBERS else bound.engine.among(member_no, members)
 
 
 def _touched_keys(bound: BoundDimension, since: datetime) -> Node:

@@ -30,7 +30,7 @@ def with_keys(bound: BoundDimension, keys: Node, runner: QueryRunner) -> BoundDi
         'SELECT "t".* FROM $table JOIN $keys ON $same_key',
         table=bound.relation.aliased(),
         keys=at(keys, "chosen"),
-        same_key=equal(bound.key_cells(), bound.keys("chosen")),
+        same_key=equal(bound.key_join.cells(), bound.keys("chosen")),
     )
     return bound.reading(runner.keep("rows", rows))
 

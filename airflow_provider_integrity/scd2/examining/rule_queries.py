@@ -60,7 +60,7 @@ def apply_rules(
     slots: Mapping[str, Slot],
     columns: Mapping[str, Node],
 ) -> Node:
-    """A query with the columns target, cause, from_at, to_at, member, pointer, stray and happened_at.
+    """A query with the columns target, cause, from_at, to_at, member, pointer and happened_at.
 
     `columns` gives `member`, and may override the others that follow it.
     """
@@ -77,7 +77,6 @@ def apply_rules(
         "to_at": switch(rule_no, ((n, window[1]) for n, window in windows.items())) if windows else never,
         "member": columns["member"],
         "pointer": string(""),
-        "stray": number(0),
         "happened_at": switch(
             rule_no, ((n, sql(rule.loaded if bound.loaded_at else rule.happened)) for n, (_, rule) in rules)
         ),

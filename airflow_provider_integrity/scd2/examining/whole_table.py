@@ -53,7 +53,7 @@ def _is_rounded(engine: Engine, edge: Column) -> Node:
 
 
 def count_members(bound: BoundDimension, runner: QueryRunner) -> int:
-    if runner.scratch and len(bound.key) == 1 and fits_in_blocks(bound.key_type(0)):
+    if runner.scratch and len(bound.key) == 1 and fits_in_blocks(bound.key_join.type(0)):
         return runner.counts(sql("SELECT SUM(keys) FROM $blocks", blocks=at(blocks(bound.members(), "k0"), "b")))[0]
     return runner.counts(sql("SELECT COUNT(*) FROM $keys", keys=at(distinct_keys(bound, bound.members()), "r")))[0]
 

@@ -6,8 +6,9 @@ from datetime import timedelta
 from ...probe.relation import Relation
 from ...probe.sql import Node, sql
 from ...probe.types import INSTANTS, Column, Kind
+from ..join_keys import meet_as_text
 from ..queries.nodes import col, equal, named
-from ..queries.values import exact, instant, meet_as_text
+from ..queries.values import exact, instant
 from . import naming
 from .catalog import Table
 from .history import count_if, filled, whole

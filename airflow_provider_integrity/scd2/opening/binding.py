@@ -9,21 +9,32 @@ from ...model.errors import InputError
 from ...probe.relation import Relation
 from ...probe.types import INSTANTS, Column, Kind
 from ..dimension import BoundDimension, BoundFacts
+from ..join_keys import JoinKey, KeyColumns
 from ..queries import values
 
 _ANY = frozenset(Kind)
 _TIMES = INSTANTS | {Kind.NULL}
 
 
-def bind(name: str, conventions: Dimension, relation: Relation, facts: Sequence[Relation]) -> BoundDimension:
-    """Find and check every declared column, without a scan. All of the audit's SQL runs on `relation.engine`."""
-    links = zip(_fact_names(conventions.facts), conventions.facts, facts, strict=True)
+def bind(
+    name: str, conventions: Dimension, relation: Relation, facts: Sequence[Relation], text_files: Sequence[bool] = ()
+) -> BoundDimension:
+    """Find and check every declared column, without a scan. All of the audit's SQL runs on `relation.engine`.
+
+    `text_files` says, of the dimension and then of each fact table, whether its types were inferred from text.
+    """
+    from_text_file, *facts_from_text = text_files or [False] * (1 + len(facts))
+    key = [relation.column(part, "business_key") for part in conventions.business_key]
+    surrogate = _optional(relation, conventions.surrogate_key, "surrogate_key")
+    links = list(map(_bind_facts, _fact_names(conventions.facts), conventions.facts, facts, facts_from_text))
+    by_key = [link.key_side for link in links if link.key]
+    by_surrogate = [link.surrogate_side for link in links if link.surrogate and surrogate]
     bound = BoundDimension(
         name=name,
         conventions=conventions,
         relation=relation,
-        key=[relation.column(part, "business_key") for part in conventions.business_key],
-        surrogate=_optional(relation, conventions.surrogate_key, "surrogate_key"),
+        key=key,
+        surrogate=surrogate,
         valid_from=_typed(relation, conventions.valid_from, "valid_from", _TIMES),
         valid_to=_typed(relation, conventions.valid_to, "valid_to", _TIMES),
         current_flag=_optional(relation, conventions.current_flag, "current_flag", values.FLAG_KINDS),
@@ -31,13 +42,15 @@ def bind(name: str, conventions: Dimension, relation: Relation, facts: Sequence[
         loaded_at=_optional(relation, conventions.loaded_at, "loaded_at", _TIMES),
         type1=[relation.column(part, "type1 column") for part in conventions.type1],
         type2=[relation.column(part, "type2 column") for part in conventions.type2],
-        facts=[_bind_facts(*link) for link in links],
+        facts=links,
+        key_join=JoinKey(relation, KeyColumns(key, from_text_file), by_key),
+        surrogate_join=JoinKey(relation, KeyColumns([surrogate] if surrogate else [], from_text_file), by_surrogate),
     )
     _refuse_contradictions(bound)
     return bound
 
 
-def _bind_facts(name: str, link: FactLink, relation: Relation) -> BoundFacts:
+def _bind_facts(name: str, link: FactLink, relation: Relation, from_text_file: bool) -> BoundFacts:
     return BoundFacts(
         name=name,
         link=link,
@@ -46,6 +59,7 @@ def _bind_facts(name: str, link: FactLink, relation: Relation) -> BoundFacts:
         surrogate=_optional(relation, link.surrogate_key, "surrogate_key"),
         event_time=_optional(relation, link.event_time, "event_time", _TIMES),
         measure=_optional(relation, link.measure, "measure", values.MEASURE_KINDS),
+        from_text_file=from_text_file,
     )
 
 

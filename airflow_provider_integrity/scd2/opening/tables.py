@@ -64,7 +64,7 @@ def _readable(bound: BoundDimension, relations: Sequence[Relation], database: En
         if database and any(relation.engine is database for relation in (table, *facts)):
             # Only the database's own cursor knows its tables by their short names. Any cursor can read a file.
             table, *facts = (replace(relation, engine=database) for relation in (table, *facts))
-    return bind(bound.name, conventions, table, facts)
+    return bind(bound.name, conventions, table, facts, [relation.untyped is not None for relation in relations])
 
 
 def _text_keys(link: FactLink, conventions: Dimension, table: Relation) -> list[str | None]:

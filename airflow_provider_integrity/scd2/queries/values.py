@@ -9,7 +9,7 @@ from sqlglot import exp
 from ...model.errors import InputError
 from ...probe.engines.base import Engine
 from ...probe.sql import Node, column, number, sql, string
-from ...probe.types import INSTANTS, NESTED, NUMBERS, Column, ColumnType, Kind, NoPortableFormError
+from ...probe.types import NESTED, NUMBERS, Column, ColumnType, Kind, NoPortableFormError
 
 INSTANT = ColumnType(Kind.TIMESTAMP, "TIMESTAMP", 6)
 FOREVER = datetime(9999, 12, 31, 23, 59, 59)
@@ -24,7 +24,6 @@ HELD_AS_TEXT = NESTED | {Kind.TEXT, Kind.JSON, Kind.OTHER}
 """`exact` gives these as their canonical texts."""
 _YES = ("1", "T", "TRUE", "Y", "YES")
 _NO = ("0", "F", "FALSE", "N", "NO")
-_COMPARABLE = ({Kind.INTEGER, Kind.DECIMAL}, INSTANTS)
 
 
 def cell(described: Column) -> Node:
@@ -104,13 +103,6 @@ def iso(text: str | None) -> str | None:
     if text is None or text.startswith(("9999-12-31 23:59:59", "infinity", "-infinity")):
         return None
     return text.replace(" ", "T", 1) + "Z"
-
-
-def meet_as_text(columns: Sequence[Column]) -> bool:
-    """Whether columns that are joined to each other can be compared only by their canonical texts."""
-    kinds = {described.type.kind for described in columns}
-    alike = len(kinds) == 1 or any(kinds <= family for family in _COMPARABLE)
-    return not alike or any(described.type.as_text for described in columns)
 
 
 def is_set(engine: Engine, flag: Column, value: object = None) -> Node:

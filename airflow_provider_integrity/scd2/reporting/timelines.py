@@ -105,7 +105,7 @@ class Timelines:
         texts = sorted(text for text in firsts if text is not None)
         tests = [sql("k0 IS NULL")] if None in firsts else []
         # A source's key may be text that is no number.
-        if texts and bound.key_type(0).kind is Kind.INTEGER and all(map(_INTEGER.fullmatch, texts)):
+        if texts and bound.key_join.type(0).kind is Kind.INTEGER and all(map(_INTEGER.fullmatch, texts)):
             tests.append(bound.engine.among(col("k0"), [int(text) for text in texts]))
         elif texts:
             tests.append(self._among(bound.key_texts()[0], texts))
