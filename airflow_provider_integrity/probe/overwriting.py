@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -11,10 +12,11 @@ from ..model.locations import Side, StoredFiles
 from ..model.storage import Location, address_of, is_stream, label, storage_faults
 
 _DATABASE_COMPANIONS = ("", ".wal", "-wal", "-journal")
+_FILE_IN_SQL = re.compile(r"""(?=['"]([^'"]+(?:\.[\w*]+|/\*+))['"])""")
 
 
 def refuse_overwrite(output: Location, inputs: Iterable[object]) -> None:
-    """Refuse an output that is an input, or that an input's glob or folder would take in.
+    """Refuse an output that is an input, or that an input's glob, folder or DuckDB view would take in.
 
     Inputs that are no files (None, a dict, a DataFrame, a hook) are passed over, and a `Side` stands for its location.
     """
@@ -23,7 +25,8 @@ def refuse_overwrite(output: Location, inputs: Iterable[object]) -> None:
         if not isinstance(source, str | os.PathLike | StoredFiles) or source == "":
             continue
         with storage_faults("write", output):
-            taken_in = _takes_in(address_of(source), address_of(output))
+            read, written = address_of(source), address_of(output)
+            taken_in = _takes_in(read, written) or any(_takes_in(file, written) for file in _behind(read, written))
         if taken_in:
             raise RefusedError(
                 f"The output {label(output)} is the input {label(source)}, or part of it. Choose another output path."
@@ -41,6 +44,29 @@ def _takes_in(source: Path | str, output: Path | str) -> bool:
         return True
     # Only the files themselves tell of hard links, and of links inside a folder or a glob.
     return output.exists() and any(file.exists() and file.samefile(output) for file in _files(source))
+
+
+def _behind(database: Path | str, output: Path | str) -> list[Path | str]:
+    """The files and globs that a DuckDB file's views name. It is opened only if there is a file to lose."""
+    if isinstance(database, str) or isinstance(output, str) or not output.is_file() or not _is_duckdb(database):
+        return []
+    import duckdb
+
+    try:
+        with duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1}) as connection:
+            quoted = str(database.absolute()).replace("'", "''")  # ATTACH takes no parameter
+            connection.execute(f"ATTACH '{quoted}' AS input (TYPE duckdb, READ_ONLY)")
+            views = connection.execute("SELECT sql FROM duckdb_views() WHERE database_name = 'input'").fetchall()
+    except duckdb.Error:
+        return []  # the run itself waits for a lock, or says what is wrong
+    return [address_of(name) for (definition,) in views for name in _FILE_IN_SQL.findall(definition)]
+
+
+def _is_duckdb(path: Path) -> bool:
+    if not os.access(path, os.R_OK) or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(12)[8:] == b"DUCK"
 
 
 def _object_key(url: str) -> list[str]:

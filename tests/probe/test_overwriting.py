@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import duckdb
 import pytest
 from fsspec.implementations.local import LocalFileSystem
 from fsspec.implementations.memory import MemoryFileSystem
@@ -67,3 +68,17 @@ def test_an_output_that_is_an_input_is_refused(inputs, output, source):
 )
 def test_any_other_output_is_let_through(inputs, output, source):
     assert refuse_overwrite(output, [source]) is None
+
+
+@pytest.mark.parametrize(
+    "rows", ["'a.csv'", "read_csv('a.csv')", "read_csv(['far.csv', 'a.*'])", "read_csv('./*.csv')"]
+)
+def test_a_file_that_a_view_reads_is_an_input(tmp_path, monkeypatch, rows):
+    monkeypatch.chdir(tmp_path)
+    for name in ("a.csv", "far.csv", "report.json"):
+        Path(name).write_text("id\n1\n")
+    with duckdb.connect("it's.duckdb") as database:
+        database.execute(f"CREATE VIEW v AS SELECT id, '/' AS slash, '.' AS point FROM {rows}")
+    with pytest.raises(RefusedError, match="Choose another output"):
+        refuse_overwrite("a.csv", [Side("it's.duckdb", table="v")])
+    assert refuse_overwrite("report.json", ["it's.duckdb"]) is None
