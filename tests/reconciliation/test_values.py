@@ -42,6 +42,11 @@ SAME = [
     ("""'{"a": 1, "b": "\\u00e9"}'::JSON""", """'{"b":"é","a":1}'::JSON"""),
     ("[1, NULL]", "[1.00, NULL]"),
     ("[1, 2]", "'[1, 2]'"),
+    ("[0.1, NULL, 1e-7, 'nan', 1234.5678]::FLOAT[5]", "'[0.1, null, 1e-7, NaN, 1234.5677]'"),
+    (
+        "[{'a': [0.1::FLOAT], 'it''s': MAP {0.2::FLOAT: 0.3::FLOAT}}, NULL, {'a': NULL, 'it''s': NULL}]",
+        """'[{"a": [0.1], "it''s": {"0.2": 0.3}}, null, {"a": null, "it''s": null}]'::JSON""",
+    ),
     ("{'a': 1, 'b': [DATE '2026-01-01']}", "{'B': [TIMESTAMP '2026-01-01'], 'a': 1.0}"),
     ("MAP {'a': 1, 'b': 2}", "MAP {'b': 2, 'a': 1}"),
     ("'abc'::BLOB", "'abc'"),
@@ -82,6 +87,8 @@ DIFFERENT = [
     ("['null']", "[NULL::VARCHAR]"),
     ("[[1], []]", "[[1], NULL]"),
     ("[1, 2]", "[2, 1]"),
+    ("[0.1::FLOAT]", "'[0.10000001]'"),
+    ("[16777216::FLOAT]", "'[16777217]'"),
     ("MAP {'a': NULL::INTEGER}", "MAP([]::VARCHAR[], []::INTEGER[])"),
     ("'a'::BLOB", "'61'"),
     ("union_value(a := 1)::UNION(a INT, b INT)", "union_value(b := 1)::UNION(a INT, b INT)"),
@@ -176,3 +183,8 @@ def test_every_32_bit_float_equals_its_shortest_decimal():
     ids = range(len(floats))
     source, target = pyarrow.table({"id": ids, "v": floats}), pyarrow.table({"id": ids, "v": list(map(str, floats))})
     assert reconcile(source, target, key="id").differences == []
+    lists = pyarrow.table(
+        {"id": ids, "v": pyarrow.array([[value] for value in floats], pyarrow.list_(pyarrow.float32()))}
+    )
+    texts = pyarrow.table({"id": ids, "v": [f"[{value!s}]".replace("nan", "NaN") for value in floats]})
+    assert reconcile(lists, texts, key="id").differences == []

@@ -47,7 +47,7 @@ def canonical_text(engine: Engine, value: Node, of: ColumnType) -> Node:
         return engine.native("rtrim(rtrim({plain}, '0'), '.')", plain=plain)
     if of.kind is Kind.FLOAT:
         if of.bits == 32:
-            plain = engine.native(_SHORTEST_FLOAT, v=value, plain=plain)
+            plain = _shortest_float(engine, value)
         return engine.native(
             "CASE WHEN {v} = 0 THEN '0' WHEN abs({v}) BETWEEN 0.001 AND 1e14 THEN rtrim(rtrim({plain}, '0'), '.')"
             " ELSE {rest} END",
@@ -55,6 +55,8 @@ def canonical_text(engine: Engine, value: Node, of: ColumnType) -> Node:
             plain=plain,
             rest=_any_number(engine, plain),
         )
+    if of.kind in NESTED:
+        value = _with_shortest_floats(engine, value, of)
     return engine.native(_TEXTS[of.kind], v=value) if of.kind in _TEXTS else plain
 
 
@@ -91,6 +93,35 @@ def read_text(engine: Engine, text: Node, meant: ColumnType, zone: str | None = 
         readable = r"CASE WHEN NOT regexp_matches({v}, '\.\d{{6}}0*[1-9]') THEN TRY_CAST({v} AS INTERVAL) END"
         return engine.native(_TEXTS[Kind.INTERVAL], v=engine.native(readable, v=text))
     return text
+
+
+def _shortest_float(engine: Engine, value: Node) -> Node:
+    return engine.native(_SHORTEST_FLOAT, v=value, plain=engine.native("CAST({v} AS VARCHAR)", v=value))
+
+
+def _with_shortest_floats(engine: Engine, value: Node, of: ColumnType, depth: int = 0) -> Node:
+    """The value, with each 32-bit float in it as the double of its shortest decimal. JSON would add binary noise."""
+    if not _holds_narrow_floats(of):
+        return value
+    if of.kind is Kind.FLOAT:
+        return engine.native("CAST({text} AS DOUBLE)", text=_shortest_float(engine, value))
+    if of.kind is Kind.STRUCT:
+        members = []
+        for field, inner in of.fields:
+            member = engine.native("struct_extract({v}, {field})", v=value, field=string(field))
+            member = _with_shortest_floats(engine, member, inner, depth)
+            members.append(engine.native("{field}: {member}", field=string(field), member=member))
+        return engine.native("CASE WHEN {v} IS NOT NULL THEN {{{members}}} END", v=value, members=members)
+    item = verbatim(f"_member_{depth:d}")
+    each = _with_shortest_floats(engine, item, of.fields[-1][1], depth + 1)
+    template = "list_transform({v}, lambda {item}: {each})"
+    if of.kind is Kind.MAP:  # its keys become text, which is spelled without the noise
+        template = "map(map_keys({v}), list_transform(map_values({v}), lambda {item}: {each}))"
+    return engine.native(template, v=value, item=item, each=each)
+
+
+def _holds_narrow_floats(of: ColumnType) -> bool:
+    return (of.kind is Kind.FLOAT and of.bits == 32) or any(_holds_narrow_floats(inner) for _, inner in of.fields)
 
 
 def _let(engine: Engine, value: Node, body: Node) -> Node:
