@@ -1,15 +1,38 @@
 """Give a text file's columns their types, from the other side or from their own cells."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from ..model.spec import Rule
+from ..probe.doubts import Doubt, DoubtfulType
 from ..probe.forms import common_type
 from ..probe.relation import Relation
 from ..probe.types import TEXT, Column, ColumnType, Kind
 from .columns import SOURCE, TARGET, Names, Relations
 
 _NO_TYPE = (Kind.TEXT, Kind.NULL)
+_DROPPED = {
+    Doubt.PADDING: "spaces around a value do not count",
+    Doubt.SPACED_CODE: "spaces between digits do not count",
+    Doubt.GROUPING: "spaces or points between digits do not count",
+    Doubt.STRINGS: "cells that are stored as text are read as numbers or booleans",
+    Doubt.LONE_WORD: "its one word is read as true or false",
+}
+_KEPT_AS_WRITTEN = {
+    Doubt.PADDING: "has spaces around some values. To ignore them, give it the rule trim",
+    Doubt.SPACED_CODE: "has spaces between digits, like a phone number. If they mark thousands, set thousands to space",
+}
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """How one column is read on each side."""
+
+    types: Sequence[ColumnType] = ()
+    """Empty if it is compared as written."""
+    meant: ColumnType | None = None
+    """What a filter or aggregate takes such text for."""
+    warnings: Sequence[str] = ()
 
 
 def with_types(relations: Relations, used: Mapping[Names, Rule], computed: set[Names]) -> Relations:
@@ -18,25 +41,16 @@ def with_types(relations: Relations, used: Mapping[Names, Rule], computed: set[N
         return relations
     known = [_known_types(relations, side, used, computed) for side in (SOURCE, TARGET)]
     both_text = all(relation.untyped for relation in relations)
-    wanted: list[dict[str, ColumnType]] = [{}, {}]
-    meant: list[dict[str, ColumnType]] = [{}, {}]
+    choices = {}
     for names, rule in used.items():
-        types = [known[side][name] for side, name in enumerate(names) if name in known[side] and name is not None]
-        typed = [of for of in types if of.kind not in _NO_TYPE]
-        agreed = not any(of.kind is Kind.TEXT for of in types) and _alike(typed)
-        if both_text and typed and all(of.as_text for of in typed) and names not in computed and rule == Rule():
-            continue  # both files spell it in a way with two readings, such as 01/02/2026, so the spelling is compared
-        for side, name in enumerate(names):
-            if name is None:
-                continue
-            if typed and (agreed or rule.tolerates or rule.timezone or not both_text):
-                wanted[side][name] = typed[side] if len(typed) == 2 and _alike(typed) else typed[0]
-            elif typed and names in computed:
-                meant[side][name] = typed[0]
-            elif names in computed and all(of.kind is Kind.NULL for of in types):
-                wanted[side][name] = types[0]
-    source, target = (_read(relations[side], wanted[side], meant[side]) for side in (SOURCE, TARGET))
-    return source, target
+        found = [known[side][name] for side, name in enumerate(names) if name is not None and name in known[side]]
+        if both_text and all(names):
+            choices[names] = _between_text_files(found, rule, is_computed=names in computed)
+        else:
+            choices[names] = _as_known(_meant(found), is_computed=names in computed)
+        for warning in choices[names].warnings:
+            relations[SOURCE].engine.session.warn(f"Column {names[SOURCE]!r} {warning}.")
+    return _read(relations, SOURCE, choices), _read(relations, TARGET, choices)
 
 
 def _known_types(relations: Relations, side: int, used: Iterable[Names], computed: set[Names]) -> dict[str, ColumnType]:
@@ -53,14 +67,66 @@ def _known_types(relations: Relations, side: int, used: Iterable[Names], compute
     return relation.untyped.infer(unsaid) if unsaid else {}
 
 
-def _alike(types: list[ColumnType]) -> bool:
+def _as_known(types: Sequence[ColumnType], *, is_computed: bool) -> _Choice:
+    """Each side gets its own type, or else the one that is known."""
+    if typed := _typed(types):
+        return _Choice(typed if len(typed) == 2 and _alike(typed) else [typed[0]] * 2)
+    return _Choice([types[0]] * 2 if is_computed and all(of.kind is Kind.NULL for of in types) else ())
+
+
+def _between_text_files(found: Sequence[ColumnType], rule: Rule, *, is_computed: bool) -> _Choice:
+    """The column gets a type if nothing is lost, or if the spec needs one."""
+    types = _meant(found)
+    if not (typed := _typed(types)):
+        return _as_known(types, is_computed=is_computed)
+    if all(of.as_text for of in typed) and not is_computed and rule == Rule():
+        return _Choice()  # both files spell it in a way with two readings, such as 01/02/2026
+    doubtful = [of for of in found if isinstance(of, DoubtfulType)]
+    source, target = (_doubts(of) - ({Doubt.PADDING} if rule.trim else set()) for of in found)
+    could_be_read = _alike(typed) and all(of.kind is not Kind.TEXT for of in types)
+    is_text = bool((source | target) & _KEPT_AS_WRITTEN.keys()) or Doubt.STRINGS in source & target
+    # A filter or aggregate can read text only in ISO spelling.
+    must_respell = is_computed and [of.respelled for of in doubtful] == [True, True]
+    if rule.tolerates or rule.timezone or (could_be_read and (must_respell or not is_text)):
+        # An integer or `true` that is stored as text loses nothing.
+        loses = any(of.respelled or of.meant.kind is Kind.DECIMAL for of in doubtful)
+        dropped = " and ".join(said for doubt, said in _DROPPED.items() if doubt in source | target)
+        warning = f"is compared by value, so {dropped}. To compare it as written, set infer_types to false for it"
+        return replace(_as_known(types, is_computed=is_computed), warnings=[warning] if dropped and loses else [])
+    hints = [said for doubt, said in _KEPT_AS_WRITTEN.items() if could_be_read and doubt in source ^ target]
+    return _Choice(
+        meant=typed[0] if is_computed else None,
+        warnings=[f"is compared as written, since one file {hint}" for hint in hints],
+    )
+
+
+def _meant(found: Sequence[ColumnType]) -> list[ColumnType]:
+    """The types with their doubts set aside. A lone `Y` is a boolean only beside a column that surely can be one."""
+    meant = [of.meant if isinstance(of, DoubtfulType) else of for of in found]
+    lone = [Doubt.LONE_WORD in _doubts(of) for of in found]
+    borne_out = any(of.kind in (Kind.BOOLEAN, Kind.INTEGER) and not lone[side] for side, of in enumerate(meant))
+    return [TEXT if lone[side] and not borne_out else of for side, of in enumerate(meant)]
+
+
+def _doubts(of: ColumnType) -> frozenset[Doubt]:
+    return of.doubts if isinstance(of, DoubtfulType) else frozenset()
+
+
+def _typed(types: Sequence[ColumnType]) -> list[ColumnType]:
+    return [of for of in types if of.kind not in _NO_TYPE]
+
+
+def _alike(types: Sequence[ColumnType]) -> bool:
     return len(types) < 2 or common_type(*types) is not None
 
 
-def _read(relation: Relation, wanted: Mapping[str, ColumnType], meant: Mapping[str, ColumnType]) -> Relation:
+def _read(relations: Relations, side: int, choices: Mapping[Names, _Choice]) -> Relation:
+    relation = relations[side]
     if not relation.untyped:
         return relation
+    own = {name: choice for names, choice in choices.items() if (name := names[side]) is not None}
+    wanted = {name: choice.types[side] for name, choice in own.items() if choice.types}
     typed = relation.untyped.read_as(wanted)
     marked = {name: Column(name, of) for name, of in wanted.items() if of.kind is Kind.NULL}
-    marked |= {name: Column(name, TEXT, meant=of) for name, of in meant.items()}
+    marked |= {name: Column(name, TEXT, meant=choice.meant) for name, choice in own.items() if choice.meant}
     return replace(typed, columns=tuple(marked.get(held.name, held) for held in typed.columns), untyped=None)

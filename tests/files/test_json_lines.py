@@ -74,3 +74,27 @@ def test_limits(write, monkeypatch, limit, text):
 def test_json_has_its_own_null_and_numbers(write, one, other, verdict):
     lines = '{"id": 1, "v": 5}\n{"id": 2, "v": %s}\n'
     assert reconcile(write(lines % one, "a.jsonl"), write(lines % other, "b.jsonl"), key="id").verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "verdict", "warns"),
+    [
+        ('"1.10"', '"1.1"', "divergent", False),
+        ('"1"', '"1.0"', "divergent", False),
+        ('"TRUE"', '"true"', "divergent", False),
+        ('"1.10"', "1.1", "match", True),
+        ('"7"', "7", "match", False),
+        ("1.10", "1.1", "match", False),
+        ('"2026-03-08T01:00:00Z"', '"2026-03-08 02:00:00+01"', "match", False),
+    ],
+)
+def test_two_strings_are_text_where_json_has_a_type_of_its_own(write, one, other, verdict, warns):
+    lines = '{"id": 1, "v": %s}\n{"id": 2, "v": "NaN"}\n' if "." in one else '{"id": 1, "v": %s}\n'
+    result = reconcile(write(lines % one, "a.jsonl"), write(lines % other, "b.jsonl"), key="id")
+    assert (result.verdict, any("'v' is compared by value" in said for said in result.warnings)) == (verdict, warns)
+
+
+def test_strings_are_compared_as_written_and_summed_as_numbers(write):
+    source, target = write('{"id": 1, "v": "1.10"}', "a.jsonl"), write('{"id": 1, "v": "1.1"}', "b.jsonl")
+    result = reconcile(source, target, {"key": "id", "aggregates": [{"name": "sum", "expr": "SUM(v)"}]})
+    assert (result.totals["drifted"], float(result.aggregates[0].source)) == (1, 1.1)

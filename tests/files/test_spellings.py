@@ -1,5 +1,7 @@
 """A column's cells, read as a type or given one."""
 
+import re
+
 import duckdb
 import pytest
 
@@ -198,6 +200,9 @@ def test_a_column_gets_a_type_only_if_nothing_is_lost(cells, written, options, h
         ("2026-03-08 00:00:00.000000001", "2026-03-08"), ("1|7", "1|7 "), (UUID, UUID.upper()),
         ("1.50|N/A", "1.5|"), ("1|N/A", "1|NA"),
         ("1|2", "true|true"), ("25.04.2026|None", "2026-04-25|"), ("Y|N|-", "Y|N|"),
+        ("612 345 678|915550123", "612345678|915550123"), ("612\u00a0345\u00a0678|N/A", "612345678|N/A"),
+        ("1.5|2.5 ", "1.5|2.5"), ("1| ", "1|"), (" 2026-03-08", "2026-03-08"), ("09:05:00\u00a0", "09:05:00"),
+        ("true |false", "true|false"), ("09:05", "09:05:01"), ("25:00", "01:00"), ("Y", "false"), ("Y", "yes"),
     ],
 )  # fmt: skip
 def test_leniency_hides_no_difference_between_two_files(cells, one, other):
@@ -210,10 +215,57 @@ def test_leniency_hides_no_difference_between_two_files(cells, one, other):
         ("1.50|NaN", "1,5|nan"), ("9" * 40 + ".10", "9" * 40 + ".1"), ("Y|N", "true|false"), ("1|NULL", "1.0|"),
         ("03/04/2026", "03/04/2026"), ("9999-12-31T23:59:59.99999990", "31.12.9999 23:59:59.9999999"),
         ("1|0", "true|false"), ("Y|N", "1|0"), ("1.50|NA", "1.5|NA"), ("25.04.2026|NA", "2026-04-25|NA"),
+        ("09:05|23:59", "09:05:00|23:59:00"), ("9:05 PM", "21:05:00"), ("Y|", "true|"), ("no|no", "0|0"),
+        ("1 234|56", "1234|56"), ("612 345,50|612 346", "612345.5|612346"), ("612 345 678", "612 345 678"),
     ],
 )  # fmt: skip
 def test_one_value_in_two_spellings_is_no_difference(cells, one, other):
     assert reconcile(cells(one, name="a.csv"), cells(other, name="b.csv"), key="n").verdict == "match"
+
+
+def column_warnings(result):
+    return " ".join(said for said in result.warnings if said.startswith("Column 'v'"))
+
+
+SUM = {"aggregates": [{"name": "sum", "expr": "SUM(v)"}]}
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "spec", "verdict", "warning"),
+    [
+        ("612 345 678", "612345678", {}, "divergent", "as written, .* set thousands to space"),
+        ("612 345 678", "612345678", {"where": "v IS NOT NULL"}, "divergent", "as written"),
+        ("612 345 678", "612345678", {"source_read": {"thousands": "space"}}, "match", "^$"),
+        ("1 234|56", "1234|56", {}, "match", "by value, so spaces or points between digits"),
+        ("192.168.100.200", "192168100200", {}, "match", "by value, so spaces or points between digits"),
+        ("1 234|56", "1234|56", {"source_read": {"columns": {"v": {"infer_types": False}}}}, "divergent", "^$"),
+        ("1 234,5|1.234", "1234.5|1234", {}, "match", "^$"),
+        ("1.50 ", "1.5", {}, "divergent", "as written, .* the rule trim"),
+        ("1.50 ", "1.5", SUM, "divergent", "as written"),
+        ("1.50 ", "1.5", {"rules": {"v": {"trim": True}}}, "match", "^$"),
+        ("1.50 ", " 1.51", {"rules": {"v": {"tolerance": 0.01}}}, "match", "by value, so spaces around"),
+        ("Y", "true", {}, "match", "its one word is read as true or false"),
+        ("F|F", "F|M", {"where": "v = 'F'"}, "divergent", "^$"),
+    ],
+)
+def test_a_doubtful_reading_is_named_and_can_be_settled(cells, one, other, spec, verdict, warning):
+    result = reconcile(cells(one, name="a.csv"), cells(other, name="b.csv"), spec, key="n")
+    assert result.verdict == verdict
+    assert re.search(warning, column_warnings(result))
+
+
+@pytest.mark.parametrize(("written", "total"), [("100 000|200 000", 300_000), (" 1,5| 2,25", 3.75)])
+def test_a_doubtful_column_is_summed_by_value(cells, written, total):
+    [aggregate] = reconcile(cells(written, name="a.csv"), cells(written, name="b.csv"), SUM, key="n").aggregates
+    assert float(aggregate.source) == total
+
+
+@pytest.mark.parametrize(
+    ("written", "query"), [("612 345 678", "612345678"), (" 1.50 ", "1.5"), (" 25.04.2026", "DATE '2026-04-25'")]
+)
+def test_a_typed_side_leaves_no_doubt(cells, tmp_path, written, query):
+    duckdb.sql(f"SELECT 'r0' AS n, {query} AS v").write_parquet(str(tmp_path / "b.parquet"))
+    assert reconcile(cells(written), tmp_path / "b.parquet", key="n").passed
 
 
 def test_a_type_that_shows_only_after_a_million_rows(tmp_path):

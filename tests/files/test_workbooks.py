@@ -4,6 +4,7 @@ from datetime import date, datetime, time, timedelta
 import openpyxl
 import pytest
 
+from airflow_provider_integrity import reconcile
 from airflow_provider_integrity.model.errors import InputError
 from tests.support.files import read
 
@@ -85,6 +86,12 @@ def test_an_ambiguous_cell_is_named_by_its_row(workbook):
 def test_a_point_is_not_trusted_beside_numbers_typed_with_commas(workbook):
     with pytest.raises(InputError, match=r"column 'qty'.* Set decimal"):
         read(workbook(Data=[["qty", "amount"], ["1.200", "1.250,50"]]), dict.fromkeys(["qty", "amount"], "DECIMAL"))
+
+
+@pytest.mark.parametrize(("other", "verdict"), [("1.1", "divergent"), (1.1, "match")])
+def test_two_cells_that_are_stored_as_text_are_text(workbook, tmp_path, other, verdict):
+    source = workbook(Data=[["id", "v"], [1, "1.10"]]).rename(tmp_path / "source.xlsx")
+    assert reconcile(source, workbook(Data=[["id", "v"], [1, other]]), key="id").verdict == verdict
 
 
 def test_a_damaged_workbook_is_refused(workbook, write):

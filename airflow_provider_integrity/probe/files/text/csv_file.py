@@ -12,6 +12,7 @@ from ....model.reading import ReadOptions
 from ...session import Session
 from ..limits import file_faults
 from ..parts import CHUNK_BYTES, Part, scratch_path
+from ..values.spellings import is_telling
 from .csv_layout import DELIMITERS, Layout
 from .csv_rows import END_OF_FILE, Dialect, Quoted, QuoteError, is_blank, plain_line, used_width
 
@@ -29,6 +30,9 @@ class CsvFile:
     is_tidy: bool = False
     """We wrote it, so it is strict CSV."""
     json_columns: frozenset[str] = frozenset()
+    """Those that hold only objects and arrays."""
+    string_columns: frozenset[str] = frozenset()
+    """Those that hold text, in a format that tells it from numbers."""
     unit: str = "line"
     longest_row: int = 0
     """In bytes at most, if it is known."""
@@ -75,6 +79,15 @@ class CsvFile:
         at = self.layout.names.index(name) + numbered
         lines = (cells[0] if numbered else line for line, cells in self.rows() if cells[at : at + 1] == [cell])
         return next((f"{self.part.name}, {self.unit} {line}" for line in lines), None)
+
+    def quoted_columns(self, read: ReadOptions) -> frozenset[str]:
+        """The columns in which some value stands in quotes."""
+        return frozenset(
+            name
+            for _, cells in _above_footer(self._data_rows(keep_blank=False), read.skip_footer)
+            for name, cell in zip(self.layout.names, cells or (), strict=False)
+            if type(cell) is Quoted and is_telling(cell)
+        )
 
     def tidied(self, session: Session, read: ReadOptions) -> "CsvFile":
         """A copy in strict CSV. Raises, with the line, if a row is malformed."""

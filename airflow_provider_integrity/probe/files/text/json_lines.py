@@ -10,6 +10,7 @@ from ....model.errors import InputError, RefusedError
 from ...session import Session
 from ..limits import MAX_COLUMNS, MAX_ROW_BYTES, check_names, row_too_long
 from ..parts import Part, scratch_path
+from ..values.spellings import is_telling
 from .csv_file import CsvFile
 from .csv_layout import Layout
 from .csv_rows import Dialect, Quoted, plain_line
@@ -39,6 +40,7 @@ _DECODER = json.JSONDecoder(parse_int=_Number, parse_float=_Number, parse_consta
 def json_as_csv(session: Session, part: Part, reading: dict[str, Any]) -> CsvFile | None:
     """A copy in strict CSV, with a column for every key of any line. None if there are no objects."""
     names: dict[str, bool | None] = {}  # whether all of the column's values are objects or arrays
+    strings: set[str] = set()
     path = scratch_path(session)
     while True:
         first_width, longest = None, 0
@@ -47,7 +49,7 @@ def json_as_csv(session: Session, part: Part, reading: dict[str, Any]) -> CsvFil
                 if not count % 20_000:
                     session.pause(0)
                 try:
-                    cells = [str(line), *_cells(members, names)]
+                    cells = [str(line), *_cells(members, names, strings)]
                     longest = max(longest, copy.write(plain_line(cells)))
                 except (UnicodeEncodeError, RecursionError):
                     raise InputError(
@@ -65,15 +67,17 @@ def json_as_csv(session: Session, part: Part, reading: dict[str, Any]) -> CsvFil
     check_names(list(names), part.name)
     layout = Layout(Dialect(), tuple(names), skipped=0, header=False, numbered=True)
     nested = frozenset(name for name, is_nested in names.items() if is_nested)
-    return CsvFile(
-        replace(part, path=path), layout, reading, is_tidy=True, longest_row=4 * longest, json_columns=nested
-    )
+    file = CsvFile(replace(part, path=path), layout, reading, is_tidy=True, longest_row=4 * longest)
+    return replace(file, json_columns=nested, string_columns=frozenset(strings))
 
 
-def _cells(members: dict[str, Any], names: dict[str, bool | None]) -> list[str]:
+def _cells(members: dict[str, Any], names: dict[str, bool | None], strings: set[str]) -> list[str]:
+    """The object as a row. What it shows of each column is noted in `names` and `strings`."""
     for name, value in members.items():
         nested = names.get(name)
         names[name] = nested if value is None else nested is not False and isinstance(value, dict | list)
+        if type(value) is str and name not in strings and is_telling(value):
+            strings.add(name)
     return [_cell(members.get(name)) for name in names]
 
 

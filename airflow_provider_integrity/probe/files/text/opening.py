@@ -27,9 +27,7 @@ def open_text_files(engine: Engine, parts: Sequence[Part], kind: FileFormat, rea
     if empty := [part for part, file in zip(parts, opened, strict=True) if not file]:
         engine.session.warn(f"{empty[0].name} is empty{f', as are {len(empty) - 1:,} more' * (len(empty) > 1)}.")
     scan = TextScan(engine, files, read)
-    nested = {name for file in files for name in file.json_columns}
-    nested -= {name for file in files for name in file.layout.names if name not in file.json_columns}
-    types = TypedColumns(scan, nested)
+    types = TypedColumns(scan)
     return replace(scan.head, untyped=UntypedCells(types.infer, types.read_as))
 
 
@@ -62,7 +60,8 @@ def _open(session: Session, part: Part, kind: FileFormat, read: ReadOptions) -> 
         "skip_footer": read.skip_footer,
         "space_after_delimiter": layout.dialect.spaced,
     }
-    return CsvFile(part, layout, reading | {key: value for key, value in found.items() if value}, unit=unit)
+    file = CsvFile(part, layout, reading | {key: value for key, value in found.items() if value}, unit=unit)
+    return replace(file, string_columns=file.quoted_columns(read)) if kind == "xlsx" else file
 
 
 def _no_rows(engine: Engine, part: Part, kind: FileFormat, read: ReadOptions) -> CsvFile:

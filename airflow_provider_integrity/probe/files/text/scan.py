@@ -38,6 +38,10 @@ class TextScan:
         self.head = self._stack()
         """The columns, known before any scan. Its rows are not yet checked."""
         self.spellings = self._spellings()
+        flat = {name for file in files for name in file.layout.names if name not in file.json_columns}
+        self.json_columns = {name for file in files for name in file.json_columns} - flat
+        strings = {name for file in files for name in file.string_columns}
+        self.string_columns = {self.head.column(name).name for name in strings}
 
     @cached_property
     def rows(self) -> Relation:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 
 from ....model.reading import COUNTED_DATES, Spelling
+from ...doubts import Doubt
 from ...relation import Relation
 from ...sql import Node, column, string
 from ...types import TEXT, ColumnType, Kind
@@ -18,8 +19,8 @@ _FIRST_ROWS = 20
 _NO_VALUES = ColumnType(Kind.NULL, "NULL")
 _ANY_NUMBER = ColumnType(Kind.DECIMAL, "DECIMAL")
 _NUMBER = r"[-−(]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?[-)]?"
-_UNTELLING = (*spellings.NULL_MARKERS, *spellings.PLACEHOLDERS)
-_TIME = r"\d\d:\d\d:\d\d(\.\d+)?"
+_WHOLE_NUMBER = r"\d+([\pZ.]\d{3})*"
+_SHORTEST_SPACED_CODE = 6
 # What a number would not give back, and so marks a code: 007, +4930123, 12E3, `1.`, or padding around bare digits.
 _CODE = r"^\s*[-−(]?0\d|^\s*\+|^\s*-?\d+[eE]\d+\s*$|\.\s*$|^\s+\d+\s*$|^\d+\s+$"
 
@@ -27,7 +28,7 @@ _CODE = r"^\s*[-−(]?0\d|^\s*\+|^\s*-?\d+[eE]\d+\s*$|\.\s*$|^\s+\d+\s*$|^\d+\s+
 def likely_types(rows: Relation, spelled: Mapping[str, Spelling]) -> dict[str, ColumnType]:
     """For each column, the only kind that it could have, told by its first cells. All the others must bear that out."""
     top = rows.engine.rows(rows.select([column(name) for name in spelled]).limit(_FIRST_ROWS)) if spelled else []
-    examples = {name: {row[at] for row in top if _is_telling(row[at])} for at, name in enumerate(spelled)}
+    examples = {name: {row[at] for row in top if spellings.is_telling(row[at])} for at, name in enumerate(spelled)}
     later = gather(rows, {name: _any_example(rows, name) for name, cells in examples.items() if not cells})
     types = {}
     for name, spelling in spelled.items():
@@ -39,16 +40,11 @@ def likely_types(rows: Relation, spelled: Mapping[str, Spelling]) -> dict[str, C
     return types
 
 
-def _is_telling(cell: str | None) -> bool:
-    """NULL markers, placeholders and NaN could stand in a column of any kind."""
-    return cell is not None and cell.strip() not in _UNTELLING and not re.fullmatch(spellings.NOT_FINITE, cell)
-
-
 def _any_example(rows: Relation, name: str) -> dict[str, Node]:
     engine, cell = rows.engine, column(name)
     example = engine.native(
         "any_value(CASE WHEN NOT {null} AND NOT {special} THEN {cell} END)",
-        null=spellings.among(engine, engine.native("trim({cell})", cell=cell), _UNTELLING),
+        null=spellings.among(engine, engine.native("trim({cell})", cell=cell), spellings.UNTELLING),
         special=spellings.fits(engine, cell, spellings.NOT_FINITE),
         cell=cell,
     )
@@ -62,7 +58,7 @@ def _type_of(raw: str, spelling: Spelling) -> ColumnType:
         return BOOLEAN
     if _is_date(cell, spelling):
         return DATE
-    if re.fullmatch(_TIME, cell):
+    if re.fullmatch(spellings.CLOCK, cell):
         return ColumnType(Kind.TIME, "TIME")
     return _ANY_NUMBER if re.fullmatch(_NUMBER, cell) and not re.search(_CODE, raw) else TEXT
 
@@ -78,7 +74,7 @@ def _is_date(cell: str, spelling: Spelling) -> bool:
 
 
 def loss_checks(cells: Cells) -> dict[str, Node]:
-    """The aggregates that `loses_nothing` needs, for a column that is not all in ISO spelling."""
+    """The aggregates that `is_sound` and `doubts` need, for a column that is not all in ISO spelling."""
     engine = cells.engine
     readable = engine.native("(coalesce({readings}) IS NOT NULL)", readings=list(cells.readings.values()))
     if cells.wanted.kind in AMOUNTS:
@@ -87,14 +83,48 @@ def loss_checks(cells: Cells) -> dict[str, Node]:
     # A placeholder is not lost: it stays as it was written, and equals only itself.
     sound = "bool_and({v} IS NULL OR {readable} OR {placeholder})"
     asked = {"sound": engine.native(sound, v=cells.bare, readable=readable, placeholder=cells.is_placeholder)}
-    if cells.wanted.kind is Kind.BOOLEAN:
-        asked["words"] = engine.native("list(DISTINCT {v}) FILTER ({readable})", readable=readable, v=cells.raw)
+    padded = "bool_or({v} <> {trimmed})"
+    asked["padded"] = engine.native(padded, v=cells.raw, trimmed=spellings.trimmed(engine, cells.raw))
+    if cells.wanted.kind is Kind.BOOLEAN and not cells.spelling.true_values:
+        asked["words"] = engine.native("list(DISTINCT {v}) FILTER ({readable})", readable=readable, v=cells.bare)
+    if cells.wanted.kind in AMOUNTS and cells.spelling.thousands is None:
+        asked |= _grouping_checks(cells, readable)
     return asked
 
 
-def loses_nothing(cells: Cells, facts: Facts) -> bool:
-    if not facts["sound"] or cells.wanted.kind is not Kind.BOOLEAN or cells.spelling.true_values:
-        return bool(facts["sound"])
-    # One spelling each for true and false. A lone `F` or `NO` is more likely a code.
-    words = sorted(word.lower() for word in facts["words"] or ())
-    return set(words) <= {"true", "false"} or words in map(sorted, spellings.BOOLEAN_WORDS)
+def _grouping_checks(cells: Cells, readable: Node) -> dict[str, Node]:
+    digits = r"strlen(regexp_replace({v}, '\D', '', 'g'))"
+    templates = {
+        "whole": "bool_and(regexp_full_match({v}, {whole}))",
+        "grouped": r"bool_or(regexp_matches({v}, '\D'))",
+        "spaced": r"bool_or(regexp_matches({v}, '[^\d.]'))",
+        "fewest digits": f"min({digits})",
+        "most digits": f"max({digits})",
+    }
+    number = cells.engine.native("CASE WHEN {readable} THEN {v} END", readable=readable, v=cells.bare)
+    return {
+        fact: cells.engine.native(template, v=number, whole=string(_WHOLE_NUMBER))
+        for fact, template in templates.items()
+    }
+
+
+def is_sound(checks: Facts) -> bool:
+    """Whether every cell can be read. Booleans must also have one spelling each for true and false."""
+    words = _words(checks)
+    one_pair = len(words) < 2 or set(words) <= {"true", "false"} or words in map(sorted, spellings.BOOLEAN_WORDS)
+    return bool(checks["sound"]) and one_pair
+
+
+def doubts(checks: Facts, *, has_fractions: bool) -> set[Doubt]:
+    """What a sound reading would still drop or assume."""
+    found = {Doubt.PADDING} if checks["padded"] else set()
+    if len(words := _words(checks)) == 1 and words[0] not in ("true", "false"):
+        found.add(Doubt.LONE_WORD)
+    if checks.get("whole") and checks["grouped"] and not has_fractions:
+        is_code = checks["spaced"] and checks["fewest digits"] == checks["most digits"] >= _SHORTEST_SPACED_CODE
+        found.add(Doubt.SPACED_CODE if is_code else Doubt.GROUPING)
+    return found
+
+
+def _words(checks: Facts) -> list[str]:
+    return sorted(word.lower() for word in checks.get("words") or ())

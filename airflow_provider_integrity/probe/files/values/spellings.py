@@ -15,9 +15,10 @@ PLACEHOLDERS = ("NA", "N/A", "n/a", "#N/A", "None", "<NA>", "NaT", "-")
 """Often meant as NULL, but as often junk that a load has turned into NULL. Only `null_values` makes them so."""
 BOOLEAN_WORDS = (("true", "false"), ("t", "f"), ("yes", "no"), ("y", "n"), ("on", "off"))
 NOT_FINITE = r"(?i)[-+]?(nan|inf|infinity)"
+UNTELLING = (*NULL_MARKERS, *PLACEHOLDERS)
 
 _SPACES = "\u00a0\u202f\u2009"
-_CLOCK = r"(\d\d?)(:\d\d)(:\d\d)?(?:[.,](\d+))?\s*([AaPp][Mm])?"
+CLOCK = r"(\d\d?)(:\d\d)(:\d\d)?(?:[.,](\d+))?\s*([AaPp][Mm])?"
 _ZONE = r"(Z|UTC|GMT|[+-]\d\d(?::?\d\d){0,2})?"
 _CLOCK_PARTS = "'hour', 'minute', 'second', 'part', 'half'"
 _MONTH = r"[A-Za-z]{3,9}\.?"
@@ -26,7 +27,7 @@ _YEAR_LAST = r"\d\d?[-/.]\d\d?[-/.]\d{4}"
 _MONTH_NAMED = rf"\d\d?[-/. ]*{_MONTH}[-/, ]*\d{{4}}|{_MONTH}[-/ ]\d\d?[-/, ]+\d{{4}}"
 _NAMED_FORMATS = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d%b%Y")
 _WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? +)?"
-DATE = rf"{_WEEKDAY}({_YEAR_FIRST}|{_YEAR_LAST}|{_MONTH_NAMED})(?:(?:T|,? +){_CLOCK}\s*{_ZONE})?"
+DATE = rf"{_WEEKDAY}({_YEAR_FIRST}|{_YEAR_LAST}|{_MONTH_NAMED})(?:(?:T|,? +){CLOCK}\s*{_ZONE})?"
 _EPOCH_MICROSECONDS = {"epoch_seconds": 10**6, "epoch_milliseconds": 10**3, "epoch_microseconds": 1}
 
 _ISO_CLOCK = (
@@ -36,6 +37,11 @@ _ISO_CLOCK = (
     " || CASE WHEN _cell_.second <> '' THEN _cell_.second WHEN _cell_.part = '' THEN ':00' END"
     " || rtrim('.' || rtrim(_cell_.part, '0'), '.'))"
 )
+
+
+def is_telling(cell: str | None) -> bool:
+    """NULL markers, placeholders and NaN could stand in a column of any kind."""
+    return cell is not None and cell.strip() not in UNTELLING and not re.fullmatch(NOT_FINITE, cell)
 
 
 def among(engine: Engine, cell: Node, texts: Iterable[str]) -> Node:
@@ -155,7 +161,7 @@ def as_formatted_instant(engine: Engine, cell: Node, pattern: str) -> Node:
 
 def as_time(engine: Engine, cell: Node) -> Node:
     body = engine.native("CASE WHEN _cell_.hour <> '' THEN {clock} END", clock=verbatim(_ISO_CLOCK))
-    return _with_parts(engine, cell, _CLOCK, _CLOCK_PARTS, body)
+    return _with_parts(engine, cell, CLOCK, _CLOCK_PARTS, body)
 
 
 def as_boolean(engine: Engine, cell: Node, spelling: Spelling) -> Node:

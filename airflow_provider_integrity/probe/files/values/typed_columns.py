@@ -1,13 +1,14 @@
 """Give types to the columns of a text file, from all of their cells."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from ...doubts import Doubt, doubted
 from ...relation import Relation
 from ...sql import Node, column
-from ...types import TEXT, Column, ColumnType, Kind
+from ...types import NUMBERS, TEXT, Column, ColumnType, Kind
 from ..held_types import TIMESTAMP
 from ..text.scan import TextScan
 from . import inference
@@ -39,8 +40,8 @@ class _Read:
 class TypedColumns:
     """The two functions of `UntypedCells`. What one has learnt of a column, the other does not scan for again."""
 
-    def __init__(self, scan: TextScan, json_columns: Set[str]) -> None:
-        self._scan, self._json_columns = scan, json_columns
+    def __init__(self, scan: TextScan) -> None:
+        self._scan = scan
         self._head, self._engine = scan.head, scan.head.engine
         self._reads: dict[str, _Read | AmbiguityError] = {}
         self._marks = DecimalMarks(scan.head.reading)
@@ -51,17 +52,19 @@ class TypedColumns:
         return self._scan.rows
 
     def infer(self, names: Sequence[str]) -> dict[str, ColumnType]:
-        """A column that has two readings is marked `as_text`: it can be compared as written, but not read."""
+        """A column that has two readings is marked `as_text`: it can be compared as written, but not read.
+
+        One that could be read only at some risk gets a `DoubtfulType`.
+        """
         own = {name: self._head.column(name).name for name in names}
         types = inference.likely_types(self._rows, {name: self._scan.spellings[name] for name in own.values()})
-        types |= dict.fromkeys(types.keys() & self._json_columns, ColumnType(Kind.JSON, "JSON"))
+        types |= dict.fromkeys(types.keys() & self._scan.json_columns, ColumnType(Kind.JSON, "JSON"))
         likely = [self._cells(name, of) for name, of in types.items() if has_plain_form(of)]
         reads = self._study(likely)
         unusual = [cells for cells in likely if not isinstance(read := reads[cells.name], _Read) or read.respelled]
         checks = gather(self._rows, {cells.name: inference.loss_checks(cells) for cells in unusual})
         for cells in likely:
-            sound = cells.name not in checks or inference.loses_nothing(cells, checks[cells.name])
-            types[cells.name] = _inferred(cells.wanted, reads[cells.name]) if sound else TEXT
+            types[cells.name] = self._borne_out(cells, reads[cells.name], checks.get(cells.name))
         return {name: types[held] for name, held in own.items()}
 
     def read_as(self, types: Mapping[str, ColumnType]) -> Relation:
@@ -82,6 +85,16 @@ class TypedColumns:
             self._warn(notes)
             typed = replace(typed, reading={**typed.reading, "columns": notes})
         return typed
+
+    def _borne_out(self, cells: Cells, read: _Read | AmbiguityError, checks: Facts | None) -> ColumnType:
+        """What is left of a likely type once all cells are seen. A column in ISO spelling has no `checks`."""
+        if checks and not inference.is_sound(checks):
+            return TEXT
+        has_fractions = isinstance(read, _Read) and bool(read.facts.get("scale"))
+        doubts = inference.doubts(checks, has_fractions=has_fractions) if checks else set()
+        if cells.name in self._scan.string_columns and cells.wanted.kind in NUMBERS:
+            doubts.add(Doubt.STRINGS)
+        return doubted(_inferred(cells.wanted, read), doubts, respelled=bool(checks))
 
     def _cells(self, name: str, wanted: ColumnType) -> Cells:
         scan, is_json = self._scan, self._head.reading["format"] == "jsonl"
