@@ -7,7 +7,7 @@ from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from ..model.errors import InputError, RefusedError
-from .sql import Node
+from .sql import Node, bare
 
 _WRITES = (exp.DML, exp.DDL, exp.Command, exp.Into, exp.Lock, exp.Drop, exp.Alter, exp.PropertyEQ, exp.NextValueFor)
 # A read-only transaction stops most writes. These act outside it, or run SQL that this module cannot see.
@@ -44,9 +44,7 @@ def checked_expression(text: str, dialect: str, what: str) -> Node:
     ):
         raise RefusedError(f"The {what} must be one SQL expression, not a statement or an alias: {text}")
     _refuse_actions(tree, what)
-    for node in tree.walk():
-        node.comments = None
-    return tree
+    return bare(tree)
 
 
 def table_name(text: str, dialect: str) -> list[exp.Identifier]:

@@ -10,6 +10,7 @@ Node = exp.Expr
 Slot = Node | Sequence[Node]
 
 TEMPLATE_DIALECT = "duckdb"
+_POSITIONS = ("line", "col", "start", "end")
 
 
 def name(text: str) -> exp.Identifier:
@@ -67,12 +68,17 @@ def _balanced(nodes: list[Node], join: Callable[..., Node]) -> Node | None:
     return nodes[0] if isinstance(nodes[0], exp.Condition) else exp.Paren(this=nodes[0])
 
 
+def bare(tree: Node) -> Node:
+    """The tree, stripped of comments and of positions in its text, which would be half the cost of each copy."""
+    for node in tree.walk():
+        node.comments = None
+        node._meta = {key: value for key, value in node.meta.items() if key not in _POSITIONS} or None
+    return tree
+
+
 @lru_cache(maxsize=1024)
 def _parsed(template: str) -> Node:
-    tree = sqlglot.parse_one(template, read=TEMPLATE_DIALECT)
-    for node in tree.walk():  # positions in the template would be half the cost of each copy
-        node.comments = node._meta = None
-    return tree
+    return bare(sqlglot.parse_one(template, read=TEMPLATE_DIALECT))
 
 
 def sql(template: str, /, **slots: Slot) -> Node:

@@ -62,9 +62,10 @@ class Scanner:
         totals = [sql("COUNT(*)"), self._checksum or number(0), *self._zero_padded.values()] if () in groupings else []
         label_nodes = [self._labels[label] for label in labels]
         rolled_up = [sql("GROUPING($label)", label=node) if groupings[1:] else number(0) for node in label_nodes]
-        inner = self._relation.select(
-            numbered([*(self._aggregates[name] for name in names), *label_nodes, *rolled_up, *totals])
-        )
+        aggregates = [self._aggregates[name] for name in names]
+        if not labels:
+            aggregates = [engine.quicker_total(self._relation, aggregate) for aggregate in aggregates]
+        inner = self._relation.select(numbered([*aggregates, *label_nodes, *rolled_up, *totals]))
         if labels:
             inner.set("group", self._group_by(groupings, len(names)))
         outputs: list[Node] = [column(f"c{index}") for index in range(len(inner.expressions))]

@@ -186,6 +186,10 @@ class Engine(ABC):
         """Texts end to end; NULL if any is."""
         return verbatim("(" + " || ".join(self.render(operand(text)) for text in texts) + ")")
 
+    def quicker_total(self, rows: Relation, aggregate: Node) -> Node:
+        """An aggregate over all the rows, with no groups, in a form that gives the same answer sooner."""
+        return aggregate
+
     # Fingerprints
 
     @abstractmethod

@@ -7,9 +7,11 @@ from typing import Any, Literal
 import duckdb
 
 from ...model.errors import EngineError, IntegrityError, TransientError
+from ..relation import Relation
 from ..sql import Node, number, sql, string, verbatim
 from ..types import INSTANTS, NESTED, Column, ColumnType, Kind
 from .base import BATCH_ROWS, Engine
+from .duckdb_distinct import with_bitmaps
 from .duckdb_text import canonical_text
 from .duckdb_types import logical_type
 
@@ -78,6 +80,9 @@ class DuckDBEngine(Engine):
 
     def shift(self, instant: Node, by: timedelta) -> Node:
         return self.native("({at} + to_microseconds({by}))", at=instant, by=number(by // timedelta(microseconds=1)))
+
+    def quicker_total(self, rows: Relation, aggregate: Node) -> Node:
+        return with_bitmaps(rows, aggregate)
 
     def digest(self, text: Node) -> Node:
         return self.native("CAST('0x' || left(md5({text}), 15) AS BIGINT)", text=text)
