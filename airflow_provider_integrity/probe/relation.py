@@ -75,6 +75,13 @@ class Relation:
         described = self.column(wanted)
         return column(described.alias or described.name)
 
+    def unused_name(self, stem: str) -> str:
+        """A name for a column of ours that can stand beside these."""
+        taken = {(described.alias or described.name).casefold() for described in self.columns}
+        while stem.casefold() in taken:
+            stem += "_"
+        return stem
+
     @cached_property
     def _by_name(self) -> dict[str, list[Column]]:
         index: dict[str, list[Column]] = {}

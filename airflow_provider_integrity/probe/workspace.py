@@ -5,7 +5,8 @@ import shutil
 import tempfile
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from .session import Session
 
 _RESERVED_CATALOGS = {"memory", "system", "temp", "main"}
+_BYTES_PER_GROUP = 40
+_MOST_ARRAY_BYTES = 2**29
 
 
 class Workspace:
@@ -84,6 +87,21 @@ class Workspace:
         engine, table = engine or self.engine, self.new_table()
         engine.rows(engine.native("CREATE TABLE {table} AS {query}", table=table, query=[query]))
         return engine.relation(table, label)
+
+    @contextmanager
+    def grouping_in_arrays(self, engine: Engine, bits: int) -> Iterator[None]:
+        """Let DuckDB group by an integer of so many bits in an array for each thread, if those are small enough.
+
+        That is a third faster than a hash table, but it cannot spill.
+        """
+        settings = "SELECT current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))"
+        with engine.translating():
+            threads, memory = engine.connection.execute(settings).fetchall()[0]
+            if (threads + 1) * 2**bits * _BYTES_PER_GROUP <= min(memory / 6, _MOST_ARRAY_BYTES):
+                engine.connection.execute(f"SET SESSION perfect_ht_threshold = {bits:d}")
+        yield
+        with engine.translating():
+            engine.connection.execute("RESET SESSION perfect_ht_threshold")
 
     def drop(self, scratch: Relation) -> None:
         self.engine.rows(self.engine.native("DROP TABLE {table}", table=scratch.source))

@@ -1,13 +1,17 @@
 """The hashes that two sides are compared by."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..probe.portable import Forms, Operand, coarse_forms, quick_forms
 from ..probe.relation import Relation
 from ..probe.sql import Node, sql
-from ..probe.types import NoPortableFormError
+from ..probe.types import ColumnType, Kind, NoPortableFormError
 from .columns import SOURCE, TARGET, ColumnPair, Relations
+
+_BIGINT_DIGITS = 19
+_MOST_INTEGER_KEYS = 8  # each nests the arithmetic deeper
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,8 @@ class Fingerprints:
     bucket_forms: list[tuple[Node, ...]]
     """Of the key columns whose equal values are sure to hash alike, so that a key's rows share one bucket."""
     unhashable: list[str]
+    integer_keys: list[tuple[Node, ...]]
+    """The key columns as BIGINTs, if they are few and all fit. Arithmetic can then stand in for a hash."""
 
     @classmethod
     def of(cls, relations: Relations, pairs: Sequence[ColumnPair]) -> "Fingerprints":
@@ -34,7 +40,8 @@ class Fingerprints:
                 continue
             if pair.is_key and (nodes := form.nodes if form.complete else _coarse_inputs(operands, is_native)):
                 bucket_forms.append(nodes)
-        return cls(relations, is_native, forms, bucket_forms, unhashable)
+        keys = [pair.operands(relations) for pair in pairs if pair.is_key]
+        return cls(relations, is_native, forms, bucket_forms, unhashable, _as_bigints(keys))
 
     @property
     def incomplete(self) -> list[str]:
@@ -48,10 +55,8 @@ class Fingerprints:
     def cell(self, side: int, name: str) -> Node:
         return self._hash(side, [*(nodes[side] for nodes in self.bucket_forms), self.forms[name].nodes[side]])
 
-    def bucket(self, side: int, bits: int) -> Node:
-        """More bits split each bucket of fewer."""
-        key = self._hash(side, [nodes[side] for nodes in self.bucket_forms])
-        return self.relations[side].engine.low_bits(key, bits)
+    def key_hash(self, side: int) -> Node:
+        return self._hash(side, [nodes[side] for nodes in self.bucket_forms])
 
     def checksum(self, side: int) -> Node:
         return self.relations[side].engine.hash_sum(self.row(side))
@@ -64,6 +69,17 @@ class Fingerprints:
     def _hash(self, side: int, inputs: list[Node]) -> Node:
         engine = self.relations[side].engine
         return engine.native_hash(inputs) if self.is_native else engine.portable_hash(inputs)
+
+
+def _as_bigints(keys: list[list[Operand]]) -> list[tuple[Node, ...]]:
+    types = [operand.facing.own for operands in keys for operand in operands]
+    if len(keys) > _MOST_INTEGER_KEYS or not all(map(_fits_a_bigint, types)):
+        return []
+    return [tuple(sql("CAST($key AS BIGINT)", key=operand.value) for operand in operands) for operands in keys]
+
+
+def _fits_a_bigint(of: ColumnType) -> bool:
+    return of.kind is Kind.INTEGER and not of.as_text and (of.precision or math.inf) <= _BIGINT_DIGITS
 
 
 def _hash_inputs(operands: list[Operand], is_native: bool) -> Forms:

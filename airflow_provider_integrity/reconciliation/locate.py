@@ -1,6 +1,6 @@
 """Find the rows that may differ between sides on other engines, and bring only those to the workspace.
 
-Each level is one query a side that groups by more bits of the key's hash, so the number of queries does not grow
+Each level is one query a side that groups into finer buckets, so the number of queries does not grow
 with the number of defects.
 """
 
@@ -12,6 +12,7 @@ from ..model.errors import TransientError
 from ..probe.relation import Relation
 from ..probe.sql import sql
 from ..probe.transfer import is_local, pull
+from .buckets import NestedBuckets
 from .columns import SIDES, SOURCE, TARGET, Relations
 from .fingerprints import Fingerprints
 from .plan import Plan
@@ -43,13 +44,25 @@ class Suspects:
 
 @dataclass(frozen=True)
 class _Selection:
-    """The buckets that differ, each with both sides' summaries. With no bits, the one bucket is everything."""
+    """The buckets that differ, each with both sides' summaries."""
 
-    bits: int
-    buckets: dict[int, tuple[Summary, Summary]]
+    buckets: NestedBuckets
+    differing: dict[int, tuple[Summary, Summary]]
+
+    @property
+    def is_everything(self) -> bool:
+        return len(self.differing) == self.buckets.count
+
+    def rows(self, side: int) -> Relation:
+        relation = self.buckets.fingerprints.relations[side]
+        if self.is_everything:
+            return relation
+        if not self.differing:
+            return relation.where(sql("1 = 0"))
+        return relation.where(relation.engine.among(self.buckets.of(side), sorted(self.differing)))
 
     def total(self, side: int) -> Summary:
-        summaries = [both[side] for both in self.buckets.values()]
+        summaries = [both[side] for both in self.differing.values()]
         return sum(rows for rows, _ in summaries), sum(checksum for _, checksum in summaries)
 
 
@@ -68,21 +81,21 @@ def locate(plan: Plan, fingerprints: Fingerprints, scans: Sequence[Scan]) -> Sus
         return suspects
     budget = plan.spec.max_rows_moved - sum(plan.streamed_rows)
     source, target = ((scan.rows, scan.checksum or 0) for scan in scans)
-    selection = _Selection(0, {0: (source, target)})
+    selection = _Selection(NestedBuckets(fingerprints), {0: (source, target)})
     can_split = fingerprints.bucket_forms and not fingerprints.unhashable
     for _ in range(_MAX_LEVELS if can_split else 0):
-        bits = _next_bits(selection, remote, sum(suspects.rows), budget)
-        if bits is None:
+        more_bits = _bits_to_split_by(selection, remote, sum(suspects.rows), budget)
+        if not more_bits:
             break
         plan.session.progress("Comparing buckets")
-        finer = _split(plan, fingerprints, selection, bits, suspects)
-        if len(finer.buckets) > _MAX_LISTED_BUCKETS:
+        finer = _split(plan, selection, selection.buckets.split(more_bits), suspects)
+        if len(finer.differing) > _MAX_LISTED_BUCKETS:
             break
         selection = finer
     if sum(selection.total(side)[0] for side in remote) > budget:
         selection, suspects.complete = _sample(selection, remote, min(budget, _SAMPLE_ROWS)), False
     plan.session.progress("Fetching the suspect rows")
-    pulled = plan.on_both(lambda side: _pull(plan, fingerprints, selection, side))
+    pulled = plan.on_both(lambda side: _pull(plan, selection, side))
     suspects.relations = pulled[SOURCE], pulled[TARGET]
     for side in (SOURCE, TARGET):
         suspects.rows[side] = selection.total(side)[0]
@@ -90,35 +103,26 @@ def locate(plan: Plan, fingerprints: Fingerprints, scans: Sequence[Scan]) -> Sus
     return suspects
 
 
-def _next_bits(selection: _Selection, remote: list[int], table_rows: int, budget: int) -> int | None:
-    """How finely to split next, or None if moving the rows is cheaper."""
+def _bits_to_split_by(selection: _Selection, remote: list[int], table_rows: int, budget: int) -> int:
+    """How finely to split next, or 0 if moving the rows is cheaper."""
     moving = sum(selection.total(side)[0] for side in remote)
     largest = max(selection.total(side)[0] for side in (SOURCE, TARGET))
-    if not selection.bits:
+    if not selection.buckets.bits:
         wanted = math.ceil(math.log2(max(largest / _ROWS_PER_BUCKET, 256)))
-        return min(wanted, _FIRST_BITS) if moving > min(_FEW_ROWS, budget) else None
+        return min(wanted, _FIRST_BITS) if moving > min(_FEW_ROWS, budget) else 0
     if moving <= budget and moving * _SCANNED_PER_MOVED < max(table_rows, 1_000_000):
-        return None
-    buckets = len(selection.buckets)
-    if buckets == 2**selection.bits:  # so many differ that finer buckets would too
-        return None
-    more = int(math.log2(max(min(_MAX_SUMMARIES, largest / 2) / max(buckets, 1), 1)))
-    return selection.bits + more if more >= 2 else None
+        return 0
+    if selection.is_everything:  # so many differ that finer buckets would too
+        return 0
+    wanted = largest * 8 if moving > budget else largest // 2  # to get under the limit, give each key a bucket
+    more = int(math.log2(max(min(_MAX_SUMMARIES, wanted) / max(len(selection.differing), 1), 1)))
+    return more if more >= 2 else 0
 
 
-def _selected(plan: Plan, fingerprints: Fingerprints, selection: _Selection, side: int) -> Relation:
-    relation = plan.relations[side]
-    if len(selection.buckets) == 2**selection.bits:
-        return relation
-    if not selection.buckets:
-        return relation.where(sql("1 = 0"))
-    return relation.where(relation.engine.among(fingerprints.bucket(side, selection.bits), sorted(selection.buckets)))
-
-
-def _split(plan: Plan, fingerprints: Fingerprints, selection: _Selection, bits: int, suspects: Suspects) -> _Selection:
+def _split(plan: Plan, selection: _Selection, finer: NestedBuckets, suspects: Suspects) -> _Selection:
     def summarise(side: int) -> dict[int, Summary]:
-        relation = _selected(plan, fingerprints, selection, side)
-        query = fingerprints.bucket_summaries(side, relation, fingerprints.bucket(side, bits))
+        relation = selection.rows(side)
+        query = finer.fingerprints.bucket_summaries(side, relation, finer.of(side))
         summaries = {int(bucket): (int(rows), int(checksum)) for bucket, rows, checksum in relation.engine.rows(query)}
         total = sum(rows for rows, _ in summaries.values()), sum(checksum for _, checksum in summaries.values())
         if total != selection.total(side):
@@ -128,21 +132,21 @@ def _split(plan: Plan, fingerprints: Fingerprints, selection: _Selection, bits: 
 
     source, target = plan.on_both(summarise)
     differing = {bucket for bucket, _ in source.items() ^ target.items()}
-    return _Selection(bits, {bucket: (source.get(bucket, (0, 0)), target.get(bucket, (0, 0))) for bucket in differing})
+    return _Selection(finer, {bucket: (source.get(bucket, (0, 0)), target.get(bucket, (0, 0))) for bucket in differing})
 
 
 def _sample(selection: _Selection, remote: list[int], budget: int) -> _Selection:
     """As many whole buckets as may be moved: what differs in them is still proved by its values."""
     kept = {}
-    for bucket, both in sorted(selection.buckets.items()):
+    for bucket, both in sorted(selection.differing.items()):
         if (rows := sum(both[side][0] for side in remote)) <= budget:
             kept[bucket] = both
             budget -= rows
-    return _Selection(selection.bits, kept)
+    return _Selection(selection.buckets, kept)
 
 
-def _pull(plan: Plan, fingerprints: Fingerprints, selection: _Selection, side: int) -> Relation:
-    pulled = pull(plan.needed(_selected(plan, fingerprints, selection, side), side))
+def _pull(plan: Plan, selection: _Selection, side: int) -> Relation:
+    pulled = pull(plan.needed(selection.rows(side), side))
     if pulled.count_rows() != selection.total(side)[0]:
         raise changed_during_run(side)
     return pulled

@@ -35,10 +35,10 @@ def moved(result):
 @pytest.mark.parametrize("local_source", [False, True])
 def test_buckets_are_split_again_to_stay_within_the_limit(warehouse, table, local_source):
     source = table(CLEAN) if local_source else warehouse(CLEAN)
-    result = reconcile(source, warehouse(EVERY_KIND), key="id", max_rows_moved=70)
+    result = reconcile(source, warehouse(EVERY_KIND), key="id", max_rows_moved=30)
     assert (nonzero_totals(result), result.totals_complete) == (EVERY_KIND_TOTALS, True)
     assert result.target.queries >= 4
-    assert moved(result) <= 70
+    assert moved(result) <= 30
 
 
 def test_too_many_buckets_to_list_fall_back_on_the_level_before(run, monkeypatch):
