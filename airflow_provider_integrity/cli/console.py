@@ -1,5 +1,6 @@
 """What the command says: results on standard output, and progress, SQL and errors on standard error."""
 
+import io
 import json
 import os
 import re
@@ -58,10 +59,13 @@ class Console:
             with self._output() as stream:
                 yield stream
         elif self.as_json or not self._stderr:
-            with open(os.devnull, "w", encoding="utf-8") as nowhere:  # noqa: PTH123
-                yield nowhere
+            yield io.StringIO()
         else:
-            yield self._stderr
+            try:
+                yield self._stderr
+                self._stderr.flush()
+            except OSError:  # as for the log: the verdict has been delivered, and stands
+                _discard(self._stderr)
 
     def say(self, text: str = "") -> None:
         with self.for_people() as stream:

@@ -5,12 +5,24 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from .. import __version__
-from .options import Flags, Parser, add_baseline, add_reports, add_running, count, filled, output, share, whole_number
+from .options import (
+    EXIT_USAGE,
+    Flags,
+    Parser,
+    add_baseline,
+    add_reports,
+    add_running,
+    count,
+    filled,
+    output,
+    share,
+    whole_number,
+)
 
 if TYPE_CHECKING:
     Commands = argparse._SubParsersAction[Parser]
 
-_SEVERITIES = ("critical", "high", "medium", "low", "info")
+_SEVERITIES = ("critical", "high", "medium", "low", "info")  # as in model/, which is too slow to import for --help
 _LOCATIONS = """\
 A LOCATION is a file, glob or folder; a .duckdb or .sqlite file; a URL (postgresql://, mysql://,
 trino://, snowflake://, s3://); or conn:ID for an Airflow connection."""
@@ -27,7 +39,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     args = build_parser().parse_args(words)
     parser = args.parser
     if not args.handler:
-        parser.exit(2, parser.format_help())
+        parser.exit(EXIT_USAGE, parser.format_help())
     given = {
         "--" + name.removeprefix("script_").replace("_", "-"): value for name, value in vars(args).items() if value
     }
@@ -77,15 +89,15 @@ examples:
   integrity reconcile --source postgresql://me@db/shop --source-table orders \\
                       --target 'lake/orders/*.parquet' --spec orders.yml --html-out orders.html"""
     usage, summary = "--source LOCATION --target LOCATION", "compare a target with its source, row by row"
-    parser = _command(commands, "reconcile", "gates:reconcile", usage, summary, _LOCATIONS, example, _EXIT_CODES)
+    parser = _command(commands, "reconcile", "reading:reconcile", usage, summary, _LOCATIONS, example, _EXIT_CODES)
     for side, meaning in (("source", "what the data should be"), ("target", "what was loaded")):
-        group = parser.add_argument_group(side)
-        group.add_argument(f"--{side}", metavar="LOCATION", type=filled, required=True, help=meaning)
-        either = group.add_mutually_exclusive_group()
-        either.add_argument(f"--{side}-table", metavar="NAME", type=filled, help="a table or view in that database")
-        either.add_argument(f"--{side}-query", metavar="SQL", type=filled, help="or one read-only query on it")
-    flags = Flags(parser, "what to compare")
-    flags.value("--spec", "FILE", "keys, columns, aggregates and rules, in YAML or JSON")
+        flags = parser.flags(side)
+        flags.input(f"--{side}", "LOCATION", meaning, required=True)
+        either = flags.exclusive()
+        either.input(f"--{side}-table", "NAME", "a table or view in that database")
+        either.input(f"--{side}-query", "SQL", "or one read-only query on it")
+    flags = parser.flags("what to compare")
+    flags.input("--spec", "FILE", "keys, columns, aggregates and rules, in YAML or JSON")
     flags.values("--key", "COLUMN", "a key column, in place of the spec's")
     flags.value("--max-rows-moved", "N", "the most rows to fetch from databases (default: 10,000,000)", count)
     reports = add_reports(parser)
@@ -96,16 +108,16 @@ examples:
 
 
 def _dimensions(parser: Parser, *, database_required: bool = False) -> Flags:
-    flags = Flags(parser, "dimensions")
-    flags.value("--conventions", "FILE", "how each one is meant to look; `integrity infer` drafts it", required=True)
-    flags.value("--database", "LOCATION", "where the tables that it names are", required=database_required)
+    flags = parser.flags("dimensions")
+    flags.input("--conventions", "FILE", "how each one is meant to look; `integrity infer` drafts it", required=True)
+    flags.input("--database", "LOCATION", "where the tables that it names are", required=database_required)
     return flags
 
 
 def _audit(commands: "Commands") -> Parser:
     example = "example:\n  integrity audit --conventions conventions.yml --database warehouse.duckdb --fail-on high"
     usage, summary = "--conventions FILE [--database LOCATION]", "check the history in Type 2 dimensions"
-    parser = _command(commands, "audit", "gates:audit", usage, summary, _LOCATIONS, example, _EXIT_CODES)
+    parser = _command(commands, "audit", "reading:audit", usage, summary, _LOCATIONS, example, _EXIT_CODES)
     flags = _dimensions(parser)
     flags.choice("--fail-on", "SEVERITY", "the least that fails", _SEVERITIES, "critical")
     flags.value("--since", "TIME", "check only the keys touched since, such as 2026-03-08T00:00:00Z")
@@ -121,7 +133,7 @@ def _dialect(flags: Flags) -> None:
 
 def _explain(commands: "Commands") -> Parser:
     usage, summary = "FINDING_ID --conventions FILE [--database LOCATION]", "show one finding's rows and repair SQL"
-    parser = _command(commands, "explain", "gates:explain", usage, summary, _LOCATIONS)
+    parser = _command(commands, "explain", "reading:explain", usage, summary, _LOCATIONS)
     parser.add_argument("finding_id", metavar="FINDING_ID", type=filled, help="an id from the audit's report")
     _dialect(_dimensions(parser))
     add_reports(parser, top=False)
@@ -137,17 +149,17 @@ and --undo only when it equals undo:DIGEST."""
     summary = "plan, apply or undo a repair of the audit's findings"
     parser = _command(commands, "repair", "repairing:repair", usage, summary, interlock, _LOCATIONS)
     _dimensions(parser, database_required=True)
-    step = Flags(parser, "step", exclusive=True)
+    step = parser.flags("step").exclusive()
     step.switch("--dry-run", "plan and rehearse (the default)")
     step.switch("--apply", "apply the approved plan, in one transaction")
-    step.value("--undo", "DIGEST", "restore the rows that this repair changed")
-    plan = Flags(parser, "plan")
+    step.input("--undo", "DIGEST", "restore the rows that this repair changed")
+    plan = parser.flags("plan")
     plan.values("--only", "X", "repair only this check, dimension or finding id")
     plan.values("--exclude", "X", "leave this one out")
     plan.switch("--close-gaps", "also lengthen and reopen versions, which is a guess")
     _dialect(plan)
-    writing = Flags(parser, "writing")
-    writing.value("--write-database", "LOCATION", "the same database, as a role that may write")
+    writing = parser.flags("writing")
+    writing.input("--write-database", "LOCATION", "the same database, as a role that may write")
     writing.value("--undo-schema", "NAME", "the schema that keeps the record and the rows as they were")
     writing.switch("--skip-changed", "with --undo: leave out the keys that have changed since")
     writing.switch("--allow-untested-engine", "write to Snowflake, where this was tried only on an emulator")
@@ -161,17 +173,17 @@ and --undo only when it equals undo:DIGEST."""
 def _infer(commands: "Commands") -> Parser:
     example = "example:\n  integrity infer --database warehouse.duckdb > conventions.yml"
     summary = "find the Type 2 tables and print a conventions file for them"
-    parser = _command(commands, "infer", "gates:infer", "--database LOCATION", summary, _LOCATIONS, example)
-    flags = Flags(parser, "tables")
-    flags.value("--database", "LOCATION", "a database, or a file that holds one table", required=True)
+    parser = _command(commands, "infer", "reading:infer", "--database LOCATION", summary, _LOCATIONS, example)
+    flags = parser.flags("tables")
+    flags.input("--database", "LOCATION", "a database, or a file that holds one table", required=True)
     flags.values("--table", "NAME", "look only at this table")
-    flags.value("--dbt-manifest", "FILE", "read snapshots' settings from a dbt project's manifest.json")
+    flags.input("--dbt-manifest", "FILE", "read snapshots' settings from a dbt project's manifest.json")
     return parser
 
 
 def _report(commands: "Commands") -> Parser:
     note = "Several make one sign-off page. The exit code is 0 once they are shown, whatever their verdicts."
-    parser = _command(commands, "report", "gates:report", "FILE.json...", "show stored JSON reports", note)
+    parser = _command(commands, "report", "reading:report", "FILE.json...", "show stored JSON reports", note)
     parser.add_argument("files", metavar="FILE.json", nargs="+", type=filled, help="from --json-out or an operator")
     add_reports(parser, json=False)
     return parser
@@ -186,7 +198,7 @@ def _lab(parent: "Commands") -> None:
     simulate = _command(
         commands, "simulate", "lab:simulate", "", "write a source and a target that differ in known rows"
     )
-    flags = Flags(simulate, "data")
+    flags = simulate.flags("data")
     flags.value("--rows", "N", "rows in the source (default: 100,000)", count, default=100_000)
     flags.value("--rate", "SHARE", "the keys that each of five defects hits (default: 0.05%%)", share)
     flags.value("--seed", "N", "the same seed gives the same data (default: 0)", count)
@@ -209,7 +221,7 @@ def _lab(parent: "Commands") -> None:
 
 def _warehouse_command(commands: "Commands", name: str, summary: str) -> Flags:
     parser = _command(commands, name, f"lab:{name}", "", summary)
-    flags = Flags(parser, "warehouse")
+    flags = parser.flags("warehouse")
     flags.value("--database", "FILE", "its file (default: %(default)s)", default="integrity-lab/warehouse.duckdb")
     add_running(parser)
     return flags

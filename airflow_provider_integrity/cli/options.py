@@ -7,7 +7,8 @@ import re
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from ..model.errors import nearest, without_secrets
+from ..model.errors import nearest
+from .passwords import without_passwords
 
 EXIT_USAGE = 2
 
@@ -18,6 +19,9 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         # No abbreviations: a flag added later would change what one means.
         super().__init__(allow_abbrev=False, formatter_class=_Formatter, **options)
+
+    def flags(self, title: str) -> "Flags":
+        return Flags(self.add_argument_group(title))
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         self._words = list(args or [])
@@ -38,7 +42,17 @@ class Parser(argparse.ArgumentParser):
             hint = nearest(choice[1], choice[2].replace("'", "").split(", "))
             message = f"{message[: choice.start()]}{choice[1]!r} is not known. {hint}"
         ending = "" if message.endswith((".", "?")) else "."
-        self.exit(EXIT_USAGE, f"{self.prog}: {without_secrets(message)}{ending}\nSee `{self.prog} --help`.\n")
+        message = without_passwords(message, self._words)
+        self.exit(EXIT_USAGE, f"{self.prog}: {message}{ending}\nSee `{self.prog} --help`.\n")
+
+
+class _Once(argparse.Action):
+    """For an input. argparse would keep the last one, and the run would pass with the others unread."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None) -> None:
+        if getattr(namespace, self.dest) not in (None, values):
+            raise argparse.ArgumentError(self, "it was given twice, and takes one value")
+        setattr(namespace, self.dest, values)
 
 
 class _Formatter(argparse.RawDescriptionHelpFormatter):
@@ -86,18 +100,24 @@ def filled(text: str) -> str:
 
 
 def output(text: str) -> str:
-    return "-" if text == "/dev/stdout" else filled(text)
+    return "-" if text in ("/dev/stdout", "/dev/fd/1") else filled(text)
 
 
 class Flags:
     """A titled group of a command's flags."""
 
-    def __init__(self, parser: argparse.ArgumentParser, title: str, *, exclusive: bool = False) -> None:
-        group = parser.add_argument_group(title)
-        self._add = (group.add_mutually_exclusive_group() if exclusive else group).add_argument
+    def __init__(self, group: argparse._ArgumentGroup) -> None:
+        self._group, self._add = group, group.add_argument
+
+    def exclusive(self) -> "Flags":
+        """For those of the group's flags of which only one may be given."""
+        return Flags(self._group.add_mutually_exclusive_group())
 
     def value(self, flag: str, metavar: str, text: str, type: Callable[[str], Any] = filled, **options: Any) -> None:
         self._add(flag, metavar=metavar, help=text, type=type, **options)
+
+    def input(self, flag: str, metavar: str, text: str, *, required: bool = False) -> None:
+        self.value(flag, metavar, text, action=_Once, required=required)
 
     def values(self, flag: str, metavar: str, text: str) -> None:
         self.value(flag, metavar, f"{text}; may be repeated", action="append", default=[])
@@ -116,7 +136,7 @@ class Flags:
 
 
 def add_reports(parser: Parser, *, json: bool = True, top: bool = True) -> Flags:
-    flags = Flags(parser, "reports")
+    flags = parser.flags("reports")
     if json:
         flags.value("--json-out", "FILE", "write the JSON report; - is standard output", output)
     flags.value("--html-out", "FILE", "write a self-contained HTML report", output)
@@ -127,20 +147,20 @@ def add_reports(parser: Parser, *, json: bool = True, top: bool = True) -> Flags
 
 
 def add_baseline(parser: Parser) -> None:
-    flags = Flags(parser, "only what is new")
-    flags.value("--baseline", "FILE", "tell new findings from those known in this file")
+    flags = parser.flags("only what is new")
+    flags.input("--baseline", "FILE", "tell new findings from those known in this file")
     flags.switch("--only-new", "let the new findings alone decide the exit code")
     flags.switch("--update-baseline", "store this run's findings as the known ones")
 
 
 def add_running(parser: Parser) -> None:
-    limits = Flags(parser, "limits")
+    limits = parser.flags("limits")
     limits.setting("--memory-limit", "SIZE", "memory for DuckDB, such as 2GB")
     limits.setting("--threads", "N", "threads for DuckDB", whole_number(1))
     limits.setting("--temp-directory", "DIR", "where scratch files go")
     limits.setting("--timeout", "SECONDS", "cancel the run after this long", amount)
     limits.setting("--lock-wait", "SECONDS", "how long to wait for a lock (default: 30)", amount)
-    log = Flags(parser, "on standard error")
+    log = parser.flags("on standard error")
     log.switch("--show-sql", "print each query as it is sent")
     log.switch("--quiet", "show no progress")
     log.choice("--log-format", "FORMAT", "lines for people or programs", ("text", "json"), "text")

@@ -3,7 +3,7 @@
 import os
 import re
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 _INPUT_FLAGS = ("source", "target", "spec", "conventions", "database", "write_database", "baseline", "dbt_manifest")
 _FILE_IN_QUERY = re.compile(r"""['"]([^'"]+\.\w+)['"]""")
+_Renderer = Callable[[Sequence["Result"]], str | None]
+"""Gives a file's text, or None to leave the file as it is."""
 
 
 class Outputs:
@@ -31,7 +33,8 @@ class Outputs:
         self._console = console
         self._conventions: str | None = given.get("conventions")
         self._disclose = given.get("disclose", "values")
-        renderers = {"json_out": self._json, "html_out": self._html, "script_out": _script}
+        script = _script_carried_out if given.get("apply") or given.get("undo") else _script_planned
+        renderers: dict[str, _Renderer] = {"json_out": self._json, "html_out": self._html, "script_out": script}
         self._reports = [(given[flag], render) for flag, render in renderers.items() if given.get(flag)]
         self._differences: str | None = given.get("differences_out")
         self._new_baseline: str | None = args.baseline if given.get("update_baseline") else None
@@ -47,8 +50,12 @@ class Outputs:
         if len(set(map(real_path, files))) < len(files):
             raise RefusedError("Two outputs have the same path. Give each a file of its own.")
         for path, render in self._reports:
-            if not _is_stream(path):
-                self._write(path, render([unfinished]))
+            if _is_stream(path):
+                continue
+            if (text := render([unfinished])) is None:
+                _try_writing(path)
+            else:
+                self._write(path, text)
         for path in filter(None, (self._differences, self._new_baseline)):
             _try_writing(path)
 
@@ -89,7 +96,9 @@ class Outputs:
 
         return [result if self._disclose == "values" else disclosed(result, self._disclose) for result in results]
 
-    def _write(self, path: str, text: str) -> None:
+    def _write(self, path: str, text: str | None) -> None:
+        if text is None:
+            return
         if path == "-":
             self._console.pipe(text)
         else:
@@ -129,5 +138,11 @@ def _try_writing(path: str) -> None:
         raise _Tried("")
 
 
-def _script(results: Sequence["Result"]) -> str:
+def _script_planned(results: Sequence["Result"]) -> str:
+    """An earlier script must not pass for this plan's."""
     return getattr(results[0], "sql", None) or "-- This run made no script.\n"
+
+
+def _script_carried_out(results: Sequence["Result"]) -> str | None:
+    """The file may hold the script that was approved or applied, which cannot be made again once the rows change."""
+    return getattr(results[0], "sql", None) if getattr(results[0], "steps", None) else None

@@ -34,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(words: Sequence[str]) -> int:
     signals = Signals()
     with signals.caught():
-        from .running import run_command
+        from .dispatch import run_command
 
         return run_command(words, signals)
 

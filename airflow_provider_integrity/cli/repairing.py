@@ -7,9 +7,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..api.repairing import apply_repair, plan_repair, undo_repair
-from ..model.errors import RefusedError, without_secrets
+from ..model.errors import RefusedError
 from ..model.repair_result import NotApprovedError, RepairResult
 from .locations import resolve
+from .passwords import blanked
 from .run import Run
 
 INTERLOCK = "INTEGRITY_ALLOW_APPLY"
@@ -89,4 +90,4 @@ def command_line(args: Namespace, names: Iterable[str]) -> str:
         flag, given = "--" + name.replace("_", "-"), getattr(args, name)
         for value in filter(None, given if isinstance(given, list) else [given]):
             words += [flag] if value is True else [f"{flag}={value}"] if value.startswith("-") else [flag, value]
-    return shlex.join(map(without_secrets, words))
+    return shlex.join(map(blanked, words))

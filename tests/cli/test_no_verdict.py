@@ -61,7 +61,9 @@ def test_no_exception_passes_for_a_verdict(integrity, failing, error, message):
 
 def test_no_password_is_shown_even_in_a_traceback(integrity, failing):
     failing(ValueError("cannot log in with p@ss/word or p%40ss%2Fword"))
-    outcome = integrity(f"{CLEAN} --json-out - --traceback", "--source", "mysql://me:p%40ss%2Fword@127.0.0.1/shop")
+    outcome = integrity(
+        "reconcile --target copy.csv --json-out - --traceback --source", "mysql://me:p%40ss%2Fword@127.0.0.1/shop"
+    )
     assert "Traceback" in outcome.err
     assert "cannot log in with *** or ***" in outcome.err
     assert "word" not in outcome.out + outcome.err.replace("words", "")
@@ -70,12 +72,13 @@ def test_no_password_is_shown_even_in_a_traceback(integrity, failing):
 def test_words_that_may_quote_data_follow_disclose(integrity, failing):
     failing(ValueError("cannot read 'bob'"))
     assert "bob" in integrity(CLEAN).err
-    outcome = integrity(f"{CLEAN} --disclose keys --json-out -")
+    outcome = integrity(f"{CLEAN} --disclose keys --json-out - --traceback")
+    assert "in fail" in outcome.err
     assert "bob" not in outcome.out + outcome.err
 
 
 def test_a_message_cannot_drive_the_terminal(integrity):
-    assert "\x1b" not in integrity(CLEAN, "--source", "\x1b[2Jgone.csv").err
+    assert "\x1b" not in integrity("reconcile --target copy.csv --source", "\x1b[2Jgone.csv").err
 
 
 @pytest.mark.parametrize("flag", ["--json-out", "--html-out", "--differences-out"])

@@ -145,6 +145,12 @@ def test_a_closed_pipe(closed, code):
     assert "Traceback" not in (outcome[2] or "")
 
 
+def test_a_verdict_on_standard_output_stands_when_standard_error_is_full():
+    with Path("/dev/full").open("w") as full:
+        code, out, _ = finished(f"{CLEAN} --json-out - --quiet", stderr=full)
+    assert (code, json.loads(out)["verdict"]) == (0, "match")
+
+
 def test_twenty_gates_at_once_on_one_database():
     with duckdb.connect("shop.duckdb") as database:
         database.execute("CREATE TABLE people AS FROM 'source.csv'")

@@ -66,6 +66,28 @@ def test_plan_apply_and_undo(integrity, warehouse, follow):
     assert "had no effect" in undone.out
 
 
+def test_only_a_run_that_applies_a_script_replaces_the_earlier_one(integrity, warehouse, follow, monkeypatch):
+    plan, script = integrity(f"repair {warehouse} --out reviewed.sql"), Path("applied.sql")
+    reviewed = Path("reviewed.sql").read_text()
+    assert integrity(f"repair {warehouse} --apply --out reviewed.sql").code == 3
+    applied = follow(plan, "--out", script)
+    assert (Path("reviewed.sql").read_text(), script.read_text()) == (reviewed, reviewed)
+
+    retried = follow(plan, "--out", script, "--json-out", "-")
+    assert (retried.report["already_done"], script.read_text()) == (True, reviewed)
+    monkeypatch.delenv("INTEGRITY_ALLOW_APPLY")
+    nothing_left = integrity(f"repair {warehouse} --apply --out {script}")
+    assert (nothing_left.code, script.read_text()) == (0, reviewed)
+    assert (follow(applied, "--out", script).code, script.read_text()) == (0, reviewed)
+
+
+def test_a_script_that_cannot_be_written_stops_an_apply_before_it_writes(integrity, warehouse, follow):
+    before = rows()
+    outcome = follow(integrity(f"repair {warehouse}"), "--out", "source.csv/plan.sql")
+    assert (outcome.code, rows()) == (3, before)
+    assert "Cannot write source.csv/plan.sql" in outcome.err
+
+
 def test_the_printed_command_keeps_what_narrowed_the_plan(integrity, warehouse, follow):
     plan = integrity(f"repair {warehouse} --only current_flag_mismatch --undo-schema kept", "--actor", "Ann O'Neil")
     applied = follow(plan, "--json-out", "-")
@@ -101,7 +123,7 @@ def test_a_failure_after_the_commit_says_that_the_repair_was_applied(integrity, 
 
 def test_the_printed_command_is_quoted_and_has_no_password():
     args = Namespace(
-        database="postgresql://me:hunter2@127.0.0.1/shop", only=["-odd", "a b"], close_gaps=True, actor=None
+        database="postgresql://me:correct horse@127.0.0.1/shop", only=["-odd", "a b"], close_gaps=True, actor=None
     )
     assert command_line(args, vars(args)) == (
         "integrity repair --database 'postgresql://me:***@127.0.0.1/shop' --only=-odd --only 'a b' --close-gaps"

@@ -60,6 +60,8 @@ def test_no_command_lists_the_commands(integrity, line, listed):
         (f"{PAIR} --timeout soon", "not a number"),
         (f"{PAIR} --spec=", "the value is empty"),
         (f"{PAIR} --source-table t --source-query q", "not allowed with"),
+        (f"{PAIR} --target changed.csv", "--target: it was given twice"),
+        ("audit --conventions a.yml --conventions b.yml", "--conventions: it was given twice"),
         (f"{PAIR} --only-new", "--only-new needs --baseline"),
         (f"{PAIR} --update-baseline", "--update-baseline needs --baseline"),
         (f"{PAIR} --json-out - --html-out -", "cannot both write to standard output"),
@@ -77,8 +79,9 @@ def test_a_wrong_command_line(integrity, line, message):
     assert message in outcome.err
 
 
-def test_a_wrong_command_line_shows_no_password(integrity):
-    outcome = integrity(f"{PAIR} postgresql://me:hunter2@127.0.0.1/shop")
+@pytest.mark.parametrize("password", ["hunter2", "correct horse", "a \\"])
+def test_a_wrong_command_line_shows_no_password(integrity, password):
+    outcome = integrity(PAIR, f"postgresql://me:{password}@127.0.0.1/shop")
     assert outcome.code == 2
     assert "me:***@" in outcome.err
 

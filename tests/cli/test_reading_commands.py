@@ -27,7 +27,7 @@ def test_a_divergence_in_every_report(integrity):
     assert sorted(path.name for path in Path("out").iterdir()) == ["keys.csv", "r.html", "r.json"]
 
 
-@pytest.mark.parametrize("output", ["-", "/dev/stdout"])
+@pytest.mark.parametrize("output", ["-", "/dev/stdout", "/dev/fd/1"])
 def test_standard_output_holds_only_the_json(integrity, output):
     outcome = integrity(f"{CHANGED} --json-out {output} --show-sql --max-keys 0 --run-id nightly-7")
     assert outcome.code == 1

@@ -1,18 +1,15 @@
 """Run a command so that it exits with 0 or 1 only on a verdict."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
-from urllib.parse import unquote
 
-from ..model.errors import IntegrityError, TransientError, without_secrets
+from ..model.errors import IntegrityError, TransientError
 from .grammar import parse
+from .passwords import without_passwords
 from .process import EXIT_NO_VERDICT
 from .run import Run
 from .signals import Signals
-
-_URL_PASSWORD = re.compile(r"://[^/:]*:(.{4,})@", re.DOTALL)
 
 
 def run_command(words: Sequence[str], signals: Signals) -> int:
@@ -55,22 +52,17 @@ def _explained(error: BaseException, signal: str | None) -> IntegrityError:
 
 
 def _give_up(run: Run, error: IntegrityError, cause: BaseException, words: Sequence[str]) -> None:
-    message = _without_passwords(f"{run.already_done} {error.message}".strip(), words)
-    detail = _without_passwords(error.detail, words) if run.disclose == "values" else ""
+    message = without_passwords(f"{run.already_done} {error.message}".strip(), words)
+    shows_data = run.disclose == "values"
+    detail = without_passwords(error.detail, words) if shows_data else ""
     if run.args.traceback:
         import traceback
 
-        text = _without_passwords("".join(traceback.format_exception(cause)).rstrip(), words)
+        # The exception's own words are the detail again.
+        lines = traceback.format_exception(cause) if shows_data else traceback.format_tb(cause.__traceback__)
+        text = without_passwords("".join(lines).rstrip(), words)
         run.console.event("traceback", text, traceback=text)
     said = f"{message} {detail}".strip()
     run.console.event("error", f"error: {said}", message=said, retryable=error.retryable)
     with suppress(Exception):
         run.outputs.write_error(run.error_report(message, detail, retryable=error.retryable))
-
-
-def _without_passwords(text: str, words: Sequence[str]) -> str:
-    """A driver may quote a password from the command line outside of its URL."""
-    for password in (found[1] for found in map(_URL_PASSWORD.search, words) if found):
-        for spelling in (password, unquote(password)):
-            text = re.sub(rf"(?<!\w){re.escape(spelling)}(?!\w)", "***", text)
-    return without_secrets(text)
