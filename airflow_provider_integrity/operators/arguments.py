@@ -16,7 +16,8 @@ from ..model.locations import Side
 
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "none": False, "": False}
 _NAMED = (str, os.PathLike, ObjectStoragePath)
-_URL_LOGIN = re.compile(r"://([^/:\s]*:(\S+))@")
+# People paste passwords unescaped, so a login runs to the last @, whatever it holds.
+_URL_LOGIN = re.compile(r"://([^/:\s]*:(.+))@")
 _URL_SECRET = re.compile(r"(?i)[?&]((?:password|passwd|pwd|secret|token|private_key)\w*=([^&\s]+))")
 
 
@@ -28,10 +29,14 @@ def as_flag(name: str, value: object) -> bool:
         raise InputError(f"{name} must be true or false, not {value!r}.") from None
 
 
+def unless_blank(value: Any) -> Any:
+    """None for a template that rendered to nothing, or to `None`."""
+    return None if isinstance(value, str) and value.strip() in ("", "None") else value
+
+
 def as_text(value: object) -> str | None:
-    """None for a template that rendered to nothing."""
-    text = str(value).strip()
-    return None if text in ("", "None") else text
+    text: str | None = unless_blank(str(value).strip())
+    return text
 
 
 def as_names(value: str | Iterable[str] | None) -> list[str]:
@@ -46,10 +51,21 @@ def one_of(name: str, value: Any, choices: Iterable[str]) -> Any:
     return value
 
 
-def first_name(*locations: object) -> str:
+def true_or_false(name: str, value: object) -> bool:
+    """For an argument that is no template, where None or the text `False` must not pass for an answer."""
+    if not isinstance(value, bool):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+    return value
+
+
+def shown_name(*locations: object) -> str:
     """The first of them that has a name to show."""
     named = (location.table or location.location if isinstance(location, Side) else location for location in locations)
-    return without_secrets(next((str(name) for name in named if isinstance(name, _NAMED)), ""))
+    return without_secrets(without_login(next((str(name) for name in named if isinstance(name, _NAMED)), "")))
+
+
+def without_login(url: str) -> str:
+    return _URL_LOGIN.sub("://", url)
 
 
 def location_or_connection(location: Any, conn_id: str | None) -> Any:

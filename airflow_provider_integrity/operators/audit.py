@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from .arguments import as_text, find_document, first_name, location_or_connection
+from .arguments import as_text, find_document, location_or_connection, shown_name
 from .check import CheckOperator
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ class Scd2AuditOperator(CheckOperator):
 
     @property
     def subject(self) -> str:
-        return first_name(self.conventions, self.conn_id, self.database)
+        return shown_name(self.conventions, self.conn_id, self.database)
 
     def check(self, context: Context, **options: Any) -> AuditResult:
         from ..api.auditing import audit

@@ -3,11 +3,18 @@
 from __future__ import annotations
 
 import threading
+import traceback
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from airflow.providers.common.compat.sdk import AirflowFailException, AirflowTaskTimeout, conf
+from airflow.providers.common.compat.sdk import (
+    AirflowFailException,
+    AirflowTaskTimeout,
+    DownstreamTasksSkipped,
+    conf,
+    redact,
+)
 from airflow.sdk import BaseOperator
 
 from ..model.errors import InputError, IntegrityError, TransientError
@@ -21,7 +28,7 @@ if TYPE_CHECKING:
 
     from .publisher import Publisher
 
-_LEVELS = ("counts", "keys", "values")
+_LEVELS = ("counts", "keys", "values")  # as in report/, which is too slow to import while a DAG is parsed
 
 
 class IntegrityOperator(BaseOperator):
@@ -75,14 +82,24 @@ class IntegrityOperator(BaseOperator):
         try:
             publisher.prepare()
             return self.perform(context, publisher)
+        except (AirflowFailException, DownstreamTasksSkipped):  # how a task acts on a result that it has published
+            raise
+        except AirflowTaskTimeout as stop:
+            publisher.publish_error(TransientError(_with_notes("The task passed its execution_timeout.", stop)))
+            raise
         except IntegrityError as error:
             failure = error
-        except AirflowTaskTimeout:
-            publisher.publish_error(TransientError("The task passed its execution_timeout."))
-            raise
+        except Exception as error:
+            failure = self._unexpected(error)
         # Outside the handler, so that the error's detail, which may quote data, is not logged as the cause.
-        publisher.publish_error(failure)
-        raise (TransientError if failure.retryable else AirflowFailException)(failure.message)
+        message = publisher.publish_error(failure)
+        raise (TransientError if failure.retryable else AirflowFailException)(message)
+
+    def _unexpected(self, error: Exception) -> IntegrityError:
+        """Its own words may quote data or a password, so the log gets only where it came from."""
+        self.log.error("Traceback:\n%s", "".join(traceback.format_tb(error.__traceback__)).rstrip())
+        message = f"Unexpected {type(error).__name__}. The log has its traceback, and the full report its words."
+        return TransientError(_with_notes(message, error), detail=f"It said: {redact(str(error))}")
 
     def on_kill(self) -> None:
         if self._cancel is not None:
@@ -116,5 +133,10 @@ class IntegrityOperator(BaseOperator):
             value = conf.get("integrity", setting or name, fallback=None) or None
         try:
             return None if value is None else kind(value)
-        except ValueError:
+        except (TypeError, ValueError):
             raise InputError(f"{setting or name} must be a number, not {value!r}.") from None
+
+
+def _with_notes(message: str, error: BaseException) -> str:
+    """A repair notes on whatever stops it that its commit had begun."""
+    return " ".join([message, *getattr(error, "__notes__", ())])

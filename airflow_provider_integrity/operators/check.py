@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..hooks import resolve_location
 from ..model.errors import InputError
-from .arguments import as_flag
+from .arguments import as_flag, unless_blank
 from .gate import GateOperator
 
 if TYPE_CHECKING:
@@ -51,12 +51,14 @@ class CheckOperator(GateOperator):
     def judge(self, context: Context, publisher: Publisher) -> dict[str, Any]:
         publisher.subject = self.subject
         only_new, update = as_flag("only_new", self.only_new), as_flag("update_baseline", self.update_baseline)
-        if (only_new or update) and not self.baseline:
+        baseline = resolve_location(unless_blank(self.baseline))
+        if (only_new or update) and baseline is None:
             raise InputError("only_new and update_baseline need a baseline. Give the path of its file.")
-        baseline = resolve_location(self.baseline or None)
         result = self._result = self.check(
             context, baseline=baseline, update_baseline=update, settings=self.settings(context)
         )
+        if update:
+            publisher.already_done = "The baseline was updated, but the task then failed."
         if only_new and result.baseline and result.baseline.verdict != result.verdict:
             return publisher.publish(result, result.baseline.verdict, "MATCH on what is new. With what is known, ")
         return publisher.publish(result, result.verdict)

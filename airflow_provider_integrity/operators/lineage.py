@@ -13,6 +13,7 @@ from ..hooks import IntegrityHook
 from ..model.audit_result import AuditResult
 from ..model.locations import Side, StoredFiles
 from ..model.reconcile_result import ReconcileResult
+from .arguments import without_login
 
 Name = tuple[str, str]
 """A dataset's namespace and name."""
@@ -79,7 +80,7 @@ def _hook_place(hook: IntegrityHook) -> tuple[str, list[str | None]]:
 
 
 def _place(location: str) -> tuple[str, list[str | None]]:
-    url = urlsplit(location)
+    url = urlsplit(without_login(location))
     if not url.netloc:
         kind = "sqlite" if "sqlite" in (url.scheme or Path(location).suffix) else "duckdb"
         return f"{kind}://{Path(url.path).absolute()}", []

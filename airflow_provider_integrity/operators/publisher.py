@@ -7,6 +7,7 @@ from ..model.errors import IntegrityError
 from ..model.result import ErrorResult, Result
 from ..plugin.archive import OUTCOME_KEY, RunArchive, write_report
 from ..plugin.link import is_mapped, report_url
+from .arguments import unless_blank
 from .base import IntegrityOperator
 
 
@@ -20,12 +21,14 @@ class Publisher:
         self.outcome: dict[str, Any] = {}
         self.subject = ""
         """What the task checks, in a word that a summary can list."""
+        self.already_done = ""
+        """A change that a later error does not take back. The error's message starts with it."""
 
     def prepare(self) -> None:
         """Fail now, and not after the scan, if there is nowhere to put the report."""
         setting = "max_mapped_xcom_bytes" if is_mapped(self.ti) else "max_xcom_bytes"
         self.max_bytes = self.operator.option("max_xcom_bytes", int, setting) or self.max_bytes
-        self.path = self.archive.prepare(self.operator.report_dir, self.ti)
+        self.path = self.archive.prepare(unless_blank(self.operator.report_dir), self.ti)
 
     def publish(self, result: Result, verdict: str | None = None, preface: str = "") -> dict[str, Any]:
         """Returns the XCom value. The task acts on `verdict`; if that is not the result's own, `preface` says why."""
@@ -34,8 +37,10 @@ class Publisher:
         self.store(report.render_json(result), [result], headline)
         return self.push(self._payload(result), verdict, headline)
 
-    def publish_error(self, error: IntegrityError) -> None:
-        result = ErrorResult(message=error.message, detail=error.detail, retryable=error.retryable)
+    def publish_error(self, error: IntegrityError) -> str:
+        """Returns the message that the task fails with."""
+        message = f"{self.already_done} {error.message}".strip()
+        result = ErrorResult(message=message, detail=error.detail, retryable=error.retryable)
         headline = report.headline(result)
         self.log(self._text(result), good=False)
         try:
@@ -43,6 +48,7 @@ class Publisher:
         except IntegrityError as second:
             self.log(second.message, good=False)
         self.push(self._payload(result), None, headline)
+        return message
 
     def log(self, text: str, *, good: bool) -> None:
         (self.operator.log.info if good else self.operator.log.warning)("%s", text.strip())

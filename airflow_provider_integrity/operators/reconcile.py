@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..hooks import resolve_location
-from ..model.errors import InputError
 from ..model.locations import Side
-from ..model.storage import read_bytes
-from .arguments import find_document, first_name, location_or_connection
+from .arguments import find_document, location_or_connection, shown_name, unless_blank
 from .check import CheckOperator
+from .templates import load_rendered_spec, refuse_unrendered
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -77,7 +73,7 @@ class ReconcileOperator(CheckOperator):
 
     @property
     def subject(self) -> str:
-        return first_name(self.target_table, self.source_table, self.target, self.source)
+        return shown_name(self.target_table, self.source_table, self.target, self.source)
 
     def check(self, context: Context, **options: Any) -> ReconcileResult:
         from ..api.reconciling import reconcile
@@ -86,34 +82,19 @@ class ReconcileOperator(CheckOperator):
             _side(self.source, self.source_conn_id, self.source_table, self.source_query),
             _side(self.target, self.target_conn_id, self.target_table, self.target_query),
         ]
+        spec = load_rendered_spec(self, find_document(unless_blank(self.spec), self.dag), context)
+        for name, value in {"source_query": source.query, "target_query": target.query, "spec": spec}.items():
+            refuse_unrendered(name, value, context)
         return reconcile(
             source,
             target,
-            self._rendered_spec(context),
-            key=self.key,
+            spec,
+            key=unless_blank(self.key),
             max_keys=self.max_keys,
             max_rows_moved=self.max_rows_moved,
-            differences_out=resolve_location(self.differences_out),
+            differences_out=resolve_location(unless_blank(self.differences_out)),
             **options,
         )
-
-    def _rendered_spec(self, context: Context) -> Any:
-        """A spec file is a template too. Left as it is, a filter on `{{ ds }}` could select nothing, and match."""
-        from jinja2 import TemplateError
-
-        from ..model.spec import load_spec
-
-        spec = find_document(self.spec, self.dag)
-        if not (isinstance(spec, Path) and spec.is_file() and b"{{" in (content := read_bytes(spec))):
-            return spec
-        try:
-            rendered = self.render_template(content.decode("utf-8-sig") + "\n", context)
-        except (TemplateError, UnicodeDecodeError) as error:
-            raise InputError(f"Cannot render the templates in the spec {spec}: {error}.") from None
-        with TemporaryDirectory(prefix="integrity-rendered-") as folder:
-            copy = Path(folder, spec.name)
-            copy.write_text(rendered if isinstance(rendered, str) else json.dumps(rendered), encoding="utf-8")
-            return load_spec(copy)
 
     def lineage_inputs(self, result: ReconcileResult) -> list[Any]:
         from .lineage import reconciled_datasets

@@ -97,7 +97,7 @@ class RepairPlanOperator(IntegrityOperator):
             "settings": self.settings(context),
         }
         if undo:
-            return publisher.publish(self._undo(context, undo, common))
+            return self._undo(context, publisher, undo, common)
         scope: dict[str, Any] = {
             "only": as_names(self.only),
             "exclude": as_names(self.exclude),
@@ -130,10 +130,9 @@ class RepairPlanOperator(IntegrityOperator):
                 f"Refused: the Variable {self.interlock_variable} does not hold this plan's digest."
                 f" Nothing was changed. To approve the plan: {self._interlock.command(refusal.plan.digest)}"
             ) from None
-        self._disarm(result.digest)
-        return publisher.publish(result)
+        return self._finish(publisher, result, result.digest)
 
-    def _undo(self, context: Context, digest: str, options: dict[str, Any]) -> RepairResult:
+    def _undo(self, context: Context, publisher: Publisher, digest: str, options: dict[str, Any]) -> dict[str, Any]:
         from ..api.repairing import undo_repair
 
         authority, approval = self._authority(context), f"undo:{digest.lower()}"
@@ -141,8 +140,7 @@ class RepairPlanOperator(IntegrityOperator):
             raise RefusedError(f"The undo is not approved. To approve it: {self._interlock.command(approval)}")
         skip_changed = as_flag("skip_changed", self.skip_changed)
         result = undo_repair(digest, **options, **authority, skip_changed=skip_changed)
-        self._disarm(approval)
-        return result
+        return self._finish(publisher, result, approval)
 
     def _authority(self, context: Context) -> dict[str, Any]:
         """Who writes, through which connection, and on what approval."""
@@ -155,12 +153,18 @@ class RepairPlanOperator(IntegrityOperator):
             "actor": f"{user} in {run.dag_id}/{run.run_id}",
         }
 
-    def _disarm(self, approval: str) -> None:
+    def _finish(self, publisher: Publisher, result: RepairResult, approval: str) -> dict[str, Any]:
+        """The approval is cleared last: a retry needs it to find the repair on record, and report that."""
+        if result.applied or result.undone:
+            done = "undone" if result.undone else "applied"
+            publisher.already_done = f"Repair {result.digest} was {done}, but the task then failed."
+        payload = publisher.publish(result)
         if not self._interlock.clear(approval):
             self.log.warning(
                 "The Variable %s could not be cleared: remove it where it is set. Its digest is good only once.",
                 self.interlock_variable,
             )
+        return payload
 
     @property
     def _interlock(self) -> Interlock:

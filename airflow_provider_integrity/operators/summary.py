@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from .. import __version__
 from ..model.errors import InputError
 from .gate import GateOperator
+from .instances import instance_states
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -20,16 +21,16 @@ _LINES_IN_LOG = 50
 
 
 class IntegritySummaryOperator(GateOperator):
-    """Sum up the gates directly upstream. It is a match only if every one of them ran and matched."""
+    """Sum up the gates directly upstream. It is a match only if each matched, and every other task there succeeded."""
 
     def __init__(self, *, trigger_rule: str = "all_done", **kwargs: Any) -> None:
         super().__init__(trigger_rule=trigger_rule, **kwargs)
 
     def judge(self, context: Context, publisher: Publisher) -> dict[str, Any]:
-        gates = sorted(task.task_id for task in self.upstream_list if _is_gate(task))
-        if not gates:
+        if not any(map(_is_gate, self.upstream_list)):
             raise InputError(f"{self.task_id!r} has no gate to sum up. Put it directly after the gates.")
-        tables = [table for gate in gates for table in _tables(context["ti"], gate)]
+        upstream = sorted(self.upstream_list, key=lambda task: task.task_id)
+        tables = [table for task in upstream for table in self._tables(context["ti"], task)]
         problems = [table for table in tables if table["verdict"] != "match"]
         counts = Counter(table["verdict"] or "no_verdict" for table in tables)
         totals = {name: counts[name] for name in ("match", "divergent", "no_verdict")}
@@ -46,34 +47,32 @@ class IntegritySummaryOperator(GateOperator):
         publisher.store(document, publisher.archive.read_tables(tables), headline)
         return publisher.push(capped(summary, problems, publisher.max_bytes), verdict, headline)
 
+    def _tables(self, ti: Any, task: Any) -> list[Table]:
+        """One entry for each instance of a gate, outcome or not, and for each of another task that did not succeed."""
+        from ..plugin.archive import OUTCOME_KEY
+
+        states = instance_states(ti, task.task_id) or {-1: None}
+        group = self.get_closest_mapped_task_group()
+        if group is not None and group is task.get_closest_mapped_task_group():
+            states = {ti.map_index: states.get(ti.map_index)}
+        if _is_gate(task):
+            pulled = ti.xcom_pull(task_ids=[task.task_id], key=OUTCOME_KEY) or []
+            outcomes = {outcome["map_index"]: outcome for outcome in pulled if outcome}
+        else:
+            states, outcomes = {index: state for index, state in states.items() if state != "success"}, {}
+        return [_table(task.task_id, index, states[index], outcomes.get(index, {})) for index in sorted(states)]
+
 
 def _is_gate(task: Any) -> bool:
     kind = task.operator_class
     return isinstance(kind, type) and issubclass(kind, GateOperator)
 
 
-def _tables(ti: Any, gate: str) -> list[Table]:
-    """One entry for each instance of the gate, whether or not it left an outcome."""
-    from ..plugin.archive import OUTCOME_KEY
-
-    pulled = ti.xcom_pull(task_ids=[gate], key=OUTCOME_KEY) or []
-    outcomes = {outcome["map_index"]: outcome for outcome in pulled if outcome}
-    states = ti.get_task_states(dag_id=ti.dag_id, task_ids=[gate], run_ids=[ti.run_id]).get(ti.run_id, {})
-    by_index = {
-        -1 if name == gate else int(name.rpartition("_")[2]): state
-        for name, state in states.items()
-        if state != "removed"
-    }
-    return [
-        _table(gate, index, state, outcomes.get(index, {})) for index, state in sorted((by_index or {-1: None}).items())
-    ]
-
-
-def _table(gate: str, index: int, state: str | None, outcome: dict[str, Any]) -> Table:
+def _table(task_id: str, index: int, state: str | None, outcome: dict[str, Any]) -> Table:
     # An outcome outlives a cleared task, so it counts only beside a state that it could have led to.
     verdict = outcome.get("verdict")
     stands = bool(outcome) and (state == "success" or (state == "failed" and verdict != "match"))
-    task = gate if index < 0 else f"{gate}[{index}]"
+    task = task_id if index < 0 else f"{task_id}[{index}]"
     return {
         "name": f"{outcome['subject']} ({task})" if outcome.get("subject") else task,
         "verdict": verdict if stands else None,

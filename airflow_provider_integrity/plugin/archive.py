@@ -37,7 +37,7 @@ class RunArchive:
         mapped = f"/map_index={ti.map_index}" if is_mapped(ti) else ""
         folder = f"{self._folder}/task_id={_segment(ti.task_id)}{mapped}"
         if "://" in root:
-            resolve_location(root)
+            _location(root)
         else:
             root = str(Path(root).expanduser().absolute())
             _make_private(Path(root, folder))
@@ -49,21 +49,21 @@ class RunArchive:
         try:
             document = json.loads(read_bytes(location))
             tables = document["tables"] if document["kind"] == "summary" and document["format"] == 1 else None
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, RecursionError):
             raise InputError(f"{path} is not a report.") from None
-        return [report.load_report(location)] if tables is None else self.read_tables(tables)
+        return [report.parse_report(document, path)] if tables is None else self.read_tables(tables)
 
     def read_tables(self, tables: list[dict[str, Any]]) -> list[Result]:
         """A table that has no verdict, or whose report is out of reach, stands as an error."""
-        return [self._read_table(table) for table in tables]
+        return [result for table in tables for result in self._read_table(table)]
 
-    def _read_table(self, table: dict[str, Any]) -> Result:
+    def _read_table(self, table: dict[str, Any]) -> list[Result]:
         if table["verdict"] is None:
-            return ErrorResult(message=f"{table['name']}: {table['headline']}")
+            return [ErrorResult(message=f"{table['name']}: {table['headline']}")]
         try:
-            return report.load_report(self._own(table["report_path"]))
+            return self.read(table["report_path"])
         except IntegrityError as error:
-            return ErrorResult(message=f"{table['name']} ended as {table['verdict']}. {error.message}")
+            return [ErrorResult(message=f"{table['name']} ended as {table['verdict']}. {error.message}")]
 
     def _own(self, path: str) -> Any:
         """Paths come from XCom, which users can edit, so one is followed only into this run's own folder."""
@@ -71,7 +71,7 @@ class RunArchive:
         _, found, rest = real.rpartition(f"/{self._folder}/")
         if not found or not _REPORT_NAME.fullmatch(rest):
             raise RefusedError("That path is outside this run's reports.")
-        return resolve_location(real)
+        return _location(real)
 
     @property
     def _folder(self) -> str:
@@ -81,11 +81,19 @@ class RunArchive:
 def write_report(json_path: str, suffix: str, text: str) -> str:
     """Write the report, or another form of it beside it. Returns that file's path."""
     path = json_path.removesuffix(".json") + suffix
-    write_atomically(resolve_location(path), text.encode())
+    write_atomically(_location(path), text.encode())
     with suppress(OSError):  # some shared volumes have no modes
         if "://" not in path:
             Path(path).chmod(0o600)
     return path
+
+
+def _location(path: str) -> Any:
+    """Any other URL might hold a password, which XCom would show, or send the API server to any host."""
+    location = resolve_location(path)
+    if isinstance(location, str) and "://" in location:
+        raise InputError(f"{path} is no folder or object store that Airflow knows. Set report_dir to one.")
+    return location
 
 
 def _default_root() -> Path:

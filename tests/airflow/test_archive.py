@@ -36,6 +36,14 @@ def test_a_run_reads_no_other_dags_report_by_name_by_climbing_or_by_a_link(tmp_p
     assert listed[0].message == "t ended as match. That path is outside this run's reports."
 
 
+def test_reports_are_kept_only_where_airflow_has_a_file_system(closed_port):
+    root = f"ftp://ann:hunter2@127.0.0.1:{closed_port}"
+    with pytest.raises(InputError, match=r"ftp://ann:\*\*\*@.* is no folder or object store"):
+        store(root)
+    with pytest.raises(InputError, match="is no folder or object store"):
+        RunArchive("orders", "run").read(f"{root}/dag_id=orders/run_id=run/task_id=gate/attempt=1.json")
+
+
 def test_a_file_that_is_no_report_is_not_shown(tmp_path):
     archive, path = store(tmp_path)
     (tmp_path / path).write_text("[core]")

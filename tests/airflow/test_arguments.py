@@ -4,7 +4,7 @@ from airflow_provider_integrity.hooks import IntegrityHook
 from airflow_provider_integrity.model.errors import InputError
 from airflow_provider_integrity.operators import ReconcileOperator, RepairPlanOperator, Scd2AuditOperator
 from airflow_provider_integrity.operators.arguments import as_flag, as_names, find_document
-from tests.support.airflow_runs import alone, new_dag
+from tests.support.airflow_runs import BRANCHES, alone, new_dag
 
 FILES = {"source": "a.csv", "target": "b.csv"}
 
@@ -14,6 +14,10 @@ FILES = {"source": "a.csv", "target": "b.csv"}
     [
         (ReconcileOperator, FILES | {"follow_task_ids_if_match": "publish"}, "or neither"),
         (Scd2AuditOperator, {"conventions": "c.yml", "follow_task_ids_if_divergent": []}, "or neither"),
+        (ReconcileOperator, FILES | BRANCHES | {"follow_task_ids_if_divergent": ""}, "a task's id, or a list"),
+        (ReconcileOperator, FILES | BRANCHES | {"follow_task_ids_if_match": [print]}, "a task's id, or a list"),
+        (ReconcileOperator, FILES | {"fail_on_divergence": None}, "fail_on_divergence must be True or False"),
+        (ReconcileOperator, FILES | {"outlets_on_match_only": "{{ params.strict }}"}, "must be True or False"),
         (ReconcileOperator, {"source": "a.csv"}, "either target or target_conn_id"),
         (ReconcileOperator, FILES | {"source_conn_id": "w"}, "either source or source_conn_id"),
         (ReconcileOperator, FILES | {"source_table": "t", "source_query": "SELECT 1"}, "not both"),
@@ -59,11 +63,13 @@ def test_a_document_is_sought_beside_the_dag_then_on_its_search_path_then_here(t
     [
         ("postgresql://ann:{{ 'hunter' ~ 22 }}@127.0.0.1:PORT/db", "hunter22"),
         ("postgresql://ann:q7!@127.0.0.1:PORT/db", "q7!"),
+        ("postgresql://ann:correct horse@127.0.0.1:PORT/db", "horse"),
         ("postgresql://127.0.0.1:PORT/db?password=open-sesame", "open-sesame"),
     ],
 )
 def test_a_password_in_a_url_reaches_no_log_field_or_xcom(run, closed_port, url, password):
-    done = run(alone(ReconcileOperator, source=url.replace("PORT", str(closed_port)), source_table="t", target="b.csv"))
+    url = url.replace("PORT", str(closed_port))
+    done = run(alone(ReconcileOperator, source=url, source_query="SELECT 1", target=url, target_query="SELECT 1"))
 
     assert done.xcom()["kind"] == "error"
     assert f"127.0.0.1:{closed_port}" in done.rendered()["source"]

@@ -13,8 +13,9 @@ from pathlib import Path
 
 import pytest
 from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.sdk import Asset, TaskGroup
+from airflow.sdk import Asset, TaskGroup, task
 
+from airflow_provider_integrity.api import reconciling
 from airflow_provider_integrity.hooks import IntegrityHook
 from airflow_provider_integrity.operators import ReconcileOperator, Scd2AuditOperator
 from tests.support.airflow_data import CONVENTIONS, SECRET_CELL, SECRET_KEY, damage_history, execute
@@ -108,6 +109,31 @@ def test_a_mistyped_branch_fails_even_when_it_is_not_taken(run, orders):
     assert "Did you mean 'quarantine'?" in done.xcom()["message"]
 
 
+def test_a_branch_that_airflow_would_skip_is_refused(run, orders):
+    with new_dag() as dag:
+        gate = ReconcileOperator(task_id="gate", **orders("damaged"), **BRANCHES)
+        gate >> EmptyOperator(task_id="publish")
+        gate >> EmptyOperator(task_id="alert") >> EmptyOperator(task_id="quarantine")
+    done = run(dag)
+
+    assert done.states["gate"] == "failed"
+    assert "'quarantine', which is not directly downstream" in done.xcom()["message"]
+
+
+def test_a_mapped_task_on_the_other_branch_is_skipped(run, orders):
+    with new_dag() as dag:
+        publish = task(lambda region: region, task_id="publish").expand(region=["east", "west"])
+        quarantine = task(lambda region: region, task_id="quarantine").expand(region=["east"])
+        ReconcileOperator(task_id="gate", **orders("damaged"), **BRANCHES) >> [publish, quarantine]
+
+    assert run(dag).states == {
+        "gate": "success",
+        "publish[0]": "skipped",
+        "publish[1]": "skipped",
+        "quarantine[0]": "success",
+    }
+
+
 @pytest.mark.parametrize(("level", "shown"), [("counts", []), ("values", [SECRET_KEY, SECRET_CELL])])
 def test_disclosure_limits_xcom_and_the_log_but_not_the_stored_report(run, orders, tmp_path, level, shown):
     folder = tmp_path / "reports" / "deep"
@@ -128,6 +154,22 @@ def test_an_engines_own_words_stay_out_of_the_log_and_xcom(run, orders):
     assert done.states == {"gate": "failed"}
     assert SECRET_KEY in Path(done.outcome()["report_path"]).read_text()
     assert SECRET_KEY not in done.log + json.dumps([done.xcom(), done.outcome()])
+
+
+def test_an_unexpected_error_is_reported_without_its_words(run, orders, connect, warehouse, monkeypatch):
+    def fail(*_, **__):
+        raise ValueError(f"cannot read {SECRET_CELL} with {password}")
+
+    password = "sesame-5521"
+    connect("warehouse", conn_type="duckdb", host=str(warehouse), password=password)
+    monkeypatch.setattr(reconciling, "reconcile", fail)
+    done = run(gated(ReconcileOperator, **orders("copy"), **BRANCHES))
+
+    assert done.states == {"gate": "failed", "publish": "upstream_failed", "quarantine": "upstream_failed"}
+    assert done.xcom()["message"].startswith("Unexpected ValueError")
+    assert SECRET_CELL not in done.log + json.dumps([done.xcom(), done.outcome()])
+    assert "in fail" in done.log
+    assert f"cannot read {SECRET_CELL} with ***" in Path(done.outcome()["report_path"]).read_text()
 
 
 def test_xcom_is_capped_and_the_totals_are_not(run, orders):
@@ -185,6 +227,51 @@ def test_an_undefined_name_in_a_spec_file_is_bad_input(run, orders, tmp_path):
 
     assert (done.states["gate"], done.tries["gate"]) == ("failed", 1)
     assert "'dss' is undefined" in done.xcom()["message"]
+
+
+@pytest.mark.parametrize("given_in", ["a param", "a task's output", "a UTF-16 file"])
+def test_a_template_that_airflow_did_not_render_is_no_match(run, orders, tmp_path, given_in):
+    where = "note = '{{ run_id }}'"
+    arguments = orders("damaged")
+    with new_dag(params={"where": where}) as dag:
+        if given_in == "a param":
+            for side in ("source", "target"):
+                arguments[f"{side}_query"] = f"FROM {arguments.pop(f'{side}_table')} WHERE {{{{ params.where }}}}"
+        elif given_in == "a task's output":
+            arguments["spec"] = task(lambda: {"where": where}, task_id="spec")()
+        else:
+            arguments["spec"] = tmp_path / "orders.yml"
+            arguments["spec"].write_text(f"where: {where}", encoding="utf-16")
+    done = run(alone(ReconcileOperator, dag=dag, **arguments))
+
+    assert done.states["gate"] == "failed"
+    assert "{{ run_id ... }}, which was not rendered" in done.xcom()["message"]
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        "note = '{% if params.last %}z{% endif %}'",
+        "note NOT LIKE '{%'",
+        "note <> '{% raw %}{{a,b},{{name}}{% endraw %}'",
+    ],
+)
+def test_braces_in_a_spec_file_are_a_template_only_where_they_are_meant_as_one(run, orders, tmp_path, where):
+    (tmp_path / "orders.yml").write_text(f"where: {where}")
+    dag = new_dag(params={"last": True})
+
+    done = run(alone(ReconcileOperator, dag=dag, **orders("damaged"), spec=tmp_path / "orders.yml"))
+
+    assert done.xcom()["verdict"] == "divergent"
+
+
+def test_a_param_that_is_not_set_leaves_its_argument_out(run, orders, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    unset = dict.fromkeys(("spec", "key", "baseline", "differences_out", "report_dir"), "{{ none }}")
+    done = run(alone(ReconcileOperator, **orders("copy") | unset))
+
+    assert (done.xcom()["verdict"], done.xcom()["baseline"]) == ("match", None)
+    assert not Path("None").exists()
 
 
 @pytest.mark.parametrize(("since", "verdict"), [("2020-06-01", "divergent"), ("2024-01-01", "match")])

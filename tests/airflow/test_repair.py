@@ -7,9 +7,12 @@ from types import SimpleNamespace
 
 import pytest
 from airflow.models import Variable, dagrun
+from airflow.providers.common.compat.sdk import AirflowTaskTimeout
 
 from airflow_provider_integrity import plan_repair
-from airflow_provider_integrity.operators import RepairPlanOperator
+from airflow_provider_integrity.model.errors import TransientError
+from airflow_provider_integrity.operators import RepairPlanOperator, publisher
+from airflow_provider_integrity.probe.session import Session
 from tests.support.airflow_data import CONVENTIONS, SECRET_KEY, damage_history, execute
 from tests.support.airflow_runs import RETRIES, gated
 
@@ -80,6 +83,45 @@ def test_an_armed_repair_is_applied_and_can_be_undone(run, history):
     Variable.set(INTERLOCK, f"undo:{history.digest}")
     assert run(repair(undo=history.digest)).states == DONE
     assert (history.rows(), interlock()) == (history.damaged, None)
+
+
+@pytest.mark.parametrize("action", ["apply", "undo"])
+def test_a_failure_after_the_commit_says_so_and_its_retry_reports_the_repair(run, history, monkeypatch, action):
+    arguments, approval, past, rows = {"apply": True}, history.digest, "applied", history.healthy
+    if action == "undo":
+        Variable.set(INTERLOCK, approval)
+        run(repair(apply=True))
+        arguments, approval, past, rows = {"undo": history.digest}, f"undo:{approval}", "undone", history.damaged
+    write = publisher.write_report
+
+    def full_at_first(path, *rest):
+        if "attempt=1" in path:
+            raise TransientError("The disk is full.")
+        return write(path, *rest)
+
+    monkeypatch.setattr(publisher, "write_report", full_at_first)
+    Variable.set(INTERLOCK, approval)
+    done = run(repair(**arguments))
+
+    assert f"Repair {history.digest} was {past}, but the task then failed. The disk is full." in done.log
+    assert (done.states, done.tries["gate"]) == (DONE, 2)
+    assert (done.xcom()["digest"], done.xcom()[past], done.xcom()["already_done"]) == (history.digest, True, True)
+    assert (history.rows(), interlock()) == (rows, None)
+
+
+def test_a_time_out_during_the_commit_says_that_it_may_have_taken_effect(run, history, monkeypatch):
+    finish = Session.run
+
+    def timed_out_at_the_end(session, work):
+        finish(session, work)
+        raise AirflowTaskTimeout
+
+    monkeypatch.setattr(Session, "run", timed_out_at_the_end)
+    Variable.set(INTERLOCK, history.digest)
+    done = run(gated(RepairPlanOperator, conn_id="warehouse", conventions=CONVENTIONS, apply=True))
+
+    assert (done.states, history.rows()) == (REFUSED, history.healthy)
+    assert "commit was not confirmed" in done.xcom()["message"]
 
 
 def test_a_scheduled_run_is_refused_even_when_armed(run, history, monkeypatch):

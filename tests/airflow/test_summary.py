@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.sdk import task
+from airflow.sdk import task, task_group
 
 from airflow_provider_integrity.operators import IntegritySummaryOperator, ReconcileOperator
 from airflow_provider_integrity.operators.summary import capped
@@ -70,6 +70,33 @@ def test_a_match_from_a_task_that_then_failed_is_no_match(run, warehouse):
 
     assert (done.outcome(map_index=0)["verdict"], done.states["gate[0]"]) == ("match", "failed")
     assert branch_taken(done) == "quarantine"
+
+
+def test_another_task_that_failed_beside_the_gates_is_no_match(run, warehouse):
+    dag = mapped(["copy"])
+    with dag:
+        others = [task(lambda: 1 / 0, task_id="broken")(), task(lambda: None, task_id="sound")()]
+        others >> dag.get_task("summary")
+    done = run(dag)
+
+    assert branch_taken(done) == "quarantine"
+    assert done.xcom("summary")["totals"] == {"match": 1, "divergent": 0, "no_verdict": 1}
+    assert [problem["name"] for problem in done.xcom("summary")["problems"]] == ["broken"]
+
+
+def test_a_summary_in_a_mapped_group_sums_up_its_own_gates_and_can_be_summed_up(run, warehouse):
+    @task_group
+    def each(table):
+        gate = ReconcileOperator(task_id="gate", **SIDES, target_table=table)
+        gate >> IntegritySummaryOperator(task_id="summary")
+
+    with new_dag() as dag:
+        each.expand(table=["copy", "damaged"]) >> IntegritySummaryOperator(task_id="summary")
+    done = run(dag)
+
+    assert [done.outcome("each.summary", index)["verdict"] for index in (0, 1)] == ["match", "divergent"]
+    assert done.xcom("summary")["totals"] == {"match": 1, "divergent": 1, "no_verdict": 0}
+    assert SECRET_KEY in Path(done.outcome("summary")["report_path"]).with_suffix(".html").read_text()
 
 
 def test_a_mapped_gate_refuses_to_branch(run, warehouse):
