@@ -9,7 +9,7 @@ from sqlglot import exp
 from ..model.conventions import Dimension, FactLink
 from ..probe.engines.base import Engine
 from ..probe.relation import Relation
-from ..probe.sql import Node, all_of, any_of, number, sql, string, verbatim
+from ..probe.sql import Node, all_of, any_of, number, sql, verbatim
 from ..probe.types import Column, Kind
 from .join_keys import JoinKey, KeyColumns
 from .queries import values
@@ -123,8 +123,9 @@ class BoundDimension:
         if facts.surrogate:
             (columns["sk"],), more_joins = self.surrogate_join.fact_cells(facts.surrogate_side, "sk_spellings")
             joins += more_joins
-            if self.surrogate_join.as_text[0] and (unknown := self.conventions.unknown_member) is not None:
-                respelled = sql("$sk = $unknown", sk=columns["sk"], unknown=string(str(unknown)))
+            unknown = self.conventions.unknown_member
+            if self.surrogate and self.surrogate_join.as_text[0] and unknown is not None:
+                respelled = sql("$sk = $unknown", sk=columns["sk"], unknown=values.text_of(unknown, self.surrogate))
                 on_placeholder = any_of([on_placeholder, respelled])
         columns["event_at"] = (
             values.instant(engine, facts.event_time) if facts.event_time else values.no_instant(engine)

@@ -5,10 +5,8 @@ from datetime import date, datetime, timedelta
 import pytest
 
 from airflow_provider_integrity import audit
-from tests.support.scd2_tables import create, dimension, subjects
+from tests.support.scd2_tables import DATES, FEB, JAN, MAR, create, dimension, subjects
 
-DATES = {"id": "INTEGER", "valid_from": "DATE", "valid_to": "DATE"}
-JAN, FEB, MAR = (date(2025, month, 1) for month in (1, 2, 3))
 DAY = timedelta(days=1)
 CLOSED_CLOSED = {"interval": "closed_closed", "step": "1 day"}
 

@@ -1,15 +1,11 @@
 """Where the data may live, what it may hold, and what is refused."""
 
-from datetime import date
-
 import pytest
 
 from airflow_provider_integrity import IntegrityError, Settings, audit
 from benchmark.audit_data import LAST_LOAD, lead_window, write_warehouse
-from tests.support.scd2_tables import create, dimension, subjects
+from tests.support.scd2_tables import DATES, FEB, JAN, MAR, create, dimension, subjects
 
-DATES = {"id": "INTEGER", "valid_from": "DATE", "valid_to": "DATE"}
-JAN, FEB, MAR = (date(2025, month, 1) for month in (1, 2, 3))
 OVERLAP = [(1, JAN, MAR), (1, FEB, None)]
 LINK = {"business_key": "id", "event_time": "sold_at", "measure": "amount"}
 ENGINES = ["duckdb", "postgres", "mysql", "trino", "snowflake"]
@@ -163,17 +159,6 @@ def test_the_benchmarks_truth_is_found(tmp_path, damaged):
     assert (summary.keys, summary.keys_in_scope) == (4000, 40)
 
 
-@pytest.mark.parametrize("engine", ["duckdb", "postgres", "mysql"])
-@pytest.mark.parametrize(("ours", "theirs"), [("DATE", "TIMESTAMP"), ("TIMESTAMP", "DATE")])
-def test_a_date_key_and_a_timestamp_key_name_one_member(new_database, engine, ours, theirs):
-    database = new_database(engine)
-    create(database, "dim", DATES | {"id": ours}, [(JAN, *window) for _, *window in OVERLAP])
-    create(database, "sales", {"id": theirs, "sold_at": "DATE", "amount": "INTEGER"}, [(JAN, FEB, 5)])
-    overlap, fanout = audit(dimension(facts=[LINK | {"table": "sales"}]), database.url).findings
-    assert overlap.key == fanout.key
-    assert overlap.impact[0].measure == fanout.impact[0].measure == "5"
-
-
 def test_a_source_key_that_is_no_number_is_a_finding(new_database):
     database = new_database("duckdb")
     create(database, "dim", DATES, [(1, JAN, None)])
@@ -187,3 +172,12 @@ def test_a_text_file_may_have_float_flags_and_a_bare_high_date_among_zoned_times
         "id,valid_from,valid_to,flag\n1,2025-01-01,2025-02-01T01:00:00+01:00,0.0\n1,2025-02-01,9999-12-31,1.0\n"
     )
     assert audit(dimension(file=str(path), current_flag="flag", open_end="9999-12-31")).totals == {}
+
+
+def test_columns_that_differ_only_in_case_stay_apart_when_a_table_is_copied(new_database, tmp_path):
+    database = new_database("postgres")
+    create(database, "dim", DATES | {"a": "INTEGER", '"A"': "INTEGER"}, [(1, JAN, FEB, 0, 1), (1, FEB, None, 0, 2)])
+    (tmp_path / "sales.csv").write_text("id\n1\n")
+    facts = [{"file": str(tmp_path / "sales.csv"), "business_key": "id"}]
+    (finding,) = audit(dimension(type1=["a", "A"], facts=facts), database.url).findings
+    assert (finding.check, finding.column) == ("type1_column_varies", "A")

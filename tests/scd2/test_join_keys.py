@@ -5,12 +5,10 @@ from datetime import date, datetime
 import pytest
 
 from airflow_provider_integrity import audit
-from tests.support.scd2_tables import create, dimension, subjects
+from tests.support.scd2_tables import DATES, FEB, JAN, MAR, WINDOW, create, dimension, subjects
 
-JAN, FEB, MAR = (date(2025, month, 1) for month in (1, 2, 3))
-WINDOW = {"valid_from": "DATE", "valid_to": "DATE"}
 UUID = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
-SERVERS = ["postgres", "mysql", "trino", "snowflake"]
+SLOW_ENGINES = ["trino", "snowflake"]
 # A type, its values, the texts that spell them, and texts that spell none of them.
 SPELLINGS = {
     "BIGINT": ([7, -30, 0], ["007", " +7.00 ", "7.", "-030", "-0", ".0"], ["7.1", "70", "-7", "7-", "-+30", "", "x"]),
@@ -31,7 +29,7 @@ def link(**keys):
     [
         *((engine, of) for engine in ("duckdb", "postgres") for of in SPELLINGS),
         *(("mysql", of) for of in ("BIGINT", "DECIMAL(9,2)", "UUID", "DATE")),
-        *(pytest.param(engine, of, marks=pytest.mark.slow) for engine in SERVERS[2:] for of in ("BIGINT", "DATE")),
+        *(pytest.param(engine, of, marks=pytest.mark.slow) for engine in SLOW_ENGINES for of in ("BIGINT", "DATE")),
     ],
 )
 def test_a_facts_text_key_is_read_as_the_dimensions_type(new_database, engine, of):
@@ -110,3 +108,20 @@ def test_a_date_key_meets_nanoseconds_and_text_at_once(new_database):
     create(database, "sales", columns, [(JAN, "9999-12-31", FEB)])
     assert audit(dimension(facts=link(business_key="fine") + link(business_key="text")), database.url).totals == {}
     assert audit(dimension(facts=link(business_key="fine")), database.url).totals == {"unreferenced_member": 1}
+
+
+@pytest.mark.parametrize("engine", ["duckdb", "postgres", "mysql"])
+@pytest.mark.parametrize(("ours", "theirs"), [("DATE", "TIMESTAMP"), ("TIMESTAMP", "DATE")])
+def test_a_date_key_and_a_timestamp_key_name_one_member(new_database, engine, ours, theirs):
+    database = new_database(engine)
+    create(database, "dim", DATES | {"id": ours}, [(JAN, JAN, MAR), (JAN, FEB, None)])
+    create(database, "sales", {"id": theirs, "sold_at": "DATE", "amount": "INTEGER"}, [(JAN, FEB, 5)])
+    overlap, fanout = audit(dimension(facts=link(business_key="id", measure="amount")), database.url).findings
+    assert overlap.key == fanout.key
+    assert overlap.impact[0].measure == fanout.impact[0].measure == "5"
+
+
+def test_a_uuid_placeholder_may_be_declared_in_upper_case(new_database):
+    database = new_database("duckdb")
+    create(database, "dim", DATES | {"sk": "UUID"}, [(1, JAN, None, "0" * 32), (0, None, None, UUID)])
+    assert audit(dimension(surrogate_key="sk", unknown_member=UUID.upper()), database.url).totals == {}

@@ -1,16 +1,15 @@
 """Severities, acceptance, the listing cap, since, baselines and explain."""
 
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 import pytest
 
 from airflow_provider_integrity import IntegrityError, audit, explain
 from airflow_provider_integrity.scd2.examining.incremental import MOST_FAULTY_MEMBERS
-from tests.support.scd2_tables import create, dimension, subjects
+from tests.support.scd2_tables import APR, DATES, FEB, JAN, MAR, create, dimension, subjects
 
-COLUMNS = {"id": "INTEGER", "valid_from": "DATE", "valid_to": "DATE", "loaded": "TIMESTAMP"}
-JAN, FEB, MAR, APR = (date(2025, month, 1) for month in (1, 2, 3, 4))
+COLUMNS = DATES | {"loaded": "TIMESTAMP"}
 SALES = [{"table": "sales", "business_key": "id", "event_time": "sold_at", "measure": "amount"}]
 
 

@@ -11,6 +11,10 @@ import yaml
 from tests.support.scd2_oracle import NOW, OPEN, UNKNOWN_MEMBER, Fact, Row, damaged
 
 CASES = Path(__file__).parents[1] / "cases" / "scd2"
+JAN, FEB, MAR, APR = (date(2025, month, 1) for month in (1, 2, 3, 4))
+WINDOW = {"valid_from": "DATE", "valid_to": "DATE"}
+DATES = {"id": "INTEGER", **WINDOW}
+"""The columns of the simplest dimension."""
 _TYPES = {
     "mysql": {"TIMESTAMP": "DATETIME(6)", "TIMESTAMPTZ": "DATETIME(6)", "VARCHAR": "VARCHAR(80)"},
     "trino": {"TIMESTAMP": "TIMESTAMP(6)", "TIMESTAMPTZ": "TIMESTAMP(6) WITH TIME ZONE"},

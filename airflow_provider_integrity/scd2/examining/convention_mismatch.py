@@ -8,20 +8,12 @@ from ..dimension import BoundDimension
 from ..queries import values
 from ..queries.nodes import at, col, indicator, named
 from ..queries.runner import QueryRunner
+from ..queries.values import STEPS
 
-FEWEST_VOTES = 5
+_FEWEST_VOTES = 5
 """A few rows do not make a convention."""
 _STRAYS = 0.02
 """The share of rows that may follow the declared convention in a table that is still said to follow another."""
-_STEPS = {
-    None: timedelta(),
-    "1 day": timedelta(days=1),
-    "1 minute": timedelta(minutes=1),
-    "1 second": timedelta(seconds=1),
-    "1 millisecond": timedelta(milliseconds=1),
-    "3 milliseconds": timedelta(milliseconds=3),
-    "1 microsecond": timedelta(microseconds=1),
-}
 _HANDOVERS = """
 SELECT COUNT(*), $votes FROM (
     SELECT end_at, is_open,
@@ -37,8 +29,6 @@ class Correction:
     """The dimension under the convention that it follows."""
     setting: str
     """What the conventions file should say."""
-    votes: int
-    """The open ends or hand-overs that follow it."""
 
 
 def may_be_another(declared: int, votes: int) -> bool:
@@ -73,12 +63,12 @@ def true_open_end(bound: BoundDimension, open_rows: int, runner: QueryRunner) ->
 
 def true_interval(bound: BoundDimension, runner: QueryRunner) -> Correction | None:
     """The interval by which most versions hand over to the next, if next to none does as declared."""
-    offsets = [timedelta(), *(step - bound.step for step in _STEPS.values())]
+    offsets = [timedelta(), *(step - bound.step for step in STEPS.values())]
     ends = [bound.engine.shift(sql("CASE WHEN is_open = 0 THEN end_at END"), offset) for offset in offsets]
     votes = [sql("SUM($vote)", vote=indicator(sql("next_start = $end", end=end))) for end in ends]
     query = sql(_HANDOVERS, votes=votes, key=bound.keys(), members=at(bound.members(), "v"))
     handovers, declared, *others = runner.counts(query)
-    most, step = max(zip(others, _STEPS, strict=True), key=lambda option: option[0])
+    most, step = max(zip(others, STEPS, strict=True), key=lambda option: option[0])
     if not may_be_another(declared, handovers) or most * 2 <= handovers:
         return None
     if step is None:
@@ -86,5 +76,11 @@ def true_interval(bound: BoundDimension, runner: QueryRunner) -> Correction | No
     return _corrected(bound, f"interval: closed_closed with step: {step}", most, interval="closed_closed", step=step)
 
 
-def _corrected(bound: BoundDimension, setting: str, votes: int, **changes: object) -> Correction:
-    return Correction(replace(bound, conventions=bound.conventions.model_copy(update=changes)), setting, votes)
+def _corrected(bound: BoundDimension, setting: str, votes: int, **changes: object) -> Correction | None:
+    """`votes` counts the open ends or hand-overs that follow `setting`."""
+    if votes < _FEWEST_VOTES:
+        bound.engine.session.warn(
+            f"{bound.name} seems to follow {setting}, but has too few rows to tell. It was checked as declared."
+        )
+        return None
+    return Correction(replace(bound, conventions=bound.conventions.model_copy(update=changes)), setting)

@@ -18,10 +18,11 @@ from ..queries.nodes import at, col
 from ..queries.runner import QueryRunner, whole
 from ..queries.tokens import texts_of
 from ..queries.values import INSTANT
-from . import convention_mismatch, fact_joins, whole_table
+from . import fact_joins, whole_table
+from .convention_mismatch import Correction, may_be_another, true_interval, true_open_end
 from .damage_table import Evidence, damage_table
 from .incremental import Scope, find_scope
-from .key_subsets import View, distinct_keys, with_keys
+from .key_subsets import Subset, distinct_keys, with_keys
 from .mass_expiry import mass_expiries
 from .rule_queries import time_slots
 from .screens import Screening
@@ -57,6 +58,11 @@ class Note:
 
 
 class Examination:
+    """What the checks found in one dimension. Making one runs them.
+
+    Most findings stay in SQL, as the table `damage`, since there may be millions. The others are `notes`.
+    """
+
     def __init__(self, bound: BoundDimension, since: datetime | None, runner: QueryRunner, *, screened: bool) -> None:
         self.bound, self.runner, self.selection = bound, runner, Selection(bound)
         self.notes: dict[str, Note] = {}
@@ -67,17 +73,18 @@ class Examination:
         self.accepted = 0
         self.misdeclared = False
         self.targets = self.selection.targets
+        """Those that may still fire. In the end, those that did."""
         self._since, self._screened = since, screened
         timing = self.selection.timing
         with timing(["empty_table", "convention_mismatch"]):
             self.profile = whole_table.take_profile(bound, runner)
         with timing(target.check.id for target in self.targets):
-            view, screening = self._settle_conventions()
-            self.evidence = self._gather(view, screening)
+            subset, screening = self._settle_conventions()
+            self.evidence = self._gather_evidence(subset, screening)
             self.damage = self._find_damage()
             self.members = screening.members if screening and not since else whole_table.count_members(bound, runner)
         with timing(["type2_column_never_changes"]):
-            self._check_table(view, screening)
+            self._check_table(subset, screening)
         with timing(["source_mismatch"]):
             if bound.source and self.selection.runs("source_mismatch"):
                 for subject, message in source_differences(self.bound, bound.source):
@@ -111,61 +118,48 @@ class Examination:
         parts = zip(bound.conventions.business_key, texts, bound.key, strict=True)
         return {name: report_cell(text, described.type) for name, text, described in parts}
 
-    def _settle_conventions(self) -> tuple[View, Screening | None]:
+    def _settle_conventions(self) -> tuple[Subset, Screening | None]:
         """Screen the table. If it follows another convention, say so once and go on under that one."""
-        profile, corrections = self.profile, []
-        watching = self.selection.runs("convention_mismatch")
-        if watching and convention_mismatch.may_be_another(profile.open_as_declared, profile.open_rows):
-            corrections += self._adopt(convention_mismatch.true_open_end(self.bound, profile.open_rows, self.runner))
-        view, screening = self._screen()
-        in_doubt = not screening or convention_mismatch.may_be_another(screening.clean_handovers, screening.handovers)
-        if (
-            watching
-            and in_doubt
-            and (interval := self._adopt(convention_mismatch.true_interval(self.bound, self.runner)))
-        ):
-            corrections += interval
-            view, screening = self._screen()
-        if corrections:
+        if not self.selection.runs("convention_mismatch"):
+            return self._screen()
+        profile, settings = self.profile, []
+        if may_be_another(profile.open_as_declared, profile.open_rows):
+            settings += self._adopt(true_open_end(self.bound, profile.open_rows, self.runner))
+        subset, screening = self._screen()
+        in_doubt = not screening or may_be_another(screening.clean_handovers, screening.handovers)
+        if in_doubt and (interval := self._adopt(true_interval(self.bound, self.runner))):
+            settings += interval
+            subset, screening = self._screen()
+        if settings:
             self.misdeclared = True
-            message = f"The table follows {' and '.join(corrections)}. Declare that in place of the present setting."
+            message = f"The table follows {' and '.join(settings)}. Declare that in place of the present setting."
             self._note(Note(Topic("convention_mismatch"), message))
-        return view, screening
+        return subset, screening
 
-    def _adopt(self, correction: convention_mismatch.Correction | None) -> list[str]:
+    def _adopt(self, correction: Correction | None) -> list[str]:
         if correction is None:
-            return []
-        if correction.votes < convention_mismatch.FEWEST_VOTES:
-            self.runner.engine.session.warn(
-                f"{self.bound.name} seems to follow {correction.setting}, but has too few rows to tell."
-                " It was checked as declared."
-            )
             return []
         self.bound = correction.bound
         return [correction.setting]
 
-    def _screen(self) -> tuple[View, Screening | None]:
+    def _screen(self) -> tuple[Subset, Screening | None]:
         if self._since:
             self.scope = find_scope(self.bound, self._since, self.selection, self.runner)
-        view = self.scope.view(self.bound) if self.scope else View.whole(self.bound)
-        return view, Screening(view, self.targets, time_slots(self.bound), self.runner) if self._screened else None
+        subset = self.scope.subset(self.bound) if self.scope else Subset.whole(self.bound)
+        return subset, Screening(subset, self.targets, time_slots(self.bound), self.runner) if self._screened else None
 
-    def _gather(self, view: View, screening: Screening | None) -> Evidence:
+    def _gather_evidence(self, subset: Subset, screening: Screening | None) -> Evidence:
         bound, runner, runs = self.bound, self.runner, self.selection.runs
-        suspects = screening.suspects() if screening else view
+        suspects = screening.suspects() if screening else subset
+        if screening:
+            self.targets = [target for target in self.targets if target.check.screen not in screening.found_nothing]
         in_scope = self.scope.rows if self.scope else bound
         expiries = []
         if suspects and runs("mass_expiry"):
             expiries = mass_expiries(bound, suspects.dimension if screening else in_scope, runner)
         if not expiries:
             self.targets = [target for target in self.targets if target.check.id != "mass_expiry"]
-        for link in bound.facts:
-            fact_joins.warn_about_respelled_keys(bound, link, runner)
-        placed = {}
-        for link, facts in zip(bound.facts, suspects.facts if suspects else (), strict=False):
-            fact_joins.warn_about_unchecked(bound, link, facts, runner)
-            if fact_joins.can_be_placed(link):
-                placed[link.name] = fact_joins.place(bound, link, facts, runner)
+        placed = self._place_facts(suspects)
         unreferenced = None
         if runs("unreferenced_member"):
             members = screening.keys if screening else distinct_keys(bound, in_scope.members())
@@ -175,6 +169,16 @@ class Examination:
         has_keyless_rows = self.profile.keyless_rows > 0
         occasions = {"mass_expiry": max(expiries).isoformat()} if expiries else {}
         return Evidence(bound, slots, self.scope, history, has_keyless_rows, placed, unreferenced, occasions)
+
+    def _place_facts(self, suspects: Subset | None) -> dict[str, Node]:
+        bound, runner, placed = self.bound, self.runner, {}
+        for index, link in enumerate(bound.facts):
+            fact_joins.warn_about_respelled_keys(bound, link, runner)
+            if suspects:
+                fact_joins.warn_about_unchecked(bound, link, suspects.facts[index], runner)
+                if fact_joins.can_be_placed(link):
+                    placed[link.name] = fact_joins.place(bound, link, suspects.facts[index], runner)
+        return placed
 
     def _find_damage(self) -> Node | None:
         damage = damage_table(self.evidence, self.targets, self.selection, self.runner)
@@ -191,7 +195,7 @@ class Examination:
         # Every later query works the damage out again, so leave out the rules that found none.
         return damage_table(self.evidence, self.targets, self.selection, self.runner)
 
-    def _check_table(self, view: View, screening: Screening | None) -> None:
+    def _check_table(self, subset: Subset, screening: Screening | None) -> None:
         bound, check = self.bound, "type2_column_never_changes"
         if self.profile.rows == self.profile.placeholders:
             self.selection.not_run.setdefault(check, "the table is empty")
@@ -203,7 +207,7 @@ class Examination:
         if self.selection.runs(check):
             samples = [self.scope.rows] if self.scope else []
             if screening and screening.members > _SAMPLED_KEYS:
-                samples.insert(0, with_keys(view.dimension, screening.sample(_SAMPLED_KEYS), self.runner))
+                samples.insert(0, with_keys(subset.dimension, screening.sample(_SAMPLED_KEYS), self.runner))
             for name in whole_table.unchanging_columns(bound, samples, self.runner):
                 self._note(Note(Topic(check, column=name), f"The tracked column {name} changes for no key."))
 
@@ -228,6 +232,6 @@ class Examination:
 def examine(
     bound: BoundDimension, *, since: datetime | None = None, scratch: bool = True, screened: bool = True
 ) -> Examination:
-    """`scratch` lets a local audit keep rows in the workspace, which a write transaction forbids. Screens need it."""
+    """Without `scratch`, a local table is audited as one on a server is: by SELECT alone, and so with no screens."""
     runner = QueryRunner(bound.engine, scratch=scratch and is_local(bound.relation))
     return Examination(bound, since, runner, screened=screened and runner.scratch)

@@ -13,7 +13,7 @@ from ..queries.nodes import at, col, equal, named, present, union_all
 from ..queries.runner import QueryRunner, whole
 from ..queries.tokens import token
 from .fact_joins import orphan_token, place
-from .key_subsets import View, distinct_keys, with_keys
+from .key_subsets import Subset, distinct_keys, with_keys
 from .rule_queries import time_slots
 
 MOST_FAULTY_MEMBERS = 1000
@@ -34,8 +34,8 @@ class Scope:
     All of such a member's facts are checked, so that a finding is the same as in a full audit.
     """
 
-    def view(self, bound: BoundDimension) -> View:
-        return View(self.with_partners, [self._facts(bound, link) for link in bound.facts])
+    def subset(self, bound: BoundDimension) -> Subset:
+        return Subset(self.with_partners, [self._facts(bound, link) for link in bound.facts])
 
     def member_numbers(self) -> Node:
         """A query for the hash of each touched key."""

@@ -14,13 +14,15 @@ _OUTER_JOIN = "SELECT r.* FROM $rows LEFT JOIN $keys ON $same_key WHERE other.k0
 
 
 @dataclass(frozen=True)
-class View:
+class Subset:
+    """Some or all of a dimension's keys, and of its facts."""
+
     dimension: BoundDimension
     facts: Sequence[Node]
     """For each link, a query or table with the columns of `BoundDimension.fact_rows`."""
 
     @classmethod
-    def whole(cls, bound: BoundDimension) -> "View":
+    def whole(cls, bound: BoundDimension) -> "Subset":
         return cls(bound, [bound.fact_rows(facts) for facts in bound.facts])
 
 

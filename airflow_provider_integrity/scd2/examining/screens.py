@@ -15,7 +15,7 @@ from ..queries import values
 from ..queries.bitmaps import blocks, fits_in_blocks, in_blocks
 from ..queries.nodes import at, col, equal, named, union_all
 from ..queries.runner import QueryRunner
-from .key_subsets import View, distinct_keys, with_keys, without_keys
+from .key_subsets import Subset, distinct_keys, with_keys, without_keys
 
 # The versions are an unbroken chain exactly when each covers some time, and the bag of starts less the earliest is
 # the bag of ends less the latest. Both bags are as large, so an instant whose hash is 0 is no special case.
@@ -28,14 +28,25 @@ FROM $members GROUP BY $key
 _ODD_ROW = "start_at IS NULL OR start_at >= end_at OR flagged <> is_open OR deleted = 1"
 _VARIES = "MIN($value) <> MAX($value) OR COUNT($value) BETWEEN 1 AND COUNT(*) - 1"
 _REPEATED = "SELECT hashed FROM $rows GROUP BY hashed HAVING COUNT(*) > 1"
+_UNSOUND = "SELECT f.* FROM $facts LEFT JOIN $cleared ON $found WHERE NOT $sound"
+_UNSOUND_OR_SUSPECT = """
+SELECT f.* FROM $facts LEFT JOIN $versions ON $found LEFT JOIN $suspects ON $is_suspect
+WHERE NOT $sound OR s.k0 IS NOT NULL
+"""
 
 
 class Screening:
-    def __init__(self, view: View, targets: Sequence[Target], slots: Mapping[str, Node], runner: QueryRunner) -> None:
-        self._view, self._bound, self._runner = view, view.dimension, runner
+    """Making one runs the screens that look at one key at a time. `suspects` runs the others."""
+
+    def __init__(
+        self, subset: Subset, targets: Sequence[Target], slots: Mapping[str, Node], runner: QueryRunner
+    ) -> None:
+        self._subset, self._bound, self._runner = subset, subset.dimension, runner
         self._screens = {target.check.screen for target in targets}
         if any(link.surrogate for link in self._bound.facts):  # or `_doubtful` could return a fact twice
             self._screens.add(Screen.SHARED_SURROGATE)
+        self.found_nothing: set[Screen] = set()
+        """After `suspects`: the screens whose checks cannot fire on any key."""
         own = [rule for target in targets if target.check.screen is Screen.OWN_RULE for rule in target.rules]
         self.keys = runner.keep("keys", self._per_key([sql(rule.fires, **slots) for rule in own], slots["forever"]))
         """A table with a row for each member."""
@@ -46,18 +57,24 @@ class Screening:
         )
         self.members, self.handovers, self.clean_handovers, self._odd_keys = runner.counts(counts)
 
-    def suspects(self) -> View | None:
+    def suspects(self) -> Subset | None:
         """The rows that no screen cleared, if there are any."""
         bound, runner = self._bound, self._runner
         odd = sql("SELECT $key FROM $keys WHERE odd OR NOT chained", key=bound.keys(), keys=at(self.keys, "r"))
-        across_rows = list(filter(None, [self._shared_surrogate(), self._similar_key(), self._unchanged_neighbour()]))
+        nominated = {
+            Screen.SHARED_SURROGATE: self._shared_surrogate(),
+            Screen.SIMILAR_KEY: self._similar_key(),
+            Screen.UNCHANGED_NEIGHBOUR: self._unchanged_neighbour(),
+        }
+        self.found_nothing = {screen for screen, query in nominated.items() if query is None}
+        across_rows = list(filter(None, nominated.values()))
         keys = runner.keep("suspects", distinct_keys(bound, union_all([odd, *across_rows])))
         any_keys = bool(self._odd_keys or across_rows)
         facts = [
             runner.keep("doubtful", self._doubtful(link, rows, keys if any_keys else None))
-            for link, rows in zip(bound.facts, self._view.facts, strict=True)
+            for link, rows in zip(bound.facts, self._subset.facts, strict=True)
         ]
-        return View(with_keys(bound, keys, runner), facts) if any_keys or any(map(runner.has_rows, facts)) else None
+        return Subset(with_keys(bound, keys, runner), facts) if any_keys or any(map(runner.has_rows, facts)) else None
 
     def sample(self, size: int) -> Node:
         """A query for some keys that have several versions."""
@@ -155,15 +172,17 @@ class Screening:
         bound = self._bound
         # A cleared key's versions are a chain, so one row from its first start to its last end stands for them all.
         cleared = bound.members() if link.surrogate else self.keys
-        if suspects:
-            cleared = without_keys(bound, cleared, suspects, self._runner)
         same_key = equal(bound.keys("f"), bound.keys("v")) if link.key else sql("TRUE")
         in_force = sql("f.event_at >= v.start_at AND f.event_at < v.end_at" if link.event_time else "v.k0 IS NOT NULL")
-        return sql(
-            "SELECT f.* FROM $facts LEFT JOIN $cleared ON $found WHERE NOT COALESCE($same_key AND $in_force, FALSE)",
-            facts=at(facts, "f"),
-            cleared=at(cleared, "v"),
-            found=sql("f.sk = v.sk") if link.surrogate else same_key,
-            same_key=same_key,
-            in_force=in_force,
-        )
+        slots = {
+            "facts": at(facts, "f"),
+            "found": sql("f.sk = v.sk") if link.surrogate else same_key,
+            "sound": sql("COALESCE($same_key AND $in_force, FALSE)", same_key=same_key, in_force=in_force),
+        }
+        if suspects and link.surrogate and Screen.SHARED_SURROGATE in self.found_nothing:
+            # No fact finds two rows, so the suspects can be told after the join, which is quicker.
+            slots |= {"suspects": at(suspects, "s"), "is_suspect": equal(bound.keys("v"), bound.keys("s"))}
+            return sql(_UNSOUND_OR_SUSPECT, versions=at(cleared, "v"), **slots)
+        if suspects:
+            cleared = without_keys(bound, cleared, suspects, self._runner)
+        return sql(_UNSOUND, cleared=at(cleared, "v"), **slots)

@@ -23,7 +23,7 @@ _DIFFERENCES = {
 
 def source_differences(bound: BoundDimension, source: Relation) -> Iterator[tuple[str, str]]:
     """The token of each key that differs, and how it does."""
-    from ...reconciliation import compare
+    from ...reconciliation import compare  # slow to import, and few audits declare a source
 
     spec = source_spec(bound, source)
     current = _current_rows(bound, [bound.relation.column(name) for name in spec.rename.values()])

@@ -1,1 +1,4 @@
-"""Find the Type 2 tables in a database or folder, and work out their conventions from names and aggregate probes."""
+"""Guess a conventions file from the tables themselves.
+
+`catalog` lists them, `recognising` picks the dimensions, and `guessing` gathers the rest into a `proposal`.
+"""

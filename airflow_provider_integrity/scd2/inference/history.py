@@ -3,24 +3,13 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from decimal import Decimal
-from typing import Any
 
 from ...probe.relation import Relation
 from ...probe.sql import Node, any_of, numbered, sql
 from ...probe.types import Column
 from ..queries.nodes import col, indicator, named, present
-from ..queries.values import HIGH_DATES_FROM, INSTANT, as_text, cell, exact, instant
-
-STEPS = {
-    None: timedelta(),
-    "1 day": timedelta(days=1),
-    "1 second": timedelta(seconds=1),
-    "1 minute": timedelta(minutes=1),
-    "1 millisecond": timedelta(milliseconds=1),
-    "3 milliseconds": timedelta(milliseconds=3),  # the grain of SQL Server's DATETIME
-    "1 microsecond": timedelta(microseconds=1),
-}
+from ..queries.runner import whole
+from ..queries.values import HIGH_DATES_FROM, INSTANT, STEPS, as_text, cell, exact, instant
 
 Key = tuple[Column, ...]
 
@@ -29,13 +18,8 @@ def count_if(condition: Node) -> Node:
     return sql("COUNT(CASE WHEN $condition THEN 1 END)", condition=condition)
 
 
-def whole(counts: Iterable[Any]) -> list[int]:
-    """A SUM over no rows is NULL, and some drivers give a SUM as a decimal or as text."""
-    return [int(Decimal(count or 0)) for count in counts]
-
-
 def totals(relation: Relation, aggregates: Sequence[Node]) -> list[int]:
-    return whole(relation.engine.rows(relation.select(numbered(aggregates)))[0])
+    return list(map(whole, relation.engine.rows(relation.select(numbered(aggregates)))[0]))
 
 
 def filled(columns: Iterable[Column]) -> Node:
@@ -115,7 +99,7 @@ class History:
         spellings = []
         for text, rows, last_start, everything in self.engine.rows(query):
             at = None if text is None else _moment(text)
-            if at is None or at >= HIGH_DATES_FROM or (at > datetime.min and 2 * rows > Decimal(everything)):
+            if at is None or at >= HIGH_DATES_FROM or (at > datetime.min and 2 * rows > whole(everything)):
                 spellings.append(Spelling(at, text, int(rows), last_start or ""))
         return spellings
 
@@ -152,7 +136,7 @@ class History:
             ],
             rows=self._successions(key),
         )
-        versions, members, closed, overlaps, twins, *touching = whole(self.engine.rows(query)[0])
+        versions, members, closed, overlaps, twins, *touching = map(whole, self.engine.rows(query)[0])
         return Chain(key, versions, members, closed, overlaps, twins, dict(zip(STEPS, touching, strict=True)))
 
     def holes(self, key: Key, step: timedelta) -> Holes:
@@ -173,7 +157,7 @@ class History:
             key=[col(f"k{index}") for index in range(len(key))],
         )
         *counts, last_hole = self.engine.rows(query)[0]
-        ended, interrupted, overlapping = whole(counts)
+        ended, interrupted, overlapping = map(whole, counts)
         if last_hole is None:
             return Holes(ended, interrupted, overlapping, 0)
         moment = self.engine.instant_literal(_moment(last_hole))

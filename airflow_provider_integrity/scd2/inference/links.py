@@ -8,10 +8,11 @@ from ...probe.sql import Node, sql
 from ...probe.types import INSTANTS, Column, Kind
 from ..join_keys import meet_as_text
 from ..queries.nodes import col, equal, named
+from ..queries.runner import whole
 from ..queries.values import exact, instant
 from . import naming
 from .catalog import Table
-from .history import count_if, filled, whole
+from .history import count_if, filled
 from .keys import names
 from .proposal import Proposal, counted
 from .recognising import Shape
@@ -102,7 +103,7 @@ class Linker:
             keys=keys,
             same=equal([col(key.name, "f") for key in keys], [col(key.name, "d") for key in keys]),
         )
-        return whole(history.engine.rows(query)[0])
+        return list(map(whole, history.engine.rows(query)[0]))
 
     def _guess_event_time(self, link: Proposal, inside: dict[Column, int], found: int) -> None:
         if not inside:

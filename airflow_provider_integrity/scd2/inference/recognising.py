@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from ...probe.sql import sql
-from ...probe.types import INSTANTS, Kind
-from ..queries.values import instant
+from ..queries.values import TIME_KINDS, instant
 from . import naming
 from .catalog import Table
 from .dbt_manifest import Snapshot
@@ -14,7 +13,6 @@ from .history import Chain, History, Key, count_if, filled, totals
 from .keys import KeyFinder
 
 _MOST_WINDOWS = 3
-_TIMES = INSTANTS | {Kind.NULL}
 
 
 @dataclass(frozen=True)
@@ -38,10 +36,10 @@ def recognise(table: Table, snapshot: Snapshot | None, *, asked_for: bool) -> Sh
     relation = table.relation
     if snapshot:
         start, end = (relation.column(snapshot.column(role), role) for role in ("valid_from", "valid_to"))
-        if {start.type.kind, end.type.kind} <= _TIMES:
+        if {start.type.kind, end.type.kind} <= TIME_KINDS:
             return _shape(table, History(relation, start, end), snapshot.key(relation)) or "no column can be its key"
     named = naming.named_windows(relation.columns)
-    windows = [pair for pair in named if {each.type.kind for each in pair} <= _TIMES][:_MOST_WINDOWS]
+    windows = [pair for pair in named if {each.type.kind for each in pair} <= TIME_KINDS][:_MOST_WINDOWS]
     shapes: list[Shape] = []
     for start, end in windows:
         shape = _shape(table, History(relation, start, end))

@@ -5,10 +5,10 @@ from datetime import date, datetime, time, timedelta
 
 from ...probe.sql import sql
 from ...probe.types import Kind
-from ..queries.values import FLAG_KINDS, instant
+from ..queries.values import FLAG_KINDS, STEPS, instant
 from . import naming
 from .dbt_manifest import Snapshot
-from .history import STEPS, count_if, totals
+from .history import count_if, totals
 from .proposal import Proposal, counted
 from .recognising import Shape
 

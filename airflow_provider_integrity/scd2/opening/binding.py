@@ -7,13 +7,12 @@ from pathlib import PurePath
 from ...model.conventions import Dimension, FactLink
 from ...model.errors import InputError
 from ...probe.relation import Relation
-from ...probe.types import INSTANTS, Column, Kind
+from ...probe.types import Column, Kind
 from ..dimension import BoundDimension, BoundFacts
 from ..join_keys import JoinKey, KeyColumns
 from ..queries import values
 
 _ANY = frozenset(Kind)
-_TIMES = INSTANTS | {Kind.NULL}
 
 
 def bind(
@@ -35,11 +34,11 @@ def bind(
         relation=relation,
         key=key,
         surrogate=surrogate,
-        valid_from=_typed(relation, conventions.valid_from, "valid_from", _TIMES),
-        valid_to=_typed(relation, conventions.valid_to, "valid_to", _TIMES),
+        valid_from=_typed(relation, conventions.valid_from, "valid_from", values.TIME_KINDS),
+        valid_to=_typed(relation, conventions.valid_to, "valid_to", values.TIME_KINDS),
         current_flag=_optional(relation, conventions.current_flag, "current_flag", values.FLAG_KINDS),
         deleted_flag=_optional(relation, conventions.deleted_flag, "deleted_flag", values.FLAG_KINDS),
-        loaded_at=_optional(relation, conventions.loaded_at, "loaded_at", _TIMES),
+        loaded_at=_optional(relation, conventions.loaded_at, "loaded_at", values.TIME_KINDS),
         type1=[relation.column(part, "type1 column") for part in conventions.type1],
         type2=[relation.column(part, "type2 column") for part in conventions.type2],
         facts=links,
@@ -57,7 +56,7 @@ def _bind_facts(name: str, link: FactLink, relation: Relation, from_text_file: b
         relation=relation,
         key=[relation.column(part, "business_key") for part in link.business_key],
         surrogate=_optional(relation, link.surrogate_key, "surrogate_key"),
-        event_time=_optional(relation, link.event_time, "event_time", _TIMES),
+        event_time=_optional(relation, link.event_time, "event_time", values.TIME_KINDS),
         measure=_optional(relation, link.measure, "measure", values.MEASURE_KINDS),
         from_text_file=from_text_file,
     )

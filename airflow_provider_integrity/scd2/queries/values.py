@@ -9,7 +9,7 @@ from sqlglot import exp
 from ...model.errors import InputError
 from ...probe.engines.base import Engine
 from ...probe.sql import Node, column, number, sql, string
-from ...probe.types import NESTED, NUMBERS, Column, ColumnType, Kind, NoPortableFormError
+from ...probe.types import INSTANTS, NESTED, NUMBERS, Column, ColumnType, Kind, NoPortableFormError
 
 INSTANT = ColumnType(Kind.TIMESTAMP, "TIMESTAMP", 6)
 FOREVER = datetime(9999, 12, 31, 23, 59, 59)
@@ -17,7 +17,18 @@ FOREVER = datetime(9999, 12, 31, 23, 59, 59)
 HIGH_DATES_FROM = datetime(2999, 1, 1)
 LAST_IN_NANOSECONDS = datetime(2262, 4, 11, 23, 47, 16, 854775)
 """pandas' `Timestamp.max`. DuckDB reads it as infinity."""
+STEPS = {
+    None: timedelta(),
+    "1 day": timedelta(days=1),
+    "1 second": timedelta(seconds=1),
+    "1 minute": timedelta(minutes=1),
+    "1 millisecond": timedelta(milliseconds=1),
+    "3 milliseconds": timedelta(milliseconds=3),  # the grain of SQL Server's DATETIME
+    "1 microsecond": timedelta(microseconds=1),
+}
+"""How long before the next start a version may end by convention, under each `step` that is looked for."""
 
+TIME_KINDS = INSTANTS | {Kind.NULL}
 FLAG_KINDS = NUMBERS | {Kind.TEXT, Kind.NULL}
 MEASURE_KINDS = frozenset({Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT, Kind.NULL})
 HELD_AS_TEXT = NESTED | {Kind.TEXT, Kind.JSON, Kind.OTHER}
@@ -28,7 +39,7 @@ _NO = ("0", "F", "FALSE", "N", "NO")
 
 def cell(described: Column) -> Node:
     """A column of the user's table, which is always aliased as `t`."""
-    return column(described.name, "t")
+    return column(described.alias or described.name, "t")
 
 
 def as_text(engine: Engine, value: Node, of: ColumnType) -> Node:
@@ -129,11 +140,16 @@ def holds(engine: Engine, described: Column, value: object, setting: str) -> Nod
     """Whether a cell equals a value from the conventions."""
     if described.type.kind not in NUMBERS or described.type.as_text:
         text = as_text(engine, cell(described), described.type)
-        return sql("$text = $value", text=text, value=string(str(value)))
+        return sql("$text = $value", text=text, value=text_of(value, described))
     try:
         return sql("$cell = $value", cell=cell(described), value=number(int(str(value))))
     except ValueError:
         raise InputError(f"The {setting} {value!r} is no whole number, but {described.name!r} holds numbers.") from None
+
+
+def text_of(value: object, described: Column) -> Node:
+    """A value from the conventions, as the canonical text of a cell that holds it."""
+    return string(str(value).lower() if described.type.kind is Kind.UUID else str(value))
 
 
 def is_approximate(measure: Column) -> bool:

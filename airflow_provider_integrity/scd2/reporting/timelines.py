@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from functools import cache, partial
 from typing import Any
 
 from sqlglot import exp
@@ -49,7 +50,13 @@ class Timelines:
         self._most = 2**31 - 1 if everything else MOST_VERSIONS
         self._columns = list(bound.relation.columns) if everything else _shown_columns(bound)
         self._names = [described.name for described in self._columns]
-        self._converted = [described for described in self._columns if described.type.kind in NUMBERS]
+        # A report has thousands of versions, in which keys, flags and instants repeat.
+        self._iso = cache(values.iso)
+        self._converters = {
+            described.name: cache(partial(report_cell, of=described.type))
+            for described in self._columns
+            if described.type.kind in NUMBERS
+        }
 
     def latest(self, subjects: set[str], likely: BoundDimension | None) -> dict[str, tuple[list[Version], int]]:
         """By token: a key's last versions, and how many it has. `likely` is a smaller table to look in first."""
@@ -62,9 +69,9 @@ class Timelines:
         rows = at(self._rows_of(table, subjects), "r")
         query = sql(_LATEST, shown=self._shown(), order=self._order(), rows=rows, most=number(self._most))
         found, totals = defaultdict(list), {}
-        for member, total, *row in self._runner.stream(query):
-            found[member].append(row)
-            totals[member] = total
+        for row in self._runner.stream(query):
+            found[row[0]].append(row[2:])
+            totals[row[0]] = row[1]
         return {member: (self._versions(rows), totals[member]) for member, rows in found.items()}
 
     def around_the_damage(self, subjects: dict[str, str], damage: Node) -> dict[str, list[Version]]:
@@ -82,8 +89,8 @@ class Timelines:
             after=number(self._most - _BEFORE_THE_DAMAGE),
         )
         found = defaultdict(list)
-        for id_, *row in self._runner.stream(query):
-            found[in_hex(id_)].append(row)
+        for row in self._runner.stream(query):
+            found[in_hex(row[0])].append(row[1:])
         return {id_: self._versions(rows) for id_, rows in found.items()}
 
     def _rows_of(self, bound: BoundDimension, subjects: Collection[str]) -> Node:
@@ -124,13 +131,13 @@ class Timelines:
         cells = [values.as_text(engine, col(f"c{n}"), described.type) for n, described in enumerate(self._columns)]
         return [*edges, sql("is_open + flagged"), col("deleted"), *cells]
 
-    def _versions(self, rows: list[list[Any]]) -> list[Version]:
+    def _versions(self, rows: list[tuple[Any, ...]]) -> list[Version]:
         versions = []
         for start, end, current, deleted, *texts in sorted(rows, key=lambda row: (row[0] or "", row[1])):
             cells = dict(zip(self._names, texts, strict=True))
-            for described in self._converted:
-                cells[described.name] = report_cell(cells[described.name], described.type)
-            start, end = values.iso(start), values.iso(end)
+            for name, convert in self._converters.items():
+                cells[name] = convert(cells[name])
+            start, end = self._iso(start), self._iso(end)
             versions.append(Version(start=start, end=end, current=current > 0, deleted=deleted > 0, cells=cells))
         return versions
 
