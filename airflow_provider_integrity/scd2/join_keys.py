@@ -17,7 +17,7 @@ from .queries.nodes import at, col, equal, named
 from .queries.values import cell
 
 _MOST_DIGITS = 38
-# A value that the dimension spells in two ways, as 07 and 007, is left out: a fact could mean either member.
+# A value that the dimension spells in two ways, as 07 and 007, is left out: its facts keep their own spelling.
 _SPELLINGS = """
 SELECT $values, $spellings FROM (SELECT DISTINCT * FROM $keys) AS k GROUP BY $values HAVING COUNT(*) = 1
 """
@@ -51,7 +51,7 @@ class JoinKey:
     def fact_cells(self, link: KeyColumns, alias: str) -> tuple[list[Node], list[exp.Join]]:
         """A fact table's side of the join, and what must be joined to it as `alias` to work that out."""
         cells = [self._fact_cell(index, link) for index in range(len(link.columns))]
-        if not any(_is_read(part, link, index) for index, part in enumerate(self._own.columns)):
+        if not self.reads_members(link):
             return cells, []
         places = range(len(cells))
         same_value = equal(cells, [col(f"value{index}", alias) for index in places])
@@ -62,6 +62,17 @@ class JoinKey:
             for index in places
         ]
         return spelled, [exp.Join(this=at(self._spellings(link), alias), on=same_value, side="LEFT")]
+
+    def reads_members(self, link: KeyColumns) -> bool:
+        """Whether the dimension's text is read as this link's type. Then several members may have one value."""
+        return any(_is_read(self._own.columns[index], link, index) for index in range(len(link.columns)))
+
+    def by_value(self, keys: Sequence[Node], link: KeyColumns) -> list[Node]:
+        """Either side of the join, in a form that is the same for all members that one fact finds."""
+        return [
+            read_as(self._engine, key, link.columns[index].type) if _is_read(part, link, index) else key
+            for index, (key, part) in enumerate(zip(keys, self._own.columns, strict=True))
+        ]
 
     def text(self, joinable: Node, index: int, link: KeyColumns | None = None) -> Node:
         """The canonical text of one of `cells`. That of a fact's is spelled as its member's."""
@@ -88,9 +99,7 @@ class JoinKey:
     def _spellings(self, link: KeyColumns) -> Node:
         """A query for each key's value as the link's types read it, and for how the dimension spells it."""
         columns, places = [], range(len(link.columns))
-        for index, spelling in enumerate(self.cells()):
-            is_read = _is_read(self._own.columns[index], link, index)
-            value = read_as(self._engine, spelling, link.columns[index].type) if is_read else spelling
+        for index, value, spelling in zip(places, self.by_value(self.cells(), link), self.cells(), strict=True):
             columns += [named(value, f"value{index}"), named(spelling, f"spelling{index}")]
         spellings = [f"spelling{index}" for index in places if self.as_text[index]]
         return sql(

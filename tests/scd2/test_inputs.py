@@ -181,3 +181,7 @@ def test_columns_that_differ_only_in_case_stay_apart_when_a_table_is_copied(new_
     facts = [{"file": str(tmp_path / "sales.csv"), "business_key": "id"}]
     (finding,) = audit(dimension(type1=["a", "A"], facts=facts), database.url).findings
     assert (finding.check, finding.column) == ("type1_column_varies", "A")
+
+    create(database, "crm", {"id": "INTEGER", "low": "INTEGER", "high": "INTEGER"}, [(1, 0, 2)])
+    source = {"table": "crm", "columns": ["low", "high"], "rename": {"low": "a", "high": "A"}}
+    assert audit(dimension(source=source, facts=facts), database.url).totals == {}

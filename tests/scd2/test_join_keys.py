@@ -55,9 +55,31 @@ def test_a_dimensions_text_key_keeps_its_spelling_and_meets_typed_facts(new_data
     assert subjects(result) == {
         ("overlapping_windows", ("a", "007")),
         ("fact_fanout", ("a", "007")),
-        ("fact_no_version", ("c", "7")),  # it could mean either of two members
+        ("fact_fanout", ("c", "7")),  # it finds two members
     }
-    assert [finding.impact[0].rows for finding in result.findings] == [1, 1, 2]
+    assert [finding.impact[0].rows for finding in result.findings] == [2, 1, 1]
+
+
+@pytest.mark.parametrize("since", [None, MAR])
+@pytest.mark.parametrize("engine", ["duckdb", "postgres", "mysql"])
+def test_a_fact_finds_every_member_that_spells_its_key(new_database, engine, since):
+    database = new_database(engine)
+    members = [("7", JAN, None, JAN), ("007", JAN, None, MAR), ("08", JAN, None, JAN), ("008", MAR, None, MAR)]
+    create(database, "dim", {"id": "VARCHAR", **WINDOW, "loaded": "DATE"}, members)
+    create(database, "sales", {"id": "INTEGER", "sold_at": "DATE"}, [(7, FEB), (8, FEB)])
+    settings = {"loaded_at": "loaded", "checks": {"unreferenced_member": "off"}}
+    result = audit(dimension(**settings, facts=link(business_key="id")), database.url, since=since)
+    assert subjects(result) == {("fact_fanout", ("7",))}
+
+
+@pytest.mark.parametrize("engine", ["duckdb", "postgres"])
+@pytest.mark.parametrize(("placeholder_from", "totals"), [(JAN, {"fact_fanout": 1}), (None, {})])
+def test_a_member_with_the_placeholders_key_doubles_its_facts(new_database, engine, placeholder_from, totals):
+    database = new_database(engine)
+    create(database, "dim", DATES | {"sk": "INTEGER"}, [(0, JAN, None, 7), (0, placeholder_from, None, -1)])
+    create(database, "sales", {"id": "INTEGER", "sold_at": "DATE"}, [(0, FEB)])
+    conventions = dimension(surrogate_key="sk", unknown_member=-1, facts=link(business_key="id"))
+    assert audit(conventions, database.url).totals == totals
 
 
 def test_a_text_surrogate_key_finds_its_version_and_the_placeholder(new_database):

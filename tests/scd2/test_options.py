@@ -103,6 +103,28 @@ def test_since_without_loaded_at_reads_the_windows_and_warns(database):
     assert "Backdated changes go unseen" in result.warnings[0]
 
 
+@pytest.mark.parametrize("engine", ["csv", "sqlite", "duckdb", "postgres", "mysql"])
+@pytest.mark.parametrize("settings", [{"loaded_at": "loaded"}, {}])
+def test_since_takes_in_its_whole_day_where_timestamps_hold_only_dates(new_database, tmp_path, engine, settings):
+    rows = [(1, JAN, APR, JAN), (1, MAR, None, MAR), (2, JAN, FEB, FEB)]
+    columns, url = {"id": "INTEGER"} | dict.fromkeys(["valid_from", "valid_to", "loaded"], "TIMESTAMP"), None
+    if engine == "csv":
+        lines = [",".join(str(cell or "") for cell in row) for row in (columns, *rows)]
+        (tmp_path / "dim.csv").write_text("\n".join(lines))
+        settings = settings | {"file": str(tmp_path / "dim.csv")}
+    else:
+        create(database := new_database(engine), "dim", columns, rows)
+        url = database.url
+    since = "2025-03-01T06:00:00Z" if "loaded_at" in settings else "2025-04-01T06:00:00Z"
+    assert audit(dimension(**settings), url, since=since).totals == {"overlapping_windows": 1}
+
+
+def test_since_takes_in_its_whole_second_and_no_more_where_there_are_times(database):
+    database.execute("UPDATE dim SET loaded = '2025-04-01 06:00:00' WHERE id = 1")
+    result = audit(dimension(loaded_at="loaded"), database.url, since="2025-04-01T06:00:00.25Z")
+    assert subjects(result) == {("overlapping_windows", (1,))}
+
+
 def test_since_sees_new_orphans_and_not_old_ones(database):
     database.execute("INSERT INTO sales VALUES (8, '2025-01-01', 1), (9, '2025-04-02', 1)")
     found = subjects(audit(dimension(loaded_at="loaded", facts=SALES), database.url, since=APR))

@@ -19,8 +19,10 @@ SELECT * FROM (
     FROM $facts LEFT JOIN $versions ON f.sk = v.sk
 ) AS candidates WHERE choice = 1
 """
+# The placeholder serves at any time, unless a member has its business key too.
 _BY_KEY = """
-SELECT $kept, COALESCE(MAX(v.is_member), 0) AS known, SUM($in_force) AS covering
+SELECT $kept, COALESCE(MAX(v.is_member), 0) AS known,
+    CASE WHEN MAX(v.is_member) = 0 THEN COUNT(*) ELSE SUM($in_force) END AS covering
 FROM $facts LEFT JOIN $versions ON $same_key GROUP BY $kept
 """
 
@@ -49,10 +51,10 @@ def place(bound: BoundDimension, link: BoundFacts, facts: Node, runner: QueryRun
         rows = sql(
             _BY_KEY,
             kept=[col(name, "f") for name in (*fact, "facts", "amount")],
-            in_force=indicator(sql(_IN_FORCE + " OR v.is_member = 0")),  # the placeholder serves at any time
+            in_force=indicator(sql(_IN_FORCE)),
             facts=at(rows, "f"),
             versions=at(bound.versions(), "v"),
-            same_key=equal(bound.keys("f"), bound.keys("v")),
+            same_key=equal(*(bound.key_join.by_value(bound.keys(side), link.key_side) for side in ("f", "v"))),
         )
     if link.surrogate:
         rows = sql(

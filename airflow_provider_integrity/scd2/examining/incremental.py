@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, time
 
 from ...probe.sql import Node, any_of, number, sql
-from ...probe.types import Column, Kind
+from ...probe.types import ColumnType, Kind
 from ..checks.selection import Selection, Target
 from ..dimension import BoundDimension, BoundFacts
 from ..queries import values
@@ -80,25 +80,27 @@ def find_scope(bound: BoundDimension, since: datetime, selection: Selection, run
             f"{bound.name} declares no loaded_at, so since was read from the windows' ends."
             " Backdated changes go unseen."
         )
-    touched = runner.keep("touched", _touched_keys(bound, since))
+    touched = runner.keep("touched", _touched_keys(bound, since, runner))
     examined = rows = with_keys(bound, touched, runner)
     if partners := _partners(bound, rows, selection):
         keys = runner.keep("examined", distinct_keys(bound, union_all([distinct_keys(bound, touched), *partners])))
         if not runner.scratch or _holds_more(keys, touched, runner):
             examined = with_keys(bound, keys, runner)
-    faults = {link.name: _new_faults(bound, link, since, selection, runner) for link in bound.facts}
+    faults = {link.name: _new_faults(bound, link, since, touched, selection, runner) for link in bound.facts}
     return Scope(touched, rows, examined, faults)
 
 
 def _new_faults(
-    bound: BoundDimension, link: BoundFacts, since: datetime, selection: Selection, runner: QueryRunner
+    bound: BoundDimension, link: BoundFacts, since: datetime, touched: Node, selection: Selection, runner: QueryRunner
 ) -> list[int]:
     rules = [rule for target in selection.targets if target.topic.fact_table == link.name for rule in target.rules]
     if not rules:
         return []
     facts: Node = bound.fact_rows(link)
     if link.event_time:  # without one, any fact may be new
-        is_new = _is_since(bound, col("event_at"), link.event_time, since)
+        is_new = _is_since(facts, col("event_at"), since, runner)
+        if bound.key_join.reads_members(link.key_side):
+            is_new = any_of([is_new, _finds_one_of(bound, link, touched)])
         facts = runner.keep("new_facts", sql("SELECT * FROM $facts WHERE $new", facts=at(facts, "f"), new=is_new))
         if runner.scratch and not runner.has_rows(facts):
             return []
@@ -110,6 +112,15 @@ def _new_faults(
         fails=any_of(sql(rule.fires, **time_slots(bound)) for rule in rules),
     )
     return sorted(whole(member_no) for (member_no,) in runner.rows(query))
+
+
+def _finds_one_of(bound: BoundDimension, link: BoundFacts, keys: Node) -> Node:
+    """Whether the fact `f` joins to one of the keys by value, though it may be named after another spelling."""
+    of_fact, of_member = (
+        token(bound.engine, bound.key_join.by_value(texts, link.key_side))
+        for texts in (bound.key_texts("f", link), bound.key_texts("s"))
+    )
+    return sql("$of_fact IN (SELECT $of_member FROM $keys)", of_fact=of_fact, of_member=of_member, keys=at(keys, "s"))
 
 
 def _belongs_to(bound: BoundDimension, link: BoundFacts, members: Sequence[int]) -> Node:
@@ -129,25 +140,34 @@ def _among(bound: BoundDimension, member_no: Node, members: Sequence[int]) -> No
     return sql("1 = 1") if len(members) > MOST_FAULTY_MEMBERS else bound.engine.among(member_no, members)
 
 
-def _touched_keys(bound: BoundDimension, since: datetime) -> Node:
+def _touched_keys(bound: BoundDimension, since: datetime, runner: QueryRunner) -> Node:
     if bound.loaded_at:
         rows = bound.versions(named(values.instant(bound.engine, bound.loaded_at), "loaded"))
-        touched = _is_since(bound, col("loaded"), bound.loaded_at, since)
+        touched = _is_since(rows, col("loaded"), since, runner)
     else:
         rows = bound.versions()
+        closed = sql("SELECT end_at FROM $rows WHERE is_open = 0", rows=at(rows, "v"))
         touched = sql(
             "$started OR (is_open = 0 AND $ended)",
-            started=_is_since(bound, col("start_at"), bound.valid_from, since),
-            ended=_is_since(bound, col("end_at"), bound.valid_to, since),
+            started=_is_since(rows, col("start_at"), since, runner),
+            ended=_is_since(closed, col("end_at"), since, runner),
         )
     return sql("SELECT DISTINCT $key FROM $rows WHERE $touched", key=bound.keys(), rows=at(rows, "v"), touched=touched)
 
 
-def _is_since(bound: BoundDimension, instant: Node, described: Column, since: datetime) -> Node:
-    """A row with no time may be new, and so may one that is dated with the day on which `since` falls."""
-    if described.type.kind is Kind.DATE:
-        since = datetime.combine(since, datetime.min.time())
-    return sql("$at IS NULL OR $at >= $since", at=instant, since=bound.engine.instant_literal(since))
+def _is_since(rows: Node, instant: Node, since: datetime, runner: QueryRunner) -> Node:
+    """A row with no time may be new, and so may one whose time was cut to the second or the day of `since`."""
+    since = since.replace(microsecond=0)
+    if since.time() != time.min and _holds_only_days(rows, instant, runner):
+        since = datetime.combine(since, time.min)
+    return sql("$at IS NULL OR $at >= $since", at=instant, since=runner.engine.instant_literal(since))
+
+
+def _holds_only_days(rows: Node, instant: Node, runner: QueryRunner) -> bool:
+    """The type does not tell: dates from a text file, SQLite or pandas come as timestamps."""
+    midnight = runner.engine.instant(sql("CAST($at AS DATE)", at=instant), ColumnType(Kind.DATE))
+    timed = sql("SELECT $at FROM $rows WHERE $at <> $midnight", at=instant, rows=at(rows, "r"), midnight=midnight)
+    return not runner.has_rows(timed)
 
 
 def _partners(bound: BoundDimension, touched: BoundDimension, selection: Selection) -> list[Node]:

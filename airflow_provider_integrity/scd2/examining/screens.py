@@ -67,7 +67,7 @@ class Screening:
             Screen.UNCHANGED_NEIGHBOUR: self._unchanged_neighbour(),
         }
         self.found_nothing = {screen for screen, query in nominated.items() if query is None}
-        across_rows = list(filter(None, nominated.values()))
+        across_rows = list(filter(None, [*nominated.values(), self._placeholders_key()]))
         keys = runner.keep("suspects", distinct_keys(bound, union_all([odd, *across_rows])))
         any_keys = bool(self._odd_keys or across_rows)
         facts = [
@@ -155,6 +155,20 @@ class Screening:
         found = self._runner.keep("touching", touching)
         return distinct_keys(bound, found) if self._runner.has_rows(found) else None
 
+    def _placeholders_key(self) -> Node | None:
+        """A member that shares it may have a sound history, and its facts still find two rows."""
+        bound = self._bound
+        if bound.conventions.unknown_member is None or not any(link.key for link in bound.facts):
+            return None
+        shared = sql(
+            "SELECT $key FROM $keys SEMI JOIN $placeholders ON $same_key",
+            key=bound.keys("r"),
+            keys=at(self.keys, "r"),
+            placeholders=at(bound.versions().where(bound.is_placeholder()), "p"),
+            same_key=equal(bound.keys("r"), bound.keys("p")),
+        )
+        return shared if self._runner.has_rows(shared) else None
+
     def _keys_with(self, rows: Node, hashes: Node) -> Node | None:
         """A query for the keys of the rows that have one of the hashes, unless there are none."""
         found = self._runner.keep("hashes", hashes)
@@ -170,6 +184,8 @@ class Screening:
     def _doubtful(self, link: BoundFacts, facts: Node, suspects: Node | None) -> Node:
         """All facts but those that fall squarely on a version of a cleared key."""
         bound = self._bound
+        if bound.key_join.reads_members(link.key_side):  # a fact may find two members, each of them sound
+            return facts
         # A cleared key's versions are a chain, so one row from its first start to its last end stands for them all.
         cleared = bound.members() if link.surrogate else self.keys
         same_key = equal(bound.keys("f"), bound.keys("v")) if link.key else sql("TRUE")

@@ -37,7 +37,7 @@ def source_differences(bound: BoundDimension, source: Relation) -> Iterator[tupl
 def _current_rows(bound: BoundDimension, columns: list[Column]) -> Relation:
     query = sql(
         "SELECT $columns FROM $members WHERE is_open + flagged > 0 AND deleted = 0",
-        columns=[aliased(col(f"c{n}"), described.name) for n, described in enumerate(columns)],
+        columns=[aliased(col(f"c{n}"), described.alias or described.name) for n, described in enumerate(columns)],
         members=at(bound.members(*(named(cell(described), f"c{n}") for n, described in enumerate(columns))), "v"),
     )
     return replace(bound.relation, source=at(query, "t"), columns=tuple(columns))
