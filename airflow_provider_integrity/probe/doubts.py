@@ -9,8 +9,8 @@ from .types import TEXT, ColumnType, Kind
 class Doubt(Enum):
     PADDING = auto()
     """Some cells have spaces around them."""
-    SPACED_CODE = auto()
-    """Long whole numbers of one length, some with spaces inside, as phone numbers are."""
+    GROUPED_CODE = auto()
+    """Long whole numbers of one length, some with spaces or points inside, as phone and tax numbers are."""
     GROUPING = auto()
     """Other whole numbers with spaces or points inside. Most are amounts."""
     STRINGS = auto()
@@ -26,7 +26,7 @@ class DoubtfulType(ColumnType):
     meant: ColumnType = TEXT
     doubts: frozenset[Doubt] = frozenset()
     respelled: bool = False
-    """Some cells are not in ISO spelling."""
+    """Some cells are not in ISO spelling, even once trimmed."""
 
 
 def doubted(meant: ColumnType, doubts: set[Doubt], *, respelled: bool) -> ColumnType:

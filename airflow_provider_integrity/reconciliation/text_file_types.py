@@ -13,14 +13,14 @@ from .columns import SOURCE, TARGET, Names, Relations
 _NO_TYPE = (Kind.TEXT, Kind.NULL)
 _DROPPED = {
     Doubt.PADDING: "spaces around a value do not count",
-    Doubt.SPACED_CODE: "spaces between digits do not count",
+    Doubt.GROUPED_CODE: "spaces or points between digits do not count",
     Doubt.GROUPING: "spaces or points between digits do not count",
     Doubt.STRINGS: "cells that are stored as text are read as numbers or booleans",
     Doubt.LONE_WORD: "its one word is read as true or false",
 }
 _KEPT_AS_WRITTEN = {
     Doubt.PADDING: "has spaces around some values. To ignore them, give it the rule trim",
-    Doubt.SPACED_CODE: "has spaces between digits, like a phone number. If they mark thousands, set thousands to space",
+    Doubt.GROUPED_CODE: "groups its digits like a phone number. If it holds amounts, set thousands to space or point",
 }
 
 
@@ -59,11 +59,14 @@ def _known_types(relations: Relations, side: int, used: Iterable[Names], compute
     if not relation.untyped:
         return {described.name: described.type for described in relation.columns}
 
-    def is_unsaid(names: Names) -> bool:
-        theirs = names[1 - side]
-        return bool(other.untyped) or not theirs or (names in computed and other.column(theirs).type.kind is Kind.NULL)
+    def is_unsaid(name: str, names: Names) -> bool:
+        if other.untyped or not (theirs := names[1 - side]):
+            return True
+        kind = other.column(theirs).type.kind
+        is_json = relation.column(name).meant is not None  # the one type that a text format states itself
+        return (kind is Kind.NULL and names in computed) or (kind is Kind.TEXT and is_json)
 
-    unsaid = [name for names in used if (name := names[side]) and is_unsaid(names)]
+    unsaid = [name for names in used if (name := names[side]) and is_unsaid(name, names)]
     return relation.untyped.infer(unsaid) if unsaid else {}
 
 
@@ -77,9 +80,11 @@ def _as_known(types: Sequence[ColumnType], *, is_computed: bool) -> _Choice:
 def _between_text_files(found: Sequence[ColumnType], rule: Rule, *, is_computed: bool) -> _Choice:
     """The column gets a type if nothing is lost, or if the spec needs one."""
     types = _meant(found)
-    if not (typed := _typed(types)):
+    typed = _typed(types)
+    if all(of.kind is Kind.JSON for of in typed):  # against text too, JSON is compared by value
         return _as_known(types, is_computed=is_computed)
-    if all(of.as_text for of in typed) and not is_computed and rule == Rule():
+    needs_type = bool(rule.tolerates or rule.timezone)
+    if all(of.as_text for of in typed) and not is_computed and not needs_type:
         return _Choice()  # both files spell it in a way with two readings, such as 01/02/2026
     doubtful = [of for of in found if isinstance(of, DoubtfulType)]
     source, target = (_doubts(of) - ({Doubt.PADDING} if rule.trim else set()) for of in found)
@@ -87,17 +92,22 @@ def _between_text_files(found: Sequence[ColumnType], rule: Rule, *, is_computed:
     is_text = bool((source | target) & _KEPT_AS_WRITTEN.keys()) or Doubt.STRINGS in source & target
     # A filter or aggregate can read text only in ISO spelling.
     must_respell = is_computed and [of.respelled for of in doubtful] == [True, True]
-    if rule.tolerates or rule.timezone or (could_be_read and (must_respell or not is_text)):
-        # An integer or `true` that is stored as text loses nothing.
-        loses = any(of.respelled or of.meant.kind is Kind.DECIMAL for of in doubtful)
-        dropped = " and ".join(said for doubt, said in _DROPPED.items() if doubt in source | target)
-        warning = f"is compared by value, so {dropped}. To compare it as written, set infer_types to false for it"
-        return replace(_as_known(types, is_computed=is_computed), warnings=[warning] if dropped and loses else [])
+    if needs_type or (could_be_read and (must_respell or not is_text)):
+        return replace(_as_known(types, is_computed=is_computed), warnings=_losses(doubtful, source | target))
     hints = [said for doubt, said in _KEPT_AS_WRITTEN.items() if could_be_read and doubt in source ^ target]
     return _Choice(
         meant=typed[0] if is_computed else None,
         warnings=[f"is compared as written, since one file {hint}" for hint in hints],
     )
+
+
+def _losses(doubtful: Sequence[DoubtfulType], doubts: frozenset[Doubt]) -> list[str]:
+    """A warning of what no longer counts once the doubts are set aside."""
+    if not any(of.respelled or of.meant.kind is Kind.DECIMAL for of in doubtful):
+        doubts -= {Doubt.STRINGS}  # an integer or `true` that is stored as text loses nothing
+    dropped = " and ".join(dict.fromkeys(said for doubt, said in _DROPPED.items() if doubt in doubts))
+    warning = f"is compared by value, so {dropped}. To compare it as written, set infer_types to false for it"
+    return [warning] if dropped else []
 
 
 def _meant(found: Sequence[ColumnType]) -> list[ColumnType]:

@@ -1,5 +1,6 @@
 import gzip
 
+import pyarrow
 import pytest
 
 from airflow_provider_integrity import reconcile
@@ -33,6 +34,23 @@ def test_nested_values_are_compared_as_json(write):
         '{"id":1,"v":{"b":"\\u00e9","a":[1,null]}}\n{"id":2,"v":[0.10000000000000001]}\n{"id":3,"v":null}', "b.jsonl"
     )
     assert [difference.key for difference in reconcile(source, target, key="id").differences] == [{"id": 2}]
+
+
+@pytest.mark.parametrize("as_file", [True, False])
+def test_nested_values_are_compared_as_json_against_text(write, as_file):
+    source = write('{"id": 1, "v": {"a": 1, "b": 2}}\n{"id": 2, "v": [1]}\n{"id": 3, "v": []}\n{"id": 4}', "a.jsonl")
+    texts = ['{"b": 2.0, "a": 1}', '["1"]', "[", None]
+    lines = "id\tv\n" + "".join(f"{place}\t{text or ''}\n" for place, text in enumerate(texts, 1))
+    target = write(lines, "b.tsv") if as_file else pyarrow.table({"id": [1, 2, 3, 4], "v": texts})
+    assert [difference.key for difference in reconcile(source, target, key="id").differences] == [{"id": 2}, {"id": 3}]
+    as_written = reconcile(source, target, {"key": "id", "source_read": {"infer_types": False}, "where": "id = '1'"})
+    assert as_written.totals["drifted"] == 1
+
+
+def test_a_part_with_only_nulls_leaves_a_column_json(write):
+    write('{"id": 1, "v": {"a": 1, "b": 2}}', "parts/a.jsonl")
+    source = write('{"id": 2, "V": null}', "parts/b.jsonl").parent
+    assert read(source, "infer").types["v"] == "JSON"
 
 
 def test_a_row_of_nulls_is_a_row(write):
@@ -92,6 +110,13 @@ def test_two_strings_are_text_where_json_has_a_type_of_its_own(write, one, other
     lines = '{"id": 1, "v": %s}\n{"id": 2, "v": "NaN"}\n' if "." in one else '{"id": 1, "v": %s}\n'
     result = reconcile(write(lines % one, "a.jsonl"), write(lines % other, "b.jsonl"), key="id")
     assert (result.verdict, any("'v' is compared by value" in said for said in result.warnings)) == (verdict, warns)
+
+
+def test_strings_are_numbers_where_an_option_says_so(write):
+    source, target = write('{"id": 1, "v": "1.10"}', "a.jsonl"), write('{"id": 1, "v": "1.1"}', "b.jsonl")
+    options = {"columns": {"v": {"infer_types": True}}}
+    result = reconcile(source, target, {"key": "id", "source_read": options, "target_read": options})
+    assert (result.verdict, result.warnings) == ("match", [])
 
 
 def test_strings_are_compared_as_written_and_summed_as_numbers(write):

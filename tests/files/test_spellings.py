@@ -54,6 +54,10 @@ def shown(contents):
         ("yes|2", "BOOLEAN", "text for boolean", "true|2"),
         ("25.04.2026|3.4.2026|2026-05-06", "DATE", "DATE", "2026-04-25|2026-04-03|2026-05-06"),
         ("4/25/2026|3/4/2026", "DATE", "DATE", "2026-04-25|2026-03-04"),
+        ("28. 3. 2026|2026. 03. 29.|Thurs 2.4.2026", "DATE", "DATE", "2026-03-28|2026-03-29|2026-04-02"),
+        ("Sun 2026-03-08|Mon 2026-03-08|Sunrise 2026-03-08", "DATE", "text for date",
+         "2026-03-08|Mon 2026-03-08|Sunrise 2026-03-08"),
+        ("3/28/2026, 1:00\u202fPM", "TIMESTAMP", "TIMESTAMP", "2026-03-28 13:00:00"),
         ("01/01/2026|2026/3/8|20260309", "DATE", "DATE", "2026-01-01|2026-03-08|2026-03-09"),
         ("8-MAR-2026|March 9, 2026|10MAR2026", "DATE", "DATE", "2026-03-08|2026-03-09|2026-03-10"),
         ("2026-02-30|2026-02-28|03/04/26", "DATE", "text for date", "2026-02-30|2026-02-28|03/04/26"),
@@ -203,6 +207,7 @@ def test_a_column_gets_a_type_only_if_nothing_is_lost(cells, written, options, h
         ("612 345 678|915550123", "612345678|915550123"), ("612\u00a0345\u00a0678|N/A", "612345678|N/A"),
         ("1.5|2.5 ", "1.5|2.5"), ("1| ", "1|"), (" 2026-03-08", "2026-03-08"), ("09:05:00\u00a0", "09:05:00"),
         ("true |false", "true|false"), ("09:05", "09:05:01"), ("25:00", "01:00"), ("Y", "false"), ("Y", "yes"),
+        ("Monthly 2026-03-09", "2026-03-09"), ("Mon 2026-03-08", "Sun 2026-03-08"),
     ],
 )  # fmt: skip
 def test_leniency_hides_no_difference_between_two_files(cells, one, other):
@@ -215,7 +220,7 @@ def test_leniency_hides_no_difference_between_two_files(cells, one, other):
         ("1.50|NaN", "1,5|nan"), ("9" * 40 + ".10", "9" * 40 + ".1"), ("Y|N", "true|false"), ("1|NULL", "1.0|"),
         ("03/04/2026", "03/04/2026"), ("9999-12-31T23:59:59.99999990", "31.12.9999 23:59:59.9999999"),
         ("1|0", "true|false"), ("Y|N", "1|0"), ("1.50|NA", "1.5|NA"), ("25.04.2026|NA", "2026-04-25|NA"),
-        ("09:05|23:59", "09:05:00|23:59:00"), ("9:05 PM", "21:05:00"), ("Y|", "true|"), ("no|no", "0|0"),
+        ("09:05|23:59", "09:05:00|23:59:00"), ("9:05\u202fPM", "21:05:00"), ("Y|", "true|"), ("no|no", "0|0"),
         ("1 234|56", "1234|56"), ("612 345,50|612 346", "612345.5|612346"), ("612 345 678", "612 345 678"),
     ],
 )  # fmt: skip
@@ -237,7 +242,13 @@ SUM = {"aggregates": [{"name": "sum", "expr": "SUM(v)"}]}
         ("612 345 678", "612345678", {"where": "v IS NOT NULL"}, "divergent", "as written"),
         ("612 345 678", "612345678", {"source_read": {"thousands": "space"}}, "match", "^$"),
         ("1 234|56", "1234|56", {}, "match", "by value, so spaces or points between digits"),
-        ("192.168.100.200", "192168100200", {}, "match", "by value, so spaces or points between digits"),
+        ("1.234.567", "1234567", {}, "match", "by value, so spaces or points between digits"),
+        ("192.168.100.200", "192168100200", {}, "divergent", "as written, .* set thousands"),
+        ("612 345 678", "612345678", {"source_read": {"infer_types": True}}, "match", "^$"),
+        (" 7", "7", {}, "divergent", "as written, .* the rule trim"),
+        (" 7", "7 ", SUM, "divergent", "^$"),
+        (" 1.5", "1.5 ", {"where": "v > 1"}, "divergent", "^$"),
+        (" 03/04/2026", "03/04/2026", {"rules": {"v": {"trim": True}}}, "match", "^$"),
         ("1 234|56", "1234|56", {"source_read": {"columns": {"v": {"infer_types": False}}}}, "divergent", "^$"),
         ("1 234,5|1.234", "1234.5|1234", {}, "match", "^$"),
         ("1.50 ", "1.5", {}, "divergent", "as written, .* the rule trim"),
@@ -254,7 +265,10 @@ def test_a_doubtful_reading_is_named_and_can_be_settled(cells, one, other, spec,
     assert re.search(warning, column_warnings(result))
 
 
-@pytest.mark.parametrize(("written", "total"), [("100 000|200 000", 300_000), (" 1,5| 2,25", 3.75)])
+@pytest.mark.parametrize(
+    ("written", "total"),
+    [("100 000|200 000", 300_000), (" 1,5| 2,25", 3.75), ("  1| 22", 23), ("\u00a01|2", 3), (" 1.234| 1,5", 1235.5)],
+)
 def test_a_doubtful_column_is_summed_by_value(cells, written, total):
     [aggregate] = reconcile(cells(written, name="a.csv"), cells(written, name="b.csv"), SUM, key="n").aggregates
     assert float(aggregate.source) == total

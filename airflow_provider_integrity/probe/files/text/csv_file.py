@@ -30,7 +30,9 @@ class CsvFile:
     is_tidy: bool = False
     """We wrote it, so it is strict CSV."""
     json_columns: frozenset[str] = frozenset()
-    """Those that hold only objects and arrays."""
+    """Those that hold objects or arrays."""
+    flat_columns: frozenset[str] = frozenset()
+    """Those that hold other JSON values."""
     string_columns: frozenset[str] = frozenset()
     """Those that hold text, in a format that tells it from numbers."""
     unit: str = "line"

@@ -23,6 +23,10 @@ class _Number(str):
     __slots__ = ()
 
 
+class _Untelling:
+    """Stands for the type of a string, such as "NaN", that could be among values of any kind."""
+
+
 class _RepeatedKeyError(ValueError):
     pass
 
@@ -39,8 +43,7 @@ _DECODER = json.JSONDecoder(parse_int=_Number, parse_float=_Number, parse_consta
 
 def json_as_csv(session: Session, part: Part, reading: dict[str, Any]) -> CsvFile | None:
     """A copy in strict CSV, with a column for every key of any line. None if there are no objects."""
-    names: dict[str, bool | None] = {}  # whether all of the column's values are objects or arrays
-    strings: set[str] = set()
+    names: dict[str, set[type]] = {}  # the types of each column's values
     path = scratch_path(session)
     while True:
         first_width, longest = None, 0
@@ -49,7 +52,7 @@ def json_as_csv(session: Session, part: Part, reading: dict[str, Any]) -> CsvFil
                 if not count % 20_000:
                     session.pause(0)
                 try:
-                    cells = [str(line), *_cells(members, names, strings)]
+                    cells = [str(line), *_cells(members, names)]
                     longest = max(longest, copy.write(plain_line(cells)))
                 except (UnicodeEncodeError, RecursionError):
                     raise InputError(
@@ -66,18 +69,28 @@ def json_as_csv(session: Session, part: Part, reading: dict[str, Any]) -> CsvFil
             break
     check_names(list(names), part.name)
     layout = Layout(Dialect(), tuple(names), skipped=0, header=False, numbered=True)
-    nested = frozenset(name for name, is_nested in names.items() if is_nested)
-    file = CsvFile(replace(part, path=path), layout, reading, is_tidy=True, longest_row=4 * longest)
-    return replace(file, json_columns=nested, string_columns=frozenset(strings))
+
+    def holding(*types: type) -> frozenset[str]:
+        return frozenset(name for name, seen in names.items() if seen.intersection(types))
+
+    return CsvFile(
+        replace(part, path=path),
+        layout,
+        reading,
+        is_tidy=True,
+        json_columns=holding(dict, list),
+        flat_columns=holding(str, _Untelling, _Number, bool),
+        string_columns=holding(str),
+        longest_row=4 * longest,
+    )
 
 
-def _cells(members: dict[str, Any], names: dict[str, bool | None], strings: set[str]) -> list[str]:
-    """The object as a row. What it shows of each column is noted in `names` and `strings`."""
+def _cells(members: dict[str, Any], names: dict[str, set[type]]) -> list[str]:
+    """The object as a row. The type of each value is noted in `names`."""
     for name, value in members.items():
-        nested = names.get(name)
-        names[name] = nested if value is None else nested is not False and isinstance(value, dict | list)
-        if type(value) is str and name not in strings and is_telling(value):
-            strings.add(name)
+        seen = names.setdefault(name, set())
+        if type(value) not in seen:
+            seen.add(_Untelling if type(value) is str and not is_telling(value) else type(value))
     return [_cell(members.get(name)) for name in names]
 
 

@@ -9,6 +9,7 @@ from ....model.reading import FileFormat, ReadOptions
 from ...engines.base import Engine
 from ...relation import Relation, UntypedCells
 from ...session import Session
+from ..held_types import JSON
 from ..limits import check_names
 from ..parts import Part, scratch_path
 from ..values.typed_columns import TypedColumns
@@ -28,7 +29,8 @@ def open_text_files(engine: Engine, parts: Sequence[Part], kind: FileFormat, rea
         engine.session.warn(f"{empty[0].name} is empty{f', as are {len(empty) - 1:,} more' * (len(empty) > 1)}.")
     scan = TextScan(engine, files, read)
     types = TypedColumns(scan)
-    return replace(scan.head, untyped=UntypedCells(types.infer, types.read_as))
+    columns = tuple(replace(held, meant=JSON) if held.name in scan.json_columns else held for held in scan.head.columns)
+    return replace(scan.head, columns=columns, untyped=UntypedCells(types.infer, types.read_as))
 
 
 def _open(session: Session, part: Part, kind: FileFormat, read: ReadOptions) -> CsvFile | None:

@@ -1,6 +1,6 @@
 """The cells of text files as one relation, all text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -38,10 +38,10 @@ class TextScan:
         self.head = self._stack()
         """The columns, known before any scan. Its rows are not yet checked."""
         self.spellings = self._spellings()
-        flat = {name for file in files for name in file.layout.names if name not in file.json_columns}
-        self.json_columns = {name for file in files for name in file.json_columns} - flat
-        strings = {name for file in files for name in file.string_columns}
-        self.string_columns = {self.head.column(name).name for name in strings}
+        nested = self._named(name for file in files for name in file.json_columns)
+        flat = self._named(name for file in files for name in file.flat_columns)
+        self.json_columns = {name for name in nested - flat if self.spellings[name].infer_types is not False}
+        self.string_columns = self._named(name for file in files for name in file.string_columns)
 
     @cached_property
     def rows(self) -> Relation:
@@ -56,6 +56,10 @@ class TextScan:
 
     def place_of(self, name: str, cell: str) -> str:
         return next(filter(None, (file.place_of(name, cell) for file in self._files)), self._engine.label)
+
+    def _named(self, names: Iterable[str]) -> set[str]:
+        """Each file may spell a column's name in its own way."""
+        return {self.head.column(name).name for name in set(names)}
 
     def _as_they_stand(self) -> Relation | None:
         """None if DuckDB fails on the files or may have misread one: only a closer look tells what is wrong."""

@@ -20,9 +20,9 @@ _NO_VALUES = ColumnType(Kind.NULL, "NULL")
 _ANY_NUMBER = ColumnType(Kind.DECIMAL, "DECIMAL")
 _NUMBER = r"[-−(]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?[-)]?"
 _WHOLE_NUMBER = r"\d+([\pZ.]\d{3})*"
-_SHORTEST_SPACED_CODE = 6
-# What a number would not give back, and so marks a code: 007, +4930123, 12E3, `1.`, or padding around bare digits.
-_CODE = r"^\s*[-−(]?0\d|^\s*\+|^\s*-?\d+[eE]\d+\s*$|\.\s*$|^\s+\d+\s*$|^\d+\s+$"
+_SHORTEST_SPACED_CODE, _SHORTEST_DOTTED_CODE = 6, 9
+# What a number would not give back, and so marks a code: 007, +4930123, 12E3 or `1.`.
+_CODE = r"^\s*[-−(]?0\d|^\s*\+|^\s*-?\d+[eE]\d+\s*$|\.\s*$"
 
 
 def likely_types(rows: Relation, spelled: Mapping[str, Spelling]) -> dict[str, ColumnType]:
@@ -73,8 +73,8 @@ def _is_date(cell: str, spelling: Spelling) -> bool:
     return bool(re.fullmatch(spellings.DATE, cell)) and not cell.isdigit()
 
 
-def loss_checks(cells: Cells) -> dict[str, Node]:
-    """The aggregates that `is_sound` and `doubts` need, for a column that is not all in ISO spelling."""
+def loss_checks(cells: Cells, iso: Node) -> dict[str, Node]:
+    """The aggregates that `is_sound` and `doubts` need, for a column whose cells are not all `iso` already."""
     engine = cells.engine
     readable = engine.native("(coalesce({readings}) IS NOT NULL)", readings=list(cells.readings.values()))
     if cells.wanted.kind in AMOUNTS:
@@ -85,6 +85,7 @@ def loss_checks(cells: Cells) -> dict[str, Node]:
     asked = {"sound": engine.native(sound, v=cells.bare, readable=readable, placeholder=cells.is_placeholder)}
     padded = "bool_or({v} <> {trimmed})"
     asked["padded"] = engine.native(padded, v=cells.raw, trimmed=spellings.trimmed(engine, cells.raw))
+    asked["respelled"] = engine.native("bool_or(trim({v}, ' ') IS DISTINCT FROM {iso})", v=cells.raw, iso=iso)
     if cells.wanted.kind is Kind.BOOLEAN and not cells.spelling.true_values:
         asked["words"] = engine.native("list(DISTINCT {v}) FILTER ({readable})", readable=readable, v=cells.bare)
     if cells.wanted.kind in AMOUNTS and cells.spelling.thousands is None:
@@ -121,8 +122,9 @@ def doubts(checks: Facts, *, has_fractions: bool) -> set[Doubt]:
     if len(words := _words(checks)) == 1 and words[0] not in ("true", "false"):
         found.add(Doubt.LONE_WORD)
     if checks.get("whole") and checks["grouped"] and not has_fractions:
-        is_code = checks["spaced"] and checks["fewest digits"] == checks["most digits"] >= _SHORTEST_SPACED_CODE
-        found.add(Doubt.SPACED_CODE if is_code else Doubt.GROUPING)
+        shortest = _SHORTEST_SPACED_CODE if checks["spaced"] else _SHORTEST_DOTTED_CODE
+        is_code = checks["fewest digits"] == checks["most digits"] >= shortest
+        found.add(Doubt.GROUPED_CODE if is_code else Doubt.GROUPING)
     return found
 
 

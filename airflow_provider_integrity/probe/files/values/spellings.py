@@ -18,15 +18,15 @@ NOT_FINITE = r"(?i)[-+]?(nan|inf|infinity)"
 UNTELLING = (*NULL_MARKERS, *PLACEHOLDERS)
 
 _SPACES = "\u00a0\u202f\u2009"
-CLOCK = r"(\d\d?)(:\d\d)(:\d\d)?(?:[.,](\d+))?\s*([AaPp][Mm])?"
+CLOCK = rf"(\d\d?)(:\d\d)(:\d\d)?(?:[.,](\d+))?[\s{_SPACES}]*([AaPp][Mm])?"
 _ZONE = r"(Z|UTC|GMT|[+-]\d\d(?::?\d\d){0,2})?"
 _CLOCK_PARTS = "'hour', 'minute', 'second', 'part', 'half'"
 _MONTH = r"[A-Za-z]{3,9}\.?"
-_YEAR_FIRST = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d{8}"
-_YEAR_LAST = r"\d\d?[-/.]\d\d?[-/.]\d{4}"
+_YEAR_FIRST = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4}\. \d\d?\. \d\d?\.?|\d{8}"
+_YEAR_LAST = r"\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?\. \d\d?\. \d{4}"
 _MONTH_NAMED = rf"\d\d?[-/. ]*{_MONTH}[-/, ]*\d{{4}}|{_MONTH}[-/ ]\d\d?[-/, ]+\d{{4}}"
 _NAMED_FORMATS = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d%b%Y")
-_WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? +)?"
+_WEEKDAY = r"((?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs?)?|Fri|Sat(?:ur)?|Sun)(?:day)?,? +)?"
 DATE = rf"{_WEEKDAY}({_YEAR_FIRST}|{_YEAR_LAST}|{_MONTH_NAMED})(?:(?:T|,? +){CLOCK}\s*{_ZONE})?"
 _EPOCH_MICROSECONDS = {"epoch_seconds": 10**6, "epoch_milliseconds": 10**3, "epoch_microseconds": 1}
 
@@ -114,21 +114,25 @@ def as_instant(engine: Engine, cell: Node, order: str) -> Node:
     formats = ["%Y %m %d", "%d %m %Y" if order == "dmy" else "%m %d %Y", *_NAMED_FORMATS]
     # strptime would take a day for a year, so the shape picks the format.
     day = engine.native(
-        "strftime(CASE WHEN regexp_full_match(_cell_.day, '\\d{{8}}') THEN try_strptime(_cell_.day, '%Y%m%d')"
+        "CASE WHEN regexp_full_match(_cell_.day, '\\d{{8}}') THEN try_strptime(_cell_.day, '%Y%m%d')"
         " WHEN regexp_full_match(_cell_.day, {year_first}) THEN try_strptime({words}, {iso})"
-        " ELSE try_strptime({words}, [{others}]) END, '%Y-%m-%d')",
+        " ELSE try_strptime({words}, [{others}]) END",
         words=verbatim("replace(regexp_replace(lower(_cell_.day), '[-/., ]+', ' ', 'g'), 'sept ', 'sep ')"),
         year_first=string(_YEAR_FIRST),
         iso=string(formats[0]),
         others=[string(pattern) for pattern in formats[1:]],
     )
+    # A weekday is dropped only if the date gives it back.
+    day = engine.native(
+        "list_filter([{day}], lambda _day_: prefix(strftime(_day_, '%a'), left(_cell_.weekday, 3)))[1]", day=day
+    )
     body = engine.native(
-        "({day} || CASE WHEN _cell_.hour = '' THEN '' ELSE ' ' || {clock}"
+        "(strftime({day}, '%Y-%m-%d') || CASE WHEN _cell_.hour = '' THEN '' ELSE ' ' || {clock}"
         " || CASE WHEN _cell_.zone IN ('UTC', 'GMT') THEN 'Z' ELSE _cell_.zone END END)",
         day=day,
         clock=verbatim(_ISO_CLOCK),
     )
-    finite = _with_parts(engine, cell, DATE, f"'day', {_CLOCK_PARTS}, 'zone'", body)
+    finite = _with_parts(engine, cell, DATE, f"'weekday', 'day', {_CLOCK_PARTS}, 'zone'", body)
     return engine.native("CASE WHEN {v} IN ('infinity', '-infinity') THEN {v} ELSE {finite} END", v=cell, finite=finite)
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from ...doubts import Doubt, doubted
 from ...relation import Relation
-from ...sql import Node, column
+from ...sql import Node, column, sql
 from ...types import NUMBERS, TEXT, Column, ColumnType, Kind
-from ..held_types import TIMESTAMP
+from ..held_types import JSON, TIMESTAMP
 from ..text.scan import TextScan
 from . import inference
 from .binary import as_bytes, binary_questions
@@ -58,13 +58,12 @@ class TypedColumns:
         """
         own = {name: self._head.column(name).name for name in names}
         types = inference.likely_types(self._rows, {name: self._scan.spellings[name] for name in own.values()})
-        types |= dict.fromkeys(types.keys() & self._scan.json_columns, ColumnType(Kind.JSON, "JSON"))
+        types |= dict.fromkeys(types.keys() & self._scan.json_columns, JSON)
         likely = [self._cells(name, of) for name, of in types.items() if has_plain_form(of)]
         reads = self._study(likely)
-        unusual = [cells for cells in likely if not isinstance(read := reads[cells.name], _Read) or read.respelled]
-        checks = gather(self._rows, {cells.name: inference.loss_checks(cells) for cells in unusual})
+        checks = gather(self._rows, {cells.name: _loss_checks(cells, reads[cells.name]) for cells in likely})
         for cells in likely:
-            types[cells.name] = self._borne_out(cells, reads[cells.name], checks.get(cells.name))
+            types[cells.name] = self._borne_out(cells, reads[cells.name], checks[cells.name])
         return {name: types[held] for name, held in own.items()}
 
     def read_as(self, types: Mapping[str, ColumnType]) -> Relation:
@@ -86,7 +85,7 @@ class TypedColumns:
             typed = replace(typed, reading={**typed.reading, "columns": notes})
         return typed
 
-    def _borne_out(self, cells: Cells, read: _Read | AmbiguityError, checks: Facts | None) -> ColumnType:
+    def _borne_out(self, cells: Cells, read: _Read | AmbiguityError, checks: Facts) -> ColumnType:
         """What is left of a likely type once all cells are seen. A column in ISO spelling has no `checks`."""
         if checks and not inference.is_sound(checks):
             return TEXT
@@ -94,7 +93,9 @@ class TypedColumns:
         doubts = inference.doubts(checks, has_fractions=has_fractions) if checks else set()
         if cells.name in self._scan.string_columns and cells.wanted.kind in NUMBERS:
             doubts.add(Doubt.STRINGS)
-        return doubted(_inferred(cells.wanted, read), doubts, respelled=bool(checks))
+        if cells.spelling.infer_types:
+            doubts &= {Doubt.LONE_WORD}
+        return doubted(_inferred(cells.wanted, read), doubts, respelled=bool(checks.get("respelled")))
 
     def _cells(self, name: str, wanted: ColumnType) -> Cells:
         scan, is_json = self._scan, self._head.reading["format"] == "jsonl"
@@ -180,6 +181,12 @@ def _first_questions(cells: Cells) -> dict[str, Node]:
     if cells.wanted.kind is Kind.BINARY:
         return binary_questions(cells)
     return measures(cells.engine, cells.raw, cells.wanted) if has_plain_form(cells.wanted) else {}
+
+
+def _loss_checks(cells: Cells, read: _Read | AmbiguityError) -> dict[str, Node]:
+    if isinstance(read, AmbiguityError):
+        return inference.loss_checks(cells, sql("NULL"))
+    return inference.loss_checks(cells, read.value) if read.respelled else {}
 
 
 def _inferred(likely: ColumnType, read: _Read | AmbiguityError) -> ColumnType:
