@@ -1,6 +1,7 @@
 """Overrides for how a file is read. Whatever is left out is worked out from the file."""
 
 import codecs
+import re
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -16,6 +17,7 @@ _NAMED_CHARACTERS = {
     "tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " ", "point": ".", "dot": ".",
     "apostrophe": "'", "backslash": "\\", "none": "",
 }  # fmt: skip
+_DATE_DIRECTIVE = re.compile("%(?:-[dHIjmMSy]|[aAbBcdfgGhHIjmMnpSTuUVwWxXyYzZ%])")
 _USUAL_ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "windows-1252", "windows-1250", "latin-1", "shift_jis")
 
 
@@ -55,6 +57,8 @@ def _known_encoding(name: str) -> str:
 def _date_format(text: str) -> str:
     if "%" not in text and text not in COUNTED_DATES:
         raise ValueError(f"write a pattern such as '%d/%m/%y', or one of: {', '.join(COUNTED_DATES)}")
+    if unknown := re.search("%-?.?", _DATE_DIRECTIVE.sub("", text)):
+        raise ValueError(f"{unknown[0]!r} stands for no part of a date. Write a pattern such as '%d/%m/%y %H:%M:%S'")
     return text
 
 

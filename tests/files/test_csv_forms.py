@@ -268,3 +268,14 @@ def test_with_no_key_a_row_of_nulls_counts(write):
     assert reconcile(blank, pa.table({"a": [1, None], "b": [2, None]})).passed
     assert reconcile(blank, clean, {"source_read": {"keep_blank_rows": False}}).passed
     assert reconcile(blank, clean, key="a").passed
+
+
+def test_a_piece_with_no_header_loses_no_row_to_one(write):
+    write("code,name\nx,Al\n", "pieces/xaa")
+    with pytest.raises(InputError, match=r"xab has no column in common with .*xaa"):
+        read(write("y,Bo\n", "pieces/xab").parent)
+
+
+def test_an_encoding_that_gives_half_a_character_is_refused(write):
+    with pytest.raises(InputError, match="half of a surrogate pair"):
+        read(write("a,b\n1,+2AA-\n"), encoding="utf-7")

@@ -88,6 +88,7 @@ def broken_reader():
     ("frame", "words"),
     [
         (pd.DataFrame({"id": [1], "ID": [2]}), "'id' and 'ID', which differ only by case"),
+        (pa.table({"v": [{"a": 1, "A": 2}]}), "'v' of the Table nests two fields"),
         (pd.DataFrame(), "has no columns"),
         (pd.DataFrame({"v": [1, "a"]}), "'v' of the DataFrame holds values that no one type"),
         (pd.DataFrame({"v": objects(2**60 + 1, 0.5)}), "no one type"),

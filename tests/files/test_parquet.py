@@ -111,6 +111,19 @@ def test_names_that_differ_only_by_case_are_refused(parquet):
         read(parquet("b.parquet", {"id": [1], "ID": [2]}))
 
 
+def test_nested_names_that_differ_only_by_case_are_refused(parquet):
+    with pytest.raises(InputError, match=r"'s' of .* nests two fields"):
+        read(parquet("a.parquet", {"id": [1], "s": [[{"x": {"a": 1, "A": 2}}]]}))
+
+
+@pytest.mark.parametrize("folder", ["city=K%F6ln", "city=K\udcf6ln"], ids=["escaped", "raw"])
+def test_a_folder_name_that_is_not_utf8_is_refused(parquet, tmp_path, folder):
+    parquet("t/x.parquet", {"id": [1]}).parent.rename(tmp_path / folder)
+    with pytest.raises(InputError, match="not UTF-8"):
+        read(tmp_path)
+    assert read(tmp_path, partitions=False).rows == [("1",)]
+
+
 @pytest.mark.parametrize(
     "damage", [lambda data: data[:-20], lambda data: b"", lambda data: data[:4] + b"\xff" * 200 + data[204:]]
 )

@@ -162,6 +162,12 @@ def test_a_placeholder_is_null_only_when_named(cells):
     assert shown(read(path, {"v": "INTEGER"}, null_values="N/A")) == ("BIGINT", "1|∅")
 
 
+@pytest.mark.parametrize(("pattern", "unknown"), [("%F", "%F"), ("%d/%m/%y%", "%"), ("%%%-Y", "%-Y")])
+def test_a_date_format_with_an_unknown_directive_is_refused(cells, pattern, unknown):
+    with pytest.raises(InputError, match=f"date_format: '{unknown}' stands for no part"):
+        reconcile(cells("25/04/26"), cells("25/04/26"), {"source_read": {"date_format": pattern}})
+
+
 def test_two_digits_are_no_whole_year(cells):
     contents = read(cells("25/04/26|25/04/2026|01/01/0001"), {"v": "DATE"}, date_format="%d/%m/%Y")
     assert shown(contents) == ("text for date", "25/04/26|2026-04-25|0001-01-01")

@@ -13,7 +13,7 @@ from ..relation import Relation
 from ..sql import Node, column
 from ..types import Column, ColumnType, Kind
 from .held_types import WIDE_DECIMAL
-from .limits import check_names
+from .limits import check_fields, check_names
 from .parts import Part
 from .stacking import PART_COLUMN
 
@@ -86,6 +86,7 @@ def _held_type(of: Any, name: str, label: str, nested: bool = False) -> Any:
     if pa.types.is_timestamp(of) and of.unit != "ns":
         return pa.timestamp("us", of.tz)
     fields = [of.field(index) for index in range(of.num_fields)]
+    check_fields([field.name for field in fields], name, label)
     inner = [field.with_type(_held_type(field.type, name, label, nested=True)) for field in fields]
     if inner == fields:
         return of

@@ -26,6 +26,14 @@ def check_names(names: Sequence[str], label: str, remedy: str = "Rename one of t
         seen[name.casefold()] = name
 
 
+def check_fields(names: Sequence[str], column: str, label: str) -> None:
+    """DuckDB cannot tell a struct's `a` from its `A` either, and would leave one of them uncompared."""
+    if len({name.casefold() for name in names}) < len(names):
+        raise InputError(
+            f"The column {column!r} of {label} nests two fields whose names differ by case at most. Rename one of them."
+        )
+
+
 def row_too_long(label: str, line: int) -> RefusedError:
     return RefusedError(
         f"{label}, line {line}: the row is longer than the limit of {MAX_ROW_BYTES // 2**20} MiB."

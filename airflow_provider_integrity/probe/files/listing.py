@@ -4,7 +4,7 @@ import glob
 import os
 from collections.abc import Iterator
 from pathlib import PurePosixPath
-from urllib.parse import unquote
+from urllib.parse import unquote_to_bytes
 
 from ...model.errors import InputError, TransientError, nearest
 from ...model.locations import StoredFiles
@@ -90,10 +90,18 @@ def _steps(path: str, root: str) -> tuple[str, ...]:
 def _partition(path: str, root: str) -> dict[str, str | None]:
     pairs = (step.partition("=") for step in _steps(path, root)[:-1])
     return {
-        unquote(name): None if value == _NULL_PARTITION else unquote(value)
+        _unescaped(name, path): None if value == _NULL_PARTITION else _unescaped(value, path)
         for name, equals, value in pairs
         if name and equals
     }
+
+
+def _unescaped(text: str, path: str) -> str:
+    """By default every escape that is not UTF-8 would become the same character."""
+    try:
+        return unquote_to_bytes(text).decode()
+    except UnicodeError:
+        raise InputError(f"A folder's name in {path!r} is not UTF-8. Rename it, or set partitions to false.") from None
 
 
 def _nothing_at(disk: Disk, given: str, root: str) -> InputError:

@@ -1,7 +1,7 @@
 """Parquet files, read in place and with nothing rounded."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
@@ -16,7 +16,7 @@ from ..relation import Relation
 from ..sql import Node, column, string
 from ..types import TEXT, Column, ColumnType, Kind
 from .held_types import DATE, FINE_TIMESTAMP
-from .limits import check_names
+from .limits import check_fields, check_names
 from .parts import Part
 from .stacking import PART_COLUMN, partition_names, path_list, stacked, with_partitions
 
@@ -77,7 +77,8 @@ def _group(
     engine: Engine, schema: Sequence[_Field], parts: Sequence[Part], partitions: dict[str, ColumnType]
 ) -> Relation:
     label = parts[0].name
-    check_names(_column_names(schema), label)
+    fields = iter(schema)
+    check_names([_checked_name(field, fields, field.name, label) for field in fields], label)
     if any(field.read_as == "DOUBLE" and field.stored != "DOUBLE" for field in schema):
         from .arrow import read_wide_parquet
 
@@ -100,13 +101,10 @@ def _scan(engine: Engine, parts: Sequence[Part], int96_as: str, name_parts: bool
     return engine.relation(exp.Subquery(this=query), parts[0].name)
 
 
-def _column_names(schema: Sequence[_Field]) -> list[str]:
-    names, nested = [], 0
-    for field in schema:
-        if not nested:
-            names.append(field.name)
-        nested = max(nested - 1, 0) + (field.children or 0)
-    return names
+def _checked_name(field: _Field, rest: Iterator[_Field], top: str, label: str) -> str:
+    """The schema is a tree, listed depth first. The fields below this one are taken from `rest`."""
+    check_fields([_checked_name(next(rest), rest, top, label) for _ in range(field.children or 0)], top, label)
+    return field.name
 
 
 def _with_nanoseconds(cut: Relation, whole: Relation) -> Relation:

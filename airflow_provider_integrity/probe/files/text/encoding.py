@@ -39,6 +39,8 @@ def as_utf8(session: Session, part: Part, read: ReadOptions) -> tuple[Part, str]
             target.writelines(_decoded(session, part.path, encoding))
     except _UndecodableError as error:
         raise error.refusal(part, encoding) from None
+    except UnicodeEncodeError:
+        raise InputError(f"{part.name}, read as {encoding}, holds half of a surrogate pair.") from None
     return replace(part, path=path), encoding
 
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from sqlglot import exp
 
-from ....model.errors import EngineError, TransientError
+from ....model.errors import EngineError, InputError, TransientError
 from ....model.reading import ReadOptions, Spelling
 from ...engines.base import Engine
-from ...relation import Relation
+from ...relation import Relation, name_key
 from ...sql import Node, column, number, sql, string, verbatim
 from ...transfer import pull
 from ...types import TEXT, Column
@@ -33,6 +33,7 @@ class TextScan:
     def __init__(self, engine: Engine, files: Sequence[CsvFile], read: ReadOptions) -> None:
         self._engine, self._read = engine, read
         self._files = [file if file.looks_strict(read) else file.tidied(engine.session, read) for file in files]
+        _check_headers(files)
         self._usual_nulls = [_ESCAPED_NULL] if files[0].reading["format"] == "csv" else []
         self._nulls_given = any(spelling.null_values is not None for spelling in (read, *read.columns.values()))
         self.head = self._stack()
@@ -159,6 +160,18 @@ class TextScan:
             return column(name)
         null = among(self._engine, column(name), markers)
         return self._engine.native("CASE WHEN NOT {null} THEN {cell} END", null=null, cell=column(name))
+
+
+def _check_headers(files: Sequence[CsvFile]) -> None:
+    """Of a file that was split, only the first piece has a header, and each other would lose a row to one."""
+    headed = [
+        (file, {name_key(name, loose=True) for name in file.layout.names}) for file in files if file.layout.header
+    ]
+    if stranger := next((file for file, names in headed if names.isdisjoint(headed[0][1])), None):
+        raise InputError(
+            f"{stranger.part.name} has no column in common with {headed[0][0].part.name}."
+            " Give each file a header, or a glob that picks the files of one table."
+        )
 
 
 def _merged(readings: Sequence[dict[str, Any]]) -> dict[str, Any]:
