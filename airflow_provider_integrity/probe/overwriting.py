@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from itertools import chain
 from pathlib import Path
 
 from ..model.errors import RefusedError
@@ -16,12 +17,14 @@ _FILE_IN_SQL = re.compile(r"""(?=['"]([^'"]+(?:\.[\w*]+|/\*+))['"])""")
 
 
 def refuse_overwrite(output: Location, inputs: Iterable[object]) -> None:
-    """Refuse an output that is an input, or that an input's glob, folder or DuckDB view would take in.
+    """Refuse an output that is an input, or that an input's glob, folder, query or DuckDB view would take in.
 
-    Inputs that are no files (None, a dict, a DataFrame, a hook) are passed over, and a `Side` stands for its location.
+    Inputs that are no files (None, a dict, a DataFrame, a hook) are passed over, and a `Side` stands for what it reads.
     """
     for given in inputs:
         source = given.location if isinstance(given, Side) else given
+        if isinstance(given, Side) and given.query:
+            refuse_overwrite(output, _FILE_IN_SQL.findall(given.query))
         if not isinstance(source, str | os.PathLike | StoredFiles) or source == "":
             continue
         with storage_faults("write", output):
@@ -43,7 +46,7 @@ def _takes_in(source: Path | str, output: Path | str) -> bool:
     if any(_starts_like(path.parts, Path(pattern + end).parts) for path in spellings for end in _DATABASE_COMPANIONS):
         return True
     # Only the files themselves tell of hard links, and of links inside a folder or a glob.
-    return output.exists() and any(file.exists() and file.samefile(output) for file in _files(source))
+    return output.exists() and any(file.samefile(output) for file in _files(source))
 
 
 def _behind(database: Path | str, output: Path | str) -> list[Path | str]:
@@ -87,6 +90,6 @@ def _starts_like(parts: Sequence[str], pattern: Sequence[str]) -> bool:
 
 def _files(source: Path) -> Iterator[Path]:
     for match in [str(source), *glob.iglob(str(source), recursive=True)]:  # noqa: PTH207 (the pattern is absolute)
-        yield Path(match)
-        for folder, _, names in os.walk(match, followlinks=True):
-            yield from (Path(folder, name) for name in names)
+        below = (Path(folder, name) for folder, _, names in os.walk(match, followlinks=True) for name in names)
+        # Unlike pathlib, this does not raise on text from a query that is too long to be a file's name.
+        yield from filter(os.path.exists, chain([Path(match)], below))

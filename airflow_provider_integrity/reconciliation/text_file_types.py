@@ -81,7 +81,7 @@ def _between_text_files(found: Sequence[ColumnType], rule: Rule, *, is_computed:
     """The column gets a type if nothing is lost, or if the spec needs one."""
     types = _meant(found)
     typed = _typed(types)
-    if all(of.kind is Kind.JSON for of in typed):  # against text too, JSON is compared by value
+    if {of.kind for of in typed} <= {Kind.JSON}:  # all text, or JSON, which is compared by value against text too
         return _as_known(types, is_computed=is_computed)
     needs_type = bool(rule.tolerates or rule.timezone)
     if all(of.as_text for of in typed) and not is_computed and not needs_type:

@@ -78,7 +78,18 @@ def test_a_file_that_a_view_reads_is_an_input(tmp_path, monkeypatch, rows):
     for name in ("a.csv", "far.csv", "report.json"):
         Path(name).write_text("id\n1\n")
     with duckdb.connect("it's.duckdb") as database:
-        database.execute(f"CREATE VIEW v AS SELECT id, '/' AS slash, '.' AS point FROM {rows}")
+        database.execute(
+            f"CREATE VIEW v AS SELECT id, '/' AS slash, '.' AS point, '{'x' * 300}.com' AS host FROM {rows}"
+        )
     with pytest.raises(RefusedError, match="Choose another output"):
         refuse_overwrite("a.csv", [Side("it's.duckdb", table="v")])
     assert refuse_overwrite("report.json", ["it's.duckdb"]) is None
+
+
+def test_a_file_that_a_query_reads_is_an_input(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("report.json").touch()
+    side = Side("a.duckdb", query=f"SELECT * FROM read_csv('day_*.csv') WHERE host <> '{'x' * 300}.com'")
+    with pytest.raises(RefusedError, match=r"is the input day_\*\.csv"):
+        refuse_overwrite("day_1.csv", [side])
+    assert refuse_overwrite("report.json", [side]) is None
