@@ -8,12 +8,11 @@ from random import Random
 
 from ..model.errors import InputError, RefusedError, nearest
 from ..model.settings import Settings
-from .member_defects import MEMBER_DEFECTS
+from .defects import MEMBER_DEFECTS, TABLE_DEFECTS
+from .defects.victim import UnsuitableError, Victim
 from .record import Defect, Record, Subject, read_record
 from .replay import Dimension, Member, Warehouse, replay
 from .seeding import Lab, publish
-from .site import Site, UnsuitableError
-from .table_defects import TABLE_DEFECTS
 
 DEFECT_KINDS = (*MEMBER_DEFECTS, *TABLE_DEFECTS)
 _MOST_DAMAGED = 1 / 3
@@ -70,13 +69,13 @@ def _plant_in(dimension: Dimension, kinds: Sequence[str], copies: int, random: R
 
 
 def _plant_once(
-    damage: Callable[[Site], None], dimension: Dimension, healthy: list[Member], random: Random
+    damage: Callable[[Victim], None], dimension: Dimension, healthy: list[Member], random: Random
 ) -> list[Subject]:
     """Damage the first member that suits, and take it out of `healthy`. No findings means that none suits."""
     for index, member in enumerate(healthy):
         with suppress(UnsuitableError):
-            site = Site(dimension, member, random)
-            damage(site)
+            victim = Victim(dimension, member, random)
+            damage(victim)
             del healthy[index]
-            return site.findings
+            return victim.findings
     return []

@@ -6,9 +6,9 @@ from datetime import datetime
 from random import Random
 from typing import Any
 
-from .designs import Key, Link
-from .record import Subject, key_text
-from .replay import AFTER_LAST_DAY, DAY, Dimension, Member, Reference, Version
+from ..designs import Key, Link
+from ..record import Subject, key_text
+from ..replay import AFTER_LAST_DAY, DAY, Dimension, Member, Reference, Version
 
 LOAD_TIME = AFTER_LAST_DAY + DAY / 4
 """When the damage was written."""
@@ -18,7 +18,7 @@ class UnsuitableError(Exception):
     """This member cannot take this defect. Raised before anything is changed."""
 
 
-class Site:
+class Victim:
     def __init__(self, dimension: Dimension, member: Member, random: Random) -> None:
         self.dimension, self.design, self.member, self.random = dimension, dimension.design, member, random
         self.versions = member.versions

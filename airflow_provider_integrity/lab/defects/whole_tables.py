@@ -1,19 +1,11 @@
 """Defects of a whole table. Each would mask others or cause thousands, so each gets a copy of a healthy dimension."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
-from .designs import CUSTOMER, EMPLOYEE, PRODUCT, STORE, Design
-from .record import Subject, key_text
-from .replay import AFTER_LAST_DAY, Dimension, Member, Warehouse, close
-from .site import LOAD_TIME
-
-TABLE_DEFECTS: dict[str, Callable[[Warehouse], Subject]] = {}
-
-
-def _defect(plant: Callable[[Warehouse], Subject]) -> Callable[[Warehouse], Subject]:
-    TABLE_DEFECTS[plant.__name__] = plant
-    return plant
+from ..designs import CUSTOMER, EMPLOYEE, PRODUCT, STORE, Design
+from ..record import Subject, key_text
+from ..replay import AFTER_LAST_DAY, Dimension, Member, Warehouse, close
+from .victim import LOAD_TIME
 
 
 def _copy(warehouse: Warehouse, design: Design, suffix: str, **declared: object) -> Dimension:
@@ -29,20 +21,17 @@ def _finding(check: str, dimension: Dimension, column: str | None = None) -> Sub
     return Subject(check, dimension.design.name, key_text(None), column)
 
 
-@_defect
 def wrong_interval(warehouse: Warehouse) -> Subject:
     """A closed-closed table is declared closed-open."""
     copy = _copy(warehouse, PRODUCT, "misdeclared", interval="closed_open", step=None)
     return _finding("convention_mismatch", copy)
 
 
-@_defect
 def wrong_open_end(warehouse: Warehouse) -> Subject:
     """A table with a high date is declared to end in NULL."""
     return _finding("convention_mismatch", _copy(warehouse, EMPLOYEE, "misdeclared", open_end=None))
 
 
-@_defect
 def empty_load(warehouse: Warehouse) -> Subject:
     """The source was empty, so the merge closed every member."""
     copy = _copy(warehouse, STORE, "expired")
@@ -52,7 +41,6 @@ def empty_load(warehouse: Warehouse) -> Subject:
     return _finding("mass_expiry", copy)
 
 
-@_defect
 def overwritten_history(warehouse: Warehouse) -> Subject:
     """A tracked column was overwritten in place."""
     copy = _copy(warehouse, CUSTOMER, "overwritten")
@@ -62,9 +50,11 @@ def overwritten_history(warehouse: Warehouse) -> Subject:
     return _finding("type2_column_never_changes", copy, copy.design.group)
 
 
-@_defect
 def truncated(warehouse: Warehouse) -> Subject:
     """The table has no rows."""
     copy = _copy(warehouse, CUSTOMER, "truncated")
     copy.members.clear()
     return _finding("empty_table", copy)
+
+
+DEFECTS = (wrong_interval, wrong_open_end, empty_load, overwritten_history, truncated)
