@@ -1,17 +1,15 @@
-"""The sentences that the text report, the HTML report and a notifier share. They hold names and counts only."""
+"""The words and phrases that the text and the HTML report share."""
 
-import json
-import re
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from ..model.audit_result import AuditResult, CheckResult, Impact
 from ..model.conventions import SEVERITIES
 from ..model.reconcile_result import AggregateResult, Difference, ReconcileResult
 from ..model.repair_result import FactMovement, RepairResult
-from ..model.result import BaselineSummary, ErrorResult, Result
-from .cells import amount, printable
+from ..model.result import BaselineSummary, Result
+from .cells import amount
 
 Tone = Literal["good", "bad", "warn", "plain"]
 
@@ -26,30 +24,6 @@ WITHHELD = {
     "keys": "Values are withheld here (disclosure: keys).",
 }
 TIER_NAMES = {"counts": "row counts", "checksums": "checksums", "aggregates": "aggregates", "rows": "row by row"}
-_RESTATES_A_TABLE = re.compile(rf".* (is|are) ({'|'.join(KIND_MEANINGS)})\.|Aggregate .* differs\.")
-
-
-class Summary(NamedTuple):
-    word: str
-    tone: Tone
-    sentence: str
-
-
-def headline(result: Result) -> str:
-    """The verdict and its size on one line, safe at every disclosure level."""
-    word, _, sentence = summarize(result)
-    return printable(f"{word.upper()}: {sentence}")
-
-
-def summarize(result: Result) -> Summary:
-    if isinstance(result, ReconcileResult | AuditResult):
-        sentence = _reconcile_sentence(result) if isinstance(result, ReconcileResult) else _audit_sentence(result)
-        if result.baseline and (result.baseline.new or result.baseline.known):
-            sentence += f" Against the baseline: {result.baseline.new:,} new, {result.baseline.known:,} known."
-        return Summary("Match", "good", sentence) if result.passed else Summary("Divergent", "bad", sentence)
-    if isinstance(result, RepairResult):
-        return _repair_summary(result)
-    return Summary("No verdict", "warn", result.message if isinstance(result, ErrorResult) else "")
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
@@ -62,47 +36,6 @@ def tally(counts: Mapping[Any, int]) -> str:
 
 def duration(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds < 60 else f"{seconds // 60:.0f} min {int(seconds % 60)} s"
-
-
-def setting(value: Any) -> str:
-    """A part of a spec or of conventions on one line, much as in YAML."""
-    if isinstance(value, dict):
-        return ", ".join(f"{name}: {_nested(item)}" for name, item in in_use(value).items())
-    if isinstance(value, list):
-        return ", ".join(map(_nested, value))
-    return value if isinstance(value, str) and value.strip(" ,;|") else json.dumps(value, default=str)
-
-
-def in_use(settings: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if value not in (None, [], {}) and name != "format"}
-
-
-def leniency(result: ReconcileResult) -> list[str]:
-    """Whatever in the spec narrows or softens the comparison: a match means no more than this allows."""
-    spec = in_use(result.spec)
-    labels = {
-        "where": "Only rows where",
-        "source_where": "Only source rows where",
-        "target_where": "Only target rows where",
-        "exclude": "Columns left out:",
-        "allow": "Differences allowed:",
-        "cutoff": "Later rows do not count:",
-    }
-    lines = [f"{words} {setting(spec[name])}" for name, words in labels.items() if name in spec]
-    if "columns" in spec:
-        lines.append(f"Only these columns: {setting(spec['columns'])}")
-    for column, rule in spec.get("rules", {}).items():
-        lines.append(f"Rule for {column}: {setting({name: value for name, value in rule.items() if value})}")
-    for aggregate in spec.get("aggregates", []):
-        if tolerances := {name: value for name, value in aggregate.items() if _tolerates(name, value)}:
-            lines.append(f"Aggregate {aggregate.get('name')}: {setting(tolerances)}")
-    return lines
-
-
-def further_reasons(result: ReconcileResult) -> list[str]:
-    """The reasons for the verdict that the headline and the tables do not already give."""
-    said = _reconcile_sentence(result)
-    return [reason for reason in result.reasons if reason not in said and not _RESTATES_A_TABLE.fullmatch(reason)]
 
 
 def caveats(result: Result) -> list[str]:
@@ -169,76 +102,3 @@ def repair_facts(result: RepairResult) -> dict[str, str]:
         "previous": last and f"{last.action} of {last.digest} by {last.actor} at {last.at}",
     }
     return {name: value for name, value in facts.items() if value}
-
-
-def _tolerates(name: str, value: Any) -> bool:
-    return name.endswith("tolerance") and any(digit in str(value) for digit in "123456789")
-
-
-def _nested(value: Any) -> str:
-    brackets = "{}" if isinstance(value, dict) else "[]" if isinstance(value, list) else ("", "")
-    return f"{brackets[0]}{setting(value)}{brackets[1]}"
-
-
-def _reconcile_sentence(result: ReconcileResult) -> str:
-    clauses = []
-    if total := sum(result.totals.values()):
-        noun = "row" if result.columns and not result.key else "key"
-        differ = f"{count(total, f'{noun} differs', f'{noun}s differ')} ({tally(result.totals)})"
-        allowed = ", which the spec allows" if result.passed else ""
-        clauses.append(f"{'' if result.totals_complete else 'at least '}{differ}{allowed}")
-    if failed := [aggregate.name for aggregate in result.aggregates if aggregate.decides and not aggregate.passed]:
-        which = f"{len(failed):,} of {len(result.aggregates):,} aggregates" if failed[1:] else f"aggregate {failed[0]}"
-        clauses.append(f"{which} failed")
-    if not clauses and not result.passed:
-        return " ".join(result.reasons) or "The two sides differ."
-    if not clauses:
-        clauses.append(_agreement(result))
-    sentence = ", and ".join(clauses)
-    return f"{sentence[0].upper()}{sentence[1:]}."
-
-
-def _agreement(result: ReconcileResult) -> str:
-    if result.in_flight:
-        return f"the sides agree, apart from {count(result.in_flight, 'key')} in flight"
-    if result.source.rows == result.target.rows == 0:
-        return "both sides are empty"
-    rules = " under the spec's rules" if result.spec.get("rules") else ""
-    aggregates = f" and {count(len(result.aggregates), 'aggregate')}" if result.aggregates else ""
-    return f"the sides agree on {count(result.source.rows, 'row')}{aggregates}{rules}"
-
-
-def _audit_sentence(result: AuditResult) -> str:
-    place = _audited(result)
-    accepted = f" Accepted: {count(result.accepted, 'finding')}." if result.accepted else ""
-    if not (total := sum(result.totals.values())):
-        return f"No findings{place}.{accepted}"
-    severities = f" ({breakdown})" if (breakdown := tally(by_severity(result))) else ""
-    below = f", none at or above {result.fail_on}" if result.passed else ""
-    return f"{count(total, 'finding')}{place}{severities}{below}.{accepted}"
-
-
-def _audited(result: AuditResult) -> str:
-    if len(result.dimensions) <= 1:
-        return "".join(f" in {dimension.name}" for dimension in result.dimensions)
-    damaged = len({check.dimension for check in result.checks if check.findings})
-    some = f"{damaged:,} of " if 0 < damaged < len(result.dimensions) else ""
-    return f" in {some}{len(result.dimensions):,} dimensions"
-
-
-def _repair_summary(result: RepairResult) -> Summary:
-    rows, left = count(result.rows_changed, "row"), sum(result.left_totals.values())
-    closed = count(sum(result.closed.values()), "finding")
-    remainder = f" {count(left, 'finding needs', 'findings need')} a person." if left else ""
-    if result.already_done:
-        word = "Already undone" if result.action == "undo" else "Already applied"
-        return Summary(word, "good", f"Repair {result.digest} is on record as such, so nothing was written.")
-    if result.action == "undo":
-        skipped = f" Left out, as changed since: {count(result.keys_left_out, 'key')}." * bool(result.keys_left_out)
-        return Summary("Undone", "good", f"Restored {rows} of repair {result.digest}.{skipped}")
-    if not result.steps and not result.rows_changed:
-        return Summary("Nothing to apply", "plain", f"Repair {result.digest} changes no rows.{remainder}")
-    if result.applied:
-        return Summary("Repaired", "good", f"Repair {result.digest} changed {rows} and closed {closed}.{remainder}")
-    sentence = f"Repair {result.digest} would change {rows} and close {closed}.{remainder} Nothing was written."
-    return Summary("Planned", "plain", sentence)

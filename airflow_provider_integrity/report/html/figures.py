@@ -7,8 +7,8 @@ from markupsafe import Markup, escape
 
 from ...model.result import Cell
 from ..cells import Piece, printable, spell
+from ..settings import setting
 from ..timeline import Timeline
-from ..wording import setting
 
 CELL_WIDTH = 300
 _LABEL_SPACING = 0.1

@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from ...model.result import Result
 from ...model.spec import KINDS
-from .. import cells, findings, timeline, wording
+from .. import cells, findings, settings, timeline, verdict, wording
 from . import figures, signoff
 
 # A browser stays quick with this many differences or findings. The JSON report has the rest.
@@ -44,9 +44,13 @@ def _environment() -> Environment:
         KINDS=KINDS,
         figures=figures,
         findings=findings,
+        further_reasons=verdict.further_reasons,
+        in_use=settings.in_use,
         lay_out=timeline.lay_out,
+        leniency=settings.leniency,
         signoff=signoff,
         spell_pair=cells.spell_pair,
+        summarize=verdict.summarize,
         wording=wording,
     )
     environment.filters.update(
@@ -58,7 +62,7 @@ def _environment() -> Environment:
         moment=timeline.moment,
         number="{:,}".format,
         percent="{:.2%}".format,
-        setting=wording.setting,
+        setting=settings.setting,
     )
     return environment
 

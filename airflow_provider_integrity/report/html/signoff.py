@@ -4,7 +4,8 @@ from ...model.audit_result import AuditResult
 from ...model.reconcile_result import ReconcileResult
 from ...model.repair_result import RepairResult
 from ...model.result import Result
-from ..wording import Summary, count, summarize
+from ..verdict import Summary, summarize
+from ..wording import count
 
 TITLES = {"reconcile": "Reconciliation", "scd2_audit": "History audit", "repair": "Repair", "error": "Failed run"}
 _WORST_FIRST = ("warn", "bad", "plain", "good")

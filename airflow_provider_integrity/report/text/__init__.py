@@ -8,7 +8,8 @@ from ...model.audit_result import AuditResult
 from ...model.reconcile_result import ReconcileResult
 from ...model.result import ErrorResult, Result
 from ..disclosure import disclosed
-from ..wording import WITHHELD, baseline_sentence, caveats, duration, summarize
+from ..verdict import summarize
+from ..wording import WITHHELD, baseline_sentence, caveats, duration
 from . import audit, explanation, reconcile, repair
 from .page import Page
 

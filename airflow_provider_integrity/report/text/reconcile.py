@@ -3,17 +3,9 @@
 from ...model.reconcile_result import AggregateResult, CellPair, Difference, GroupValue, ReconcileResult
 from ...model.spec import KINDS
 from ..cells import Piece, amount, joined, row_items, spell_pair
-from ..wording import (
-    KIND_MEANINGS,
-    TIER_NAMES,
-    aggregate_outcome,
-    count,
-    duration,
-    further_reasons,
-    leniency,
-    row_counts,
-    setting,
-)
+from ..settings import leniency, setting
+from ..verdict import further_reasons
+from ..wording import KIND_MEANINGS, TIER_NAMES, aggregate_outcome, count, duration, row_counts
 from .page import WIDTH, Page, Span
 
 _MOST_GROUPS = 5

@@ -1,0 +1,106 @@
+"""A result's verdict in a word and a sentence, which hold names and counts only."""
+
+import re
+from typing import NamedTuple
+
+from ..model.audit_result import AuditResult
+from ..model.reconcile_result import ReconcileResult
+from ..model.repair_result import RepairResult
+from ..model.result import ErrorResult, Result
+from .cells import printable
+from .wording import KIND_MEANINGS, Tone, by_severity, count, tally
+
+_RESTATES_A_TABLE = re.compile(rf".* (is|are) ({'|'.join(KIND_MEANINGS)})\.|Aggregate .* differs\.")
+
+
+class Summary(NamedTuple):
+    word: str
+    tone: Tone
+    sentence: str
+
+
+def headline(result: Result) -> str:
+    """The verdict and its size on one line, safe at every disclosure level."""
+    word, _, sentence = summarize(result)
+    return printable(f"{word.upper()}: {sentence}")
+
+
+def summarize(result: Result) -> Summary:
+    if isinstance(result, ReconcileResult | AuditResult):
+        sentence = _reconcile_sentence(result) if isinstance(result, ReconcileResult) else _audit_sentence(result)
+        if result.baseline and (result.baseline.new or result.baseline.known):
+            sentence += f" Against the baseline: {result.baseline.new:,} new, {result.baseline.known:,} known."
+        return Summary("Match", "good", sentence) if result.passed else Summary("Divergent", "bad", sentence)
+    if isinstance(result, RepairResult):
+        return _repair_summary(result)
+    return Summary("No verdict", "warn", result.message if isinstance(result, ErrorResult) else "")
+
+
+def further_reasons(result: ReconcileResult) -> list[str]:
+    """The reasons for the verdict that the headline and the tables do not already give."""
+    said = _reconcile_sentence(result)
+    return [reason for reason in result.reasons if reason not in said and not _RESTATES_A_TABLE.fullmatch(reason)]
+
+
+def _reconcile_sentence(result: ReconcileResult) -> str:
+    clauses = []
+    if total := sum(result.totals.values()):
+        noun = "row" if result.columns and not result.key else "key"
+        differ = f"{count(total, f'{noun} differs', f'{noun}s differ')} ({tally(result.totals)})"
+        allowed = ", which the spec allows" if result.passed else ""
+        clauses.append(f"{'' if result.totals_complete else 'at least '}{differ}{allowed}")
+    if failed := [aggregate.name for aggregate in result.aggregates if aggregate.decides and not aggregate.passed]:
+        which = f"{len(failed):,} of {len(result.aggregates):,} aggregates" if failed[1:] else f"aggregate {failed[0]}"
+        clauses.append(f"{which} failed")
+    if not clauses and not result.passed:
+        return " ".join(result.reasons) or "The two sides differ."
+    if not clauses:
+        clauses.append(_agreement(result))
+    sentence = ", and ".join(clauses)
+    return f"{sentence[0].upper()}{sentence[1:]}."
+
+
+def _agreement(result: ReconcileResult) -> str:
+    if result.in_flight:
+        return f"the sides agree, apart from {count(result.in_flight, 'key')} in flight"
+    if result.source.rows == result.target.rows == 0:
+        return "both sides are empty"
+    rules = " under the spec's rules" if result.spec.get("rules") else ""
+    aggregates = f" and {count(len(result.aggregates), 'aggregate')}" if result.aggregates else ""
+    return f"the sides agree on {count(result.source.rows, 'row')}{aggregates}{rules}"
+
+
+def _audit_sentence(result: AuditResult) -> str:
+    place = _audited(result)
+    accepted = f" Accepted: {count(result.accepted, 'finding')}." if result.accepted else ""
+    if not (total := sum(result.totals.values())):
+        return f"No findings{place}.{accepted}"
+    severities = f" ({breakdown})" if (breakdown := tally(by_severity(result))) else ""
+    below = f", none at or above {result.fail_on}" if result.passed else ""
+    return f"{count(total, 'finding')}{place}{severities}{below}.{accepted}"
+
+
+def _audited(result: AuditResult) -> str:
+    if len(result.dimensions) <= 1:
+        return "".join(f" in {dimension.name}" for dimension in result.dimensions)
+    damaged = len({check.dimension for check in result.checks if check.findings})
+    some = f"{damaged:,} of " if 0 < damaged < len(result.dimensions) else ""
+    return f" in {some}{len(result.dimensions):,} dimensions"
+
+
+def _repair_summary(result: RepairResult) -> Summary:
+    rows, left = count(result.rows_changed, "row"), sum(result.left_totals.values())
+    closed = count(sum(result.closed.values()), "finding")
+    remainder = f" {count(left, 'finding needs', 'findings need')} a person." if left else ""
+    if result.already_done:
+        word = "Already undone" if result.action == "undo" else "Already applied"
+        return Summary(word, "good", f"Repair {result.digest} is on record as such, so nothing was written.")
+    if result.action == "undo":
+        skipped = f" Left out, as changed since: {count(result.keys_left_out, 'key')}." * bool(result.keys_left_out)
+        return Summary("Undone", "good", f"Restored {rows} of repair {result.digest}.{skipped}")
+    if not result.steps and not result.rows_changed:
+        return Summary("Nothing to apply", "plain", f"Repair {result.digest} changes no rows.{remainder}")
+    if result.applied:
+        return Summary("Repaired", "good", f"Repair {result.digest} changed {rows} and closed {closed}.{remainder}")
+    sentence = f"Repair {result.digest} would change {rows} and close {closed}.{remainder} Nothing was written."
+    return Summary("Planned", "plain", sentence)
