@@ -7,6 +7,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from .. import __version__
 
+FORMAT = 1
+"""Of the JSON report. Within a format, fields are only added."""
+
 Cell = str | int | float | bool | None
 """A value in a report. Decimals, dates, NaN and integers past 2^53 are strings."""
 Row = dict[str, Cell]
@@ -36,7 +39,7 @@ class BaselineSummary(Part):
 
 
 class Result(Part):
-    format: int = 1
+    format: int = FORMAT
     kind: str
     version: str = __version__
     disclosure: Literal["counts", "keys", "values"] = "values"

@@ -1,9 +1,19 @@
 import json
+from copy import deepcopy
+from functools import reduce
+from operator import getitem
 
 import pytest
 
 from airflow_provider_integrity.model.errors import InputError
-from airflow_provider_integrity.report import load_report, parse_report, render_html, render_json, render_text
+from airflow_provider_integrity.report import (
+    load_report,
+    parse_report,
+    render_html,
+    render_json,
+    render_text,
+    xcom_payload,
+)
 from tests.report import samples
 
 
@@ -61,3 +71,46 @@ def test_junk_gets_one_clear_message(tmp_path, content, message):
     with pytest.raises(InputError, match=message) as caught:
         load_report(tmp_path / "r.json")
     assert "r.json" in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        ({"spec": {"rules": ["trim"]}}, "spec.rules: Input should be a valid dict"),
+        ({"spec": {"rules": {"name": "trim"}}}, "spec.rules.name: Input should be a valid dict"),
+        ({"spec": {"aggregates": ["SUM(a)"]}}, "spec.aggregates.0: Input should be a valid dict"),
+        ({"spec": {"where": json.loads("[" * 400 + "]" * 400)}}, "spec.where: It is nested too deeply"),
+        ({"tiers": [{"name": "rows", "outcome": "failed", "seconds": "nan"}]}, "tiers.0.seconds: .* finite"),
+        ({"column_counts": {"a": 1, "b": -(10**400)}}, "column_counts.b: The number is too large"),
+    ],
+)
+def test_an_edit_that_could_not_be_drawn_is_named(edit, message):
+    with pytest.raises(InputError, match=f"damaged report. At {message}"):
+        parse_report(samples.matching().to_dict() | edit)
+
+
+def places(value, path=()):
+    """The path of every field, and of the first item of every list."""
+    steps = list(value) if isinstance(value, dict) else [0] if isinstance(value, list) and value else []
+    for step in steps:
+        yield (*path, step)
+        yield from places(value[step], (*path, step))
+
+
+@pytest.mark.parametrize("make", samples.EVERY_KIND)
+def test_whatever_is_typed_into_a_field_the_report_is_drawn_or_refused(make):
+    whole, drawn = make().to_dict(), set()
+    for *parents, last in places(whole):
+        for junk in (None, -1, float("inf"), "\udce9", [1], {"\udce9": 1}):
+            document = deepcopy(whole)
+            reduce(getitem, parents, document)[last] = junk
+            try:
+                result = parse_report(document)
+            except InputError as refusal:
+                assert refusal.message.isprintable()
+                drawn.add(False)
+                continue
+            texts = render_text(result) + render_html(result) + render_json(result) + json.dumps(xcom_payload(result))
+            assert "\udce9" not in texts
+            drawn.add(True)
+    assert drawn == {True, False}
