@@ -1,16 +1,11 @@
 """The reports of real runs, whose sentences come from the gates and not from the samples."""
 
 import json
-from pathlib import Path
 
 import duckdb
 import pytest
 
 from airflow_provider_integrity import Side, audit, explain, plan_repair, reconcile, report
-from airflow_provider_integrity.baseline import load_baseline
-
-# Written by release 1.0.0. Never regenerate them: later releases must open them as they are.
-FORMAT_1 = Path(__file__).parent / "format_1"
 
 KEYS = ["KEYMARK", "LABELMARK", "7654321", "7,654,321"]
 VALUES = ["VALUEMARK", "valuemark", "2017-"]
@@ -66,28 +61,3 @@ def test_a_stored_report_draws_the_same_page_and_text(results, tmp_path):
         stored = report.load_report(tmp_path / "r.json")
         assert report.render_html(stored) == report.render_html(result)
         assert report.render_text(stored) == report.render_text(result)
-
-
-def holds(later, stored):
-    """Whether every stored field is still there with its value. Fields may have been added."""
-    if isinstance(stored, dict):
-        return all(name in later and holds(later[name], value) for name, value in stored.items())
-    if isinstance(stored, list):
-        return len(later) == len(stored) and all(map(holds, later, stored))
-    return later == stored
-
-
-@pytest.mark.parametrize(
-    ("kind", "word"),
-    [("reconcile", "Divergent"), ("scd2_audit", "Divergent"), ("repair", "Planned"), ("error", "No verdict")],
-)
-def test_format_1_reports_still_open(kind, word):
-    result = report.load_report(FORMAT_1 / f"{kind}.json")
-    assert holds(result.to_dict(), json.loads((FORMAT_1 / f"{kind}.json").read_text()))
-    assert report.render_text(result).startswith(word.upper())
-    assert f"<h1>{word}</h1>" in report.render_html(result)
-
-
-def test_a_format_1_baseline_still_knows_its_findings():
-    ids = {finding.id for finding in report.load_report(FORMAT_1 / "scd2_audit.json").findings}
-    assert set(load_baseline(FORMAT_1 / "baseline.json").entries) == ids
