@@ -11,6 +11,7 @@ from ..types import Column, ColumnType, Kind
 from .base import Writer, names_where
 from .edits import Edit, Statements, Table
 from .printing import COLLATED
+from .statements import work_columns
 
 # A server may hold two tables whose names differ in case alone, and its catalog compares them without case.
 _THE_TABLE = "table_schema = {schema} AND table_name = {table}"
@@ -60,10 +61,11 @@ class MySQLWriter(Writer):
 
     def create_work_table(self, edit: Edit, work: exp.Table) -> str:
         # With no index, MariaDB would compare every row with every line. Text is held as bytes, to compare exactly.
-        as_bytes = [described for described in edit.where if described.type.kind in COLLATED | {Kind.BINARY}]
+        where = work_columns(edit).where
+        as_bytes = [described for described in where if described.type.kind in COLLATED | {Kind.BINARY}]
         index = [
             verbatim(self.render(self.column(described)) + (f"({_INDEXED_BYTES})" if described in as_bytes else ""))
-            for described in edit.where[:_INDEXED_COLUMNS]
+            for described in where[:_INDEXED_COLUMNS]
         ]
         definitions = [self.native("{name} LONGBLOB", name=self.column(described)) for described in as_bytes]
         return self.native(

@@ -1,7 +1,7 @@
 """An edit as a few set-based statements. `t` is the user's table, and `c` the work table that lists the changes."""
 
 from collections.abc import Iterator, Sequence
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from sqlglot import exp
 
@@ -12,8 +12,6 @@ from .printing import Printer
 
 _LARGEST_BIGINT = 2**63 - 1  # a cast would not do: MariaDB gives it the narrowest type that holds the value
 _INTEGER = ColumnType(Kind.INTEGER, "BIGINT")
-_NUMBER = Column("integrity_number", _INTEGER)
-_FINGERPRINT = Column("integrity_fingerprint", _INTEGER)
 
 
 class StatementPrinter(Printer):
@@ -52,19 +50,19 @@ class StatementPrinter(Printer):
             created[kept] = self._fill(self.create, edit, kept)
             change = self._trim_through(kept, edit, work)
         clean = [self.native(self.drop, work=table) for table in created]
-        return Statements(work, _work_columns(edit), [*clean, *created.values()], change, clean)
+        return Statements(work, work_columns(edit).in_order, [*clean, *created.values()], change, clean)
 
     def create_work_table(self, edit: Edit, work: exp.Table) -> str:
         return self._fill(self.create, edit, work, columns=self.typed_like_the_table(edit))
 
     def typed_like_the_table(self, edit: Edit) -> list[Node]:
         """The work table's columns. They take their types from the user's, so the script has to name none."""
-        described = _work_columns(edit)
+        described = work_columns(edit).in_order
         sources = [self.column(source) for source in (*edit.where, *edit.sets)]
         sources += [number(_LARGEST_BIGINT)] * (len(described) - len(sources))
         return [
-            source if index < len(edit.where) else exp.Alias(this=source, alias=self.name(target.name))
-            for index, (source, target) in enumerate(zip(sources, described, strict=True))
+            source if target in edit.where else exp.Alias(this=source, alias=self.name(target.name))
+            for source, target in zip(sources, described, strict=True)
         ]
 
     def inserts(self, table: Node, columns: Sequence[Column], lines: Sequence[Texts]) -> list[str]:
@@ -75,21 +73,22 @@ class StatementPrinter(Printer):
 
     def assignments(self, edit: Edit) -> list[Node]:
         return [
-            exp.EQ(this=self.column(described), expression=self.column(_new(described, index), "c"))
-            for index, described in enumerate(edit.sets)
+            exp.EQ(this=self.column(described), expression=self.column(new, "c"))
+            for described, new in zip(edit.sets, work_columns(edit).sets, strict=True)
         ]
 
     def match(self, edit: Edit) -> Node:
+        work = work_columns(edit)
         conditions = [
             self.same(
                 self.exact(self.column(described, "t"), described.type),
-                self.listed(described),
+                self.listed(work.where[index]),
                 nullable=any(line[index] is None for line in edit.lines),
             )
             for index, described in enumerate(edit.where)
         ]
         if edit.fingerprint:
-            conditions.append(exp.EQ(this=edit.fingerprint.copy(), expression=self.column(_FINGERPRINT, "c")))
+            conditions.append(exp.EQ(this=edit.fingerprint.copy(), expression=self.column(work.fingerprint, "c")))
         return self.conjunction(conditions)
 
     def listed(self, described: Column) -> Node:
@@ -106,6 +105,8 @@ class StatementPrinter(Printer):
             "t": name("t"),
             "c": name("c"),
             "columns": [self.column(described) for described in edit.table.stored],
+            "rank": verbatim(_unused_name(edit, "rank")),
+            "limit": verbatim(_unused_name(edit, "limit")),
         }
         if "{match}" in template:
             slots["match"] = self.match(edit)
@@ -114,28 +115,27 @@ class StatementPrinter(Printer):
     def _ranked(self, edit: Edit, work: exp.Table, cells: list[Node], partition: list[Node]) -> Node:
         """The rows that the lines pick, numbered within each partition."""
         template = (
-            "(\n  SELECT {cells}, {number},\n    ROW_NUMBER() OVER (PARTITION BY {partition}) AS integrity_rank"
+            "(\n  SELECT {cells}, {number} AS {limit},\n    ROW_NUMBER() OVER (PARTITION BY {partition}) AS {rank}"
             "\n  FROM {table} AS {t}\n  JOIN {work} AS {c} ON {match}\n) AS ranked"
         )
-        limit = verbatim(self.native("{number} AS integrity_limit", number=self.column(_NUMBER, "c")))
-        return verbatim(self._fill(template, edit, work, cells=cells, number=limit, partition=partition))
+        count = self.column(work_columns(edit).number, "c")
+        return verbatim(self._fill(template, edit, work, cells=cells, number=count, partition=partition))
 
     def _whole_row(self, edit: Edit) -> list[Node]:
         return [self.spelling(self.column(described, "t"), described.type) for described in edit.table.stored]
 
     def _copy(self, edit: Edit, work: exp.Table) -> str:
-        new = {described: self.column(_new(described, index), "c") for index, described in enumerate(edit.sets)}
+        listed = work_columns(edit)
+        new = {described: self.column(cell, "c") for described, cell in zip(edit.sets, listed.sets, strict=True)}
         cells: list[Node] = [aliased(new.get(cell) or self.column(cell, "t"), cell.name) for cell in edit.table.stored]
-        ranked = self._ranked(edit, work, cells, [self.column(_NUMBER, "c")])
-        template = self.insert + "\nSELECT {columns} FROM {ranked}\nWHERE integrity_rank = 1"
+        ranked = self._ranked(edit, work, cells, [self.column(listed.number, "c")])
+        template = self.insert + "\nSELECT {columns} FROM {ranked}\nWHERE {rank} = 1"
         return self._fill(template, edit, work, ranked=ranked)
 
     def _trim_by_row_id(self, edit: Edit, work: exp.Table) -> str:
         ids = self.row_id(edit)
         cells: list[Node] = [exp.Column(this=verbatim(part), table=name("t")) for part in ids]
-        template = (
-            "DELETE FROM {table}\nWHERE ({ids}) IN (SELECT {ids} FROM {ranked} WHERE integrity_rank > integrity_limit)"
-        )
+        template = "DELETE FROM {table}\nWHERE ({ids}) IN (SELECT {ids} FROM {ranked} WHERE {rank} > {limit})"
         ranked = self._ranked(edit, work, cells, self._whole_row(edit))
         return self._fill(template, edit, work, ids=[*map(verbatim, ids)], ranked=ranked)
 
@@ -147,24 +147,44 @@ class StatementPrinter(Printer):
         # A client that carries on after an error must not delete what was never set aside.
         guard = verbatim(self.native("EXISTS (SELECT 1 FROM {kept})", kept=kept))
         return [
-            self._fill(set_aside + "WHERE integrity_rank <= integrity_limit", edit, work, kept=kept, ranked=ranked),
+            self._fill(set_aside + "WHERE {rank} <= {limit}", edit, work, kept=kept, ranked=ranked),
             self._fill(self.delete, edit, work, guard=guard),
             self._fill(self.insert + "\nSELECT {columns} FROM {kept}", edit, work, kept=kept),
         ]
 
 
-def _work_columns(edit: Edit) -> list[Column]:
-    """What the cells of an edit's lines are called."""
-    return [
-        *edit.where,
-        *(_new(described, index) for index, described in enumerate(edit.sets)),
-        *([] if edit.action == "update" else [_NUMBER]),
-        *([_FINGERPRINT] if edit.fingerprint else []),
+class WorkColumns(NamedTuple):
+    """What the cells of an edit's lines are called in its work table."""
+
+    where: list[Column]
+    sets: list[Column]
+    number: Column
+    fingerprint: Column
+    in_order: list[Column]
+    """Those that this edit has."""
+
+
+def work_columns(edit: Edit) -> WorkColumns:
+    def ours(wanted: str, of: ColumnType) -> Column:
+        return Column(_unused_name(edit, wanted), of)
+
+    # One column may pick rows in two roles, as a date that is both a key and an event time does.
+    where = [
+        ours(f"again{index}", described.type) if described in edit.where[:index] else described
+        for index, described in enumerate(edit.where)
     ]
+    sets = [ours(f"new_value{index + 1 if index else ''}", one.type) for index, one in enumerate(edit.sets)]
+    count, fingerprint = ours("number", _INTEGER), ours("fingerprint", _INTEGER)
+    last = ([] if edit.action == "update" else [count]) + ([fingerprint] if edit.fingerprint else [])
+    return WorkColumns(where, sets, count, fingerprint, [*where, *sets, *last])
 
 
-def _new(described: Column, index: int) -> Column:
-    return Column(f"integrity_new_value{index + 1 if index else ''}", described.type)
+def _unused_name(edit: Edit, wanted: str) -> str:
+    """A name for a column of ours, which no column of the user's table has."""
+    taken, text = {described.name.casefold() for described in edit.table.columns}, f"integrity_{wanted}"
+    while text in taken:
+        text += "_"
+    return text
 
 
 def _batches(texts: Iterator[str], characters: int) -> Iterator[list[str]]:
