@@ -14,7 +14,7 @@ from ..probe.writers.printing import LITERAL_KINDS, comment
 from ..scd2.dimension import BoundDimension, BoundFacts
 from .rules import reasons
 from .rules.history import Version
-from .rules.instants import FOREVER, spell_instant
+from .rules.instants import FOREVER, instant_of, spell_instant
 from .rules.mending import Change, mend
 from .rules.spelling import YES_WORDS, declared_spelling
 from .rules.steps import CLEAR_FLAGS, REMOVE_TWINS, REPOINT, SET_FLAGS, Step, steps_for
@@ -49,6 +49,7 @@ class _Previewer:
         self._names: dict[tuple[str, Kind], tuple[str, str]] = {}
         self._histories: dict[Texts, list[Version]] = {}
         self._spelling = declared_spelling(bound, self._flags_seen(findings))
+        self._now = instant_of(bound.engine.session.started_at)
         self._can_name_rows = all(described.type.kind in LITERAL_KINDS for described in bound.key)
 
     def lines(self, finding: Finding) -> list[str]:
@@ -67,7 +68,7 @@ class _Previewer:
         if REPOINT in steps and finding.fact_table:
             return list(self._repointing(*self._facts[finding.fact_table], key, self._histories[key]))
         member, lines, headed = " AND ".join(map(self._equals, self._bound.key, key)), [], set()
-        for change in mend(self._histories[key], self._spelling, steps).changes:
+        for change in mend(self._histories[key], self._spelling, steps, self._now).changes:
             lines += [_heading(change.step)] * (change.step not in headed) + [self._statement(change, member)]
             headed.add(change.step)
         return lines

@@ -7,12 +7,14 @@ from itertools import combinations
 
 from ...probe.relation import Relation
 from ...probe.transfer import pull
+from ...probe.types import Column
 from ...probe.writers import writer_for
 from ...probe.writers.base import run
 from ...probe.writers.edits import Edit, Table, Texts
 from ...scd2.dimension import BoundDimension
 from ...scd2.opening.binding import bind
 from ..rules.history import Histories, Version
+from ..rules.instants import instant_of
 from ..rules.mending import Mended, mend
 from ..rules.scope import Scope, Subjects
 from ..rules.spelling import Spelling
@@ -55,6 +57,7 @@ class Rehearsal:
         self._spelling = spelling
         self._findings = findings
         self._scope = scope
+        self._now = instant_of(local.bound.engine.session.started_at)
         self._minds_windows = self._tables.bound.conventions.checks.get("fact_outside_window") != "off"
         self.setbacks: dict[Texts, str] = {}
         """For each member with a step left out, what that step would have done."""
@@ -82,7 +85,7 @@ class Rehearsal:
         tried = set()
         for size in range(len(steps), -1, -1):
             for chosen in combinations(steps, size):
-                attempt = Attempt(mend(self._histories[key], self._spelling, chosen), REPOINT in chosen)
+                attempt = Attempt(mend(self._histories[key], self._spelling, chosen, self._now), REPOINT in chosen)
                 if (effect := (*attempt.mended.changes, attempt.repoints)) not in tried:
                     tried.add(effect)
                     yield attempt
@@ -165,9 +168,15 @@ class Rehearsal:
 def _edited(original: Relation, edits: Sequence[PlannedEdit]) -> Relation:
     """A new copy, on which the edits' own SQL has run."""
     relation, writer = pull(original), writer_for(None, "duckdb")
-    table = Table(tuple(relation.source.text(part) for part in ("catalog", "db", "this")), relation.columns)
+
+    def in_the_copy(columns: Sequence[Column]) -> tuple[Column, ...]:
+        found = (relation.column(described.name) for described in columns)
+        return tuple(replace(described, name=described.alias or described.name) for described in found)
+
+    parts = tuple(relation.source.text(part) for part in ("catalog", "db", "this"))
+    table = Table(parts, in_the_copy(relation.columns))
     for _, edit in edits:
-        where, sets = (tuple(relation.column(one.name) for one in columns) for columns in (edit.where, edit.sets))
+        where, sets = in_the_copy(edit.where), in_the_copy(edit.sets)
         statements = writer.statements(replace(edit, table=table, where=where, sets=sets), "rehearsal")
         run(relation.engine, statements.prepare)
         writer.load(relation.engine, statements.work, statements.work_columns, edit.lines)

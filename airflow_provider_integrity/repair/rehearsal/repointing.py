@@ -12,7 +12,7 @@ from ...scd2.dimension import BoundDimension
 from ...scd2.queries.nodes import at, equal, named
 from ...scd2.queries.values import as_text, cell, measure_text, summable
 from ..rules.history import Histories, Version
-from ..rules.instants import read_instant
+from ..rules.instants import read_instant, resolution
 from .local_copy import LocalCopy
 
 DISPLACED = "displaced"
@@ -60,12 +60,17 @@ class Repointer:
     def decide(self, repaired: BoundDimension, link: int, allowed: Callable[[Texts, str], bool]) -> Repointing:
         """`allowed` says whether a member's facts may be moved for a cause: a check's name, or DISPLACED."""
         decided, displaced = Repointing(), []
+        time = self._local.tables.bound.facts[link].event_time
+        blur = resolution(time.type) if time else 1
         for on_placeholder, fact in _misplaced(repaired, link):
             instant = _instant_or_none(fact[1])
             holders = self._holders.get(fact[0], [])
             losers = {key for key, version in holders if instant is None or version.covers(instant)}
             displaced += [(fact, key) for key in losers]
             if instant is None or not (found := self._member(fact, on_placeholder)):
+                continue
+            # A date stands for any time of its day, so the fact may be right about a version that starts at noon.
+            if any(instant < start < instant + blur for _, one in holders if (start := one.start) is not None):
                 continue
             member, cause = found
             if allowed(member, DISPLACED if losers else cause) and (surrogate := self._in_force(member, instant)):

@@ -12,9 +12,18 @@ _DAY = 86_400 * _SECOND
 FOREVER = 10**30
 
 
-def fits(instant: int, of: ColumnType) -> bool:
+def resolution(of: ColumnType) -> int:
+    """The distance from one value of a date or timestamp column to the next."""
     digits = min(9, 6 if of.precision is None else of.precision)
-    return not instant % (_DAY if of.kind is Kind.DATE else 10 ** (9 - digits))
+    return _DAY if of.kind is Kind.DATE else int(10 ** (9 - digits))
+
+
+def fits(instant: int, of: ColumnType) -> bool:
+    return not instant % resolution(of)
+
+
+def instant_of(utc: datetime) -> int:
+    return nanoseconds(utc.replace(tzinfo=None) - _EPOCH)
 
 
 def nanoseconds(length: timedelta) -> int:

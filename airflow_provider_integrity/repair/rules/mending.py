@@ -24,7 +24,7 @@ class Mended(NamedTuple):
     changes: list[Change]
 
 
-def mend(history: list[Version], spelling: Spelling, steps: Collection[Step]) -> Mended:
+def mend(history: list[Version], spelling: Spelling, steps: Collection[Step], now: int) -> Mended:
     """Take the steps on a copy of the history. A version that opens or closes takes its flag along."""
     versions = [version.clone() for version in history]
     changes = []
@@ -38,10 +38,11 @@ def mend(history: list[Version], spelling: Spelling, steps: Collection[Step]) ->
             if spelling.can_end_at(end) and (valid_to := spelling.spell_end(end)) != version.valid_to:
                 changes.append(Change(step, (version.valid_from, version.valid_to), valid_to))
                 version.end, version.valid_to, version.misspelled = end, valid_to, False
+    flags_are_right = _flags_follow_the_clock(versions, now)
     for version, was in zip(versions, history, strict=True):
         step = SET_FLAGS if version.is_open else CLEAR_FLAGS
         asked = step in steps or version.is_open != was.is_open
-        if asked and _may_reset_flag(version, versions, spelling):
+        if asked and not flags_are_right and _may_reset_flag(version, versions, spelling):
             where = (version.valid_from, version.valid_to, version.flag)
             version.flag, version.flagged = spelling.flags[version.is_open], version.is_open
             changes.append(Change(step, where, version.flag))
@@ -85,6 +86,11 @@ def _reopen(versions: list[Version]) -> Iterator[tuple[Version, int]]:
 
 def _respell(versions: list[Version]) -> Iterator[tuple[Version, int]]:
     return ((version, FOREVER) for version in versions if version.misspelled)
+
+
+def _flags_follow_the_clock(versions: list[Version], now: int) -> bool:
+    """Where changes are loaded ahead of time, the flag may mark the version of today, and not the open one."""
+    return any(one.flagged for one in versions) and all(one.flagged == one.covers(now) for one in versions)
 
 
 def _may_reset_flag(version: Version, versions: list[Version], spelling: Spelling) -> bool:

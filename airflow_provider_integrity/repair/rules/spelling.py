@@ -9,7 +9,7 @@ from ...probe.types import ColumnType, Kind
 from ...scd2.dimension import BoundDimension
 from ...scd2.queries.nodes import at, named
 from ...scd2.queries.values import as_text, cell
-from .instants import EARLIEST, FOREVER, LATEST_END, fits, nanoseconds, read_instant, spell_instant
+from .instants import EARLIEST, FOREVER, LATEST_END, fits, instant_of, nanoseconds, read_instant, spell_instant
 
 NO_WORDS = ("0", "F", "FALSE", "N", "NO")
 YES_WORDS = ("1", "T", "TRUE", "Y", "YES")
@@ -50,7 +50,7 @@ def declared_spelling(bound: BoundDimension, seen: Mapping[bool, str | None], op
     """From the conventions, and whatever spellings have been seen in the table."""
     declared, end_type = bound.conventions.open_end, bound.valid_to.type
     if declared is not None and open_end is None:
-        open_end = spell_instant(read_instant(declared.isoformat(sep=" ")), end_type)
+        open_end = spell_instant(instant_of(declared), end_type)
     return Spelling(end_type, nanoseconds(bound.step), open_end, _flags(bound, seen))
 
 
@@ -76,7 +76,7 @@ def learned_spelling(bound: BoundDimension) -> Spelling:
 def open_end_fits(spelling: Spelling, declared: datetime | None) -> bool:
     if declared is None or spelling.open_end == "infinity":
         return True
-    return fits(read_instant(declared.isoformat(sep=" ")), spelling.end_type)
+    return fits(instant_of(declared), spelling.end_type)
 
 
 def _flags(bound: BoundDimension, seen: Mapping[bool, str | None]) -> dict[bool, str | None]:
