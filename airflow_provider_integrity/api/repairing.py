@@ -71,7 +71,7 @@ def apply_repair(
     def work() -> RepairResult:
         writing = (write_database or database) if armed else None
         run = _Run(session, declared, database, undo_schema, writing)
-        logbook = run.writable_logbook()
+        logbook = run.writable_logbook
         if logbook and (done := logbook.last(armed)) and done.record.action == "apply":
             return session.finish(run.already_done(done.record))
         plan, result = run.plan(scope, dialect)
@@ -119,7 +119,7 @@ def undo_repair(
             hint = f" The latest are: {', '.join(list(dict.fromkeys(known))[:5])}." if known else ""
             raise InputError(f"No repair {wanted} is on record in {logbook.label}. Check undo_schema.{hint}")
         latest = entries[-1]
-        if latest.record.action == "undo" and not latest.details["left_out"]:
+        if latest.record.action == "undo" and not logbook.left_out(latest):
             return session.finish(run.already_done(latest.record))
         result = RepairResult(action="undo", digest=wanted, undone=True, actor=(by := actor or _user()))
         undone = undo(entries[0], latest, logbook, by, skip_changed=skip_changed)
@@ -141,11 +141,14 @@ class _Run:
     ) -> None:
         self._session, self._conventions = session, conventions
         # First, since a DuckDB file that is open for reading cannot also be opened for writing.
-        self._writing: Engine | None = None if writing is None else open_database(session, writing, writable=True)
+        writing_engine = None if writing is None else open_database(session, writing, writable=True)
         self._reading = None if database is None else open_database(session, database)
         self._logbook: Logbook | None = None
         if self._reading and (writer := own_writer(self._reading)):
             self._logbook = find_logbook(self._reading, writer, conventions, undo_schema)
+        if self._logbook:
+            self._logbook.check()
+        self.writable_logbook = _on_engine(self._logbook, writing_engine) if self._logbook and writing_engine else None
 
     def plan(self, scope: Scope, dialect: str | None) -> tuple[Plan, RepairResult]:
         reading = self._reading
@@ -154,18 +157,8 @@ class _Run:
         plan = make_plan(self._session, self._conventions, reading, scope, last and (last.number, last.record))
         return plan, as_result(plan, reading, scope, printer)
 
-    def writable_logbook(self) -> Logbook | None:
-        book, writing = self._logbook, self._writing
-        if book is None or writing is None:
-            return None
-        if writing.dialect != book.engine.dialect or book.writer.identify(writing) != book.writer.identify(book.engine):
-            raise RefusedError(
-                f"{writing.label} is not the database that is read, {book.engine.label}. Nothing was changed."
-            )
-        return replace(book, engine=writing)
-
     def logbook_for_writing(self, allow_untested_engine: bool) -> Logbook:
-        logbook = self.writable_logbook()
+        logbook = self.writable_logbook
         if logbook is None:
             raise RefusedError("No dimension is a table in a database that repairs can write to. Nothing was changed.")
         if not allow_untested_engine and (untested := self.untested()):
@@ -189,6 +182,16 @@ class _Run:
             previous=record,
             database=self._reading.label if self._reading else "",
         )
+
+
+def _on_engine(book: Logbook, writing: Engine) -> Logbook:
+    if writing.dialect != book.engine.dialect or book.writer.identify(writing) != book.writer.identify(book.engine):
+        raise RefusedError(
+            f"{writing.label} is not the database that is read, {book.engine.label}. Nothing was changed."
+        )
+    book = replace(book, engine=writing)
+    book.check()  # this role may see a record that the other cannot
+    return book
 
 
 def _refuse_unless_approved(plan: RepairResult, armed: str | None) -> None:

@@ -11,8 +11,7 @@ from .tables.dimension import DimensionTables
 from .tables.forecast import PlannedEdit
 from .tables.rows import Target
 
-FORMAT = 1
-"""Of the digest and of the record in the database."""
+_DIGEST_FORMAT = 1
 DIGEST_DIGITS = 12
 
 
@@ -68,12 +67,14 @@ class Plan:
     @property
     def obstacles(self) -> list[str]:
         found = [(part.label, part.target.table.obstacle) for part in self.parts]
-        return list(dict.fromkeys(f"{label} {obstacle}." for label, obstacle in found if obstacle))
+        sentences = [f"{label} {obstacle}." for label, obstacle in found if obstacle]
+        sentences += [spot for dimension in self.dimensions if dimension.parts for spot in dimension.tables.blind_spots]
+        return list(dict.fromkeys(sentences))
 
     def digest(self) -> str:
         """Of the tables' identity, the changes, the state of the rows and the last repair. Of no SQL text."""
         last = self.previous and [self.previous[0], self.previous[1].digest, self.previous[1].at]
-        content = [FORMAT, self.database, last, *sorted(map(_essence, self.parts))]
+        content = [_DIGEST_FORMAT, self.database, last, *sorted(map(_essence, self.parts))]
         return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:DIGEST_DIGITS]
 
 

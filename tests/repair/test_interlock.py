@@ -9,9 +9,7 @@ import pytest
 from airflow_provider_integrity import apply_repair, plan_repair, undo_repair
 from airflow_provider_integrity.model.errors import InputError, RefusedError
 from airflow_provider_integrity.model.repair_result import NotApprovedError
-from tests.support.repairs import DAMAGED, FACTS, REPAIRED, build, versions
-
-UNCLOSED = DAMAGED[:2]
+from tests.support.repairs import DAMAGED, FACTS, REPAIRED, UNCLOSED, build, versions
 
 
 def test_only_the_plans_own_digest_approves_it(duck):

@@ -10,9 +10,7 @@ import sqlglot
 
 from airflow_provider_integrity import plan_repair
 from airflow_provider_integrity.model.errors import InputError
-from tests.support.repairs import DAMAGED, FACTS, HIGH, Warehouse, build, reasons, sales, versions
-
-UNCLOSED = DAMAGED[:2]
+from tests.support.repairs import DAMAGED, FACTS, HIGH, UNCLOSED, Warehouse, build, reasons, sales, versions
 
 
 def steps(plan):

@@ -4,10 +4,9 @@ import pytest
 
 from airflow_provider_integrity.model.errors import RefusedError
 from airflow_provider_integrity.model.repair_result import NotApprovedError
-from tests.support.repairs import DAMAGED, Warehouse, build, reasons, sales, versions
+from tests.support.repairs import DAMAGED, UNCLOSED, WINDOW, Warehouse, build, reasons, sales, versions
 
-WINDOW = {"table": "dim", "business_key": "id", "valid_from": "valid_from", "valid_to": "valid_to"}
-UNCLOSED, TWINS = DAMAGED[:2], DAMAGED[3:7]
+TWINS = DAMAGED[3:7]
 AWKWARD = {
     "duckdb": (
         "rowid INTEGER, f DOUBLE, b BLOB, l VARCHAR[], j JSON",

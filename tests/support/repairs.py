@@ -10,6 +10,8 @@ from airflow_provider_integrity import Settings, apply_repair, audit, plan_repai
 
 TIMESTAMPS = {"mysql": "DATETIME(6)", "trino": "TIMESTAMP(6)"}
 HIGH = datetime(9999, 12, 31)
+WINDOW = {"table": "dim", "business_key": "id", "valid_from": "valid_from", "valid_to": "valid_to"}
+"""The least that declares a dimension."""
 
 
 def day(number):
@@ -31,6 +33,7 @@ DAMAGED = [
     (8, "nested", "old", 0, None, "Y"),  # for a person
     (9, "nested", "new", 3, 4, "N"),
 ]
+UNCLOSED = DAMAGED[:2]
 REPAIRED = [
     (1, "a", "old", 0, 10, "N"),
     *DAMAGED[1:4],

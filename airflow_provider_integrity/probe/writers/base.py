@@ -18,6 +18,7 @@ class Writer(StatementPrinter, ABC):
     set_up_session: ClassVar[tuple[str, ...]] = ()
     restore_session: ClassVar[tuple[str, ...]] = ()
     begin: ClassVar[str | None] = "BEGIN"
+    fire_deferred_triggers: ClassVar[tuple[str, ...]] = ()
     long_text: ClassVar[str] = "TEXT"
     table_options: ClassVar[str] = ""
 
@@ -28,6 +29,10 @@ class Writer(StatementPrinter, ABC):
     @abstractmethod
     def inspect(self, engine: Engine, table: Table) -> Table:
         """The table, with what the catalog says about changing it."""
+
+    def may_hide_rows(self, engine: Engine, table: Table) -> bool:
+        """Whether row-level security applies to this role."""
+        return False
 
     def start(self, tables: Sequence[Table]) -> list[str]:
         """Statements that open a transaction and keep other writers off the tables."""

@@ -31,7 +31,7 @@ class Table:
     unique: frozenset[str] = frozenset()
     """Part of some unique index."""
     referenced: frozenset[str] = frozenset()
-    """By a foreign key that would carry an update to other tables."""
+    """Those whose update a foreign key could carry to other tables."""
 
     @property
     def stored(self) -> tuple[Column, ...]:

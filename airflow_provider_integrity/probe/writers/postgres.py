@@ -25,11 +25,21 @@ SELECT CAST(nspname AS TEXT), CAST(relname AS TEXT),
   EXISTS (SELECT FROM hooks), EXISTS (SELECT FROM hooks WHERE on_delete),
   relkind = 'r' AND (SELECT COUNT(*) FROM family) > 1
 FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace WHERE pg_class.oid = CAST({{table}} AS REGCLASS)"""
-_COLUMNS = """
+# A foreign key also acts when a generated column follows another, or a row moves out of a partition. A column counts
+# if its name occurs in such an expression, which errs on the safe side.
+_COLUMNS = f"""{_FAMILY}, referred (id, number, name, is_generated) AS (
+  SELECT id, attnum, attname, attgenerated <> '' FROM pg_constraint JOIN family ON confrelid = id
+  JOIN pg_attribute ON attrelid = id AND attnum = ANY (confkey)
+), expressions (written) AS (
+  SELECT pg_get_expr(adbin, adrelid) FROM referred JOIN pg_attrdef ON adrelid = id AND adnum = number
+  WHERE is_generated
+  UNION SELECT pg_get_partkeydef(id) FROM family WHERE EXISTS (SELECT FROM referred)
+)
 SELECT CAST(attname AS TEXT), attgenerated <> '', attnotnull,
   EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND indisunique AND attnum = ANY (indkey)),
-  EXISTS (SELECT FROM pg_constraint WHERE confrelid = attrelid AND attnum = ANY (confkey))
-FROM pg_attribute WHERE attrelid = CAST({table} AS REGCLASS) AND attnum > 0 AND NOT attisdropped"""
+  attname IN (SELECT name FROM referred)
+  OR EXISTS (SELECT FROM expressions WHERE strpos(written, quote_ident(attname)) > 0)
+FROM pg_attribute WHERE attrelid = CAST({{table}} AS REGCLASS) AND attnum > 0 AND NOT attisdropped"""
 _READABLE = """
 SELECT 1 FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
 WHERE nspname = {schema} AND relname = {table}
@@ -41,6 +51,7 @@ class PostgresWriter(Writer):
     exact_text = '(CAST({value} AS TEXT) COLLATE "C")'
     binary = "DECODE({hex}, 'hex')"
     insert = "INSERT INTO {table} ({columns}) OVERRIDING SYSTEM VALUE"
+    fire_deferred_triggers = ("SET CONSTRAINTS ALL IMMEDIATE",)
 
     def work_table(self, edit: Edit, label: str) -> exp.Table:
         return self.table(["pg_temp", f"integrity_{label}"])
@@ -78,6 +89,10 @@ class PostgresWriter(Writer):
             unique=names_where(columns, 3),
             referenced=names_where(columns, 4),
         )
+
+    def may_hide_rows(self, engine: Engine, table: Table) -> bool:
+        written = string(self.render(self.table(table.parts)))
+        return bool(self.ask(engine, "SELECT row_security_active(CAST({table} AS TEXT))", table=written)[0][0])
 
     def start(self, tables: Sequence[Table]) -> list[str]:
         names = [self.table(table.parts) for table in tables]

@@ -17,7 +17,7 @@ from ..rules.spelling import Spelling, learned_spelling, open_end_fits
 from ..rules.steps import REMOVE_TWINS, REOPEN, REPOINT, RESPELL, STEPS, Step, steps_for
 from ..tables.dimension import DimensionTables
 from ..tables.forecast import PlannedEdit, forecast
-from ..tables.rows import Images, Target, state_of
+from ..tables.rows import Images, Target
 
 
 class Planner:
@@ -118,8 +118,7 @@ class Planner:
             )
             for (step, edit), count in zip(edits, expected.rows, strict=True)
         ]
-        state = state_of(target.comparable(rows))
-        return Part(link, label, target, list(edits), steps, expected.rows_changed, members, state)
+        return Part(link, label, target, list(edits), steps, expected.rows_changed, members, target.state(rows))
 
     def _reason(self, key: Texts | None, finding: Subject) -> str:
         if self._misdeclared:

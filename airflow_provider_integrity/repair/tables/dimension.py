@@ -27,6 +27,8 @@ class DimensionTables:
     fact_tables: list[Table]
     shared: dict[int, str]
     """By fact link, what else depends on its surrogate key."""
+    blind_spots: list[str]
+    """A sentence for each table of which this connection may not see every row."""
 
     def fact_target(self, link: int) -> Target | None:
         """None if the facts do not point at versions."""
@@ -43,6 +45,8 @@ class DimensionTables:
             return f"The link to {facts.name} needs a surrogate_key and an event_time to be repaired."
         if facts.link.file or (table.obstacle and not self.target.table.obstacle):
             return f"{facts.name} {table.obstacle}, so its facts cannot be repointed."
+        if facts.surrogate in (*facts.key, facts.measure):
+            return f"The surrogate_key of {facts.name} is also its business_key or measure, which no repair changes."
         if link in self.shared:
             return f"{facts.name} {self.shared[link]}, so its rows are not repointed."
         return _cannot_name(target.locator, facts.name) or _cannot_set(table, target.changeable[0])
@@ -77,7 +81,8 @@ class DimensionTables:
         relation, table = moved(self.bound.relation, self.target.table)
         facts = [moved(link.relation, stored) for link, stored in zip(self.bound.facts, self.fact_tables, strict=True)]
         bound = bind(self.bound.name, self.bound.conventions, relation, [link for link, _ in facts])
-        return DimensionTables(bound, replace(self.target, table=table), [stored for _, stored in facts], self.shared)
+        hidden = _blind_spots([(relation, table), *facts])
+        return DimensionTables(bound, replace(self.target, table=table), [one for _, one in facts], self.shared, hidden)
 
 
 def own_writer(engine: Engine | None) -> Writer | None:
@@ -94,9 +99,8 @@ def inspect_tables(audited: BoundDimension, conventions: Conventions, database: 
     flag = bound.current_flag
     changeable = (bound.valid_to, flag) if flag and flag.name not in table.generated else (bound.valid_to,)
     target = Target(table, tuple(bound.key), (*bound.key, bound.valid_from, *changeable), changeable)
-    return DimensionTables(
-        bound, target, [stored for _, stored in facts], shared_links(conventions, bound.name, database)
-    )
+    shared, hidden = shared_links(conventions, bound.name, database), _blind_spots([(relation, table), *facts])
+    return DimensionTables(bound, target, [stored for _, stored in facts], shared, hidden)
 
 
 def written_name(place: Located, engine: Engine) -> tuple[str, ...]:
@@ -120,6 +124,17 @@ def stored_table(database: Engine, writer: Writer, name: str) -> tuple[Relation,
     return relation, writer.inspect(database, Table(parts, relation.columns))
 
 
+def blind_spot(relation: Relation, table: Table) -> str | None:
+    writer = own_writer(relation.engine)
+    if table.home and writer and writer.may_hide_rows(relation.engine, table):
+        return f"{relation.label} has row-level security, so this role may not see every row. Use one that does."
+    return None
+
+
+def _blind_spots(tables: Sequence[tuple[Relation, Table]]) -> list[str]:
+    return [sentence for relation, table in tables if (sentence := blind_spot(relation, table))]
+
+
 def _cannot_name(columns: Sequence[Column], table: str) -> str | None:
     odd = [described for described in columns if described.type.kind not in LITERAL_KINDS]
     return f"A script cannot name rows of {table} by {odd[0].name}, of type {odd[0].type}." if odd else None
@@ -128,4 +143,4 @@ def _cannot_name(columns: Sequence[Column], table: str) -> str | None:
 def _cannot_set(table: Table, described: Column) -> str | None:
     if described.name in table.generated:
         return f"{described.name} is a generated column."
-    return f"A foreign key refers to {described.name}." if described.name in table.referenced else None
+    return f"A foreign key depends on {described.name}." if described.name in table.referenced else None

@@ -62,14 +62,12 @@ class Target:
         batches = read_rows(relation, self.table.columns, by or self.picks, wanted, self.fingerprint(relation))
         return Counter(row for batch in batches for row in batch)
 
-    def comparable(self, images: Images) -> Images:
-        """The images without the cells that the engine derives, which follow the others by rules of its own."""
-        derived = [
-            cell for cell in self.table.columns if cell.name in self.table.generated and cell not in self.locator
-        ]
-        if not derived:
-            return images
-        return Counter(self.with_cells(image, derived, [None] * len(derived)) for image in images.elements())
+    def state(self, images: Images) -> str:
+        """A hash of a bag of rows, without the cells that the engine derives from the others by rules of its own."""
+        table = self.table
+        if derived := [cell for cell in table.columns if cell.name in table.generated and cell not in self.locator]:
+            images = Counter(self.with_cells(image, derived, [None] * len(derived)) for image in images.elements())
+        return hashlib.sha256("\n".join(sorted(map(json.dumps, images.items()))).encode()).hexdigest()[:32]
 
 
 def read_rows(
@@ -100,8 +98,3 @@ def _may_be_among(relation: Relation, described: Column, texts: set[str | None])
         integers = [int(hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()[:15], 16) for text in present]
     tests = [engine.among(subject, sorted(integers))] if integers else []
     return any_of(tests + [sql("$value IS NULL", value=value)] * (None in texts))
-
-
-def state_of(images: Images) -> str:
-    """A hash of a bag of rows."""
-    return hashlib.sha256("\n".join(sorted(map(json.dumps, images.items()))).encode()).hexdigest()[:32]

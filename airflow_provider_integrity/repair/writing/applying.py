@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 from ...model.errors import RefusedError
 from ...probe.relation import Relation
@@ -13,9 +12,10 @@ from ..plan import DimensionPlan, Part, Plan
 from ..rehearsal.local_copy import audit_again, copy_members
 from ..tables.dimension import DimensionTables
 from ..tables.forecast import Fate, forecast
-from ..tables.rows import Images, Target, state_of
-from .logbook import Logbook, SavedMember
+from ..tables.rows import Images, Target
+from .logbook import Logbook
 from .transaction import Transaction
+from .undo_record import ApplyDetails, BeforeImage, SavedMember, SavedTable
 
 _UNCHANGED = "Nothing was changed."
 
@@ -46,9 +46,11 @@ def apply_plan(plan: Plan, digest: str, logbook: Logbook, actor: str) -> bool:
     """False if the digest turns out to be on record already."""
     changed = [dimension for dimension in plan.dimensions if dimension.parts]
     writable = [dimension.tables.on_connection(logbook.engine, logbook.writer) for dimension in changed]
+    if hidden := [spot for tables in writable for spot in tables.blind_spots]:
+        raise RefusedError(f"{hidden[0]} {_UNCHANGED}")
     pairs = [(tables, part) for dimension, tables in zip(changed, writable, strict=True) for part in dimension.parts]
     jobs = [_job(number, tables, part) for number, (tables, part) in enumerate(pairs, 1)]
-    transaction = Transaction(logbook)
+    transaction = Transaction(logbook, digest)
     for edit, label in (pair for job in jobs for pair in job.edits()):
         transaction.prepare(edit, label)
     progress = logbook.engine.session.progress
@@ -57,18 +59,16 @@ def apply_plan(plan: Plan, digest: str, logbook: Logbook, actor: str) -> bool:
             progress("confirming the rows")
             _confirm_record(plan, digest, logbook)
             for job in jobs:
-                if state_of(job.target.comparable(job.read())) != job.part.state:
+                if job.target.state(job.read()) != job.part.state:
                     raise RefusedError(
                         f"Rows of {job.part.label} changed after they were planned. {_UNCHANGED} Plan again."
                     )
-            for job in jobs:
-                progress(f"repairing {job.part.label}")
-                _change(job, transaction, digest)
+            _change(jobs, transaction)
             progress("auditing again")
             for dimension, tables in zip(changed, writable, strict=True):
                 _confirm_findings(dimension, tables)
             saved = sum(len(set(job.part.members.values())) for job in jobs)
-            details = {"parts": [_described(job) for job in jobs], "saved": saved}
+            details = ApplyDetails([_saved_table(job) for job in jobs], saved)
             logbook.add(digest, "apply", actor, plan.rows_changed, details)
     except _AlreadyApplied:
         return False
@@ -101,15 +101,32 @@ def _confirm_record(plan: Plan, digest: str, logbook: Logbook) -> None:
         raise RefusedError(f"Another repair was recorded after this one was planned. {_UNCHANGED} Plan again.")
 
 
-def _change(job: _Job, transaction: Transaction, digest: str) -> None:
-    # Read afresh: an earlier part may have changed another column of the same facts.
-    expected = forecast(job.target, job.read(), job.part.edits)
-    transaction.logbook.save(digest, _saved_members(job, expected.fates))
-    for edit, label in job.edits():
-        transaction.perform(edit, label)
-    if job.target.comparable(job.read()) != job.target.comparable(expected.after):
-        cause = " One of its triggers may have changed them." * job.target.table.has_triggers
-        raise RefusedError(f"The rows of {job.part.label} did not come out as rehearsed.{cause} {_UNCHANGED}")
+def _change(jobs: list[_Job], transaction: Transaction) -> None:
+    has_triggers = any(job.target.table.has_triggers for job in jobs)
+
+    def confirm(job: _Job, rows: Images, state: str) -> None:
+        if job.target.state(rows) != state:
+            cause = " One of the tables' triggers may have changed them." * has_triggers
+            raise RefusedError(f"The rows of {job.part.label} did not come out as rehearsed.{cause} {_UNCHANGED}")
+
+    last_on_table: dict[tuple[str, ...], tuple[_Job, str]] = {}
+    for job in jobs:
+        transaction.engine.session.progress(f"repairing {job.part.label}")
+        # Read afresh: an earlier part may have changed another column of the same facts.
+        rows, home = job.read(), job.target.table.home
+        if has_triggers and home not in last_on_table:
+            confirm(job, rows, job.part.state)
+        expected = forecast(job.target, rows, job.part.edits)
+        transaction.logbook.save(transaction.digest, _saved_members(job, expected.fates))
+        for edit, label in job.edits():
+            transaction.perform(edit, label)
+        state = job.target.state(expected.after)
+        confirm(job, job.read(), state)
+        last_on_table[home] = job, state
+    if has_triggers:
+        transaction.fire_deferred_triggers()
+        for job, state in last_on_table.values():
+            confirm(job, job.read(), state)
 
 
 def _confirm_findings(dimension: DimensionPlan, tables: DimensionTables) -> None:
@@ -125,9 +142,9 @@ def _confirm_findings(dimension: DimensionPlan, tables: DimensionTables) -> None
 def _saved_members(job: _Job, fates: list[Fate]) -> Iterator[SavedMember]:
     target, members = job.target, job.part.members
     picks_of = target.getter(target.picks)
-    watched: dict[Texts, list[list[str | None]]] = defaultdict(list)
+    watched: dict[Texts, list[Texts]] = defaultdict(list)
     for picks, member in members.items():
-        watched[member].append(list(picks))
+        watched[member].append(picks)
     by_member: dict[Texts, list[Fate]] = defaultdict(list)
     for fate in fates:
         by_member[members[picks_of(fate.before)]].append(fate)
@@ -139,26 +156,22 @@ def _saved_members(job: _Job, fates: list[Fate]) -> Iterator[SavedMember]:
         # A row that others have come to look like is saved too, so that the undo can tell how many to change back.
         landings = {fate.after for fate in own if fate.steps}
         images = [_image(target, fate) for fate in own if fate.after in landings]
-        states = (state_of(target.comparable(rows)) for rows in (before, after))
-        yield SavedMember(job.number, list(member), next(states), next(states), watched[member], images)
+        yield SavedMember(job.number, member, target.state(before), target.state(after), watched[member], images)
 
 
-def _image(target: Target, fate: Fate) -> dict[str, Any]:
-    return {
-        "row": dict(zip(target.places, fate.before, strict=False)),
-        "fingerprint": fate.before[-1],
-        "copies": fate.rows_before,
-        "became": {described.name: fate.after[target.places[described.name]] for described in target.changeable},
-        "copies_kept": fate.rows_after,
-        "made_current": any(step.makes_current for step in fate.steps),
-    }
+def _image(target: Target, fate: Fate) -> BeforeImage:
+    return BeforeImage(
+        row=dict(zip(target.places, fate.before, strict=False)),
+        fingerprint=str(fate.before[-1]),
+        copies=fate.rows_before,
+        became={described.name: fate.after[target.places[described.name]] for described in target.changeable},
+        copies_kept=fate.rows_after,
+        made_current=any(step.makes_current for step in fate.steps),
+    )
 
 
-def _described(job: _Job) -> dict[str, Any]:
-    """All that an undo needs to know of a table, so that it does not depend on the conventions of its day."""
+def _saved_table(job: _Job) -> SavedTable:
     target = job.target
-    roles = {"columns": target.table.columns, "picks": target.picks, "locator": target.locator}
-    names = {
-        role: [one.name for one in columns] for role, columns in (roles | {"changeable": target.changeable}).items()
-    }
-    return {"dimension": job.dimension, "label": job.part.label, "home": target.table.home, **names}
+    schema, name = target.table.home
+    roles = (target.table.columns, target.picks, target.locator, target.changeable)
+    return SavedTable(job.dimension, job.part.label, (schema, name), *([one.name for one in role] for role in roles))

@@ -1,8 +1,7 @@
 """The record in the database: who applied or undid what and when, and the before-images that an undo needs."""
 
-import json
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -15,10 +14,11 @@ from ...model.repair_result import Record
 from ...probe.engines.base import Engine
 from ...probe.guard import table_name
 from ...probe.sql import Node, string, verbatim
-from ...probe.types import TEXT, Column, ColumnType, Kind
+from ...probe.types import NUMBERS, TEXT, Column, ColumnType, Kind
 from ...probe.writers import Writer
-from ..plan import FORMAT
+from ...probe.writers.edits import Texts
 from ..tables.dimension import stored_table
+from .undo_record import FORMAT, ApplyDetails, SavedMember, SavedTable, UndoDetails, from_json, to_json
 
 LOG = "integrity_repairs"
 IMAGES = "integrity_repair_images"
@@ -32,19 +32,8 @@ _COLUMNS = {
 class Entry(NamedTuple):
     number: int
     record: Record
-    details: dict[str, Any]
-
-
-class SavedMember(NamedTuple):
-    """What one repair did to one member in one table."""
-
-    part: int
-    member: list[str | None]
-    state_before: str
-    state_after: str
-    watched: list[list[str | None]]
-    """The `picks` of the rows that the two states are hashes of."""
-    images: list[dict[str, Any]]
+    details: str
+    """As JSON. Only an undo reads it."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +48,25 @@ class Logbook:
 
     def exists(self, table: str = LOG) -> bool:
         return self.writer.find(self.engine, self.schema, self._stored(table))
+
+    def check(self) -> None:
+        """Refuse a record that a newer release has written to, and a table of the user's that has one of our names."""
+        for table in filter(self.exists, _COLUMNS):
+            relation = self.engine.relation(self.table(table), f"{self.schema}.{table}")
+            # First, since a newer format may have other columns.
+            if table == LOG and (marker := relation.find("format")) and marker.type.kind in NUMBERS:
+                slots = {"format": self.writer.column(marker), "table": self.table(table)}
+                ((newest,),) = self.writer.ask(self.engine, "SELECT MAX({format}) FROM {table}", **slots)
+                if newest is not None and newest > FORMAT:
+                    raise RefusedError(
+                        f"{self.label} has entries of format {newest}, and this release reads up to format {FORMAT}."
+                        " Upgrade airflow-provider-integrity."
+                    )
+            if missing := [name for name in _COLUMNS[table] if not relation.find(name)]:
+                raise InputError(
+                    f"{relation.label} is not a record of repairs: it has no column {missing[0]}."
+                    " To keep the record in another schema, give undo_schema."
+                )
 
     def create(self) -> None:
         """Whatever is missing. A role that finds it all there needs no right to create."""
@@ -82,35 +90,50 @@ class Logbook:
     def entries(self, digest: str | None = None) -> list[Entry]:
         if not self.exists():
             return []
-        wanted = ("entry", "digest", "action", "actor", "at", "rows_changed", "details")
-        entries = [
-            Entry(
-                int(number), Record(digest=of, action=action, actor=by, at=at, rows_changed=rows), json.loads(details)
-            )
-            for number, of, action, by, at, rows, details in self._read(LOG, wanted, digest)
-        ]
+        rows = self._read(LOG, ("entry", "digest", "action", "actor", "at", "rows_changed", "details"), digest)
+        with self._decoding(LOG):
+            entries = [
+                Entry(int(number), Record(digest=of, action=action, actor=by, at=at, rows_changed=count), details)
+                for number, of, action, by, at, count, details in rows
+            ]
         return sorted(entries, key=lambda entry: entry.number)
 
-    def add(self, digest: str, action: str, actor: str, rows_changed: int, details: dict[str, Any]) -> None:
+    def left_out(self, undone: Entry) -> list[Texts]:
+        with self._decoding(LOG):
+            return from_json(UndoDetails, undone.details).left_out
+
+    def add(self, digest: str, action: str, actor: str, rows_changed: int, details: ApplyDetails | UndoDetails) -> None:
         last, session = self.last(), self.engine.session
         ((user,),) = self.writer.ask(self.engine, "SELECT CURRENT_USER")
         number, now = last.number + 1 if last else 1, datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        cells = (number, digest, action, actor, user, session.settings.run_id, now, rows_changed, json.dumps(details))
+        cells = (number, digest, action, actor, user, session.settings.run_id, now, rows_changed, to_json(details))
         self._write(LOG, [cells])
 
     def save(self, digest: str, members: Iterable[SavedMember]) -> None:
-        rows = (
-            (digest, part, json.dumps(member), before, after, json.dumps(watched), json.dumps(images))
-            for part, member, before, after, watched, images in members
-        )
-        self._write(IMAGES, rows)
+        self._write(IMAGES, ((digest, *member.cells()) for member in members))
 
-    def saved(self, digest: str) -> list[SavedMember]:
+    def saved(self, applied: Entry) -> list[tuple[SavedTable, list[SavedMember]]]:
+        """Each table of a repair, with its members' before-images."""
+        digest = applied.record.digest
+        with self._decoding(LOG):
+            details = from_json(ApplyDetails, applied.details)
         rows = self._read(IMAGES, _COLUMNS[IMAGES][2:], digest) if self.exists(IMAGES) else []
-        return [
-            SavedMember(int(part), json.loads(member), before, after, json.loads(watched), json.loads(images))
-            for part, member, before, after, watched, images in rows
-        ]
+        if len(rows) < details.saved:
+            raise RefusedError(
+                f"Before-images of {digest} have been removed from {self.schema}, so it cannot be undone."
+            )
+        with self._decoding(IMAGES):
+            return details.with_members([SavedMember.from_cells(*row) for row in rows])
+
+    @contextmanager
+    def _decoding(self, table: str) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, TypeError):
+            raise RefusedError(
+                f"{self.schema}.{table} has a row that is not as it was written. Nothing was changed."
+                " Restore the table from a backup."
+            ) from None
 
     def _stored(self, text: str) -> str:
         return self.engine.stored_name(exp.to_identifier(text))
@@ -129,15 +152,9 @@ class Logbook:
         self.writer.load(self.engine, self.table(table), self._columns(table), lines)
 
     def _read(self, table: str, wanted: Sequence[str], digest: str | None) -> list[tuple[Any, ...]]:
-        names: list[Node] = [self.writer.name(self._stored(text)) for text in ("format", *wanted)]
+        names: list[Node] = [self.writer.name(self._stored(text)) for text in wanted]
         query = "SELECT {names} FROM {table}" + (" WHERE digest = {digest}" if digest else "")
-        rows = self.writer.ask(self.engine, query, names=names, table=self.table(table), digest=string(digest or ""))
-        if (newest := max((int(row[0]) for row in rows), default=FORMAT)) > FORMAT:
-            raise RefusedError(
-                f"{self.label} has entries of format {newest}, and this version reads format {FORMAT}."
-                " Upgrade airflow-provider-integrity."
-            )
-        return [row[1:] for row in rows]
+        return self.writer.ask(self.engine, query, names=names, table=self.table(table), digest=string(digest or ""))
 
 
 def find_logbook(engine: Engine, writer: Writer, conventions: Conventions, undo_schema: str | None) -> Logbook | None:

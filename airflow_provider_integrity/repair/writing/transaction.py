@@ -9,7 +9,7 @@ from ...model.settings import Settings
 from ...probe.session import Session
 from ...probe.sql import string
 from ...probe.writers.base import run
-from ...probe.writers.edits import Edit, Table
+from ...probe.writers.edits import Edit, Statements, Table
 from .logbook import Logbook
 
 _UNCONFIRMED = (
@@ -19,7 +19,8 @@ _UNCONFIRMED = (
 
 
 class Transaction:
-    def __init__(self, logbook: Logbook) -> None:
+    def __init__(self, logbook: Logbook, digest: str) -> None:
+        self.digest = digest
         self.logbook = logbook
         self.engine = logbook.engine
         self.writer = copy(logbook.writer)
@@ -31,13 +32,17 @@ class Transaction:
 
     def prepare(self, edit: Edit, label: str) -> None:
         """Make an edit's work tables. Do it before `locking`, since DDL would commit on some engines."""
-        run(self.engine, self.writer.statements(edit, label).prepare)
+        run(self.engine, self._statements(edit, label).prepare)
 
     def perform(self, edit: Edit, label: str) -> None:
         if edit.lines:
-            statements = self.writer.statements(edit, label)
+            statements = self._statements(edit, label)
             self.writer.load(self.engine, statements.work, statements.work_columns, edit.lines)
             run(self.engine, statements.change)
+
+    def fire_deferred_triggers(self) -> None:
+        """They would otherwise run at the commit, after every check."""
+        run(self.engine, self.writer.fire_deferred_triggers)
 
     @contextmanager
     def locking(self, tables: Sequence[Table]) -> Iterator[None]:
@@ -55,6 +60,10 @@ class Transaction:
             with suppress(Exception):  # if the connection is lost, the server rolls back by itself
                 list(engine.fetch("ROLLBACK"))
             raise
+
+    def _statements(self, edit: Edit, label: str) -> Statements:
+        # A work table is dropped before it is made, so the digest keeps its name apart from any of the user's.
+        return self.writer.statements(edit, f"{self.digest}_{label}")
 
 
 @contextmanager

@@ -3,15 +3,16 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from ...model.errors import RefusedError
 from ...model.repair_result import RepairStep
 from ...probe.relation import Relation
 from ...probe.writers.edits import Edit, Table, Texts
-from ..tables.rows import Images, Target, state_of
-from .logbook import Entry, Logbook, SavedMember
+from ..tables.dimension import blind_spot
+from ..tables.rows import Images, Target
+from .logbook import Entry, Logbook
 from .transaction import Transaction
+from .undo_record import BeforeImage, SavedMember, SavedTable, UndoDetails
 
 Member = tuple[str | None, ...]
 """A dimension's name, then a business key."""
@@ -37,12 +38,12 @@ class _Part:
 
     def states(self, members: Sequence[SavedMember]) -> list[str]:
         """Of the rows that each of these members has now."""
-        owners = {tuple(picks): index for index, saved in enumerate(members) for picks in saved.watched}
+        owners = {picks: index for index, saved in enumerate(members) for picks in saved.watched}
         rows = [Images() for _ in members]
         picks_of = self.target.getter(self.target.picks)
         for image, copies in self.target.read(self.relation, owners).items():
             rows[owners[picks_of(image)]][image] = copies
-        return [state_of(self.target.comparable(own)) for own in rows]
+        return [self.target.state(own) for own in rows]
 
 
 class _Overtaken(Exception):
@@ -55,15 +56,10 @@ class _Overtaken(Exception):
 def undo(applied: Entry, latest: Entry, logbook: Logbook, actor: str, *, skip_changed: bool) -> Undone:
     """`latest` is the last entry about the digest: the repair itself, or an undo that left members out."""
     digest = applied.record.digest
-    saved = logbook.saved(digest)
-    if len(saved) != applied.details["saved"]:
-        raise RefusedError(
-            f"Before-images of {digest} have been removed from {logbook.schema}, so it cannot be undone."
-        )
-    parts = [_part(number, told, saved, logbook) for number, told in enumerate(applied.details["parts"], 1)]
+    parts = [_part(number, *saved, logbook) for number, saved in enumerate(logbook.saved(applied), 1)]
     wanted = {part.member(member) for part in parts for member in part.saved}
     if latest is not applied:
-        wanted &= set(map(tuple, latest.details["left_out"]))
+        wanted &= set(logbook.left_out(latest))
     left_out: set[Member] = set()
     while True:
         try:
@@ -81,7 +77,8 @@ def undo(applied: Entry, latest: Entry, logbook: Logbook, actor: str, *, skip_ch
 def _attempt(
     parts: list[_Part], wanted: set[Member], left_out: set[Member], latest: Entry, logbook: Logbook, actor: str
 ) -> Undone:
-    transaction, digest = Transaction(logbook), latest.record.digest
+    digest = latest.record.digest
+    transaction = Transaction(logbook, digest)
     jobs = []
     for part in reversed(parts):
         members = [saved for saved in part.saved if part.member(saved) in wanted]
@@ -89,6 +86,7 @@ def _attempt(
         for label, edit in edits.items():
             transaction.prepare(edit, label)
         jobs.append((part, members, edits))
+    has_triggers = any(part.target.table.has_triggers for part in parts)
     undone, overtaken = Undone(left_out=left_out), set[Member]()
     with transaction.locking([part.target.table for part in parts]):
         if logbook.last(digest) != latest:
@@ -104,30 +102,40 @@ def _attempt(
                 continue
             for label, edit in edits.items():
                 transaction.perform(edit, label)
-            if part.states(members) != [saved.state_before for saved in members]:
-                raise RefusedError(f"The rows of {part.label} did not come back exactly. Nothing was changed.")
+            _confirm_restored(part, members, has_triggers)
             undone.steps += [_step(part, members)] * bool(edits)
         if overtaken:
             raise _Overtaken(overtaken)
+        if has_triggers:
+            transaction.fire_deferred_triggers()
+            for part, members in {part.target.table.home: (part, members) for part, members, _ in jobs}.values():
+                _confirm_restored(part, members, has_triggers)
         rows = sum(step.rows for step in undone.steps)
-        logbook.add(digest, "undo", actor, rows, {"left_out": sorted(left_out, key=repr)})
+        logbook.add(digest, "undo", actor, rows, UndoDetails(sorted(left_out, key=repr)))
     return undone
 
 
-def _part(number: int, told: dict[str, Any], saved: list[SavedMember], logbook: Logbook) -> _Part:
+def _confirm_restored(part: _Part, members: Sequence[SavedMember], has_triggers: bool) -> None:
+    if part.states(members) != [saved.state_before for saved in members]:
+        cause = " One of the tables' triggers may have changed them." * has_triggers
+        raise RefusedError(f"The rows of {part.label} did not come back exactly.{cause} Nothing was changed.")
+
+
+def _part(number: int, told: SavedTable, saved: list[SavedMember], logbook: Logbook) -> _Part:
     engine, writer = logbook.engine, logbook.writer
-    name = writer.qualified(engine, *told["home"])
-    relation = engine.relation(writer.table(name), told["label"])
+    name = writer.qualified(engine, *told.home)
+    relation = engine.relation(writer.table(name), told.label)
     table = writer.inspect(engine, Table(name, relation.columns))
-    if [described.name for described in relation.columns] != told["columns"]:
+    if [described.name for described in relation.columns] != told.columns:
         raise RefusedError(
-            f"The columns of {told['label']} have changed since the repair, so it cannot be undone exactly."
+            f"The columns of {told.label} have changed since the repair, so it cannot be undone exactly."
         )
     if table.obstacle:
-        raise RefusedError(f"{told['label']} {table.obstacle}, so the repair cannot be undone safely.")
-    target = Target(table, *(tuple(map(relation.column, told[role])) for role in ("picks", "locator", "changeable")))
-    own = [member for member in saved if member.part == number]
-    return _Part(number, told["dimension"], told["label"], target, relation, own)
+        raise RefusedError(f"{told.label} {table.obstacle}, so the repair cannot be undone safely.")
+    if hidden := blind_spot(relation, table):
+        raise RefusedError(f"{hidden} Nothing was changed.")
+    target = Target(table, *(tuple(map(relation.column, role)) for role in (told.picks, told.locator, told.changeable)))
+    return _Part(number, told.dimension, told.label, target, relation, saved)
 
 
 def _reversal(part: _Part, members: Sequence[SavedMember]) -> dict[str, Edit]:
@@ -139,35 +147,36 @@ def _reversal(part: _Part, members: Sequence[SavedMember]) -> dict[str, Edit]:
     blank = Edit("update", target.table, target.locator, target.changeable, [], target.fingerprint(part.relation))
     copy, trim = replace(blank, action="copy", lines=[]), replace(blank, action="trim", sets=(), lines=[])
     first, second = replace(blank, lines=[]), replace(blank, lines=[])
-    groups: dict[Texts, list[dict[str, Any]]] = defaultdict(list)
+    groups: dict[Texts, list[BeforeImage]] = defaultdict(list)
     for image in (image for saved in members for image in saved.images):
-        now = image["row"] | image["became"]
-        groups[(*(now[described.name] for described in target.locator), image["fingerprint"])].append(image)
+        now = image.row | image.became
+        groups[(*(now[described.name] for described in target.locator), image.fingerprint)].append(image)
     for (*where, fingerprint), images in groups.items():
         # The rows that are there become the first image's, which is an unchanged one if any is. The rest are inserted.
-        images.sort(key=_was_changed)
-        present = sum(image["copies_kept"] for image in images)
-        staying = min(present, images[0]["copies"])
+        images.sort(key=lambda image: bool(image.changed_columns))
+        present = sum(image.copies_kept for image in images)
+        staying = min(present, images[0].copies)
         for image in images:
-            old = [image["row"][described.name] for described in target.changeable]
-            for _ in range(image["copies"] - staying * (image is images[0])):
+            old = [image.row[described.name] for described in target.changeable]
+            for _ in range(image.copies - staying * (image is images[0])):
                 copy.lines.append((*where, *old, str(len(copy.lines)), fingerprint))
-            if image is images[0] and _was_changed(image):
-                (first if image["made_current"] else second).lines.append((*where, *old, fingerprint))
+            if image is images[0] and image.changed_columns:
+                (first if image.made_current else second).lines.append((*where, *old, fingerprint))
         if staying < present:
             trim.lines.append((*where, str(staying), fingerprint))
     if trim.lines and target.table.delete_hazard:
         raise RefusedError(f"{part.label} {target.table.delete_hazard}, and this undo would have to delete rows.")
+    changed = {name for images in groups.values() for image in images for name in image.changed_columns}
+    if referenced := sorted(changed & target.table.referenced):
+        raise RefusedError(
+            f"A foreign key now depends on {referenced[0]} of {part.label}, so this undo could change other tables."
+        )
     return {"copy": copy, "trim": trim, "first": first, "second": second}
-
-
-def _was_changed(image: dict[str, Any]) -> bool:
-    return any(image["row"][name] != cell for name, cell in image["became"].items())
 
 
 def _step(part: _Part, members: Sequence[SavedMember]) -> RepairStep:
     images = [image for saved in members for image in saved.images]
-    rows = sum(image["copies"] - (0 if _was_changed(image) else image["copies_kept"]) for image in images)
+    rows = sum(image.copies - (0 if image.changed_columns else image.copies_kept) for image in images)
     keys = sum(bool(saved.images) for saved in members)
     description = "Restore the rows from their before-images."
     return RepairStep(
