@@ -10,6 +10,7 @@ from ...scd2.opening.tables import open_dimensions
 from ..plan import DimensionPlan, Plan
 from ..rules.scope import Scope, by_member
 from ..tables.dimension import inspect_tables, own_writer
+from ..tables.shared_links import other_names
 from .one_dimension import Planner
 
 
@@ -35,6 +36,12 @@ def make_plan(
     for part in (part for dimension in dimensions for part in dimension.parts):
         if part.edits and part.target.table.has_triggers:
             session.warn(f"{part.label} has triggers. They are not rehearsed, and an undo does not reverse their work.")
+    for name in (dimension.tables.bound.name for dimension in dimensions if dimension.parts):
+        for other in other_names(conventions, name, database) if database else ():
+            session.warn(
+                f"The table of {name} is also declared as {other}, whose facts are not rehearsed and may be left"
+                " outside their versions. Declare the table once, with all of its fact links."
+            )
     writer = own_writer(database)
     identity = f"{database.name} {writer.identify(database)}" if database and writer else ""
     return Plan(identity, dimensions, previous)

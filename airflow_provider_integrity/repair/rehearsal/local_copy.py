@@ -13,8 +13,9 @@ from ...probe.writers.edits import Texts
 from ...scd2.dimension import BoundDimension, BoundFacts
 from ...scd2.examining.examination import examine
 from ...scd2.opening.binding import bind
+from ...scd2.queries.key_spellings import read_as
 from ...scd2.queries.nodes import at, named
-from ...scd2.queries.values import as_text, cell
+from ...scd2.queries.values import as_text, cell, exact
 from ..rules.history import Histories, Version
 from ..rules.scope import Subjects, by_member
 from ..rules.spelling import Spelling
@@ -119,9 +120,7 @@ def _copy_facts(
     """The facts that name these members or point at their versions. What they point at is added to `pointed_at`."""
     linked = [facts.surrogate, *facts.key, facts.event_time, facts.measure]
     columns = list(dict.fromkeys(described for described in linked if described))
-    # A date and a timestamp can be equal while their texts differ, so facts cannot be picked by them.
-    pairs = [*zip(bound.key, facts.key, strict=False), (bound.surrogate, facts.surrogate)]
-    all_facts = any(a and b and {a.type.kind, b.type.kind} == {Kind.DATE, Kind.TIMESTAMP} for a, b in pairs)
+    all_facts = _joins_unlike_texts(bound, facts)
 
     def batches() -> Iterator[list[Texts]]:
         if facts.surrogate and not all_facts:
@@ -133,6 +132,21 @@ def _copy_facts(
                 yield [row for row in batch if all_facts or not facts.surrogate or row[:1] not in own]
 
     return _stored_locally(facts.relation, columns, batches(), [facts.event_time] if facts.event_time else [])
+
+
+def _joins_unlike_texts(bound: BoundDimension, facts: BoundFacts) -> bool:
+    """Whether keys join that are spelled differently, as 007 and 7 or a date and its midnight. Texts miss those."""
+    pairs = [*zip(bound.key, facts.key, strict=False), (bound.surrogate, facts.surrogate)]
+    if any(a and b and {a.type.kind, b.type.kind} == {Kind.DATE, Kind.TIMESTAMP} for a, b in pairs):
+        return True
+    for key, side in ((bound.key_join, facts.key_side), (bound.surrogate_join, facts.surrogate_side)):
+        for of_facts, described, meant in key.readings(side) if side.columns else ():
+            table = facts.relation if of_facts else bound.relation
+            text = exact(table.engine, described)
+            unusual = sql("$text <> $read", text=text, read=read_as(table.engine, text, meant))
+            if table.engine.rows(table.select([sql("1")]).where(unusual).limit(1)):
+                return True
+    return False
 
 
 def _stored_locally(

@@ -19,7 +19,7 @@ DISPLACED = "displaced"
 """The cause of a fact that was in place until a step shortened its version."""
 
 _MISPLACED = """
-SELECT DISTINCT on_placeholder, COLUMNS('^text') FROM $facts
+SELECT DISTINCT on_placeholder, $pointer, COLUMNS('^text') FROM $facts
 WHERE sk IS NOT NULL AND event_at IS NOT NULL AND NOT EXISTS (
   SELECT 1 FROM $versions WHERE v.sk = f.sk AND is_member = 1 AND start_at <= event_at AND event_at < end_at
 )"""
@@ -62,12 +62,13 @@ class Repointer:
         decided, displaced = Repointing(), []
         time = self._local.tables.bound.facts[link].event_time
         blur = resolution(time.type) if time else 1
-        for on_placeholder, fact in _misplaced(repaired, link):
+        for on_placeholder, pointer, fact in _misplaced(repaired, link):
             instant = _instant_or_none(fact[1])
-            holders = self._holders.get(fact[0], [])
+            holders = self._holders.get(pointer, [])
             losers = {key for key, version in holders if instant is None or version.covers(instant)}
             displaced += [(fact, key) for key in losers]
-            if instant is None or not (found := self._member(fact, on_placeholder)):
+            # A fact that writes 7 as 007 may be joined by that text elsewhere, and no rule says how it would write 8.
+            if instant is None or pointer != fact[0] or not (found := self._member(fact, on_placeholder)):
                 continue
             # A date stands for any time of its day, so the fact may be right about a version that starts at noon.
             if any(instant < start < instant + blur for _, one in holders if (start := one.start) is not None):
@@ -137,10 +138,13 @@ def _locator_texts(copy: BoundDimension, link: int) -> list[Node]:
     return [named(as_text(copy.engine, cell(one), one.type), f"text{index}") for index, one in enumerate(columns)]
 
 
-def _misplaced(copy: BoundDimension, link: int) -> Iterator[tuple[bool, Texts]]:
+def _misplaced(copy: BoundDimension, link: int) -> Iterator[tuple[bool, str, Texts]]:
+    """Whether each is on the placeholder, its surrogate key as the dimension spells it, and the fact."""
     facts = copy.fact_rows(copy.facts[link]).select(*_locator_texts(copy, link))
-    for row in copy.engine.rows(sql(_MISPLACED, facts=at(facts, "f"), versions=at(copy.versions(), "v"))):
-        yield bool(row[0]), row[1:]
+    pointer = copy.surrogate_join.text(sql("sk"), 0, copy.facts[link].surrogate_side)
+    query = sql(_MISPLACED, pointer=pointer, facts=at(facts, "f"), versions=at(copy.versions(), "v"))
+    for row in copy.engine.rows(query):
+        yield bool(row[0]), row[1], row[2:]
 
 
 def _instant_or_none(text: str | None) -> int | None:

@@ -1,4 +1,4 @@
-"""Facts whose surrogate key means something to another part of the conventions, which a rehearsal would not see."""
+"""What a dimension and its facts mean to other parts of the conventions, which its rehearsal does not see."""
 
 from ...model.conventions import Conventions, FactLink, Located
 from ...probe.engines.base import Engine
@@ -20,6 +20,16 @@ def shared_links(conventions: Conventions, dimension: str, database: Engine | No
                 if _may_be_one_table(link, rival, dialect) and _columns(rival)[0] == _columns(link)[0] and not alike:
                     shared[position] = f"has another link by {link.surrogate_key}, which may want another version"
     return shared
+
+
+def other_names(conventions: Conventions, dimension: str, database: Engine) -> list[str]:
+    """The dimensions that are the same table as this one, and have fact links that it lacks."""
+    own = conventions.dimensions[dimension]
+    return [
+        name
+        for name, other in conventions.dimensions.items()
+        if _may_be_one_table(own, other, database.dialect) and any(link not in own.facts for link in other.facts)
+    ]
 
 
 def _columns(link: FactLink) -> list[str]:
