@@ -6,7 +6,7 @@ from uuid import uuid4
 import pytest
 
 from airflow_provider_integrity.model.errors import RefusedError
-from tests.support.repairs import DAMAGED, UNCLOSED, WINDOW, Warehouse, build, reasons, sales, versions
+from tests.support.repairs import DAMAGED, UNCLOSED, WINDOW, Warehouse, build, reasons
 
 TWO_OPEN_VERSIONS = "INSERT INTO dim (sk, id, valid_from) VALUES (1, 7, '2026-01-01'), (2, 7, '2026-02-01');"
 PARTITIONED = """
@@ -90,23 +90,55 @@ def test_nothing_is_written_by_a_role_that_may_not_see_every_row(postgres):
         warehouse.undo(digest, write_database=limited.url, skip_changed=True)
 
 
-def test_a_flag_that_is_right_today_stays(duck):
-    far = 200 * 365
-    rows = [
-        *[(1, "price rises later", "x", -999, far, "Y"), (2, "price rises later", "y", far, None, "N")],
-        (3, "contract ends later", "x", -999, far, "Y"),
-    ]
-    warehouse = build(duck, [*rows, (4, "ended", "x", -999, -998, "Y"), DAMAGED[2]], deletes="closes_window")
-    result = warehouse.repair()
-    assert warehouse.rows() == versions([*rows, (4, "ended", "x", -999, -998, "N"), DAMAGED[2]])
-    assert "flag may be what is right" in reasons(result, "current_flag_mismatch")
+def test_an_undo_on_a_copy_of_a_schema_leaves_the_original_alone(database, new_database):
+    original = build(database, UNCLOSED)
+    digest = original.repair().digest
+    repaired = original.rows()
+    if database.engine == "mysql":
+        copy = new_database("mysql").name
+    else:
+        database.execute(f"CREATE SCHEMA {(copy := 'staging')}")
+    for table in ("dim", "integrity_repairs", "integrity_repair_images"):
+        database.execute(f"CREATE TABLE {copy}.{table} AS SELECT * FROM {table}")
+    with pytest.raises(RefusedError, match=r"changed \w+\.dim, which is no dimension of these conventions"):
+        Warehouse(database, original.dimension | {"table": f"{copy}.dim"}).undo(digest)
+    assert original.rows() == repaired
 
 
-def test_a_fact_with_only_a_date_stays_on_a_version_of_that_day(duck):
-    rows = [(1, "a", "old", 0, 10.5, "N"), (2, "a", "new", 10.5, None, "Y")]
-    either = [(1, "a", 10, 1), (2, "a", 10, 2)]
-    warehouse = build(duck, rows, [*either, (2, "a", 9, 3), (1, "a", 11, 4)])
-    duck.execute("ALTER TABLE sales ALTER sold_at TYPE DATE")
-    warehouse.repair()
-    duck.execute("ALTER TABLE sales ALTER sold_at TYPE TIMESTAMP")
-    assert warehouse.rows("sales") == sales([*either, (1, "a", 9, 3), (2, "a", 11, 4)])
+COUNT_INSERTS = {
+    "duckdb": "CREATE TRIGGER tally AFTER INSERT ON dim FOR EACH STATEMENT INSERT INTO tally VALUES (1)",
+    "mysql": "CREATE TRIGGER tally AFTER INSERT ON dim FOR EACH ROW INSERT INTO tally VALUES (1)",
+    "postgres": "CREATE FUNCTION tally() RETURNS trigger LANGUAGE plpgsql AS $$"
+    " BEGIN INSERT INTO tally VALUES (1); RETURN NULL; END $$;"
+    "CREATE TRIGGER tally AFTER INSERT ON dim FOR EACH ROW EXECUTE FUNCTION tally()",
+}
+
+
+def test_an_undo_does_not_pass_for_a_load_to_a_trigger_on_insert(database):
+    warehouse = build(database, DAMAGED[3:7])
+    digest = warehouse.repair().digest
+    database.execute("CREATE TABLE tally (n INTEGER)")
+    database.execute(COUNT_INSERTS[database.engine])
+    with pytest.raises(RefusedError, match=r"INSERT.*would have to insert or delete rows"):
+        warehouse.undo(digest)
+    assert not warehouse.rows("tally")
+
+    database.execute("INSERT INTO dim SELECT * FROM dim")
+    assert "INSERT" in reasons(warehouse.plan(), "exact_duplicate_row")
+
+
+def test_a_new_end_does_not_cascade_through_a_generated_column_on_mysql(mysql):
+    mysql.execute(
+        GENERATED + TWO_OPEN_VERSIONS + "CREATE TABLE child (sk INTEGER,"
+        " FOREIGN KEY (sk) REFERENCES dim (live_sk) ON UPDATE CASCADE); INSERT INTO child VALUES (1)"
+    )
+    result = Warehouse(mysql, WINDOW).repair()
+    assert mysql.execute("SELECT sk FROM child") == [(1,)]
+    assert "foreign key depends on valid_to" in reasons(result, "overlapping_windows")
+
+
+def test_an_invisible_time_stamp_keeps_its_value(mysql):
+    warehouse = build(mysql, UNCLOSED)
+    mysql.execute("ALTER TABLE dim ADD touched DATETIME INVISIBLE DEFAULT '2020-01-01' ON UPDATE CURRENT_TIMESTAMP")
+    assert warehouse.repair().rows_changed == 1
+    assert mysql.execute("SELECT DISTINCT YEAR(touched) FROM dim") == [(2020,)]

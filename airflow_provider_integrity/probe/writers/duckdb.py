@@ -73,7 +73,7 @@ class DuckDBWriter(Writer):
             table,
             home=(schema, name),
             obstacle=None if kind == "BASE TABLE" else "is a view",
-            delete_hazard="has a trigger on DELETE" if "DELETE" in events else None,
+            delete_hazard="has a trigger on DELETE or INSERT" if events - {"UPDATE"} else None,
             has_triggers=bool(events),
             generated=names_where(columns, 1),
             required=names_where(columns, 2),

@@ -22,7 +22,7 @@ class Table:
     obstacle: str | None = None
     """Why it cannot be changed in a transaction, as in `is a view`."""
     delete_hazard: str | None = None
-    """Why deleting a copy of a row could harm other data."""
+    """Why deleting a copy of a row, or inserting one to undo that, could harm other data."""
     has_triggers: bool = False
     generated: frozenset[str] = frozenset()
     stamped: frozenset[str] = frozenset()

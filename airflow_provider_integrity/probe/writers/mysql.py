@@ -1,12 +1,12 @@
 """MySQL and MariaDB. DDL commits, rows have no ids, and only some storage engines have transactions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from sqlglot import exp
 
 from ..engines.base import Engine
-from ..sql import Node, sql, string, verbatim
+from ..sql import Node, column, sql, string, verbatim
 from ..types import Column, ColumnType, Kind
 from .base import Writer, names_where
 from .edits import Edit, Statements, Table
@@ -21,7 +21,7 @@ ORDER BY CAST(table_name AS BINARY) = CAST({{table}} AS BINARY) DESC"""
 _COLUMNS = f"""
 SELECT column_name, extra REGEXP '(VIRTUAL|STORED|PERSISTENT) GENERATED', is_nullable = 'NO',
   column_name IN (SELECT column_name FROM information_schema.statistics WHERE {_THE_TABLE} AND non_unique = 0),
-  extra LIKE '%on update%', extra LIKE '%INVISIBLE%'
+  extra LIKE '%on update%', extra LIKE '%INVISIBLE%', generation_expression
 FROM information_schema.columns WHERE {_THE_TABLE}"""
 _REFERENCED = """
 SELECT referenced_column_name FROM information_schema.key_column_usage
@@ -90,10 +90,8 @@ class MySQLWriter(Writer):
         for assignment in assignments:
             assignment.this.set("table", exp.to_identifier("t", quoted=True))
         # Assigning a column to itself keeps ON UPDATE CURRENT_TIMESTAMP from firing.
-        stamped = [cell for cell in edit.table.columns if cell.name in edit.table.stamped and cell not in edit.sets]
-        return assignments + [
-            exp.EQ(this=self.column(cell, "t"), expression=self.column(cell, "t")) for cell in stamped
-        ]
+        stamped = sorted(edit.table.stamped - {described.name for described in edit.sets})
+        return assignments + [exp.EQ(this=column(text, "t"), expression=column(text, "t")) for text in stamped]
 
     def spelling(self, value: Node, of: ColumnType) -> Node:
         widened = verbatim(self.native("{value} + 0e0", value=value))  # a FLOAT prints only six digits
@@ -131,7 +129,7 @@ class MySQLWriter(Writer):
             required=names_where(columns, 2),
             unique=names_where(columns, 3),
             stamped=names_where(columns, 4),
-            referenced=frozenset(column for (column,) in referenced),
+            referenced=_with_inputs({text for (text,) in referenced}, {row[0]: row[6] or "" for row in columns}),
         )
 
     def start(self, tables: Sequence[Table]) -> list[str]:
@@ -140,3 +138,10 @@ class MySQLWriter(Writer):
             # The session is at REPEATABLE READ, where this locks the gaps between rows too and so keeps inserts out.
             *(self.native("SELECT COUNT(*) FROM {name} FOR UPDATE", name=self.table(table.parts)) for table in tables),
         ]
+
+
+def _with_inputs(names: set[str], expressions: Mapping[str, str]) -> frozenset[str]:
+    """These columns, and those that they are generated from. A name counts wherever it occurs, to be safe."""
+    written = " ".join(expressions.get(text, "") for text in names).replace("``", "`").casefold()
+    inputs = {text for text in expressions if text.casefold() in written}
+    return frozenset(names) if inputs <= names else _with_inputs(names | inputs, expressions)

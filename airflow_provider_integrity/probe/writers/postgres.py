@@ -16,13 +16,13 @@ _FAMILY = """
 WITH RECURSIVE family (id) AS (
   SELECT CAST(CAST({table} AS REGCLASS) AS OID) UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = id
 )"""
-_TABLE = f"""{_FAMILY}, hooks (on_delete) AS (
-  SELECT tgtype & 8 <> 0 FROM pg_trigger JOIN family ON tgrelid = id WHERE NOT tgisinternal AND tgenabled <> 'D'
-  UNION ALL SELECT ev_type = '4' FROM pg_rewrite JOIN family ON ev_class = id WHERE ev_type <> '1'
+_TABLE = f"""{_FAMILY}, hooks (on_delete_or_insert) AS (
+  SELECT tgtype & 12 <> 0 FROM pg_trigger JOIN family ON tgrelid = id WHERE NOT tgisinternal AND tgenabled <> 'D'
+  UNION ALL SELECT ev_type IN ('3', '4') FROM pg_rewrite JOIN family ON ev_class = id WHERE ev_type <> '1'
 )
 SELECT CAST(nspname AS TEXT), CAST(relname AS TEXT),
   EXISTS (SELECT FROM pg_class AS member JOIN family ON member.oid = id WHERE member.relkind NOT IN ('r', 'p')),
-  EXISTS (SELECT FROM hooks), EXISTS (SELECT FROM hooks WHERE on_delete),
+  EXISTS (SELECT FROM hooks), EXISTS (SELECT FROM hooks WHERE on_delete_or_insert),
   relkind = 'r' AND (SELECT COUNT(*) FROM family) > 1
 FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace WHERE pg_class.oid = CAST({{table}} AS REGCLASS)"""
 # A foreign key also acts when a generated column follows another, or a row moves out of a partition. A column counts
@@ -75,14 +75,14 @@ class PostgresWriter(Writer):
 
     def inspect(self, engine: Engine, table: Table) -> Table:
         written = string(self.render(self.table(table.parts)))
-        ((schema, name, no_table, triggers, on_delete, inherited),) = self.ask(engine, _TABLE, table=written)
+        ((schema, name, no_table, triggers, risky, inherited),) = self.ask(engine, _TABLE, table=written)
         columns = self.ask(engine, _COLUMNS, table=written)
         hazard = "has tables that inherit from it" if inherited else None
         return replace(
             table,
             home=(schema, name),
             obstacle="is a view or a foreign table" if no_table else None,
-            delete_hazard="has a trigger or rule on DELETE" if on_delete else hazard,
+            delete_hazard="has a trigger or rule on DELETE or INSERT" if risky else hazard,
             has_triggers=triggers,
             generated=names_where(columns, 1),
             required=names_where(columns, 2),

@@ -1,10 +1,12 @@
 """Where a dimension and its facts are stored, and what may be changed there."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 
 from ...model.conventions import Conventions, Located
+from ...model.errors import InputError
 from ...probe.engines.base import Engine
 from ...probe.guard import table_name
 from ...probe.relation import Relation
@@ -60,7 +62,7 @@ class DimensionTables:
             return dict.fromkeys(STEPS, "Its window's columns have no type, since they hold no values.")
         found: dict[Step, str] = {}
         if table.delete_hazard:
-            found[REMOVE_TWINS] = f"The table {table.delete_hazard}, so deleting a copy could harm other data."
+            found[REMOVE_TWINS] = f"The table {table.delete_hazard}, so deleting or restoring a copy could do harm."
         if bound.conventions.open_end is None and bound.valid_to.name in table.required:
             found |= dict.fromkeys((RESPELL, REOPEN), f"{bound.valid_to.name} cannot be NULL, as an open end is.")
         if reason := _cannot_set(table, bound.valid_to):
@@ -110,15 +112,24 @@ def written_name(place: Located, engine: Engine) -> tuple[str, ...]:
     return (PurePath(place.file or "").name.split(".")[0].strip("*") or "dimension",)
 
 
+def dimension_homes(database: Engine, writer: Writer, conventions: Conventions) -> set[tuple[str, ...]]:
+    """The schema and name of each dimension that is a table of this database."""
+    homes = set()
+    for name in filter(None, (dimension.table for dimension in conventions.dimensions.values())):
+        with suppress(InputError):  # a missing table matters only if it is in scope, and the audit then says so
+            homes.add(_stored_table(database, writer, name)[1].home)
+    return homes - {()}
+
+
 def _stored(place: Located, audited: Relation, database: Engine | None) -> tuple[Relation, Table]:
     writer = own_writer(database)
     if database is None or writer is None or place.table is None:
         obstacle = "is in a database that repairs cannot write to" if place.table else "is a file"
         return audited, Table(written_name(place, audited.engine), audited.columns, obstacle=obstacle)
-    return stored_table(database, writer, place.table)
+    return _stored_table(database, writer, place.table)
 
 
-def stored_table(database: Engine, writer: Writer, name: str) -> tuple[Relation, Table]:
+def _stored_table(database: Engine, writer: Writer, name: str) -> tuple[Relation, Table]:
     relation = database.table(name)
     parts = tuple(part.name for key in ("catalog", "db", "this") if (part := relation.source.args.get(key)))
     return relation, writer.inspect(database, Table(parts, relation.columns))

@@ -1,7 +1,7 @@
 """The record in the database: who applied or undid what and when, and the before-images that an undo needs."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ from ...probe.sql import Node, string, verbatim
 from ...probe.types import NUMBERS, TEXT, Column, ColumnType, Kind
 from ...probe.writers import Writer
 from ...probe.writers.edits import Texts
-from ..tables.dimension import stored_table
+from ..tables.dimension import dimension_homes
 from .undo_record import FORMAT, ApplyDetails, SavedMember, SavedTable, UndoDetails, from_json, to_json
 
 LOG = "integrity_repairs"
@@ -164,9 +164,6 @@ def find_logbook(engine: Engine, writer: Writer, conventions: Conventions, undo_
         if len(parts) != 1 or not parts[0].name.strip():
             raise InputError(f"The undo_schema must be the name of one schema, not {undo_schema!r}.")
         return Logbook(engine, writer, engine.stored_name(parts[0]))
-    schemas: set[str] = set()
-    for dimension in conventions.dimensions.values():
-        with suppress(InputError):  # a missing table matters only if it is in scope, and the audit then says so
-            schemas.update(stored_table(engine, writer, dimension.table)[1].home[:1] if dimension.table else ())
+    schemas = {schema for schema, _ in dimension_homes(engine, writer, conventions)}
     books = [Logbook(engine, writer, schema) for schema in sorted(schemas)]
     return next((book for book in books if book.exists()), books[0] if books else None)

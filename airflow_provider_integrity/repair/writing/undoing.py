@@ -1,8 +1,9 @@
 """Undo a repair from its before-images, exactly."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 
 from ...model.errors import RefusedError
 from ...model.repair_result import RepairStep
@@ -53,10 +54,20 @@ class _Overtaken(Exception):
         self.members = members
 
 
-def undo(applied: Entry, latest: Entry, logbook: Logbook, actor: str, *, skip_changed: bool) -> Undone:
-    """`latest` is the last entry about the digest: the repair itself, or an undo that left members out."""
-    digest = applied.record.digest
-    parts = [_part(number, *saved, logbook) for number, saved in enumerate(logbook.saved(applied), 1)]
+def undo(
+    entries: Sequence[Entry], logbook: Logbook, homes: Collection[tuple[str, ...]], actor: str, *, skip_changed: bool
+) -> Undone:
+    """`entries` are a repair and any undos of it that left members out. `homes` are the declared dimensions'."""
+    applied, latest = entries[0], entries[-1]
+    digest, tables = applied.record.digest, logbook.saved(applied)
+    # A record that was copied along with its schema still names the original tables.
+    for _, own in groupby((table for table, _ in tables), key=lambda table: table.dimension):
+        if (home := next(own).home) not in homes:  # a dimension's own table comes before its facts
+            raise RefusedError(
+                f"The repair {digest} changed {'.'.join(home)}, which is no dimension of these conventions."
+                " Nothing was changed. To undo it there, give conventions and a database that name that table."
+            )
+    parts = [_part(number, *saved, logbook) for number, saved in enumerate(tables, 1)]
     wanted = {part.member(member) for part in parts for member in part.saved}
     if latest is not applied:
         wanted &= set(logbook.left_out(latest))
@@ -164,8 +175,8 @@ def _reversal(part: _Part, members: Sequence[SavedMember]) -> dict[str, Edit]:
                 (first if image.made_current else second).lines.append((*where, *old, fingerprint))
         if staying < present:
             trim.lines.append((*where, str(staying), fingerprint))
-    if trim.lines and target.table.delete_hazard:
-        raise RefusedError(f"{part.label} {target.table.delete_hazard}, and this undo would have to delete rows.")
+    if (copy.lines or trim.lines) and (hazard := target.table.delete_hazard):
+        raise RefusedError(f"{part.label} {hazard}, and this undo would have to insert or delete rows.")
     changed = {name for images in groups.values() for image in images for name in image.changed_columns}
     if referenced := sorted(changed & target.table.referenced):
         raise RefusedError(
