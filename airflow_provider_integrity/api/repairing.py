@@ -19,7 +19,7 @@ from ..repair.plan import DIGEST_DIGITS, Plan
 from ..repair.planning.all_dimensions import make_plan
 from ..repair.planning.result import as_result
 from ..repair.rules.scope import Scope, read_scope
-from ..repair.tables.dimension import dimension_homes, own_writer
+from ..repair.tables.catalog import dimension_homes, own_writer
 from ..repair.writing.applying import apply_plan
 from ..repair.writing.logbook import Logbook, find_logbook
 from ..repair.writing.transaction import writing_session

@@ -18,7 +18,7 @@ from .rules.instants import FOREVER, instant_of, spell_instant
 from .rules.mending import Change, mend
 from .rules.spelling import YES_WORDS, declared_spelling
 from .rules.steps import CLEAR_FLAGS, REMOVE_TWINS, REPOINT, SET_FLAGS, Step, steps_for
-from .tables.dimension import written_name
+from .tables.catalog import written_name
 
 _LABEL = "-- Preview, not rehearsed: the plan may differ. To plan it: integrity repair --only {}"
 _SAMPLED_VERSIONS = 200

@@ -9,7 +9,8 @@ from ...scd2.examining.examination import examine
 from ...scd2.opening.tables import open_dimensions
 from ..plan import DimensionPlan, Plan
 from ..rules.scope import Scope, by_member
-from ..tables.dimension import inspect_tables, own_writer
+from ..tables.catalog import own_writer
+from ..tables.dimension import inspect_tables
 from ..tables.shared_links import other_names
 from .one_dimension import Planner
 
@@ -33,15 +34,7 @@ def make_plan(
         dimensions.append(Planner(tables, findings, scope, examination.misdeclared).plan())
     _warn_of_unknown_ids(session, scope, ids)
     _refuse_a_table_twice(dimensions)
-    for part in (part for dimension in dimensions for part in dimension.parts):
-        if part.edits and part.target.table.has_triggers:
-            session.warn(f"{part.label} has triggers. They are not rehearsed, and an undo does not reverse their work.")
-    for name in (dimension.tables.bound.name for dimension in dimensions if dimension.parts):
-        for other in other_names(conventions, name, database) if database else ():
-            session.warn(
-                f"The table of {name} is also declared as {other}, whose facts are not rehearsed and may be left"
-                " outside their versions. Declare the table once, with all of its fact links."
-            )
+    _warn_of_the_unrehearsed(session, conventions, database, dimensions)
     writer = own_writer(database)
     identity = f"{database.name} {writer.identify(database)}" if database and writer else ""
     return Plan(identity, dimensions, previous)
@@ -52,6 +45,20 @@ def _warn_of_unknown_ids(session: Session, scope: Scope, known: set[str]) -> Non
     for unknown in sorted(scope.ids - known):
         hint = nearest(unknown, known)
         session.warn(f"No finding has the id {unknown}. {hint if hint.startswith('Did') else 'It may be closed.'}")
+
+
+def _warn_of_the_unrehearsed(
+    session: Session, conventions: Conventions, database: Engine | None, dimensions: list[DimensionPlan]
+) -> None:
+    for part in (part for dimension in dimensions for part in dimension.parts):
+        if part.edits and part.target.table.has_triggers:
+            session.warn(f"{part.label} has triggers. They are not rehearsed, and an undo does not reverse their work.")
+    for name in (dimension.tables.bound.name for dimension in dimensions if dimension.parts):
+        for other in other_names(conventions, name, database) if database else ():
+            session.warn(
+                f"The table of {name} is also declared as {other}, whose facts are not rehearsed and may be left"
+                " outside their versions. Declare the table once, with all of its fact links."
+            )
 
 
 def _refuse_a_table_twice(dimensions: list[DimensionPlan]) -> None:

@@ -1,22 +1,19 @@
-"""Where a dimension and its facts are stored, and what may be changed there."""
+"""A dimension and its facts as tables, and which steps those allow."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import PurePath
 
-from ...model.conventions import Conventions, Located
-from ...model.errors import InputError
+from ...model.conventions import Conventions
 from ...probe.engines.base import Engine
-from ...probe.guard import table_name
 from ...probe.relation import Relation
 from ...probe.types import INSTANTS, Column
-from ...probe.writers import WRITERS, Writer, writer_for
+from ...probe.writers import Writer
 from ...probe.writers.edits import Table
 from ...probe.writers.printing import LITERAL_KINDS
 from ...scd2.dimension import BoundDimension
 from ...scd2.opening.binding import bind
 from ..rules.steps import CLEAR_FLAGS, CLOSE_GAPS, REMOVE_TWINS, REOPEN, RESPELL, SET_FLAGS, SHORTEN, STEPS, Step
+from .catalog import blind_spot, look_up
 from .rows import Target
 from .shared_links import shared_links
 
@@ -87,59 +84,15 @@ class DimensionTables:
         return DimensionTables(bound, replace(self.target, table=table), [one for _, one in facts], self.shared, hidden)
 
 
-def own_writer(engine: Engine | None) -> Writer | None:
-    """The writer of the engine itself, if it has one."""
-    if engine is None or engine.path == "streamed" or engine.dialect not in WRITERS:
-        return None
-    return writer_for(None, engine.dialect)
-
-
 def inspect_tables(audited: BoundDimension, conventions: Conventions, database: Engine | None) -> DimensionTables:
-    relation, table = _stored(audited.conventions, audited.relation, database)
-    facts = [_stored(link.link, link.relation, database) for link in audited.facts]
+    relation, table = look_up(audited.conventions, audited.relation, database)
+    facts = [look_up(link.link, link.relation, database) for link in audited.facts]
     bound = bind(audited.name, audited.conventions, relation, [link for link, _ in facts])
     flag = bound.current_flag
     changeable = (bound.valid_to, flag) if flag and flag.name not in table.generated else (bound.valid_to,)
     target = Target(table, tuple(bound.key), (*bound.key, bound.valid_from, *changeable), changeable)
     shared, hidden = shared_links(conventions, bound.name, database), _blind_spots([(relation, table), *facts])
     return DimensionTables(bound, target, [stored for _, stored in facts], shared, hidden)
-
-
-def written_name(place: Located, engine: Engine) -> tuple[str, ...]:
-    """What a script calls a table or a file, without asking the database."""
-    if place.table:
-        return tuple(map(engine.stored_name, table_name(place.table, engine.dialect)))
-    return (PurePath(place.file or "").name.split(".")[0].strip("*") or "dimension",)
-
-
-def dimension_homes(database: Engine, writer: Writer, conventions: Conventions) -> set[tuple[str, ...]]:
-    """The schema and name of each dimension that is a table of this database."""
-    homes = set()
-    for name in filter(None, (dimension.table for dimension in conventions.dimensions.values())):
-        with suppress(InputError):  # a missing table matters only if it is in scope, and the audit then says so
-            homes.add(_stored_table(database, writer, name)[1].home)
-    return homes - {()}
-
-
-def _stored(place: Located, audited: Relation, database: Engine | None) -> tuple[Relation, Table]:
-    writer = own_writer(database)
-    if database is None or writer is None or place.table is None:
-        obstacle = "is in a database that repairs cannot write to" if place.table else "is a file"
-        return audited, Table(written_name(place, audited.engine), audited.columns, obstacle=obstacle)
-    return _stored_table(database, writer, place.table)
-
-
-def _stored_table(database: Engine, writer: Writer, name: str) -> tuple[Relation, Table]:
-    relation = database.table(name)
-    parts = tuple(part.name for key in ("catalog", "db", "this") if (part := relation.source.args.get(key)))
-    return relation, writer.inspect(database, Table(parts, relation.columns))
-
-
-def blind_spot(relation: Relation, table: Table) -> str | None:
-    writer = own_writer(relation.engine)
-    if table.home and writer and writer.may_hide_rows(relation.engine, table):
-        return f"{relation.label} has row-level security, so this role may not see every row. Use one that does."
-    return None
 
 
 def _blind_spots(tables: Sequence[tuple[Relation, Table]]) -> list[str]:

@@ -17,7 +17,7 @@ from ...probe.sql import Node, string, verbatim
 from ...probe.types import NUMBERS, TEXT, Column, ColumnType, Kind
 from ...probe.writers import Writer
 from ...probe.writers.edits import Texts
-from ..tables.dimension import dimension_homes
+from ..tables.catalog import dimension_homes
 from .undo_record import FORMAT, ApplyDetails, SavedMember, SavedTable, UndoDetails, from_json, to_json
 
 LOG = "integrity_repairs"

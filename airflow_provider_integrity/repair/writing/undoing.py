@@ -9,7 +9,7 @@ from ...model.errors import RefusedError
 from ...model.repair_result import RepairStep
 from ...probe.relation import Relation
 from ...probe.writers.edits import Edit, Table, Texts
-from ..tables.dimension import blind_spot
+from ..tables.catalog import blind_spot
 from ..tables.rows import Images, Target
 from .logbook import Entry, Logbook
 from .transaction import Transaction

@@ -1,0 +1,56 @@
+"""Where a declared table is stored, and what its database says about it."""
+
+from contextlib import suppress
+from pathlib import PurePath
+
+from ...model.conventions import Conventions, Located
+from ...model.errors import InputError
+from ...probe.engines.base import Engine
+from ...probe.guard import table_name
+from ...probe.relation import Relation
+from ...probe.writers import WRITERS, Writer, writer_for
+from ...probe.writers.edits import Table
+
+
+def own_writer(engine: Engine | None) -> Writer | None:
+    """The writer of the engine itself, if it has one."""
+    if engine is None or engine.path == "streamed" or engine.dialect not in WRITERS:
+        return None
+    return writer_for(None, engine.dialect)
+
+
+def written_name(place: Located, engine: Engine) -> tuple[str, ...]:
+    """What a script calls a table or a file, without asking the database."""
+    if place.table:
+        return tuple(map(engine.stored_name, table_name(place.table, engine.dialect)))
+    return (PurePath(place.file or "").name.split(".")[0].strip("*") or "dimension",)
+
+
+def dimension_homes(database: Engine, writer: Writer, conventions: Conventions) -> set[tuple[str, ...]]:
+    """The schema and name of each dimension that is a table of this database."""
+    homes = set()
+    for name in filter(None, (dimension.table for dimension in conventions.dimensions.values())):
+        with suppress(InputError):  # a missing table matters only if it is in scope, and the audit then says so
+            homes.add(_inspected(database, writer, name)[1].home)
+    return homes - {()}
+
+
+def look_up(place: Located, audited: Relation, database: Engine | None) -> tuple[Relation, Table]:
+    writer = own_writer(database)
+    if database is None or writer is None or place.table is None:
+        obstacle = "is in a database that repairs cannot write to" if place.table else "is a file"
+        return audited, Table(written_name(place, audited.engine), audited.columns, obstacle=obstacle)
+    return _inspected(database, writer, place.table)
+
+
+def _inspected(database: Engine, writer: Writer, name: str) -> tuple[Relation, Table]:
+    relation = database.table(name)
+    parts = tuple(part.name for key in ("catalog", "db", "this") if (part := relation.source.args.get(key)))
+    return relation, writer.inspect(database, Table(parts, relation.columns))
+
+
+def blind_spot(relation: Relation, table: Table) -> str | None:
+    writer = own_writer(relation.engine)
+    if table.home and writer and writer.may_hide_rows(relation.engine, table):
+        return f"{relation.label} has row-level security, so this role may not see every row. Use one that does."
+    return None
