@@ -3,7 +3,7 @@
 import pytest
 
 from airflow_provider_integrity import plan_repair
-from tests.support.repairs import DAMAGED, UNCLOSED, build, day, reasons, sales, versions
+from tests.support.repairs import DAMAGED, UNCLOSED, WINDOW, build, day, reasons, sales, versions
 
 
 def test_a_flag_that_is_right_today_stays(duck):
@@ -57,3 +57,12 @@ def test_a_plan_warns_of_facts_that_only_another_name_of_the_table_declares(duck
     (warning,) = plan_repair(conventions, duck.url, only=["buyer"]).warnings
     assert "also declared as seller, whose facts are not rehearsed" in warning
     assert not plan_repair(conventions, duck.url, only=["seller"]).warnings
+
+
+def test_a_surrogate_key_that_is_another_links_business_key_is_not_repointed(duck):
+    dimension = build(duck, [(1, "a", "old", 0, 10, "N"), UNCLOSED[1]], [(1, "a", 12, 5)]).dimension
+    link = {"table": "sales", "business_key": "sk", "event_time": "sold_at"}
+    conventions = {"dimensions": {"dim": dimension, "other": WINDOW | {"table": "other", "facts": [link]}}}
+    plan = plan_repair(conventions, duck.url, only=["dim"])
+    assert not plan.steps
+    assert "reads sk as a business_key" in reasons(plan, "fact_outside_window")

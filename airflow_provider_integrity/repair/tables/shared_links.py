@@ -19,6 +19,8 @@ def shared_links(conventions: Conventions, dimension: str, database: Engine | No
                 alike = (other is own or _may_be_one_table(own, other, dialect)) and _columns(rival) == _columns(link)
                 if _may_be_one_table(link, rival, dialect) and _columns(rival)[0] == _columns(link)[0] and not alike:
                     shared[position] = f"has another link by {link.surrogate_key}, which may want another version"
+                if _may_be_one_table(link, rival, dialect) and _columns(link)[0] in _cells_read(rival):
+                    shared[position] = f"has a link that reads {link.surrogate_key} as a business_key or measure"
     return shared
 
 
@@ -34,6 +36,10 @@ def other_names(conventions: Conventions, dimension: str, database: Engine) -> l
 
 def _columns(link: FactLink) -> list[str]:
     return [(column or "").casefold() for column in (link.surrogate_key, link.event_time)]
+
+
+def _cells_read(link: FactLink) -> list[str]:
+    return [column.casefold() for column in (*link.business_key, link.measure) if column]
 
 
 def _may_be_one_table(left: Located, right: Located, dialect: str) -> bool:
