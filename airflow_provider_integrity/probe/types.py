@@ -48,9 +48,11 @@ class ColumnType:
     """A struct's fields, a list's one element, or a map's key and value."""
     as_text: bool = False
     """The workspace holds it as its canonical text, because no type there is wide enough."""
+    unit: str | None = None
+    """Of an integer that a Parquet file calls a duration: s, ms, us or ns."""
 
     def __str__(self) -> str:
-        return self.native or self.kind.value
+        return f"a duration in {self.unit}" if self.unit else self.native or self.kind.value
 
 
 TEXT = ColumnType(Kind.TEXT, "VARCHAR")

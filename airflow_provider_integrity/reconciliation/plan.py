@@ -11,6 +11,7 @@ from ..probe.session import Session
 from ..probe.transfer import pull
 from ..probe.types import INSTANTS, Kind
 from .columns import SIDES, SOURCE, TARGET, ColumnMap, ColumnPair, Names, Relations
+from .duration_types import with_durations
 from .expressions import Expression, check_aggregates, parse
 from .text_file_types import with_types
 
@@ -78,7 +79,7 @@ def make_plan(session: Session, relations: Relations, spec: Spec) -> Plan:
             if (condition := filters[side]) and condition.is_override:
                 relation, filters[side] = _filtered(relations, side, condition), None
             ready[side], streamed_rows[side] = _streamed(relation, side, used, spec, sum(streamed_rows))
-    typed = with_types((ready[SOURCE], ready[TARGET]), used, {*computed, cutoff})
+    typed = with_durations(with_types((ready[SOURCE], ready[TARGET]), used, {*computed, cutoff}), used)
     source, target = (_filtered(typed, side, filters[side]) for side in (SOURCE, TARGET))
 
     plan = Plan(session, spec, names, (source, target), pairs, aggregates, cutoff, filtered, streamed_rows)

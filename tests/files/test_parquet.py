@@ -1,11 +1,11 @@
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from airflow_provider_integrity import IntegrityError, reconcile
+from airflow_provider_integrity import IntegrityError, Side, reconcile
 from airflow_provider_integrity.model.errors import InputError
 from tests.support.files import read
 
@@ -132,3 +132,51 @@ def test_a_damaged_part_gives_no_verdict(parquet, tmp_path, damage):
     (tmp_path / "t" / "2.parquet").write_bytes(damage(sound.read_bytes()))
     with pytest.raises(IntegrityError, match=r"2\.parquet is cut off|DuckDB (failed on|could not read) .*/t"):
         reconcile(tmp_path / "t", sound)
+
+
+def durations(unit, *counts):
+    return {"id": range(len(counts)), "took": pa.array(counts, pa.duration(unit))}
+
+
+@pytest.mark.parametrize(
+    ("unit", "counts", "drifted"),
+    [
+        ("s", (1, -2, None, 0), []),
+        ("ms", (1, -2, None, 0), [0, 1]),
+        ("ms", (1000, -2000, None, 0), []),
+        ("us", (2**63 - 1, -2 * 10**6, None, 0), [0]),
+        ("ms", (2**63 - 1, -2000, None, 0), [0]),
+        ("ns", (10**9, -2 * 10**9 + 1, 0, 0), [1, 2]),
+    ],
+)
+def test_durations_are_compared_with_their_units(parquet, unit, counts, drifted):
+    source = parquet("source.parquet", durations("s", 1, -2, None, 0))
+    result = reconcile(source, parquet("target.parquet", durations(unit, *counts)), key="id")
+    assert [one.key["id"] for one in result.differences] == drifted
+
+
+def test_a_duration_equals_an_interval_and_the_count_that_a_loader_copies(parquet, postgres):
+    counts = [90 * 10**9, 25 * 3600 * 10**9, 2**63 - 808]
+    file = parquet("took.parquet", durations("ns", *counts))
+    spans = [timedelta(seconds=90), timedelta(hours=25), timedelta(microseconds=2**63 // 1000)]
+    spec = {"where": "took > INTERVAL 2 MINUTE", "aggregates": [{"name": "least", "expr": "MIN(took)"}]}
+    result = reconcile(file, pa.table({"id": [0, 1, 2], "took": spans}), spec, key="id")
+    assert (result.verdict, result.source.rows) == ("match", 2)
+    assert reconcile(file, pa.table({"id": [0, 1, 2], "took": counts}), key="id").passed
+    query = "SELECT * FROM (VALUES (0, interval '90 s'), (1, '1 day 1 hour'), (2, '1 month')) AS v(id, took)"
+    assert [one.key["id"] for one in reconcile(file, Side(postgres.url, query=query), key="id").differences] == [2]
+
+
+def test_parts_with_durations_in_two_units_are_named(parquet, tmp_path):
+    parquet("set/a.parquet", durations("s", 1))
+    other = parquet("set/b.parquet", durations("ms", 1))
+    with pytest.raises(InputError, match=r"a duration in s in .*a\.parquet but a duration in ms in .*b\.parquet"):
+        reconcile(tmp_path / "set", other)
+
+
+def test_an_unreadable_arrow_schema_is_passed_over(tmp_path):
+    rows = pa.table({"id": [1]})
+    with pq.ParquetWriter(tmp_path / "odd.parquet", rows.schema, store_schema=False) as writer:
+        writer.write_table(rows)
+        writer.add_key_value_metadata({"ARROW:schema": "EhISEhISEhISEhIS"})
+    assert reconcile(tmp_path / "odd.parquet", rows).passed

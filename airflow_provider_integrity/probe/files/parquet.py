@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
+from itertools import chain
 from typing import NamedTuple
 
 import duckdb
@@ -15,6 +16,7 @@ from ..engines.base import Engine
 from ..relation import Relation
 from ..sql import Node, column, string
 from ..types import TEXT, Column, ColumnType, Kind
+from .durations import Units, duration_units
 from .held_types import DATE, FINE_TIMESTAMP
 from .limits import check_fields, check_names
 from .parts import Part
@@ -35,15 +37,18 @@ class _Field(NamedTuple):
     children: int | None
     precision: int | None
     read_as: str | None
+    may_be_duration: bool
 
 
 def open_parquet(engine: Engine, parts: Sequence[Part]) -> Relation:
     # DuckDB would cast every part to the first one's types, so only parts of one schema share a scan.
-    alike: dict[tuple[_Field, ...], list[Part]] = {}
-    for part, schema in zip(parts, _schemas(engine, parts), strict=True):
-        alike.setdefault(schema, []).append(part)
+    alike: dict[tuple[tuple[_Field, ...], Units], list[Part]] = {}
+    schemas = _schemas(engine, parts)
+    units = duration_units(engine, parts) if any(field.may_be_duration for field in chain(*schemas)) else {}
+    for part, schema in zip(parts, schemas, strict=True):
+        alike.setdefault((schema, units.get(str(part.path), ())), []).append(part)
     partitions = {key: _partition_type([part.partition.get(key) for part in parts]) for key in partition_names(parts)}
-    groups = [_group(engine, schema, members, partitions) for schema, members in alike.items()]
+    groups = [_group(engine, schema, dict(units), members, partitions) for (schema, units), members in alike.items()]
     reading = {
         "format": "parquet",
         "files": len(parts),
@@ -55,7 +60,8 @@ def open_parquet(engine: Engine, parts: Sequence[Part]) -> Relation:
 
 def _schemas(engine: Engine, parts: Sequence[Part]) -> list[tuple[_Field, ...]]:
     query = engine.native(
-        "SELECT file_name, name, type, repetition_type, num_children, precision, duckdb_type"
+        "SELECT file_name, name, type, repetition_type, num_children, precision, duckdb_type,"
+        " type IS NOT DISTINCT FROM 'INT64' AND converted_type IS NULL AND logical_type IS NULL"
         " FROM parquet_schema({paths}) ORDER BY column_id",
         paths=path_list(engine, parts),
     )
@@ -74,7 +80,11 @@ def _schemas(engine: Engine, parts: Sequence[Part]) -> list[tuple[_Field, ...]]:
 
 
 def _group(
-    engine: Engine, schema: Sequence[_Field], parts: Sequence[Part], partitions: dict[str, ColumnType]
+    engine: Engine,
+    schema: Sequence[_Field],
+    units: dict[str, str],
+    parts: Sequence[Part],
+    partitions: dict[str, ColumnType],
 ) -> Relation:
     label = parts[0].name
     fields = iter(schema)
@@ -87,8 +97,12 @@ def _group(
         rows = _scan(engine, parts, "timestamp", bool(partitions))
         if any(field.stored == "INT96" for field in schema):
             rows = _with_nanoseconds(rows, _scan(engine, parts, "struct", bool(partitions)))
-    held = tuple(described for described in rows.columns if described.name != PART_COLUMN)
+    held = tuple(_in_unit(one, units.get(one.name)) for one in rows.columns if one.name != PART_COLUMN)
     return with_partitions(replace(rows, columns=held, label=label), parts, partitions)
+
+
+def _in_unit(held: Column, unit: str | None) -> Column:
+    return replace(held, type=replace(held.type, unit=unit)) if held.type.kind is Kind.INTEGER else held
 
 
 def _scan(engine: Engine, parts: Sequence[Part], int96_as: str, name_parts: bool) -> Relation:

@@ -100,6 +100,8 @@ def _wider(one: ColumnType, other: ColumnType) -> ColumnType | None:
     kinds = {one.kind, other.kind}
     if one == other or Kind.NULL in kinds:
         return other if one.kind is Kind.NULL else one
+    if one.unit and other.unit:
+        return None
     if kinds <= NUMBERS:
         return _wider_number(one, other)
     if kinds <= INSTANTS or kinds == {Kind.TIME}:
