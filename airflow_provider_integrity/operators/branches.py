@@ -34,27 +34,34 @@ def check_branches(gate: GateOperator, context: Context, branches: Branches) -> 
     if is_mapped(context["ti"]):
         raise InputError("A mapped task cannot branch. Put an IntegritySummaryOperator after it, and branch there.")
     for verdict, ids in branches.items():
-        starts = {name: _first_tasks(gate, name) for name in ids}
-        # Airflow skips each next task that is not named, and so whatever lies behind it.
-        reached = set(gate.downstream_task_ids)
-        for task_id in gate.downstream_task_ids & set().union(*starts.values()):
-            reached |= gate.dag.get_task(task_id).get_flat_relative_ids(upstream=False)
-        if stray := next((name for name in ids if not starts[name] <= reached), None):
+        if stray := next((name for name in ids if not _tasks(gate, [name])), None):
             raise InputError(
-                f"follow_task_ids_if_{verdict} names {stray!r}, which is not directly downstream of"
-                f" {gate.task_id!r}. {nearest(stray, sorted(gate.downstream_task_ids))}"
+                f"follow_task_ids_if_{verdict} names {stray!r}, which is not downstream of {gate.task_id!r}."
+                f" {nearest(stray, sorted(gate.downstream_task_ids))}"
             )
+    for verdict, ids in branches.items():
+        for skipped in sorted(_not_followed(gate, branches, verdict)):
+            if lost := _tasks(gate, ids) & _skipped_with(gate, skipped):
+                raise InputError(
+                    f"follow_task_ids_if_{verdict} names {min(lost)!r}, which would never run: it waits for"
+                    f" {skipped!r}, which that verdict skips. Name that task too, or give {min(lost)!r} a"
+                    " trigger_rule such as none_failed_min_one_success."
+                )
 
 
-def follow(gate: GateOperator, context: Context, ids: list[str]) -> None:
+def follow(gate: GateOperator, context: Context, branches: Branches, verdict: str) -> None:
     """Ends the task by raising, unless there is nothing to skip."""
+    skipped = [gate.dag.get_task(name) for name in sorted(_not_followed(gate, branches, verdict))]
     try:
-        gate.do_branch(context, ids)
+        if _withheld(gate, branches, verdict):
+            gate.log.info("Skipping tasks %s", [task.task_id for task in skipped])
+            gate.skip(context["ti"], skipped)
+        else:
+            gate.do_branch(context, branches[verdict])
     except DownstreamTasksSkipped as skip:
         # Airflow 3.1 would still run the instances of a mapped task that is already expanded, so name each.
-        mapped = {task.task_id for task in gate.downstream_list if task.get_needs_expansion()}
-        skipped = {task if isinstance(task, str) else task[0] for task in skip.tasks}
-        instances = [(name, index) for name in skipped & mapped for index in instance_states(context["ti"], name)]
+        mapped = [task.task_id for task in skipped if task.get_needs_expansion()]
+        instances = [(name, index) for name in mapped for index in instance_states(context["ti"], name)]
         skip.tasks = [*skip.tasks, *instances]
         raise
 
@@ -66,6 +73,37 @@ def _ids(verdict: str, given: Any) -> list[str]:
     return ids
 
 
-def _first_tasks(gate: GateOperator, name: str) -> set[str]:
-    group = gate.dag.task_group_dict.get(name)
-    return {name} if group is None else {task.task_id for task in group.roots}
+def _tasks(gate: GateOperator, ids: list[str]) -> set[str]:
+    """The named tasks that are downstream of the gate. A group stands for its first tasks."""
+    groups = gate.dag.task_group_dict
+    roots = {task.task_id for name in ids if name in groups for task in groups[name].roots}
+    return {*ids, *roots} & gate.get_flat_relative_ids(upstream=False)
+
+
+def _not_followed(gate: GateOperator, branches: Branches, verdict: str) -> set[str]:
+    named = _tasks(gate, branches[verdict])
+    return (gate.downstream_task_ids - named - _behind(gate, named)) | _withheld(gate, branches, verdict)
+
+
+def _withheld(gate: GateOperator, branches: Branches, verdict: str) -> set[str]:
+    """The other verdict's tasks that wait for a task which both name. Airflow would run them on either verdict."""
+    own = _tasks(gate, branches[verdict])
+    other = _tasks(gate, branches["divergent" if verdict == "match" else "match"])
+    # One that waits for this branch alone is where the two branches join.
+    return (other - own - _behind(gate, own - other)) & _behind(gate, own & other)
+
+
+def _behind(gate: GateOperator, ids: set[str]) -> set[str]:
+    return {later for name in ids for later in gate.dag.get_task(name).get_flat_relative_ids(upstream=False)}
+
+
+def _skipped_with(gate: GateOperator, task_id: str) -> set[str]:
+    """A skip spreads through each task that needs all of its upstream tasks to succeed."""
+    found: set[str] = set()
+    waiting = [gate.dag.get_task(task_id)]
+    while waiting:
+        for task in waiting.pop().downstream_list:
+            if task.trigger_rule == "all_success" and task.task_id not in found:
+                found.add(task.task_id)
+                waiting.append(task)
+    return found

@@ -43,7 +43,9 @@ class GateOperator(IntegrityOperator, BranchMixIn):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        read_branches(follow_task_ids_if_match, follow_task_ids_if_divergent)  # raises when the DAG is parsed
+        # Read here too, so that a mistake shows when the DAG is parsed.
+        read_branches(follow_task_ids_if_match, follow_task_ids_if_divergent)
+        _read_callbacks(on_divergence_callback)
         self.follow_task_ids_if_match = follow_task_ids_if_match
         self.follow_task_ids_if_divergent = follow_task_ids_if_divergent
         self.fail_on_divergence = true_or_false("fail_on_divergence", fail_on_divergence)
@@ -63,7 +65,7 @@ class GateOperator(IntegrityOperator, BranchMixIn):
         if outcome["verdict"] != "match":
             self._call_back({**context, "integrity": {**outcome, "report": payload}})
         if branches:
-            follow(self, context, branches[outcome["verdict"]])
+            follow(self, context, branches, outcome["verdict"])
         elif outcome["verdict"] != "match" and self.fail_on_divergence:
             raise AirflowFailException(outcome["headline"])
         return payload
@@ -77,10 +79,16 @@ class GateOperator(IntegrityOperator, BranchMixIn):
                 context["outlet_events"][outlet].extra.update(facts, totals=payload.get("totals", {}))
 
     def _call_back(self, context: dict[str, Any]) -> None:
-        given = self.on_divergence_callback or []
-        for callback in given if isinstance(given, Sequence) else [given]:
+        for callback in _read_callbacks(self.on_divergence_callback):
             try:
                 callback(dict(context))
             except Exception:
                 # As with Airflow's own callbacks: a pager that is down must not keep bad data out of quarantine.
                 self.log.exception("on_divergence_callback failed")
+
+
+def _read_callbacks(given: Any) -> list[Callback]:
+    callbacks = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+    if not all(map(callable, callbacks)):
+        raise ValueError("on_divergence_callback takes a callable or a notifier, or a list of them.")
+    return callbacks

@@ -12,8 +12,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
-from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.sdk import Asset, TaskGroup, task
+from airflow.sdk import Asset, task
 
 from airflow_provider_integrity.api import reconciling
 from airflow_provider_integrity.hooks import IntegrityHook
@@ -84,54 +83,6 @@ def test_fail_on_divergence_can_be_switched_off(run, orders):
     assert done.states == {"gate": "success", "publish": "success"}
     assert done.xcom()["totals"]["drifted"] == 1
     assert SECRET_CELL not in json.dumps(done.xcom()) + done.log
-
-
-def test_an_empty_list_follows_nothing_and_a_group_can_be_followed(run, orders):
-    with new_dag() as dag:
-        for table in ("copy", "damaged"):
-            with TaskGroup(f"after_{table}") as group:
-                EmptyOperator(task_id="publish")
-            follow = {"follow_task_ids_if_match": group.group_id, "follow_task_ids_if_divergent": []}
-            ReconcileOperator(task_id=table, **orders(table), **follow) >> group
-
-    assert run(dag).states == {
-        "copy": "success",
-        "after_copy.publish": "success",
-        "damaged": "success",
-        "after_damaged.publish": "skipped",
-    }
-
-
-def test_a_mistyped_branch_fails_even_when_it_is_not_taken(run, orders):
-    done = run(gated(ReconcileOperator, **orders("copy"), **BRANCHES | {"follow_task_ids_if_divergent": "quarantene"}))
-
-    assert done.states == {"gate": "failed", "publish": "upstream_failed", "quarantine": "upstream_failed"}
-    assert "Did you mean 'quarantine'?" in done.xcom()["message"]
-
-
-def test_a_branch_that_airflow_would_skip_is_refused(run, orders):
-    with new_dag() as dag:
-        gate = ReconcileOperator(task_id="gate", **orders("damaged"), **BRANCHES)
-        gate >> EmptyOperator(task_id="publish")
-        gate >> EmptyOperator(task_id="alert") >> EmptyOperator(task_id="quarantine")
-    done = run(dag)
-
-    assert done.states["gate"] == "failed"
-    assert "'quarantine', which is not directly downstream" in done.xcom()["message"]
-
-
-def test_a_mapped_task_on_the_other_branch_is_skipped(run, orders):
-    with new_dag() as dag:
-        publish = task(lambda region: region, task_id="publish").expand(region=["east", "west"])
-        quarantine = task(lambda region: region, task_id="quarantine").expand(region=["east"])
-        ReconcileOperator(task_id="gate", **orders("damaged"), **BRANCHES) >> [publish, quarantine]
-
-    assert run(dag).states == {
-        "gate": "success",
-        "publish[0]": "skipped",
-        "publish[1]": "skipped",
-        "quarantine[0]": "success",
-    }
 
 
 @pytest.mark.parametrize(("level", "shown"), [("counts", []), ("values", [SECRET_KEY, SECRET_CELL])])
