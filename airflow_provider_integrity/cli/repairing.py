@@ -8,9 +8,9 @@ from typing import Any
 
 from ..api.repairing import apply_repair, plan_repair, undo_repair
 from ..model.errors import RefusedError
+from ..model.passwords import blanked
 from ..model.repair_result import NotApprovedError, RepairResult
 from .locations import resolve
-from .passwords import blanked
 from .run import Run
 
 INTERLOCK = "INTEGRITY_ALLOW_APPLY"

@@ -6,8 +6,9 @@ from airflow.providers.common.compat.sdk import AirflowException
 from airflow.sdk import ObjectStoragePath
 from airflow.sdk.io import attach, has_fs
 
-from ..model.errors import InputError, without_secrets
+from ..model.errors import InputError
 from ..model.locations import Side, StoredFiles
+from ..model.passwords import blanked
 from .integrity import IntegrityHook
 
 _PROVIDERS = {
@@ -41,7 +42,7 @@ def resolve_location(location: Any) -> Any:
     authority, slash, key = rest.partition("/")
     conn_id, _, bucket = authority.rpartition("@")
     if ":" in conn_id:
-        raise InputError(f"{without_secrets(location)} holds a login. Name a connection: {scheme}://CONN_ID@{bucket}/.")
+        raise InputError(f"{blanked(location)} holds a login. Name a connection: {scheme}://CONN_ID@{bucket}/.")
     return _stored(scheme, conn_id or None, bucket + slash + key)
 
 

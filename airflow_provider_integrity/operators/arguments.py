@@ -1,7 +1,6 @@
 """Operators' arguments as people give them. After templating, a flag or a list may have become text."""
 
 import os
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -11,14 +10,12 @@ from airflow.sdk import DAG, ObjectStoragePath
 from airflow.sdk.log import mask_secret
 
 from ..hooks import IntegrityHook, resolve_location
-from ..model.errors import InputError, nearest, without_secrets
+from ..model.errors import InputError, nearest
 from ..model.locations import Side
+from ..model.passwords import blanked, passwords_in, without_login
 
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "none": False, "": False}
 _NAMED = (str, os.PathLike, ObjectStoragePath)
-# People paste passwords unescaped, so a login runs to the last @, whatever it holds.
-_URL_LOGIN = re.compile(r"://([^/:\s]*:(.+))@")
-_URL_SECRET = re.compile(r"(?i)[?&]((?:password|passwd|pwd|secret|token|private_key)\w*=([^&\s]+))")
 
 
 def as_flag(name: str, value: object) -> bool:
@@ -61,11 +58,7 @@ def true_or_false(name: str, value: object) -> bool:
 def shown_name(*locations: object) -> str:
     """The first of them that has a name to show."""
     named = (location.table or location.location if isinstance(location, Side) else location for location in locations)
-    return without_secrets(without_login(next((str(name) for name in named if isinstance(name, _NAMED)), "")))
-
-
-def without_login(url: str) -> str:
-    return _URL_LOGIN.sub("://", url)
+    return without_login(blanked(next((str(name) for name in named if isinstance(name, _NAMED)), "")))
 
 
 def location_or_connection(location: Any, conn_id: str | None) -> Any:
@@ -83,8 +76,8 @@ def find_document(document: Any, dag: DAG) -> Any:
 
 def mask_passwords(value: object) -> None:
     """Have Airflow hide a URL's password in logs and rendered fields."""
-    if isinstance(value, str) and "://" in value:
-        for setting, password in _URL_LOGIN.findall(value) + _URL_SECRET.findall(value):
+    if isinstance(value, str | Path) and ":/" in str(value):
+        for lead, password in passwords_in(str(value)):
             # Airflow will not mask a short or common word, but does mask it together with what precedes it.
-            for secret in {setting, password, unquote(password)}:
+            for secret in {lead + password, password, unquote(password)}:
                 mask_secret(secret)

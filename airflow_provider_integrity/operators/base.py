@@ -8,13 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from airflow.providers.common.compat.sdk import (
-    AirflowFailException,
-    AirflowTaskTimeout,
-    DownstreamTasksSkipped,
-    conf,
-    redact,
-)
+from airflow.providers.common.compat.sdk import AirflowFailException, AirflowTaskTimeout, DownstreamTasksSkipped, conf
 from airflow.sdk import BaseOperator
 
 from ..model.errors import InputError, IntegrityError, TransientError
@@ -99,18 +93,18 @@ class IntegrityOperator(BaseOperator):
         """Its own words may quote data or a password, so the log gets only where it came from."""
         self.log.error("Traceback:\n%s", "".join(traceback.format_tb(error.__traceback__)).rstrip())
         message = f"Unexpected {type(error).__name__}. The log has its traceback, and the full report its words."
-        return TransientError(_with_notes(message, error), detail=f"It said: {redact(str(error))}")
+        return TransientError(_with_notes(message, error), detail=f"It said: {error}")
 
     def on_kill(self) -> None:
         if self._cancel is not None:
             self._cancel.set()
 
     def render_template(self, content: Any, *args: Any, **kwargs: Any) -> Any:
+        mask_passwords(content)
         if isinstance(content, Path):  # Airflow 3.1 would take its `resolve` for that of a task's output
             return content
         if isinstance(content, Side):  # frozen, so Airflow would pass over its templates
             return Side(*self.render_template([content.location, content.table, content.query], *args, **kwargs))
-        mask_passwords(content)
         rendered = super().render_template(content, *args, **kwargs)
         mask_passwords(rendered)
         return rendered

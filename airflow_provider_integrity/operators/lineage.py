@@ -12,8 +12,8 @@ from openlineage.client.facet_v2 import data_quality_metrics_input_dataset as me
 from ..hooks import IntegrityHook
 from ..model.audit_result import AuditResult
 from ..model.locations import Side, StoredFiles
+from ..model.passwords import without_login
 from ..model.reconcile_result import ReconcileResult
-from .arguments import without_login
 
 Name = tuple[str, str]
 """A dataset's namespace and name."""

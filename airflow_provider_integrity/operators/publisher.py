@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from airflow.providers.common.compat.sdk import redact
+
 from .. import report
 from ..model.errors import IntegrityError
 from ..model.result import ErrorResult, Result
@@ -39,8 +41,9 @@ class Publisher:
 
     def publish_error(self, error: IntegrityError) -> str:
         """Returns the message that the task fails with."""
-        message = f"{self.already_done} {error.message}".strip()
-        result = ErrorResult(message=message, detail=error.detail, retryable=error.retryable)
+        # A driver may quote a connection's password. Airflow masks that in the log, but not in XCom or a file.
+        message, detail = (str(redact(text)) for text in (f"{self.already_done} {error.message}".strip(), error.detail))
+        result = ErrorResult(message=message, detail=detail, retryable=error.retryable)
         headline = report.headline(result)
         self.log(self._text(result), good=False)
         try:
