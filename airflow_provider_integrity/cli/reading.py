@@ -1,7 +1,9 @@
 """The commands that only read: reconcile, audit, explain, infer and report."""
 
+import re
 from typing import TYPE_CHECKING
 
+from ..model.errors import InputError
 from ..model.locations import Side
 from .locations import resolve
 from .run import Run
@@ -9,6 +11,8 @@ from .run import Run
 if TYPE_CHECKING:
     from ..model.audit_result import AuditResult
     from ..model.reconcile_result import ReconcileResult
+
+_TEMPLATE = re.compile(r"\{\{[^{}]+\}\}")
 
 
 def reconcile(run: Run) -> int:
@@ -25,7 +29,22 @@ def reconcile(run: Run) -> int:
         settings=run.settings,
         **run.given("max_keys", "max_rows_moved", "update_baseline"),
     )
+    _note_baseline(run, result)
+    _refuse_unrendered(run, result)
     return _decide(run, result)
+
+
+def _refuse_unrendered(run: Run, result: "ReconcileResult") -> None:
+    """A spec that is written for an operator may filter on `{{ ds }}`, which as plain text selects nothing."""
+    filters = {name: result.spec.get(name) for name in ("where", "source_where", "target_where")}
+    filters |= {"--source-query": run.args.source_query, "--target-query": run.args.target_query}
+    if result.source.rows == result.target.rows == 0:
+        for name, sql in filters.items():
+            if _TEMPLATE.search(sql or ""):
+                raise InputError(
+                    f"No row was selected, and {name} holds a template in {{{{ }}}}, which only the operators render."
+                    " Put the value in its place."
+                )
 
 
 def audit(run: Run) -> int:
@@ -33,12 +52,17 @@ def audit(run: Run) -> int:
 
     options = run.given("fail_on", "max_findings", "since", "update_baseline")
     database, baseline = resolve(run.args.database), resolve(run.args.baseline)
-    return _decide(run, audit(run.conventions, database, baseline=baseline, settings=run.settings, **options))
+    result = audit(run.conventions, database, baseline=baseline, settings=run.settings, **options)
+    _note_baseline(run, result)
+    return _decide(run, result)
+
+
+def _note_baseline(run: Run, result: "ReconcileResult | AuditResult") -> None:
+    if result.baseline and result.baseline.updated:
+        run.already_done = "The baseline was updated, but the run then failed."
 
 
 def _decide(run: Run, result: "ReconcileResult | AuditResult") -> int:
-    if result.baseline and result.baseline.updated:
-        run.already_done = "The baseline was updated, but the run then failed."
     verdict = result.baseline.verdict if run.args.only_new and result.baseline else result.verdict
     run.publish([result])
     if verdict != result.verdict:

@@ -69,12 +69,27 @@ def test_no_password_is_shown_even_in_a_traceback(integrity, failing):
     assert "word" not in outcome.out + outcome.err.replace("words", "")
 
 
+@pytest.mark.parametrize("url", ["mysql:/me:horse-77@127.0.0.1/shop", "mysql://127.0.0.1/shop?access_token=horse-77"])
+def test_a_password_is_blanked_wherever_its_url_holds_it(integrity, failing, url):
+    failing(ValueError(f"{url} refused horse-77"))
+    outcome = integrity("reconcile --target copy.csv --json-out - --source", url)
+    assert "refused ***" in outcome.err
+    assert "horse" not in outcome.out + outcome.err
+
+
 def test_words_that_may_quote_data_follow_disclose(integrity, failing):
     failing(ValueError("cannot read 'bob'"))
     assert "bob" in integrity(CLEAN).err
     outcome = integrity(f"{CLEAN} --disclose keys --json-out - --traceback")
     assert "in fail" in outcome.err
     assert "bob" not in outcome.out + outcome.err
+
+
+@pytest.mark.parametrize(("where", "code"), [("name = '{{ ds }}'", 3), ("name <> '{{ ds }}'", 1), ("name = 'ds'", 0)])
+def test_a_template_that_selects_nothing_is_no_match(integrity, where, code):
+    Path("spec.yml").write_text(f"where: {where}")
+    outcome = integrity("reconcile --source source.csv --target changed.csv --spec spec.yml")
+    assert (outcome.code, "only the operators render" in outcome.err) == (code, code == 3)
 
 
 def test_a_message_cannot_drive_the_terminal(integrity):
