@@ -21,7 +21,9 @@ from pathlib import Path
 from install import EXTRAS, ROOT, from_conda_forge, install, uv, without_unbuildable
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-OPERATOR_TESTS = [f"tests/airflow/test_{name}.py" for name in ("arguments", "gates", "summary", "repair", "imports")]
+OPERATOR_TESTS = [
+    f"tests/airflow/test_{name}.py" for name in ("arguments", "gates", "branches", "summary", "repair", "imports")
+]
 DRIVERS = {"postgres": "psycopg", "mysql": "pymysql", "trino": "trino.dbapi", "snowflake": "snowflake.connector"}
 OLDEST_AIRFLOWS_TIME = "2025-12-15"
 TEST_TOOLS = ("pytest", "pytest-timeout", "hypothesis")
