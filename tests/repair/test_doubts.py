@@ -3,7 +3,7 @@
 import pytest
 
 from airflow_provider_integrity import plan_repair
-from tests.support.repairs import DAMAGED, UNCLOSED, WINDOW, build, day, reasons, sales, versions
+from tests.support.repairs import DAMAGED, UNCLOSED, WINDOW, Warehouse, build, day, reasons, sales, versions
 
 
 def test_a_flag_that_is_right_today_stays(duck):
@@ -66,3 +66,13 @@ def test_a_surrogate_key_that_is_another_links_business_key_is_not_repointed(duc
     plan = plan_repair(conventions, duck.url, only=["dim"])
     assert not plan.steps
     assert "reads sk as a business_key" in reasons(plan, "fact_outside_window")
+
+
+def test_the_placeholder_is_not_mended_however_its_uuid_is_declared(duck):
+    unknown = "FFFFFFFF-FFFF-FFFF-FFFF-FFFFFFFFFFFF"
+    duck.execute(
+        "CREATE TABLE dim (sk UUID, id INTEGER, valid_from DATE, valid_to DATE); INSERT INTO dim VALUES"
+        f" ('{unknown}', 0, '1970-01-01', NULL), (uuid(), 0, '2026-01-01', NULL), (uuid(), 0, '2026-02-01', NULL)"
+    )
+    Warehouse(duck, WINDOW | {"surrogate_key": "sk", "unknown_member": unknown}).repair()
+    assert duck.execute(f"SELECT valid_to FROM dim WHERE sk = '{unknown}'") == [(None,)]

@@ -15,7 +15,7 @@ from ...scd2.examining.examination import examine
 from ...scd2.opening.binding import bind
 from ...scd2.queries.key_spellings import read_as
 from ...scd2.queries.nodes import at, named
-from ...scd2.queries.values import as_text, cell, exact
+from ...scd2.queries.values import as_text, cell, exact, text_of
 from ..rules.history import Histories, Version
 from ..rules.scope import Subjects, by_member
 from ..rules.spelling import Spelling
@@ -51,7 +51,8 @@ class LocalCopy:
         key_of, window_of = target.getter(bound.key), target.getter([bound.valid_from, bound.valid_to])
         marked_by = target.getter(_marked_columns(bound))
         flag, surrogate = (target.places[c.name] if c else None for c in (bound.current_flag, bound.surrogate))
-        unknown = None if bound.conventions.unknown_member is None else str(bound.conventions.unknown_member)
+        declared = bound.conventions.unknown_member
+        unknown = text_of(declared, bound.surrogate).name if bound.surrogate and declared is not None else None
         histories: Histories = {}
         unreadable = set()
         for image, copies in self.images.items():
