@@ -50,7 +50,7 @@ def _narrowed(plan: Plan, rows: int, sort: Callable[[Fingerprints], Buckets]) ->
     def summarise(side: int) -> Relation:
         relation = plan.relations[side]
         query = fingerprints.bucket_summaries(side, relation, buckets.of(side))
-        with workspace.grouping_in_arrays(relation.engine, buckets.bits):
+        with workspace.grouping_in_arrays(relation, buckets.bits):
             return workspace.store(query, "bucket summaries", relation.engine)
 
     summaries = plan.on_both(summarise)

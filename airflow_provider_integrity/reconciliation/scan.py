@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from ..model.errors import InputError, RefusedError
+from ..model.errors import EngineError, InputError, RefusedError, TransientError
 from ..probe.portable import text_forms
 from ..probe.relation import Relation
 from ..probe.sql import Node, column, number, numbered, sql
@@ -56,24 +56,17 @@ class Scanner:
         return scan
 
     def _query(self, scan: Scan, groupings: list[tuple[str, ...]]) -> None:
-        engine = self._relation.engine
         labels = [name for name in self._labels if any(name in grouping for grouping in groupings)]
         names = [name for name, grouping in self._groupings.items() if grouping in groupings]
         totals = [sql("COUNT(*)"), self._checksum or number(0), *self._zero_padded.values()] if () in groupings else []
         label_nodes = [self._labels[label] for label in labels]
         rolled_up = [sql("GROUPING($label)", label=node) if groupings[1:] else number(0) for node in label_nodes]
+        others = [*label_nodes, *rolled_up, *totals]
         aggregates = [self._aggregates[name] for name in names]
-        if not labels:
-            aggregates = [engine.quicker_total(self._relation, aggregate) for aggregate in aggregates]
-        inner = self._relation.select(numbered([*aggregates, *label_nodes, *rolled_up, *totals]))
         if labels:
-            inner.set("group", self._group_by(groupings, len(names)))
-        outputs: list[Node] = [column(f"c{index}") for index in range(len(inner.expressions))]
-        outputs[: len(names)] = [
-            engine.transport(outputs[index], self._types[name]) for index, name in enumerate(names)
-        ]
-        query = Relation(engine, exp.Subquery(this=inner), (), self._relation.label).select(numbered(outputs))
-        rows = engine.rows(query.limit(MAX_GROUPS + 2, copy=False))
+            rows = self._fetch(names, [*aggregates, *others], self._group_by(groupings, len(names)))
+        else:
+            rows = self._fetch_ungrouped(names, aggregates, others)
         if len(rows) > MAX_GROUPS + 1:
             raise RefusedError(f"Grouping by {', '.join(labels)} makes over {MAX_GROUPS:,} groups. Group by less.")
         scan.groups_moved += len(rows) if labels else 0
@@ -85,6 +78,30 @@ class Scanner:
                     scan.aggregates[name][tuple(present[label] for label in self._groupings[name])] = value
             if not present:
                 self._read_totals(scan, counts)
+
+    def _fetch_ungrouped(self, names: list[str], aggregates: list[Node], others: list[Node]) -> list[tuple[Any, ...]]:
+        together = exp.Tuple(expressions=[node.copy() for node in aggregates])  # they share the query's memory
+        quicker = self._relation.engine.quicker_total(self._relation, together)
+        if quicker != together:
+            try:
+                return self._fetch(names, [*quicker.expressions, *others])
+            except TransientError:
+                raise
+            except EngineError:  # that form rests on an earlier look at the rows, and a column such as now() moves
+                pass
+        return self._fetch(names, [*aggregates, *others])
+
+    def _fetch(self, names: list[str], values: list[Node], group: exp.Group | None = None) -> list[tuple[Any, ...]]:
+        """The first values are the named aggregates."""
+        engine = self._relation.engine
+        inner = self._relation.select(numbered(values))
+        inner.set("group", group)
+        outputs: list[Node] = [column(f"c{index}") for index in range(len(values))]
+        outputs[: len(names)] = [
+            engine.transport(outputs[index], self._types[name]) for index, name in enumerate(names)
+        ]
+        query = Relation(engine, exp.Subquery(this=inner), (), self._relation.label).select(numbered(outputs))
+        return engine.rows(query.limit(MAX_GROUPS + 2, copy=False))
 
     def _group_by(self, groupings: list[tuple[str, ...]], first_label: int) -> exp.Group:
         if len(groupings) == 1:

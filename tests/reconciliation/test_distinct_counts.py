@@ -3,7 +3,8 @@
 import duckdb
 import pytest
 
-from airflow_provider_integrity import Settings, reconcile
+from airflow_provider_integrity import Settings, Side, reconcile
+from airflow_provider_integrity.probe import workspace
 from airflow_provider_integrity.probe.engines import duckdb_distinct
 
 COUNT = "COUNT(DISTINCT n)"
@@ -78,3 +79,29 @@ def test_a_costly_view_is_not_run_twice(table, tmp_path, monkeypatch, view):
         connection.execute(f"COPY t TO '{csv}'; ALTER TABLE t RENAME TO u; CREATE VIEW t AS {view.format(csv=csv)}")
     result = reconcile(side, side, {"key": "id", "aggregates": [{"name": "count", "expr": COUNT}]})
     assert (result.aggregates[0].source, result.source.queries) == (5, 1)
+
+
+def test_integers_of_any_length_are_counted(table, monkeypatch):
+    monkeypatch.setattr(duckdb_distinct, "_PAYS_FROM_ROWS", 1)
+    side = table("SELECT range AS id, CAST(range % 5 AS BIGNUM) AS n FROM range(100)")
+    result = reconcile(side, side, {"key": "id", "aggregates": [{"name": "count", "expr": COUNT}]})
+    assert result.aggregates[0].source == 5
+
+
+def test_a_column_that_moves_between_queries_is_counted(table, monkeypatch):
+    monkeypatch.setattr(duckdb_distinct, "_PAYS_FROM_ROWS", 1)
+    side = Side(table("SELECT range AS id FROM range(100)").location, query="SELECT id, epoch_us(now()) AS n FROM t")
+    result = reconcile(side, side, {"key": "id", "exclude": ["n"], "aggregates": [{"name": "count", "expr": COUNT}]})
+    assert (result.passed, result.source.rows, result.aggregates[0].source) == (True, 100, 1)
+
+
+@pytest.mark.parametrize(("threads", "bitmaps"), [(1, 3), (3, 2), (16, 0)])
+def test_the_bitmaps_of_a_scan_share_a_memory_allowance(table, monkeypatch, threads, bitmaps):
+    monkeypatch.setattr(duckdb_distinct, "_PAYS_FROM_ROWS", 1)
+    monkeypatch.setattr(workspace, "_MOST_UNSPILLABLE_BYTES", 1000)
+    side, statements = table("SELECT i AS a, i + 1 AS b, i + 2 AS c FROM range(1000) r(i)"), []
+    spec = {"aggregates": [{"name": name, "expr": f"COUNT(DISTINCT {name})"} for name in "abc"]}
+    settings = Settings(threads=threads, on_sql=lambda _, text: statements.append(text))
+    result = reconcile(side, side, spec, settings=settings)
+    assert [one.source for one in result.aggregates] == [1000] * 3
+    assert max(text.count("bitstring_agg") for text in statements) == bitmaps

@@ -2,7 +2,8 @@
 
 import pytest
 
-from airflow_provider_integrity import Settings, reconcile
+from airflow_provider_integrity import Settings, Side, reconcile
+from airflow_provider_integrity.probe.workspace import Workspace
 from airflow_provider_integrity.reconciliation import narrow
 from tests.support.cases import nonzero_totals
 
@@ -40,3 +41,22 @@ def test_pieces_that_are_cut_again_hold_each_key_once(table, monkeypatch):
     result = reconcile(source, target, key="id", max_keys=ROWS, settings=Settings(on_progress=stages.append))
     assert "Comparing rows, part 32 of 32" in stages
     assert [one.key["id"] for one in result.differences] == list(range(ROWS))
+
+
+@pytest.mark.parametrize(
+    ("query", "threshold"), [("SELECT id, n FROM t", 8), ("SELECT id, MAX(n) AS n FROM t GROUP BY id", 12)]
+)
+def test_the_users_own_grouping_keeps_duckdbs_default(table, monkeypatch, query, threshold):
+    """Its arrays would be as wide as its aggregates are many, whatever the memory limit."""
+    store, thresholds = Workspace.store, []
+
+    def watched(workspace, stored, label, engine=None):
+        if label == "bucket summaries":
+            thresholds.extend(engine.connection.execute("SELECT current_setting('perfect_ht_threshold')").fetchone())
+        return store(workspace, stored, label, engine)
+
+    monkeypatch.setattr(Workspace, "store", watched)
+    sides = (table(f"SELECT i AS id, i = {odd} AS n FROM range({ROWS}) r(i)") for odd in (-1, 5))
+    result = reconcile(*(Side(side.location, query=query) for side in sides), key="id")
+    assert nonzero_totals(result) == {"drifted": 1}
+    assert thresholds[:2] == [threshold] * 2
