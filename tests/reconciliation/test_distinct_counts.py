@@ -18,7 +18,7 @@ def count(tmp_path, monkeypatch):
     def run(values, expr=COUNT, **spec):
         path, statements = tmp_path / "rows.parquet", []
         duckdb.execute(f"COPY (SELECT i AS id, {values} AS n FROM range(1000) r(i)) TO '{path}'")
-        (expected,) = duckdb.execute(f"SELECT {expr} FROM '{path}' WHERE {spec.get('where', 'true')}").fetchone()
+        [(expected,)] = duckdb.execute(f"SELECT {expr} FROM '{path}' WHERE {spec.get('where', 'true')}").fetchall()
         spec = {"key": "id", "aggregates": [{"name": "count", "expr": expr}], **spec}
         result = reconcile(path, path, spec, settings=Settings(on_sql=lambda _, text: statements.append(text)))
         assert (result.aggregates[0].source, result.aggregates[0].target) == (expected, expected)
