@@ -72,6 +72,15 @@ def test_a_fact_finds_every_member_that_spells_its_key(new_database, engine, sin
     assert subjects(result) == {("fact_fanout", ("7",))}
 
 
+@pytest.mark.parametrize("engine", ["duckdb", "postgres", "mysql"])
+def test_two_spellings_of_one_surrogate_key_are_a_duplicate(new_database, engine):
+    database = new_database(engine)
+    create(database, "dim", DATES | {"sk": "VARCHAR"}, [(1, JAN, FEB, "007"), (1, FEB, None, "7")])
+    create(database, "sales", {"sk": "INTEGER", "sold_at": "DATE"}, [(7, FEB)])
+    result = audit(dimension(surrogate_key="sk", facts=link(surrogate_key="sk")), database.url)
+    assert subjects(result) == {("duplicate_surrogate_key", None)}
+
+
 @pytest.mark.parametrize("engine", ["duckdb", "postgres"])
 @pytest.mark.parametrize(("placeholder_from", "totals"), [(JAN, {"fact_fanout": 1}), (None, {})])
 def test_a_member_with_the_placeholders_key_doubles_its_facts(new_database, engine, placeholder_from, totals):

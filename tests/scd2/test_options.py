@@ -10,6 +10,7 @@ from airflow_provider_integrity.scd2.examining.incremental import MOST_FAULTY_ME
 from tests.support.scd2_tables import APR, DATES, FEB, JAN, MAR, create, dimension, subjects
 
 COLUMNS = DATES | {"loaded": "TIMESTAMP"}
+SLOW_ENGINES = [pytest.param(engine, marks=pytest.mark.slow) for engine in ("trino", "snowflake")]
 SALES = [{"table": "sales", "business_key": "id", "event_time": "sold_at", "measure": "amount"}]
 
 
@@ -103,7 +104,7 @@ def test_since_without_loaded_at_reads_the_windows_and_warns(database):
     assert "Backdated changes go unseen" in result.warnings[0]
 
 
-@pytest.mark.parametrize("engine", ["csv", "sqlite", "duckdb", "postgres", "mysql"])
+@pytest.mark.parametrize("engine", ["csv", "sqlite", "duckdb", "postgres", "mysql", *SLOW_ENGINES])
 @pytest.mark.parametrize("settings", [{"loaded_at": "loaded"}, {}])
 def test_since_takes_in_its_whole_day_where_timestamps_hold_only_dates(new_database, tmp_path, engine, settings):
     rows = [(1, JAN, APR, JAN), (1, MAR, None, MAR), (2, JAN, FEB, FEB)]
@@ -123,6 +124,22 @@ def test_since_takes_in_its_whole_second_and_no_more_where_there_are_times(datab
     database.execute("UPDATE dim SET loaded = '2025-04-01 06:00:00' WHERE id = 1")
     result = audit(dimension(loaded_at="loaded"), database.url, since="2025-04-01T06:00:00.25Z")
     assert subjects(result) == {("overlapping_windows", (1,))}
+
+
+@pytest.mark.parametrize("engine", ["duckdb", "postgres", "mysql"])
+def test_since_sees_the_old_facts_that_a_reload_with_new_surrogate_keys_left_behind(new_database, engine):
+    database = new_database(engine)
+    create(database, "dim", COLUMNS | {"sk": "INTEGER"}, [(1, JAN, None, APR, 70), (2, JAN, None, JAN, 8)])
+    create(database, "sales", {"sk": "INTEGER", "sold_at": "DATE"}, [(7, FEB), (70, FEB), (8, FEB)])
+    facts = [{"table": "sales", "surrogate_key": "sk", "event_time": "sold_at"}]
+    result = audit(dimension(surrogate_key="sk", loaded_at="loaded", facts=facts), database.url, since=APR)
+    assert subjects(result) == {("fact_fk_missing", (7,))}
+
+
+def test_since_warns_of_a_row_that_was_closed_with_no_new_load_time(database):
+    database.execute("UPDATE dim SET valid_to = '2025-04-02' WHERE id = 1 AND valid_to IS NULL")
+    (warning,) = audit(dimension(loaded_at="loaded"), database.url, since=APR).warnings
+    assert "a window closed after since: their loaded is older" in warning
 
 
 def test_since_sees_new_orphans_and_not_old_ones(database):

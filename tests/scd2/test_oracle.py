@@ -122,6 +122,7 @@ def test_since_gives_the_full_audits_findings_on_touched_keys_and_new_facts(new_
     touched = {row.key for row in rows if row.loaded >= 10}
     untouched = {key for (_, key), at_fault in of_facts.items() if at_fault & new} - touched
     assert untouched & {row.key for row in rows}
+    untouched |= {key for _, key in of_facts if key[0] == "surrogate"}  # an orphan is in scope at any age
 
     result = audit(shape.write(database, rows, facts), database.url, since=shape.time(10))
     expected = {each for each in everything if each[1] in touched or (each in of_facts and each[1] in untouched)}

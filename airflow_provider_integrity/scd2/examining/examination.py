@@ -201,15 +201,22 @@ class Examination:
             self.selection.not_run.setdefault(check, "the table is empty")
             if self.selection.runs("empty_table"):
                 self._note(Note(Topic("empty_table"), CHECKS["empty_table"].summary))
-        if self.profile.placeholders > 1 and self.selection.runs("duplicate_surrogate_key"):
-            message = "The placeholder member is on more than one row, so the facts that point at it are doubled."
-            self._note(Note(Topic("duplicate_surrogate_key"), message))
+        if self.selection.runs("duplicate_surrogate_key") and (faults := list(self._shared_surrogates())):
+            self._note(Note(Topic("duplicate_surrogate_key"), " ".join(faults)))
         if self.selection.runs(check):
             samples = [self.scope.rows] if self.scope else []
             if screening and screening.members > _SAMPLED_KEYS:
                 samples.insert(0, with_keys(subset.dimension, screening.sample(_SAMPLED_KEYS), self.runner))
             for name in whole_table.unchanging_columns(bound, samples, self.runner):
                 self._note(Note(Topic(check, column=name), f"The tracked column {name} changes for no key."))
+
+    def _shared_surrogates(self) -> Iterator[str]:
+        """The repeats that the check's rule cannot see."""
+        if self.profile.placeholders > 1:
+            yield "The placeholder member is on more than one row, so the facts that point at it are doubled."
+        for link in self.bound.facts:
+            if fact_joins.finds_two_surrogates(self.bound, link, self.runner):
+                yield f"A surrogate key is spelled in two ways, as 7 and 007, and {link.name} cannot tell them apart."
 
     def _note(self, note: Note) -> None:
         id_ = note.topic.finding_id(self.bound.name, note.subject)

@@ -71,13 +71,9 @@ def place(bound: BoundDimension, link: BoundFacts, facts: Node, runner: QueryRun
     return runner.keep("placed", sql("SELECT $columns FROM $rows", columns=columns, rows=at(rows, "p")))
 
 
-def orphan_token(bound: BoundDimension, link: BoundFacts, surrogate: Node) -> Node:
+def orphan_token(bound: BoundDimension, pointer: Node) -> Node:
     """The member of a fact that is known only by its surrogate key: a key of NULLs, and then that."""
-    return bound.engine.concat([string(token_of([None] * len(bound.key))), _pointer(bound, link, surrogate)])
-
-
-def _pointer(bound: BoundDimension, link: BoundFacts, surrogate: Node) -> Node:
-    return token(bound.engine, [bound.surrogate_join.text(surrogate, 0, link.surrogate_side)])
+    return bound.engine.concat([string(token_of([None] * len(bound.key))), pointer])
 
 
 def _outcome(bound: BoundDimension, link: BoundFacts) -> dict[str, Node]:
@@ -89,12 +85,12 @@ def _outcome(bound: BoundDimension, link: BoundFacts) -> dict[str, Node]:
     columns["has_key"] = indicator(has_key)
     if not link.surrogate:
         return columns | {"has_sk": number(0), "member": own_member, "pointer": string("")}
-    pointer = _pointer(bound, link, col("sk"))
+    pointer = token(bound.engine, [bound.surrogate_join.text(col("sk"), 0, link.surrogate_side)])
     member = sql(
         "CASE WHEN $has_key THEN $own WHEN found = 1 AND on_placeholder = 0 THEN pointed_member ELSE $orphan END",
         has_key=has_key,
         own=own_member,
-        orphan=orphan_token(bound, link, col("sk")),
+        orphan=orphan_token(bound, pointer),
     )
     return columns | {"has_sk": indicator(sql("sk IS NOT NULL")), "member": member, "pointer": pointer}
 
@@ -117,6 +113,15 @@ def unreferenced(bound: BoundDimension, members: Node, runner: QueryRunner) -> N
         if runner.scratch and not runner.has_rows(members):
             return None
     return members
+
+
+def finds_two_surrogates(bound: BoundDimension, link: BoundFacts, runner: QueryRunner) -> bool:
+    """Whether two surrogate keys differ as texts, but are one value to this link, as 7 and 007 are."""
+    if not bound.surrogate_join.reads_members(link.surrogate_side):
+        return False
+    (value,) = bound.surrogate_join.by_value([col("sk")], link.surrogate_side)
+    rows = sql("SELECT sk, $value AS meant FROM $versions", value=value, versions=at(bound.versions(), "v"))
+    return runner.has_rows(sql("SELECT meant FROM $rows GROUP BY meant HAVING MIN(sk) <> MAX(sk)", rows=at(rows, "r")))
 
 
 def warn_about_unchecked(bound: BoundDimension, link: BoundFacts, facts: Node, runner: QueryRunner) -> None:

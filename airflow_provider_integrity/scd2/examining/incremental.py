@@ -1,4 +1,4 @@
-"""An incremental audit's scope: the keys touched since a given time, and those with a new fact at fault."""
+"""An incremental audit's scope: the keys touched since a given time, those with a new fact at fault, and orphans."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,11 +13,12 @@ from ..queries.nodes import at, col, equal, named, present, union_all
 from ..queries.runner import QueryRunner, whole
 from ..queries.tokens import token
 from .fact_joins import orphan_token, place
-from .key_subsets import Subset, distinct_keys, with_keys
+from .key_subsets import Subset, distinct_keys, with_keys, without_keys
 from .rule_queries import time_slots
 
 MOST_FAULTY_MEMBERS = 1000
 """They are listed in the SQL. With more, all of the link's facts are checked."""
+_SURROGATES = "SELECT v.sk, COUNT(s.k0) AS touched FROM $versions LEFT JOIN $touched ON $same_key GROUP BY v.sk"
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,9 @@ class Scope:
     def holds(self, targets: Sequence[Target]) -> Node:
         """Whether a row of damage is in scope."""
         tests = [sql("member_no IN ($touched)", touched=self.member_numbers())]
+        if any(link.surrogate for link in self.rows.facts):
+            # Nothing says whose an orphan was, and the last load may have taken its key away.
+            tests.append(sql("pointer <> '' AND member = $orphan", orphan=orphan_token(self.rows, col("pointer"))))
         for link, members in self.new_faults.items():
             own = [number(target.number) for target in targets if target.topic.fact_table == link]
             if own and members:
@@ -54,13 +58,18 @@ class Scope:
         return any_of(tests)
 
     def _facts(self, bound: BoundDimension, link: BoundFacts) -> Node:
-        """At least the facts of the members in scope, and those that lack a key or a time."""
+        """At least the facts of the members in scope, the orphans, and those that lack a key or a time."""
         if link.key:
             known, found = self.touched, equal(bound.keys("f"), bound.keys("s"))
             wanted = [sql("s.k0 IS NOT NULL OR NOT $has_key", has_key=present(bound.keys("f")))]
         else:
-            known = sql("SELECT DISTINCT sk FROM $rows", rows=at(self.rows.versions(), "v"))
-            found, wanted = sql("f.sk = s.sk"), [sql("s.sk IS NOT NULL OR f.sk IS NULL")]
+            known = sql(
+                _SURROGATES,
+                versions=at(bound.versions(), "v"),
+                touched=at(self.touched, "s"),
+                same_key=equal(bound.keys("v"), bound.keys("s")),
+            )
+            found, wanted = sql("f.sk = s.sk"), [sql("s.touched > 0 OR s.sk IS NULL")]
         if link.event_time:
             wanted.append(sql("f.event_at IS NULL"))
         if members := self.new_faults[link.name]:
@@ -75,12 +84,8 @@ class Scope:
 
 
 def find_scope(bound: BoundDimension, since: datetime, selection: Selection, runner: QueryRunner) -> Scope:
-    if bound.loaded_at is None:
-        bound.engine.session.warn(
-            f"{bound.name} declares no loaded_at, so since was read from the windows' ends."
-            " Backdated changes go unseen."
-        )
     touched = runner.keep("touched", _touched_keys(bound, since, runner))
+    _warn_about_unseen_changes(bound, since, touched, runner)
     examined = rows = with_keys(bound, touched, runner)
     if partners := _partners(bound, rows, selection):
         keys = runner.keep("examined", distinct_keys(bound, union_all([distinct_keys(bound, touched), *partners])))
@@ -88,6 +93,28 @@ def find_scope(bound: BoundDimension, since: datetime, selection: Selection, run
             examined = with_keys(bound, keys, runner)
     faults = {link.name: _new_faults(bound, link, since, touched, selection, runner) for link in bound.facts}
     return Scope(touched, rows, examined, faults)
+
+
+def _warn_about_unseen_changes(bound: BoundDimension, since: datetime, touched: Node, runner: QueryRunner) -> None:
+    warn = bound.engine.session.warn
+    if bound.loaded_at is None:
+        warn(
+            f"{bound.name} declares no loaded_at, so since was read from the windows' ends."
+            " Backdated changes go unseen."
+        )
+        return
+    closed = sql(  # by the end as it is written, which an index or a file's statistics can serve
+        "SELECT $key FROM $members WHERE written >= $since AND written <= $now",
+        key=bound.keys(),
+        members=at(bound.members(named(values.instant(bound.engine, bound.valid_to), "written")), "v"),
+        since=bound.engine.shift(bound.engine.instant_literal(since), -bound.step),
+        now=time_slots(bound)["now"],
+    )
+    if runner.has_rows(without_keys(bound, closed, touched, runner)):
+        warn(
+            f"Some keys of {bound.name} were not checked, though a window closed after since: their"
+            f" {bound.loaded_at.name} is older. If the loader does not set it when it closes a row, run a full audit."
+        )
 
 
 def _new_faults(
@@ -129,8 +156,7 @@ def _belongs_to(bound: BoundDimension, link: BoundFacts, members: Sequence[int])
     if link.key:
         return _among(bound, digest(bound.token("f", link)), members)
     return sql(
-        "$orphan OR f.sk IN (SELECT v.sk FROM $versions WHERE $faulty)",
-        orphan=_among(bound, digest(orphan_token(bound, link, col("sk", "f"))), members),
+        "f.sk IN (SELECT v.sk FROM $versions WHERE $faulty)",
         versions=at(bound.versions(), "v"),
         faulty=_among(bound, digest(bound.token("v")), members),
     )

@@ -8,6 +8,7 @@ from ...model.audit_result import Impact
 from ...probe.sql import Node, Slot, number, sql
 from ..checks.selection import Target
 from ..dimension import BoundDimension, BoundFacts
+from ..examining.fact_joins import can_be_placed
 from ..queries import values
 from ..queries.nodes import at, col, named, union_all
 from ..queries.runner import QueryRunner, whole
@@ -31,7 +32,7 @@ class Exposure:
         slots: Mapping[str, Slot],
         runner: QueryRunner,
     ) -> None:
-        self._links = [link for link in bound.facts if link.surrogate or link.event_time]
+        self._links = [link for link in bound.facts if can_be_placed(link)]
         self._sums = [f"{what}_{n}" for n in range(len(self._links)) for what in ("facts", "amount")]
         aimed = {link.name: [target for target in targets if target.facts is link] for link in self._links}
         self._faults = [f"fault_{n}" for n in range(max([1, *map(len, aimed.values())]))]
