@@ -20,6 +20,8 @@ from ..reconciliation import compare
 from ..reconciliation.export import export_format, export_keys
 from ..reconciliation.ledger import make_ledger
 
+_TEMPLATE = re.compile(r"\{\{\s*[A-Za-z_][^{}]*\}\}")
+
 
 def reconcile(
     source: Any,
@@ -58,6 +60,8 @@ def reconcile(
         reads = reads if applied.key else [read.for_whole_rows() for read in reads]
         relations = open_side(session, source, reads[0]), open_side(session, target, reads[1])
         comparison = compare(session, *relations, applied)
+        if not comparison.result.source.rows and not comparison.result.target.rows:
+            _refuse_unrendered(applied, sides)
         if update_baseline and not comparison.result.totals_complete:
             raise RefusedError(
                 "The baseline was not updated: the run passed max_rows_moved, so its totals are incomplete."
@@ -78,6 +82,17 @@ def reconcile(
 def _overridden(spec: Spec, **options: object) -> Spec:
     given = {name: value for name, value in options.items() if value is not None}
     return spec.model_copy(update=load_spec(given).model_dump(include=set(given))) if given else spec
+
+
+def _refuse_unrendered(spec: Spec, sides: list[Side]) -> None:
+    """A spec that is written for an operator may filter on `{{ ds }}`, which as plain text selects nothing."""
+    filters = {"where": spec.where, "source_where": spec.source_where, "target_where": spec.target_where}
+    for name, text in {**filters, "the source's query": sides[0].query, "the target's query": sides[1].query}.items():
+        if _TEMPLATE.search(text or ""):
+            raise InputError(
+                f"No row was selected, and {name} holds a template in {{{{ }}}}, which only the operators render."
+                " Put the value in its place."
+            )
 
 
 def _subject(sides: list[Side], spec: Spec) -> str:

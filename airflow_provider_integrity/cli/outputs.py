@@ -1,7 +1,6 @@
 """The files that a run writes. Whatever happens, none is an input, and none keeps an earlier run's verdict."""
 
 import os
-import re
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..model.errors import IntegrityError, RefusedError
+from ..model.locations import Side
 from ..model.storage import staged, write_atomically
 from ..probe.overwriting import refuse_overwrite
 from .console import Console
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from ..model.result import Result
 
 _INPUT_FLAGS = ("source", "target", "spec", "conventions", "database", "write_database", "baseline", "dbt_manifest")
-_FILE_IN_QUERY = re.compile(r"""['"]([^'"]+\.\w+)['"]""")
 _Renderer = Callable[[Sequence["Result"]], str | None]
 """Gives a file's text, or None to leave the file as it is."""
 
@@ -27,7 +26,7 @@ class Outputs:
     def __init__(self, args: Namespace, console: Console) -> None:
         given = vars(args)
         self.inputs: list[object] = [*(given.get(flag) for flag in _INPUT_FLAGS), *given.get("files", ())]
-        self.inputs += _FILE_IN_QUERY.findall(f"{given.get('source_query')} {given.get('target_query')}")
+        self.inputs += [Side("", query=given.get(flag)) for flag in ("source_query", "target_query")]
         if args.handler == "lab:evaluate":
             self.inputs.append(args.database.removesuffix(".duckdb") + ".yml")
         self._console = console

@@ -1,9 +1,7 @@
 """The commands that only read: reconcile, audit, explain, infer and report."""
 
-import re
 from typing import TYPE_CHECKING
 
-from ..model.errors import InputError
 from ..model.locations import Side
 from .locations import resolve
 from .run import Run
@@ -11,8 +9,6 @@ from .run import Run
 if TYPE_CHECKING:
     from ..model.audit_result import AuditResult
     from ..model.reconcile_result import ReconcileResult
-
-_TEMPLATE = re.compile(r"\{\{[^{}]+\}\}")
 
 
 def reconcile(run: Run) -> int:
@@ -30,21 +26,7 @@ def reconcile(run: Run) -> int:
         **run.given("max_keys", "max_rows_moved", "update_baseline"),
     )
     _note_baseline(run, result)
-    _refuse_unrendered(run, result)
     return _decide(run, result)
-
-
-def _refuse_unrendered(run: Run, result: "ReconcileResult") -> None:
-    """A spec that is written for an operator may filter on `{{ ds }}`, which as plain text selects nothing."""
-    filters = {name: result.spec.get(name) for name in ("where", "source_where", "target_where")}
-    filters |= {"--source-query": run.args.source_query, "--target-query": run.args.target_query}
-    if result.source.rows == result.target.rows == 0:
-        for name, sql in filters.items():
-            if _TEMPLATE.search(sql or ""):
-                raise InputError(
-                    f"No row was selected, and {name} holds a template in {{{{ }}}}, which only the operators render."
-                    " Put the value in its place."
-                )
 
 
 def audit(run: Run) -> int:

@@ -206,3 +206,10 @@ def test_under_a_tolerance_a_narrow_float_is_its_shortest_decimal(compare, sourc
 def test_a_year_of_five_digits_is_later_than_the_cutoff(compare):
     rows = "SELECT 1 AS id, DATE '10000-01-01' AS seen"
     assert compare(rows, f"{rows} WHERE false", cutoff={"column": "seen", "at": "2026-01-01"}).in_flight == 1
+
+
+def test_an_unrendered_template_that_selects_nothing_is_no_match(compare):
+    rows = "SELECT 1 AS id, '2026-01-01' AS day"
+    with pytest.raises(IntegrityError, match="where holds a template"):
+        compare(rows, rows, where="day = '{{ ds }}'")
+    assert compare(rows, rows, where="day = '{{1,2}}'").passed
