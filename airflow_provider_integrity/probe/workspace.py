@@ -1,15 +1,13 @@
 """The run's own DuckDB: it reads files, attaches databases and holds scratch tables, spilling to a private folder."""
 
 import itertools
-import json
 import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import duckdb
 from sqlglot import exp
@@ -18,14 +16,12 @@ from ..model.errors import InputError, TransientError
 from .engines.base import Engine
 from .engines.duckdb import DuckDBEngine
 from .relation import Relation
-from .sql import Node, name, sql, string, verbatim
+from .sql import Node, name, string, verbatim
 
 if TYPE_CHECKING:
     from .session import Session
 
 _RESERVED_CATALOGS = {"memory", "system", "temp", "main"}
-_BYTES_PER_GROUP = 40
-_MOST_UNSPILLABLE_BYTES = 2**29
 
 
 class Workspace:
@@ -89,35 +85,6 @@ class Workspace:
         engine.rows(engine.native("CREATE TABLE {table} AS {query}", table=table, query=[query]))
         return engine.relation(table, label)
 
-    @contextmanager
-    def grouping_in_arrays(self, rows: Relation, bits: int) -> Iterator[None]:
-        """Let DuckDB group the rows by an integer of so many bits in an array for each thread, if those are small.
-
-        That is a third faster than a hash table. The setting would reach a GROUP BY in the user's own SQL too,
-        whose arrays could be of any size and are not held to the memory limit.
-        """
-        engine = rows.engine
-        fits = 2**bits * _BYTES_PER_GROUP <= self.unspillable_bytes(engine)
-        if fits and not any("GROUP_BY" in step["name"] for step in self.steps(engine, rows.select([sql("*")]))):
-            with engine.translating():
-                engine.connection.execute(f"SET SESSION perfect_ht_threshold = {bits:d}")
-        yield
-        with engine.translating():
-            engine.connection.execute("RESET SESSION perfect_ht_threshold")
-
-    def unspillable_bytes(self, engine: Engine) -> int:
-        """How much each thread of one query may keep in structures that cannot spill to disk."""
-        settings = "SELECT current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))"
-        with engine.translating():
-            threads, memory = engine.connection.execute(settings).fetchall()[0]
-        return int(min(memory // 6, _MOST_UNSPILLABLE_BYTES) // (threads + 1))
-
-    def steps(self, engine: Engine, query: Node) -> list[dict[str, Any]]:
-        """The operators by which DuckDB would run a query."""
-        with engine.translating():
-            explained = engine.connection.execute(f"EXPLAIN (FORMAT json) {engine.render(query)}").fetchall()
-        return list(_flattened(json.loads(explained[0][1])))
-
     def drop(self, scratch: Relation) -> None:
         self.engine.rows(self.engine.native("DROP TABLE {table}", table=scratch.source))
 
@@ -169,9 +136,3 @@ class Workspace:
                     instance.close()
         finally:
             shutil.rmtree(self.folder, ignore_errors=True)
-
-
-def _flattened(steps: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-    for step in steps:
-        yield step
-        yield from _flattened(step["children"])

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
+from ..probe.engines.duckdb_tuning import grouping_in_arrays
 from ..probe.relation import Relation
 from ..probe.sql import Node, column, number, sql
 from ..probe.transfer import pull
@@ -50,7 +51,7 @@ def _narrowed(plan: Plan, rows: int, sort: Callable[[Fingerprints], Buckets]) ->
     def summarise(side: int) -> Relation:
         relation = plan.relations[side]
         query = fingerprints.bucket_summaries(side, relation, buckets.of(side))
-        with workspace.grouping_in_arrays(relation, buckets.bits):
+        with grouping_in_arrays(relation, buckets.bits):
             return workspace.store(query, "bucket summaries", relation.engine)
 
     summaries = plan.on_both(summarise)

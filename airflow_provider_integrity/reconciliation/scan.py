@@ -80,11 +80,10 @@ class Scanner:
                 self._read_totals(scan, counts)
 
     def _fetch_ungrouped(self, names: list[str], aggregates: list[Node], others: list[Node]) -> list[tuple[Any, ...]]:
-        together = exp.Tuple(expressions=[node.copy() for node in aggregates])  # they share the query's memory
-        quicker = self._relation.engine.quicker_total(self._relation, together)
-        if quicker != together:
+        quicker = self._relation.engine.quicker_totals(self._relation, aggregates)
+        if quicker != aggregates:
             try:
-                return self._fetch(names, [*quicker.expressions, *others])
+                return self._fetch(names, [*quicker, *others])
             except TransientError:
                 raise
             except EngineError:  # that form rests on an earlier look at the rows, and a column such as now() moves

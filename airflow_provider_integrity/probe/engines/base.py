@@ -186,9 +186,9 @@ class Engine(ABC):
         """Texts end to end; NULL if any is."""
         return verbatim("(" + " || ".join(self.render(operand(text)) for text in texts) + ")")
 
-    def quicker_total(self, rows: Relation, aggregate: Node) -> Node:
-        """An aggregate over all the rows, with no groups, in a form that gives the same answer sooner."""
-        return aggregate
+    def quicker_totals(self, rows: Relation, aggregates: list[Node]) -> list[Node]:
+        """One query's aggregates over all the rows, in forms that give the same answers sooner, or else fail."""
+        return aggregates
 
     # Fingerprints
 

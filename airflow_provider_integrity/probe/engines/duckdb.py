@@ -81,8 +81,8 @@ class DuckDBEngine(Engine):
     def shift(self, instant: Node, by: timedelta) -> Node:
         return self.native("({at} + to_microseconds({by}))", at=instant, by=number(by // timedelta(microseconds=1)))
 
-    def quicker_total(self, rows: Relation, aggregate: Node) -> Node:
-        return with_bitmaps(rows, aggregate)
+    def quicker_totals(self, rows: Relation, aggregates: list[Node]) -> list[Node]:
+        return with_bitmaps(rows, aggregates)
 
     def digest(self, text: Node) -> Node:
         return self.native("CAST('0x' || left(md5({text}), 15) AS BIGINT)", text=text)

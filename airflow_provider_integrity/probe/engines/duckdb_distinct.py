@@ -5,6 +5,7 @@ from sqlglot import exp
 from ..relation import Relation
 from ..sql import Node, number, sql
 from ..types import ColumnType, Kind
+from .duckdb_tuning import planned_steps, unspillable_bytes
 
 _PAYS_FROM_ROWS = 200_000
 _MOST_BITS = 2**27  # 16 MB for each thread
@@ -15,8 +16,8 @@ _ROW_BY_ROW = {"PROJECTION", "FILTER", "UNION"}
 _BITMAP = "COALESCE(bit_count(bitstring_agg(CAST({v} AS BIGINT), CAST({least} AS BIGINT), CAST({most} AS BIGINT))), 0)"
 
 
-def with_bitmaps(rows: Relation, aggregate: Node) -> Node:
-    """The same aggregate over all the rows. Should a value lie outside its bitmap, DuckDB raises an error."""
+def with_bitmaps(rows: Relation, aggregates: list[Node]) -> list[Node]:
+    """The same aggregates over all the rows. Should a value lie outside its bitmap, DuckDB raises an error."""
     bits_used = 0
 
     def rewritten(node: Node) -> Node:
@@ -24,12 +25,12 @@ def with_bitmaps(rows: Relation, aggregate: Node) -> Node:
         counted = _counted_integer(rows, node)
         if counted is None or not (values := _narrow_range(rows, counted)):
             return node
-        if bits_used + len(values) > 8 * rows.engine.session.workspace.unspillable_bytes(rows.engine):
+        if bits_used + len(values) > 8 * unspillable_bytes(rows.engine):
             return node
         bits_used += len(values)
         return rows.engine.native(_BITMAP, v=counted, least=number(values[0]), most=number(values[-1]))
 
-    return aggregate.transform(rewritten)
+    return [aggregate.transform(rewritten) for aggregate in aggregates]
 
 
 def _narrow_range(rows: Relation, counted: Node) -> range | None:
@@ -57,7 +58,7 @@ def _is_fixed_width_integer(of: ColumnType) -> bool:
 
 def _columnar_rows(rows: Relation, counted: Node) -> int:
     """DuckDB's estimate of the rows, or 0 if reading one column could cost as much as reading all."""
-    steps = rows.engine.session.workspace.steps(rows.engine, rows.select([counted]))
+    steps = planned_steps(rows.engine, rows.select([counted]))
     if any(step["name"].strip() not in _COLUMNAR_SCANS | _ROW_BY_ROW for step in steps):
         return 0
     return sum(int(step["extra_info"].get("Estimated Cardinality", 0)) for step in steps if not step["children"])
