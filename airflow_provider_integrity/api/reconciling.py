@@ -17,8 +17,8 @@ from ..probe.opening import open_side
 from ..probe.overwriting import refuse_overwrite
 from ..probe.session import Session
 from ..reconciliation import compare
-from ..reconciliation.export import export_format, export_keys
-from ..reconciliation.ledger import make_ledger
+from ..reconciliation.reporting.export import export_format, export_keys
+from ..reconciliation.reporting.ledger import make_ledger
 
 _TEMPLATE = re.compile(r"\{\{\s*[A-Za-z_][^{}]*\}\}")
 

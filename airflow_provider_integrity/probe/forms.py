@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from ..model.spec import Rule
 from .engines.base import Engine
-from .engines.duckdb_text import read_text
+from .engines.duckdb.text import read_text
 from .json_text import canonical_json
 from .sql import Node, sql, string, verbatim
 from .types import INSTANTS, NESTED, NUMBERS, ColumnType, Kind

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from .engines.duckdb_types import storage_type
+from .engines.duckdb.types import storage_type
 from .json_text import canonical_json
 from .relation import Relation
 from .session import Session

@@ -10,16 +10,16 @@ from ..model.spec import KINDS, DifferenceKind, Spec
 from ..probe.relation import Relation
 from ..probe.session import Session
 from ..probe.sql import numbered
-from .aggregates import Gaps, judge_aggregate
-from .columns import SOURCE, TARGET, Relations
-from .differences import Differences
-from .fingerprints import Fingerprints
-from .judge import judge
-from .locate import Suspects, changed_during_run, locate
-from .patterns import find_patterns
-from .plan import Plan, make_plan
-from .scan import Scan, Scanner
-from .verdict import decide, warn_about_inputs
+from .drilling.differences import Differences
+from .drilling.judge import judge
+from .drilling.locate import Suspects, changed_during_run, locate
+from .planning.columns import SOURCE, TARGET, Relations
+from .planning.plan import Plan, make_plan
+from .reporting.aggregates import Gaps, judge_aggregate
+from .reporting.patterns import find_patterns
+from .reporting.verdict import decide, warn_about_inputs
+from .scanning.fingerprints import Fingerprints
+from .scanning.scan import Scan, Scanner
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,7 @@ import duckdb
 import pytest
 
 from airflow_provider_integrity import Settings, Side, reconcile
-from airflow_provider_integrity.probe.engines import duckdb_distinct
-from airflow_provider_integrity.probe.engines import duckdb_tuning
+from airflow_provider_integrity.probe.engines.duckdb import distinct, tuning
 
 COUNT = "COUNT(DISTINCT n)"
 
@@ -13,7 +12,7 @@ COUNT = "COUNT(DISTINCT n)"
 @pytest.fixture
 def count(tmp_path, monkeypatch):
     """Checks the answer against plain DuckDB, and says whether a bitmap gave it."""
-    monkeypatch.setattr(duckdb_distinct, "_PAYS_FROM_ROWS", 1)
+    monkeypatch.setattr(distinct, "_PAYS_FROM_ROWS", 1)
 
     def run(values, expr=COUNT, **spec):
         path, statements = tmp_path / "rows.parquet", []
@@ -72,7 +71,7 @@ def test_any_other_count_is_left_as_written(count, values, options):
 
 @pytest.mark.parametrize("view", ["SELECT id, b.n FROM u a JOIN u b USING (id)", "FROM read_csv('{csv}')"])
 def test_a_costly_view_is_not_run_twice(table, tmp_path, monkeypatch, view):
-    monkeypatch.setattr(duckdb_distinct, "_PAYS_FROM_ROWS", 1)
+    monkeypatch.setattr(distinct, "_PAYS_FROM_ROWS", 1)
     side = table("SELECT range AS id, range % 5 AS n FROM range(100)")
     with duckdb.connect(side.location) as connection:
         csv = tmp_path / "rows.csv"
@@ -82,14 +81,14 @@ def test_a_costly_view_is_not_run_twice(table, tmp_path, monkeypatch, view):
 
 
 def test_integers_of_any_length_are_counted(table, monkeypatch):
-    monkeypatch.setattr(duckdb_distinct, "_PAYS_FROM_ROWS", 1)
+    monkeypatch.setattr(distinct, "_PAYS_FROM_ROWS", 1)
     side = table("SELECT range AS id, CAST(range % 5 AS BIGNUM) AS n FROM range(100)")
     result = reconcile(side, side, {"key": "id", "aggregates": [{"name": "count", "expr": COUNT}]})
     assert result.aggregates[0].source == 5
 
 
 def test_a_column_that_moves_between_queries_is_counted(table, monkeypatch):
-    monkeypatch.setattr(duckdb_distinct, "_PAYS_FROM_ROWS", 1)
+    monkeypatch.setattr(distinct, "_PAYS_FROM_ROWS", 1)
     side = Side(table("SELECT range AS id FROM range(100)").location, query="SELECT id, epoch_us(now()) AS n FROM t")
     result = reconcile(side, side, {"key": "id", "exclude": ["n"], "aggregates": [{"name": "count", "expr": COUNT}]})
     assert (result.passed, result.source.rows, result.aggregates[0].source) == (True, 100, 1)
@@ -97,8 +96,8 @@ def test_a_column_that_moves_between_queries_is_counted(table, monkeypatch):
 
 @pytest.mark.parametrize(("threads", "bitmaps"), [(1, 3), (3, 2), (16, 0)])
 def test_the_bitmaps_of_a_scan_share_a_memory_allowance(table, monkeypatch, threads, bitmaps):
-    monkeypatch.setattr(duckdb_distinct, "_PAYS_FROM_ROWS", 1)
-    monkeypatch.setattr(duckdb_tuning, "_MOST_UNSPILLABLE_BYTES", 1000)
+    monkeypatch.setattr(distinct, "_PAYS_FROM_ROWS", 1)
+    monkeypatch.setattr(tuning, "_MOST_UNSPILLABLE_BYTES", 1000)
     side, statements = table("SELECT i AS a, i + 1 AS b, i + 2 AS c FROM range(1000) r(i)"), []
     spec = {"aggregates": [{"name": name, "expr": f"COUNT(DISTINCT {name})"} for name in "abc"]}
     settings = Settings(threads=threads, on_sql=lambda _, text: statements.append(text))

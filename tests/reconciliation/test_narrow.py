@@ -4,7 +4,7 @@ import pytest
 
 from airflow_provider_integrity import Settings, Side, reconcile
 from airflow_provider_integrity.probe.workspace import Workspace
-from airflow_provider_integrity.reconciliation import narrow
+from airflow_provider_integrity.reconciliation.drilling import narrow
 from tests.support.cases import nonzero_totals
 
 ROWS = 3000

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from ...model.errors import InputError, IntegrityError
 from ..engines.base import Engine
-from ..engines.duckdb_text import read_text
+from ..engines.duckdb.text import read_text
 from ..relation import Relation
 from ..sql import Node, column
 from ..types import Column, ColumnType, Kind

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ...model.conventions import Dimension, FactLink
 from ...model.errors import InputError
-from ...probe.engines.duckdb_text import read_text
+from ...probe.engines.duckdb.text import read_text
 from ...probe.relation import Relation
 from ...probe.sql import column, sql
 from ...probe.transfer import pull

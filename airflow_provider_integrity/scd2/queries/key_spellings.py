@@ -3,7 +3,7 @@
 from string import digits
 
 from ...probe.engines.base import Engine
-from ...probe.engines.duckdb_text import read_text
+from ...probe.engines.duckdb.text import read_text
 from ...probe.sql import Node, sql, string
 from ...probe.types import INSTANTS, NUMBERS, ColumnType, Kind
 

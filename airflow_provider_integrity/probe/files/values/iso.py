@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...engines.base import Engine
-from ...engines.duckdb_text import read_text
+from ...engines.duckdb.text import read_text
 from ...relation import Relation
 from ...sql import Node, string, verbatim
 from ...types import INSTANTS, ColumnType, Kind

@@ -7,7 +7,7 @@ from typing import Any
 from ....model.errors import InputError
 from ....model.reading import Spelling
 from ...engines.base import Engine
-from ...engines.duckdb_text import read_text
+from ...engines.duckdb.text import read_text
 from ...relation import Relation
 from ...sql import Node, column, sql
 from ...transfer import pull

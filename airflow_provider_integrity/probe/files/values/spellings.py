@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from ....model.reading import Spelling
 from ...engines.base import Engine
-from ...engines.duckdb_text import read_text
+from ...engines.duckdb.text import read_text
 from ...sql import Node, string, verbatim
 from ...types import ColumnType, Kind
 

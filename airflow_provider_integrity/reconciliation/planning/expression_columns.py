@@ -1,0 +1,81 @@
+"""What a column stands for in a filter or aggregate: the value that the row comparison takes it to hold."""
+
+from dataclasses import dataclass, replace
+
+from ...model.errors import InputError
+from ...probe.engines.duckdb.types import storage_type
+from ...probe.forms import Facing, exact_form
+from ...probe.portable import Operand
+from ...probe.sql import Node, sql, verbatim
+from ...probe.types import INSTANTS, NUMBERS, Column, ColumnType, Kind, NoPortableFormError
+from .columns import SIDES, SOURCE, TARGET
+
+_READABLE = NUMBERS | INSTANTS
+
+
+@dataclass(frozen=True)
+class ColumnValue:
+    described: Column
+    operand: Operand
+    is_override: bool
+    """An override is the user's own SQL for that engine, so it sees a database's columns as they are stored."""
+
+    @property
+    def read_as(self) -> ColumnType | None:
+        """The type to read the column as, if the workspace holds it as text."""
+        own, other = self.operand.facing.own, self.operand.facing.other
+        if self.described.meant:
+            return self.described.meant
+        if own.as_text and own.kind in _READABLE:
+            return own
+        faces_type = own.kind is Kind.TEXT and other.kind in _READABLE
+        return other if faces_type and self.operand.is_local and not self.is_override else None
+
+    @property
+    def kind(self) -> Kind:
+        return (self.read_as or self.described.type).kind
+
+    def node(self, *, as_text: bool = False) -> Node:
+        engine, cell, facing = self.operand.engine, self.operand.value, self.operand.facing
+        if facing.own.kind is Kind.NULL and self.operand.is_local:
+            return sql("NULL")  # it is stored as text, which would not go with a number or a date
+        if (of := self.read_as) and not as_text:
+            return engine.native("TRY_CAST({text} AS {type})", text=self._text(of), type=verbatim(_wide_type(of)))
+        if self.is_override:
+            return cell
+        if facing.own.kind is Kind.TEXT:
+            return engine.text(cell, facing.own)
+        return self._in_utc(facing.zone) if facing.zone else cell
+
+    def unreadable(self) -> Node | None:
+        """The condition that a cell cannot be read as `read_as`."""
+        if (of := self.read_as) is None:
+            return None
+        return sql("$text IS NOT NULL AND $value IS NULL", text=self._text(of), value=self.node())
+
+    def _text(self, of: ColumnType) -> Node:
+        engine, cell, facing = self.operand.engine, self.operand.value, self.operand.facing
+        if of.kind not in _READABLE or (self.described.meant and not facing.zone):
+            return cell  # a file's reader has spelled it plainly already
+        return exact_form(engine, cell, _reading(facing, of))
+
+    def _in_utc(self, zone: str) -> Node:
+        engine, facing = self.operand.engine, self.operand.facing
+        try:
+            return engine.from_zone(engine.instant(self.operand.value, facing.own), zone)
+        except NoPortableFormError:
+            side = SIDES[SOURCE if facing.is_source else TARGET]
+            raise InputError(
+                f"{engine.label} cannot apply the timezone rule to {self.described.name!r} in a filter or aggregate."
+                f" Write that side's own, in its local time, as {side}_where or {side}_expr."
+            ) from None
+
+
+def _reading(facing: Facing, of: ColumnType) -> Facing:
+    return replace(facing, other=of) if facing.own.kind is Kind.TEXT else facing
+
+
+def _wide_type(of: ColumnType) -> str:
+    if of.kind in (Kind.INTEGER, Kind.DECIMAL):
+        return f"DECIMAL(38,{min(max(of.scale or 0, 10), 20):d})"
+    return "TIMESTAMPTZ" if of.kind in INSTANTS else storage_type(of) or "VARCHAR"

@@ -1,0 +1,109 @@
+"""The spec's filters and aggregates: checked, written once, and bound to each side's columns."""
+
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from ...model.errors import InputError
+from ...probe.forms import Facing
+from ...probe.guard import checked_expression
+from ...probe.portable import Operand
+from ...probe.relation import Relation
+from ...probe.sql import TEMPLATE_DIALECT, Node, any_of, column
+from ...probe.types import Kind
+from .columns import SOURCE, ColumnMap, Names, Relations
+from .expression_columns import ColumnValue
+from .expression_rewrites import with_one_meaning
+
+
+@dataclass(frozen=True)
+class Expression:
+    """One of the user's expressions, for one side."""
+
+    tree: Node
+    side: int
+    columns: dict[str, Names]
+    """By the name as written."""
+    names: ColumnMap
+    is_override: bool
+
+    def bind(self, relations: Relations) -> Node:
+        values = self._values(relations)
+
+        def kind_of(node: Node) -> Kind | None:
+            return values[node.name].kind if _is_own_column(node) else None
+
+        now = relations[self.side].engine.session.started_at
+        root = exp.Paren(this=self.tree.copy()) if self.is_override else with_one_meaning(self.tree, kind_of, now)
+        for reference in _own_columns(root):
+            reference.replace(values[reference.name].node(as_text=_takes_text(reference.parent)))
+        return root
+
+    def bind_filter(self, relations: Relations) -> Node:
+        """A cell that cannot be read is a difference, so the filter must not hide its row."""
+        unreadable = (value.unreadable() for value in self._values(relations).values())
+        return any_of([self.bind(relations), *filter(None, unreadable)])
+
+    def _values(self, relations: Relations) -> dict[str, ColumnValue]:
+        own, other = relations[self.side], relations[1 - self.side]
+        values = {}
+        for written, names in self.columns.items():
+            described = own.column(names[self.side] or written)
+            counterpart = other.column(name) if (name := names[1 - self.side]) else described
+            facing = Facing(described.type, counterpart.type, self.side == SOURCE, self.names.rule(names))
+            operand = Operand(own.engine, own.cell(described.name), facing)
+            values[written] = ColumnValue(described, operand, self.is_override)
+        return values
+
+
+def parse(
+    shared: str | None, override: str | None, side: int, relation: Relation, names: ColumnMap, what: str
+) -> Expression | None:
+    """An override is in its side's own dialect. A shared expression is in DuckDB's, and is transpiled."""
+    text = shared if override is None else override
+    if text is None:
+        return None
+    tree = checked_expression(text, TEMPLATE_DIALECT if override is None else relation.engine.dialect, what)
+    if any(node.find_ancestor(exp.Select) is None for node in tree.find_all(exp.Window, exp.Columns, exp.Placeholder)):
+        raise InputError(f"The {what} cannot hold a window function, COLUMNS() or a parameter: {text}")
+    tree = tree.transform(lambda node: _as_struct_field(node, relation))
+    columns = {}
+    for reference in _own_columns(tree):
+        names.on_side(reference.name, side, f"{what}'s column")
+        columns[reference.name] = names.resolve(reference.name, "column")
+    return Expression(tree, side, columns, names, override is not None)
+
+
+def check_aggregates(expression: Expression, what: str) -> None:
+    """Some engines would answer a bare column with any one row's value."""
+    tree = expression.tree
+    summarisers = (exp.AggFunc, exp.Anonymous, exp.Filter, exp.WithinGroup)
+    if tree.find(exp.Select):
+        raise InputError(f"The {what} cannot hold a subquery.")
+    if not tree.find(*summarisers) or any(not node.find_ancestor(*summarisers) for node in _own_columns(tree)):
+        raise InputError(f"The {what} must reduce its rows to one value, as SUM(...) or COUNT(...) does.")
+
+
+def _as_struct_field(node: Node, relation: Relation) -> Node:
+    """`address.city` parses as a table's column, but here it is a field of the column `address`."""
+    if not isinstance(node, exp.Column) or not node.table or node.find_ancestor(exp.Select):
+        return node
+    first, *fields = node.parts
+    holder = relation.find(first.name)
+    if holder is None or holder.type.kind is not Kind.STRUCT:
+        return node
+    return exp.Dot.build([exp.Paren(this=column(first.name)), *(field.copy() for field in fields)])
+
+
+def _own_columns(tree: Node) -> list[exp.Column]:
+    return [node for node in tree.find_all(exp.Column) if _is_own_column(node)]
+
+
+def _is_own_column(node: Node) -> bool:
+    return isinstance(node, exp.Column) and not node.find_ancestor(exp.Select)
+
+
+def _takes_text(node: Node | None) -> bool:
+    if isinstance(node, exp.Cast):
+        return node.to.is_type(*exp.DataType.TEXT_TYPES)
+    return isinstance(node, exp.DPipe | exp.Concat | exp.ConcatWs | exp.Like | exp.ILike)

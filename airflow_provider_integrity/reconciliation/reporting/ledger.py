@@ -1,0 +1,67 @@
+"""A reconcile's differences in the form that a baseline keeps."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Callable
+
+from ...model.errors import RefusedError
+from ...model.ledger import Entry, Ledger
+from ...model.spec import KINDS
+from ..comparison import Comparison
+from ..drilling.differences import Record
+from .verdict import too_few_rows
+
+MAX_ENTRIES = 5_000_000
+_SCOPE_FIELDS = ("where", "source_where", "target_where", "rules")
+
+
+def make_ledger(comparison: Comparison, subject: str, scope: object, knows: Callable[[str, Entry], bool]) -> Ledger:
+    """Also relists the result's differences, new ones first. `scope` is whatever narrows the sides outside the spec."""
+    plan, result, differences = comparison.plan, comparison.result, comparison.differences
+    if (found := sum(result.totals.values())) > MAX_ENTRIES:
+        raise RefusedError(f"{found:,} keys differ, and a baseline holds at most {MAX_ENTRIES:,}. Run without one.")
+    narrowing = [scope, *(result.spec.get(field) for field in _SCOPE_FIELDS)]
+    row_scope = _digest(sorted(name.casefold() for name in result.columns), narrowing)
+    entries: dict[str, Entry] = {}
+    shortlists: tuple[list[tuple[str, Record]], ...] = ([], [])
+    for record in differences.records() if differences else ():
+        entry_id = _digest(record.exact_key)
+        entries[entry_id] = entry = Entry(row_scope, _signature(record), record.difference.kind)
+        if len(shortlist := shortlists[knows(entry_id, entry)]) < plan.spec.max_keys:
+            shortlist.append((entry_id, record))
+    listed = [*shortlists[0], *shortlists[1]][: plan.spec.max_keys]
+    result.differences = [record.difference for _, record in listed]
+
+    scopes = {row_scope} if result.totals_complete else set()
+    for planned, judged, gaps in zip(plan.aggregates, result.aggregates, comparison.aggregate_gaps, strict=True):
+        if judged.decides:
+            scopes.add(aggregate_scope := _digest(planned.spec.model_dump(exclude_defaults=True), narrowing))
+            for labels, gap in gaps.items():
+                entries[_digest("aggregate", judged.name, labels)] = Entry(aggregate_scope, _digest(gap), "aggregate")
+    in_flight = {_digest(key) for key in differences.keys_in_flight()} if differences and result.in_flight else set()
+
+    def fails(new: list[Entry]) -> bool:
+        counts = Counter(entry.category for entry in new)
+        too_many = any(counts[kind] > plan.spec.allowance(kind, result.source.rows) for kind in KINDS)
+        return too_many or counts["aggregate"] > 0 or not result.totals_complete or bool(too_few_rows(plan, result))
+
+    return Ledger(
+        subject=subject,
+        entries=entries,
+        listed=[entry_id for entry_id, _ in listed],
+        covers=lambda entry_id, entry: entry.scope in scopes and entry_id not in in_flight,
+        fails=fails,
+    )
+
+
+def _signature(record: Record) -> str:
+    difference = record.difference
+    cells = sorted((name.casefold(), pair.source, pair.target) for name, pair in difference.columns.items())
+    # The cells show one row of each side, so a key with more needs the sum over all of them too.
+    several = record.surplus if max(difference.source_rows, difference.target_rows) > 1 and not record.doubled else None
+    return _digest(difference.source_rows, difference.target_rows, cells, several)
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]

@@ -1,0 +1,153 @@
+"""Tiers one to three: the count, the checksum and the aggregates of one side, in one scan."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlglot import exp
+
+from ...model.errors import EngineError, InputError, RefusedError, TransientError
+from ...probe.portable import text_forms
+from ...probe.relation import Relation
+from ...probe.sql import Node, column, number, numbered, sql
+from ...probe.types import NUMBERS, ColumnType, Kind, NoPortableFormError
+from ..planning.columns import ColumnPair
+from ..planning.plan import Plan
+from .fingerprints import Fingerprints
+
+MAX_GROUPS = 200_000
+Labels = tuple[str | None, ...]
+
+
+@dataclass
+class Scan:
+    rows: int = 0
+    checksum: int | None = None
+    """None if some column has no portable form."""
+    zero_padded: list[str] = field(default_factory=list)
+    """Text columns, read as numbers, that hold such values as 007."""
+    aggregates: dict[str, dict[Labels, str | None]] = field(default_factory=dict)
+    types: dict[str, ColumnType] = field(default_factory=dict)
+    groups_moved: int = 0
+
+
+class Scanner:
+    """Building one has the engine check the aggregates, so that a bad one stops the run before either side scans."""
+
+    def __init__(self, plan: Plan, fingerprints: Fingerprints, side: int) -> None:
+        self._relation = relation = plan.relations[side]
+        self._groupings = {aggregate.spec.name: _names(aggregate.groups) for aggregate in plan.aggregates}
+        self._labels = {
+            pair.name: group_label(plan, pair, side) for aggregate in plan.aggregates for pair in aggregate.groups
+        }
+        self._aggregates = {one.spec.name: one.expressions[side].bind(plan.relations) for one in plan.aggregates}
+        self._types = dict(zip(self._aggregates, _types_of(relation, list(self._aggregates.values())), strict=True))
+        self._checksum = None if fingerprints.unhashable else fingerprints.checksum(side)
+        self._zero_padded = {pair.name: count for pair in plan.pairs if (count := _count_zero_padded(plan, pair, side))}
+
+    def run(self) -> Scan:
+        scan = Scan(types=self._types, aggregates={name: {} for name in self._aggregates})
+        groupings = list(dict.fromkeys([(), *self._groupings.values()]))
+        if self._relation.engine.path == "embedded" and len(groupings) > 1:
+            self._query(scan, groupings)
+        else:  # warehouses lack GROUPING SETS, or run them on one core
+            for grouping in groupings:
+                self._query(scan, [grouping])
+        return scan
+
+    def _query(self, scan: Scan, groupings: list[tuple[str, ...]]) -> None:
+        labels = [name for name in self._labels if any(name in grouping for grouping in groupings)]
+        names = [name for name, grouping in self._groupings.items() if grouping in groupings]
+        totals = [sql("COUNT(*)"), self._checksum or number(0), *self._zero_padded.values()] if () in groupings else []
+        label_nodes = [self._labels[label] for label in labels]
+        rolled_up = [sql("GROUPING($label)", label=node) if groupings[1:] else number(0) for node in label_nodes]
+        others = [*label_nodes, *rolled_up, *totals]
+        aggregates = [self._aggregates[name] for name in names]
+        if labels:
+            rows = self._fetch(names, [*aggregates, *others], self._group_by(groupings, len(names)))
+        else:
+            rows = self._fetch_ungrouped(names, aggregates, others)
+        if len(rows) > MAX_GROUPS + 1:
+            raise RefusedError(f"Grouping by {', '.join(labels)} makes over {MAX_GROUPS:,} groups. Group by less.")
+        scan.groups_moved += len(rows) if labels else 0
+        for row in rows:
+            values, texts, flags, counts = _split(row, len(names), len(labels), len(labels))
+            present = {label: text for label, text, flag in zip(labels, texts, flags, strict=True) if not flag}
+            for name, value in zip(names, values, strict=True):
+                if set(self._groupings[name]) == set(present):
+                    scan.aggregates[name][tuple(present[label] for label in self._groupings[name])] = value
+            if not present:
+                self._read_totals(scan, counts)
+
+    def _fetch_ungrouped(self, names: list[str], aggregates: list[Node], others: list[Node]) -> list[tuple[Any, ...]]:
+        quicker = self._relation.engine.quicker_totals(self._relation, aggregates)
+        if quicker != aggregates:
+            try:
+                return self._fetch(names, [*quicker, *others])
+            except TransientError:
+                raise
+            except EngineError:  # that form rests on an earlier look at the rows, and a column such as now() moves
+                pass
+        return self._fetch(names, [*aggregates, *others])
+
+    def _fetch(self, names: list[str], values: list[Node], group: exp.Group | None = None) -> list[tuple[Any, ...]]:
+        """The first values are the named aggregates."""
+        engine = self._relation.engine
+        inner = self._relation.select(numbered(values))
+        inner.set("group", group)
+        outputs: list[Node] = [column(f"c{index}") for index in range(len(values))]
+        outputs[: len(names)] = [
+            engine.transport(outputs[index], self._types[name]) for index, name in enumerate(names)
+        ]
+        query = Relation(engine, exp.Subquery(this=inner), (), self._relation.label).select(numbered(outputs))
+        return engine.rows(query.limit(MAX_GROUPS + 2, copy=False))
+
+    def _group_by(self, groupings: list[tuple[str, ...]], first_label: int) -> exp.Group:
+        if len(groupings) == 1:
+            return exp.Group(expressions=[number(first_label + index + 1) for index in range(len(set(groupings[0])))])
+        sets = [exp.Tuple(expressions=[self._labels[label].copy() for label in grouping]) for grouping in groupings]
+        return exp.Group(expressions=[exp.GroupingSets(expressions=sets)])
+
+    def _read_totals(self, scan: Scan, counts: Sequence[Any]) -> None:
+        rows, checksum, *padded = counts
+        scan.rows = int(rows)
+        scan.checksum = None if self._checksum is None else int(checksum or 0)
+        scan.zero_padded = [name for name, count in zip(self._zero_padded, padded, strict=True) if count]
+
+
+def group_label(plan: Plan, pair: ColumnPair, side: int) -> Node:
+    try:
+        return text_forms(pair.operands(plan.relations)).nodes[side]
+    except NoPortableFormError:
+        raise InputError(f"The two engines cannot label groups of {pair.name!r} alike. Cast it in a query.") from None
+
+
+def _names(pairs: Sequence[ColumnPair]) -> tuple[str, ...]:
+    return tuple(pair.name for pair in pairs)
+
+
+def _split(row: Sequence[Any], *sizes: int) -> list[Sequence[Any]]:
+    parts = []
+    for size in sizes:
+        parts.append(row[:size])
+        row = row[size:]
+    return [*parts, row]
+
+
+def _types_of(relation: Relation, aggregates: list[Node]) -> list[ColumnType]:
+    if not aggregates:
+        return []
+    query = relation.select(numbered([*aggregates, sql("COUNT(*)")]))
+    described = relation.engine.relation(exp.Subquery(this=query), relation.label).columns
+    return [result.type for result in described[:-1]]
+
+
+def _count_zero_padded(plan: Plan, pair: ColumnPair, side: int) -> Node | None:
+    types = pair.types(plan.relations)
+    if types[side].kind is not Kind.TEXT or types[1 - side].kind not in NUMBERS:
+        return None
+    text = plan.relations[side].engine.text(plan.relations[side].cell(pair.names[side]), types[side])
+    template = (
+        "COUNT(CASE WHEN REPLACE($text, '-', '') LIKE '0_%' AND REPLACE($text, '-', '') NOT LIKE '0.%' THEN 1 END)"
+    )
+    return sql(template, text=text)
