@@ -133,6 +133,12 @@ NESTED = {
 }
 
 
+def test_nested_floats_of_two_widths_are_compared_at_the_sources(postgres):
+    single, double = (Side(postgres.url, query=f"SELECT CAST('{{0.1}}' AS {of}[]) AS v") for of in ("real", "float8"))
+    widened = Side(postgres.url, query="SELECT CAST(CAST('{0.1}' AS real[]) AS float8[]) AS v")
+    assert (reconcile(single, widened).verdict, reconcile(double, single).verdict) == ("match", "divergent")
+
+
 @pytest.mark.parametrize(("source", "target"), [("postgres", "duckdb"), ("duckdb", "trino"), ("trino", "postgres")])
 def test_nested_values_are_compared_element_by_element(source, target, new_database):
     sides = []

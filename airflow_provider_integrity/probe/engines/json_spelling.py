@@ -16,8 +16,6 @@ def json_scalar(engine: Engine, value: Node, of: ColumnType, quote: str) -> Node
     """The value's JSON, or NULL. `quote` is the engine's template that makes a JSON string of `{text}`."""
     if of.kind is Kind.BOOLEAN:
         return sql("CASE WHEN $value THEN 'true' WHEN NOT $value THEN 'false' END", value=value)
-    if of.kind is Kind.FLOAT and of.bits == 32:
-        value, of = engine.widen_float(value), ColumnType(Kind.FLOAT)
     text = engine.text(value, of)
     if of.kind in (Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT, Kind.JSON):
         return text
