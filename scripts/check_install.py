@@ -18,7 +18,7 @@ import tempfile
 import tomllib
 from pathlib import Path
 
-from install import EXTRAS, ROOT, from_conda_forge, install, uv, without_unbuildable
+from install import EXTRAS, ROOT, install, newest_python, uv, without_unbuildable
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 OPERATOR_TESTS = [
@@ -99,12 +99,7 @@ def oldest(folder: Path) -> None:
 
 
 def newest(folder: Path) -> None:
-    version = re.findall(r"Python :: (3\.\d+)", "\n".join(PROJECT["classifiers"]))[-1]
-    python: Path | str | None = shutil.which(f"python{version}")
-    if not python or subprocess.run([python, "--version"], capture_output=True).returncode:
-        from_conda_forge(folder / "python", f"python={version}")
-        python = folder / "python/bin/python"
-    install(folder / "env", built(folder), *TEST_TOOLS, python=python)
+    install(folder / "env", built(folder), *TEST_TOOLS, python=newest_python())
     try_as_user(folder)
     try_operators(folder)
 

@@ -1,12 +1,14 @@
 """Set up what the Makefile's targets need, starting from Python alone.
 
-runtime   this package and its dependencies, in .venv
-dev       also every extra, and the tools that test and lint
-peers     the tools that the benchmark measures beside this one
-servers   the programs that tests run against. One that cannot be installed is named, and is an error only in CI
+runtime        this package and its dependencies, in .venv
+dev            also every extra, and the tools that test and lint
+peers          the tools that the benchmark measures beside this one
+servers        the programs that tests run against. One that cannot be installed is named, and is an error only in CI
+newest_python  the newest Python that the package claims, in .tools/python
 """
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -143,17 +145,24 @@ def servers() -> None:
             attempt(what, step)
 
 
+def newest_python() -> Path:
+    version = re.findall(r"Python :: (3\.\d+)", (ROOT / "pyproject.toml").read_text())[-1]
+    if not (TOOLS / f"python/bin/python{version}").exists():
+        from_conda_forge(TOOLS / "python", f"python={version}")
+    return TOOLS / "python/bin/python"
+
+
 def peers() -> None:
     install(TOOLS / "peers", "--compile-bytecode", "--group", "peers")
 
 
 if __name__ == "__main__":
-    steps = {step.__name__: step for step in (runtime, dev, peers, servers)}
+    steps = {step.__name__: step for step in (runtime, dev, peers, servers, newest_python)}
     if sys.version_info < (3, 11):  # noqa: UP036 (this runs before anything has checked)
         sys.exit("Python 3.11 or newer is needed. Name one, as in: make demo PYTHON=python3.12")
     if len(sys.argv) != 2 or sys.argv[1] not in steps:
         sys.exit(__doc__)
     try:
         steps[sys.argv[1]]()
-    except subprocess.CalledProcessError as failure:
+    except (UnavailableError, subprocess.CalledProcessError) as failure:
         sys.exit(f"Setting up failed: {failure}")

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -20,3 +21,9 @@ def pytest_collection_modifyitems(config, items):
         for item in items:
             needs_trino = "trino" in item.name or "trino" in item.fixturenames
             item.add_marker(pytest.mark.xdist_group("trino" if needs_trino else item.path.stem))
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector from walking Airflow and every driver again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)

@@ -6,10 +6,12 @@ from decimal import Decimal
 from pathlib import Path
 
 import duckdb
+import pytest
 
 from airflow_provider_integrity import Side, reconcile
 
 
+@pytest.mark.slow
 def test_a_shuffled_copy_matches_and_one_cent_is_named(tmp_path):
     generator = Path(sysconfig.get_path("scripts")) / "tpchgen-cli"
     subprocess.run([generator, "parquet", "-s", "1", "-T", "lineitem", "-o", tmp_path], check=True, capture_output=True)

@@ -231,6 +231,7 @@ def test_the_digest_covers_the_table_the_changes_and_the_rows_but_no_others(duck
     assert warehouse.plan().digest != digest
 
 
+@pytest.mark.slow
 def test_a_hundred_thousand_findings_make_a_few_statements(duck):
     duck.execute(
         "CREATE TABLE dim AS SELECT id, DATE '2026-01-01' + CAST(version AS INTEGER) AS since, NULL::DATE AS until"
