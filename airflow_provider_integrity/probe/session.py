@@ -7,7 +7,6 @@ from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from contextlib import suppress
 from contextvars import copy_context
 from datetime import UTC, datetime
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..model.errors import EngineError, TransientError
@@ -35,6 +34,8 @@ class Session:
         """From then on, a run that is stopped may have changed the user's database all the same."""
         self._started = time.monotonic()
         self._stopping = threading.Event()
+        self._starting = threading.Lock()
+        self._workspace: Workspace | None = None
         self._input_checks: list[Callable[[], None]] = []
 
     def __enter__(self) -> "Session":
@@ -44,12 +45,15 @@ class Session:
         for engine in reversed(self.engines):
             with suppress(Exception):  # a connection that is already lost must not hide the first error
                 engine.close()
-        if "workspace" in vars(self):
-            self.workspace.close()
+        if self._workspace:
+            self._workspace.close()
 
-    @cached_property
+    @property
     def workspace(self) -> Workspace:
-        return Workspace(self)
+        """Started on first use, which may come from two sides' threads at once."""
+        with self._starting:
+            self._workspace = self._workspace or Workspace(self)
+            return self._workspace
 
     def adopt(self, engine: "Engine") -> None:
         self.engines.append(engine)

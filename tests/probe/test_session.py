@@ -123,3 +123,8 @@ def test_a_bad_setting_is_named(database, settings, message):
 def test_passwords_are_blanked(text):
     assert "s3c" not in without_secrets(text)
     assert "db" in without_secrets(text)
+
+
+def test_jobs_that_start_together_share_one_workspace():
+    with Session() as session:
+        assert len(set(session.together(*[lambda: session.workspace] * 4))) == 1
