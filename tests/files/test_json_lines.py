@@ -65,7 +65,7 @@ def test_a_row_of_nulls_is_a_row(write):
         ("[1]", "each row must be a JSON object"),
         ('{"v": 1, "v": 2}', "one key twice"),
         ('{"v": "\\ud800"}', "surrogate"),
-        ('{"v": ' + "[" * 5000, "nested too deeply"),
+        ('{"v": ' + "[" * 100_000, "nested too deeply"),
         ('{"v": 1.234}\n{"v": "12,5"}', "Set decimal"),
     ],
     ids=range(7),
