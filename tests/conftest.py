@@ -27,3 +27,7 @@ def pytest_collection_finish():
     """Spare the garbage collector from walking Airflow and every driver again and again."""
     gc.freeze()
     gc.set_threshold(20_000)
+
+
+def pytest_sessionfinish():
+    gc.unfreeze()

@@ -1,12 +1,9 @@
-from pathlib import Path
-
 import pytest
 
 from airflow_provider_integrity.hooks import IntegrityHook
 from airflow_provider_integrity.model.errors import InputError
 from airflow_provider_integrity.operators import ReconcileOperator, RepairPlanOperator, Scd2AuditOperator
 from airflow_provider_integrity.operators.arguments import as_flag, as_names, find_document
-from tests.support.airflow_data import CONVENTIONS
 from tests.support.airflow_runs import BRANCHES, alone, new_dag
 
 FILES = {"source": "a.csv", "target": "b.csv"}
@@ -81,16 +78,3 @@ def test_a_password_in_a_url_reaches_no_log_field_or_xcom(run, closed_port, url,
     assert done.xcom()["kind"] == "error"
     assert f"127.0.0.1:{closed_port}" in done.rendered()["source"]
     assert password not in f"{done.rendered()} {done.xcom()} {done.outcome()} {done.log}"
-
-
-def test_a_connections_password_that_a_driver_quotes_reaches_no_xcom_or_report(run, connect, closed_port, monkeypatch):
-    def refuse(hook):
-        raise OSError(f"the login ann/{hook.connection.password} was refused")
-
-    connect("shop", conn_type="postgres", host="127.0.0.1", port=closed_port, login="ann", password="sesame-4410")
-    monkeypatch.setattr(IntegrityHook, "get_conn", refuse)
-    done = run(alone(Scd2AuditOperator, conn_id="shop", conventions=CONVENTIONS, disclose="values"))
-
-    report = Path(done.outcome()["report_path"]).read_text()
-    assert "ann/*** was refused" in report
-    assert "sesame" not in f"{done.xcom()} {done.outcome()} {report}"

@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 from airflow.models import Connection
@@ -16,7 +17,7 @@ from airflow.utils.session import create_session
 from airflow_provider_integrity import audit, reconcile
 from airflow_provider_integrity.hooks import IntegrityHook, resolve_location
 from airflow_provider_integrity.model.errors import InputError
-from airflow_provider_integrity.operators import ReconcileOperator
+from airflow_provider_integrity.operators import ReconcileOperator, Scd2AuditOperator
 from airflow_provider_integrity.plugin.archive import RunArchive
 from tests.support.airflow_data import CONVENTIONS, SECRET_KEY, execute
 from tests.support.airflow_runs import RETRIES, alone, new_dag
@@ -198,3 +199,16 @@ def test_a_store_whose_provider_is_missing_names_it(monkeypatch):
 def test_a_store_that_cannot_be_reached_says_why(airflow_home, url, message):
     with pytest.raises(InputError, match=message):
         resolve_location(url)
+
+
+def test_a_connections_password_that_a_driver_quotes_reaches_no_xcom_or_report(run, connect, closed_port, monkeypatch):
+    def refuse(hook):
+        raise OSError(f"the login ann/{hook.connection.password} was refused")
+
+    connect("shop", conn_type="postgres", host="127.0.0.1", port=closed_port, login="ann", password="sesame-4410")
+    monkeypatch.setattr(IntegrityHook, "get_conn", refuse)
+    done = run(alone(Scd2AuditOperator, conn_id="shop", conventions=CONVENTIONS, disclose="values"))
+
+    report = Path(done.outcome()["report_path"]).read_text()
+    assert "ann/*** was refused" in report
+    assert "sesame" not in f"{done.xcom()} {done.outcome()} {report}"
