@@ -75,13 +75,6 @@ class Relation:
         described = self.column(wanted)
         return column(described.alias or described.name)
 
-    def unused_name(self, stem: str) -> str:
-        """A name for a column of ours that can stand beside these."""
-        taken = {(described.alias or described.name).casefold() for described in self.columns}
-        while stem.casefold() in taken:
-            stem += "_"
-        return stem
-
     @cached_property
     def _by_name(self) -> dict[str, list[Column]]:
         index: dict[str, list[Column]] = {}
@@ -102,6 +95,14 @@ class UntypedCells:
     A column with cells that cannot be read so (or that would lose a leading zero) stays TEXT, with its readable cells
     in ISO spelling and the rest as they were, and has `meant` set. Columns that are not named stay TEXT.
     """
+
+
+def unused_name(stem: str, columns: Sequence[Column]) -> str:
+    """A name for a column of ours that can stand beside these."""
+    taken = {text.casefold() for described in columns for text in (described.name, described.alias) if text}
+    while stem.casefold() in taken:
+        stem += "_"
+    return stem
 
 
 def name_key(text: str, loose: bool = False) -> str:

@@ -5,6 +5,7 @@ from typing import ClassVar, NamedTuple
 
 from sqlglot import exp
 
+from ..relation import unused_name
 from ..sql import Node, Slot, aliased, name, number, verbatim
 from ..types import Column, ColumnType, Kind
 from .edits import Edit, Statements, Texts
@@ -180,11 +181,7 @@ def work_columns(edit: Edit) -> WorkColumns:
 
 
 def _unused_name(edit: Edit, wanted: str) -> str:
-    """A name for a column of ours, which no column of the user's table has."""
-    taken, text = {described.name.casefold() for described in edit.table.columns}, f"integrity_{wanted}"
-    while text in taken:
-        text += "_"
-    return text
+    return unused_name(f"integrity_{wanted}", edit.table.columns)
 
 
 def _batches(texts: Iterator[str], characters: int) -> Iterator[list[str]]:

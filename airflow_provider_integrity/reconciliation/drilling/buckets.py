@@ -38,8 +38,12 @@ class NestedBuckets:
 
     @property
     def count(self) -> int:
-        first = _prime_below(2**self.first_bits) if self._in_runs else 1 << self.first_bits
-        return first << (self.bits - self.first_bits)
+        return self._first_count << (self.bits - self.first_bits)
+
+    @property
+    def _first_count(self) -> int:
+        """A prime spreads keys that go up in steps."""
+        return _prime_below(2**self.first_bits) if self._in_runs else 1 << self.first_bits
 
     @property
     def _in_runs(self) -> bool:
@@ -50,7 +54,7 @@ class NestedBuckets:
         keys = [_reduced(key[side]) for key in self.fingerprints.integer_keys]
         if not self._in_runs:
             return engine.low_bits(_mixed(keys) if keys else self.fingerprints.key_hash(side), self.bits)
-        count = number(_prime_below(2**self.first_bits))  # a prime spreads keys that go up in steps
+        count = number(self._first_count)
         first = sql("($key & $run) % $count", key=keys[0], run=number(2**31 - _RUN), count=count)
         if self.bits == self.first_bits:
             return first

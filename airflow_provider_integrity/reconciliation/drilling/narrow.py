@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from ...probe.engines.duckdb.tuning import grouping_in_arrays
-from ...probe.relation import Relation
+from ...probe.relation import Relation, unused_name
 from ...probe.sql import Node, column, number, sql
 from ...probe.transfer import pull
 from ..planning.columns import Relations
@@ -82,7 +82,7 @@ def _differing(source: Relation, target: Relation) -> Node:
 
 def _in_buckets(rows: Relation, bucket: Node, buckets: Relation) -> Relation:
     """By a join, which DuckDB runs as a look-up in an array. IN would need a hash table."""
-    wanted = rows.unused_name("bucket")
+    wanted = unused_name("bucket", rows.columns)
     listed = buckets.derive([(replace(buckets.column("bucket"), name=wanted), column("bucket"))])
     template = "(SELECT t.* FROM $rows JOIN $listed ON $bucket = $wanted)"
     joined = sql(template, rows=rows.aliased(), listed=listed.aliased("b"), bucket=bucket, wanted=column(wanted, "b"))
