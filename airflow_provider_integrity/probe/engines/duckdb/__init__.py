@@ -87,6 +87,9 @@ class DuckDBEngine(Engine):
     def digest(self, text: Node) -> Node:
         return self.native("CAST('0x' || left(md5({text}), 15) AS BIGINT)", text=text)
 
+    def sha256_digest(self, text: Node) -> Node:
+        return self.native("CAST('0x' || left(sha256({text}), 15) AS BIGINT)", text=text)
+
     def native_form(self, value: Node, of: ColumnType, other: ColumnType) -> Node | None:
         # DuckDB's hash is sound only on 64 bits or fewer, and only between values of one type.
         kinds = {of.kind, other.kind}

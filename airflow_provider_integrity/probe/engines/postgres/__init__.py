@@ -181,6 +181,10 @@ class PostgresEngine(DbApiEngine):
         template = "CAST(CAST('x' || left(md5(convert_to({text}, 'UTF8')), 15) AS bit(60)) AS bigint)"
         return self.native(template, text=text)
 
+    def sha256_digest(self, text: Node) -> Node:
+        template = "CAST(CAST('x' || left(encode(sha256(convert_to({text}, 'UTF8')), 'hex'), 15) AS bit(60)) AS bigint)"
+        return self.native(template, text=text)
+
     def native_form(self, value: Node, of: ColumnType, other: ColumnType) -> Node | None:
         return cell_bits(self, value, of, other)
 
