@@ -24,14 +24,11 @@ def leniency(result: ReconcileResult) -> list[str]:
     """Whatever in the spec narrows or softens the comparison: a match means no more than this allows."""
     spec = in_use(result.spec)
     labels = {
-        "where": "Only rows where",
-        "source_where": "Only source rows where",
-        "target_where": "Only target rows where",
         "exclude": "Columns left out:",
         "allow": "Differences allowed:",
         "cutoff": "Later rows do not count:",
     }
-    lines = [f"{words} {setting(spec[name])}" for name, words in labels.items() if name in spec]
+    lines = _filters(spec) + [f"{words} {setting(spec[name])}" for name, words in labels.items() if name in spec]
     if "columns" in spec:
         lines.append(f"Only these columns: {setting(spec['columns'])}")
     for column, rule in spec.get("rules", {}).items():
@@ -40,6 +37,14 @@ def leniency(result: ReconcileResult) -> list[str]:
         if tolerances := {name: value for name, value in aggregate.items() if _tolerates(name, value)}:
             lines.append(f"Aggregate {aggregate.get('name')}: {setting(tolerances)}")
     return lines
+
+
+def _filters(spec: Mapping[str, Any]) -> list[str]:
+    """A side's own filter takes the place of `where`."""
+    shared = spec.get("where")
+    source, target = spec.get("source_where", shared), spec.get("target_where", shared)
+    filters = {"rows": source} if source == target else {"source rows": source, "target rows": target}
+    return [f"Only {rows} where {setting(condition)}" for rows, condition in filters.items() if condition]
 
 
 def _tolerates(name: str, value: Any) -> bool:
