@@ -16,6 +16,7 @@ from .reading import ReadOptions
 DifferenceKind = Literal["missing", "extra", "duplicated", "drifted"]
 KINDS: tuple[DifferenceKind, ...] = ("missing", "extra", "duplicated", "drifted")
 SideName = Literal["source", "target"]
+_ALWAYS_ALLOWED_IN_FLIGHT = 100
 
 
 def _kept_as_written(parse: Callable[[str], object]) -> BeforeValidator:
@@ -90,6 +91,13 @@ class Aggregate(Tolerant):
 class Cutoff(Section):
     column: str
     at: Annotated[datetime, BeforeValidator(parse_instant), PlainSerializer(lambda at: f"{at.isoformat()}Z")]
+    max_in_flight: Annotated[str, _kept_as_written(_parse_allowance)] | None = None
+
+    def most_in_flight(self, source_rows: int) -> int:
+        """How many differing rows the cutoff may excuse."""
+        if self.max_in_flight is None:
+            return max(source_rows // 2, _ALWAYS_ALLOWED_IN_FLIGHT)
+        return int(_parse_allowance(self.max_in_flight, source_rows))
 
 
 class Spec(Section):

@@ -17,7 +17,7 @@ from .planning.columns import SOURCE, TARGET, Relations
 from .planning.plan import Plan, make_plan
 from .reporting.aggregates import Gaps, judge_aggregate
 from .reporting.patterns import find_patterns
-from .reporting.verdict import decide, warn_about_inputs
+from .reporting.verdict import decide, limit_in_flight, warn_about_inputs
 from .scanning.fingerprints import Fingerprints
 from .scanning.scan import Scan, Scanner
 
@@ -99,6 +99,7 @@ def _drill_down(
     tally = differences.tally
     if suspects.complete and tally.row_gap != scans[SOURCE].rows - scans[TARGET].rows:
         raise changed_during_run(None)
+    limit_in_flight(plan, tally.rows_in_flight, result)
     result.totals, result.in_flight, result.column_counts = tally.totals, tally.in_flight, tally.column_counts
     result.differences = [record.difference for record in differences.records(plan.spec.max_keys)]
     result.truncated = sum(tally.totals.values()) > plan.spec.max_keys or not suspects.complete

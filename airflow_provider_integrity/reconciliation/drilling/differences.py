@@ -32,6 +32,8 @@ def changed_column(index: int) -> str:
 class Tally:
     totals: dict[DifferenceKind, int]
     in_flight: int
+    rows_in_flight: int
+    """More than `in_flight` where a key repeats, or with no key, a row does."""
     column_counts: dict[str, int]
     row_gap: int
     """How many more rows the source has than the target, over all differing keys."""
@@ -48,7 +50,8 @@ class Record:
 
 
 class Differences:
-    """The table has `kind`, `source_rows`, `target_rows`, `late`, `doubled`, `surplus` and, by a pair's index:
+    """The table has `kind`, `source_rows`, `target_rows`, `late`, `doubled`, `surplus`, `unmatched` (how many of
+    the key's rows differ) and, by a pair's index:
 
     - `exact_column` for each key column;
     - `shown_column` per side: cells of the row that the other side lacks, but of a drifted row only those that changed;
@@ -67,15 +70,15 @@ class Differences:
         counts = [
             *(sql("COUNT(*) FILTER (WHERE kind = $kind AND NOT late)", kind=string(kind)) for kind in KINDS),
             sql("COUNT(*) FILTER (WHERE late)"),
+            sql("SUM(unmatched) FILTER (WHERE late)"),
             sql("SUM(source_rows - target_rows)"),
             *(sql("COUNT_IF($changed AND NOT late)", changed=column(changed_column(i))) for i in self.value_indexes),
         ]
         row = [int(count or 0) for count in self._table.engine.rows(self._table.select(counts))[0]]
-        in_flight, row_gap, *per_column = row[len(KINDS) :]
+        in_flight, rows_in_flight, row_gap, *per_column = row[len(KINDS) :]
         changed = [(pair.name, count) for pair, count in zip(self.plan.values, per_column, strict=True) if count]
-        return Tally(
-            dict(zip(KINDS, row, strict=False)), in_flight, dict(sorted(changed, key=lambda c: -c[1])), row_gap
-        )
+        totals = dict(zip(KINDS, row, strict=False))
+        return Tally(totals, in_flight, rows_in_flight, dict(sorted(changed, key=lambda c: -c[1])), row_gap)
 
     def shown(self, index: int, side: int) -> Node:
         held = self._table.find(shown_column(index, side))

@@ -29,15 +29,17 @@ _UNEVEN_KEYS = """
            ARG_MIN(target_id, mark) FILTER (WHERE in_target > in_source) AS target_id,
            BOOL_OR(in_source > in_target) AND BOOL_OR(in_target > in_source) AS drifted,
            COALESCE(BOOL_OR(late), FALSE) AS late, BOOL_AND(in_target = 2 * in_source) AS doubled,
-           SUM((in_source - in_target) * (mark >> 8)) AS surplus
+           SUM((in_source - in_target) * (mark >> 8)) AS surplus,
+           GREATEST(SUM(GREATEST(in_source - in_target, 0)), SUM(GREATEST(in_target - in_source, 0))) AS unmatched
     FROM distinct_rows GROUP BY $keys
     HAVING BOOL_OR(in_source <> in_target) OR SUM(in_source) > 1
 """
 _DIFFERENCES = """
-    SELECT kind, source_rows, target_rows, late, doubled, surplus, $kept
+    SELECT kind, source_rows, target_rows, late, doubled, surplus, unmatched, $kept
     FROM (SELECT CASE WHEN k.drifted THEN 'drifted' WHEN k.source_rows = 0 THEN 'extra'
                       WHEN k.target_id IS NULL THEN 'missing' ELSE 'duplicated' END AS kind,
-                 NOT k.drifted AS one_sided, k.source_rows, k.target_rows, k.late, k.doubled, k.surplus, $cells
+                 NOT k.drifted AS one_sided, k.source_rows, k.target_rows, k.late, k.doubled, k.surplus,
+                 k.unmatched, $cells
           FROM $keys LEFT JOIN $source ON s.rowid = k.source_id LEFT JOIN $target ON t.rowid = k.target_id
           WHERE COALESCE(k.source_id, k.target_id) IS NOT NULL) AS judged
     WHERE GREATEST(one_sided, $changes)

@@ -32,6 +32,19 @@ def decide(plan: Plan, result: ReconcileResult, fingerprints: Fingerprints) -> N
         warn("Keys are in flight, so the aggregates are shown but do not decide.")
 
 
+def limit_in_flight(plan: Plan, rows: int, result: ReconcileResult) -> None:
+    """A cutoff is for the last few rows of a live table. It must not excuse a load that lost most of its own."""
+    cutoff, total = plan.spec.cutoff, result.source.rows
+    if cutoff is None or rows <= (most := cutoff.most_in_flight(total)):
+        return
+    raise RefusedError(
+        f"Too much is in flight for a verdict. {'' if result.totals_complete else 'At least '}{rows:,} differing"
+        f" {'rows are' if rows > 1 else 'row is'} later than the cutoff, the source has {total:,}, and"
+        f" cutoff.max_in_flight allows {most:,}{' by default' * (cutoff.max_in_flight is None)}."
+        " See whether the load lost them. If not, run again when the target has caught up, or raise max_in_flight."
+    )
+
+
 def _failures(plan: Plan, result: ReconcileResult, fingerprints: Fingerprints) -> list[str]:
     """One sentence for each failing difference that is proved. There are none in a match."""
     spec, noun = plan.spec, "key" if plan.spec.key else "distinct row"
