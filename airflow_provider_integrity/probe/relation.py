@@ -29,6 +29,8 @@ class Relation:
     """Set while the columns are a text file's cells, still to be given types."""
     loose_names: bool = False
     """People typed the header, so spaces in a name may stand for underscores."""
+    withheld: tuple[str, ...] = ()
+    """The columns that this role may not read. They can be named, as to exclude them, but `source` lacks them."""
 
     def aliased(self, alias: str = "t") -> Node:
         node = self.source.copy()
@@ -51,7 +53,13 @@ class Relation:
         return replace(self, source=exp.Subquery(this=query), columns=tuple(described for described, _ in values))
 
     def only(self, columns: Sequence[Column]) -> "Relation":
-        return self.derive([(described, column(described.alias or described.name)) for described in columns])
+        return self.derive([(described, self._cell(described)) for described in columns])
+
+    def readable(self) -> "Relation":
+        """Without the columns that are withheld."""
+        if not self.withheld:
+            return self
+        return replace(self, columns=tuple(one for one in self.columns if one.name not in self.withheld))
 
     def find(self, wanted: str) -> Column | None:
         """The column of that name. Letter case counts only where it tells two columns apart."""
@@ -67,13 +75,25 @@ class Relation:
     def column(self, wanted: str, role: str = "column") -> Column:
         if found := self.find(wanted):
             return found
+        if name_key(wanted) in map(name_key, self.withheld):
+            raise self._not_granted(wanted, role)
         hint = nearest(wanted, (described.name for described in self.columns))
         raise InputError(f"The {role} {wanted!r} is not in {self.label}. {hint}")
 
     def cell(self, wanted: str) -> Node:
         """The column of that name, for a query on this relation."""
-        described = self.column(wanted)
+        return self._cell(self.column(wanted))
+
+    def _cell(self, described: Column) -> Node:
+        if described.name in self.withheld:
+            raise self._not_granted(described.name, "column")
         return column(described.alias or described.name)
+
+    def _not_granted(self, wanted: str, role: str) -> InputError:
+        return InputError(
+            f"This role may not read the {role} {wanted!r} of {self.label}."
+            " Grant it SELECT on that column, or exclude the column from the check."
+        )
 
     @cached_property
     def _by_name(self) -> dict[str, list[Column]]:

@@ -4,6 +4,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from enum import Enum, auto
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 from sqlglot import exp
 
 from ...model.errors import EngineError, InputError, IntegrityError, TransientError
-from ..sql import Node, number, sql
+from ..relation import Relation
+from ..sql import Node, column, number, sql
 from ..types import NESTED, Column, ColumnType, Kind
 from .base import BATCH_ROWS, Engine
 from .urls import Url
@@ -139,6 +141,40 @@ class DbApiEngine(Engine):
     def close(self) -> None:
         self._closed = True
         super().close()
+
+    def relation(self, source: Node, label: str) -> Relation:
+        try:
+            return super().relation(source, label)
+        except EngineError as error:
+            is_table = isinstance(source, exp.Table) and isinstance(source.this, exp.Identifier)
+            if error.retryable or self.writable or not is_table or not (granted := self._granted_part(source, label)):
+                raise
+            return granted
+
+    def _granted_part(self, table: Node, label: str) -> Relation | None:
+        """A table of which this role may read only some columns."""
+        try:
+            with self.translating():
+                grants = self.column_grants(table)
+        except EngineError as error:
+            if error.retryable:
+                raise
+            return None
+        if all(grants.values()) or not any(grants.values()):
+            return None
+        query = Relation(self, table, (), label).select([column(text) for text, may in grants.items() if may])
+        part = super().relation(exp.Subquery(this=query), label)
+        known = {described.name: described for described in part.columns}
+        columns = tuple(known.get(text, Column(text, ColumnType(Kind.NULL))) for text in grants)
+        return replace(part, columns=columns, withheld=tuple(text for text, may in grants.items() if not may))
+
+    def column_grants(self, table: Node) -> dict[str, bool]:
+        """For each of a table's columns, whether this role may read it. Empty if the engine cannot tell."""
+        return {}
+
+    def may_hide_rows(self, source: Node) -> bool:
+        """Whether row-level security applies to this role, on any table that an aliased table or subquery reads."""
+        return False
 
     def describe(self, source: Node) -> list[Column]:
         with self.translating():

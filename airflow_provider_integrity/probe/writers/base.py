@@ -30,10 +30,6 @@ class Writer(StatementPrinter, ABC):
     def inspect(self, engine: Engine, table: Table) -> Table:
         """The table, with what the catalog says about changing it."""
 
-    def may_hide_rows(self, engine: Engine, table: Table) -> bool:
-        """Whether row-level security applies to this role."""
-        return False
-
     def start(self, tables: Sequence[Table]) -> list[str]:
         """Statements that open a transaction and keep other writers off the tables."""
         return ["BEGIN"]

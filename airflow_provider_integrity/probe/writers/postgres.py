@@ -90,10 +90,6 @@ class PostgresWriter(Writer):
             referenced=names_where(columns, 4),
         )
 
-    def may_hide_rows(self, engine: Engine, table: Table) -> bool:
-        written = string(self.render(self.table(table.parts)))
-        return bool(self.ask(engine, "SELECT row_security_active(CAST({table} AS TEXT))", table=written)[0][0])
-
     def start(self, tables: Sequence[Table]) -> list[str]:
         names = [self.table(table.parts) for table in tables]
         return [

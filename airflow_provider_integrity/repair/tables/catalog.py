@@ -4,8 +4,9 @@ from contextlib import suppress
 from pathlib import PurePath
 
 from ...model.conventions import Conventions, Located
-from ...model.errors import InputError
+from ...model.errors import InputError, RefusedError
 from ...probe.engines.base import Engine
+from ...probe.engines.dbapi import DbApiEngine
 from ...probe.guard import table_name
 from ...probe.relation import Relation
 from ...probe.writers import WRITERS, Writer, writer_for
@@ -45,12 +46,16 @@ def look_up(place: Located, audited: Relation, database: Engine | None) -> tuple
 
 def _inspected(database: Engine, writer: Writer, name: str) -> tuple[Relation, Table]:
     relation = database.table(name)
+    if relation.withheld:
+        raise RefusedError(
+            f"A repair saves and confirms whole rows, but this role may not read {', '.join(relation.withheld)} of"
+            f" {name}. Grant it SELECT on the table."
+        )
     parts = tuple(part.name for key in ("catalog", "db", "this") if (part := relation.source.args.get(key)))
     return relation, writer.inspect(database, Table(parts, relation.columns))
 
 
-def blind_spot(relation: Relation, table: Table) -> str | None:
-    writer = own_writer(relation.engine)
-    if table.home and writer and writer.may_hide_rows(relation.engine, table):
+def blind_spot(relation: Relation) -> str | None:
+    if isinstance(relation.engine, DbApiEngine) and relation.engine.may_hide_rows(relation.aliased()):
         return f"{relation.label} has row-level security, so this role may not see every row. Use one that does."
     return None

@@ -80,7 +80,7 @@ class DimensionTables:
         relation, table = moved(self.bound.relation, self.target.table)
         facts = [moved(link.relation, stored) for link, stored in zip(self.bound.facts, self.fact_tables, strict=True)]
         bound = bind(self.bound.name, self.bound.conventions, relation, [link for link, _ in facts])
-        hidden = _blind_spots([(relation, table), *facts])
+        hidden = _blind_spots(bound)
         return DimensionTables(bound, replace(self.target, table=table), [one for _, one in facts], self.shared, hidden)
 
 
@@ -91,12 +91,14 @@ def inspect_tables(audited: BoundDimension, conventions: Conventions, database: 
     flag = bound.current_flag
     changeable = (bound.valid_to, flag) if flag and flag.name not in table.generated else (bound.valid_to,)
     target = Target(table, tuple(bound.key), (*bound.key, bound.valid_from, *changeable), changeable)
-    shared, hidden = shared_links(conventions, bound.name, database), _blind_spots([(relation, table), *facts])
+    shared = shared_links(conventions, bound.name, database)
+    hidden = _blind_spots(replace(bound, source=audited.source))
     return DimensionTables(bound, target, [stored for _, stored in facts], shared, hidden)
 
 
-def _blind_spots(tables: Sequence[tuple[Relation, Table]]) -> list[str]:
-    return [sentence for relation, table in tables if (sentence := blind_spot(relation, table))]
+def _blind_spots(bound: BoundDimension) -> list[str]:
+    relations = filter(None, [bound.relation, *(facts.relation for facts in bound.facts), bound.source])
+    return [sentence for relation in relations if (sentence := blind_spot(relation))]
 
 
 def _cannot_name(columns: Sequence[Column], table: str) -> str | None:

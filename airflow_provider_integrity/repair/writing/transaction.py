@@ -25,14 +25,19 @@ class Transaction:
         self.engine = logbook.engine
         self.writer = copy(logbook.writer)
         self.writer.work_schema = logbook.schema
+        self._work: list[Statements] = []
         # An engine may try out its hash function on first use, and a failed try would spoil an open transaction.
         self.engine.digest(string(""))
         if self.writer.ddl_commits:
             logbook.create()
 
     def prepare(self, edit: Edit, label: str) -> None:
-        """Make an edit's work tables. Do it before `locking`, since DDL would commit on some engines."""
-        run(self.engine, self._statements(edit, label).prepare)
+        """Ask for an edit's work tables. Do it before `locking`, since DDL would commit on some engines."""
+        statements = self._statements(edit, label)
+        if self.writer.ddl_commits:
+            run(self.engine, statements.prepare)
+        else:  # a pooler may give each transaction another connection, so they must live and die within ours
+            self._work.append(statements)
 
     def perform(self, edit: Edit, label: str) -> None:
         if edit.lines:
@@ -53,7 +58,9 @@ class Transaction:
             run(engine, writer.start(in_order))
             if not writer.ddl_commits:
                 self.logbook.create()
+            run(engine, (statement for work in self._work for statement in work.prepare))
             yield
+            run(engine, (statement for work in self._work for statement in work.clean))
             engine.session.commit_begun = True
             run(engine, ["COMMIT"])
         except BaseException:

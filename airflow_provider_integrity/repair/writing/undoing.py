@@ -143,7 +143,7 @@ def _part(number: int, told: SavedTable, saved: list[SavedMember], logbook: Logb
         )
     if table.obstacle:
         raise RefusedError(f"{told.label} {table.obstacle}, so the repair cannot be undone safely.")
-    if hidden := blind_spot(relation, table):
+    if hidden := blind_spot(relation):
         raise RefusedError(f"{hidden} Nothing was changed.")
     target = Target(table, *(tuple(map(relation.column, role)) for role in (told.picks, told.locator, told.changeable)))
     return _Part(number, told.dimension, told.label, target, relation, saved)

@@ -44,7 +44,7 @@ class Table:
     @cached_property
     def described(self) -> Relation:
         """Its columns' names, without a scan."""
-        return self.opened()
+        return self.opened().readable()
 
     @property
     def columns(self) -> Sequence[Column]:
