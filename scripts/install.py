@@ -131,6 +131,8 @@ def servers() -> None:
     needs: list[tuple[str, bool, Callable[[], None]]] = [
         ("PostgreSQL", is_installed("initdb"), postgres),
         ("MariaDB", is_installed("mariadbd"), lambda: from_debian("mariadb-server")),
+        ("MySQL", (TOOLS / "mysql/bin/mysqld").exists(), lambda: from_conda_forge(TOOLS / "mysql", "mysql-server=9.6")),
+        ("PgBouncer", is_installed("pgbouncer"), lambda: from_debian("pgbouncer")),
         ("Chromium", is_installed("chromium", "chromium-browser"), lambda: from_debian("chromium")),
         ("Trino", is_installed("trino-server"), lambda: from_conda_forge(TOOLS / "trino", "trino-server=434")),
         ("Compose", is_installed("docker-compose"), lambda: from_conda_forge(TOOLS / "compose", "docker-compose")),

@@ -16,6 +16,7 @@ from tests.support.servers_launch import (
     connect_postgres,
     connect_trino,
     run_mysql,
+    run_oracle_mysql,
     run_postgres,
     run_trino,
 )
@@ -25,7 +26,7 @@ from tests.support.servers_launch import (
 class Database:
     engine: str
     name: str
-    """The database; for Trino, the schema in the `memory` catalog."""
+    """The database; for Trino, the schema."""
     url: str
     """Its location, for the API and the command line."""
     connect: Callable
@@ -71,11 +72,11 @@ def mysql_database(server):
     return Database("mysql", name, f"mysql://root@{HOST}:{port}/{name}", lambda: connect_mysql(port, name), port)
 
 
-def trino_database(server):
+def trino_database(server, catalog="memory"):
     name, port = _fresh_name(), server.port
-    url = f"trino://test@{HOST}:{port}/memory/{name}"
-    database = Database("trino", name, url, lambda: connect_trino(port, name), port)
-    database.execute(f"CREATE SCHEMA memory.{name}")
+    url = f"trino://test@{HOST}:{port}/{catalog}/{name}"
+    database = Database("trino", name, url, lambda: connect_trino(port, name, catalog), port)
+    database.execute(f"CREATE SCHEMA {catalog}.{name}")
     return database
 
 
@@ -105,6 +106,12 @@ def postgres_server():
 @pytest.fixture(scope="session")
 def mysql_server():
     with run_mysql() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mysql9_server():
+    with run_oracle_mysql() as server:
         yield server
 
 
@@ -141,6 +148,7 @@ def make_database(request, engine, folder):
     makers = {
         "postgres": postgres_database,
         "mysql": mysql_database,
+        "mysql9": mysql_database,
         "trino": trino_database,
         "snowflake": snowflake_database,
     }
@@ -151,7 +159,7 @@ def make_database(request, engine, folder):
 
 @pytest.fixture
 def new_database(request, tmp_path):
-    """Call it with postgres, mysql, trino, snowflake, sqlite or duckdb, as often as needed."""
+    """Call it with postgres, mysql (MariaDB), mysql9, trino, snowflake, sqlite or duckdb, as often as needed."""
     return lambda engine: make_database(request, engine, tmp_path)
 
 
@@ -163,6 +171,11 @@ def postgres(new_database):
 @pytest.fixture
 def mysql(new_database):
     return new_database("mysql")
+
+
+@pytest.fixture
+def mysql9(new_database):
+    return new_database("mysql9")
 
 
 @pytest.fixture

@@ -76,15 +76,16 @@ def connect_mysql(port, database=None):
         database=database,
         autocommit=True,
         ssl_disabled=True,
-        init_command="SET time_zone = '+00:00'",
+        # MariaDB skips the comment. On MySQL it lets a test, though not the product, make a table with no key.
+        init_command="SET time_zone = '+00:00' /*!80013 , sql_require_primary_key = OFF */",
         client_flag=pymysql.constants.CLIENT.MULTI_STATEMENTS,
     )
 
 
-def connect_trino(port, schema="default"):
+def connect_trino(port, schema="default", catalog="memory"):
     import trino
 
-    return trino.dbapi.connect(host=HOST, port=port, user="test", catalog="memory", schema=schema, timezone="UTC")
+    return trino.dbapi.connect(host=HOST, port=port, user="test", catalog=catalog, schema=schema, timezone="UTC")
 
 
 @contextmanager
@@ -107,6 +108,33 @@ def run_postgres():
 
 @contextmanager
 def run_mysql():
+    """MariaDB, or the MySQL whose `mysqld` INTEGRITY_TEST_MYSQLD names."""
+    daemon = os.environ.get("INTEGRITY_TEST_MYSQLD")
+    with run_oracle_mysql(Path(daemon)) if daemon else _run_mariadb() as server:
+        yield server
+
+
+@contextmanager
+def run_oracle_mysql(daemon=TOOLS / "mysql/bin/mysqld"):
+    """MySQL itself, set up as a managed server is. It is not looked for on PATH, where `mysqld` may be MariaDB."""
+    if not daemon.exists():
+        missing("MySQL")
+    with _folder("mysql") as folder:
+        port = free_port()
+        shared = [daemon, "--no-defaults", f"--datadir={folder / 'data'}", f"--tmpdir={folder}"]
+        shared += ["--innodb-redo-log-capacity=16M", "--innodb-flush-log-at-trx-commit=0", "--innodb-doublewrite=OFF"]
+        shared += ["--performance-schema=OFF", *["--user=root"] * (os.geteuid() == 0)]
+        subprocess.run([*shared, "--initialize-insecure"], check=True, capture_output=True, cwd=folder)
+        command = [*shared, f"--bind-address={HOST}", f"--port={port}", f"--socket={folder / 'socket'}", "--mysqlx=OFF"]
+        command += ["--default-time-zone=+05:45", "--sync-binlog=0", "--sql-require-primary-key=ON"]
+        command += ["--gtid-mode=ON", "--enforce-gtid-consistency=ON"]
+        with _running(command, folder, port) as server:
+            _wait(server, folder, lambda: connect_mysql(port).close())
+            yield server
+
+
+@contextmanager
+def _run_mariadb():
     daemon = find_program("MariaDB", "mariadbd")
     installer = find_program("MariaDB", "mariadb-install-db")
     with _folder("mysql") as folder:
@@ -124,7 +152,7 @@ def run_mysql():
 
 @contextmanager
 def run_trino(*, separate_worker=False):
-    """One node with the `memory` and `tpch` catalogs, or a coordinator that leaves all work to a second node."""
+    """One node with the catalogs `memory`, `tpch` and `iceberg`, or the first two with a separate worker."""
     prefix = find_program("Trino", "trino-server").parents[1]
     port = free_port()
     nodes = [(port, ["coordinator=true", f"node-scheduler.include-coordinator={not separate_worker}".lower()])]
@@ -133,19 +161,22 @@ def run_trino(*, separate_worker=False):
         started = []
         for own_port, role in nodes:
             folder = stack.enter_context(_folder("trino"))
-            command = _trino_node(prefix, folder, own_port, [*role, f"discovery.uri=http://{HOST}:{port}"])
+            settings = [*role, f"discovery.uri=http://{HOST}:{port}"]
+            command = _trino_node(prefix, folder, own_port, settings, with_iceberg=not separate_worker)
             started.append((stack.enter_context(_running(command, folder, own_port)), folder))
         _wait(*started[-1], lambda: _trino_answers(port))
         yield started[0][0]
 
 
-def _trino_node(prefix, folder, port, settings):
+def _trino_node(prefix, folder, port, settings, *, with_iceberg):
     home = prefix / "opt" / "trino-server"
     (folder / "etc" / "catalog").mkdir(parents=True)
     (folder / "plugin").mkdir()
-    for connector in ("memory", "tpch"):
+    iceberg = ["iceberg.catalog.type=TESTING_FILE_METASTORE", f"hive.metastore.catalog.dir={folder.as_uri()}/iceberg"]
+    for connector, options in {"memory": [], "tpch": [], **({"iceberg": iceberg} if with_iceberg else {})}.items():
         (folder / "plugin" / connector).symlink_to(home / "plugin" / connector)
-        (folder / "etc" / "catalog" / f"{connector}.properties").write_text(f"connector.name={connector}\n")
+        properties = "\n".join([f"connector.name={connector}", *options])
+        (folder / "etc" / "catalog" / f"{connector}.properties").write_text(properties)
     settings = [*settings, f"http-server.http.port={port}", "http-server.log.enabled=false", "node.environment=test"]
     settings += [f"node.bind-ip={HOST}", f"node.internal-address={HOST}", f"plugin.dir={folder / 'plugin'}"]
     (folder / "etc" / "config.properties").write_text("\n".join(settings))
