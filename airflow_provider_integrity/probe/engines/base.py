@@ -1,5 +1,6 @@
 """What the checks need from a SQL engine: a connection, and a few small methods."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -32,6 +33,8 @@ class Engine(ABC):
     path: Literal["embedded", "pushdown", "streamed"] = "pushdown"
     hash_family: str | None = None
     """Two engines of one family agree on `native_hash`."""
+    has_md5: bool = True
+    """Where the server has none, `sha256_digest` stands in for it in `digest` and in all that is built on that."""
 
     def __init__(self, session: "Session", connection: Any, label: str) -> None:
         self.session = session
@@ -155,6 +158,10 @@ class Engine(ABC):
         """A lossless text for the trip to the workspace. Override it where `text` raises `NoPortableFormError`."""
         return self.text(value, of)
 
+    def distinct_text(self, value: Node, of: ColumnType) -> Node:
+        """Where `text` raises: a text that tells values apart in SQL. Override it where `transport` is no text."""
+        return self.transport(value, of)
+
     @abstractmethod
     def exact_text(self, value: Node) -> Node:
         """Text that compares, groups and sorts by code point, whatever its collation."""
@@ -196,12 +203,28 @@ class Engine(ABC):
     def digest(self, text: Node) -> Node:
         """The first 15 hex digits of the MD5 of the text's UTF-8, as an integer."""
 
+    def sha256_digest(self, text: Node) -> Node:
+        """As `digest`, by SHA-256. Without it, a pair with an engine that has no MD5 is compared row by row."""
+        raise NoPortableFormError
+
+    def digest_of(self, text: str) -> int:
+        """What `digest` gives on this engine, computed here."""
+        return text_digest(text, "md5" if self.has_md5 else "sha256")
+
     def portable_hash(self, texts: Sequence[Node]) -> Node:
-        """A 60-bit hash of canonical texts, the same on every engine."""
+        """A 60-bit hash of canonical texts, the same on every engine that `has_md5`."""
+        return self.digest(self.joined(texts))
+
+    def sha256_hash(self, texts: Sequence[Node]) -> Node:
+        """As `portable_hash`, but the same on every engine that has `sha256_digest`."""
+        return self.sha256_digest(self.joined(texts))
+
+    def joined(self, texts: Sequence[Node]) -> Node:
+        """Canonical texts as the one text that is hashed."""
         fields = [self.field(text) for text in texts]
         while len(fields) > _MAX_ARGUMENTS:
             fields = [self.concat(fields[at : at + _MAX_ARGUMENTS]) for at in range(0, len(fields), _MAX_ARGUMENTS)]
-        return self.digest(self.concat(fields))
+        return self.concat(fields)
 
     def field(self, text: Node) -> Node:
         """A text made unambiguous among its neighbours: `|` is escaped and ends it, and NULL is `~N`."""
@@ -234,6 +257,11 @@ class Engine(ABC):
     def among(self, value: Node, integers: Sequence[int]) -> Node:
         # One node for the whole list: tens of thousands of literals are slow to build and print.
         return self.native("({value} IN ({list}))", value=value, list=verbatim(",".join(f"{i:d}" for i in integers)))
+
+
+def text_digest(text: str, algorithm: str = "md5") -> int:
+    """`Engine.digest`, in Python. What is stored holds MD5, whatever the engine."""
+    return int(hashlib.new(algorithm, text.encode(errors="surrogatepass"), usedforsecurity=False).hexdigest()[:15], 16)
 
 
 def _table(parts: Sequence[str]) -> exp.Table:

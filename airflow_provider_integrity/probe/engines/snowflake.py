@@ -1,6 +1,5 @@
 """Snowflake, through its Python connector. It has been run only on an emulator: see docs/engines.md."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -34,9 +33,15 @@ _TEXTS = {
     Kind.JSON: "TO_JSON(CAST({v} AS VARIANT))",
 }
 _CLOCK = "TO_VARCHAR(TIMESTAMP_NTZ_FROM_PARTS(CAST('1970-01-01' AS DATE), {v}), 'HH24:MI:SS.FF9')"
+# A whole number in full. Any other float as it prints or, if that loses digits, to 22 places.
+_FLOAT_KEY = (
+    "CASE WHEN ABS({v}) < 1e37 AND {v} = FLOOR({v}) THEN TO_VARCHAR(CAST({v} AS NUMBER(38, 0)))"
+    " WHEN ABS({v}) BETWEEN 1e-12 AND 1e16 AND TRY_TO_DOUBLE(TO_VARCHAR({v})) <> {v}"
+    " THEN TO_VARCHAR(CAST({v} AS NUMBER(38, 22))) ELSE TO_VARCHAR({v}) END"
+)
 _DIGEST = "BITSHIFTRIGHT(MD5_NUMBER_UPPER64({text}), 4)"
 _HEX_DIGIT = "CAST(POSITION(SUBSTR(CAST(_hex AS VARCHAR), {at}, 1), '123456789abcdef') AS NUMBER(38, 0)) * {weight}"
-_DIGEST_BY_DIGITS = "CAST(GET(TRANSFORM(ARRAY_CONSTRUCT(MD5({text})), _hex -> {sum}), 0) AS NUMBER(38, 0))"
+_DIGEST_BY_DIGITS = "CAST(GET(TRANSFORM(ARRAY_CONSTRUCT({hex}), _hex -> {sum}), 0) AS NUMBER(38, 0))"
 _SETTINGS = "TIMEZONE = 'UTC', ROWS_PER_RESULTSET = 0, ABORT_DETACHED_QUERY = TRUE"
 _NOT_IMPLEMENTED = "99999"
 _PASSING_CODES = {604, 625, 630, 390111, 390112, 390114}  # cancelled, locked, timed out, session gone
@@ -124,6 +129,9 @@ class SnowflakeEngine(DbApiEngine):
             raise EngineError(f"A column of {self.label} has the type {of}, which has no exact text. Exclude it.")
         return value if of.kind is Kind.FLOAT else self.text(value, of)
 
+    def distinct_text(self, value: Node, of: ColumnType) -> Node:
+        return self.native(_FLOAT_KEY, v=value) if of.kind is Kind.FLOAT else super().distinct_text(value, of)
+
     def exact_text(self, value: Node) -> Node:
         return self.native("COLLATE(CAST({value} AS VARCHAR), '')", value=value)
 
@@ -148,16 +156,26 @@ class SnowflakeEngine(DbApiEngine):
     def digest(self, text: Node) -> Node:
         if self._has_md5_number:
             return self.native(_DIGEST, text=text)
+        return self._first_digits(self.native("MD5({text})", text=text))
+
+    def sha256_digest(self, text: Node) -> Node:
+        return self._first_digits(self.native("SHA2({text}, 256)", text=text))
+
+    def _first_digits(self, hexadecimal: Node) -> Node:
         digits = " + ".join(_HEX_DIGIT.format(at=at, weight=16 ** (15 - at)) for at in range(1, 16))
-        return self.native(_DIGEST_BY_DIGITS, text=text, sum=verbatim(digits))
+        return self.native(_DIGEST_BY_DIGITS, hex=hexadecimal, sum=verbatim(digits))
 
     @cached_property
     def _has_md5_number(self) -> bool:
         """Whether the quick form gives the known answer here. Emulators lack it."""
         with suppress(Exception):
             answer = self.execute(f"SELECT {_DIGEST.format(text=repr('Snowflake'))}")[0][0]
-            return bool(answer == int(hashlib.md5(b"Snowflake", usedforsecurity=False).hexdigest()[:15], 16))
+            return bool(answer == self.digest_of("Snowflake"))
         return False
+
+    def native_form(self, value: Node, of: ColumnType, other: ColumnType) -> Node | None:
+        # As text, a float keeps about ten digits. HASH sees all of it.
+        return self.native("TO_VARCHAR(HASH({v}))", v=value) if of.kind is other.kind is Kind.FLOAT else None
 
     def low_bits(self, hashed: Node, bits: int) -> Node:
         return self.native("MOD({hashed}, {count})", hashed=hashed, count=number(2**bits))

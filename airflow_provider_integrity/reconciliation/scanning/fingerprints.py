@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ...probe.portable import Forms, Operand, coarse_forms, quick_forms
 from ...probe.relation import Relation
-from ...probe.sql import Node, sql
+from ...probe.sql import Node, sql, string
 from ...probe.types import ColumnType, Kind, NoPortableFormError
 from ..planning.columns import SOURCE, TARGET, ColumnPair, Relations
 
@@ -30,6 +30,8 @@ class Fingerprints:
     def of(cls, relations: Relations, pairs: Sequence[ColumnPair]) -> "Fingerprints":
         families = {relation.engine.hash_family for relation in relations}
         is_native = len(families) == 1 and None not in families
+        if not is_native and not _share_a_hash(relations):
+            return cls(relations, is_native, {}, [], [pair.name for pair in pairs], [])
         forms, bucket_forms, unhashable = {}, [], []
         for pair in pairs:
             operands = pair.operands(relations)
@@ -68,7 +70,23 @@ class Fingerprints:
 
     def _hash(self, side: int, inputs: list[Node]) -> Node:
         engine = self.relations[side].engine
-        return engine.native_hash(inputs) if self.is_native else engine.portable_hash(inputs)
+        if self.is_native:
+            return engine.native_hash(inputs)
+        return engine.portable_hash(inputs) if _have_md5(self.relations) else engine.sha256_hash(inputs)
+
+
+def _have_md5(relations: Relations) -> bool:
+    return all(relation.engine.has_md5 for relation in relations)
+
+
+def _share_a_hash(relations: Relations) -> bool:
+    if not _have_md5(relations):
+        try:
+            for relation in relations:
+                relation.engine.sha256_digest(string(""))
+        except NoPortableFormError:
+            return False
+    return True
 
 
 def _as_bigints(keys: list[list[Operand]]) -> list[tuple[Node, ...]]:

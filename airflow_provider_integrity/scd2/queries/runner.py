@@ -10,6 +10,7 @@ from sqlglot import exp
 
 from ...probe.engines.base import Engine
 from ...probe.sql import Node, sql, verbatim
+from ..finding_ids import IdNumbers
 from .nodes import at, named
 
 _STEP_NAME = re.compile(r"integrity_[a-z_]+_\d+")
@@ -19,6 +20,7 @@ class QueryRunner:
     def __init__(self, engine: Engine, *, scratch: bool) -> None:
         self.engine = engine
         self.scratch = scratch
+        self.ids = IdNumbers()
         self._definitions: dict[str, str] = {}
         self._serial = itertools.count(1)
 

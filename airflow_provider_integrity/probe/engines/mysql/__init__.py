@@ -1,5 +1,6 @@
 """MySQL 8.0.17 and MariaDB 10.5 or later, through mysqlclient, PyMySQL or mysql-connector."""
 
+import re
 from collections.abc import Sequence
 from contextlib import closing
 from datetime import timedelta
@@ -39,6 +40,7 @@ _STATEMENT_CODES = {
     1305, 1356, 1370, 1582, 1630, 1698, 1792,
 }  # fmt: skip
 _UNSIGNED_FLAG = 32
+_FIRST_WITHOUT_MD5 = (9, 6)  # MySQL moved it to an optional component
 
 
 class MySqlEngine(DbApiEngine):
@@ -61,6 +63,9 @@ class MySqlEngine(DbApiEngine):
         version, self._connection_id = self.execute("SELECT VERSION(), CONNECTION_ID()")[0]
         mariadb = "mariadb" in version.lower()
         self._joins_by_hash = mariadb
+        built_in = mariadb or tuple(map(int, re.findall(r"\d+", version)[:2])) < _FIRST_WITHOUT_MD5
+        # In FIPS mode it gives every text the same hash.
+        self.has_md5 = built_in and self.execute("SELECT MD5('a') <> MD5('b')") == [(1,)]
         self._collation = verbatim("utf8mb4_nopad_bin" if mariadb else "utf8mb4_0900_bin")
         wait = max(1, ceil(self.session.settings.lock_wait))
         waits = (f"lock_wait_timeout = {wait:d}", f"innodb_lock_wait_timeout = {wait:d}")
@@ -181,7 +186,12 @@ class MySqlEngine(DbApiEngine):
         )
 
     def digest(self, text: Node) -> Node:
+        if not self.has_md5:
+            return self.sha256_digest(text)
         return self.native("CAST(CONV(LEFT(MD5({text}), 15), 16, 10) AS SIGNED)", text=text)
 
-    def portable_hash(self, texts: Sequence[Node]) -> Node:
-        return self.native("IFNULL({hashed}, {overflow})", hashed=super().portable_hash(texts), overflow=OVERFLOW)
+    def sha256_digest(self, text: Node) -> Node:
+        return self.native("CAST(CONV(LEFT(SHA2({text}, 256), 15), 16, 10) AS SIGNED)", text=text)
+
+    def joined(self, texts: Sequence[Node]) -> Node:
+        return self.native("IFNULL({text}, {overflow})", text=super().joined(texts), overflow=OVERFLOW)

@@ -153,17 +153,21 @@ class TrinoEngine(DbApiEngine):
     def concat(self, texts: Sequence[Node]) -> Node:
         return self.native("concat({texts})", texts=texts) if len(texts) > 1 else texts[0]
 
-    def portable_hash(self, texts: Sequence[Node]) -> Node:
+    def joined(self, texts: Sequence[Node]) -> Node:
         parts = [self.field(text) for text in texts]
         # An expression is compiled to one JVM method, of 64 kB at most. A lambda gets a method of its own.
         size = max(_FIELDS_PER_METHOD, len(parts) // _MAX_ARGUMENTS + 1)
         if len(parts) > size:
             groups = [parts[at : at + size] for at in range(0, len(parts), size)]
             parts = [self.native("transform(ARRAY[0], _ -> {text})[1]", text=self.concat(group)) for group in groups]
-        return self.digest(self.concat(parts))
+        return self.concat(parts)
 
     def digest(self, text: Node) -> Node:
         template = "bitwise_right_shift(from_big_endian_64(substr(md5(to_utf8({text})), 1, 8)), 4)"
+        return self.native(template, text=text)
+
+    def sha256_digest(self, text: Node) -> Node:
+        template = "bitwise_right_shift(from_big_endian_64(substr(sha256(to_utf8({text})), 1, 8)), 4)"
         return self.native(template, text=text)
 
     def hash_sum(self, hashed: Node) -> Node:

@@ -1,0 +1,59 @@
+"""MySQL 9.6, which has no MD5, against every other engine."""
+
+import pytest
+
+from airflow_provider_integrity import Side, reconcile
+from airflow_provider_integrity.probe.engines.base import Engine, text_digest
+from airflow_provider_integrity.probe.engines.postgres import PostgresEngine
+from airflow_provider_integrity.probe.opening import open_database
+from airflow_provider_integrity.probe.session import Session
+from airflow_provider_integrity.probe.sql import sql, string
+from tests.support.cases import nonzero_totals
+
+OTHERS = ["duckdb", "postgres", "mysql", "mysql9", "trino", "snowflake"]
+ROWS = 400
+
+
+def orders(database, table="orders", changed=None):
+    database.execute(f"CREATE TABLE {table} (id VARCHAR(20), note VARCHAR(20), amount DECIMAL(9, 2))")
+    notes = ["'é|~☃'", "NULL", "''", "'~N'"]
+    lines = (f"('key {n}', {notes[n % 4]}, {n + (n == changed)}.50)" for n in range(ROWS))
+    database.execute(f"INSERT INTO {table} VALUES {', '.join(lines)}")
+    return Side(database.url, table)
+
+
+def test_the_server_lacks_md5(mysql9):
+    with pytest.raises(Exception, match="MD5 does not exist"):
+        mysql9.execute("SELECT MD5('a')")
+
+
+@pytest.mark.parametrize("engine", OTHERS)
+def test_each_engine_gives_the_known_sha256(engine, new_database):
+    with Session() as session:
+        server = open_database(session, new_database(engine).url)
+        hashes = [server.sha256_digest(string("abc")), server.sha256_hash([string("é|"), sql("CAST(NULL AS TEXT)")])]
+        (found,) = server.rows(sql("SELECT $hashes", hashes=hashes))
+    assert list(map(int, found)) == [0xBA7816BF8F01CFE, text_digest("é~!|~N|", "sha256")]
+
+
+@pytest.mark.parametrize("engine", OTHERS)
+def test_the_work_stays_on_the_servers(engine, mysql9, new_database):
+    other = new_database(engine)
+    source, same, damaged = orders(mysql9), orders(other), orders(other, "damaged", changed=7)
+
+    clean, divergent = reconcile(source, same, key="id"), reconcile(damaged, source, key="id")
+
+    assert (clean.verdict, clean.source.rows_moved, clean.target.rows_moved) == ("match", 0, 0)
+    assert [(*one.key.values(), one.kind) for one in divergent.differences] == [("key 7", "drifted")]
+    assert 0 < divergent.target.rows_moved < 10
+
+
+def test_an_engine_with_no_sha256_is_compared_row_by_row_with_it_alone(mysql9, postgres, mysql, monkeypatch):
+    monkeypatch.setattr(PostgresEngine, "sha256_digest", Engine.sha256_digest)
+    source, same, damaged = orders(mysql9), orders(postgres), orders(postgres, "damaged", changed=7)
+
+    clean = reconcile(source, same, key="id")
+
+    assert (clean.verdict, clean.source.rows_moved) == ("match", ROWS)
+    assert nonzero_totals(reconcile(source, damaged, key="id")) == {"drifted": 1}
+    assert reconcile(orders(mysql), same, key="id").source.rows_moved == 0
