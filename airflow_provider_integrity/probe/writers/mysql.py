@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from ..engines.base import Engine
-from ..sql import Node, column, sql, string, verbatim
+from ..sql import Node, column, string, verbatim
 from ..types import Column, ColumnType, Kind
 from .base import Writer, names_where
 from .edits import Edit, Statements, Table
@@ -38,15 +38,18 @@ class MySQLWriter(Writer):
     exact_text = "CAST(CONVERT({value} USING utf8mb4) AS BINARY)"
     binary = "UNHEX({hex})"
     utc_suffix = ""  # MariaDB takes no offset in a literal, so the session's zone is set
+    null_safe_joins = False  # MariaDB's hashed index join loses them
     insert_characters = 3_000_000  # at four bytes each, within the usual max_allowed_packet of 16 MB
+    create = "CREATE TEMPORARY TABLE {work} ({serial}) SELECT {columns} FROM {table} LIMIT 0"
     drop = "DROP TEMPORARY TABLE IF EXISTS {work}"
     update = "UPDATE {table} AS {t}\nJOIN {work} AS {c} ON {match}\nSET {assignments}"
     delete = "DELETE {t} FROM {table} AS {t}, {work} AS {c}\nWHERE {match}\n  AND {guard}"
-    spelled = "MD5({value})"
+    spelled = "SHA2({value}, 256)"
     ddl_commits = True
     set_up_session = ("SET NAMES utf8mb4", "SET @integrity_time_zone = @@time_zone, time_zone = '+00:00'")
     restore_session = ("SET time_zone = @integrity_time_zone",)
     begin = "START TRANSACTION"
+    serial_key = "BIGINT AUTO_INCREMENT PRIMARY KEY"  # managed servers set sql_require_primary_key
     long_text = "LONGTEXT"
     table_options = " ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_bin"
 
@@ -68,19 +71,13 @@ class MySQLWriter(Writer):
             for described in where[:_INDEXED_COLUMNS]
         ]
         definitions = [self.native("{name} LONGBLOB", name=self.column(described)) for described in as_bytes]
-        return self.native(
-            "CREATE TEMPORARY TABLE {work} ({definitions}) SELECT {columns} FROM {table} LIMIT 0",
-            work=work,
+        return self.fill(
+            "CREATE TEMPORARY TABLE {work} ({serial}, {definitions}) SELECT {columns} FROM {table} LIMIT 0",
+            edit,
+            work,
             definitions=[*map(verbatim, definitions), verbatim(self.native("INDEX ({index})", index=index))],
             columns=self.typed_like_the_table(edit),
-            table=self.table(edit.table.parts),
         )
-
-    def same(self, left: Node, right: Node, *, nullable: bool) -> Node:
-        if not nullable:
-            return super().same(left, right, nullable=False)
-        # With `<=>`, MariaDB's hashed index join loses the rows that match on NULL.
-        return sql("($left = $right OR ($left IS NULL AND $right IS NULL))", left=left, right=right)
 
     def listed(self, described: Column) -> Node:
         return self.column(described, "c")

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from sqlglot import Dialect, exp
 
-from ..sql import Node, Slot, name, string, verbatim
+from ..sql import Node, Slot, name, sql, string, verbatim
 from ..types import INSTANTS, NUMBERS, Column, ColumnType, Kind
 
 _PLAIN_NAME = re.compile(r"[a-z_][a-z0-9_]*|[A-Z_][A-Z0-9_]*")
@@ -24,6 +24,8 @@ class Printer:
     """Text that compares by code point, whatever its collation."""
     binary: ClassVar[str] = "FROM_HEX({hex})"
     utc_suffix: ClassVar[str] = "+00:00"
+    null_safe_joins: ClassVar[bool] = True
+    """Whether a join on IS NOT DISTINCT FROM keeps the rows that match on NULL."""
 
     def __init__(self, audited: str) -> None:
         self.audited = audited
@@ -74,6 +76,8 @@ class Printer:
         return f"'{text}'" if _PLAIN_TEXT.fullmatch(text) else self._generator.literal_sql(string(text))
 
     def same(self, left: Node, right: Node, *, nullable: bool) -> Node:
+        if nullable and not self.null_safe_joins:
+            return sql("($left = $right OR ($left IS NULL AND $right IS NULL))", left=left, right=right)
         # Plain equality where it will do: some engines cannot hash or index the other kind.
         return (exp.NullSafeEQ if nullable else exp.EQ)(this=left, expression=right)
 

@@ -25,6 +25,8 @@ class StatementPrinter(Printer):
     insert: ClassVar[str] = "INSERT INTO {table} ({columns})"
     spelled: ClassVar[str] = "MD5(CAST({value} AS VARCHAR))"
     """Equal for two cells only if they are stored alike: 1.50 is not 1.5 here."""
+    serial_key: ClassVar[str] = ""
+    """The type of a primary key that fills itself, on engines that may refuse a table with no key."""
 
     work_schema: str | None = None
     """Where the role may create tables, on engines whose temporary tables stand in a schema."""
@@ -41,20 +43,20 @@ class StatementPrinter(Printer):
         work = self.work_table(edit, label)
         created = {work: self.create_work_table(edit, work)}
         if edit.action == "update":
-            change = [self._fill(self.update, edit, work, assignments=self.assignments(edit))]
+            change = [self.fill(self.update, edit, work, assignments=self.assignments(edit))]
         elif edit.action == "copy":
             change = [self._copy(edit, work)]
         elif self.row_id(edit):
             change = [self._trim_by_row_id(edit, work)]
         else:
             kept = self.work_table(edit, f"{label}_kept")
-            created[kept] = self._fill(self.create, edit, kept)
+            created[kept] = self.fill(self.create, edit, kept)
             change = self._trim_through(kept, edit, work)
         clean = [self.native(self.drop, work=table) for table in created]
         return Statements(work, work_columns(edit).in_order, [*clean, *created.values()], change, clean)
 
     def create_work_table(self, edit: Edit, work: exp.Table) -> str:
-        return self._fill(self.create, edit, work, columns=self.typed_like_the_table(edit))
+        return self.fill(self.create, edit, work, columns=self.typed_like_the_table(edit))
 
     def typed_like_the_table(self, edit: Edit) -> list[Node]:
         """The work table's columns. They take their types from the user's, so the script has to name none."""
@@ -99,7 +101,7 @@ class StatementPrinter(Printer):
     def spelling(self, value: Node, of: ColumnType) -> Node:
         return verbatim(self.native(self.spelled, value=value))
 
-    def _fill(self, template: str, edit: Edit, work: exp.Table, **more: Slot) -> str:
+    def fill(self, template: str, edit: Edit, work: exp.Table, **more: Slot) -> str:
         slots: dict[str, Slot] = {
             "table": self.table(edit.table.parts),
             "work": work,
@@ -107,6 +109,7 @@ class StatementPrinter(Printer):
             "c": name("c"),
             "columns": [self.column(described) for described in edit.table.stored],
             "rank": verbatim(_unused_name(edit, "rank")),
+            "serial": verbatim(f"{_unused_name(edit, 'serial')} {self.serial_key}"),
             "limit": verbatim(_unused_name(edit, "limit")),
         }
         if "{match}" in template:
@@ -115,12 +118,13 @@ class StatementPrinter(Printer):
 
     def _ranked(self, edit: Edit, work: exp.Table, cells: list[Node], partition: list[Node]) -> Node:
         """The rows that the lines pick, numbered within each partition."""
-        template = (
-            "(\n  SELECT {cells}, {number} AS {limit},\n    ROW_NUMBER() OVER (PARTITION BY {partition}) AS {rank}"
+        template = (  # any order will do, but Snowflake demands one
+            "(\n  SELECT {cells}, {number} AS {limit},"
+            "\n    ROW_NUMBER() OVER (PARTITION BY {partition} ORDER BY {number}) AS {rank}"
             "\n  FROM {table} AS {t}\n  JOIN {work} AS {c} ON {match}\n) AS ranked"
         )
         count = self.column(work_columns(edit).number, "c")
-        return verbatim(self._fill(template, edit, work, cells=cells, number=count, partition=partition))
+        return verbatim(self.fill(template, edit, work, cells=cells, number=count, partition=partition))
 
     def _whole_row(self, edit: Edit) -> list[Node]:
         return [self.spelling(self.column(described, "t"), described.type) for described in edit.table.stored]
@@ -131,14 +135,14 @@ class StatementPrinter(Printer):
         cells: list[Node] = [aliased(new.get(cell) or self.column(cell, "t"), cell.name) for cell in edit.table.stored]
         ranked = self._ranked(edit, work, cells, [self.column(listed.number, "c")])
         template = self.insert + "\nSELECT {columns} FROM {ranked}\nWHERE {rank} = 1"
-        return self._fill(template, edit, work, ranked=ranked)
+        return self.fill(template, edit, work, ranked=ranked)
 
     def _trim_by_row_id(self, edit: Edit, work: exp.Table) -> str:
         ids = self.row_id(edit)
         cells: list[Node] = [exp.Column(this=verbatim(part), table=name("t")) for part in ids]
         template = "DELETE FROM {table}\nWHERE ({ids}) IN (SELECT {ids} FROM {ranked} WHERE {rank} > {limit})"
         ranked = self._ranked(edit, work, cells, self._whole_row(edit))
-        return self._fill(template, edit, work, ids=[*map(verbatim, ids)], ranked=ranked)
+        return self.fill(template, edit, work, ids=[*map(verbatim, ids)], ranked=ranked)
 
     def _trim_through(self, kept: exp.Table, edit: Edit, work: exp.Table) -> list[str]:
         """With no row ids, set aside the rows to keep, delete all the copies, and put those back."""
@@ -148,9 +152,9 @@ class StatementPrinter(Printer):
         # A client that carries on after an error must not delete what was never set aside.
         guard = verbatim(self.native("EXISTS (SELECT 1 FROM {kept})", kept=kept))
         return [
-            self._fill(set_aside + "WHERE {rank} <= {limit}", edit, work, kept=kept, ranked=ranked),
-            self._fill(self.delete, edit, work, guard=guard),
-            self._fill(self.insert + "\nSELECT {columns} FROM {kept}", edit, work, kept=kept),
+            self.fill(set_aside + "WHERE {rank} <= {limit}", edit, work, kept=kept, ranked=ranked),
+            self.fill(self.delete, edit, work, guard=guard),
+            self.fill(self.insert + "\nSELECT {columns} FROM {kept}", edit, work, kept=kept),
         ]
 
 

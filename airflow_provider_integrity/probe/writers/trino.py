@@ -12,6 +12,7 @@ from .edits import Table
 class TrinoWriter(Writer):
     dialect = "trino"
     utc_suffix = " UTC"
+    null_safe_joins = False  # its dynamic filters lose them, as on Iceberg
     insert_characters = 900_000  # query.max-length is 1,000,000 by default
     create = "CREATE TABLE {work} AS SELECT {columns} FROM {table} WITH NO DATA"
     update = "MERGE INTO {table} AS {t}\nUSING {work} AS {c} ON {match}\nWHEN MATCHED THEN UPDATE SET {assignments}"

@@ -76,6 +76,8 @@ class Logbook:
                 schema = writer.table(writer.qualified(engine, self.schema, table)[:-1])
                 writer.ask(engine, "CREATE SCHEMA IF NOT EXISTS {schema}", schema=schema)
             columns = [verbatim(self._definition(described)) for described in self._columns(table)]
+            if table == IMAGES and writer.serial_key:
+                columns.append(verbatim(f"image {writer.serial_key}"))
             template = "CREATE TABLE IF NOT EXISTS {table} ({columns})" + writer.table_options
             writer.ask(engine, template, table=self.table(table), columns=columns)
 
