@@ -36,7 +36,7 @@ screenshots: .venv/.dev servers ## Redraw the pictures in docs/images
 schemas: .venv/.dev ## Rewrite the JSON Schemas in docs/schemas
 	$(RUN) python tests/model/test_schemas.py
 
-check-install: ## Try the wheel, the sdist, git, and the oldest and newest versions claimed (ARGS picks some)
+check-install: ## Try the wheel, the sdist, git, the extras, and the versions claimed (ARGS picks some)
 	$(PYTHON) scripts/check_install.py $(ARGS)
 
 servers:

@@ -3,7 +3,8 @@
     wheel, sdist, git   Airflow finds the provider and the plugin, and `integrity demo` runs
     oldest              the operators' tests, beside the lowest Airflow, DuckDB and sqlglot that pyproject.toml allows
     newest              the same tests, on the newest Python that it claims
-    extras              each extra is enough to reach its kind of database
+    extras              each extra is enough to reach its kind of database, and needs no compiler
+    constraints         the package and its extras resolve under the pins of each Airflow release that it claims
 
 With no argument, all are checked.
 """
@@ -18,13 +19,27 @@ import tempfile
 import tomllib
 from pathlib import Path
 
-from install import EXTRAS, ROOT, install, newest_python, uv, without_unbuildable
+from install import EXTRAS, ROOT, TOOLS, install, newest_python, uv
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 OPERATOR_TESTS = [
     f"tests/airflow/test_{name}.py" for name in ("arguments", "gates", "branches", "summary", "repair", "imports")
 ]
-DRIVERS = {"postgres": "psycopg", "mysql": "pymysql", "trino": "trino.dbapi", "snowflake": "snowflake.connector"}
+MODULES = {
+    "postgres": "psycopg, airflow.providers.postgres.hooks.postgres",
+    "mysql": "pymysql",
+    "trino": "trino.dbapi, airflow.providers.trino.hooks.trino",
+    "snowflake": "snowflake.connector, airflow.providers.snowflake.hooks.snowflake",
+}
+# What Airflow's published constraints pin among the package's own requirements. None of them pins DuckDB.
+PINNED = (
+    "apache-airflow-providers-common-compat apache-airflow-providers-common-sql pandas pyarrow pydantic rich sqlglot"
+)
+CONSTRAINTS = {
+    "3.2.1": "1.14.3 1.34.0 2.3.3 23.0.1 2.13.1 13.9.4",
+    "3.3.0": "1.15.0 2.0.1 2.1.4 24.0.0 2.13.4 13.9.4 30.12.0",
+    "3.3.2": "1.19.0 2.1.1 3.0.5 25.0.1 2.13.5 15.0.0 30.18.0",
+}
 OLDEST_AIRFLOWS_TIME = "2025-12-15"
 TEST_TOOLS = ("pytest", "pytest-timeout", "hypothesis")
 
@@ -34,6 +49,7 @@ def run(folder: Path, program: str, *arguments: object) -> str:
     environment = os.environ | {
         "AIRFLOW_HOME": str(folder / "airflow"),
         "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
+        "INTEGRITY_TEST_TOOLS": str(TOOLS),
         "PATH": f"{folder / 'env/bin'}{os.pathsep}{os.environ['PATH']}",
         "PYTHONDONTWRITEBYTECODE": "",
         "PYTHONPATH": "",
@@ -59,11 +75,11 @@ def try_as_user(folder: Path) -> None:
     run(folder, "integrity", "demo")
 
 
-def try_operators(folder: Path) -> None:
+def try_tests(folder: Path, *tests: str) -> None:
     for name in ("tests", "dags"):
         shutil.copytree(ROOT / name, folder / name)
     shutil.copy(ROOT / "setup.cfg", folder)
-    print(run(folder, "pytest", "-q", *OPERATOR_TESTS).splitlines()[-1])
+    print(run(folder, "pytest", "-q", *tests).splitlines()[-1])
 
 
 def built(folder: Path, *options: str) -> Path:
@@ -95,24 +111,34 @@ def oldest(folder: Path) -> None:
     install(folder / "env", pins[0], "--exclude-newer", OLDEST_AIRFLOWS_TIME)
     install(folder / "env", built(folder), *pins, *TEST_TOOLS)
     try_as_user(folder)
-    try_operators(folder)
+    try_tests(folder, *OPERATOR_TESTS)
 
 
 def newest(folder: Path) -> None:
     install(folder / "env", built(folder), *TEST_TOOLS, python=newest_python())
     try_as_user(folder)
-    try_operators(folder)
+    try_tests(folder, *OPERATOR_TESTS)
 
 
 def extras(folder: Path) -> None:
     package = built(folder)
     for extra in EXTRAS.split(","):
-        install(folder / extra / "env", f"{package}[{extra}]", *without_unbuildable())
-        run(folder / extra, "python", "-c", f"import {DRIVERS[extra]}, airflow.providers.{extra}.hooks.{extra}")
+        install(folder / extra / "env", f"{package}[{extra}]", "--only-binary", ":all:", *TEST_TOOLS)
+        run(folder / extra, "python", "-c", f"import {MODULES[extra]}")
+    try_tests(folder / "mysql", "tests/airflow/test_mysql_extra.py")
+
+
+def constraints(folder: Path) -> None:
+    (folder / "wanted.txt").write_text(f"{built(folder)}[{EXTRAS}]")
+    for release, versions in CONSTRAINTS.items():
+        pins = [("apache-airflow", release), *zip(PINNED.split(), versions.split(), strict=False)]
+        (folder / "pins.txt").write_text("\n".join(map("==".join, pins)))
+        files = [folder / "wanted.txt", "--constraints", folder / "pins.txt", "--output-file", folder / release]
+        uv("pip", "compile", "--python", sys.executable, *files)
 
 
 if __name__ == "__main__":
-    checks = {check.__name__: check for check in (wheel, sdist, git, oldest, newest, extras)}
+    checks = {check.__name__: check for check in (wheel, sdist, git, oldest, newest, extras, constraints)}
     if not set(sys.argv[1:]) <= set(checks):
         sys.exit(__doc__)
     for chosen in sys.argv[1:] or checks:

@@ -64,7 +64,11 @@ class IntegrityHook(BaseHook):
         """The hook of the database's own provider, which knows its ways to log in."""
         from airflow.providers.common.sql.hooks.sql import DbApiHook
 
+        from .pymysql import PyMySqlHook, provider_can_open
+
         kind = self.connection.conn_type
+        if kind == "mysql" and not provider_can_open(self.connection):
+            return PyMySqlHook(self.connection, **self.hook_params)
         try:
             with asking_airflow():
                 hook = self.connection.get_hook(hook_params=self.hook_params)  # type: ignore[no-untyped-call]
