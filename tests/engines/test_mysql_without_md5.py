@@ -8,6 +8,7 @@ from airflow_provider_integrity.probe.engines.postgres import PostgresEngine
 from airflow_provider_integrity.probe.opening import open_database
 from airflow_provider_integrity.probe.session import Session
 from airflow_provider_integrity.probe.sql import sql, string
+from tests.support import type_samples
 from tests.support.cases import nonzero_totals
 
 OTHERS = ["duckdb", "postgres", "mysql", "mysql9", "trino", "snowflake"]
@@ -46,6 +47,23 @@ def test_the_work_stays_on_the_servers(engine, mysql9, new_database):
     assert (clean.verdict, clean.source.rows_moved, clean.target.rows_moved) == ("match", 0, 0)
     assert [(*one.key.values(), one.kind) for one in divergent.differences] == [("key 7", "drifted")]
     assert 0 < divergent.target.rows_moved < 10
+
+
+def test_every_type_hashes_as_it_does_in_duckdb_and_differs_from_its_neighbour(mysql9, new_database, monkeypatch):
+    families = [family for family in type_samples.families_on("mysql", "duckdb") if family.name != "uuid"]  # MariaDB's
+    monkeypatch.setattr(type_samples, "FAMILIES", families)
+    local = new_database("duckdb")
+    for database in (mysql9, local):
+        type_samples.create_samples(database)
+
+    same, shifted = (
+        reconcile(Side(local.url, "original"), Side(mysql9.url, table), key="id") for table in ("original", "shifted")
+    )
+
+    assert (same.verdict, same.target.rows_moved) == ("match", 0)
+    assert {one.key["id"]: list(one.columns) for one in shifted.differences} == {
+        row_id: [f"c_{family.name}"] for row_id, family, _ in type_samples.cells(families)
+    }
 
 
 def test_an_engine_with_no_sha256_is_compared_row_by_row_with_it_alone(mysql9, postgres, mysql, monkeypatch):
