@@ -5,6 +5,7 @@ from datetime import timedelta
 from typing import Any, Literal
 
 import duckdb
+from sqlglot import exp
 
 from ....model.errors import EngineError, IntegrityError, TransientError
 from ...relation import Relation
@@ -119,15 +120,18 @@ class DuckDBEngine(Engine):
         return self.native("CAST({value} AS DECIMAL(18, {scale}))", value=value, scale=number(scale))
 
     def _halves(self, wide: Node) -> Node:
-        return self.native("hash(CAST({v} >> 64 AS UBIGINT), CAST({v} & 18446744073709551615 AS UBIGINT))", v=wide)
+        template = "CAST({v} >> 64 AS UBIGINT), CAST({v} & 18446744073709551615 AS UBIGINT), {v} IS NULL"
+        return exp.Anonymous(this="hash", expressions=[self.native(template, v=wide)])
 
     def native_text(self, text: Node) -> Node:
         # DuckDB's own hash of text collides on ordinary ids.
-        return self.native("md5_number({text})", text=text)
+        return exp.Anonymous(this="md5_number", expressions=[text.copy()])
 
     def native_hash(self, forms: Sequence[Node]) -> Node:
         # The inner hash is linear in its last argument, so a sum of it could miss a swap between two rows.
-        return self.native("hash(hash({forms}))", forms=forms)
+        # NULL hashes as one 64-bit value does, so a flag follows for each form that is not a hash itself.
+        nulls = [sql("$form IS NULL", form=form) for form in forms if not isinstance(form, exp.Anonymous)]
+        return self.native("hash(hash({forms}))", forms=[*forms, *nulls])
 
     def low_bits(self, hashed: Node, bits: int) -> Node:
         return self.native("CAST({hashed} & {mask} AS BIGINT)", hashed=hashed, mask=number(2**bits - 1))

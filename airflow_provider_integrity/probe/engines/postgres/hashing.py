@@ -6,7 +6,9 @@ folds its halves together, but a seed is mixed in whole.
 
 from collections.abc import Sequence
 
-from ...sql import Node, number
+from sqlglot import exp
+
+from ...sql import Node, number, sql
 from ...types import ColumnType, Kind
 from ..base import Engine
 
@@ -19,7 +21,7 @@ def cell_bits(engine: Engine, value: Node, of: ColumnType, other: ColumnType) ->
     """None where only the canonical text is the same on both sides."""
     kinds = {of.kind, other.kind}
     if kinds == {Kind.INTEGER}:
-        return engine.native("CAST({v} AS bigint)", v=value)
+        return sql("CAST($v AS BIGINT)", v=value)
     if kinds <= {Kind.INTEGER, Kind.DECIMAL}:
         # The hash of a numeric ignores its sign, and takes infinity, which needs a bare numeric, for NaN.
         signed = "hash_numeric_extended({v}, CASE WHEN {v} < 0 THEN 1000 ELSE 2000 END)"
@@ -46,6 +48,8 @@ def chained(engine: Engine, cells: Sequence[Node]) -> Node:
         return chained(engine, [chained(engine, cells[start : start + _LONGEST_CHAIN]) for start in starts])
     hashed = number(_START)
     for cell in cells:
-        template = "hashint4extended(1, {hashed} # COALESCE({cell}, {null}))"
-        hashed = engine.native(template, hashed=hashed, cell=cell, null=number(_NULL))
+        # An integer enters as it is, and may be the very one that stands for NULL.
+        step = engine.native("1 + num_nulls({cell})", cell=cell) if isinstance(cell, exp.Cast) else number(1)
+        template = "hashint4extended({step}, {hashed} # COALESCE({cell}, {null}))"
+        hashed = engine.native(template, step=[step], hashed=hashed, cell=cell, null=number(_NULL))
     return hashed
