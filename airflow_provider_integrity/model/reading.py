@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from .documents import Names, Section
 from .errors import nearest
+from .export_tools import EXPORT_TOOLS, ToolName
 
 FileFormat = Literal["csv", "parquet", "jsonl", "xlsx"]
 Compression = Literal["none", "gzip", "zstd", "bzip2", "xz"]
@@ -95,11 +96,15 @@ class Spelling(Section):
 
 class ReadOptions(Spelling):
     format: FileFormat | None = None
+    written_by: ToolName | None = None
+    """The database tool that exported the file. Its defaults stand for the options that are left out."""
     compression: Compression | None = None
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
     delimiter: Annotated[str, _Named, AfterValidator(_delimiter)] | None = None
     quote: Annotated[str, _Named, AfterValidator(_quoting_character)] | None = None
     escape: Annotated[str, _Named, AfterValidator(_quoting_character)] | None = None
+    line_end: Literal["lf", "crlf"] | None = None
+    """The only line break that ends a row. Any other is data."""
     space_after_delimiter: bool | None = None
     header: bool | None = None
     column_names: Names | None = None
@@ -120,10 +125,21 @@ class ReadOptions(Spelling):
         """With no key, a row of NULLs is a row like any other, and skipping it could hide a difference."""
         return self.model_copy(update={"keep_blank_rows": self.keep_blank_rows is not False})
 
+    def with_preset(self) -> Self:
+        """With the defaults of `written_by` filled in. A tool writes no title, padding or blank row."""
+        if self.written_by is None:
+            return self
+        preset = {"skip_rows": 0, "space_after_delimiter": False, **EXPORT_TOOLS[self.written_by].options}
+        return self.model_copy(update={name: value for name, value in preset.items() if getattr(self, name) is None})
+
     @model_validator(mode="after")
     def _can_split_rows(self) -> Self:
-        if self.header is False and not self.column_names:
-            raise ValueError("a file with no header needs column_names")
-        if self.delimiter and set(self.delimiter) & {'"' if self.quote is None else self.quote, self.escape}:
+        read = self.with_preset()
+        if read.header is False and not read.column_names:
+            cause = f"{read.written_by} writes no header, so it" if self.header is None else "a file with no header"
+            raise ValueError(f"{cause} needs column_names")
+        if read.written_by and read.format not in (None, "csv"):
+            raise ValueError(f"written_by is for delimited text, not for {read.format}")
+        if read.delimiter and set(read.delimiter) & {'"' if read.quote is None else read.quote, read.escape}:
             raise ValueError("the delimiter must differ from the quote and the escape")
         return self

@@ -27,6 +27,9 @@ def common_type(one: ColumnType, other: ColumnType) -> ColumnType | None:
         return other if one.kind in (Kind.BOOLEAN, Kind.INTEGER, Kind.DATE) else one
     if kinds == {Kind.UUID, Kind.BINARY}:
         return ColumnType(Kind.BINARY)
+    for own, wider in ((one, other), (other, one)):
+        if _converts(own, wider):
+            return wider
     if kinds <= NESTED | {Kind.JSON}:
         if _as_json(one, other):
             return _JSON
@@ -61,6 +64,10 @@ class Facing:
         return self.own.kind is Kind.TEXT and self.other.kind not in (Kind.TEXT, Kind.NULL, Kind.OTHER)
 
     @property
+    def converts(self) -> bool:
+        return _converts(self.own, self.other)
+
+    @property
     def narrows(self) -> bool:
         """Whether this side is a 64-bit target of a 32-bit source."""
         return self.own.kind is self.other.kind is Kind.FLOAT and not self.is_source and self.own.bits > self.other.bits
@@ -83,7 +90,10 @@ def exact_form(engine: Engine, value: Node, facing: Facing, depth: int = 0) -> N
         if not facing.reads_text:
             return text
         read = canonical_json(engine, text) if facing.as_json else read_text(engine, text, facing.other, facing.zone)
-        return sql("COALESCE($read, $text)", read=read, text=text)
+        unread = _invalid_instant(engine, text) if facing.other.kind in INSTANTS else text
+        return sql("COALESCE($read, $text)", read=read, text=unread)
+    if facing.converts:
+        return _converted(engine, engine.text(value, own), facing.other)
     if facing.as_json or facing.zone:
         text = engine.text(value, own)
         read = canonical_json(engine, text) if facing.as_json else read_text(engine, text, own, facing.zone)
@@ -130,6 +140,39 @@ def _normalised(engine: Engine, text: Node, facing: Facing) -> Node:
     if rule.ignore_case and not facing.reads_text:
         text = engine.native("replace(lower({text}), 'ς', 'σ')", text=text)
     return sql("NULLIF($text, '')", text=text) if rule.empty_is_null else text
+
+
+def _converts(own: ColumnType, other: ColumnType) -> bool:
+    """Whether a type is compared as another kind, as migrations map it.
+
+    MySQL's TIME is a length of time, its BIT is a number, and Parquet marks a plain time as being in UTC.
+    """
+    native = own.native.lower() if own.kind is Kind.OTHER else ""
+    return (
+        (own.kind is Kind.TIME and other.kind is Kind.INTERVAL)
+        or (native in ("bit", "bit varying") and other.kind in (Kind.INTEGER, Kind.BOOLEAN))
+        or (native.startswith("time") and native.endswith("with time zone") and other.kind is Kind.TIME)
+    )
+
+
+def _converted(engine: Engine, text: Node, to: ColumnType) -> Node:
+    """A value that the other type cannot hold keeps a text that none of its values has."""
+    if to.kind is Kind.INTERVAL:
+        return sql("COALESCE($read, $text)", read=read_text(engine, text, to), text=text)
+    if to.kind is Kind.TIME:
+        return engine.native(r"regexp_replace({text}, '\+00(:00)?$', '')", text=text)
+    bits = engine.native("('0b' || {text})", text=text)
+    return engine.native("coalesce(CAST(TRY_CAST({bits} AS UBIGINT) AS VARCHAR), {bits})", bits=bits)
+
+
+def _invalid_instant(engine: Engine, text: Node) -> Node:
+    """MySQL stores such dates as 0000-00-00. Their text gets the canonical shape, and any other stays as it is."""
+    return engine.native(
+        r"CASE WHEN regexp_full_match({v}, '\d{{4}}-\d\d-\d\d') THEN {v} || ' 00:00:00'"
+        r" WHEN regexp_full_match({v}, '\d{{4}}-\d\d-\d\d \d\d:\d\d:\d\d\.\d+') THEN rtrim(rtrim({v}, '0'), '.')"
+        " ELSE {v} END",
+        v=text,
+    )
 
 
 def _as_json(one: ColumnType, other: ColumnType) -> bool:

@@ -93,6 +93,8 @@ def _pushed_down(side: Operand) -> tuple[Node, bool]:
     engine, value, facing = side.engine, side.value, side.facing
     if facing.own.kind is Kind.TEXT:
         return _pushed_down_text(side)
+    if facing.converts:
+        raise NoPortableFormError
     if facing.zone:
         in_utc = engine.from_zone(engine.instant(value, facing.own), facing.zone)
         return engine.text(in_utc, ColumnType(Kind.TIMESTAMP, precision=6)), True

@@ -56,6 +56,7 @@ class ColumnType:
 
 
 TEXT = ColumnType(Kind.TEXT, "VARCHAR")
+NO_VALUES = ColumnType(Kind.NULL, "NULL")
 
 
 @dataclass(frozen=True)

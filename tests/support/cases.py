@@ -8,7 +8,11 @@ import yaml
 
 from airflow_provider_integrity import IntegrityError, Side, reconcile
 
-CASES = yaml.safe_load((Path(__file__).parents[1] / "cases" / "reconcile.yml").read_text(encoding="utf-8"))
+CASES = [
+    case
+    for name in ("reconcile.yml", "exports.yml")
+    for case in yaml.safe_load((Path(__file__).parents[1] / "cases" / name).read_text(encoding="utf-8"))
+]
 LOCAL_ENGINES = {"duckdb", "parquet", "csv"}
 
 

@@ -107,7 +107,7 @@ class ColumnMap:
         if clash := next((pair for names, pair in keys.items() if names in excluded), None):
             raise InputError(f"Column {clash.name!r} is part of the key, so it cannot be excluded.")
         if spec.columns is None:
-            self._refuse_unpaired(excluded)
+            self._refuse_unpaired()
         wanted = list(self._targets) if spec.columns is None else spec.columns
         kept = [name for name in wanted if self.resolve(name, "column") not in excluded]
         others = {pair.names: pair for pair in (self.pair(name, "column", is_key=not keys) for name in kept)}
@@ -118,6 +118,23 @@ class ColumnMap:
             reason = "cannot apply to a key column" if keys else "needs a key, to know which two rows to compare"
             raise InputError(f"The tolerance on {tolerant.name!r} {reason}.")
         return pairs
+
+    def unpaired(self) -> list[list[str]]:
+        """Each side's columns that are to be compared, but that the other side lacks. The key's are not among them."""
+        spec = self._spec
+        passed_over = {*map(self._excluded, spec.exclude), *(self.resolve(name, "key column") for name in spec.key)}
+        listed = None if spec.columns is None else {self.resolve(name, "column") for name in spec.columns}
+        paired = (set(self._targets), set(self._targets.values()))
+        return [
+            [
+                described.name
+                for described in relation.columns
+                if described.name not in paired[side]
+                and not any(names[side] == described.name for names in passed_over)
+                and (listed is None or any(names[side] == described.name for names in listed))
+            ]
+            for side, relation in enumerate((self._source, self._target))
+        ]
 
     def _excluded(self, name: str) -> Names:
         """Where a rename leaves the target's column of this name unpaired, no other name could reach that one."""
@@ -145,16 +162,8 @@ class ColumnMap:
             targets[described.name], sources[target] = target, described.name
         return targets
 
-    def _refuse_unpaired(self, excluded: set[Names]) -> None:
-        paired = (set(self._targets), set(self._targets.values()))
-        alone = [
-            [
-                described.name
-                for described in relation.columns
-                if described.name not in paired[side] and not any(names[side] == described.name for names in excluded)
-            ]
-            for side, relation in enumerate((self._source, self._target))
-        ]
+    def _refuse_unpaired(self) -> None:
+        alone = self.unpaired()
         sentences = [
             f"Only the {side} has {', '.join(map(repr, names[:12]))}{' and more' * (len(names) > 12)}."
             for side, names in zip(SIDES, alone, strict=True)

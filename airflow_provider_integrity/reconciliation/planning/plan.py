@@ -6,13 +6,16 @@ from typing import TypeVar
 
 from ...model.errors import InputError, RefusedError
 from ...model.spec import Aggregate, Rule, Spec
+from ...probe.forms import common_type
 from ...probe.relation import Relation
 from ...probe.session import Session
+from ...probe.sql import number, sql
 from ...probe.transfer import pull
-from ...probe.types import INSTANTS, Kind
+from ...probe.types import INSTANTS, NO_VALUES, Kind
 from .columns import SIDES, SOURCE, TARGET, ColumnMap, ColumnPair, Names, Relations
 from .duration_types import with_durations
 from .expressions import Expression, check_aggregates, parse
+from .json_columns import with_absent_keys, with_json_kinds
 from .text_file_types import with_types
 
 T = TypeVar("T")
@@ -59,6 +62,7 @@ class Plan:
 
 
 def make_plan(session: Session, relations: Relations, spec: Spec) -> Plan:
+    relations = with_absent_keys(relations, spec)
     names = ColumnMap(relations, spec)
     pairs = names.compared()
     filters = [_filter(spec, side, relation, names) for side, relation in enumerate(relations)]
@@ -79,10 +83,21 @@ def make_plan(session: Session, relations: Relations, spec: Spec) -> Plan:
             if (condition := filters[side]) and condition.is_override:
                 relation, filters[side] = _filtered(relations, side, condition), None
             ready[side], streamed_rows[side] = _streamed(relation, side, used, spec, sum(streamed_rows))
-    typed = with_durations(with_types((ready[SOURCE], ready[TARGET]), used, {*computed, cutoff}), used)
+    untyped = with_json_kinds((ready[SOURCE], ready[TARGET]), used, {*computed, cutoff})
+    typed = with_durations(with_types(untyped, used, {*computed, cutoff}), used)
     source, target = (_filtered(typed, side, filters[side]) for side in (SOURCE, TARGET))
 
-    plan = Plan(session, spec, names, (source, target), pairs, aggregates, cutoff, filtered, streamed_rows)
+    plan = Plan(
+        session,
+        spec,
+        names,
+        _untyped_if_empty((source, target), paired),
+        pairs,
+        aggregates,
+        cutoff,
+        filtered,
+        streamed_rows,
+    )
     for pair in paired:
         pair.check_rule(plan.relations)
     _check_cutoff(plan)
@@ -112,6 +127,19 @@ def _filtered(relations: Relations, side: int, condition: Expression | None) -> 
         relation = relation.where(condition.bind_filter(relations))
         relation.engine.describe(relation.aliased())  # a filter that the engine rejects stops the run here
     return relation
+
+
+def _untyped_if_empty(relations: Relations, pairs: list[ColumnPair]) -> Relations:
+    """A writer must give some type to a column with no values, as pandas gives DOUBLE. That stops no comparison."""
+    sides = list(relations)
+    for pair in (pair for pair in pairs if common_type(*pair.types(relations)) is None):
+        for side, (rows, name) in enumerate(zip(sides, pair.names, strict=True)):
+            filled = rows.where(sql("$cell IS NOT NULL", cell=rows.cell(name))).select([number(1)]).limit(1)
+            if not rows.engine.rows(filled):
+                empty = rows.column(name)
+                columns = (replace(one, type=NO_VALUES) if one == empty else one for one in rows.columns)
+                sides[side] = replace(rows, columns=tuple(columns))
+    return sides[SOURCE], sides[TARGET]
 
 
 def _streamed(relation: Relation, side: int, used: dict[Names, Rule], spec: Spec, moved: int) -> tuple[Relation, int]:

@@ -72,7 +72,7 @@ def _known_types(relations: Relations, side: int, used: Iterable[Names], compute
 
 def _as_known(types: Sequence[ColumnType], *, is_computed: bool) -> _Choice:
     """Each side gets its own type, or else the one that is known."""
-    if typed := _typed(types):
+    if typed := _typed(types) or [of for of in types if of.padded]:
         return _Choice(typed if len(typed) == 2 and _alike(typed) else [typed[0]] * 2)
     return _Choice([types[0]] * 2 if is_computed and all(of.kind is Kind.NULL for of in types) else ())
 

@@ -6,8 +6,14 @@ from ..base import Engine
 
 _NUMBER = r"^\s*([+-]?)(\d*)\.?(\d*)(?:[eE]([+-]?\d{1,4}))?\s*$"
 _INSTANT = (
-    r"^\s*(\d{4,6}-\d\d-\d\d)(?:[ T](\d\d?:\d\d(?::\d\d)?)(?:[.,](\d+))?)?"
-    r"\s?(Z|UTC|[+-]\d\d(?::?\d\d){0,2})?\s*$"
+    r"^\s*(\d{4,6}-\d\d-\d\d(?: \(BC\))?)(?:[ T](\d\d?:\d\d(?::\d\d)?)(?:[.,](\d+))?)?"
+    r"\s?(Z|UTC|[+-]\d\d(?::?\d\d){0,2})?( BC)?\s*$"
+)
+# A cast alone would round a fine fraction, and drop whatever follows a clock.
+_AMOUNT_OF_TIME = r"[+-]?\d+(?:\s*[a-z]+|\.\d{1,6}0*\s*(?:s|secs?|seconds?|minutes?|mins?|h|hours?|d|days?))"
+_INTERVAL = (
+    rf"(?i)^\s*@?\s*(?:((?:{_AMOUNT_OF_TIME},?\s*)*(?:\bago$)?)"
+    r"(?:([+-]?)(\d+):([0-5]\d)(?::([0-5]\d)(?:\.(\d{1,6})0*)?)?)?|([+-]?\d+(?:\.\d{1,6}0*)?))\s*$"
 )
 _TIME = r"^\s*(\d\d?:\d\d(?::\d\d)?)(?:[.,](\d+))?\s*$"
 _UUID = r"\s*\{?[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}\}?\s*"
@@ -90,8 +96,7 @@ def read_text(engine: Engine, text: Node, meant: ColumnType, zone: str | None = 
     if meant.kind is Kind.BINARY:
         return engine.native("lower(hex(encode({v})))", v=text)
     if meant.kind is Kind.INTERVAL:
-        readable = r"CASE WHEN NOT regexp_matches({v}, '\.\d{{6}}0*[1-9]') THEN TRY_CAST({v} AS INTERVAL) END"
-        return engine.native(_TEXTS[Kind.INTERVAL], v=engine.native(readable, v=text))
+        return _let(engine, _interval(engine, text), engine.native(_TEXTS[Kind.INTERVAL], v=verbatim("_read_")))
     return text
 
 
@@ -150,12 +155,33 @@ def _any_number(engine: Engine, text: Node) -> Node:
     )
 
 
+def _interval(engine: Engine, text: Node) -> Node:
+    """Units, then a clock with its own sign, as in `-1 days +23:00:00`. A bare number is seconds."""
+    parts = engine.native(
+        "regexp_extract({v}, {pattern}, ['units', 'sign', 'hours', 'minutes', 'seconds', 'part', 'bare'])",
+        v=text,
+        pattern=string(_INTERVAL),
+    )
+    hours, minutes, seconds = (f"TRY_CAST('0' || _read_.{unit} AS HUGEINT)" for unit in ("hours", "minutes", "seconds"))
+    clock = f"(({hours} * 60 + {minutes}) * 60 + {seconds}) * 1000000 + CAST(rpad(_read_.part, 6, '0') AS INTEGER)"
+    return _let(
+        engine,
+        parts,
+        verbatim(
+            "CASE WHEN _read_.units || _read_.hours || _read_.bare <> '' THEN TRY("
+            "CAST(coalesce(nullif(replace(_read_.units, ',', ' ') || _read_.bare, ''), '0') AS INTERVAL)"
+            f" + to_microseconds(CAST(({clock}) * CAST(_read_.sign || '1' AS INTEGER) AS BIGINT))) END"
+        ),
+    )
+
+
 def _instant(engine: Engine, text: Node, zone: str | None) -> Node:
     parts = engine.native(
-        "regexp_extract({v}, {pattern}, ['day', 'clock', 'part', 'zone'])", v=text, pattern=string(_INSTANT)
+        "regexp_extract({v}, {pattern}, ['day', 'clock', 'part', 'zone', 'era'])", v=text, pattern=string(_INSTANT)
     )
     # The fraction stays text, since a cast would cut it to microseconds.
-    written = "_read_.day || ' ' || CASE length(_read_.clock) WHEN 0 THEN '00:00:00' WHEN 4 THEN _read_.clock || ':00'"
+    written = "_read_.day || replace(_read_.era, 'BC', '(BC)') || ' ' || CASE length(_read_.clock)"
+    written += " WHEN 0 THEN '00:00:00' WHEN 4 THEN _read_.clock || ':00'"
     written += " WHEN 5 THEN _read_.clock || ':00' ELSE _read_.clock END"
     local = verbatim(f"TRY_CAST({written} AS TIMESTAMP)")
     seconds = engine.native(

@@ -2,19 +2,21 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from ....model.errors import InputError
 from ....model.reading import ReadOptions
+from ...json_cells import JsonKind
 from ...session import Session
 from ..limits import file_faults
 from ..parts import CHUNK_BYTES, Part, scratch_path
 from ..values.spellings import is_telling
 from .csv_layout import DELIMITERS, Layout
 from .csv_rows import END_OF_FILE, Dialect, Quoted, QuoteError, is_blank, plain_line, used_width
+from .encoding import open_utf8
 
 # DuckDB reads `"a" "b"` as `a b`, and drops a space that follows a stray carriage return.
 _MISREAD = (re.compile(b'" +"'), re.compile(b"\r "))
@@ -23,21 +25,22 @@ _Row = tuple[int, list[str] | None]
 
 @dataclass(frozen=True)
 class CsvFile:
+    session: Session
     part: Part
     """Its path holds UTF-8."""
     layout: Layout
     reading: dict[str, Any]
     is_tidy: bool = False
     """We wrote it, so it is strict CSV."""
-    json_columns: frozenset[str] = frozenset()
-    """Those that hold objects or arrays."""
-    flat_columns: frozenset[str] = frozenset()
-    """Those that hold other JSON values."""
+    json_kinds: Mapping[str, frozenset[JsonKind]] = field(default_factory=dict)
+    """What each column of JSON Lines holds."""
     string_columns: frozenset[str] = frozenset()
-    """Those that hold text, in a format that tells it from numbers."""
+    """The columns that hold text, in a format that tells it from numbers."""
     unit: str = "line"
     longest_row: int = 0
     """In bytes at most, if it is known."""
+    advice: str = ""
+    """What may be wrong with how it is read, should a row not fit."""
 
     @cached_property
     def size(self) -> int:
@@ -51,12 +54,12 @@ class CsvFile:
         simple = layout.plain and not layout.skipped and not read.skip_footer and len(layout.names) > 1
         return self.is_tidy or (usual and simple)
 
-    def count_delimiters(self, session: Session) -> int | None:
+    def count_delimiters(self) -> int | None:
         """How many stand below the header. None if the file may hold what DuckDB misreads."""
         delimiter, count = self.layout.dialect.delimiter, 0
         with self.part.path.open("rb") as file:
             while chunk := file.read(CHUNK_BYTES) + file.readline(CHUNK_BYTES):
-                session.pause(0)
+                self.session.pause(0)
                 if (b'"' in chunk or b"\r" in chunk) and any(pattern.search(chunk) for pattern in _MISREAD):
                     return None
                 count += chunk.count(delimiter.encode())
@@ -65,7 +68,7 @@ class CsvFile:
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """The rows below the header, each with its line."""
-        with self.part.path.open(encoding="utf-8", newline="") as file:
+        with open_utf8(self.session, self.part.path) as file:
             rows = self.layout.dialect.rows(file, self.part.name, self.layout.skipped)
             if self.unit == "row" and not self.is_tidy:  # a sheet's row is one row, whatever line breaks it holds
                 rows = enumerate((cells for _, cells in rows), self.layout.skipped + 1)
@@ -91,27 +94,25 @@ class CsvFile:
             if type(cell) is Quoted and is_telling(cell)
         )
 
-    def tidied(self, session: Session, read: ReadOptions) -> "CsvFile":
+    def tidied(self, read: ReadOptions) -> "CsvFile":
         """A copy in strict CSV. Raises, with the line, if a row is malformed."""
         try:
-            return self if self.is_tidy else self._copy(session, read)
+            return self if self.is_tidy else self._copy(read)
         except QuoteError as error:
             if read.escape is not None:
                 raise
             layout = replace(self.layout, dialect=replace(self.layout.dialect, escape="\\"))
             try:
-                return replace(self, layout=layout, reading={**self.reading, "escape": "\\"})._copy(session, read)
+                return replace(self, layout=layout, reading={**self.reading, "escape": "\\"})._copy(read)
             except InputError:
                 raise error from None
 
-    def _copy(self, session: Session, read: ReadOptions) -> "CsvFile":
-        path, width = scratch_path(session), len(self.layout.names)
+    def _copy(self, read: ReadOptions) -> "CsvFile":
+        session, path, width = self.session, scratch_path(self.session), len(self.layout.names)
         blank_rows = null_rows = longest = 0
         with path.open("w", encoding="utf-8", newline="") as copy:
-            rows = self._data_rows(bool(read.keep_blank_rows))
-            for count, (line, cells) in enumerate(_above_footer(rows, read.skip_footer) if read.skip_footer else rows):
-                if not count % 20_000:
-                    session.pause(0)
+            rows = self._exported_rows() if read.written_by else self._data_rows(bool(read.keep_blank_rows))
+            for line, cells in _above_footer(rows, read.skip_footer) if read.skip_footer else rows:
                 if cells is None:
                     blank_rows += 1
                     continue
@@ -122,7 +123,7 @@ class CsvFile:
                 null_rows += not any(cells) and Quoted not in map(type, cells)
                 longest = max(longest, copy.write(f"{line},{plain_line(cells)}"))
         reading = dict(self.reading)
-        if null_rows:
+        if null_rows and not read.written_by:
             session.warn(
                 f"{self.part.name} has blank rows ({null_rows:,}), which were read as rows of NULLs."
                 " To skip them, set keep_blank_rows to false."
@@ -136,6 +137,11 @@ class CsvFile:
         layout = Layout(Dialect(), self.layout.names, skipped=0, header=False, numbered=True)
         copied = replace(self.part, path=path)
         return replace(self, part=copied, layout=layout, reading=reading, is_tidy=True, longest_row=4 * longest)
+
+    def _exported_rows(self) -> Iterator[_Row]:
+        """A tool's blank row is a row. An empty line in a wider table is an editor's."""
+        is_wide = len(self.layout.names) > 1
+        return ((line, cells) for line, cells in self.rows() if not (is_wide and cells in ([""], ["\r"])))
 
     def _data_rows(self, keep_blank: bool) -> Iterator[_Row]:
         """None stands for a blank row that is skipped, but could have been one of NULLs."""
@@ -152,10 +158,14 @@ class CsvFile:
                         yield line, None
                     continue
             if gap:
-                yield from ((empty, [""]) for empty in range(line - gap, line))
+                for empty in range(line - gap, line):
+                    self.session.pause(0)
+                    yield empty, [""]
                 gap = 0
             yield line, cells
-        yield from ((0, None) for _ in range(gap))
+        for _ in range(gap):
+            self.session.pause(0)
+            yield 0, None
 
     def _ragged(self, line: int, found: int) -> InputError:
         width = len(self.layout.names)
@@ -166,7 +176,7 @@ class CsvFile:
         else:
             cause = f"A cell may hold an unquoted {self.layout.dialect.delimiter!r}; else set delimiter or skip_rows."
         problem = f"the row has {found} cell{'s' * (found != 1)}, but the header has {width}"
-        return InputError(f"{self.part.name}, {self.unit} {line}: {problem}. {cause}")
+        return InputError(f"{self.part.name}, {self.unit} {line}: {problem}. {cause} {self.advice}".rstrip())
 
 
 def _above_footer(rows: Iterator[_Row], footer: int) -> Iterator[_Row]:

@@ -9,10 +9,13 @@ from typing import NamedTuple
 
 from ....model.errors import InputError, RefusedError
 from ....model.reading import ReadOptions
+from ...session import Session
 from ..limits import check_names
 from ..parts import Part
 from .csv_header import Row, header_row, may_skip_data, names_values, starts_with_data
 from .csv_rows import Dialect, Quoted, QuoteError, is_blank, used_width
+from .encoding import open_utf8
+from .export_rows import ExportDialect
 
 DELIMITERS = (",", ";", "\t", "|", "\x01", "\x1f")
 _SAMPLE_ROWS = 200
@@ -49,16 +52,18 @@ class _Guess(NamedTuple):
         return len(head) > 1, 2 * fitting >= len(body), (1 + fitting) / len(self.rows), len(head)
 
 
-def find_layout(part: Part, read: ReadOptions) -> Layout | None:
+def find_layout(session: Session, part: Part, read: ReadOptions) -> Layout | None:
     """None for a file with nothing in it."""
+    if read.written_by:
+        return _declared_layout(session, part, read)
     skipped, declared = read.skip_rows or 0, None
     with part.path.open(encoding="utf-8", newline="") as file:
         if hint := _SEP_LINE.fullmatch(file.readline(20)):
             skipped, declared = max(skipped, 1), hint[1]
     given = read.delimiter or declared
-    guesses = [_guess(part, delimiter, skipped, read) for delimiter in ([given] if given else DELIMITERS)]
+    guesses = [_guess(session, part, delimiter, skipped, read) for delimiter in ([given] if given else DELIMITERS)]
     if not any(guess.rows for guess in guesses):
-        _sample(part, guesses[0].dialect, skipped, strict=True)
+        _sample(session, part, guesses[0].dialect, skipped, strict=True)
         return None
     dialect, rows, at = _best([guess for guess in guesses if guess.rows], part)
     header, body = rows[at], [row.cells for row in rows[at + (read.header is not False) :]]
@@ -82,24 +87,38 @@ def find_layout(part: Part, read: ReadOptions) -> Layout | None:
     )
 
 
-def _guess(part: Part, delimiter: str, skipped: int, read: ReadOptions) -> _Guess:
+def _declared_layout(session: Session, part: Part, read: ReadOptions) -> Layout | None:
+    """A tool's export: nothing is guessed, and every row has every cell."""
+    dialect, skipped = ExportDialect.of(str(read.delimiter), read), read.skip_rows or 0
+    with open_utf8(session, part.path) as file:
+        # A header's NULL is a name.
+        first = next(replace(dialect, nulls=frozenset()).rows(file, part.name, skipped), None)
+    if first is None:
+        return None
+    line, cells = first
+    names = read.column_names or [cell or f"column_{place}" for place, cell in enumerate(cells, 1)]
+    if len(names) != len(cells):
+        raise _miscounted(part, line, len(cells), names)
+    check_names(names, part.name, "Rename one of them, or set column_names.")
+    return Layout(dialect, tuple(names), skipped, header=bool(read.header))
+
+
+def _guess(session: Session, part: Part, delimiter: str, skipped: int, read: ReadOptions) -> _Guess:
     quote = '"' if read.quote is None else read.quote
     dialect = Dialect(delimiter, quote, quote if read.escape is None else read.escape, bool(read.space_after_delimiter))
-    rows = _sample(part, dialect, skipped)
+    dialect = ExportDialect.of(delimiter, read) if ExportDialect.serves(read) else dialect
+    rows = _sample(session, part, dialect, skipped)
     if read.escape is None and quote and len(rows) < _SAMPLE_ROWS:
         # Only to see further. Whether the file really uses backslashes is decided on all of its rows.
-        rows = max(rows, _sample(part, replace(dialect, escape="\\"), skipped), key=len)
+        rows = max(rows, _sample(session, part, replace(dialect, escape="\\"), skipped), key=len)
     settled = read.skip_rows is not None or read.header is False or not rows
     return _Guess(dialect, rows, 0 if settled else header_row(rows))
 
 
-def _sample(part: Part, dialect: Dialect, skipped: int, strict: bool = False) -> list[Row]:
+def _sample(session: Session, part: Part, dialect: Dialect, skipped: int, strict: bool = False) -> list[Row]:
     """The first rows that are not blank, as far as this dialect can read them."""
     rows: list[Row] = []
-    with (
-        part.path.open(encoding="utf-8", newline="") as file,
-        suppress(*(() if strict else (QuoteError, RefusedError))),
-    ):
+    with open_utf8(session, part.path) as file, suppress(*(() if strict else (QuoteError, RefusedError))):
         size = 0
         filled = (Row(*row) for row in dialect.rows(file, part.name, skipped) if not is_blank(row[1]))
         for row in islice(filled, _SAMPLE_ROWS):
@@ -129,9 +148,7 @@ def _names(part: Part, table: Sequence[Row], read: ReadOptions) -> tuple[str, ..
     width = min(len(header.cells), max(used_width(row.cells) for row in table))
     if read.column_names:
         if not width <= len(read.column_names) <= len(header.cells):
-            raise InputError(
-                f"{part.name}, line {header.line}: there are {width} cells, but {len(read.column_names)} column_names."
-            )
+            raise _miscounted(part, header.line, width, read.column_names)
         names = read.column_names
         repeated = any(
             name.casefold() == cell.strip().casefold() for name, cell in zip(names, header.cells, strict=False)
@@ -151,3 +168,7 @@ def _names(part: Part, table: Sequence[Row], read: ReadOptions) -> tuple[str, ..
         names = [cell or f"column_{place}" for place, cell in enumerate(cells, 1)]
     check_names(names, part.name, "Rename one of them, or set column_names.")
     return tuple(names)
+
+
+def _miscounted(part: Part, line: int, width: int, names: Sequence[str]) -> InputError:
+    return InputError(f"{part.name}, line {line}: there are {width} cells, but {len(names)} column_names.")

@@ -49,9 +49,8 @@ class Dialect:
 
     def rows(self, file: IO[str], label: str, skipped: int = 0) -> Iterator[tuple[int, list[str]]]:
         """Each row's first line and cells, after `skipped` lines. The file must be open with `newline=""`."""
-        lines = _Lines(file, label)
-        while lines.number < skipped and lines.next(0):
-            pass
+        lines = Lines(file, label)
+        lines.skip(skipped)
         while text := lines.next(0):
             lines.row_start = lines.number
             if self.quote and self.quote in text:
@@ -60,7 +59,7 @@ class Dialect:
                 cells = text.rstrip("\r\n").split(self.delimiter)
                 yield lines.row_start, [cells[0], *(c.removeprefix(" ") for c in cells[1:])] if self.spaced else cells
 
-    def _split_quoted(self, text: str, lines: "_Lines") -> list[str]:
+    def _split_quoted(self, text: str, lines: "Lines") -> list[str]:
         cells: list[str] = []
         at = 0
         while True:
@@ -83,7 +82,7 @@ class Dialect:
                 cells.append(text[start:end])
                 at = end + len(self.delimiter)
 
-    def _quoted_cell(self, text: str, at: int, lines: "_Lines") -> tuple[Quoted, str, int]:
+    def _quoted_cell(self, text: str, at: int, lines: "Lines") -> tuple[Quoted, str, int]:
         """The cell, the line that it ends on, and the place after its closing quote."""
         pieces, size = [], 0
         while True:
@@ -105,10 +104,14 @@ class Dialect:
         return re.sub(f"{re.escape(self.escape)}([{re.escape(self.escape + self.quote)}])", r"\1", text)
 
 
-class _Lines:
+class Lines:
     def __init__(self, file: IO[str], label: str) -> None:
         self._file, self._label = file, label
         self.number = self.row_start = 0
+
+    def skip(self, count: int) -> None:
+        while self.number < count and self.next(0):
+            pass
 
     def next(self, row_size: int) -> str:
         text = self._file.readline(MAX_ROW_BYTES + 1)

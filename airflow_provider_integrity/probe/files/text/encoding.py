@@ -1,14 +1,18 @@
 """A text file as UTF-8, whatever encoding it was saved in."""
 
 import codecs
+import io
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ....model.errors import InputError
+from ....model.export_tools import EXPORT_TOOLS
 from ....model.reading import ReadOptions
 from ...session import Session
 from ..parts import CHUNK_BYTES, Part, scratch_path
+from ..raw_bytes import carried
 from ..unpacking import by_start, first_bytes
 
 _BYTE_ORDER_MARKS = {
@@ -21,8 +25,12 @@ def as_utf8(session: Session, part: Part, read: ReadOptions) -> tuple[Part, str]
     """The part as UTF-8 with no byte order mark, and the encoding that it had. Every byte is checked."""
     head = first_bytes(part.path)
     marked = by_start(head, _BYTE_ORDER_MARKS)
-    encoding = marked if marked and (read.encoding or "utf").startswith("utf") else read.encoding or _wide(head)
-    if encoding in (None, "utf-8"):
+    unmarked = read.encoding or (None if read.written_by else _wide(head))  # an export's zero bytes are data
+    encoding = marked if marked and (read.encoding or "utf").startswith("utf") else unmarked
+    raw_bytes = bool(read.written_by and EXPORT_TOOLS[read.written_by].raw_bytes and not marked)
+    if raw_bytes:
+        encoding = encoding or "utf-8"
+    elif encoding in (None, "utf-8"):
         try:
             _check_utf8(session, part)
         except _UndecodableError as error:
@@ -36,12 +44,28 @@ def as_utf8(session: Session, part: Part, read: ReadOptions) -> tuple[Part, str]
     path = scratch_path(session)
     try:
         with path.open("w", encoding="utf-8", newline="") as target:
-            target.writelines(_decoded(session, part.path, encoding))
+            texts = _decoded(session, part.path, encoding, "surrogateescape" if raw_bytes else "strict")
+            target.writelines((carried(text, encoding) for text in texts) if raw_bytes else texts)
     except _UndecodableError as error:
         raise error.refusal(part, encoding) from None
     except UnicodeEncodeError:
         raise InputError(f"{part.name}, read as {encoding}, holds half of a surrogate pair.") from None
     return replace(part, path=path), encoding
+
+
+def open_utf8(session: Session, path: Path, newline: str | None = "") -> io.TextIOWrapper:
+    """Any loop over this file stops with the run, also one that passes over a million blank lines."""
+    return io.TextIOWrapper(io.BufferedReader(_StoppableFile(session, path)), "utf-8", newline=newline)
+
+
+class _StoppableFile(io.FileIO):
+    def __init__(self, session: Session, path: Path) -> None:
+        super().__init__(path)
+        self._session = session
+
+    def readinto(self, buffer: Any) -> int:
+        self._session.pause(0)
+        return super().readinto(buffer)
 
 
 class _UndecodableError(Exception):
@@ -68,8 +92,8 @@ def _check_utf8(session: Session, part: Part) -> None:
         pass
 
 
-def _decoded(session: Session, path: Path, encoding: str) -> Iterator[str]:
-    decoder = codecs.getincrementaldecoder(encoding)()
+def _decoded(session: Session, path: Path, encoding: str, errors: str = "strict") -> Iterator[str]:
+    decoder = codecs.getincrementaldecoder(encoding)(errors)
     with path.open("rb") as file:
         while True:
             session.pause(0)

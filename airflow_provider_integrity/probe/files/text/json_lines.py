@@ -2,11 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from ....model.errors import InputError, RefusedError
+from ...json_cells import JsonKind
+from ...relation import name_key
 from ...session import Session
 from ..limits import MAX_COLUMNS, MAX_ROW_BYTES, check_names, row_too_long
 from ..parts import Part, scratch_path
@@ -14,6 +16,7 @@ from ..values.spellings import is_telling
 from .csv_file import CsvFile
 from .csv_layout import Layout
 from .csv_rows import Dialect, Quoted, plain_line
+from .encoding import open_utf8
 
 _MAX_ARRAY_BYTES = 64 * 2**20
 _BARE_EXPONENT = re.compile(r"[eE](?=\d)")  # in a cell, 1e5 could be a code
@@ -23,8 +26,13 @@ class _Number(str):
     __slots__ = ()
 
 
-class _Untelling:
-    """Stands for the type of a string, such as "NaN", that could be among values of any kind."""
+class _Json(NamedTuple):
+    """A value whose cell is its JSON, as an object's is."""
+
+    value: Any
+
+
+_KINDS = {str: JsonKind.STRING, _Number: JsonKind.NUMBER, bool: JsonKind.BOOLEAN}
 
 
 class _RepeatedKeyError(ValueError):
@@ -41,18 +49,20 @@ def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(parse_int=_Number, parse_float=_Number, parse_constant=_Number, object_pairs_hook=_members)
 
 
-def json_as_csv(session: Session, part: Part, reading: dict[str, Any]) -> CsvFile | None:
-    """A copy in strict CSV, with a column for every key of any line. None if there are no objects."""
-    names: dict[str, set[type]] = {}  # the types of each column's values
+def json_as_csv(session: Session, part: Part, reading: dict[str, Any], as_json: Collection[str]) -> CsvFile | None:
+    """A copy in strict CSV, with a column for every key of any line. None if there are no objects.
+
+    The cells of the columns `as_json` are spelled as JSON, whatever they hold.
+    """
+    names: dict[str, set[JsonKind]] = {}
+    spelled = {name_key(name, loose=True) for name in as_json}
     path = scratch_path(session)
     while True:
         first_width, longest = None, 0
         with path.open("w", encoding="utf-8", newline="") as copy:
-            for count, (line, members) in enumerate(_objects(part)):
-                if not count % 20_000:
-                    session.pause(0)
+            for line, members in _objects(session, part):
                 try:
-                    cells = [str(line), *_cells(members, names)]
+                    cells = [str(line), *_cells(_boxed(members, spelled) if spelled else members, names)]
                     longest = max(longest, copy.write(plain_line(cells)))
                 except (UnicodeEncodeError, RecursionError):
                     raise InputError(
@@ -69,28 +79,31 @@ def json_as_csv(session: Session, part: Part, reading: dict[str, Any]) -> CsvFil
             break
     check_names(list(names), part.name)
     layout = Layout(Dialect(), tuple(names), skipped=0, header=False, numbered=True)
-
-    def holding(*types: type) -> frozenset[str]:
-        return frozenset(name for name, seen in names.items() if seen.intersection(types))
-
     return CsvFile(
+        session,
         replace(part, path=path),
         layout,
         reading,
         is_tidy=True,
-        json_columns=holding(dict, list),
-        flat_columns=holding(str, _Untelling, _Number, bool),
-        string_columns=holding(str),
+        json_kinds={name: frozenset(kinds) for name, kinds in names.items()},
+        string_columns=frozenset(name for name, kinds in names.items() if JsonKind.STRING in kinds),
         longest_row=4 * longest,
     )
 
 
-def _cells(members: dict[str, Any], names: dict[str, set[type]]) -> list[str]:
-    """The object as a row. The type of each value is noted in `names`."""
+def _boxed(members: dict[str, Any], spelled: set[str]) -> dict[str, Any]:
+    return {
+        name: _Json(value) if value is not None and name_key(name, loose=True) in spelled else value
+        for name, value in members.items()
+    }
+
+
+def _cells(members: dict[str, Any], names: dict[str, set[JsonKind]]) -> list[str]:
+    """The object as a row. The kind of each value is noted in `names`."""
     for name, value in members.items():
         seen = names.setdefault(name, set())
-        if type(value) not in seen:
-            seen.add(_Untelling if type(value) is str and not is_telling(value) else type(value))
+        if value is not None and (kind := _KINDS.get(type(value), JsonKind.NESTED)) not in seen:
+            seen.add(JsonKind.MARKER if kind is JsonKind.STRING and not is_telling(value) else kind)
     return [_cell(members.get(name)) for name in names]
 
 
@@ -103,6 +116,8 @@ def _cell(value: Any) -> str:
 
 
 def _spelled(value: Any) -> str:
+    if type(value) is _Json:
+        return _spelled(value.value)
     if isinstance(value, dict):
         return "{" + ",".join(f"{_spelled(key)}:{_spelled(member)}" for key, member in value.items()) + "}"
     if isinstance(value, list):
@@ -110,10 +125,10 @@ def _spelled(value: Any) -> str:
     return value if type(value) is _Number else json.dumps(value, ensure_ascii=False)
 
 
-def _objects(part: Part) -> Iterator[tuple[int, dict[str, Any]]]:
-    with part.path.open(encoding="utf-8") as file:
+def _objects(session: Session, part: Part) -> Iterator[tuple[int, dict[str, Any]]]:
+    with open_utf8(session, part.path, newline=None) as file:
         if file.read(4096).lstrip().startswith("["):
-            yield from _array(part)
+            yield from _array(session, part)
             return
         file.seek(0)
         for line, text in enumerate(iter(lambda: file.readline(MAX_ROW_BYTES + 1), ""), 1):
@@ -123,12 +138,13 @@ def _objects(part: Part) -> Iterator[tuple[int, dict[str, Any]]]:
                 yield line, _object(_parsed(text.rstrip("\n"), part, line), f"{part.name}, line {line}")
 
 
-def _array(part: Part) -> Iterator[tuple[int, dict[str, Any]]]:
+def _array(session: Session, part: Part) -> Iterator[tuple[int, dict[str, Any]]]:
     if part.path.stat().st_size > _MAX_ARRAY_BYTES:
         raise RefusedError(
             f"{part.name} is one JSON array of more than {_MAX_ARRAY_BYTES // 2**20} MiB. Write one object a line."
         )
     for place, value in enumerate(_parsed(part.path.read_text("utf-8"), part, 1), 1):
+        session.pause(0)
         yield place, _object(value, f"{part.name}, item {place}")
 
 

@@ -1,39 +1,58 @@
 """Text formats as one relation of untyped cells. JSON Lines and xlsx get there by way of a CSV copy."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
 from ....model.errors import InputError
 from ....model.reading import FileFormat, ReadOptions
 from ...engines.base import Engine
+from ...json_cells import JsonCells
 from ...relation import Relation, UntypedCells
 from ...session import Session
 from ..held_types import JSON
-from ..limits import check_names
+from ..limits import MAX_ROW_BYTES, check_names, file_faults
 from ..parts import Part, scratch_path
 from ..values.typed_columns import TypedColumns
 from .csv_file import CsvFile
 from .csv_layout import Layout, find_layout
 from .csv_rows import Dialect
 from .encoding import as_utf8
+from .export_signs import export_advice
 from .scan import TextScan
 
 _SHEET_DIALECT = {"delimiter": ",", "quote": '"', "escape": '"', "space_after_delimiter": False}
 
 
-def open_text_files(engine: Engine, parts: Sequence[Part], kind: FileFormat, read: ReadOptions) -> Relation:
-    opened = [_open(engine.session, part, kind, read) for part in parts]
+def open_text_files(
+    engine: Engine, parts: Sequence[Part], kind: FileFormat, read: ReadOptions, as_json: Collection[str] = ()
+) -> Relation:
+    if read.written_by and kind == "xlsx":
+        raise InputError(f"{parts[0].name} is a workbook, and written_by is for delimited text.")
+    kind = "csv" if read.written_by else kind  # an export of one JSON column looks like JSON Lines
+    opened = [_open(engine.session, part, kind, read, as_json) for part in parts]
+    read = read.with_preset()
     files = [file for file in opened if file] or [_no_rows(engine, parts[0], kind, read)]
     if empty := [part for part, file in zip(parts, opened, strict=True) if not file]:
         engine.session.warn(f"{empty[0].name} is empty{f', as are {len(empty) - 1:,} more' * (len(empty) > 1)}.")
     scan = TextScan(engine, files, read)
     types = TypedColumns(scan)
     columns = tuple(replace(held, meant=JSON) if held.name in scan.json_columns else held for held in scan.head.columns)
-    return replace(scan.head, columns=columns, untyped=UntypedCells(types.infer, types.read_as))
+    cells = UntypedCells(types.infer, types.read_as)
+    if kind == "jsonl":
+
+        def reopened(names: set[str]) -> Relation:
+            with file_faults(engine.label):
+                return open_text_files(engine, parts, kind, read, names)
+
+        kinds = {name: held for name, held in scan.json_kinds.items() if not scan.spellings[name].infer_types}
+        cells = JsonCells(types.infer, types.read_as, kinds, reopened)
+    return replace(scan.head, columns=columns, untyped=cells)
 
 
-def _open(session: Session, part: Part, kind: FileFormat, read: ReadOptions) -> CsvFile | None:
+def _open(
+    session: Session, part: Part, kind: FileFormat, read: ReadOptions, as_json: Collection[str]
+) -> CsvFile | None:
     reading: dict[str, Any] = {"format": kind}
     if part.compression != "none":
         reading["compression"] = part.compression
@@ -47,9 +66,20 @@ def _open(session: Session, part: Part, kind: FileFormat, read: ReadOptions) -> 
     if kind == "jsonl":
         from .json_lines import json_as_csv
 
-        return json_as_csv(session, part, reading)
-    if (layout := find_layout(part, read)) is None:
+        return json_as_csv(session, part, reading, as_json)
+    if read.written_by:
+        _check_line_end(part, read)
+        read, reading["written_by"] = read.with_preset(), read.written_by
+    may_be_export = kind == "csv" and read.escape is None
+    try:
+        layout = find_layout(session, part, read)
+    except InputError as error:
+        advice = export_advice(session, part, read.delimiter) if may_be_export else ""
+        raise InputError(f"{error.message} {advice}".rstrip(), detail=error.detail) from None
+    if layout is None:
         return None
+    if advice := export_advice(session, part, layout.dialect.delimiter) if may_be_export else "":
+        session.warn(advice)
     unit = "row" if kind == "xlsx" else "line"
     if layout.titled:
         session.warn(
@@ -62,8 +92,23 @@ def _open(session: Session, part: Part, kind: FileFormat, read: ReadOptions) -> 
         "skip_footer": read.skip_footer,
         "space_after_delimiter": layout.dialect.spaced,
     }
-    file = CsvFile(part, layout, reading | {key: value for key, value in found.items() if value}, unit=unit)
+    reading |= {key: value for key, value in found.items() if value}
+    file = CsvFile(session, part, layout, reading, unit=unit, advice=advice)
     return replace(file, string_columns=file.quoted_columns(read)) if kind == "xlsx" else file
+
+
+def _check_line_end(part: Part, read: ReadOptions) -> None:
+    """To a tool that does not escape a carriage return, one before each line end could as well be data."""
+    if read.line_end or read.with_preset().line_end != "lf":
+        return
+    with part.path.open("rb") as file:
+        first = file.readline(MAX_ROW_BYTES)
+        file.seek(max(part.path.stat().st_size - 2, 0))
+        if first.endswith(b"\r\n") and file.read() == b"\r\n":
+            raise InputError(
+                f"The lines of {part.name} end in CRLF, and {read.written_by} ends them in LF."
+                " Set line_end to crlf, or to lf if the carriage return belongs to the last cell."
+            )
 
 
 def _no_rows(engine: Engine, part: Part, kind: FileFormat, read: ReadOptions) -> CsvFile:
@@ -72,4 +117,4 @@ def _no_rows(engine: Engine, part: Part, kind: FileFormat, read: ReadOptions) ->
     check_names(read.column_names, part.name)
     (path := scratch_path(engine.session)).touch()
     layout = Layout(Dialect(), tuple(read.column_names), skipped=0, header=False)
-    return CsvFile(replace(part, path=path), layout, {"format": kind}, is_tidy=True)
+    return CsvFile(engine.session, replace(part, path=path), layout, {"format": kind}, is_tidy=True)

@@ -8,8 +8,10 @@ from typing import Any
 from sqlglot import exp
 
 from ....model.errors import EngineError, InputError, TransientError
+from ....model.export_tools import EXPORT_TOOLS
 from ....model.reading import ReadOptions, Spelling
 from ...engines.base import Engine
+from ...json_cells import JsonKind
 from ...relation import Relation, name_key
 from ...sql import Node, column, number, sql, string, verbatim
 from ...transfer import pull
@@ -19,6 +21,7 @@ from ..stacking import PART_COLUMN, partition_names, path_list, stacked, with_pa
 from ..values.spellings import among
 from .csv_file import CsvFile
 from .csv_layout import Layout
+from .export_rows import ExportDialect
 
 # Larger files are parsed again for each scan, which spares the disk a copy several times their size.
 _MAX_BYTES_KEPT = 256 * 2**20
@@ -32,16 +35,26 @@ _ESCAPED_NULL = "\\N"
 class TextScan:
     def __init__(self, engine: Engine, files: Sequence[CsvFile], read: ReadOptions) -> None:
         self._engine, self._read = engine, read
-        self._files = [file if file.looks_strict(read) else file.tidied(engine.session, read) for file in files]
+        self._files = [file if file.looks_strict(read) else file.tidied(read) for file in files]
         _check_headers(files)
-        self._usual_nulls = [_ESCAPED_NULL] if files[0].reading["format"] == "csv" else []
+        # Where there are escapes, only the rows' reader can tell NULL from text.
+        is_plain_csv = files[0].reading["format"] == "csv" and not ExportDialect.serves(read)
+        self._usual_nulls = [_ESCAPED_NULL] if is_plain_csv else []
         self._nulls_given = any(spelling.null_values is not None for spelling in (read, *read.columns.values()))
         self.head = self._stack()
         """The columns, known before any scan. Its rows are not yet checked."""
         self.spellings = self._spellings()
-        nested = self._named(name for file in files for name in file.json_columns)
-        flat = self._named(name for file in files for name in file.flat_columns)
-        self.json_columns = {name for name in nested - flat if self.spellings[name].infer_types is not False}
+        self.json_kinds: dict[str, frozenset[JsonKind]] = {}
+        for written, kinds in (column_kinds for file in files for column_kinds in file.json_kinds.items()):
+            name = self.head.column(written).name
+            self.json_kinds[name] = kinds | self.json_kinds.get(name, kinds)
+        self.json_columns = {
+            name
+            for name, kinds in self.json_kinds.items()
+            if kinds == {JsonKind.NESTED} and self.spellings[name].infer_types is not False
+        }
+        self.raw_encoding = _raw_encoding(files, read)
+        """If the file may hold bytes that are no text: the encoding that gives a cell's bytes back."""
         self.string_columns = self._named(name for file in files for name in file.string_columns)
 
     @cached_property
@@ -49,7 +62,7 @@ class TextScan:
         """The cells, once every row is known to be sound. Raises, with the line, if one is not."""
         with file_faults(self._engine.label):
             if (rows := self._as_they_stand()) is None:
-                self._files = [file.tidied(self._engine.session, self._read) for file in self._files]
+                self._files = [file.tidied(self._read) for file in self._files]
                 rows = self._kept(self._stack())
         if not self._nulls_given:
             return rows
@@ -83,7 +96,7 @@ class TextScan:
     def _read_in_full(self, rows: Relation, files: Sequence[CsvFile]) -> bool:
         """DuckDB drops surplus cells that are NULL, so every delimiter must be accounted for. No row may be blank."""
         engine, layout = self._engine, files[0].layout
-        counts = [file.count_delimiters(engine.session) for file in files]
+        counts = [file.count_delimiters() for file in files]
         cells, delimiter = [column(name) for name in layout.names], string(layout.dialect.delimiter)
         inside = "sum(CASE WHEN contains({v}, {mark}) THEN strlen({v}) - strlen(replace({v}, {mark}, '')) END)"
         total, filled, *quoted = engine.rows(
@@ -156,10 +169,19 @@ class TextScan:
 
     def _unless_null(self, name: str) -> Node:
         given = self.spellings[name].null_values
+        if self._read.written_by and given == self._read.null_values:
+            return column(name)
         if not (markers := self._usual_nulls if given is None else given):
             return column(name)
         null = among(self._engine, column(name), markers)
         return self._engine.native("CASE WHEN NOT {null} THEN {cell} END", null=null, cell=column(name))
+
+
+def _raw_encoding(files: Sequence[CsvFile], read: ReadOptions) -> str | None:
+    if not read.written_by or not EXPORT_TOOLS[read.written_by].raw_bytes:
+        return None
+    encoding: str = files[0].reading.get("encoding", "utf-8")
+    return "utf-8" if encoding.startswith("utf") else encoding
 
 
 def _check_headers(files: Sequence[CsvFile]) -> None:

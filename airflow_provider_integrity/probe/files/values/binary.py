@@ -38,6 +38,8 @@ def as_bytes(cells: Cells, facts: Facts) -> tuple[Node, Mapping[str, str]]:
             problem = "the cells could be bytes as they stand, or spell them. Set binary to hex, base64 or text."
             raise cells.ambiguous(facts["example"], problem)
     value = cells.engine.native("encode({v})", v=cells.raw)
+    if cells.raw_encoding:
+        value = cells.engine.native("unhex({hex})", hex=cells.stored_hex())
     if spelling in _SPELLINGS:
         pattern, template = _SPELLINGS[spelling]
         value = cells.engine.native(

@@ -9,14 +9,13 @@ from ....model.reading import COUNTED_DATES, Spelling
 from ...doubts import Doubt
 from ...relation import Relation
 from ...sql import Node, column, string
-from ...types import TEXT, ColumnType, Kind
+from ...types import NO_VALUES, TEXT, ColumnType, Kind
 from ..held_types import BOOLEAN, DATE
 from . import spellings
 from .iso import Facts, gather
 from .respelling import AMOUNTS, Cells
 
 _FIRST_ROWS = 20
-_NO_VALUES = ColumnType(Kind.NULL, "NULL")
 _ANY_NUMBER = ColumnType(Kind.DECIMAL, "DECIMAL")
 _NUMBER = r"[-−(]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?[-)]?"
 _WHOLE_NUMBER = r"\d+([\pZ.]\d{3})*"
@@ -34,7 +33,7 @@ def likely_types(rows: Relation, spelled: Mapping[str, Spelling]) -> dict[str, C
     for name, spelling in spelled.items():
         found = {_type_of(cell, spelling) for cell in examples[name] or filter(None, [later[name]["example"]])}
         if name in later and not later[name]["cells"]:
-            types[name] = _NO_VALUES
+            types[name] = NO_VALUES
         else:
             types[name] = found.pop() if len(found) == 1 and spelling.infer_types is not False else TEXT
     return types
@@ -69,7 +68,8 @@ def _is_date(cell: str, spelling: Spelling) -> bool:
             return True
     elif spelling.date_format:
         with suppress(ValueError, re.error):
-            return bool(datetime.strptime(cell, spelling.date_format.replace("%-", "%")))
+            to_microseconds = re.sub(r"([.,]\d{6})\d{1,3}", r"\1", cell)
+            return bool(datetime.strptime(to_microseconds, spelling.date_format.replace("%-", "%")))
     return bool(re.fullmatch(spellings.DATE, cell)) and not cell.isdigit()
 
 

@@ -8,13 +8,16 @@ from ....model.errors import InputError
 from ....model.reading import Spelling
 from ...engines.base import Engine
 from ...engines.duckdb.text import read_text
+from ...python_functions import python_function
 from ...relation import Relation
-from ...sql import Node, column, sql
+from ...sql import Node, column, sql, string
 from ...transfer import pull
-from ...types import INSTANTS, TEXT, Column, ColumnType, Kind
+from ...types import INSTANTS, NESTED, TEXT, Column, ColumnType, Kind
+from ..raw_bytes import original_hex
 from . import spellings
 from .decimal_marks import DecimalMarks
 from .iso import Facts
+from .nested import as_nested
 
 AMOUNTS = frozenset({Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT})
 _OTHER_MARK = {".": ",", ",": "."}
@@ -45,8 +48,10 @@ class Cells:
     wanted: ColumnType
     spelling: Spelling
     place_of: Callable[[str, str], str]
-    has_own_null: bool
-    """The format has a NULL apart from any text, as JSON does, so no text stands for it."""
+    is_json: bool
+    """JSON has a NULL apart from any text, so no text stands for it."""
+    raw_encoding: str | None
+    """Set if binary and BIT values stand in the file as their bytes."""
 
     @property
     def key(self) -> str:
@@ -74,8 +79,15 @@ class Cells:
     def is_overridden(self) -> bool:
         """Whether an option changes what a cell in ISO spelling means."""
         if self.wanted.kind in AMOUNTS:
-            return self.given_mark == ","
+            return self.given_mark == "," or self.is_raw_bits
         return self.wanted.kind in INSTANTS and self.spelling.date_format is not None
+
+    @property
+    def is_raw_bits(self) -> bool:
+        return bool(self.raw_encoding) and self.wanted.native == "BIT" and not self.spelling.infer_types
+
+    def stored_hex(self) -> Node:
+        return python_function(self.engine, original_hex, [self.raw, string(self.raw_encoding or "utf-8")])
 
     @property
     def choices(self) -> list[str]:
@@ -95,9 +107,12 @@ class Cells:
 
     def without_padding(self) -> Node:
         engine, cell = self.engine, spellings.trimmed(self.engine, self.raw)
+        if self.is_raw_bits:
+            bits = "coalesce(CAST(TRY_CAST('0x' || {hex} AS UBIGINT) AS VARCHAR), '0x' || {hex})"
+            return engine.native(bits, hex=self.stored_hex())
         if self.spelling.unit and self.wanted.kind in AMOUNTS:
             cell = spellings.without_unit(engine, cell, self.spelling.unit)
-        if self.has_own_null:
+        if self.is_json:
             return cell
         usual = self.spelling.null_values is None and self.wanted.kind is not Kind.JSON  # there, `null` is a value
         null = spellings.among(engine, cell, spellings.NULL_MARKERS if usual else [""])
@@ -107,7 +122,14 @@ class Cells:
         """The cell in ISO spelling, or NULL if this reading does not fit it."""
         engine, kind, spelling = self.engine, self.wanted.kind, self.spelling
         if kind in AMOUNTS:
-            return spellings.as_number(engine, self.bare, choice, spelling.thousands)
+            number = spellings.as_number(engine, self.bare, choice, spelling.thousands)
+            if kind is Kind.FLOAT and choice == ".":
+                return sql(
+                    "COALESCE($large, $number)",
+                    large=spellings.as_large_float(engine, self.bare, self.wanted),
+                    number=number,
+                )
+            return number
         if kind in INSTANTS and spelling.date_format:
             return spellings.as_formatted_instant(engine, self.bare, spelling.date_format)
         if kind in INSTANTS:
@@ -116,6 +138,8 @@ class Cells:
             return spellings.as_boolean(engine, self.bare, spelling)
         if kind is Kind.TIME:
             return spellings.as_time(engine, self.bare)
+        if kind in NESTED:
+            return as_nested(engine, self.bare, self.wanted, only_json=self.is_json and not spelling.infer_types)
         return read_text(engine, self.bare, self.wanted) if kind is Kind.UUID else sql("CAST(NULL AS TEXT)")
 
     def questions(self) -> dict[str, Node]:
@@ -170,7 +194,7 @@ class Cells:
             if facts[choice] is None and facts["either"] is not None and (choice == "," or facts["comma"]):
                 notes["decimal_from"] = "other columns"
         # A cell that only the other reading fits has but one meaning.
-        tried = [readings.pop(choice), *readings.values(), self.raw]
+        tried = [readings.pop(choice), *readings.values(), self.bare if self.is_raw_bits else self.raw]
         if is_amount and facts[_TRUTH] == facts["values"] > 0:
             tried.insert(0, self.engine.native("CASE lower({v}) WHEN 'true' THEN '1' ELSE '0' END", v=self.bare))
         return self.engine.native("CASE WHEN {v} IS NOT NULL THEN coalesce({all}) END", v=self.bare, all=tried), notes

@@ -103,6 +103,21 @@ def as_number(engine: Engine, cell: Node, decimal: str, thousands: str | None) -
     )
 
 
+def as_large_float(engine: Engine, cell: Node, of: ColumnType) -> Node:
+    """PostgreSQL prints some with more digits than they need: 9.999999999999999e+22 is the float 1e23."""
+    stored, digits, least = ("FLOAT", "5,8", "1e7") if of.bits == 32 else ("DOUBLE", "14,16", "1e16")
+    value = engine.native("TRY_CAST({cell} AS {type})", cell=cell, type=verbatim(stored))
+    return engine.native(
+        "CASE WHEN {fits} THEN CASE WHEN abs({value}) >= {least} AND {cell} = format('{{:.{{}}e}}',"
+        " CAST({value} AS DOUBLE), instr({cell}, 'e') - instr({cell}, '.') - 1) THEN {shortest} END END",
+        fits=fits(engine, cell, rf"-?\d\.\d{{{digits}}}e\+\d+"),
+        cell=cell,
+        value=value,
+        least=verbatim(least),
+        shortest=engine.text(value, of),
+    )
+
+
 def _grouped(marks: Iterable[str]) -> str:
     """Further alternatives for a pattern: digits in threes. With commas also in lakhs, as in 12,34,567."""
     lakhs = {"[,]": r"|[1-9]\d?(?:,\d\d)+,\d{3}"}
@@ -156,11 +171,24 @@ def as_formatted_instant(engine: Engine, cell: Node, pattern: str) -> Node:
         )
         return engine.native("(CAST({moment} AS VARCHAR) || 'Z')", moment=moment)
     else:
-        moment = engine.native("try_strptime({cell}, {pattern})", cell=cell, pattern=string(pattern))
+        moment = _by_pattern(engine, cell, pattern)
+    return engine.native("regexp_replace(CAST({moment} AS VARCHAR), ' 00:00:00$', '')", moment=moment)
+
+
+def _by_pattern(engine: Engine, cell: Node, pattern: str) -> Node:
+    """To strptime, %f is six digits at most. %n takes nine, but only from 1677 to 2262."""
+    attempts = [(cell, pattern)]
+    if "%f" in pattern:
+        to_microseconds = engine.native(r"regexp_replace({cell}, '([.,:]\d{{6}})0{{1,3}}\b', '\1')", cell=cell)
+        attempts += [(to_microseconds, pattern), (cell, pattern.replace("%f", "%n"))]
+    texts = []
+    for text, each in attempts:
+        moment = engine.native("try_strptime({cell}, {pattern})", cell=text, pattern=string(each))
         if "%Y" in pattern:  # strptime would take 26 for the year 26
             whole_year = "CASE WHEN contains({cell}, strftime({moment}, '%Y')) THEN {moment} END"
             moment = engine.native(whole_year, cell=cell, moment=moment)
-    return engine.native("regexp_replace(CAST({moment} AS VARCHAR), ' 00:00:00$', '')", moment=moment)
+        texts.append(engine.native("CAST({moment} AS VARCHAR)", moment=moment))
+    return engine.native("coalesce({texts})", texts=texts)
 
 
 def as_time(engine: Engine, cell: Node) -> Node:
@@ -171,7 +199,8 @@ def as_time(engine: Engine, cell: Node) -> Node:
 def as_boolean(engine: Engine, cell: Node, spelling: Spelling) -> Node:
     trues = spelling.true_values or ["1", "1.0", *(true for true, _ in BOOLEAN_WORDS)]
     falses = spelling.false_values or ["0", "0.0", *(false for _, false in BOOLEAN_WORDS)]
-    lowered = engine.native("lower({cell})", cell=cell)
+    # MySQL exports a BIT(1) as its byte.
+    lowered = engine.native("CASE {cell} WHEN chr(0) THEN '0' WHEN chr(1) THEN '1' ELSE lower({cell}) END", cell=cell)
     return engine.native(
         "CASE WHEN {true} THEN 'true' WHEN {false} THEN 'false' END",
         true=among(engine, lowered, [word.lower() for word in trues]),

@@ -7,9 +7,10 @@ from typing import Any
 
 from ...doubts import Doubt, doubted
 from ...relation import Relation
-from ...sql import Node, column, sql
+from ...sql import Node, column, sql, string
 from ...types import NUMBERS, TEXT, Column, ColumnType, Kind
 from ..held_types import JSON, TIMESTAMP
+from ..raw_bytes import STRAY_BYTE
 from ..text.scan import TextScan
 from . import inference
 from .binary import as_bytes, binary_questions
@@ -76,10 +77,14 @@ class TypedColumns:
             reads[name] = read
         typed = self._rows.derive(
             [
-                self._typed(asked[held.name], reads[held.name]) if held.name in asked else (held, column(held.name))
+                self._typed(asked[held.name], reads[held.name])
+                if held.name in asked
+                else (held, self._text(held.name, named.get(held.name, TEXT)))
                 for held in self._head.columns
             ]
         )
+        if self._scan.raw_encoding:
+            self._warn_of_stray_bytes([held.name for held in self._head.columns if held.name not in asked])
         if notes := {name: dict(read.notes) for name, read in reads.items() if read.notes}:
             self._warn(notes)
             typed = replace(typed, reading={**typed.reading, "columns": notes})
@@ -99,7 +104,12 @@ class TypedColumns:
 
     def _cells(self, name: str, wanted: ColumnType) -> Cells:
         scan, is_json = self._scan, self._head.reading["format"] == "jsonl"
-        return Cells(self._engine, name, replace(wanted, as_text=False), scan.spellings[name], scan.place_of, is_json)
+        wanted = replace(wanted, as_text=False)
+        return Cells(self._engine, name, wanted, scan.spellings[name], scan.place_of, is_json, scan.raw_encoding)
+
+    def _text(self, name: str, wanted: ColumnType) -> Node:
+        """The padding that an export gives to CHAR(n) is not data."""
+        return self._engine.native("rtrim({v}, ' ')", v=column(name)) if wanted.padded else column(name)
 
     def _typed(self, cells: Cells, read: _Read) -> tuple[Column, Node]:
         if cells.wanted.kind is Kind.BINARY:
@@ -150,6 +160,15 @@ class TypedColumns:
         answers = gather(texts, {cells.name: _first_questions(cells) for cells, _, _ in chosen})
         for cells, value, notes in chosen:
             self._reads[cells.key] = _Read(value, answers[cells.name], notes, respelled=True)
+
+    def _warn_of_stray_bytes(self, texts: Sequence[str]) -> None:
+        stray = "bool_or(regexp_matches({v}, {byte}))"
+        asked = {name: {"stray": self._engine.native(stray, v=column(name), byte=string(STRAY_BYTE))} for name in texts}
+        if names := [name for name, facts in gather(self._rows, asked).items() if facts["stray"]]:
+            self._engine.session.warn(
+                f"In {self._head.label}, {', '.join(map(repr, names))} holds bytes that are not"
+                f" {self._scan.raw_encoding}, which equal only the same bytes. If they are text, set encoding."
+            )
 
     def _warn(self, notes: Mapping[str, Mapping[str, Any]]) -> None:
         label, warn = self._head.label, self._engine.session.warn

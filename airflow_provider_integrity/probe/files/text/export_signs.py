@@ -1,0 +1,32 @@
+"""Notice a database's export that is about to be read as plain CSV. Nothing is read differently for it."""
+
+import re
+
+from ....model.export_tools import EXPORT_TOOLS
+from ...session import Session
+from ..parts import CHUNK_BYTES, Part
+
+
+def export_advice(session: Session, part: Part, delimiter: str | None) -> str:
+    """A sentence that names the tools whose escapes fit the whole file, or nothing."""
+    shown, ruled_out = set(), set()
+    with part.path.open("rb") as file:
+        while chunk := file.read(CHUNK_BYTES) + file.readline(CHUNK_BYTES):
+            session.pause(0)
+            if b"\\" not in chunk and b"\0" not in chunk:
+                continue
+            unpaired = chunk.replace(b"\\\\", b"")
+            # With another delimiter, only an escape other than NULL's changes how the file is read.
+            telling = chunk if delimiter in (None, "\t") else chunk.replace(b"\\N", b"")
+            for name, tool in EXPORT_TOOLS.items():
+                shown.update([name] if re.search(tool.sign.encode(), telling) else [])
+                ruled_out.update([name] if re.search(tool.never.encode(), unpaired) else [])
+    fitting = [name for name in EXPORT_TOOLS if name in shown - ruled_out]
+    usual = [name for name in fitting if EXPORT_TOOLS[name].options["delimiter"] == delimiter]
+    if not fitting:
+        return ""
+    titles = " or ".join(EXPORT_TOOLS[name].title for name in usual or fitting)
+    return (
+        f"{part.name} looks like {titles}, whose escapes and empty cells mean something else in CSV."
+        f" If it is, set written_by to {' or '.join(usual or fitting)}. If not, set escape to none."
+    )
