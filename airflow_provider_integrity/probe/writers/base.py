@@ -19,6 +19,8 @@ class Writer(StatementPrinter, ABC):
     restore_session: ClassVar[tuple[str, ...]] = ()
     begin: ClassVar[str | None] = "BEGIN"
     fire_deferred_triggers: ClassVar[tuple[str, ...]] = ()
+    hides_triggers: ClassVar[bool] = False
+    """The catalog may keep a table's triggers from a role that can fire them."""
     long_text: ClassVar[str] = "TEXT"
     table_options: ClassVar[str] = ""
 

@@ -92,8 +92,10 @@ class PostgresWriter(Writer):
 
     def start(self, tables: Sequence[Table]) -> list[str]:
         names = [self.table(table.parts) for table in tables]
+        # With one snapshot, what triggers do to a table that is not locked can be told from what other writers do.
+        isolation = "REPEATABLE READ" if any(table.has_triggers for table in tables) else "READ COMMITTED"
         return [
-            "BEGIN ISOLATION LEVEL READ COMMITTED",
+            f"BEGIN ISOLATION LEVEL {isolation}",
             self.native("LOCK TABLE {names} IN SHARE ROW EXCLUSIVE MODE", names=names),
         ]
 

@@ -29,6 +29,11 @@ class DimensionTables:
     blind_spots: list[str]
     """A sentence for each table of which this connection may not see every row."""
 
+    def stored(self) -> list[tuple[Relation, Table]]:
+        """The dimension, then each link's facts."""
+        facts = zip((link.relation for link in self.bound.facts), self.fact_tables, strict=True)
+        return [(self.bound.relation, self.target.table), *facts]
+
     def fact_target(self, link: int) -> Target | None:
         """None if the facts do not point at versions."""
         facts = self.bound.facts[link]
@@ -77,8 +82,7 @@ class DimensionTables:
             parts = writer.qualified(engine, *table.home)
             return engine.relation(writer.table(parts), relation.label), replace(table, parts=parts)
 
-        relation, table = moved(self.bound.relation, self.target.table)
-        facts = [moved(link.relation, stored) for link, stored in zip(self.bound.facts, self.fact_tables, strict=True)]
+        (relation, table), *facts = (moved(*stored) for stored in self.stored())
         bound = bind(self.bound.name, self.bound.conventions, relation, [link for link, _ in facts])
         hidden = _blind_spots(bound)
         return DimensionTables(bound, replace(self.target, table=table), [one for _, one in facts], self.shared, hidden)

@@ -14,6 +14,7 @@ from ..tables.dimension import DimensionTables
 from ..tables.forecast import Fate, forecast
 from ..tables.rows import Images, Target
 from .logbook import Logbook
+from .other_rows import OtherRows
 from .transaction import Transaction
 from .undo_record import ApplyDetails, BeforeImage, SavedMember, SavedTable
 
@@ -54,8 +55,9 @@ def apply_plan(plan: Plan, digest: str, logbook: Logbook, actor: str) -> bool:
     for edit, label in (pair for job in jobs for pair in job.edits()):
         transaction.prepare(edit, label)
     progress = logbook.engine.session.progress
+    watched = [stored for tables in writable for stored in tables.stored()]
     try:
-        with transaction.locking([job.target.table for job in jobs]):
+        with transaction.locking([job.target.table for job in jobs], watched) as other_rows:
             progress("confirming the rows")
             _confirm_record(plan, digest, logbook)
             for job in jobs:
@@ -63,7 +65,8 @@ def apply_plan(plan: Plan, digest: str, logbook: Logbook, actor: str) -> bool:
                     raise RefusedError(
                         f"Rows of {job.part.label} changed after they were planned. {_UNCHANGED} Plan again."
                     )
-            _change(jobs, transaction)
+            _change(jobs, transaction, other_rows)
+            other_rows.confirm()
             progress("auditing again")
             for dimension, tables in zip(changed, writable, strict=True):
                 _confirm_findings(dimension, tables)
@@ -101,7 +104,7 @@ def _confirm_record(plan: Plan, digest: str, logbook: Logbook) -> None:
         raise RefusedError(f"Another repair was recorded after this one was planned. {_UNCHANGED} Plan again.")
 
 
-def _change(jobs: list[_Job], transaction: Transaction) -> None:
+def _change(jobs: list[_Job], transaction: Transaction, other_rows: OtherRows) -> None:
     has_triggers = any(job.target.table.has_triggers for job in jobs)
 
     def confirm(job: _Job, rows: Images, state: str) -> None:
@@ -118,13 +121,14 @@ def _change(jobs: list[_Job], transaction: Transaction) -> None:
             confirm(job, rows, job.part.state)
         expected = forecast(job.target, rows, job.part.edits)
         transaction.logbook.save(transaction.digest, _saved_members(job, expected.fates))
-        for edit, label in job.edits():
-            transaction.perform(edit, label)
+        with other_rows.leaving_out(job.target, job.part.members):
+            for edit, label in job.edits():
+                transaction.perform(edit, label)
         state = job.target.state(expected.after)
         confirm(job, job.read(), state)
         last_on_table[home] = job, state
+    transaction.fire_deferred_triggers()
     if has_triggers:
-        transaction.fire_deferred_triggers()
         for job, state in last_on_table.values():
             confirm(job, job.read(), state)
 

@@ -6,11 +6,13 @@ from copy import copy
 
 from ...model.errors import IntegrityError, TransientError
 from ...model.settings import Settings
+from ...probe.relation import Relation
 from ...probe.session import Session
 from ...probe.sql import string
 from ...probe.writers.base import run
 from ...probe.writers.edits import Edit, Statements, Table
 from .logbook import Logbook
+from .other_rows import OtherRows
 
 _UNCONFIRMED = (
     "The commit was not confirmed, so either all of it or none of it took effect."
@@ -50,7 +52,8 @@ class Transaction:
         run(self.engine, self.writer.fire_deferred_triggers)
 
     @contextmanager
-    def locking(self, tables: Sequence[Table]) -> Iterator[None]:
+    def locking(self, tables: Sequence[Table], watched: Sequence[tuple[Relation, Table]]) -> Iterator[OtherRows]:
+        """`tables` are to change. No other rows may, in any of the `watched`."""
         engine, writer = self.engine, self.writer
         # Always in one order, so that two repairs cannot wait for each other.
         in_order = sorted({table.parts: table for table in tables}.values(), key=lambda table: table.parts)
@@ -59,7 +62,9 @@ class Transaction:
             if not writer.ddl_commits:
                 self.logbook.create()
             run(engine, (statement for work in self._work for statement in work.prepare))
-            yield
+            # Asked again, now that no trigger can be added, and by the role that writes.
+            has_triggers = writer.hides_triggers or any(writer.inspect(engine, one).has_triggers for one in in_order)
+            yield OtherRows(watched if has_triggers else [])
             run(engine, (statement for work in self._work for statement in work.clean))
             engine.session.commit_begun = True
             run(engine, ["COMMIT"])

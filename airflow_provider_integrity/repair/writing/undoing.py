@@ -99,7 +99,8 @@ def _attempt(
         jobs.append((part, members, edits))
     has_triggers = any(part.target.table.has_triggers for part in parts)
     undone, overtaken = Undone(left_out=left_out), set[Member]()
-    with transaction.locking([part.target.table for part in parts]):
+    watched = [(part.relation, part.target.table) for part in parts]
+    with transaction.locking([part.target.table for part in parts], watched) as other_rows:
         if logbook.last(digest) != latest:
             raise RefusedError(f"Another run has just undone {digest}. This one changed nothing.")
         for part, members, edits in jobs:
@@ -111,16 +112,18 @@ def _attempt(
                 continue
             if overtaken := overtaken | changed:
                 continue
-            for label, edit in edits.items():
-                transaction.perform(edit, label)
+            with other_rows.leaving_out(part.target, {picks for saved in members for picks in saved.watched}):
+                for label, edit in edits.items():
+                    transaction.perform(edit, label)
             _confirm_restored(part, members, has_triggers)
             undone.steps += [_step(part, members)] * bool(edits)
         if overtaken:
             raise _Overtaken(overtaken)
+        transaction.fire_deferred_triggers()
         if has_triggers:
-            transaction.fire_deferred_triggers()
             for part, members in {part.target.table.home: (part, members) for part, members, _ in jobs}.values():
                 _confirm_restored(part, members, has_triggers)
+        other_rows.confirm()
         rows = sum(step.rows for step in undone.steps)
         logbook.add(digest, "undo", actor, rows, UndoDetails(sorted(left_out, key=repr)))
     return undone
