@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -35,6 +35,7 @@ class _Origin:
 
     label: str = field(default="the document", compare=False)
     lines: Mapping[Trail, int] = field(default_factory=dict, compare=False)
+    is_blank: bool = field(default=False, compare=False)
 
     def place(self, line: int | None) -> str:
         return f"{self.label}, line {line}" if line else self.label
@@ -54,6 +55,14 @@ class Section(BaseModel):
         """Where a part of a loaded document stands, for a message: `the spec orders.yml, line 7`."""
         return self._origin.place(self._origin.line(trail))
 
+    def blank_warning(self) -> str | None:
+        """A file with nothing in it, not even `{}`, may have been cut off or rendered from a template that failed."""
+        if not self._origin.is_blank:
+            return None
+        return (
+            f"There is nothing in {self._origin.label}, so the defaults were used. If that is meant, write {{}} in it."
+        )
+
 
 Document = TypeVar("Document", bound=Section)
 DocumentSource = str | os.PathLike[str] | Mapping[str, Any]
@@ -69,6 +78,9 @@ def load_document(source: DocumentSource | Document, model: type[Document], what
     try:
         content = source if isinstance(source, Mapping) else yaml_tree.parse(_read(expanded(source), what))
         _check_limits(content)
+        origin = replace(origin, is_blank=is_null(content))
+        if origin.is_blank and any(described.is_required() for described in model.model_fields.values()):
+            raise DocumentError("the file is empty, or holds only comments. Restore it, or give the right path")
         document = model.model_validate(fitter.fit(_without_preamble(content), model))
     except DocumentError as error:
         raise _refusal(origin.place(error.line), str(error)) from None
