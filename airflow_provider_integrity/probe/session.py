@@ -71,6 +71,10 @@ class Session:
         if self.settings.on_sql:
             self.settings.on_sql(engine.label, statement)
 
+    @property
+    def is_stopping(self) -> bool:
+        return self._stopping.is_set()
+
     def pause(self, seconds: float) -> None:
         """Sleep, but raise as soon as the run is being stopped."""
         if self._stopping.wait(seconds):

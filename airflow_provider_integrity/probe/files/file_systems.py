@@ -2,22 +2,33 @@
 
 import glob
 import os
-import shutil
+import re
+import select
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+from pathlib import Path, PurePosixPath
+from typing import Any, TypeVar
 
 from ...model.errors import InputError, IntegrityError, TransientError, without_secrets
 from ...model.locations import StoredFiles
 from ..session import Session
 from .parts import CHUNK_BYTES, scratch_path
 
+T = TypeVar("T")
 # Tags come first, since a store may give a time more finely in a listing than for one object.
 _VERSION_FIELDS = ("ETag", "etag", "generation", "LastModified", "last_modified", "mtime")
+_FORBIDDEN = re.compile(r"\bForbidden\b|\bnot authorized\b")  # as the clients for Google and Azure say it
 
 
 class Disk:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.heeds_stop = True
+
+    def pause(self) -> None:
+        if self.heeds_stop:
+            self._session.pause(0)
+
     def exists(self, path: str) -> bool:
         return os.path.lexists(path)
 
@@ -27,11 +38,15 @@ class Disk:
     def children(self, folder: str) -> dict[str, bool]:
         """Each entry, and whether it is a folder."""
         with os.scandir(folder) as entries:
-            return {entry.path: entry.is_dir() for entry in entries}
+            return {entry.path: entry.is_dir() for entry in self._heeding(entries)}
 
     def matches(self, root: str, pattern: str) -> dict[str, bool]:
-        paths = [Path(root, found) for found in glob.glob(pattern, root_dir=root, recursive=True)]  # noqa: PTH207
-        return {str(path): path.is_dir() for path in paths}
+        found = glob.iglob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
+        return {str(Path(root, path)): Path(root, path).is_dir() for path in self._heeding(found)}
+
+    def places(self, path: str) -> list[PurePosixPath]:
+        """Where a file is, by its name and after following links."""
+        return [PurePosixPath(place) for place in (os.path.abspath(path), os.path.realpath(path))]  # noqa: PTH100
 
     def version(self, path: str) -> object:
         status = Path(path).stat()
@@ -44,14 +59,12 @@ class Disk:
     def name(self, path: str) -> str:
         return path
 
-    def fetch(self, session: Session, path: str) -> Path:
+    def fetch(self, path: str) -> Path:
         real = Path(path).absolute()
-        if not real.is_file():  # a pipe can be read only once
-            with real.open("rb") as source, (copy := scratch_path(session)).open("wb") as target:
-                shutil.copyfileobj(source, target)
-            return copy
+        if not real.is_file():
+            return self._copy_pipe(real)
         if glob.has_magic(str(real)) or not str(real).isprintable():
-            (link := scratch_path(session)).symlink_to(real)
+            (link := scratch_path(self._session)).symlink_to(real)
             return link
         return real
 
@@ -59,23 +72,49 @@ class Disk:
     def afresh(self) -> Iterator[None]:
         yield
 
+    def _copy_pipe(self, pipe: Path) -> Path:
+        """It can be read only once, and a blocking open or read could outlast any time-out."""
+        with (
+            os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as source,
+            (copy := scratch_path(self._session)).open("wb") as target,
+        ):
+            waiting = select.poll()
+            waiting.register(source, select.POLLIN)
+            while (chunk := source.read(CHUNK_BYTES) if waiting.poll(200) else None) != b"":
+                self.pause()
+                target.write(chunk or b"")
+        return copy
+
+    def _heeding(self, entries: Iterator[T]) -> Iterator[T]:
+        for entry in entries:
+            self.pause()
+            yield entry
+
 
 class Store(Disk):
     """An fsspec file system. Each object is downloaded once, by the side's own credentials, and read from disk."""
 
-    def __init__(self, files: StoredFiles) -> None:
+    def __init__(self, session: Session, files: StoredFiles) -> None:
+        super().__init__(session)
         self._system = files.filesystem
         self._url = without_secrets(files.url)
 
     def exists(self, path: str) -> bool:
-        try:
-            self._system.info(path)  # `exists` would take a refusal or an outage for absence
-        except FileNotFoundError:
-            return False
-        return True
+        return self._kind(path) is not None
 
     def is_folder(self, path: str) -> bool:
-        return self.exists(path) and self._system.info(path)["type"] == "directory"
+        return self._kind(path) == "directory"
+
+    def _kind(self, path: str) -> str | None:
+        self.pause()
+        try:
+            return str(self._system.info(path)["type"])  # `exists` would take a refusal or an outage for absence
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except Exception as error:
+            if not isinstance(error, PermissionError) and _FORBIDDEN.search(str(error)):
+                raise PermissionError(str(error)) from None
+            raise
 
     def children(self, folder: str) -> dict[str, bool]:
         entries = _kinds(self._system.ls(folder, detail=True))
@@ -84,6 +123,9 @@ class Store(Disk):
     def matches(self, root: str, pattern: str) -> dict[str, bool]:
         return _kinds(self._system.glob(f"{glob.escape(root)}/{pattern}", detail=True).values())
 
+    def places(self, path: str) -> list[PurePosixPath]:
+        return super().places(path) if getattr(self._system, "local_file", False) else [PurePosixPath(path)]
+
     def version(self, path: str) -> object:
         info = self._system.info(path)
         return info["size"], next((str(info[name]).strip('"') for name in _VERSION_FIELDS if info.get(name)), None)
@@ -91,10 +133,10 @@ class Store(Disk):
     def name(self, path: str) -> str:
         return f"{self._url.partition('://')[0]}://{path}" if "://" in self._url else path
 
-    def fetch(self, session: Session, path: str) -> Path:
-        with self._system.open(path, "rb") as source, (copy := scratch_path(session)).open("wb") as target:
+    def fetch(self, path: str) -> Path:
+        with self._system.open(path, "rb") as source, (copy := scratch_path(self._session)).open("wb") as target:
             while chunk := source.read(4 * CHUNK_BYTES):
-                session.pause(0)
+                self.pause()
                 target.write(chunk)
         return copy
 

@@ -8,6 +8,8 @@ from ...model.errors import InputError, RefusedError, TransientError
 
 MAX_COLUMNS = 5_000
 MAX_ROW_BYTES = 16 * 2**20
+MAX_ARRAY_BYTES = 64 * 2**20
+"""Of a file that is one JSON array."""
 
 
 def check_names(names: Sequence[str], label: str, remedy: str = "Rename one of them.") -> None:

@@ -12,32 +12,32 @@ from ..session import Session
 from .file_systems import Disk, Store
 from .limits import file_faults
 from .parts import Part
+from .table_logs import refuse_log_above, refuse_log_among
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
-# Such a folder also holds the files of earlier versions, which only its log tells from the live ones.
-_TABLE_LOGS = {"_delta_log": "a Delta Lake", ".hoodie": "a Hudi"}
 
 
 def find_parts(session: Session, location: str | os.PathLike[str] | StoredFiles, *, partitions: bool) -> list[Part]:
     if isinstance(location, StoredFiles):
-        disk: Disk = Store(location)
+        disk: Disk = Store(session, location)
         given = location.filesystem._strip_protocol(location.url)
     else:
-        disk = Disk()
+        disk = Disk(session)
         given = os.path.expanduser(os.fspath(location).removeprefix("file://"))  # noqa: PTH111
     if not given or "\0" in given:
         raise InputError("A location is empty or is no path. Give a file, a glob or a folder.")
     root = _fixed_folder(given)
     with disk.afresh():
         root = given if disk.exists(given) else root
-        versions = _versions(disk, given, root)
+        walked: set[str] = set()
+        versions = _versions(disk, given, root, walked)
         if not versions:
             raise _nothing_at(disk, given, root)
+        refuse_log_above(session, disk, versions, walked)
         parts = [
-            Part(disk.name(path), disk.fetch(session, path), _partition(path, root) if partitions else {})
-            for path in versions
+            Part(disk.name(path), disk.fetch(path), _partition(path, root) if partitions else {}) for path in versions
         ]
-    session.check_at_end(lambda: _check_unchanged(disk, given, root, versions))
+    session.check_at_end(lambda: _check_unchanged(session, disk, given, root, versions))
     return parts
 
 
@@ -47,7 +47,8 @@ def _fixed_folder(pattern: str) -> str:
     return str(next((parent for parent in path.parents if not glob.has_magic(str(parent))), path))
 
 
-def _versions(disk: Disk, given: str, root: str) -> dict[str, object]:
+def _versions(disk: Disk, given: str, root: str, walked: set[str]) -> dict[str, object]:
+    """What tells each file from its next version. The folders that are read whole are added to `walked`."""
     if root == given:
         found = {given: disk.is_folder(given)} if disk.exists(given) else {}
     elif glob.has_magic(given):
@@ -60,22 +61,23 @@ def _versions(disk: Disk, given: str, root: str) -> dict[str, object]:
         }
     else:
         found = {}
-    paths = {path for top, is_folder in found.items() for path in (_walk(disk, top) if is_folder else [top])}
-    return {path: disk.version(path) for path in sorted({str(PurePosixPath(path)) for path in paths})}
+    paths = {path for top, is_folder in found.items() for path in (_walk(disk, top, walked) if is_folder else [top])}
+    versions = {}
+    for path in sorted({str(PurePosixPath(path)) for path in paths}):
+        disk.pause()
+        versions[path] = disk.version(path)
+    return versions
 
 
-def _walk(disk: Disk, folder: str) -> Iterator[str]:
+def _walk(disk: Disk, folder: str, walked: set[str]) -> Iterator[str]:
+    disk.pause()
     children = disk.children(folder)
-    for path in children:
-        name = PurePosixPath(path).name
-        if table := _TABLE_LOGS.get(name) or ("an Iceberg" if name.endswith(".metadata.json") else None):
-            raise InputError(
-                f"{disk.name(folder)} belongs to {table} table, whose files may hold rows that were deleted."
-                " Read it through an engine such as Trino, or export it."
-            )
+    refuse_log_among(disk, folder, children)
+    if "metadata" not in (PurePosixPath(path).name for path in children):  # Iceberg's log can be told only from within
+        walked.add(str(PurePosixPath(folder)))
     for path, is_folder in children.items():
         if not _is_hidden(PurePosixPath(path).name):
-            yield from _walk(disk, path) if is_folder else [path]
+            yield from _walk(disk, path, walked) if is_folder else [path]
 
 
 def _is_hidden(name: str) -> bool:
@@ -117,10 +119,11 @@ def _nothing_at(disk: Disk, given: str, root: str) -> InputError:
     return InputError(f"{problem} {disk.name(given)}.")
 
 
-def _check_unchanged(disk: Disk, given: str, root: str, before: dict[str, object]) -> None:
+def _check_unchanged(session: Session, disk: Disk, given: str, root: str, before: dict[str, object]) -> None:
+    disk.heeds_stop = not session.is_stopping  # a run that has failed asks whether a change was the cause
     with file_faults(disk.name(given)), disk.afresh():
         try:
-            after = _versions(disk, given, root)
+            after = _versions(disk, given, root, set())
         except FileNotFoundError:
             after = {}
     for path in sorted(before.keys() | after.keys()):
