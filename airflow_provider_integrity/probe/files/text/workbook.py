@@ -4,50 +4,155 @@ import re
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import Any
+from string import ascii_letters
+from typing import Any, NamedTuple
+from xml.etree.ElementTree import Element
 
-from ....model.errors import InputError, IntegrityError, nearest
+from openpyxl.cell.read_only import ReadOnlyCell
+from openpyxl.reader.excel import ExcelReader
+from openpyxl.styles.stylesheet import apply_stylesheet
+from openpyxl.worksheet._reader import WorkSheetParser
+from openpyxl.worksheet.worksheet import Worksheet
+from openpyxl.xml.constants import SHARED_STRINGS
+
+from ....model.errors import InputError, IntegrityError, RefusedError, nearest
 from ....model.reading import ReadOptions
 from ...session import Session
+from ..limits import MAX_COLUMNS, MAX_ROW_BYTES
 from ..parts import Part, scratch_path
 from .csv_rows import Dialect, Quoted, plain_line
+from .xlsx_archive import MAIN, Archive
 
 _QUIETING = threading.RLock()  # warning filters are shared by all threads
-_CONTROL_CHARACTER = re.compile("_x(00[01][0-9A-F])_")
+_ESCAPE = re.compile("_x(00[01][0-9A-F]|005F)_")  # a control character, or the underscore of text that looks like one
+_LAST_ROW, _LAST_COLUMN = 1_048_576, 16_384  # Excel's
+_CELL, _VALUE, _FORMULA, _TEXT, _RUN = (MAIN + tag for tag in ("c", "v", "f", "t", "r"))
+_REMEDY = "Open the workbook in a spreadsheet program and save it."
+
+
+class _Sheet(NamedTuple):
+    title: str
+    is_visible: bool
+    member: str
 
 
 def sheet_as_csv(session: Session, part: Part, read: ReadOptions) -> tuple[Part, str]:
     """A CSV copy with a line for each row of the sheet, and the sheet's name."""
-    ragged, used = scratch_path(session), set[int]()
-    with _workbook(part, formulas=False) as book, ragged.open("w", encoding="utf-8", newline="") as copy:
-        sheet = _chosen_sheet(book, part, read.sheet)
-        for cells in _rows(session, part, sheet):
-            used.update(place for place, cell in enumerate(cells) if cell)
-            copy.write(plain_line(cells))
-    # Rows end at their last cell, and a margin of empty columns is no part of the table.
-    places, path = sorted(used), scratch_path(session)
-    with ragged.open(encoding="utf-8", newline="") as source, path.open("w", encoding="utf-8", newline="") as copy:
-        blank, gap = plain_line([""] * len(places)) if read.keep_blank_rows else "\n", 0
-        for _, cells in Dialect().rows(source, part.name):
-            if any(cells):  # blank rows below the last of these are only formatting
-                copy.write(blank * gap + plain_line([cells[place] if place < len(cells) else "" for place in places]))
-            gap = 0 if any(cells) else gap + 1
-    ragged.unlink()
+    sparse, places = scratch_path(session), dict[int, int]()
+    with _workbook(session, part) as book, sparse.open("w", encoding="utf-8", newline="") as copy:
+        sheet = _chosen_sheet(book, read.sheet)
+        for number, cells in book.rows(sheet):
+            for column in cells:
+                places.setdefault(column, len(places) + 1)
+            if len(places) > MAX_COLUMNS:
+                raise RefusedError(f"{part.name} has more than the limit of {MAX_COLUMNS:,} columns, by row {number}.")
+            copy.write(plain_line([str(number), *(cells.get(column, "") for column in places)]))
+    # Only now is it known which columns are used. A margin of empty ones is no part of the table.
+    order, path = [places[column] for column in sorted(places)], scratch_path(session)
+    with sparse.open(encoding="utf-8", newline="") as source, path.open("w", encoding="utf-8", newline="") as copy:
+        blank, written = plain_line([""] * len(order)) if read.keep_blank_rows else "\n", 0
+        for _, row in Dialect().rows(source, part.name):
+            line = plain_line([row[place] if place < len(row) else "" for place in order])
+            while written < int(row[0]):
+                if not written % 100:
+                    session.pause(0)
+                written += 1
+                copy.write(line if written == int(row[0]) else blank)
+    sparse.unlink()
     return replace(part, path=path), sheet.title
 
 
-@contextmanager
-def _workbook(part: Part, *, formulas: bool) -> Iterator[Any]:
-    from openpyxl import load_workbook
+class _Workbook:
+    """openpyxl reads the list of sheets, the styles and each cell. Its own loop would drop what is out of order."""
 
+    def __init__(self, reader: Any, label: str) -> None:
+        self.label = label
+        self._archive: Archive = reader.archive
+        reader.read_manifest()
+        reader.read_workbook()
+        self._book = reader.wb
+        apply_stylesheet(self._archive, self._book)
+        table = reader.package.find(SHARED_STRINGS)
+        self._strings = [] if table is None else list(map(_string, self._archive.strings(table.PartName[1:])))
+        self.sheets = [
+            _Sheet(sheet.name, sheet.state == "visible", link.target)
+            for sheet, link in reader.parser.find_sheets()
+            if "chartsheet" not in link.Type
+        ]
+
+    def rows(self, sheet: _Sheet, *, strict: bool = True) -> Iterator[tuple[int, dict[int, str]]]:
+        """The number of each row that has values, and their texts by column."""
+        book, styles = self._book, Worksheet(self._book)
+        parser = WorkSheetParser(None, self._strings, True, book.epoch, book._date_formats, book._timedelta_formats)
+        for row in self._archive.rows(sheet.member):
+            parser.row_counter, parser.col_counter = self._number(row, parser.row_counter), 0
+            cells: dict[int, str] = {}
+            for element in row.iter(_CELL):
+                cell = ReadOnlyCell(styles, **self._parsed(parser, element))
+                if cell.value is None and strict:
+                    self._check_empty(cell, element)
+                if text := _text(cell):
+                    self._check_place(cell, parser.row_counter, cells)
+                    cells[cell.column] = text
+                    if len(text) > MAX_ROW_BYTES // MAX_COLUMNS and sum(map(len, cells.values())) > MAX_ROW_BYTES:
+                        raise RefusedError(
+                            f"{self.label}, row {cell.row} is longer than the limit of {MAX_ROW_BYTES // 2**20} MiB."
+                        )
+            if cells:
+                yield parser.row_counter, cells
+
+    def _number(self, row: Element, previous: int) -> int:
+        stated = row.get("r") or next((cell.get("r", "") for cell in row), "").lstrip(ascii_letters)
+        number = int(float(stated)) if stated else previous + 1
+        if number <= previous:
+            raise InputError(f"{self.label} is corrupt: row {number:,} is repeated or out of order. Export it again.")
+        if number > max(_LAST_ROW, previous + 1):  # some writers run on past Excel's last row
+            raise RefusedError(
+                f"{self.label} skips to row {number:,}, past a sheet's limit of {_LAST_ROW:,}. Export it again."
+            )
+        return number
+
+    def _parsed(self, parser: Any, element: Element) -> dict[str, Any]:
+        if len(name := element.get("r", "")) > 4 and name[3].isalpha():
+            raise self._too_wide()
+        cell: dict[str, Any] = parser.parse_cell(element)
+        if cell["data_type"] == "e" and element.get("t") != "e":  # a number too large for its date format
+            cell["value"] = float(element.findtext(_VALUE, ""))
+        elif element.get("t") == "s" and "-" in element.findtext(_VALUE, ""):
+            raise IndexError("a shared string's number is negative")
+        return cell
+
+    def _check_empty(self, cell: Any, element: Element) -> None:
+        """A formula's result is stored beside it only by a program that calculates."""
+        if cell.data_type == "n" and element.find(_FORMULA) is not None:
+            raise InputError(f"{self.label}, cell {cell.coordinate}: a formula has no stored result. {_REMEDY}")
+        if any(inner.text for inner in element.iter() if inner.tag in (_VALUE, _TEXT)):
+            raise InputError(f"{self.label}, cell {cell.coordinate}: the value is not of the stated type. {_REMEDY}")
+
+    def _check_place(self, cell: Any, row: int, taken: dict[int, str]) -> None:
+        if cell.column > _LAST_COLUMN:
+            raise self._too_wide()
+        if cell.row != row or cell.column in taken:
+            problem = "is repeated" if cell.row == row else f"stands in row {row:,}"
+            raise InputError(f"{self.label} is corrupt: cell {cell.coordinate} {problem}. Export it again.")
+
+    def _too_wide(self) -> RefusedError:
+        return RefusedError(
+            f"{self.label} has a cell past a sheet's limit of {_LAST_COLUMN:,} columns. Export it again."
+        )
+
+
+@contextmanager
+def _workbook(session: Session, part: Part) -> Iterator[_Workbook]:
     try:
         with part.path.open("rb") as file, _QUIETING, warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # about styles and other parts that it skips
-            with closing(load_workbook(file, read_only=True, data_only=not formulas, keep_links=False)) as book:
-                yield book
+            reader = ExcelReader(file, read_only=True, data_only=True, keep_links=False)
+            with reader.archive, Archive(session, file, part.name) as reader.archive:
+                yield _Workbook(reader, part.name)
     except Exception as error:  # openpyxl lets the errors of zipfile, zlib and the XML parser through
         if isinstance(error, IntegrityError) or (isinstance(error, OSError) and error.errno not in (None, 22)):
             raise
@@ -57,51 +162,30 @@ def _workbook(part: Part, *, formulas: bool) -> Iterator[Any]:
         ) from None
 
 
-def _chosen_sheet(book: Any, part: Part, wanted: str | None) -> Any:
-    sheets = {sheet.title: sheet for sheet in book.worksheets}
-    for sheet in sheets.values():
-        sheet.reset_dimensions()  # some writers state too small a size, and the rows past it would be lost
+def _chosen_sheet(book: _Workbook, wanted: str | None) -> _Sheet:
     if wanted is not None:
-        if named := [sheet for title, sheet in sheets.items() if title.casefold() == wanted.casefold()]:
+        named = [sheet for sheet in book.sheets if sheet.title.casefold() == wanted.casefold()]
+        if len(named) > 1:
+            raise InputError(f"{book.label} has several sheets named {wanted!r}. Rename one of them.")
+        if named:
             return named[0]
-        raise InputError(f"{part.name} has no sheet {wanted!r}. {nearest(wanted, sheets)}")
-    filled = [
-        title
-        for title, sheet in sheets.items()
-        if sheet.sheet_state == "visible" and any(value is not None for row in sheet.values for value in row)
-    ]
+        raise InputError(f"{book.label} has no sheet {wanted!r}. {nearest(wanted, (one.title for one in book.sheets))}")
+    filled = [sheet for sheet in book.sheets if sheet.is_visible and next(book.rows(sheet, strict=False), None)]
     if len(filled) > 1:
-        raise InputError(f"{part.name} has data on several sheets. Set sheet to one of: {', '.join(filled)}.")
-    return sheets[filled[0]] if filled else book.worksheets[0]
+        titles = ", ".join(sheet.title for sheet in filled)
+        raise InputError(f"{book.label} has data on several sheets. Set sheet to one of: {titles}.")
+    return (filled or book.sheets)[0]
 
 
-def _rows(session: Session, part: Part, sheet: Any) -> Iterator[list[str]]:
-    """A formula's result is stored beside it only by a program that calculates, so an empty cell may hide one."""
-    from openpyxl.cell.read_only import EMPTY_CELL
-
-    with ExitStack() as stack:
-        formula_rows: Iterator[tuple[int, Any]] | None = None
-        for number, row in enumerate(sheet.iter_rows()):
-            session.pause(0)
-            empty = [cell for cell in row if cell.value is None and cell is not EMPTY_CELL and cell.data_type == "n"]
-            if empty:
-                if formula_rows is None:
-                    twin = stack.enter_context(_workbook(part, formulas=True))[sheet.title]
-                    twin.reset_dimensions()
-                    formula_rows = enumerate(twin.iter_rows())
-                written = next(cells for at, cells in formula_rows if at == number)
-                if hidden := [cell.coordinate for cell in empty if written[cell.column - 1].data_type == "f"]:
-                    raise InputError(
-                        f"{part.name}, cell {hidden[0]}: a formula has no stored result."
-                        " Open the workbook in a spreadsheet program and save it."
-                    )
-            yield [_text(cell) for cell in row]
+def _string(item: Element) -> str:
+    """Its plain text and its formatted runs, but not the phonetic guides."""
+    return "".join(piece.findtext(_TEXT, "") for piece in (item, *item.findall(_RUN)))
 
 
 def _text(cell: Any) -> str:
     value = cell.value
     if value is None or isinstance(value, str):
-        return Quoted(_CONTROL_CHARACTER.sub(lambda code: chr(int(code[1], 16)), value)) if value else ""
+        return Quoted(_ESCAPE.sub(lambda code: chr(int(code[1], 16)), value)) if value else ""
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, datetime):
