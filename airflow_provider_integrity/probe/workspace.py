@@ -13,6 +13,7 @@ import duckdb
 from sqlglot import exp
 
 from ..model.errors import InputError, TransientError
+from .attached import AttachedEngine
 from .engines.base import Engine
 from .engines.duckdb import DuckDBEngine
 from .relation import Relation
@@ -66,10 +67,10 @@ class Workspace:
 
     def new_engine(self, label: str) -> DuckDBEngine:
         """A cursor of its own, so that it can run beside the others."""
-        return self._engine_on(self.connection, label)
+        return self._engine_on(self.connection, label, DuckDBEngine)
 
-    def _engine_on(self, instance: duckdb.DuckDBPyConnection, label: str) -> DuckDBEngine:
-        engine = DuckDBEngine(self._session, instance.cursor(), label)
+    def _engine_on(self, instance: duckdb.DuckDBPyConnection, label: str, kind: type[DuckDBEngine]) -> DuckDBEngine:
+        engine = kind(self._session, instance.cursor(), label)
         engine.connection.execute("SET enable_progress_bar = false")
         if instance is not self.connection:
             engine.path = "pushdown"
@@ -102,7 +103,7 @@ class Workspace:
             self._attach(instance, real, catalog, writable)
             self._attached[real] = instance, catalog
         instance, catalog = self._attached[real]
-        engine = self._engine_on(instance, str(path))
+        engine = self._engine_on(instance, str(path), AttachedEngine)
         engine.connection.execute(engine.render(engine.native("USE {catalog}.main", catalog=name(catalog))))
         return engine
 

@@ -17,6 +17,8 @@ from .limits import check_fields, check_names
 from .parts import Part
 from .stacking import PART_COLUMN
 
+_GEOMETRY = {b"ARROW:extension:name": b"geoarrow.wkb"}
+
 
 def load_batches(engine: Engine, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Relation:
     """A copy that any cursor can scan, as often as it likes. A stream could be read only once."""
@@ -27,6 +29,7 @@ def load_batches(engine: Engine, schema: pa.Schema, batches: Iterable[pa.RecordB
     def converted() -> Iterator[pa.RecordBatch]:
         try:
             for batch in batches:
+                engine.session.pause(0)
                 arrays = [_convert(array, field, engine.label) for array, field in zip(batch, held, strict=True)]
                 yield pa.RecordBatch.from_arrays(arrays, schema=held)
         except Exception as error:  # raised inside DuckDB's scan, it would come back as bare text
@@ -48,31 +51,44 @@ def load_batches(engine: Engine, schema: pa.Schema, batches: Iterable[pa.RecordB
     return stored.derive([_restored(engine, *pair) for pair in zip(stored.columns, schema.types, strict=True)])
 
 
-def read_wide_parquet(engine: Engine, parts: Sequence[Part], name_parts: bool) -> Relation:
-    """Files of one schema with decimals of more than 38 digits, which DuckDB would read as floats."""
+def copy_parquet(engine: Engine, parts: Sequence[Part], name_parts: bool, reason: str) -> Relation:
+    """Files of one schema with values that DuckDB would change as it reads them, which `reason` names."""
     from pyarrow.parquet import ParquetFile
 
     def batches() -> Iterator[pa.RecordBatch]:
         for part in parts:
             with ParquetFile(part.path) as file:
                 for batch in file.iter_batches():
+                    batch = batch.cast(schema)
                     yield (
                         batch.append_column(PART_COLUMN, pa.repeat(str(part.path), len(batch))) if name_parts else batch
                     )
 
     with ParquetFile(parts[0].path) as first:
-        schema = first.schema_arrow
+        schema = pa.schema(map(_with_counts, first.schema_arrow))
         if any(leaf.physical_type == "INT96" for leaf in first.schema):
             raise InputError(
-                f"{parts[0].name} has both INT96 timestamps and decimals of more than 38 digits,"
+                f"{parts[0].name} has both INT96 timestamps and {reason},"
                 " which cannot be read exactly together. Write its timestamps as INT64."
             )
     return load_batches(engine, schema.append(pa.field(PART_COLUMN, pa.string())) if name_parts else schema, batches())
 
 
+def _with_counts(field: Any) -> Any:
+    """Durations as the integers that DuckDB reads from Parquet."""
+    of = field.type
+    if pa.types.is_duration(of):
+        return field.with_type(pa.int64())
+    fields = [of.field(index) for index in range(of.num_fields)]
+    inner = list(map(_with_counts, fields))
+    return field if inner == fields else field.with_type(_nesting(of, inner))
+
+
 def _held_type(of: Any, name: str, label: str, nested: bool = False) -> Any:
     if pa.types.is_dictionary(of):
         return _held_type(of.value_type, name, label, nested)
+    if getattr(of, "extension_name", None) == "geoarrow.wkb":
+        return of.storage_type
     if pa.types.is_decimal(of):
         if 0 <= of.scale <= of.precision <= 38:
             return pa.decimal128(of.precision, of.scale)
@@ -87,9 +103,15 @@ def _held_type(of: Any, name: str, label: str, nested: bool = False) -> Any:
         return pa.timestamp("us", of.tz)
     fields = [of.field(index) for index in range(of.num_fields)]
     check_fields([field.name for field in fields], name, label)
+    # A field's metadata may call its bytes a geometry, which DuckDB would rewrite.
     inner = [field.with_type(_held_type(field.type, name, label, nested=True)) for field in fields]
-    if inner == fields:
-        return of
+    inner = [
+        field.remove_metadata() if _GEOMETRY.items() <= (field.metadata or {}).items() else field for field in inner
+    ]
+    return of if pa.schema(inner).equals(pa.schema(fields), check_metadata=True) else _nesting(of, inner)
+
+
+def _nesting(of: Any, inner: list[Any]) -> Any:
     if pa.types.is_map(of):
         return pa.map_(*(field.type for field in inner[0].type))
     return pa.struct(inner) if pa.types.is_struct(of) else pa.large_list(inner[0])

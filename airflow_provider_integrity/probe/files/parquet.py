@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -16,11 +17,13 @@ from ..engines.base import Engine
 from ..relation import Relation
 from ..sql import Node, column, string
 from ..types import TEXT, Column, ColumnType, Kind
-from .durations import Units, duration_units
+from .durations import Place, Units, duration_units, with_units
+from .geometry import GeometryFiles
 from .held_types import DATE, FINE_TIMESTAMP
 from .limits import check_fields, check_names
 from .parts import Part
 from .stacking import PART_COLUMN, partition_names, path_list, stacked, with_partitions
+from .statistics import without_false_bounds
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 # Whether a plain INT96 column, or one that nests such timestamps, has any finer than a microsecond.
@@ -39,8 +42,12 @@ class _Field(NamedTuple):
     read_as: str | None
     may_be_duration: bool
 
+    @property
+    def is_geometry(self) -> bool:
+        return (self.read_as or "").startswith("GEOMETRY")
 
-def open_parquet(engine: Engine, parts: Sequence[Part]) -> Relation:
+
+def open_parquet(engine: Engine, parts: Sequence[Part], *, geometry_as_bytes: bool = False) -> Relation:
     # DuckDB would cast every part to the first one's types, so only parts of one schema share a scan.
     alike: dict[tuple[tuple[_Field, ...], Units], list[Part]] = {}
     schemas = _schemas(engine, parts)
@@ -48,17 +55,25 @@ def open_parquet(engine: Engine, parts: Sequence[Part]) -> Relation:
     for part, schema in zip(parts, schemas, strict=True):
         alike.setdefault((schema, units.get(str(part.path), ())), []).append(part)
     partitions = {key: _partition_type([part.partition.get(key) for part in parts]) for key in partition_names(parts)}
-    groups = [_group(engine, schema, dict(units), members, partitions) for (schema, units), members in alike.items()]
+    groups = [
+        _group(engine, schema, dict(units), members, partitions, geometry_as_bytes)
+        for (schema, units), members in alike.items()
+    ]
     reading = {
         "format": "parquet",
         "files": len(parts),
         "schemas": len(groups) > 1 and len(groups),
         "partitions": list(partitions),
     }
-    return replace(stacked(groups), reading={key: value for key, value in reading.items() if value})
+    rows = replace(stacked(groups), reading={key: value for key, value in reading.items() if value})
+    if geometry_as_bytes or not any(field.is_geometry for field in chain(*schemas)):
+        return rows
+    as_stored = partial(open_parquet, engine, parts, geometry_as_bytes=True)
+    return GeometryFiles(engine, rows.source, rows.columns, rows.label, rows.reading, as_stored=as_stored)
 
 
 def _schemas(engine: Engine, parts: Sequence[Part]) -> list[tuple[_Field, ...]]:
+    engine.session.pause(0)
     query = engine.native(
         "SELECT file_name, name, type, repetition_type, num_children, precision, duckdb_type,"
         " type IS NOT DISTINCT FROM 'INT64' AND converted_type IS NULL AND logical_type IS NULL"
@@ -82,27 +97,29 @@ def _schemas(engine: Engine, parts: Sequence[Part]) -> list[tuple[_Field, ...]]:
 def _group(
     engine: Engine,
     schema: Sequence[_Field],
-    units: dict[str, str],
+    units: dict[Place, str],
     parts: Sequence[Part],
     partitions: dict[str, ColumnType],
+    geometry_as_bytes: bool,
 ) -> Relation:
+    engine.session.pause(0)
     label = parts[0].name
     fields = iter(schema)
     check_names([_checked_name(field, fields, field.name, label) for field in fields], label)
-    if any(field.read_as == "DOUBLE" and field.stored != "DOUBLE" for field in schema):
-        from .arrow import read_wide_parquet
+    is_wide = any(field.read_as == "DOUBLE" and field.stored != "DOUBLE" for field in schema)
+    if is_wide or (geometry_as_bytes and any(field.is_geometry for field in schema)):
+        from .arrow import copy_parquet
 
-        rows = read_wide_parquet(engine, parts, bool(partitions))
+        reason = "decimals of more than 38 digits" if is_wide else "geometry that is compared as bytes"
+        rows = copy_parquet(engine, parts, bool(partitions), reason)
     else:
         rows = _scan(engine, parts, "timestamp", bool(partitions))
         if any(field.stored == "INT96" for field in schema):
             rows = _with_nanoseconds(rows, _scan(engine, parts, "struct", bool(partitions)))
-    held = tuple(_in_unit(one, units.get(one.name)) for one in rows.columns if one.name != PART_COLUMN)
+    held = tuple(
+        replace(one, type=with_units(one.type, (one.name,), units)) for one in rows.columns if one.name != PART_COLUMN
+    )
     return with_partitions(replace(rows, columns=held, label=label), parts, partitions)
-
-
-def _in_unit(held: Column, unit: str | None) -> Column:
-    return replace(held, type=replace(held.type, unit=unit)) if held.type.kind is Kind.INTEGER else held
 
 
 def _scan(engine: Engine, parts: Sequence[Part], int96_as: str, name_parts: bool) -> Relation:
@@ -112,7 +129,7 @@ def _scan(engine: Engine, parts: Sequence[Part], int96_as: str, name_parts: bool
         int96_as=string(int96_as),
         part=string(PART_COLUMN) if name_parts else exp.false(),
     )
-    return engine.relation(exp.Subquery(this=query), parts[0].name)
+    return without_false_bounds(engine.relation(exp.Subquery(this=query), parts[0].name), parts)
 
 
 def _checked_name(field: _Field, rest: Iterator[_Field], top: str, label: str) -> str:

@@ -88,8 +88,8 @@ def _common_column(groups: Sequence[Relation], wanted: str) -> Column:
     for group, of in found[1:]:
         if (wider := _wider(common, of)) is None:
             raise InputError(
-                f"The column {wanted!r} is {common} in {first.label} but {of} in {group.label}, and no type holds both."
-                " Rewrite one of them, or compare them apart."
+                f"The column {wanted!r} is {_spelled(common)} in {first.label} but {_spelled(of)} in {group.label},"
+                " and no type holds both. Rewrite one of them, or compare them apart."
             )
         common = wider
     return Column(wanted, common)
@@ -100,8 +100,8 @@ def _wider(one: ColumnType, other: ColumnType) -> ColumnType | None:
     kinds = {one.kind, other.kind}
     if one == other or Kind.NULL in kinds:
         return other if one.kind is Kind.NULL else one
-    if one.unit and other.unit:
-        return None
+    if one.unit or other.unit:
+        return _wider_duration(one, other)
     if kinds <= NUMBERS:
         return _wider_number(one, other)
     if kinds <= INSTANTS or kinds == {Kind.TIME}:
@@ -111,6 +111,19 @@ def _wider(one: ColumnType, other: ColumnType) -> ColumnType | None:
     if Kind.TEXT in kinds and kinds <= _SPELLED_PLAINLY:
         return TEXT
     return _wider_nested(one, other) if len(kinds) == 1 and one.fields else None
+
+
+def _wider_duration(one: ColumnType, other: ColumnType) -> ColumnType | None:
+    """A tool that knows no durations rewrites a part with the bare counts."""
+    duration, counts = (one, other) if one.unit else (other, one)
+    is_count = counts.kind is Kind.INTEGER and not counts.unit and _wider_number(one, other).native == "BIGINT"
+    return duration if is_count else None
+
+
+def _spelled(of: ColumnType) -> str:
+    """Units do not show in the name of a nested type."""
+    inner = [_spelled(field) for _, field in of.fields]
+    return f"a {of.kind} of {', '.join(inner)}" if any("a duration" in text for text in inner) else str(of)
 
 
 def _wider_number(one: ColumnType, other: ColumnType) -> ColumnType:
