@@ -17,7 +17,7 @@ NAN = math.nan
 CONDITIONS = ["$x > 5", "$x > 5 OR id = 1", "$x <= 3.5", "$x <> 1", "$x = 'NaN'", "$x = 0", "$x NOT BETWEEN 0 AND 9"]
 QUERIES = [
     *(f"SELECT id FROM $rows WHERE {condition} ORDER BY id" for condition in CONDITIONS),
-    "SELECT CAST(MAX($x) AS TEXT), CAST(MIN($x) + 0 AS TEXT) FROM $rows",
+    "SELECT CAST(MAX($x) + 0 AS TEXT), CAST(MIN($x) + 0 AS TEXT) FROM $rows",
     "SELECT id FROM $rows ORDER BY $x DESC, id LIMIT 1",
     "SELECT id FROM $rows JOIN (SELECT CAST('NaN' AS DOUBLE) AS y FROM range(2)) AS u ON $x = y ORDER BY id",
 ]
@@ -59,7 +59,7 @@ def test_a_lost_nan_row_is_missing_under_a_filter(parquet):
 
 
 def test_an_unchanged_nan_row_has_not_drifted(parquet):
-    source, target = parquet("a.parquet", [1.5, 2.5, 3.5, NAN]), parquet("b.parquet", [1.5, 2.75, 3.5, NAN])
+    source, target = parquet("a.parquet", [1.5, 2.5, 3.5, NAN]), parquet("b.parquet", [1.5, 1e20, 3.5, NAN])
     assert [one.key["id"] for one in reconcile(source, target, key="id").differences] == [2]
 
 
@@ -70,7 +70,7 @@ def test_the_audit_tells_nan_from_the_only_other_value(tmp_path):
     duckdb.sql(f"COPY (FROM '{tmp_path}/dim.parquet') TO '{tmp_path}/plain.parquet'")  # with no bounds beside a NaN
     roles = {"surrogate_key": "sk", "business_key": "id", "valid_from": "valid_from", "valid_to": "valid_to"}
     found = [
-        audit({"dimensions": {"dim": {"file": str(tmp_path / name), **roles, "tracked": ["x"]}}}).findings
+        audit({"dimensions": {"dim": {"file": str(tmp_path / name), **roles, "type2": ["x"]}}}).findings
         for name in ("dim.parquet", "plain.parquet")
     ]
     assert found == [[], []]
@@ -100,6 +100,8 @@ def test_bounds_of_text_from_other_writers_do_not_mislead(parquet, bounds):
     before, exact, after = whole[start:-8].partition(b"\x36\x00\x28\x04\xc3\xa9\xc3\xa9\x18\x03aaa\x11\x11")
     if not exact:
         pytest.skip("this pyarrow lays out its statistics in another way")
+    if bounds.startswith(b"\x18"):  # such a writer states no column orders either
+        after = after[: after.rindex(b"\x19\x2c\x1c")] + b"\0"
     footer = before + bounds + after
     path.write_bytes(whole[:start] + footer + len(footer).to_bytes(4, "little") + b"PAR1")
     queries = [

@@ -23,7 +23,7 @@ def open_frame(session: Session, frame: Any) -> Relation:
     label = f"the {type(frame).__name__}"
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(frame, pandas.DataFrame):
-        frame = _from_pandas(frame, label)
+        frame = _from_pandas(session, frame, label)
     if not hasattr(type(frame), "__arrow_c_stream__"):
         hint = " Call its collect() first." if hasattr(type(frame), "collect") else ""
         raise InputError(
@@ -37,7 +37,7 @@ def open_frame(session: Session, frame: Any) -> Relation:
     return replace(rows, reading={"format": "arrow"})
 
 
-def _from_pandas(frame: Any, label: str) -> pa.Table:
+def _from_pandas(session: Session, frame: Any, label: str) -> pa.Table:
     """The columns, after each level of the index that has a name of its own."""
     series = [
         (name, frame.index.get_level_values(level))
@@ -45,8 +45,11 @@ def _from_pandas(frame: Any, label: str) -> pa.Table:
         if name is not None and name not in frame.columns
     ]
     series += frame.items()
-    names = [str(name) for name, _ in series]
-    return pa.table([_array(values, name, label) for name, (_, values) in zip(names, series, strict=True)], names)
+    arrays = []
+    for name, values in series:
+        session.pause(0)
+        arrays.append(_array(values, str(name), label))
+    return pa.table(arrays, [str(name) for name, _ in series])
 
 
 def _array(values: Any, name: str, label: str) -> Any:

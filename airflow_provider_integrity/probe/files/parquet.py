@@ -68,8 +68,10 @@ def open_parquet(engine: Engine, parts: Sequence[Part], *, geometry_as_bytes: bo
     rows = replace(stacked(groups), reading={key: value for key, value in reading.items() if value})
     if geometry_as_bytes or not any(field.is_geometry for field in chain(*schemas)):
         return rows
-    as_stored = partial(open_parquet, engine, parts, geometry_as_bytes=True)
-    return GeometryFiles(engine, rows.source, rows.columns, rows.label, rows.reading, as_stored=as_stored)
+    copy = partial(open_parquet, engine, parts, geometry_as_bytes=True)
+    return GeometryFiles(
+        engine, rows.source, rows.columns, rows.label, rows.reading, whole=rows.source, copy_stored=copy
+    )
 
 
 def _schemas(engine: Engine, parts: Sequence[Part]) -> list[tuple[_Field, ...]]:

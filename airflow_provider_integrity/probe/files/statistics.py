@@ -3,29 +3,37 @@
 Those of floats leave NaN out. Old writers ordered bytes and unsigned integers as if they were signed.
 """
 
+import os
 from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlglot import exp
 
 from ..engines.base import Engine
 from ..relation import Relation
-from ..sql import Node, column
-from ..types import Column, ColumnType, Kind
+from ..sql import name
+from ..types import ColumnType, Kind
 from .parts import Part
 from .stacking import path_list
 
 _SIGNED_KINDS = {Kind.BOOLEAN, Kind.INTEGER, Kind.FLOAT, Kind.DATE, Kind.TIMESTAMP, Kind.TIME}
+_LAST_COLUMN_ORDER = b"\x1c\0\0\0"  # in Thrift, with the end of the footer
 
 
 def without_false_bounds(rows: Relation, parts: Sequence[Part]) -> Relation:
+    engine = rows.engine
     hidden = {one.name for one in rows.columns if any(of.kind is Kind.FLOAT for of in _leaves(one.type))}
     unsigned = {one.name for one in rows.columns if any(map(_is_unsigned, _leaves(one.type)))}
-    if unsigned and _has_old_bounds(rows.engine, parts):
+    if unsigned and _has_old_bounds(engine, parts):
         hidden |= unsigned
-
-    def value(one: Column) -> Node:
-        # No statistics pass through TRY. DuckDB's own `can_have_nan` would make every MAX a NaN.
-        return rows.engine.native("TRY({v})", v=column(one.name)) if one.name in hidden else column(one.name)
-
-    return rows.derive([(one, value(one)) for one in rows.columns]) if hidden else rows
+    if not hidden:
+        return rows
+    # No statistics pass through TRY. DuckDB's own `can_have_nan` would make every MAX a NaN.
+    values = [
+        engine.native("TRY({v}) AS {v}" if one.name in hidden else "{v}", v=name(one.name)) for one in rows.columns
+    ]
+    query = engine.native("SELECT {values} FROM {rows}", values=values, rows=rows.aliased())
+    return replace(rows, source=exp.Subquery(this=query))
 
 
 def _leaves(of: ColumnType) -> list[ColumnType]:
@@ -38,9 +46,18 @@ def _is_unsigned(of: ColumnType) -> bool:
 
 def _has_old_bounds(engine: Engine, parts: Sequence[Part]) -> bool:
     """The format replaced `min` and `max` with `min_value` and `max_value` for this reason."""
+    if not (parts := [part for part in parts if not _states_orders(part)]):
+        return False
     query = engine.native(
         "SELECT 1 FROM parquet_metadata({paths}) WHERE stats_min IS NOT NULL AND stats_min_value IS NULL LIMIT 1",
         paths=path_list(engine, parts),
     )
     with engine.translating():
         return bool(engine.connection.execute(engine.render(query)).fetchall())
+
+
+def _states_orders(part: Part) -> bool:
+    """Newer writers end the footer with each column's order. To parse each footer again would be slow."""
+    with part.path.open("rb") as file:
+        file.seek(-12, os.SEEK_END)
+        return file.read(4) == _LAST_COLUMN_ORDER
