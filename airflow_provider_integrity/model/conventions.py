@@ -10,14 +10,17 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from .documents import DocumentSource, FieldError, Names, Section, expanded, load_document
+from .errors import nearest
 from .presets import Preset, with_preset
-from .quantities import parse_instant, parse_seconds
+from .quantities import known_zone, parse_instant, parse_seconds
 from .reading import ReadOptions
 
 Severity = Literal["critical", "high", "medium", "low", "info"]
 SEVERITIES: tuple[Severity, ...] = ("critical", "high", "medium", "low", "info")
 Interval = Literal["closed_open", "closed_closed"]
 Deletes = Literal["ignored", "closes_window", "tombstone"]
+TimeFormat = Literal["yyyymmdd", "epoch_seconds", "epoch_milliseconds", "epoch_microseconds", "sequence"]
+_Zone = Annotated[str, AfterValidator(known_zone)]
 
 
 def _step_size(step: str) -> timedelta:
@@ -56,11 +59,55 @@ class Located(Section):
         return self
 
 
-class FactLink(Located):
+class Inferred(Located):
+    """A part that `infer` writes."""
+
+    unconfirmed: Names = Field(default_factory=list)
+    """The fields that infer could not be sure of. Whoever has checked one removes it from this list."""
+
+    @field_validator("unconfirmed")
+    @classmethod
+    def _names_fields(cls, names: list[str]) -> list[str]:
+        fields = [name for name in cls.model_fields if name != "unconfirmed"]
+        if unknown := next((name for name in names if name not in fields), None):
+            raise ValueError(f"there is no field {unknown!r}. {nearest(unknown, fields)}")
+        return names
+
+
+class EventTime(Section):
+    """A fact's time, where its column is no date or timestamp."""
+
+    column: str
+    format: TimeFormat | None = None
+    """Of the column or, with a lookup, of its value."""
+    lookup: str | None = None
+    """A date dimension, in which `key` is the column that the fact refers to, and `value` holds the time."""
+    key: str | None = None
+    value: str | None = None
+
+    @model_validator(mode="after")
+    def _lookup_is_whole(self) -> Self:
+        if len({self.lookup is None, self.key is None, self.value is None}) > 1:
+            raise ValueError("give lookup, key and value together")
+        return self
+
+
+class FactLink(Inferred):
     surrogate_key: str | None = None
     business_key: Names = Field(default_factory=list)
-    event_time: str | None = None
+    event_time: str | EventTime | None = None
+    timezone: _Zone | None = None
+    """Of an event time that stores none."""
     measure: str | None = None
+
+    @property
+    def time(self) -> EventTime | None:
+        """The event time in its long form."""
+        return EventTime(column=self.event_time) if isinstance(self.event_time, str) else self.event_time
+
+    @property
+    def time_column(self) -> str | None:
+        return self.time.column if self.time else None
 
     @model_validator(mode="after")
     def _has_a_key(self) -> Self:
@@ -90,12 +137,16 @@ class Acceptance(Section):
         return reason
 
 
-class Dimension(Located):
+class Dimension(Inferred):
     preset: Preset | None = None
     business_key: Names
     surrogate_key: str | None = None
     valid_from: str
     valid_to: str
+    time_format: TimeFormat | None = None
+    """Of windows that are held as numbers."""
+    timezone: _Zone | None = None
+    """Of windows that store none."""
     current_flag: str | None = None
     current_value: str | int | bool | None = None
     interval: Interval = "closed_open"
@@ -104,8 +155,8 @@ class Dimension(Located):
     deletes: Deletes = "ignored"
     deleted_flag: str | None = None
     loaded_at: str | None = None
-    unknown_member: str | int | None = None
-    """The surrogate key of the placeholder member."""
+    unknown_member: str | int | list[str | int] | None = None
+    """The surrogate key of each placeholder member."""
     type1: Names = Field(default_factory=list)
     type2: Names = Field(default_factory=list)
     facts: list[FactLink] = Field(default_factory=list)
@@ -113,6 +164,11 @@ class Dimension(Located):
     checks: dict[str, Severity | Literal["off", "on"]] = Field(default_factory=dict)
     """Once loaded, holds no `on`: that is the default."""
     accept: list[Acceptance] = Field(default_factory=list)
+
+    @property
+    def placeholders(self) -> list[str | int]:
+        unknown = self.unknown_member
+        return unknown if isinstance(unknown, list) else [] if unknown is None else [unknown]
 
     @property
     def step_size(self) -> timedelta:

@@ -61,8 +61,9 @@ class Fitter:
     def fit(self, value: Any, annotation: Any, trail: Trail = ()) -> Any:
         self._note(value, trail)
         options = [option for option in _options(annotation) if option is not NoneType]
+        options = [option for option in options if _has_shape(value, option)] or options
         if len(options) > 1 and not all(get_origin(option) is Literal for option in options):
-            return _plain(value)
+            return self._scalar(value, object, trail) if any(map(_is_compound, options)) else _plain(value)
         wanted = options[0]
         origin, arguments = get_origin(wanted), get_args(wanted)
         if origin is Literal:
@@ -71,7 +72,7 @@ class Fitter:
             return self._list(value, arguments[0], trail)
         if origin is dict:
             return self._dict(value, *arguments, trail=trail)
-        if origin is None and isinstance(wanted, type) and issubclass(wanted, BaseModel):
+        if _is_section(wanted):
             return value if isinstance(value, wanted) else self._section(value, wanted, trail)
         return self._scalar(value, wanted, trail)
 
@@ -175,6 +176,21 @@ def _options(annotation: Any) -> list[Any]:
     if origin in (Union, UnionType):
         return [option for argument in get_args(annotation) for option in _options(argument)]
     return [annotation]
+
+
+def _is_compound(option: Any) -> bool:
+    return get_origin(option) in _SEQUENCES or _is_section(option)
+
+
+def _is_section(option: Any) -> bool:
+    return get_origin(option) is None and isinstance(option, type) and issubclass(option, BaseModel)
+
+
+def _has_shape(value: Any, option: Any) -> bool:
+    """A field may take one value, or else a list or a section."""
+    if isinstance(value, Mapping | BaseModel):
+        return _is_section(option)
+    return get_origin(option) in _SEQUENCES if isinstance(value, _SEQUENCES) else not _is_compound(option)
 
 
 def _plain(value: Any) -> Any:

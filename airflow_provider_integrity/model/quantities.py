@@ -3,6 +3,9 @@
 import re
 from datetime import UTC, date, datetime
 from decimal import Decimal, InvalidOperation
+from zoneinfo import available_timezones
+
+from .errors import nearest
 
 _SECONDS_PER_UNIT = {
     **dict.fromkeys(("nanosecond", "ns"), Decimal("1e-9")),
@@ -44,6 +47,13 @@ def parse_seconds(value: object) -> Decimal:
         if per_unit := _SECONDS_PER_UNIT.get(unit) or _SECONDS_PER_UNIT.get(unit.removesuffix("s")):
             return Decimal(match[1]) * per_unit
     raise ValueError(f"{value!r} is not a duration. Write one such as '1 second', '250 ms' or '1 day'")
+
+
+def known_zone(name: str) -> str:
+    zones = {zone.casefold(): zone for zone in available_timezones()}
+    if name.casefold() not in zones:
+        raise ValueError(f"unknown time zone {name!r}. {nearest(name, sorted(zones.values()))}")
+    return zones[name.casefold()]
 
 
 def _as_iso(text: str) -> str:

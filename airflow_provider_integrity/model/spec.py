@@ -4,13 +4,11 @@ from collections.abc import Callable
 from datetime import datetime
 from decimal import Decimal
 from typing import Annotated, Literal, Self
-from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, model_validator
 
 from .documents import DocumentSource, Names, Section, load_document
-from .errors import nearest
-from .quantities import is_duration, parse_amount, parse_instant, parse_seconds, parse_share
+from .quantities import is_duration, known_zone, parse_amount, parse_instant, parse_seconds, parse_share
 from .reading import ReadOptions
 
 DifferenceKind = Literal["missing", "extra", "duplicated", "drifted"]
@@ -39,13 +37,6 @@ def _parse_allowance(text: str, source_rows: int = 0) -> Decimal:
     return count
 
 
-def _known_zone(name: str) -> str:
-    zones = {zone.casefold(): zone for zone in available_timezones()}
-    if name.casefold() not in zones:
-        raise ValueError(f"unknown time zone {name!r}. {nearest(name, sorted(zones.values()))}")
-    return zones[name.casefold()]
-
-
 class Tolerant(Section):
     tolerance: Annotated[str, _kept_as_written(_parse_tolerance)] | None = None
     relative_tolerance: Annotated[str, _kept_as_written(parse_share)] | None = None
@@ -68,7 +59,7 @@ class Rule(Tolerant):
     trim: bool = False
     ignore_case: bool = False
     empty_is_null: bool = False
-    timezone: Annotated[str, AfterValidator(_known_zone)] | None = None
+    timezone: Annotated[str, AfterValidator(known_zone)] | None = None
 
 
 class Aggregate(Tolerant):

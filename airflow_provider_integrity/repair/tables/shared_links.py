@@ -35,7 +35,7 @@ def other_names(conventions: Conventions, dimension: str, database: Engine) -> l
 
 
 def _columns(link: FactLink) -> list[str]:
-    return [(column or "").casefold() for column in (link.surrogate_key, link.event_time)]
+    return [(column or "").casefold() for column in (link.surrogate_key, link.time_column)]
 
 
 def _cells_read(link: FactLink) -> list[str]:

@@ -56,7 +56,7 @@ def _bind_facts(name: str, link: FactLink, relation: Relation, from_text_file: b
         relation=relation,
         key=[relation.column(part, "business_key") for part in link.business_key],
         surrogate=_optional(relation, link.surrogate_key, "surrogate_key"),
-        event_time=_optional(relation, link.event_time, "event_time", values.TIME_KINDS),
+        event_time=_optional(relation, link.time_column, "event_time", values.TIME_KINDS),
         measure=_optional(relation, link.measure, "measure", values.MEASURE_KINDS),
         from_text_file=from_text_file,
     )
@@ -67,7 +67,7 @@ def _fact_names(links: Sequence[FactLink]) -> list[str]:
     tables = [link.table or PurePath(link.file or "").name for link in links]
     names: list[str] = []
     for table, link in zip(tables, links, strict=True):
-        role = ", ".join(filter(None, [link.surrogate_key, *link.business_key, link.event_time, link.measure]))
+        role = ", ".join(filter(None, [link.surrogate_key, *link.business_key, link.time_column, link.measure]))
         name = table if tables.count(table) == 1 else f"{table} ({role})"
         names.append(f"{name} #{len(names) + 1}" if name in names else name)
     return names

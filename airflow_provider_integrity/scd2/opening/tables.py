@@ -91,5 +91,5 @@ def _local(relation: Relation) -> Relation:
 def _linked_columns(relation: Relation, link: FactLink) -> Relation:
     if is_local(relation):
         return relation
-    names = filter(None, [*link.business_key, link.surrogate_key, link.event_time, link.measure])
+    names = filter(None, [*link.business_key, link.surrogate_key, link.time_column, link.measure])
     return relation.only(list(dict.fromkeys(map(relation.column, names))))

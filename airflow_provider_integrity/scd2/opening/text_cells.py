@@ -59,10 +59,11 @@ def _is_loose(relation: Relation, part: Dimension | FactLink) -> bool:
 def _needed_types(relation: Relation, part: Dimension | FactLink) -> dict[str, ColumnType]:
     """The columns that hold text, but must be read as something else."""
     if isinstance(part, Dimension):
-        roles = {"valid_from": INSTANT, "valid_to": INSTANT, "loaded_at": INSTANT}
+        roles = {role: (getattr(part, role), INSTANT) for role in ("valid_from", "valid_to", "loaded_at")}
     else:
-        roles = {"event_time": INSTANT, **({"measure": _NUMBER} if relation.untyped else {})}
-    found = [(relation.column(name, role), of) for role, of in roles.items() if (name := getattr(part, role))]
+        roles = {"event_time": (part.time_column, INSTANT)}
+        roles |= {"measure": (part.measure, _NUMBER)} if relation.untyped else {}
+    found = [(relation.column(name, role), of) for role, (name, of) in roles.items() if name]
     return {described.name: of for described, of in found if described.type.kind is Kind.TEXT}
 
 
