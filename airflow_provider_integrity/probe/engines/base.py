@@ -11,6 +11,7 @@ from sqlglot import Dialect, exp
 from sqlglot.errors import ErrorLevel, UnsupportedError
 
 from ...model.errors import EngineError, InputError, IntegrityError, nearest
+from ..declared_keys import DeclaredKey
 from ..guard import checked_query, table_name
 from ..relation import Relation
 from ..sql import Node, Slot, column, name, number, numbered, operand, sql, string, verbatim
@@ -53,6 +54,10 @@ class Engine(ABC):
     @abstractmethod
     def tables(self) -> list[tuple[str, ...]]:
         """Every table and view, each as the parts of its qualified name."""
+
+    def declared_keys(self) -> list[DeclaredKey]:
+        """The primary, unique and foreign keys of every table, as far as they are known."""
+        return []
 
     def table(self, text: str) -> Relation:
         parts = [self.stored_name(part) for part in table_name(text, self.dialect)]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from sqlglot import exp
 
 from ...model.errors import InputError
+from ..declared_keys import DeclaredKey, from_rows
 from ..sql import Node, string
 from ..types import Column, ColumnType, Kind
 from .dbapi import Connect, Fault
@@ -28,6 +29,19 @@ _DECLARED = {
 }
 _DECIMAL = re.compile(r"(?:DECIMAL|NUMERIC)(?:\s*\(\s*\d+\s*,\s*(\d\d?)\s*\))?")
 _PASSING = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_INTERRUPT", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_NOMEM")
+# A foreign key that names no columns refers to the primary key.
+_KEYS = """
+WITH tables AS (SELECT name FROM sqlite_master WHERE type = 'table' AND sql NOT LIKE 'CREATE VIRTUAL %')
+SELECT 'main', owner, id, kind, part, 'main', other, other_part FROM (
+  SELECT t.name AS owner, '' AS id, 'primary' AS kind, c.name AS part, NULL AS other, NULL AS other_part, c.pk AS place
+  FROM tables AS t, pragma_table_info(t.name) AS c WHERE c.pk
+  UNION ALL SELECT t.name, i.name, 'unique', c.name, NULL, NULL, c.seqno
+  FROM tables AS t, pragma_index_list(t.name) AS i, pragma_index_info(i.name) AS c
+  WHERE i."unique" AND i.origin <> 'pk' AND NOT i.partial
+  UNION ALL SELECT t.name, f.id, 'foreign', f."from", other.name,
+    COALESCE(f."to", (SELECT name FROM pragma_table_info(other.name) WHERE pk = f.seq + 1), ''), f.seq
+  FROM tables AS t, pragma_foreign_key_list(t.name) AS f, tables AS other WHERE other.name = f."table" COLLATE NOCASE
+) ORDER BY owner, kind, id, place"""
 
 
 class SqliteEngine(GenericEngine):
@@ -59,6 +73,10 @@ class SqliteEngine(GenericEngine):
                 "SELECT 'main', name FROM sqlite_master WHERE type IN ('table', 'view')"
                 " AND name NOT GLOB 'sqlite_*' ORDER BY name"
             )
+
+    def declared_keys(self) -> list[DeclaredKey]:
+        with self.translating():
+            return from_rows(self.execute(_KEYS))
 
     def cancel(self) -> None:
         self.connection.interrupt()

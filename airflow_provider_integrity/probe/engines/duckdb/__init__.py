@@ -8,6 +8,7 @@ import duckdb
 from sqlglot import exp
 
 from ....model.errors import EngineError, IntegrityError, TransientError
+from ...declared_keys import DeclaredKey, from_rows
 from ...relation import Relation
 from ...sql import Node, number, sql, string, verbatim
 from ...types import INSTANTS, NESTED, Column, ColumnType, Kind
@@ -17,6 +18,13 @@ from .text import canonical_text
 from .types import logical_type
 
 _ABOUT_THE_QUERY = (duckdb.BinderException, duckdb.CatalogException, duckdb.ParserException)
+# A foreign key cannot leave its schema here.
+_KEYS = """
+SELECT database_name, schema_name, table_name, constraint_index, lower(split_part(constraint_type, ' ', 1)),
+  constraint_column_names[n], schema_name, referenced_table, referenced_column_names[n]
+FROM duckdb_constraints(), generate_series(1, len(constraint_column_names)) AS places(n)
+WHERE database_name = current_database() AND constraint_type IN ('PRIMARY KEY', 'UNIQUE', 'FOREIGN KEY')
+ORDER BY 2, 3, 4, n"""
 
 
 class DuckDBEngine(Engine):
@@ -40,6 +48,11 @@ class DuckDBEngine(Engine):
                 " WHERE table_catalog = current_database() ORDER BY ALL"
             )
         )
+
+    def declared_keys(self) -> list[DeclaredKey]:
+        with self.translating():
+            rows = self.connection.execute(_KEYS).fetchall()
+        return from_rows((row[1:] for row in rows), rows[0][:1]) if rows else []
 
     def fetch(self, statement: str) -> Iterator[list[tuple[Any, ...]]]:
         self.connection.execute(statement)

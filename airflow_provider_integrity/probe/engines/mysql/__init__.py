@@ -11,6 +11,7 @@ from typing import Any
 
 from sqlglot import exp
 
+from ...declared_keys import DeclaredKey, from_rows
 from ...sql import Node, name, number, sql, string, verbatim
 from ...types import Column, ColumnType, Kind
 from ..dbapi import CONNECT_SECONDS, Connect, DbApiEngine, Fault
@@ -41,6 +42,15 @@ _STATEMENT_CODES = {
 }  # fmt: skip
 _UNSIGNED_FLAG = 32
 _FIRST_WITHOUT_MD5 = (9, 6)  # MySQL moved it to an optional component
+_KEYS = """
+SELECT table_schema, table_name, constraint_name,
+  CASE WHEN referenced_table_name IS NOT NULL THEN 'foreign' WHEN constraint_name = 'PRIMARY' THEN 'primary'
+    ELSE 'unique' END,
+  column_name, referenced_table_schema, referenced_table_name, referenced_column_name
+FROM information_schema.key_column_usage
+WHERE DATABASE() IN (table_schema, referenced_table_schema)
+  OR DATABASE() IS NULL AND table_schema NOT IN ('mysql', 'performance_schema', 'sys')
+ORDER BY 1, 2, 3, 4, ordinal_position"""
 
 
 class MySqlEngine(DbApiEngine):
@@ -141,6 +151,10 @@ class MySqlEngine(DbApiEngine):
                 " OR DATABASE() IS NULL AND table_schema NOT IN ('information_schema', 'mysql', 'performance_schema',"
                 " 'sys') ORDER BY 1, 2"
             )
+
+    def declared_keys(self) -> list[DeclaredKey]:
+        with self.translating():
+            return from_rows(self.execute(_KEYS))
 
     def cancel(self) -> None:
         with closing(self.connect()) as other:

@@ -9,6 +9,7 @@ from datetime import timedelta
 from itertools import islice
 from typing import Any, TypeVar
 
+from ...declared_keys import DeclaredKey, from_rows
 from ...sql import Node, string, verbatim
 from ...types import Column, ColumnType
 from ..dbapi import APPLICATION, CONNECT_SECONDS, Batch, Connect, DbApiEngine, Fault
@@ -47,6 +48,24 @@ _COLUMN_GRANTS = (
 )
 _NO_TRANSACTION = 0  # libpq's PQTRANS_IDLE
 _STREAM_ROWS = 2000
+# A partition's copy of its table's foreign key is left out, and so is an index that is unique in only some rows.
+_KEYS = """
+SELECT current_database(), own_schema.nspname, own.relname, id, kind, own_column.attname,
+  other_schema.nspname, other.relname, other_column.attname
+FROM (
+  SELECT indexrelid, CASE WHEN indisprimary THEN 'primary' ELSE 'unique' END, indrelid,
+    (CAST(indkey AS SMALLINT[]))[0:indnkeyatts - 1], CAST(NULL AS OID), CAST(NULL AS SMALLINT[])
+  FROM pg_index WHERE indisunique AND indisvalid AND indpred IS NULL
+  UNION ALL SELECT oid, 'foreign', conrelid, conkey, confrelid, confkey
+  FROM pg_constraint WHERE contype = 'f' AND conparentid = 0
+) AS declared (id, kind, own_id, own_numbers, other_id, other_numbers)
+CROSS JOIN unnest(own_numbers, other_numbers) WITH ORDINALITY AS part (own_number, other_number, place)
+JOIN pg_class AS own ON own.oid = own_id JOIN pg_namespace AS own_schema ON own_schema.oid = own.relnamespace
+LEFT JOIN pg_attribute AS own_column ON own_column.attrelid = own_id AND own_column.attnum = own_number
+LEFT JOIN pg_class AS other ON other.oid = other_id
+LEFT JOIN pg_namespace AS other_schema ON other_schema.oid = other.relnamespace
+LEFT JOIN pg_attribute AS other_column ON other_column.attrelid = other_id AND other_column.attnum = other_number
+WHERE own_schema.nspname !~ '^pg_|^information_schema$' ORDER BY 2, 3, 4, 5, place"""
 
 
 class PostgresEngine(DbApiEngine):
@@ -218,6 +237,11 @@ class PostgresEngine(DbApiEngine):
                 " AND nspname !~ '^pg_|^information_schema$' AND has_schema_privilege(n.oid, 'USAGE')"
                 " AND has_any_column_privilege(c.oid, 'SELECT') ORDER BY 2, 3"
             )
+
+    def declared_keys(self) -> list[DeclaredKey]:
+        with self.translating():
+            rows = self.execute(_KEYS)
+        return from_rows((row[1:] for row in rows), rows[0][:1]) if rows else []
 
     def rows(self, query: Node) -> Batch:
         statement = self.render(query)
