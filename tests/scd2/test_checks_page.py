@@ -17,7 +17,7 @@ SECTIONS = dict(re.findall(r"^### (\w+)\n(.*?)(?=^##|\Z)", PAGE, re.MULTILINE | 
 def test_the_page_lists_every_check_with_its_severity():
     listed = dict(re.findall(r"^\| \[`(\w+)`\]\(#\1\) \| (\w+) ", PAGE, re.MULTILINE))
     assert listed == {check.id: check.severity for check in CHECKS.values()}
-    assert len(listed) == 30
+    assert len(listed) == 32
 
 
 @pytest.mark.parametrize("check", CHECKS)

@@ -53,6 +53,10 @@ def assert_agrees(result, rows, facts, shape):
     assert ranks == sorted(ranks)
 
 
+def _differ(key, other):
+    return any(theirs not in (None, ours) for ours, theirs in zip(key, other, strict=True))
+
+
 def tally(facts, positions):
     return len(positions), sum(facts[n].amount for n in positions)
 
@@ -121,6 +125,9 @@ def test_since_gives_the_full_audits_findings_on_touched_keys_and_new_facts(new_
     of_facts = {each: at_fault for each, at_fault in everything.items() if each[0].startswith("fact_")}
     new = {n for n, fact in enumerate(facts) if fact.at is None or fact.at >= 10}
     touched = {row.key for row in rows if row.loaded >= 10}
+    if shape.by_key and shape.by_surrogate:  # a touched member may have taken an old fact's surrogate key
+        held = [row for row in rows if row.key in touched and None not in row.key and row.sk not in (None, -1)]
+        new |= {n for n, fact in enumerate(facts) for row in held if row.sk == fact.sk and _differ(row.key, fact.key)}
     untouched = {key for (_, key), at_fault in of_facts.items() if at_fault & new} - touched
     assert untouched & {row.key for row in rows}
     untouched |= {key for _, key in of_facts if key[0] == "surrogate"}  # an orphan is in scope at any age

@@ -60,6 +60,7 @@ def findings(rows, facts, shape):
             **_window_checks(history, shape),
             **_row_checks(history),
             "duplicate_surrogate_key": [row.ticks for row in history if holders[row.sk] > 1],
+            "null_surrogate_key": [row.ticks for row in history if row.sk is None],
             "business_key_variant": [row.ticks for row in history if spellings[_folded(key)] > 1],
         }
         found |= {(check, key): set().union(*windows) for check, windows in hits.items() if windows}
@@ -137,6 +138,8 @@ def _fact_checks(fact, rows, histories, shape):
         members = [row for row in pointed if None not in row.key and not on_placeholder]
         if not pointed and (fact.sk is not None or has_key):
             yield "fact_fk_missing"
+        if members and has_key and all(row.key != fact.key for row in members):
+            yield "fact_wrong_member"
         if members and fact.at is not None and not any(fact.at in row.ticks for row in members):
             yield "fact_outside_window"
     if has_key and on_placeholder and fact.key in histories:

@@ -1,4 +1,4 @@
-"""The thirty checks. Each is one definition: id, severity, explanation and SQL."""
+"""The checks. Each is one definition: id, severity, explanation and SQL."""
 
 from .definition import Check, Reads, Rule, Screen
 from .facts import FACT_CHECKS

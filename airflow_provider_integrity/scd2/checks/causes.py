@@ -81,6 +81,15 @@ class Cause(Enum):
         "Give the updated_at column a value in every row, with COALESCE, or use strategy: check.",
         one_load=False,
     )
+    NULL_SURROGATES = Explanation(
+        "The loader gives some versions no surrogate key: it has no default, or is made from a value that is NULL.",
+        "dbt_scd_id is made from the unique_key and the updated_at column. Give both a value in every row.",
+        one_load=False,
+    )
+    SURROGATES_REASSIGNED = Explanation(
+        "Surrogate keys now belong to other members, as after a rebuild of the dimension without its facts.",
+        one_load=False,
+    )
     FACTS_BEFORE_DIMENSION = Explanation(
         "Facts were loaded before their members, or the dimension was rebuilt with new surrogate keys.", one_load=False
     )

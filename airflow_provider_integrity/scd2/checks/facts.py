@@ -14,6 +14,15 @@ FACT_CHECKS = (
         link_needs=["surrogate_key"],
     ),
     Check(
+        "fact_wrong_member",
+        "critical",
+        "Facts point at a version of another member than their business key names.",
+        "Find out which of the two keys is right. If the dimension was rebuilt, look the facts' keys up again.",
+        [Rule("has_key = 1 AND points_at_member = 1 AND keys_agree = 0", cause=Cause.SURROGATES_REASSIGNED)],
+        Reads.FACTS,
+        link_needs=["surrogate_key", "business_key"],
+    ),
+    Check(
         "fact_outside_window",
         "critical",
         "Facts point at a version that was not in force at their event time.",

@@ -16,6 +16,15 @@ ROW_CHECKS = (
         family=Family.TOO_MANY_VERSIONS,
     ),
     Check(
+        "null_surrogate_key",
+        "critical",
+        "A version has no surrogate key, so no fact can point at it.",
+        "Give the version a key from the loader's own sequence or hash, and repoint its facts.",
+        [Rule("sk IS NULL", OWN_WINDOW, cause=Cause.NULL_SURROGATES)],
+        screen=Screen.OWN_RULE,
+        needs=[declared("surrogate_key")],
+    ),
+    Check(
         "exact_duplicate_row",
         "critical",
         "A row is there more than once, the same in every column.",

@@ -14,7 +14,7 @@ _IN_FORCE = "f.event_at >= v.start_at AND f.event_at < v.end_at"
 _BY_SURROGATE = """
 SELECT * FROM (
     SELECT f.*, $found AS found, COALESCE(v.is_member, 0) AS points_at_member, $in_force AS in_force,
-        $token AS pointed_member,
+        $token AS pointed_member, $keys_agree AS keys_agree,
         ROW_NUMBER() OVER (PARTITION BY $fact ORDER BY v.is_member DESC, $in_force DESC, $key NULLS FIRST) AS choice
     FROM $facts LEFT JOIN $versions ON f.sk = v.sk
 ) AS candidates WHERE choice = 1
@@ -35,7 +35,7 @@ def place(bound: BoundDimension, link: BoundFacts, facts: Node, runner: QueryRun
     """A table with a row for each group of facts that have the same keys and time.
 
     Its columns are member (a token), pointer (the surrogate key's text), event_at, facts, amount, and these, 0 or 1:
-    has_sk, has_key, on_placeholder; found, points_at_member and in_force, by the surrogate key; known, by the business
+    has_sk, has_key, on_placeholder; found, points_at_member, keys_agree, in_force, by the sk; known, by the business
     key. `covering` counts the versions that an as-of join finds.
     """
     fact = [*(f"k{index}" for index in range(len(link.key))), *["sk"] * bool(link.surrogate)]
@@ -54,7 +54,7 @@ def place(bound: BoundDimension, link: BoundFacts, facts: Node, runner: QueryRun
             in_force=indicator(sql(_IN_FORCE)),
             facts=at(rows, "f"),
             versions=at(bound.versions(), "v"),
-            same_key=equal(*(bound.key_join.by_value(bound.keys(side), link.key_side) for side in ("f", "v"))),
+            same_key=same_key(bound, link),
         )
     if link.surrogate:
         rows = sql(
@@ -62,6 +62,7 @@ def place(bound: BoundDimension, link: BoundFacts, facts: Node, runner: QueryRun
             found=indicator(sql("v.sk IS NOT NULL")),
             in_force=indicator(sql(_IN_FORCE)),
             token=bound.token("v"),
+            keys_agree=_keys_agree(bound, link, fact),
             fact=[col(name, "f") for name in fact],
             key=bound.keys("v"),
             facts=at(rows, "f"),
@@ -69,6 +70,19 @@ def place(bound: BoundDimension, link: BoundFacts, facts: Node, runner: QueryRun
         )
     columns = [named(value, name) for name, value in _outcome(bound, link).items()]
     return runner.keep("placed", sql("SELECT $columns FROM $rows", columns=columns, rows=at(rows, "p")))
+
+
+def same_key(bound: BoundDimension, link: BoundFacts) -> Node:
+    """Whether the fact `f` has the business key of the version `v`."""
+    return equal(*(bound.key_join.by_value(bound.keys(side), link.key_side) for side in ("f", "v")))
+
+
+def _keys_agree(bound: BoundDimension, link: BoundFacts, fact: list[str]) -> Node:
+    """1 if any row that has the fact's surrogate key has its business key too."""
+    if not link.key:
+        return number(0)
+    agrees, group = indicator(same_key(bound, link)), [col(name, "f") for name in fact]
+    return sql("MAX($agrees) OVER (PARTITION BY $group)", agrees=agrees, group=group)
 
 
 def orphan_token(bound: BoundDimension, pointer: Node) -> Node:
@@ -82,6 +96,7 @@ def _outcome(bound: BoundDimension, link: BoundFacts) -> dict[str, Node]:
     columns: dict[str, Node] = {name: col(name) for name in ("event_at", "facts", "amount", "on_placeholder")}
     columns |= {name: col(name) if link.key else number(0) for name in ("known", "covering")}
     columns |= {name: col(name) if link.surrogate else number(0) for name in ("found", "points_at_member", "in_force")}
+    columns["keys_agree"] = col("keys_agree") if link.surrogate else number(0)
     columns["has_key"] = indicator(has_key)
     if not link.surrogate:
         return columns | {"has_sk": number(0), "member": own_member, "pointer": string("")}

@@ -12,13 +12,15 @@ from ..queries import values
 from ..queries.nodes import at, col, equal, named, present, union_all
 from ..queries.runner import QueryRunner, whole
 from ..queries.tokens import token
-from .fact_joins import orphan_token, place
+from .fact_joins import orphan_token, place, same_key
 from .key_subsets import Subset, distinct_keys, with_keys, without_keys
 from .rule_queries import time_slots
 
 MOST_FAULTY_MEMBERS = 1000
 """They are listed in the SQL. With more, all of the link's facts are checked."""
 _SURROGATES = "SELECT v.sk, COUNT(s.k0) AS touched FROM $versions LEFT JOIN $touched ON $same_key GROUP BY v.sk"
+# The last load may have given an old fact's surrogate key to another member, and not touched the fact's own.
+_NEW_OR_TAKEN_OVER = "SELECT f.* FROM $facts LEFT JOIN $versions ON f.sk = v.sk WHERE $new OR NOT $same"
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ def find_scope(bound: BoundDimension, since: datetime, selection: Selection, run
         keys = runner.keep("examined", distinct_keys(bound, union_all([distinct_keys(bound, touched), *partners])))
         if not runner.scratch or _holds_more(keys, touched, runner):
             examined = with_keys(bound, keys, runner)
-    faults = {link.name: _new_faults(bound, link, since, touched, selection, runner) for link in bound.facts}
+    faults = {link.name: _new_faults(bound, link, since, touched, rows, selection, runner) for link in bound.facts}
     return Scope(touched, rows, examined, faults)
 
 
@@ -118,7 +120,13 @@ def _warn_about_unseen_changes(bound: BoundDimension, since: datetime, touched: 
 
 
 def _new_faults(
-    bound: BoundDimension, link: BoundFacts, since: datetime, touched: Node, selection: Selection, runner: QueryRunner
+    bound: BoundDimension,
+    link: BoundFacts,
+    since: datetime,
+    touched: Node,
+    histories: BoundDimension,
+    selection: Selection,
+    runner: QueryRunner,
 ) -> list[int]:
     rules = [rule for target in selection.targets if target.topic.fact_table == link.name for rule in target.rules]
     if not rules:
@@ -128,7 +136,12 @@ def _new_faults(
         is_new = _is_since(facts, col("event_at"), since, runner)
         if bound.key_join.reads_members(link.key_side):
             is_new = any_of([is_new, _finds_one_of(bound, link, touched)])
-        facts = runner.keep("new_facts", sql("SELECT * FROM $facts WHERE $new", facts=at(facts, "f"), new=is_new))
+        slots = {"facts": at(facts, "f"), "new": is_new}
+        if link.key and link.surrogate and selection.runs("fact_wrong_member"):
+            new = sql(_NEW_OR_TAKEN_OVER, versions=at(histories.members(), "v"), same=same_key(bound, link), **slots)
+        else:
+            new = sql("SELECT * FROM $facts WHERE $new", **slots)
+        facts = runner.keep("new_facts", new)
         if runner.scratch and not runner.has_rows(facts):
             return []
     query = sql(
