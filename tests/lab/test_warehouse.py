@@ -43,7 +43,7 @@ def test_precision_and_recall_are_perfect_on_every_check(tmp_path):
     assert {check: (score.precision, score.recall) for check, score in evaluation.checks.items()} == dict.fromkeys(
         CHECKS, (1, 1)
     )
-    assert len(CHECKS) == 30
+    assert len(CHECKS) == 32
     assert {kind for (kind,) in query(made.database, "SELECT kind FROM integrity_lab.truth")} == set(lab.DEFECT_KINDS)
 
 

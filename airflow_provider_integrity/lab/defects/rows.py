@@ -47,6 +47,15 @@ def reused_surrogate_key(victim: Victim) -> None:
     victim.expect("duplicate_surrogate_key")
 
 
+def no_surrogate_key(victim: Victim) -> None:
+    """A version that has no facts has no surrogate key either."""
+    victim.require(victim.design.surrogate_key)
+    unused = [version for version in victim.plain_history(2) if not victim.facts_in(version.start, version.end)]
+    victim.require(unused)
+    victim.change(unused[0], surrogate_key=None)
+    victim.expect("null_surrogate_key")
+
+
 def needless_version(victim: Victim) -> None:
     """A version is split in two, though nothing changed."""
     version, start, end = victim.long_version(0)
@@ -105,6 +114,7 @@ DEFECTS = (
     deleted_again,
     twin,
     reused_surrogate_key,
+    no_surrogate_key,
     needless_version,
     stale_label,
     missed_update,
