@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
+from .conventions import Severity
 from .errors import RefusedError
 from .result import Part, Result, Row
 
@@ -23,13 +24,18 @@ class RepairStep(Part):
 
 
 class LeftFinding(Part):
-    """A finding that needs a person."""
+    """A finding that the plan does not close."""
 
     id: str
     check: str
     dimension: str
     key: Row | None = None
     reason: str
+    severity: Severity | None = None
+
+    @property
+    def needs_a_person(self) -> bool:
+        return self.severity != "info"
 
 
 class FactMovement(Part):
@@ -75,6 +81,9 @@ class RepairResult(Result):
     closed: dict[str, int] = Field(default_factory=dict)
     """Findings closed, per check."""
     left_totals: dict[str, int] = Field(default_factory=dict)
+    """Findings that need a person, per check."""
+    info_totals: dict[str, int] = Field(default_factory=dict)
+    """The other findings that are left: those of severity info."""
     left: list[LeftFinding] = Field(default_factory=list)
     moved: list[FactMovement] = Field(default_factory=list)
     truncated: bool = False

@@ -45,7 +45,10 @@ class Planner:
                     left.append((finding, self._reason(key, finding)))
         left.sort(key=lambda pair: (SEVERITIES.index(pair[0].severity), pair[0].check, pair[0].id))
         name = self._tables.bound.name
-        plan.left = [LeftFinding(id=f.id, check=f.check, dimension=name, key=f.key, reason=why) for f, why in left]
+        plan.left = [
+            LeftFinding(id=f.id, check=f.check, severity=f.severity, dimension=name, key=f.key, reason=why)
+            for f, why in left
+        ]
         return plan
 
     def _allowed(self, key: Texts) -> list[Step]:

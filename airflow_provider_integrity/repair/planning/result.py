@@ -16,7 +16,7 @@ MAX_LEFT_LISTED = 10_000
 def as_result(plan: Plan, database: Engine | None, scope: Scope, printer: Writer) -> RepairResult:
     digest = plan.digest()
     left = [finding for dimension in plan.dimensions for finding in dimension.left]
-    left.sort(key=lambda finding: finding.reason in (reasons.OUT_OF_SCOPE, reasons.ACCEPTED))
+    left.sort(key=lambda one: (not one.needs_a_person, one.reason in (reasons.OUT_OF_SCOPE, reasons.ACCEPTED)))
     return RepairResult(
         digest=digest,
         rows_changed=plan.rows_changed,
@@ -27,7 +27,8 @@ def as_result(plan: Plan, database: Engine | None, scope: Scope, printer: Writer
         cannot_apply=plan.obstacles,
         steps=plan.steps,
         closed=dict(sorted(sum((dimension.closed for dimension in plan.dimensions), Counter[str]()).items())),
-        left_totals=dict(sorted(Counter(finding.check for finding in left).items())),
+        left_totals=dict(sorted(Counter(finding.check for finding in left if finding.needs_a_person).items())),
+        info_totals=dict(sorted(Counter(finding.check for finding in left if not finding.needs_a_person).items())),
         left=left[:MAX_LEFT_LISTED],
         truncated=len(left) > MAX_LEFT_LISTED,
         moved=[facts for dimension in plan.dimensions for facts in dimension.moved],

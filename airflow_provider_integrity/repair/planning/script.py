@@ -56,7 +56,8 @@ def _summary(plan: Plan, digest: str, writer: Writer) -> Iterator[str]:
     yield from list(_titles(plan)) or ["There is nothing to change."]
     yield ""
     for dimension in plan.dimensions:
-        name, left = dimension.tables.bound.name, Counter(finding.check for finding in dimension.left)
+        name = dimension.tables.bound.name
+        left = Counter(finding.check for finding in dimension.left if finding.needs_a_person)
         for verb, counts in (("closes", dimension.closed), ("leaves for a person", left)):
             yield from (f"In {name} it {verb}: {count:,} {check}" for check, count in sorted(counts.items()))
         for facts in (facts for facts in dimension.moved if facts.rows):

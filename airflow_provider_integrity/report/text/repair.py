@@ -2,7 +2,7 @@
 
 from ...model.repair_result import RepairResult
 from ..cells import row_items
-from ..wording import count, fact_impact, repair_facts
+from ..wording import count, fact_impact, repair_facts, tally
 from .page import Page
 
 
@@ -20,6 +20,9 @@ def write(page: Page, result: RepairResult) -> None:
             [check, f"{result.closed.get(check, 0):,}", f"{result.left_totals.get(check, 0):,}"] for check in checks
         )
         page.table(["", "closed", "left"], rows, align="<>>")
+    if result.info_totals:
+        page.line()
+        page.paragraph(tally(result.info_totals), lead=("For information only: ", "dim"))
     page.bullets(
         "Facts that move to another version",
         [f"{each.dimension}: {fact_impact(each)}" for each in result.moved if each.rows],
@@ -37,7 +40,7 @@ def _write_steps(page: Page, result: RepairResult) -> None:
 
 
 def _write_left(page: Page, result: RepairResult) -> None:
-    shown = result.left[: page.top]
+    shown = [finding for finding in result.left[: page.top] if finding.needs_a_person]
     if shown:
         page.heading("Left for a person", f"{len(shown):,} of {sum(result.left_totals.values()):,}")
     for reason in dict.fromkeys(finding.reason for finding in shown):
