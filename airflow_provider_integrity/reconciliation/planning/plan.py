@@ -15,6 +15,7 @@ from ...probe.types import INSTANTS, NO_VALUES, Kind
 from .columns import SIDES, SOURCE, TARGET, ColumnMap, ColumnPair, Names, Relations
 from .duration_types import with_durations
 from .expressions import Expression, check_aggregates, parse
+from .geometry_types import with_geometry_bytes
 from .json_columns import with_absent_keys, with_json_kinds
 from .text_file_types import with_types
 
@@ -62,6 +63,8 @@ class Plan:
 
 
 def make_plan(session: Session, relations: Relations, spec: Spec) -> Plan:
+    if warning := spec.blank_warning():
+        session.warn(warning)
     relations = with_absent_keys(relations, spec)
     names = ColumnMap(relations, spec)
     pairs = names.compared()
@@ -84,7 +87,8 @@ def make_plan(session: Session, relations: Relations, spec: Spec) -> Plan:
                 relation, filters[side] = _filtered(relations, side, condition), None
             ready[side], streamed_rows[side] = _streamed(relation, side, used, spec, sum(streamed_rows))
     untyped = with_json_kinds((ready[SOURCE], ready[TARGET]), used, {*computed, cutoff})
-    typed = with_durations(with_types(untyped, used, {*computed, cutoff}), used)
+    typed = with_types(untyped, used, {*computed, cutoff})
+    typed = with_durations(with_geometry_bytes(typed, used), used)
     source, target = (_filtered(typed, side, filters[side]) for side in (SOURCE, TARGET))
 
     plan = Plan(
