@@ -77,7 +77,7 @@ def test_a_bad_line_is_named(write, last, words):
 
 @pytest.mark.parametrize(
     ("limit", "text"),
-    [("MAX_COLUMNS", '{"a": 1, "b": 2}'), ("MAX_ROW_BYTES", '{"a": 1}'), ("_MAX_ARRAY_BYTES", '[{"a": 1}]')],
+    [("MAX_COLUMNS", '{"a": 1, "b": 2}'), ("MAX_ROW_BYTES", '{"a": 1}'), ("MAX_ARRAY_BYTES", '[{"a": 1}]')],
 )
 def test_limits(write, monkeypatch, limit, text):
     monkeypatch.setattr(json_lines, limit, 1)

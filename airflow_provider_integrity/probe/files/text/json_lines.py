@@ -10,7 +10,7 @@ from ....model.errors import InputError, RefusedError
 from ...json_cells import JsonKind
 from ...relation import name_key
 from ...session import Session
-from ..limits import MAX_COLUMNS, MAX_ROW_BYTES, check_names, row_too_long
+from ..limits import MAX_ARRAY_BYTES, MAX_COLUMNS, MAX_ROW_BYTES, check_names, row_too_long
 from ..parts import Part, scratch_path
 from ..values.spellings import is_telling
 from .csv_file import CsvFile
@@ -18,7 +18,6 @@ from .csv_layout import Layout
 from .csv_rows import Dialect, Quoted, plain_line
 from .encoding import open_utf8
 
-_MAX_ARRAY_BYTES = 64 * 2**20
 _BARE_EXPONENT = re.compile(r"[eE](?=\d)")  # in a cell, 1e5 could be a code
 
 
@@ -139,9 +138,9 @@ def _objects(session: Session, part: Part) -> Iterator[tuple[int, dict[str, Any]
 
 
 def _array(session: Session, part: Part) -> Iterator[tuple[int, dict[str, Any]]]:
-    if part.path.stat().st_size > _MAX_ARRAY_BYTES:
+    if part.path.stat().st_size > MAX_ARRAY_BYTES:
         raise RefusedError(
-            f"{part.name} is one JSON array of more than {_MAX_ARRAY_BYTES // 2**20} MiB. Write one object a line."
+            f"{part.name} is one JSON array of more than {MAX_ARRAY_BYTES // 2**20} MiB. Write one object a line."
         )
     for place, value in enumerate(_parsed(part.path.read_text("utf-8"), part, 1), 1):
         session.pause(0)
