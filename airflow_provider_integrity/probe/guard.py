@@ -7,6 +7,7 @@ from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from ..model.errors import InputError, RefusedError
+from . import sql_limits
 from .sql import Node, bare
 
 _WRITES = (exp.DML, exp.DDL, exp.Command, exp.Into, exp.Lock, exp.Drop, exp.Alter, exp.PropertyEQ, exp.NextValueFor)
@@ -25,7 +26,7 @@ logging.getLogger("sqlglot").addFilter(lambda record: "Falling back to parsing" 
 
 def checked_query(text: str, dialect: str) -> str:
     """The user's own words, less comments and a final semicolon, if they are one read-only statement."""
-    tree, tokens = _parse(text, dialect, "query")
+    tree, tokens = _parse(text, dialect, "query", sql_limits.MAX_QUERY_TOKENS)
     if not isinstance(tree, exp.Query | exp.Values):
         raise RefusedError(f"A query must be one read-only SELECT statement, not {tokens[0].text.upper()}.")
     _refuse_actions(tree, "query")
@@ -38,11 +39,11 @@ def checked_query(text: str, dialect: str) -> str:
 
 
 def checked_expression(text: str, dialect: str, what: str) -> Node:
-    tree, _ = _parse(text, dialect, what)
+    tree, _ = _parse(text, dialect, what, sql_limits.MAX_EXPRESSION_TOKENS)
     if isinstance(tree, exp.Alias | exp.Star) or not isinstance(
         tree, exp.Condition | exp.Filter | exp.Subquery | exp.WithinGroup | exp.AtTimeZone | exp.IgnoreNulls
     ):
-        raise RefusedError(f"The {what} must be one SQL expression, not a statement or an alias: {text}")
+        raise RefusedError(f"The {what} must be one SQL expression, not a statement or an alias: {excerpt(text)}")
     _refuse_actions(tree, what)
     return bare(tree)
 
@@ -63,7 +64,13 @@ def table_name(text: str, dialect: str) -> list[exp.Identifier]:
     return [exp.Identifier(this=part, quoted=False) for part in text.split(".")]
 
 
-def _parse(text: str, dialect: str, what: str) -> tuple[Node, list[Token]]:
+def excerpt(text: str, length: int = 500) -> str:
+    """A user's SQL, short enough for a message."""
+    return text if len(text) <= length else f"{text[: length // 2]} ... {text[-length // 2 :]}"
+
+
+def _parse(text: str, dialect: str, what: str, most_tokens: int) -> tuple[Node, list[Token]]:
+    sql_limits.check_length(text, most_tokens, what)
     reader = Dialect.get_or_raise(dialect)
     try:
         tokens = reader.tokenize(text)
@@ -71,14 +78,21 @@ def _parse(text: str, dialect: str, what: str) -> tuple[Node, list[Token]]:
             tokens.pop()
         if any(token.token_type == TokenType.SEMICOLON for token in tokens):
             raise RefusedError(f"The {what} holds more than one statement. It must be one, and read-only.")
-        tree = reader.parser().parse(tokens, text)[0] if tokens else None
+        sql_limits.check_tokens(tokens, most_tokens, what)
+        parser = reader.parser(max_nodes=sql_limits.most_nodes(len(tokens)))
+        tree = parser.parse(tokens, text)[0] if tokens else None
     except ParseError as error:
+        if "Maximum number of AST nodes" in str(error):
+            raise sql_limits.too_involved(what) from None
         place = f" near {error.errors[0]['highlight']!r}, line {error.errors[0]['line']}" if error.errors else ""
-        raise InputError(f"The {what} is not valid SQL{place}: {text}") from None
-    except (SqlglotError, RecursionError):
-        raise InputError(f"The {what} is not valid SQL: {text}") from None
+        raise InputError(f"The {what} is not valid SQL{place}: {excerpt(text)}") from None
+    except SqlglotError:
+        raise InputError(f"The {what} is not valid SQL: {excerpt(text)}") from None
+    except RecursionError:
+        raise sql_limits.too_deep(what) from None
     if tree is None:
         raise InputError(f"The {what} is empty.")
+    sql_limits.check_tree(tree, what)
     return tree, [token for token in tokens if token.token_type != TokenType.HINT]
 
 

@@ -1,13 +1,16 @@
 """What a column stands for in a filter or aggregate: the value that the row comparison takes it to hold."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+
+from sqlglot import exp
 
 from ...model.errors import InputError
 from ...probe.engines.duckdb.types import storage_type
 from ...probe.forms import Facing, exact_form
 from ...probe.portable import Operand
 from ...probe.sql import Node, sql, verbatim
-from ...probe.types import INSTANTS, NUMBERS, Column, ColumnType, Kind, NoPortableFormError
+from ...probe.types import INSTANTS, NUMBERS, TEXT, Column, ColumnType, Kind, NoPortableFormError
 from .columns import SIDES, SOURCE, TARGET
 
 _READABLE = NUMBERS | INSTANTS
@@ -34,6 +37,13 @@ class ColumnValue:
     @property
     def kind(self) -> Kind:
         return (self.read_as or self.described.type).kind
+
+    def type(self, *, as_text: bool = False) -> ColumnType | None:
+        """That of a server's `node`. None for text that the workspace would read as a number or a time."""
+        own, other = self.operand.facing.own, self.operand.facing.other
+        if own.kind is Kind.TEXT:
+            return TEXT if as_text or other.kind not in _READABLE else None
+        return ColumnType(Kind.TIMESTAMP) if self.operand.facing.zone else own
 
     def node(self, *, as_text: bool = False) -> Node:
         engine, cell, facing = self.operand.engine, self.operand.value, self.operand.facing
@@ -69,6 +79,17 @@ class ColumnValue:
                 f"{engine.label} cannot apply the timezone rule to {self.described.name!r} in a filter or aggregate."
                 f" Write that side's own, in its local time, as {side}_where or {side}_expr."
             ) from None
+
+
+def own_nodes(tree: Node) -> Iterator[Node]:
+    """Each node before those under it, but none inside a subquery, whose columns are another table's."""
+    return tree.walk(prune=lambda node: isinstance(node, exp.Select))
+
+
+def takes_text(node: Node | None) -> bool:
+    if isinstance(node, exp.Cast):
+        return node.to.is_type(*exp.DataType.TEXT_TYPES)
+    return isinstance(node, exp.DPipe | exp.Concat | exp.ConcatWs | exp.Like | exp.ILike)
 
 
 def _reading(facing: Facing, of: ColumnType) -> Facing:

@@ -9,9 +9,9 @@ from sqlglot import exp
 from ...probe.sql import Node, number, sql, string
 from ...probe.types import INSTANTS, Kind
 
-_DAY = r"\d{4}-\d\d-\d\d"
-_MOMENT = rf"{_DAY}[ T]\d\d:\d\d(:\d\d(\.\d{{1,6}})?)?(Z|[+-]\d\d(:?\d\d)?)?"
-_COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.NullSafeEQ, exp.NullSafeNEQ, exp.Between, exp.In)
+DAY = r"\d{4}-\d\d-\d\d"
+_MOMENT = rf"{DAY}[ T]\d\d:\d\d(:\d\d(\.\d{{1,6}})?)?(Z|[+-]\d\d(:?\d\d)?)?"
+COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.NullSafeEQ, exp.NullSafeNEQ, exp.Between, exp.In)
 _SKIP_NULLS = (exp.Sum, exp.Count, exp.Avg, exp.Min, exp.Max)
 
 KindOf = Callable[[Node], Kind | None]
@@ -22,10 +22,30 @@ def with_one_meaning(tree: Node, kind_of: KindOf, now: datetime) -> Node:
     """A copy. `now` is the same for both sides and for every query, or they would select different rows."""
     root = exp.Paren(this=tree.copy())
     for node in reversed(list(root.walk())):  # each node after those under it
-        respelled = _time(node, kind_of, now) or _boolean(node, kind_of) or _like(node) or _aggregate(node)
-        if respelled:
+        if isinstance(node, COMPARISONS):
+            _compare_alike(node, kind_of)
+        elif (
+            respelled := _time(node, kind_of, now) or _summed_boolean(node, kind_of) or _like(node) or _aggregate(node)
+        ):
             node.replace(respelled)
     return root
+
+
+def replace_operands(node: Node, respelled: Callable[[Node], Node]) -> None:
+    """All at once, since replacing one member of a list costs as much as replacing all."""
+    for key, held in list(node.args.items()):
+        if isinstance(held, Node):
+            node.set(key, respelled(held))
+        elif isinstance(held, list):
+            node.set(key, [respelled(member) for member in held])
+
+
+def _compare_alike(comparison: Node, kind_of: KindOf) -> None:
+    operands = list(comparison.iter_expressions())
+    if any(kind_of(operand) in INSTANTS for operand in operands):
+        replace_operands(comparison, lambda node: _time_literal(node) if node.is_string else node)
+    if any(operand.is_number for operand in operands):
+        replace_operands(comparison, lambda node: _counted(node) if kind_of(node) is Kind.BOOLEAN else node)
 
 
 def _time(node: Node, kind_of: KindOf, now: datetime) -> Node | None:
@@ -35,22 +55,27 @@ def _time(node: Node, kind_of: KindOf, now: datetime) -> Node | None:
         return sql("CAST($moment AS TIMESTAMPTZ)", moment=_in_utc(now))
     if isinstance(node, exp.Add | exp.Sub) and node.expression.is_int and _is_date(node.this, kind_of):
         days = node.expression.to_py() * (1 if isinstance(node, exp.Add) else -1)
-        return sql("CAST($day + $span AS DATE)", day=node.this, span=_days(days))
-    return _time_literal(node, kind_of) if node.is_string else None
-
-
-def _time_literal(node: Node, kind_of: KindOf) -> Node | None:
-    """Beside a column that stores no zone, engines drop a literal's offset instead of applying it."""
+        return _cast(exp.Add(this=node.this, expression=_days(days)), exp.DType.DATE)
     is_cast = isinstance(node.parent, exp.Cast) and node.parent.to.is_type("timestamp", "timestampntz", "timestamptz")
-    if not is_cast and not any(kind_of(other) in INSTANTS for other in _compared_with(node)):
-        return None
-    if re.fullmatch(_DAY, node.name):
-        return None if is_cast else sql("CAST($day AS DATE)", day=node)
+    return _moment(node.name) if is_cast and node.is_string else None
+
+
+def _time_literal(text: Node) -> Node:
+    if re.fullmatch(DAY, text.name):
+        return _cast(text, exp.DType.DATE)
+    return _cast(moment, exp.DType.TIMESTAMPNTZ) if (moment := _moment(text.name)) else text
+
+
+def _moment(text: str) -> Node | None:
+    """Beside a column that stores no zone, engines drop a literal's offset instead of applying it."""
     try:
-        moment = _in_utc(datetime.fromisoformat(node.name)) if re.fullmatch(_MOMENT, node.name) else None
+        return _in_utc(datetime.fromisoformat(text)) if re.fullmatch(_MOMENT, text) else None
     except (ValueError, OverflowError):
         return None
-    return moment if is_cast or not moment else sql("CAST($moment AS TIMESTAMP)", moment=moment)
+
+
+def _cast(node: Node, to: exp.DType) -> Node:
+    return exp.Cast(this=node, to=exp.DataType(this=to))
 
 
 def _in_utc(moment: datetime) -> Node:
@@ -66,14 +91,12 @@ def _days(count: int) -> Node:
     return exp.Interval(this=string(str(count)), unit=exp.var("DAY"))
 
 
-def _boolean(node: Node, kind_of: KindOf) -> Node | None:
-    is_counted = isinstance(node.parent, exp.Sum | exp.Avg) or any(other.is_number for other in _compared_with(node))
-    return sql("CAST($flag AS INTEGER)", flag=node) if kind_of(node) is Kind.BOOLEAN and is_counted else None
+def _summed_boolean(node: Node, kind_of: KindOf) -> Node | None:
+    return _counted(node) if isinstance(node.parent, exp.Sum | exp.Avg) and kind_of(node) is Kind.BOOLEAN else None
 
 
-def _compared_with(node: Node) -> list[Node]:
-    operands = node.parent.iter_expressions() if isinstance(node.parent, _COMPARISONS) else ()
-    return [other for other in operands if other is not node]
+def _counted(flag: Node) -> Node:
+    return sql("CAST($flag AS INTEGER)", flag=flag)
 
 
 def _like(node: Node) -> Node | None:

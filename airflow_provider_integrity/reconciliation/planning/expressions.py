@@ -5,15 +5,20 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from ...model.errors import InputError
+from ...probe.engines.base import Engine
 from ...probe.forms import Facing
-from ...probe.guard import checked_expression
+from ...probe.guard import checked_expression, excerpt
 from ...probe.portable import Operand
 from ...probe.relation import Relation
-from ...probe.sql import TEMPLATE_DIALECT, Node, any_of, column
+from ...probe.sql import TEMPLATE_DIALECT, Node, any_of, column, verbatim
+from ...probe.sql_limits import check_tree
 from ...probe.types import Kind
-from .columns import SOURCE, ColumnMap, Names, Relations
-from .expression_columns import ColumnValue
+from .columns import SIDES, SOURCE, ColumnMap, Names, Relations
+from .expression_columns import ColumnValue, own_nodes, takes_text
 from .expression_rewrites import with_one_meaning
+from .expression_translation import translate
+
+_LONG_LIST = 100
 
 
 @dataclass(frozen=True)
@@ -26,23 +31,44 @@ class Expression:
     """By the name as written."""
     names: ColumnMap
     is_override: bool
+    what: str
+    """Its name in messages."""
 
     def bind(self, relations: Relations) -> Node:
         values = self._values(relations)
 
+        engine = relations[self.side].engine
+
         def kind_of(node: Node) -> Kind | None:
             return values[node.name].kind if _is_own_column(node) else None
 
-        now = relations[self.side].engine.session.started_at
-        root = exp.Paren(this=self.tree.copy()) if self.is_override else with_one_meaning(self.tree, kind_of, now)
-        for reference in _own_columns(root):
-            reference.replace(values[reference.name].node(as_text=_takes_text(reference.parent)))
-        return root
+        if self.is_override:
+            root: Node = exp.Paren(this=self.tree.copy())
+        else:
+            root = with_one_meaning(self.tree, kind_of, engine.session.started_at)
+            check_tree(root.this, self.what)
+        if self.is_override or engine.name == "duckdb":
+            for reference in _own_columns(root):
+                reference.replace(values[reference.name].node(as_text=takes_text(reference.parent)))
+        else:
+            root, doubts = translate(root, engine, values, self.what)
+            self._warn(engine, doubts)
+        return _with_lists_printed(root, engine)
 
     def bind_filter(self, relations: Relations) -> Node:
         """A cell that cannot be read is a difference, so the filter must not hide its row."""
         unreadable = (value.unreadable() for value in self._values(relations).values())
         return any_of([self.bind(relations), *filter(None, unreadable)])
+
+    def _warn(self, engine: Engine, doubts: list[str]) -> None:
+        side, is_filter = SIDES[self.side], self.what == "filter"
+        if doubts:
+            risk = "leave out rows that differ" if is_filter else "miss a difference"
+            engine.session.warn(
+                f"The {self.what} holds {'; '.join(doubts)}, which may not mean on {engine.name} what it does in"
+                f" DuckDB, so it may {risk}. Write the {side}'s own in that engine's SQL, as"
+                f" {side}_{'where' if is_filter else 'expr'}."
+            )
 
     def _values(self, relations: Relations) -> dict[str, ColumnValue]:
         own, other = relations[self.side], relations[1 - self.side]
@@ -64,14 +90,14 @@ def parse(
     if text is None:
         return None
     tree = checked_expression(text, TEMPLATE_DIALECT if override is None else relation.engine.dialect, what)
-    if any(node.find_ancestor(exp.Select) is None for node in tree.find_all(exp.Window, exp.Columns, exp.Placeholder)):
-        raise InputError(f"The {what} cannot hold a window function, COLUMNS() or a parameter: {text}")
-    tree = tree.transform(lambda node: _as_struct_field(node, relation))
+    if any(isinstance(node, exp.Window | exp.Columns | exp.Placeholder) for node in own_nodes(tree)):
+        raise InputError(f"The {what} cannot hold a window function, COLUMNS() or a parameter: {excerpt(text)}")
+    tree = tree.transform(lambda node: _as_struct_field(node, relation), copy=False)
     columns = {}
     for reference in _own_columns(tree):
         names.on_side(reference.name, side, f"{what}'s column")
         columns[reference.name] = names.resolve(reference.name, "column")
-    return Expression(tree, side, columns, names, override is not None)
+    return Expression(tree, side, columns, names, override is not None, what)
 
 
 def check_aggregates(expression: Expression, what: str) -> None:
@@ -96,14 +122,17 @@ def _as_struct_field(node: Node, relation: Relation) -> Node:
 
 
 def _own_columns(tree: Node) -> list[exp.Column]:
-    return [node for node in tree.find_all(exp.Column) if _is_own_column(node)]
+    return [node for node in own_nodes(tree) if isinstance(node, exp.Column)]
 
 
 def _is_own_column(node: Node) -> bool:
     return isinstance(node, exp.Column) and not node.find_ancestor(exp.Select)
 
 
-def _takes_text(node: Node | None) -> bool:
-    if isinstance(node, exp.Cast):
-        return node.to.is_type(*exp.DataType.TEXT_TYPES)
-    return isinstance(node, exp.DPipe | exp.Concat | exp.ConcatWs | exp.Like | exp.ILike)
+def _with_lists_printed(root: Node, engine: Engine) -> Node:
+    """One node for a long IN list, which every query of the run would otherwise copy and print again."""
+    for node in list(root.find_all(exp.In)):
+        if len(node.expressions) > _LONG_LIST and not any(member.find(exp.Column) for member in node.expressions):
+            printed = engine.render(exp.Tuple(expressions=node.expressions))
+            node.set("expressions", [verbatim(printed[1:-1])])
+    return root

@@ -16,11 +16,18 @@ from ...probe.sql import number, numbered, sql
 from ...probe.types import NUMBERS, ColumnType, Kind
 from ..drilling.tolerance import is_within, quantity
 from ..planning.columns import SOURCE, TARGET, ColumnPair
+from ..planning.expression_columns import takes_text
+from ..planning.expression_rewrites import COMPARISONS
 from ..planning.plan import Plan, PlannedAggregate
 from ..scanning.fingerprints import Fingerprints
 from ..scanning.scan import Labels, Scan, group_label
 
 _LISTED_GROUPS = 200
+_NOT_FINITE = ("NaN", "Infinity", "-Infinity")
+_TAKE_VALUES = (
+    *COMPARISONS, exp.Is, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg, exp.Round, exp.Abs, exp.Count, exp.Min, exp.Max,
+    exp.Sum, exp.Avg, exp.Stddev, exp.StddevSamp, exp.StddevPop, exp.Variance, exp.VariancePop,
+)  # fmt: skip
 
 
 Values = Sequence[dict[Labels, str | None]]
@@ -40,6 +47,11 @@ def judge_aggregate(
             f"Aggregate {name!r} is a float with zero tolerance, and float arithmetic depends on row order."
             " Cast it to DECIMAL, or give it a tolerance."
         )
+    if all(of.kind in NUMBERS for of in types) and (blind := _shared_non_number(values)):
+        plan.session.warn(
+            f"Aggregate {name!r} is {blind} on both sides, which hides any difference in the other rows."
+            " Leave such values out of it with FILTER (WHERE ...)."
+        )
     groups = {*values[SOURCE], *values[TARGET]}
     failed = {labels for labels in groups if not _agree(aggregate, types, values, labels)}
     excusable = failed and _is_excusable(plan, aggregate, types)
@@ -58,6 +70,11 @@ def judge_aggregate(
     else:
         result.source, result.target, result.difference = _shown(types, values, ())
     return result, {labels: _gap(*_shown(types, values, labels)) for labels in failed}
+
+
+def _shared_non_number(values: Values) -> str | None:
+    shared = (value for labels, value in values[SOURCE].items() if value == values[TARGET].get(labels))
+    return next((value for value in shared if value in _NOT_FINITE), None)
 
 
 def _gap(source: Cell, target: Cell, difference: Cell) -> object:
@@ -83,11 +100,25 @@ def _is_excusable(plan: Plan, aggregate: PlannedAggregate, types: list[ColumnTyp
     But text such as 007 is the same as 7 only to the row comparison: an expression may rightly tell them apart.
     """
     source, target = aggregate.expressions
-    if source.tree != target.tree:
+    if source.tree != target.tree or source.tree.find(
+        exp.PositionalColumn
+    ):  # `#2` reads a column that it does not name
         return False
     rounds = any(of.kind is Kind.FLOAT for of in types) or source.tree.find(exp.Avg, exp.Div) is not None
-    kinds = [{of.kind for of in pair.types(plan.relations)} for pair in _columns_read(plan, aggregate)]
-    return rounds or not any(Kind.TEXT in both and len(both) > 1 for both in kinds)
+    for reference in source.tree.find_all(exp.Column):
+        kinds = {of.kind for of in plan.names.pair(reference.name, "column").types(plan.relations)}
+        if Kind.TEXT in kinds and len(kinds) > 1 and not (rounds and _is_read_by_value(reference)):
+            return False
+    return True
+
+
+def _is_read_by_value(reference: exp.Column) -> bool:
+    parent = reference.parent
+    while isinstance(parent, exp.Paren | exp.Distinct | exp.Coalesce | exp.Nullif | exp.If | exp.Case):
+        parent = parent.parent
+    if isinstance(parent, exp.Cast):
+        return not takes_text(parent)
+    return isinstance(parent, _TAKE_VALUES)
 
 
 def _columns_read(plan: Plan, aggregate: PlannedAggregate) -> list[ColumnPair]:
