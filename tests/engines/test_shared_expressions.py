@@ -16,7 +16,7 @@ from airflow_provider_integrity.reconciliation.planning.expressions import parse
 from tests.support.servers import make_database
 from tests.support.shared_expressions import AGGREGATES, VALUES, listed, load
 
-SERVERS = ["postgres", "mysql", "trino", "snowflake"]
+SERVERS = ["postgres", "mysql", "mysql9", "trino", "snowflake"]
 PER_QUERY = 40
 
 
@@ -24,7 +24,7 @@ PER_QUERY = 40
 def databases(request, tmp_path_factory):
     made = [make_database(request, engine, tmp_path_factory.mktemp("shared")) for engine in ("duckdb", request.param)]
     for database in made:
-        load(database, like=request.param)
+        load(database, like=made[1].engine)
     return made
 
 

@@ -165,7 +165,7 @@ def _extreme(server: Server, node: Node) -> Term:
 def _cast(server: Server, node: Node) -> Term:
     value, to = server.term(node.this), node.args["to"]
     if value.kind is Kind.NULL:
-        return Term(exp.Null(), value.type)
+        return Term(node, value.type)
     if to.is_type(*exp.DataType.TEXT_TYPES):
         return printed(server, value)
     if to.is_type("date", "timestamp", "timestampntz", "timestamptz"):
