@@ -2,19 +2,21 @@
 
 import heapq
 import json
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from . import __version__
 from .model.audit_result import AuditResult
 from .model.errors import InputError
-from .model.ledger import Entry, Ledger
+from .model.ledger import Entry, Ledger, is_within
 from .model.reconcile_result import ReconcileResult
 from .model.result import BaselineSummary
 from .model.storage import Location, MissingFileError, label, read_bytes, write_atomically
 
 FORMAT = 1
 _MOST_RESOLVED_IDS = 1000
+_EXTENT = re.compile(r"([0-9a-f]+(\*[0-9]{1,40})?( |\Z))*+")
 _REMEDY = "Restore it, or delete it and record a new one with update_baseline."
 
 
@@ -26,9 +28,13 @@ class Baseline:
     entries: dict[str, Entry] = field(default_factory=dict)
 
     def knows(self, entry_id: str, entry: Entry) -> bool:
-        """Whether this is on record, and wrong in the same way as then."""
+        """Whether this is on record, and has neither grown nor changed since."""
         known = self.entries.get(entry_id)
-        return known is not None and known.signature == entry.signature and known.category == entry.category
+        if known is None or known.category != entry.category:
+            return False
+        if known.extent and entry.extent:
+            return entry.derived or is_within(entry.extent, known.extent)
+        return known.signature == entry.signature
 
     def check_subject(self, subject: str) -> None:
         if self.subject not in (None, subject):
@@ -73,6 +79,12 @@ def apply_baseline(result: ReconcileResult | AuditResult, ledger: Ledger, baseli
     if baseline.subject is None:
         advice = "This run recorded one." if update else "To record one, run with update_baseline."
         result.warnings.append(f"No baseline was at {label(baseline.location)}, so everything counts as new. {advice}")
+    known = (baseline.entries[id_] for id_, entry in ledger.entries.items() if entry.extent and id_ not in new)
+    if not update and (coarse := sum(not entry.extent for entry in known)):
+        result.warnings.append(
+            f"Release 1.0 recorded {coarse:,} of the baseline's known entries, with too little to see every way in"
+            " which their damage can grow or change. Review them, and run once with update_baseline."
+        )
     if update:
         write_atomically(baseline.location, _serialize(ledger.subject, unchecked | ledger.entries, result))
 
@@ -88,8 +100,11 @@ def _parse(location: Location, document: dict[str, Any]) -> Baseline:
     entries = {}
     for group in document["groups"]:
         scope, category = _text(group["scope"]), _text(group["category"])
+        extents = group.get("extents", {})
         for entry_id, signature in group["entries"].items():
-            entries[entry_id] = Entry(scope, _text(signature), category)
+            if not _EXTENT.fullmatch(extent := extents.get(entry_id, "")):
+                raise ValueError("not an extent")
+            entries[entry_id] = Entry(scope, _text(signature), category, extent)
     return Baseline(location, _text(document["subject"]), entries)
 
 
@@ -100,10 +115,10 @@ def _text(value: object) -> str:
 
 
 def _serialize(subject: str, entries: dict[str, Entry], result: ReconcileResult | AuditResult) -> bytes:
-    groups: dict[tuple[str, str], dict[str, str]] = {}
+    groups: dict[tuple[str, str], dict[str, Entry]] = {}
     for entry_id in sorted(entries):
         entry = entries[entry_id]
-        groups.setdefault((entry.scope, entry.category), {})[entry_id] = entry.signature
+        groups.setdefault((entry.scope, entry.category), {})[entry_id] = entry
     document = {
         "format": FORMAT,
         "kind": "baseline",
@@ -111,8 +126,13 @@ def _serialize(subject: str, entries: dict[str, Entry], result: ReconcileResult 
         "version": __version__,
         "recorded_at": result.started_at,
         "groups": [
-            {"scope": scope, "category": category, "entries": signatures}
-            for (scope, category), signatures in sorted(groups.items())
+            {
+                "scope": scope,
+                "category": category,
+                "entries": {entry_id: entry.signature for entry_id, entry in group.items()},
+                "extents": {entry_id: entry.extent for entry_id, entry in group.items() if entry.extent},
+            }
+            for (scope, category), group in sorted(groups.items())
         ],
     }
     # Sorted, an entry to a line, so that a baseline kept in version control has a readable diff.

@@ -59,7 +59,7 @@ def reconcile(
         reads = [read or ReadOptions() for read in (applied.source_read, applied.target_read)]
         reads = reads if applied.key else [read.for_whole_rows() for read in reads]
         relations = open_side(session, source, reads[0]), open_side(session, target, reads[1])
-        comparison = compare(session, *relations, applied)
+        comparison = compare(session, *relations, applied, itemised=known is not None)
         if not comparison.result.source.rows and not comparison.result.target.rows:
             _refuse_unrendered(applied, sides)
         if update_baseline and not comparison.result.totals_complete:

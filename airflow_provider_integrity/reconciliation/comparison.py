@@ -1,12 +1,12 @@
 """One reconcile, from plan to verdict."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..model.reconcile_result import ReconcileResult, SideSummary, Tier
-from ..model.result import Outcome, Row
-from ..model.spec import KINDS, DifferenceKind, Spec
+from ..model.result import Outcome
+from ..model.spec import KINDS, Spec
 from ..probe.relation import Relation
 from ..probe.session import Session
 from ..probe.sql import numbered
@@ -30,11 +30,6 @@ class Comparison:
     """None when the checksums cleared every row."""
     aggregate_gaps: list[Gaps]
 
-    def keys(self) -> Iterator[tuple[DifferenceKind, Row, list[str]]]:
-        """Every differing key, past the listing cap, with its kind and the columns that drifted."""
-        for record in self.differences.records() if self.differences else ():
-            yield record.difference.kind, record.difference.key, list(record.difference.columns)
-
 
 class _Meter:
     """Seconds and queries since the last reading."""
@@ -50,7 +45,8 @@ class _Meter:
         return tier
 
 
-def compare(session: Session, source: Relation, target: Relation, spec: Spec) -> Comparison:
+def compare(session: Session, source: Relation, target: Relation, spec: Spec, *, itemised: bool = False) -> Comparison:
+    """`itemised` keeps what a baseline needs of each difference."""
     given = source, target
     plan = make_plan(session, given, spec)
     fingerprints = Fingerprints.of(plan.relations, plan.pairs)
@@ -74,7 +70,7 @@ def compare(session: Session, source: Relation, target: Relation, spec: Spec) ->
         totals=dict.fromkeys(KINDS, 0),
         totals_complete=suspects.complete,
     )
-    differences = None if cleared else _drill_down(plan, fingerprints, scans, suspects, result)
+    differences = None if cleared else _drill_down(plan, fingerprints, scans, suspects, result, itemised)
     settled = suspects.complete and not any(result.totals.values())
     rows = meter.tier(
         Tier(name="rows", outcome=_outcome(None if cleared else settled), rows_moved=sum(suspects.rows_moved))
@@ -92,10 +88,15 @@ def compare(session: Session, source: Relation, target: Relation, spec: Spec) ->
 
 
 def _drill_down(
-    plan: Plan, fingerprints: Fingerprints, scans: Sequence[Scan], suspects: Suspects, result: ReconcileResult
+    plan: Plan,
+    fingerprints: Fingerprints,
+    scans: Sequence[Scan],
+    suspects: Suspects,
+    result: ReconcileResult,
+    itemised: bool,
 ) -> Differences:
     plan.session.progress("Comparing the suspect rows")
-    differences = judge(plan, suspects.relations, sum(suspects.rows))
+    differences = judge(plan, suspects.relations, sum(suspects.rows), itemised=itemised)
     tally = differences.tally
     if suspects.complete and tally.row_gap != scans[SOURCE].rows - scans[TARGET].rows:
         raise changed_during_run(None)

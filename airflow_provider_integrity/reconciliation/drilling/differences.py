@@ -1,19 +1,30 @@
 """Every differing key of a run, kept in the workspace however many there are."""
 
+import hashlib
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, groupby
 from typing import Any
 
+from ...model.ledger import extent_of
 from ...model.reconcile_result import CellPair, Difference
 from ...model.result import Row
 from ...model.spec import KINDS, DifferenceKind
 from ...probe.cells import report_cell
 from ...probe.relation import Relation
-from ...probe.sql import Node, aliased, column, number, sql, string
+from ...probe.sql import Node, aliased, all_of, column, number, sql, string
 from ...probe.types import NUMBERS, ColumnType
 from ..planning.columns import SOURCE, TARGET
 from ..planning.plan import Plan
+
+ExactKey = tuple[str | None, ...]
+# A drifted key with one row a side is left out, since its cells say more.
+_UNMATCHED = """
+    SELECT $keys, u.mark, u.copies FROM $unmatched SEMI JOIN $differences
+    ON $same_key AND NOT (d.kind = 'drifted' AND d.source_rows = 1 AND d.target_rows = 1) ORDER BY $keys
+"""
 
 
 def exact_column(index: int) -> str:
@@ -44,7 +55,7 @@ class Record:
     """A differing key as it is read back."""
 
     difference: Difference
-    exact_key: tuple[str | None, ...]
+    exact_key: ExactKey
     doubled: bool
     surplus: int
 
@@ -58,9 +69,9 @@ class Differences:
     - `changed_column` for each column outside the key.
     """
 
-    def __init__(self, plan: Plan, table: Relation) -> None:
+    def __init__(self, plan: Plan, table: Relation, unmatched: Relation | None = None) -> None:
         self.plan = plan
-        self._table = table
+        self._table, self._unmatched = table, unmatched
         self.settled = table.where(sql("NOT late"))
         """Without the keys in flight."""
         self.value_indexes = range(len(plan.keys), len(plan.pairs))
@@ -122,7 +133,24 @@ class Differences:
             for row in batch:
                 yield self._record(row, changed, types)
 
-    def keys_in_flight(self) -> list[tuple[str | None, ...]]:
+    def extents(self) -> Iterator[tuple[Record, str]]:
+        """`records`, each with all that is wrong with it: its drifted cells, or else the rows that one side lacks."""
+        assert self._unmatched is not None, "the run was not itemised"
+        names = [exact_column(index) for index in range(len(self.plan.keys))]
+        query = sql(
+            _UNMATCHED,
+            keys=[column(name, "u") for name in names],
+            unmatched=self._unmatched.aliased("u"),
+            differences=self.settled.aliased("d"),
+            same_key=all_of(sql("$u IS NOT DISTINCT FROM $d", u=column(n, "u"), d=column(n, "d")) for n in names),
+        )
+        rows = chain.from_iterable(self.plan.session.workspace.new_engine("the unmatched rows").batches(query))
+        of_rows = {key: extent_of(row[-2:] for row in group) for key, group in groupby(rows, lambda row: row[:-2])}
+        for record in self.records():
+            cells = ((_cell_hash(name, pair), 1) for name, pair in record.difference.columns.items())
+            yield record, of_rows.pop(record.exact_key, None) or extent_of(cells)
+
+    def keys_in_flight(self) -> list[ExactKey]:
         keys = [column(exact_column(index)) for index in range(len(self.plan.keys))]
         return self._table.engine.rows(self._table.where(column("late")).select(keys))
 
@@ -140,3 +168,7 @@ class Differences:
                 )
         difference = Difference(key=key, kind=kind, columns=columns, source_rows=source_rows, target_rows=target_rows)
         return Record(difference, tuple(cells[:width]), doubled, surplus)
+
+
+def _cell_hash(name: str, pair: CellPair) -> int:
+    return int(hashlib.sha256(json.dumps([name.casefold(), pair.source, pair.target]).encode()).hexdigest()[:15], 16)

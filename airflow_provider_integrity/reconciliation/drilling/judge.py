@@ -44,25 +44,38 @@ _DIFFERENCES = """
           WHERE COALESCE(k.source_id, k.target_id) IS NOT NULL) AS judged
     WHERE GREATEST(one_sided, $changes)
 """
+_UNMATCHED_ROWS = """
+    SELECT $keys, $mark AS mark, ABS(COUNT(*) - 2 * SUM(side)) AS copies
+    FROM (SELECT 0 AS side, * FROM $source UNION ALL SELECT 1, * FROM $target) AS both_sides
+    GROUP BY $cells HAVING copies > 0
+"""
 
 
-def judge(plan: Plan, relations: Relations, rows: int) -> Differences:
+def judge(plan: Plan, relations: Relations, rows: int, *, itemised: bool = False) -> Differences:
+    """`itemised` also keeps a hash of each row that the other side lacks, for `Differences.extents`."""
     workspace = plan.session.workspace
     table: Relation | None = None
+    unmatched: Relation | None = None
     for piece in suspect_pieces(plan, relations, rows):
         texts = replace(plan, relations=piece).on_both(partial(_texts, plan, piece))
         keys = workspace.store(_uneven_keys(plan, texts), "uneven keys")
-        found = _differences(plan, piece, keys, texts)
-        if table is None:
-            table = workspace.store(found, "differences")
-        else:
-            workspace.engine.rows(sql("INSERT INTO $table SELECT * FROM ($found)", table=table.source, found=found))
+        table = _added(plan, table, _differences(plan, piece, keys, texts), "differences")
+        if itemised:
+            unmatched = _added(plan, unmatched, _unmatched_rows(plan, texts), "unmatched rows")
         _warn_of_repeats(plan, keys)
         _warn_of_unreadable_times(plan, texts)
         for scratch in (*texts, keys):
             workspace.drop(scratch)
     assert table is not None
-    return Differences(plan, table)
+    return Differences(plan, table, unmatched)
+
+
+def _added(plan: Plan, table: Relation | None, rows: Node, label: str) -> Relation:
+    workspace = plan.session.workspace
+    if table is None:
+        return workspace.store(rows, label)
+    workspace.engine.rows(sql("INSERT INTO $table SELECT * FROM ($rows)", table=table.source, rows=rows))
+    return table
 
 
 def no_differences(plan: Plan) -> Differences:
@@ -120,6 +133,25 @@ def _uneven_keys(plan: Plan, texts: list[Relation]) -> Node:
     return sql(
         _UNEVEN_KEYS,
         keys=cells[: len(plan.keys)],
+        cells=cells,
+        source=texts[SOURCE].source,
+        target=texts[TARGET].source,
+    )
+
+
+def _unmatched_rows(plan: Plan, texts: list[Relation]) -> Node:
+    """A row's mark is the same in any release and order of columns, and after an empty column is added."""
+    engine = plan.session.workspace.engine
+    cells: list[Node] = [column(exact_column(index)) for index in range(len(plan.pairs))]
+    by_name = sorted(zip((pair.name.casefold() for pair in plan.pairs), cells, strict=True), key=lambda each: each[0])
+    fields = [
+        engine.native("({name} || ':' || length({cell}) || ':' || {cell})", name=string(name), cell=cell)
+        for name, cell in by_name
+    ]
+    return sql(
+        _UNMATCHED_ROWS,
+        keys=cells[: len(plan.keys)],
+        mark=engine.digest(engine.native("concat(COUNT(*) > 2 * SUM(side), {fields})", fields=fields)),
         cells=cells,
         source=texts[SOURCE].source,
         target=texts[TARGET].source,

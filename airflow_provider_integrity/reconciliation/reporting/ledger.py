@@ -5,11 +5,14 @@ import json
 from collections import Counter
 from collections.abc import Callable
 
+from sqlglot import exp
+
 from ...model.errors import RefusedError
 from ...model.ledger import Entry, Ledger
-from ...model.spec import KINDS
+from ...model.spec import KINDS, Rule
 from ..comparison import Comparison
 from ..drilling.differences import Record
+from ..planning.plan import Plan, PlannedAggregate
 from .verdict import too_few_rows
 
 MAX_ENTRIES = 5_000_000
@@ -25,10 +28,13 @@ def make_ledger(comparison: Comparison, subject: str, scope: object, knows: Call
     row_scope = _digest(sorted(name.casefold() for name in result.columns), narrowing)
     entries: dict[str, Entry] = {}
     shortlists: tuple[list[tuple[str, Record]], ...] = ([], [])
-    for record in differences.records() if differences else ():
+    all_known = result.totals_complete
+    for record, extent in differences.extents() if differences else ():
         entry_id = _digest(record.exact_key)
-        entries[entry_id] = entry = Entry(row_scope, _signature(record), record.difference.kind)
-        if len(shortlist := shortlists[knows(entry_id, entry)]) < plan.spec.max_keys:
+        entries[entry_id] = entry = Entry(row_scope, _signature(record), record.difference.kind, extent)
+        is_known = knows(entry_id, entry)
+        all_known &= is_known
+        if len(shortlist := shortlists[is_known]) < plan.spec.max_keys:
             shortlist.append((entry_id, record))
     listed = [*shortlists[0], *shortlists[1]][: plan.spec.max_keys]
     result.differences = [record.difference for _, record in listed]
@@ -37,8 +43,10 @@ def make_ledger(comparison: Comparison, subject: str, scope: object, knows: Call
     for planned, judged, gaps in zip(plan.aggregates, result.aggregates, comparison.aggregate_gaps, strict=True):
         if judged.decides:
             scopes.add(aggregate_scope := _digest(planned.spec.model_dump(exclude_defaults=True), narrowing))
+            derived = all_known and any(result.totals.values()) and _follows_from_rows(plan, planned)
             for labels, gap in gaps.items():
-                entries[_digest("aggregate", judged.name, labels)] = Entry(aggregate_scope, _digest(gap), "aggregate")
+                entry = Entry(aggregate_scope, _digest(gap), "aggregate", _digest(gap), derived)
+                entries[_digest("aggregate", judged.name, labels)] = entry
     in_flight = {_digest(key) for key in differences.keys_in_flight()} if differences and result.in_flight else set()
 
     def fails(new: list[Entry]) -> bool:
@@ -53,6 +61,19 @@ def make_ledger(comparison: Comparison, subject: str, scope: object, knows: Call
         covers=lambda entry_id, entry: entry.scope in scopes and entry_id not in in_flight,
         fails=fails,
     )
+
+
+def _follows_from_rows(plan: Plan, aggregate: PlannedAggregate) -> bool:
+    """Whether it can differ only where rows do. Its gap then moves as known damage is mended, or the sides grow."""
+    source, target = aggregate.expressions
+    if source.is_override or target.is_override or source.tree.find(exp.Select):
+        return False
+    exact = {
+        pair.names
+        for pair in plan.pairs
+        if pair.rule == Rule() and len({of.kind for of in pair.types(plan.relations)}) == 1
+    }
+    return exact >= {*source.columns.values(), *(pair.names for pair in aggregate.groups)}
 
 
 def _signature(record: Record) -> str:

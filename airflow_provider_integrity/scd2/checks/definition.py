@@ -45,6 +45,16 @@ class Family(Enum):
     TOO_FEW_VERSIONS = auto()
 
 
+class Cells(Enum):
+    """What is wrong in a row beside its window. When it changes, a baseline no longer knows the finding."""
+
+    SURROGATE = auto()
+    TYPE1 = auto()
+    """The row's own value, and the latest."""
+    END = auto()
+    ATTRIBUTES = auto()
+
+
 @dataclass(frozen=True)
 class Rule:
     """SQL over one row. `rule_queries` fills the `$slots`."""
@@ -88,6 +98,9 @@ class Check:
     per_type1_column: bool = False
     one_for_the_table: bool = False
     """However many keys its rules fire on, it is one finding."""
+    cells: Cells | None = None
+    weight: str = "1"
+    """How many times each fact that it fires on is wrong."""
 
 
 def declared(setting: str) -> Need:

@@ -42,6 +42,7 @@ FACT_CHECKS = (
         Reads.FACTS,
         link_needs=["business_key", "event_time"],
         family=Family.TOO_MANY_VERSIONS,
+        weight="covering - 1",
     ),
     Check(
         "fact_on_unknown_member",

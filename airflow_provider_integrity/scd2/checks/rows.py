@@ -1,7 +1,7 @@
 """Checks on keys and attributes."""
 
 from .causes import Cause
-from .definition import Check, Family, Reads, Rule, Screen, declared, text_key
+from .definition import Cells, Check, Family, Reads, Rule, Screen, declared, text_key
 from .neighbours import OWN_WINDOW, previous
 
 ROW_CHECKS = (
@@ -14,6 +14,7 @@ ROW_CHECKS = (
         screen=Screen.SHARED_SURROGATE,
         needs=[declared("surrogate_key")],
         family=Family.TOO_MANY_VERSIONS,
+        cells=Cells.SURROGATE,
     ),
     Check(
         "exact_duplicate_row",
@@ -37,6 +38,7 @@ ROW_CHECKS = (
         "Remove the rows or supply their keys, and filter such rows out of the source.",
         [Rule("1 = 1", OWN_WINDOW, cause=Cause.NULL_KEYS)],
         Reads.KEYLESS,
+        cells=Cells.ATTRIBUTES,
     ),
     Check(
         "business_key_variant",
@@ -75,6 +77,7 @@ ROW_CHECKS = (
         screen=Screen.TYPE1_DIFFERS,
         needs=[declared("type1")],
         per_type1_column=True,
+        cells=Cells.TYPE1,
     ),
     Check(
         "redundant_version",

@@ -1,7 +1,7 @@
 """Checks on a key's validity windows, and on which of them is current."""
 
 from .causes import Cause
-from .definition import Check, Family, Rule, Screen, declared, unbroken_histories
+from .definition import Cells, Check, Family, Rule, Screen, declared, unbroken_histories
 from .neighbours import CURRENT_ROWS, OWN_WINDOW, PRIOR_END, previous
 
 _AFTER_AN_OPEN_ONE = "current_rows > 1 AND prior_end = $forever AND previous_start_at < start_at"
@@ -143,6 +143,7 @@ WINDOW_CHECKS = (
         "Respell the open ends as declared.",
         [Rule("misspelled = 1", OWN_WINDOW, cause=Cause.CHANGED_OPEN_END)],
         screen=Screen.OWN_RULE,
+        cells=Cells.END,
     ),
     Check(
         "duplicate_valid_from",
@@ -169,6 +170,7 @@ WINDOW_CHECKS = (
         "A version has no start, so no as-of join finds it.",
         "Give it the previous version's end, or the time when the member was created.",
         [Rule("start_at IS NULL", cause=Cause.NULL_TIMESTAMPS)],
+        cells=Cells.END,
     ),
     Check(
         "future_valid_from",

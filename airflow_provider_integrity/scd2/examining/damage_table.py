@@ -11,6 +11,7 @@ from ..finding_ids import is_id
 from ..queries import values
 from ..queries.nodes import at, col, indicator, present, switch, union_all
 from ..queries.runner import QueryRunner
+from . import fact_joins, pieces
 from .incremental import Scope
 from .rule_queries import apply_rules, load_time, with_neighbours
 
@@ -27,6 +28,8 @@ class Evidence:
     scope: Scope | None
     history: BoundDimension | None
     has_keyless_rows: bool
+    facts: Sequence[Node]
+    """For each link, the facts that were placed."""
     placed: Mapping[str, Node]
     """By fact link: see `fact_joins`."""
     unreferenced: Node | None
@@ -35,14 +38,15 @@ class Evidence:
 
 
 def damage_table(
-    evidence: Evidence, targets: Sequence[Target], selection: Selection, runner: QueryRunner
+    evidence: Evidence, targets: Sequence[Target], selection: Selection, runner: QueryRunner, *, itemised: bool = False
 ) -> Node | None:
     """A table with a row for each place where a rule fired, or None if none can.
 
     It has the columns of `apply_rules`, and the finding's id and subject (a token), member_no and accepted.
+    If `itemised`, it has the columns of `pieces` too, and facts that differ in time or measure have rows of their own.
     """
     bound, engine = evidence.bound, runner.engine
-    parts = list(_parts(evidence, targets, runner))
+    parts = list(_parts(evidence, targets, runner, itemised))
     if not parts:
         return None
     for_the_table = [(target.number, string("")) for target in targets if target.check.one_for_the_table]
@@ -66,28 +70,34 @@ def damage_table(
     return runner.keep("damage", query)
 
 
-def _parts(evidence: Evidence, targets: Sequence[Target], runner: QueryRunner) -> Iterator[Node]:
+def _parts(evidence: Evidence, targets: Sequence[Target], runner: QueryRunner, itemised: bool) -> Iterator[Node]:
     bound, slots = evidence.bound, evidence.slots
     reading = {reads: [target for target in targets if target.check.reads is reads] for reads in Reads}
     undated = {"happened_at": values.no_instant(bound.engine)}
     of_versions = {"member": bound.token()}
+    more = pieces.columns(bound) if itemised else {}
     if evidence.history:
         for start in range(0, len(reading[Reads.HISTORY]), _TARGETS_PER_PASS):
             aimed = reading[Reads.HISTORY][start : start + _TARGETS_PER_PASS]
-            yield apply_rules(bound, runner, with_neighbours(evidence.history, aimed, slots), aimed, slots, of_versions)
+            rows = with_neighbours(evidence.history, aimed, slots, *(pieces.inputs(bound, aimed) if itemised else ()))
+            yield apply_rules(bound, runner, rows, aimed, slots, of_versions, more)
     if evidence.has_keyless_rows and (aimed := reading[Reads.KEYLESS]):
-        yield apply_rules(bound, runner, keyless_rows(bound), aimed, slots, of_versions)
+        rows = keyless_rows(bound, *(pieces.inputs(bound, aimed) if itemised else ()))
+        yield apply_rules(bound, runner, rows, aimed, slots, of_versions, more)
     if evidence.unreferenced and (aimed := reading[Reads.UNREFERENCED]):
-        yield apply_rules(bound, runner, evidence.unreferenced, aimed, slots, {"member": bound.token(), **undated})
-    for link in bound.facts:
+        yield apply_rules(bound, runner, evidence.unreferenced, aimed, slots, {**of_versions, **undated}, more)
+    for link, facts in zip(bound.facts, evidence.facts, strict=False):
         if link.name in evidence.placed and (aimed := [target for target in targets if target.facts is link]):
             columns = {"member": col("member"), "pointer": col("pointer"), **undated}
-            fired = apply_rules(bound, runner, evidence.placed[link.name], aimed, slots, columns)
-            yield sql("SELECT DISTINCT * FROM $fired", fired=at(fired, "fired"))
+            rows = (
+                fact_joins.place(bound, link, facts, runner, itemised=True) if itemised else evidence.placed[link.name]
+            )
+            fired = apply_rules(bound, runner, rows, aimed, slots, columns, more)
+            yield fired if itemised else sql("SELECT DISTINCT * FROM $fired", fired=at(fired, "fired"))
 
 
-def keyless_rows(bound: BoundDimension) -> Node:
+def keyless_rows(bound: BoundDimension, *more: Node) -> Node:
     """The rows with a NULL in their key. The placeholder member may have one."""
     no_key = sql("NOT $has_key", has_key=present(map(values.cell, bound.key)))
     keyless = sql("$no_key AND $placeholder = 0", no_key=no_key, placeholder=indicator(bound.is_placeholder()))
-    return bound.versions(*load_time(bound)).where(keyless, copy=False)
+    return bound.versions(*load_time(bound), *more).where(keyless, copy=False)

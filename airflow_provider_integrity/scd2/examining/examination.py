@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from ...model.conventions import Severity
+from ...model.ledger import extent_of
 from ...model.result import Row
 from ...probe.cells import report_cell
 from ...probe.sql import Node, Slot, sql
@@ -43,7 +44,7 @@ class Subject:
     fact_table: str | None
     accepted: str | None
     signature: str
-    """Changes when the damage does."""
+    """See `Entry.signature`."""
     member: str
     """The key's token. Empty for the whole table."""
 
@@ -55,6 +56,8 @@ class Note:
     topic: Topic
     message: str
     subject: str = ""
+    extent: str = ""
+    """See `extent_of`. Empty where the message says it all."""
 
 
 class Examination:
@@ -87,8 +90,8 @@ class Examination:
             self._check_table(subset, screening)
         with timing(["source_mismatch"]):
             if bound.source and self.selection.runs("source_mismatch"):
-                for subject, message in source_differences(self.bound, bound.source):
-                    self._note(Note(Topic("source_mismatch"), message, subject))
+                for subject, message, extent in source_differences(self.bound, bound.source):
+                    self._note(Note(Topic("source_mismatch"), message, subject, extent))
 
     def subjects(self) -> Iterator[Subject]:
         """Every finding, however many there are."""
@@ -168,7 +171,8 @@ class Examination:
         history = suspects.dimension if suspects else None
         has_keyless_rows = self.profile.keyless_rows > 0
         occasions = {"mass_expiry": max(expiries).isoformat()} if expiries else {}
-        return Evidence(bound, slots, self.scope, history, has_keyless_rows, placed, unreferenced, occasions)
+        facts = suspects.facts if suspects else []
+        return Evidence(bound, slots, self.scope, history, has_keyless_rows, facts, placed, unreferenced, occasions)
 
     def _place_facts(self, suspects: Subset | None) -> dict[str, Node]:
         bound, runner, placed = self.bound, self.runner, {}
@@ -201,8 +205,9 @@ class Examination:
             self.selection.not_run.setdefault(check, "the table is empty")
             if self.selection.runs("empty_table"):
                 self._note(Note(Topic("empty_table"), CHECKS["empty_table"].summary))
-        if self.selection.runs("duplicate_surrogate_key") and (faults := list(self._shared_surrogates())):
-            self._note(Note(Topic("duplicate_surrogate_key"), " ".join(faults)))
+        if self.selection.runs("duplicate_surrogate_key") and (faults := dict(self._shared_surrogates())):
+            extent = extent_of((int(digest(fault), 16), repeats) for fault, repeats in faults.items())
+            self._note(Note(Topic("duplicate_surrogate_key"), " ".join(faults), extent=extent))
         if self.selection.runs(check):
             samples = [self.scope.rows] if self.scope else []
             if screening and screening.members > _SAMPLED_KEYS:
@@ -210,13 +215,14 @@ class Examination:
             for name in whole_table.unchanging_columns(bound, samples, self.runner):
                 self._note(Note(Topic(check, column=name), f"The tracked column {name} changes for no key."))
 
-    def _shared_surrogates(self) -> Iterator[str]:
-        """The repeats that the check's rule cannot see."""
-        if self.profile.placeholders > 1:
-            yield "The placeholder member is on more than one row, so the facts that point at it are doubled."
+    def _shared_surrogates(self) -> Iterator[tuple[str, int]]:
+        """The repeats that the check's rule cannot see, and how many there are."""
+        if (repeats := self.profile.placeholders - 1) > 0:
+            yield "The placeholder member is on more than one row, so the facts that point at it are doubled.", repeats
         for link in self.bound.facts:
-            if fact_joins.finds_two_surrogates(self.bound, link, self.runner):
-                yield f"A surrogate key is spelled in two ways, as 7 and 007, and {link.name} cannot tell them apart."
+            if repeats := fact_joins.respelled_surrogates(self.bound, link, self.runner):
+                fault = f"A surrogate key is spelled in two ways, as 7 and 007, and {link.name} cannot tell them apart."
+                yield fault, repeats
 
     def _note(self, note: Note) -> None:
         id_ = note.topic.finding_id(self.bound.name, note.subject)

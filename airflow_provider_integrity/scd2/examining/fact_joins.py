@@ -31,15 +31,20 @@ def can_be_placed(link: BoundFacts) -> bool:
     return bool(link.surrogate or link.event_time)
 
 
-def place(bound: BoundDimension, link: BoundFacts, facts: Node, runner: QueryRunner) -> Node:
+def place(bound: BoundDimension, link: BoundFacts, facts: Node, runner: QueryRunner, *, itemised: bool = False) -> Node:
     """A table with a row for each group of facts that have the same keys and time.
 
     Its columns are member (a token), pointer (the surrogate key's text), event_at, facts, amount, and these, 0 or 1:
     has_sk, has_key, on_placeholder; found, points_at_member and in_force, by the surrogate key; known, by the business
-    key. `covering` counts the versions that an as-of join finds.
+    key. `covering` counts the versions that an as-of join finds. If `itemised`, a group also has one measure, and its
+    text is the column `measured`.
     """
     fact = [*(f"k{index}" for index in range(len(link.key))), *["sk"] * bool(link.surrogate)]
     fact += ["event_at", "on_placeholder"]
+    if itemised:
+        text = values.as_text(bound.engine, col("amount"), link.measure.type) if link.measure else string("")
+        facts = sql("SELECT f.*, $text AS measured FROM $facts", text=text, facts=at(facts, "f"))
+        fact.append("measured")
     amount = values.summable(bound.engine, col("amount"), link.measure) if link.measure else number(0)
     rows = sql(
         "SELECT $fact, COUNT(*) AS facts, $total AS amount FROM $facts GROUP BY $fact",
@@ -67,7 +72,7 @@ def place(bound: BoundDimension, link: BoundFacts, facts: Node, runner: QueryRun
             facts=at(rows, "f"),
             versions=at(bound.versions(), "v"),
         )
-    columns = [named(value, name) for name, value in _outcome(bound, link).items()]
+    columns = [named(value, name) for name, value in _outcome(bound, link).items()] + [col("measured")] * itemised
     return runner.keep("placed", sql("SELECT $columns FROM $rows", columns=columns, rows=at(rows, "p")))
 
 
@@ -115,13 +120,13 @@ def unreferenced(bound: BoundDimension, members: Node, runner: QueryRunner) -> N
     return members
 
 
-def finds_two_surrogates(bound: BoundDimension, link: BoundFacts, runner: QueryRunner) -> bool:
-    """Whether two surrogate keys differ as texts, but are one value to this link, as 7 and 007 are."""
+def respelled_surrogates(bound: BoundDimension, link: BoundFacts, runner: QueryRunner) -> int:
+    """How many surrogate keys differ from another as texts, but are one value with it to this link, as 7 and 007."""
     if not bound.surrogate_join.reads_members(link.surrogate_side):
-        return False
+        return 0
     (value,) = bound.surrogate_join.by_value([col("sk")], link.surrogate_side)
     rows = sql("SELECT sk, $value AS meant FROM $versions", value=value, versions=at(bound.versions(), "v"))
-    return runner.has_rows(sql("SELECT meant FROM $rows GROUP BY meant HAVING MIN(sk) <> MAX(sk)", rows=at(rows, "r")))
+    return runner.counts(sql("SELECT COUNT(DISTINCT sk) - COUNT(DISTINCT meant) FROM $rows", rows=at(rows, "r")))[0]
 
 
 def warn_about_unchecked(bound: BoundDimension, link: BoundFacts, facts: Node, runner: QueryRunner) -> None:

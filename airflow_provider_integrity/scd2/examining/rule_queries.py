@@ -1,7 +1,7 @@
 """Apply rules to rows, in one pass. Each row on which a rule fires becomes a row of damage."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 
 from ...probe.engines.base import Engine
@@ -26,7 +26,7 @@ def time_slots(bound: BoundDimension) -> dict[str, Node]:
     return {"forever": bound.engine.instant_literal(values.FOREVER), "now": bound.engine.instant_literal(now)}
 
 
-def with_neighbours(bound: BoundDimension, targets: Sequence[Target], slots: Mapping[str, Slot]) -> Node:
+def with_neighbours(bound: BoundDimension, targets: Sequence[Target], slots: Mapping[str, Slot], *more: Node) -> Node:
     """The members' versions, with the columns that the rules use to look at other rows."""
     engine = bound.engine
     using = {name: template for target in targets for rule in target.rules for name, template in rule.using.items()}
@@ -44,7 +44,9 @@ def with_neighbours(bound: BoundDimension, targets: Sequence[Target], slots: Map
     return sql(
         "SELECT v.*, $neighbours FROM $members",
         neighbours=[named(sql(template, **slots), name) for name, template in using.items()],
-        members=at(bound.members(*load_time(bound), *(named(value, name) for name, value in extra.items())), "v"),
+        members=at(
+            bound.members(*load_time(bound), *more, *(named(value, name) for name, value in extra.items())), "v"
+        ),
     )
 
 
@@ -59,10 +61,11 @@ def apply_rules(
     targets: Sequence[Target],
     slots: Mapping[str, Slot],
     columns: Mapping[str, Node],
+    by_target: Mapping[str, Callable[[Target], Node]],
 ) -> Node:
     """A query with the columns target, cause, from_at, to_at, member, pointer and happened_at.
 
-    `columns` gives `member`, and may override the others that follow it.
+    `columns` gives `member`, and may override the others that follow it. `by_target` adds further ones.
     """
     engine = runner.engine
     rules = list(enumerate((target, rule) for target in targets for rule in target.rules))
@@ -81,6 +84,7 @@ def apply_rules(
             rule_no, ((n, sql(rule.loaded if bound.loaded_at else rule.happened)) for n, (_, rule) in rules)
         ),
         **columns,
+        **{name: switch(rule_no, ((n, of(target)) for n, (target, _) in rules)) for name, of in by_target.items()},
     }
     return sql(
         "SELECT $selected FROM $marked CROSS JOIN $rules WHERE $any_fires AND $this_fires = 1",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from decimal import Decimal
 
 from ...model.result import Cell
 from ...probe.relation import Relation
@@ -21,17 +22,19 @@ _DIFFERENCES = {
 }
 
 
-def source_differences(bound: BoundDimension, source: Relation) -> Iterator[tuple[str, str]]:
-    """The token of each key that differs, and how it does."""
+def source_differences(bound: BoundDimension, source: Relation) -> Iterator[tuple[str, str, str]]:
+    """The token of each key that differs, how it does, and the extent of that."""
     from ...reconciliation import compare  # slow to import, and few audits declare a source
 
     spec = source_spec(bound, source)
     current = _current_rows(bound, [bound.relation.column(name) for name in spec.rename.values()])
-    for kind, key, columns in compare(bound.engine.session, source, current, spec).keys():  # noqa: SIM118
+    differences = compare(bound.engine.session, source, current, spec, itemised=True).differences
+    for record, extent in differences.extents() if differences else ():
+        kind, key, columns = record.difference.kind, record.difference.key, record.difference.columns
         # Where deletes are ignored, a member that left the source rightly stays current.
         if None not in key.values() and not (kind == "extra" and bound.conventions.deletes == "ignored"):
-            texts = map(_canonical, key.values(), bound.key)
-            yield token_of(texts), _DIFFERENCES[kind].format(columns=", ".join(columns))
+            texts = map(_canonical, key.values(), record.exact_key, bound.key)
+            yield token_of(texts), _DIFFERENCES[kind].format(columns=", ".join(columns)), extent
 
 
 def _current_rows(bound: BoundDimension, columns: list[Column]) -> Relation:
@@ -43,6 +46,8 @@ def _current_rows(bound: BoundDimension, columns: list[Column]) -> Relation:
     return replace(bound.relation, source=at(query, "t"), columns=tuple(columns))
 
 
-def _canonical(value: Cell, part: Column) -> str:
+def _canonical(value: Cell, exact: str | None, part: Column) -> str:
     text = str(int(value) if isinstance(value, bool) else value)
+    if isinstance(value, float):  # a large one's shortest decimal is another integer's
+        text = f"{Decimal(text):f}" if part.type.kind is Kind.FLOAT else str(exact)
     return text.rstrip("0").rstrip(".") if part.type.kind in (Kind.DECIMAL, Kind.FLOAT) and "." in text else text

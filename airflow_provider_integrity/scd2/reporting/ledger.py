@@ -8,6 +8,7 @@ from ...model.ledger import Entry, Ledger
 from ..checks import CHECKS, Reads
 from ..examining.examination import Examination
 from ..finding_ids import Topic, digest, in_hex
+from .extents import find_extents
 
 SUBJECT = "a Type 2 audit"
 """One for all audits, so that a dimension can join the conventions. Each entry's scope names its dimension."""
@@ -22,10 +23,12 @@ def make_ledger(examinations: Sequence[Examination], fail_on: Severity) -> Ledge
     """Accepted findings stay out of it, so that they are new when their acceptance expires."""
     entries = {}
     for examination in examinations:
+        extents = find_extents(examination)
         for found in examination.subjects():
             if found.accepted is None:
                 topic = Topic(found.check, found.column, found.fact_table).prefix(examination.bound.name)
-                entries[found.id] = Entry(f"{topic}:{digest(found.member)}", found.signature, found.severity)
+                scope = f"{topic}:{digest(found.member)}"
+                entries[found.id] = Entry(scope, found.signature, found.severity, extents.get(found.id, ""))
     ran = {topic.prefix(each.bound.name): (each, topic) for each in examinations for topic in _topics(each)}
 
     def covers(id_: str, entry: Entry) -> bool:
