@@ -11,7 +11,7 @@ from sqlglot import exp
 from ..probe.relation import Relation
 from ..probe.sql import Node, sql
 from ..probe.types import INSTANTS, TEXT, Column, ColumnType, Kind
-from .queries import values
+from .queries import float_keys, values
 from .queries.key_spellings import READABLE, read_as
 from .queries.nodes import at, col, equal, named
 from .queries.values import cell
@@ -115,6 +115,8 @@ class JoinKey:
     def _text_like(self, value: Node, of: ColumnType, members: ColumnType) -> Node:
         if {of.kind, members.kind} == INSTANTS:
             return values.respelled(self._engine, value, of, members)
+        if float_keys.needs_respelling(of, members):
+            return float_keys.respelled(self._engine, value, of, members)
         return values.as_text(self._engine, value, of)
 
 
