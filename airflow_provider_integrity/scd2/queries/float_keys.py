@@ -28,6 +28,19 @@ def needs_respelling(one: ColumnType, other: ColumnType) -> bool:
     return {one.kind, other.kind} in ({Kind.FLOAT, Kind.INTEGER}, {Kind.FLOAT, Kind.DECIMAL})
 
 
+def is_large(engine: Engine, value: Node, of: ColumnType) -> Node:
+    """Whether a float's canonical text may not be that of the integer which it is."""
+    return sql("ABS($value) > $limit", value=engine.widen_float(value), limit=_double(_EVERY_INTEGER_UP_TO[of.bits]))
+
+
+def is_spelled_alike(text: str, one: ColumnType, other: ColumnType) -> bool:
+    """Whether one type's canonical text is sure to stand for the same number in the other."""
+    if not needs_respelling(one, other):
+        return True
+    bits = next(of.bits for of in (one, other) if of.kind is Kind.FLOAT)
+    return text.removeprefix("-").isdecimal() and abs(int(text)) <= _EVERY_INTEGER_UP_TO[bits]
+
+
 def respelled(engine: Engine, value: Node, of: ColumnType, like: ColumnType) -> Node:
     """The canonical text of the same number as a `like`. If that type cannot hold it, the text of no such value."""
     if of.kind is Kind.FLOAT:
@@ -44,11 +57,11 @@ def _exact_text(engine: Engine, value: Node, of: ColumnType) -> Node:
     high = sql("FLOOR(ABS($value) * $scale)", value=wide, scale=_double(1 / _HALF))
     exact = sql(_EXACTLY, value=wide, high=high, half=string(str(_HALF)))
     return sql(
-        "CASE WHEN ABS($value) > $small AND ABS($value) < $large THEN $exact"
-        " WHEN ABS($value) BETWEEN $large AND $largest THEN $apart ELSE $shortest END",
+        "CASE WHEN $is_large AND ABS($value) < $huge THEN $exact"
+        " WHEN ABS($value) BETWEEN $huge AND $largest THEN $apart ELSE $shortest END",
         value=wide,
-        small=_double(_EVERY_INTEGER_UP_TO[of.bits]),
-        large=_double(_HALF**2),
+        is_large=is_large(engine, value, of),
+        huge=_double(_HALF**2),
         largest=_double(sys.float_info.max),
         exact=engine.text(exact, _WHOLE),
         apart=_apart(engine, shortest),

@@ -36,7 +36,7 @@ def find_extents(examination: Examination) -> dict[str, str]:
     runner, sizes = examination.runner, Counter[int]()
     for id_, checksum, size, times in runner.stream(sql(_CHECKSUMS, pieces=at(pieces, "p"))):
         extents[in_hex(id_)] = f"{whole(checksum):x}"
-        if size > 1 or times > 1:
+        if size > 1 or whole(times) > 1:
             sizes[size] += 1
     listed: dict[str, list[Piece]] = defaultdict(list)
     if most := _largest_listed(sizes):
