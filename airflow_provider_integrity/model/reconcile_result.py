@@ -86,7 +86,9 @@ class Pattern(Part):
     column: str | None = None
     count: int
     rule: str | None = None
-    """The spec fragment that would accept it."""
+    """The spec fragment that would accept it, and nothing else."""
+    advice: str | None = None
+    """What to know of the rule, or what to do where there is none. It quotes no data."""
 
 
 class ReconcileResult(Result):

@@ -26,7 +26,7 @@ _SHOWN_AT_COUNTS: dict[type[BaseModel], str] = {
     reconcile.SideSummary: "name engine path rows queries rows_moved summaries_moved reading",
     reconcile.Tier: "name outcome seconds queries rows_moved",
     reconcile.AggregateResult: "name passed decides group_by groups_total groups_failed",
-    reconcile.Pattern: "name sentence kind column count rule",
+    reconcile.Pattern: "name sentence kind column count rule advice",
     audit.AuditResult: (
         f"{_EVIDENCE} verdict fail_on since dimensions totals accepted checks incidents findings truncated queries "
         "baseline"

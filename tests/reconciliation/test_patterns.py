@@ -16,9 +16,9 @@ def patterns(compare, target):
     ("name", "column", "change", "stray", "sentence", "rule"),
     [
         ("time_shift", "seen", "seen + INTERVAL 2 HOUR", "seen + INTERVAL 121 MINUTE",
-         "seen is 2 hours later, in all 100 rows where it differs.", {"tolerance": "2 hours"}),
+         "seen is 2 hours later, in all 100 rows where it differs.", None),
         ("time_precision", "seen", "date_trunc('day', seen)", "seen + INTERVAL 1 HOUR",
-         "seen keeps only whole days, in all 100 rows where it differs.", {"tolerance": "1 day"}),
+         "seen keeps only whole days, in all 100 rows where it differs.", None),
         ("cut", "name", "left(name, 50)", "left(name, 49)",
          "name is cut at 50 characters, in all 50 rows where it differs.", None),
         ("rounded", "amount", "round(amount, 2)", "round(amount, 2) + 0.01",
@@ -35,6 +35,7 @@ def test_a_pattern_with_a_parameter_must_hold_for_every_row(compare, name, colum
     target = f"WITH r AS ({ROWS}) SELECT * REPLACE ({change} AS {column}) FROM r"
     (pattern,) = compare(ROWS, target).patterns
     assert (pattern.name, pattern.sentence) == (name, sentence)
+    assert bool(pattern.rule) == bool(rule)
     if rule:
         assert pattern.rule == f"rules: {{{column}: {{tolerance: {rule['tolerance']}}}}}"
         assert compare(ROWS, target, rules={column: rule}).passed

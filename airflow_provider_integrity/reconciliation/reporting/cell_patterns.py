@@ -1,23 +1,19 @@
 """Patterns in the cells of one drifted column."""
 
-import json
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
 
 from ...model.reconcile_result import Pattern
 from ...probe.forms import WHITESPACE
-from ...probe.sql import Node, aliased, column, number, sql, string
+from ...probe.sql import Node, number, sql, string
 from ...probe.types import INSTANTS, NUMBERS, Kind
-from ..drilling.differences import Differences, changed_column
-from ..planning.columns import SOURCE, TARGET
+from ..drilling.differences import Differences
+from ..planning.columns import TARGET
+from .drifted_cells import DriftedCells
+from .time_patterns import time_patterns
 
 _ENOUGH_ROWS = 2
 _MAX_DECODED = 200_000
-_UNITS = (("day", 86_400_000_000), ("hour", 3_600_000_000), ("minute", 60_000_000), ("second", 1_000_000),
-          ("millisecond", 1000), ("microsecond", 1))  # fmt: skip
 
 # name, condition on the source's cell `s` and the target's `t`, sentence, the rule that accepts it
 _ANY_TYPE = (
@@ -40,42 +36,10 @@ _TEXT = (
 )
 
 
-@dataclass(frozen=True)
-class _Cells:
-    """The drifted cells of a column, as `s` and `t`."""
-
-    differences: Differences
-    name: str
-    index: int
-
-    @property
-    def count(self) -> int:
-        return self.differences.tally.column_counts[self.name]
-
-    def query(self, template: str, **slots: Any) -> list[tuple[Any, ...]]:
-        cells = self.differences.settled.where(column(changed_column(self.index))).select(
-            [aliased(self.differences.shown(self.index, side), name) for side, name in ((SOURCE, "s"), (TARGET, "t"))]
-        )
-        return self.differences.settled.engine.rows(sql(template, cells=cells, **slots))
-
-    def pattern(self, name: str, claim: str, count: int, rule: str | None = None) -> Pattern:
-        rows = f"all {count:,}" if count == self.count else f"{count:,} of the {self.count:,}"
-        where = "the one row" if self.count == 1 else f"{rows} rows"
-        key = self.name if re.fullmatch(r"\w+", self.name) else json.dumps(self.name)
-        return Pattern(
-            name=name,
-            sentence=f"{claim.replace('{column}', self.name)}, in {where} where it differs.",
-            kind="drifted",
-            column=self.name,
-            count=count,
-            rule=rule and f"rules: {{{key}: {{{rule}}}}}",
-        )
-
-
 def cell_patterns(differences: Differences, name: str) -> Iterator[Pattern]:
     plan = differences.plan
     index = next(index for index, pair in enumerate(plan.pairs) if pair.name == name)
-    cells, kind = _Cells(differences, name, index), plan.pairs[index].compared_as(plan.relations).kind
+    cells, kind = DriftedCells(differences, name, index), plan.pairs[index].compared_as(plan.relations).kind
     simple = (*_ANY_TYPE, *(_EMPTY if kind is not Kind.BINARY else ()), *(_TEXT if kind is Kind.TEXT else ()))
     conditions = [sql(condition, space=string(WHITESPACE)) for _, condition, _, _ in simple]
     conditions.append(sql("s IS NOT NULL AND t IS NOT NULL"))
@@ -90,15 +54,15 @@ def cell_patterns(differences: Differences, name: str) -> Iterator[Pattern]:
             yield from _cut(cells, both)
         elif kind in NUMBERS and kind is not Kind.BOOLEAN:
             yield from _arithmetic(cells, both)
-        elif kind in INSTANTS and not plan.pairs[index].rule.timezone:
-            yield from _clock(cells, both)
+        elif kind in INSTANTS:
+            yield from time_patterns(cells, both)
 
 
 def _count(condition: Node) -> Node:
     return sql("COUNT(*) FILTER (WHERE $condition)", condition=condition)
 
 
-def _cut(cells: _Cells, both: int) -> Iterator[Pattern]:
+def _cut(cells: DriftedCells, both: int) -> Iterator[Pattern]:
     cut, shortest, longest = cells.query(
         """SELECT COUNT(*) FILTER (WHERE STARTS_WITH(s, t) AND RTRIM(s, $space) <> t), MIN(LENGTH(t)), MAX(LENGTH(t))
            FROM ($cells) WHERE s <> t""",
@@ -108,7 +72,7 @@ def _cut(cells: _Cells, both: int) -> Iterator[Pattern]:
         yield cells.pattern("cut", f"{{column}} is cut at {longest:,} character{'s' * (longest > 1)}", both)
 
 
-def _misdecoded(cells: _Cells) -> Iterator[Pattern]:
+def _misdecoded(cells: DriftedCells) -> Iterator[Pattern]:
     rows = cells.query(
         "SELECT s, t FROM ($cells) WHERE s <> t AND STRLEN(s) > LENGTH(s) ORDER BY s, t LIMIT $most",
         most=number(_MAX_DECODED),
@@ -127,7 +91,7 @@ def _wrong_readings(text: str) -> set[str]:
     }
 
 
-def _arithmetic(cells: _Cells, both: int) -> Iterator[Pattern]:
+def _arithmetic(cells: DriftedCells, both: int) -> Iterator[Pattern]:
     exact, sizes, places, least, most, widest, shrunk, flipped, times_100, by_100 = cells.query(
         r"""SELECT COUNT(*), COUNT(DISTINCT a), MAX(LENGTH(RTRIM(SPLIT_PART(t, '.', 2), '0'))), MIN(b - a), MAX(b - a),
                    MAX(ABS(b - a)), BOOL_AND(ABS(b) < ABS(a)), BOOL_AND(b = -a),
@@ -140,9 +104,14 @@ def _arithmetic(cells: _Cells, both: int) -> Iterator[Pattern]:
         return
     unit, digits = Decimal(1).scaleb(-places), f"{places} place{'s' * (places != 1)}" if places else "whole numbers"
     if widest <= unit / 2:
-        yield cells.pattern("rounded", f"{{column}} is rounded to {digits}", both, f"tolerance: {unit / 2:f}")
+        # Only in a column that holds no finer digits is a value within half a unit sure to be the rounded one.
+        of = cells.types[TARGET]
+        scale = 0 if of.kind is Kind.INTEGER else of.scale if of.kind is Kind.DECIMAL else None
+        half = Decimal(0) if scale is None else Decimal(5).scaleb(-scale - 1)
+        claim = f"{{column}} is rounded to {digits}"
+        yield cells.lossy_pattern("rounded", claim, both, "round", f"{half:f}" if widest <= half else None)
     elif widest < unit and shrunk:
-        yield cells.pattern("truncated", f"{{column}} is cut to {digits}", both, f"tolerance: {unit:f}")
+        yield cells.lossy_pattern("truncated", f"{{column}} is cut to {digits}", both, "cut")
     elif flipped:
         yield cells.pattern("sign_flipped", "{column} has the opposite sign", both)
     elif times_100 or by_100:
@@ -151,23 +120,3 @@ def _arithmetic(cells: _Cells, both: int) -> Iterator[Pattern]:
         pattern = cells.pattern("offset", f"{{column}} is {'higher' if most > 0 else 'lower'} by one amount", both)
         pattern.detail = f"The amount is {widest.normalize():f}."
         yield pattern
-
-
-def _clock(cells: _Cells, both: int) -> Iterator[Pattern]:
-    exact, least, most, *truncated = cells.query(
-        r"""SELECT COUNT(b - a), MIN(b - a), MAX(b - a), $truncated
-            FROM (SELECT EPOCH_US(TRY_CAST(s AS TIMESTAMP)) AS a, EPOCH_US(TRY_CAST(t AS TIMESTAMP)) AS b FROM ($cells)
-                  WHERE REGEXP_FULL_MATCH(s, $shape) AND REGEXP_FULL_MATCH(t, $shape))""",
-        shape=string(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d:\d\d(\.\d{1,6})?)?"),
-        truncated=[sql("BOOL_AND(b % $unit = 0 AND ABS(b - a) < $unit)", unit=number(size)) for _, size in _UNITS],
-    )[0]
-    if exact != both:
-        return
-    coarse = next((unit for (unit, _), holds in reversed(list(zip(_UNITS, truncated, strict=True))) if holds), None)
-    if least == most != 0 and (coarse is None or most % 900_000_000 == 0):
-        unit, size = next((unit, size) for unit, size in _UNITS if most % size == 0)
-        span = f"{abs(most) // size} {unit}{'s' * (abs(most) > size)}"
-        claim = f"{{column}} is {span} {'later' if most > 0 else 'earlier'}"
-        yield cells.pattern("time_shift", claim, both, f"tolerance: {span}")
-    elif coarse:
-        yield cells.pattern("time_precision", f"{{column}} keeps only whole {coarse}s", both, f"tolerance: 1 {coarse}")

@@ -2,6 +2,8 @@
 
 A pattern that one row shows by itself (NULL became '') is counted. One that needs a parameter (2 hours later, cut
 at 50, one date) could be chance in some of the rows, so it is claimed only if all of them show it.
+
+A rule is offered only if it works, and accepts no more than the pattern. A wider one would hide the next damage.
 """
 
 from collections.abc import Sequence

@@ -89,6 +89,8 @@ def _write_patterns(page: Page, result: ReconcileResult) -> None:
         page.paragraph(f"{pattern.sentence} {pattern.detail or ''}", lead="- ")
         if pattern.rule:
             page.paragraph(pattern.rule, lead=("To accept it: ", "dim"), indent=4)
+        if pattern.advice:
+            page.paragraph(pattern.advice, indent=4, style="dim")
     page.more(len(result.patterns), _MOST_COLUMNS)
 
 
