@@ -18,15 +18,12 @@ def shortest(number):
     return int(Decimal(repr(float(number))))
 
 
-def literal(number, of):
-    return f"{Decimal(number):e}" if of in ("DOUBLE", "REAL", "FLOAT") else number
-
-
 class Number:
-    """Written into SQL with no quotes."""
+    """Written into SQL as a literal of its type, with no quotes."""
 
     def __init__(self, number, of):
-        self.text = str(literal(number, of))
+        exact = f"CAST('{number}' AS {of})" if of.startswith("DECIMAL") else str(number)
+        self.text = f"{float(number):.17e}" if of in ("DOUBLE", "REAL", "FLOAT") else exact
 
     def __str__(self):
         return self.text
