@@ -14,7 +14,7 @@ from ..model.settings import Settings
 from ..model.spec import Spec, load_spec
 from ..model.storage import Location
 from ..probe.opening import open_side
-from ..probe.overwriting import refuse_overwrite
+from ..probe.overwriting import refuse_overwrite, withdraw_keys
 from ..probe.session import Session
 from ..reconciliation import compare
 from ..reconciliation.reporting.export import export_format, export_keys
@@ -40,12 +40,13 @@ def reconcile(
 
     A side is a file, glob or folder, a DataFrame or Arrow table, a `Side`, or what `IntegrityHook.table` and `.query`
     return. `key`, `max_keys` and `max_rows_moved` override the spec's. `differences_out` is a Parquet or CSV file for
-    all differing keys. With a `baseline`, the result also says which differences are new.
+    all differing keys, and a run that does not find them all leaves none. With a `baseline`, the result also says
+    which differences are new.
     """
-    applied = _overridden(load_spec(spec), key=key or None, max_keys=max_keys, max_rows_moved=max_rows_moved)
     if differences_out is not None:
         export_format(differences_out)
-        refuse_overwrite(differences_out, [source, target, spec, baseline])
+        withdraw_keys(differences_out, [source, target, spec, baseline])
+    applied = _overridden(load_spec(spec), key=key or None, max_keys=max_keys, max_rows_moved=max_rows_moved)
     if update_baseline:
         if baseline is None:
             raise InputError("update_baseline needs a baseline to update.")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from ..model.errors import IntegrityError, RefusedError
 from ..model.locations import Side
 from ..model.storage import staged, write_atomically
-from ..probe.overwriting import refuse_overwrite
+from ..probe.overwriting import refuse_overwrite, withdraw_keys
 from .console import Console
 from .locations import files_mentioned, real_path, resolve
 
@@ -48,6 +48,8 @@ class Outputs:
             files.append(self._differences)
         if len(set(map(real_path, files))) < len(files):
             raise RefusedError("Two outputs have the same path. Give each a file of its own.")
+        if self._differences:
+            withdraw_keys(resolve(self._differences), self.inputs)
         for path, render in self._reports:
             if _is_stream(path):
                 continue

@@ -41,6 +41,34 @@ def read_bytes(location: Location) -> bytes:
             raise MissingFileError(f"There is no file {label(location)}.") from None
 
 
+def read_ends(location: Location, size: int) -> bytes:
+    """A file's first and last bytes. Empty if there is no such file."""
+    with storage_faults("read", location):
+        place = _resolve(location)
+        if not _is_file(place):
+            return b""
+        with place.open("rb") if isinstance(place, Path) else place.filesystem.open(place.url, "rb") as file:
+            start = bytes(file.read(size))
+            file.seek(max(file.seek(0, os.SEEK_END) - size, len(start)))
+            return start + bytes(file.read())
+
+
+def remove(location: Location) -> None:
+    """Remove the file, if there is one. Of a link, it is what the link leads to, as that is what a write replaces."""
+    with storage_faults("remove", location):
+        place = _resolve(location)
+        if not _is_file(place):
+            return
+        if isinstance(place, Path):
+            Path(os.path.realpath(place)).unlink(missing_ok=True)
+        else:
+            place.filesystem.rm_file(place.url)
+
+
+def _is_file(place: Path | StoredFiles) -> bool:
+    return place.is_file() and not is_stream(place) if isinstance(place, Path) else place.filesystem.isfile(place.url)
+
+
 def write_atomically(location: Location, data: bytes) -> None:
     with staged(location) as draft:
         draft.write_bytes(data)

@@ -10,9 +10,11 @@ from pathlib import Path
 
 from ..model.errors import RefusedError
 from ..model.locations import Side, StoredFiles
-from ..model.storage import Location, address_of, is_stream, label, storage_faults
+from ..model.storage import Location, address_of, is_stream, label, read_ends, remove, storage_faults
 
 _DATABASE_COMPANIONS = ("", ".wal", "-wal", "-journal")
+_KEY_FILE_COLUMNS = (b"difference_kind", b"differing_columns", b"source_rows", b"target_rows")
+_HEADER_BYTES = 2**20
 _FILE_IN_SQL = re.compile(r"""(?=['"]([^'"]+(?:\.[\w*]+|/\*+))['"])""")
 
 
@@ -34,6 +36,17 @@ def refuse_overwrite(output: Location, inputs: Iterable[object]) -> None:
             raise RefusedError(
                 f"The output {label(output)} is the input {label(source)}, or part of it. Choose another output path."
             )
+
+
+def withdraw_keys(output: Location, inputs: Iterable[object]) -> None:
+    """Remove an earlier run's differing keys, so that they cannot pass for those of a run that fails.
+
+    Any other file stays until there is something to put in its place.
+    """
+    refuse_overwrite(output, inputs)
+    ends = read_ends(output, _HEADER_BYTES)  # a CSV file names its columns at the start, and Parquet at the end
+    if all(name in ends for name in _KEY_FILE_COLUMNS):
+        remove(output)
 
 
 def _takes_in(source: Path | str, output: Path | str) -> bool:

@@ -3,17 +3,18 @@
 from pathlib import PurePath
 
 from ...model.errors import InputError
-from ...model.storage import Location, label, staged
+from ...model.storage import Location, label, remove, staged
 from ...probe.engines.duckdb.types import storage_type
 from ...probe.sql import Node, aliased, column, sql, string, verbatim
-from ...probe.types import NESTED, Kind
+from ...probe.types import INSTANTS, NESTED, Kind
 from ..comparison import Comparison
-from ..drilling.differences import Differences, changed_column
+from ..drilling.differences import Differences, changed_column, exact_column
 from ..drilling.judge import no_differences
 from ..planning.columns import SOURCE, TARGET
 
 _FORMATS = {".parquet": "FORMAT parquet", ".csv": "FORMAT csv, HEADER true"}
 _FORMULA_START = r"^\s*[=+\-@]|^[\t\r]"
+_TIMESTAMP = r"\d+-\d\d-\d\d [\d:.]+"
 _PLAIN_NUMBER = r"-\d+(\.\d+)?"
 
 
@@ -25,8 +26,18 @@ def export_format(location: Location) -> str:
 
 
 def export_keys(comparison: Comparison, location: Location) -> None:
-    """A match writes a file with no rows, so that no earlier run's keys stay there."""
+    """A match writes a file with no rows, so that no earlier run's keys stay there.
+
+    A run that did not find every key leaves no file, since a backfill would take some of them for all.
+    """
     plan, suffix = comparison.plan, export_format(location)
+    if not comparison.result.totals_complete:
+        remove(location)
+        plan.session.warn(
+            f"{label(location)} was not written, since it would lack some of the differing keys."
+            " Raise max_rows_moved to get it."
+        )
+        return
     differences = comparison.differences or no_differences(plan)
     engine = differences.settled.engine
     changed = [
@@ -57,9 +68,11 @@ def export_keys(comparison: Comparison, location: Location) -> None:
 def _key(differences: Differences, index: int, *, typed: bool) -> Node:
     """In its own type, where both sides have the same one and Parquet's can hold it: it has no 0000-00-00."""
     cell, engine = differences.key_cell(index), differences.settled.engine
+    types = differences.plan.pairs[index].types(differences.plan.relations)
+    if any(of.zoned and of.kind is Kind.TIMESTAMP for of in types):
+        return _zoned_key(differences, index, typed=typed)
     if not typed:
         return _inert(cell)
-    types = differences.plan.pairs[index].types(differences.plan.relations)
     stored = storage_type(types[SOURCE])
     if stored in (None, "HUGEINT") or stored != storage_type(types[TARGET]) or types[SOURCE].kind in NESTED:
         return cell
@@ -68,6 +81,28 @@ def _key(differences: Differences, index: int, *, typed: bool) -> Node:
     cast = engine.native("TRY_CAST({cell} AS {type})", cell=cell, type=verbatim(str(stored)))
     fits = differences.settled.select([sql("COUNT($cell) = COUNT($cast)", cell=cell, cast=cast)])
     return cast if engine.rows(fits)[0][0] else cell
+
+
+def _zoned_key(differences: Differences, index: int, *, typed: bool) -> Node:
+    """An instant that says it is in UTC. With no zone, a backfill would read it in its session's."""
+    engine = differences.settled.engine
+    types = differences.plan.pairs[index].types(differences.plan.relations)
+    if not all(of.kind in INSTANTS for of in types):  # a text keeps its spelling, which is what finds its row
+        of_source = sql("kind IN ('missing', 'drifted')")
+        is_zoned = of_source if types[SOURCE].zoned else sql("NOT $of_source", of_source=of_source)
+        cell = differences.key_cell(index)
+        text = sql("CASE WHEN $is_zoned THEN $utc ELSE $cell END", is_zoned=is_zoned, utc=_in_utc(cell), cell=cell)
+        return text if typed else _inert(text)
+    text = _in_utc(column(exact_column(index)))
+    cast = engine.native("TRY_CAST({text} AS TIMESTAMPTZ)", text=text)
+    too_fine = sql("REGEXP_MATCHES($text, $digits)", text=text, digits=string(r"\.\d{7}"))
+    fits = sql("COUNT($text) = COUNT($cast) FILTER (WHERE NOT $too_fine)", text=text, cast=cast, too_fine=too_fine)
+    return cast if typed and engine.rows(differences.settled.select([fits]))[0][0] else text
+
+
+def _in_utc(text: Node) -> Node:
+    template = "CASE WHEN REGEXP_FULL_MATCH($text, $shape) THEN $text || '+00:00' ELSE $text END"
+    return sql(template, text=text, shape=string(_TIMESTAMP))
 
 
 def _inert(text: Node) -> Node:
