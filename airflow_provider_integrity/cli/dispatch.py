@@ -63,6 +63,7 @@ def _give_up(run: Run, error: IntegrityError, cause: BaseException, words: Seque
         text = without_passwords("".join(lines).rstrip(), words)
         run.console.event("traceback", text, traceback=text)
     said = f"{message} {detail}".strip()
-    run.console.event("error", f"error: {said}", message=said, retryable=error.retryable)
+    line = f"error: {said}" + f" While checking: {run.subject}" * bool(run.subject)
+    run.console.event("error", line, message=said, subject=run.subject, retryable=error.retryable)
     with suppress(Exception):
         run.outputs.write_error(run.error_report(message, detail, retryable=error.retryable))

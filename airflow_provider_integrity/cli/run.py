@@ -4,6 +4,8 @@ from argparse import Namespace
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from ..model import subjects
+from ..model.locations import Side
 from ..model.settings import Settings
 from .console import Console
 from .locations import files_named
@@ -47,7 +49,19 @@ class Run:
     def error_report(self, message: str, detail: str = "", *, retryable: bool) -> "Result":
         from ..model.result import ErrorResult
 
-        return ErrorResult(message=message, detail=detail, retryable=retryable, run_id=self.settings.run_id)
+        run_id = self.settings.run_id
+        return ErrorResult(subject=self.subject, message=message, detail=detail, retryable=retryable, run_id=run_id)
+
+    @property
+    def subject(self) -> str:
+        """What the command checks. Empty for one that checks nothing."""
+        given = vars(self.args)
+        if given.get("source") and given.get("target"):
+            sides = (Side(given[side], given[f"{side}_table"], given[f"{side}_query"]) for side in ("source", "target"))
+            return subjects.of_reconcile(*sides)
+        if given.get("conventions"):
+            return subjects.of_dimensions(given["conventions"], given.get("database"))
+        return subjects.place(given["database"]) if given.get("database") else ""
 
     def show(self, result: "Result", top: int | None = None) -> None:
         from ..report import print_text

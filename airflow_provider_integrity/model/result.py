@@ -57,6 +57,8 @@ class Result(Part):
 
 class ErrorResult(Result):
     kind: Literal["error"] = "error"
+    subject: str = ""
+    """What was being checked."""
     message: str
     detail: str = ""
     """May quote data."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from ..model import subjects
 from .arguments import as_text, find_document, location_or_connection, shown_name
 from .check import CheckOperator
 
@@ -56,6 +57,10 @@ class Scd2AuditOperator(CheckOperator):
     @property
     def subject(self) -> str:
         return shown_name(self.conventions, self.conn_id, self.database)
+
+    @property
+    def checking(self) -> str:
+        return subjects.of_dimensions(self.conventions, f"conn:{self.conn_id}" if self.conn_id else self.database)
 
     def check(self, context: Context, **options: Any) -> AuditResult:
         from ..api.auditing import audit

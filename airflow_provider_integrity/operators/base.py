@@ -64,6 +64,11 @@ class IntegrityOperator(BaseOperator):
         self.lock_wait = lock_wait
         self._cancel: threading.Event | None = None
 
+    @property
+    def checking(self) -> str:
+        """What the task works on, for the report of an error."""
+        return f"the task {self.task_id}"
+
     def perform(self, context: Context, publisher: Publisher) -> dict[str, Any]:
         """Do the work, publish its result, and return the XCom value."""
         raise NotImplementedError

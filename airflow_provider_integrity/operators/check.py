@@ -9,6 +9,7 @@ from ..hooks import resolve_location
 from ..model.errors import InputError
 from .arguments import as_flag, unless_blank
 from .gate import GateOperator
+from .outputs import claim_output
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -54,6 +55,8 @@ class CheckOperator(GateOperator):
         baseline = resolve_location(unless_blank(self.baseline))
         if (only_new or update) and baseline is None:
             raise InputError("only_new and update_baseline need a baseline. Give the path of its file.")
+        if update:
+            claim_output(context["ti"], "baseline", baseline)
         result = self._result = self.check(
             context, baseline=baseline, update_baseline=update, settings=self.settings(context)
         )

@@ -42,8 +42,9 @@ class Publisher:
     def publish_error(self, error: IntegrityError) -> str:
         """Returns the message that the task fails with."""
         # A driver may quote a connection's password. Airflow masks that in the log, but not in XCom or a file.
-        message, detail = (str(redact(text)) for text in (f"{self.already_done} {error.message}".strip(), error.detail))
-        result = ErrorResult(message=message, detail=detail, retryable=error.retryable)
+        texts = self.operator.checking, f"{self.already_done} {error.message}".strip(), error.detail
+        subject, message, detail = (str(redact(text)) for text in texts)
+        result = ErrorResult(subject=subject, message=message, detail=detail, retryable=error.retryable)
         headline = report.headline(result)
         self.log(self._text(result), good=False)
         try:

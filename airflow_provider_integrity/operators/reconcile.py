@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from ..hooks import resolve_location
+from ..hooks import IntegrityHook, resolve_location
+from ..model import subjects
 from ..model.locations import Side
 from .arguments import find_document, location_or_connection, shown_name, unless_blank
 from .check import CheckOperator
+from .outputs import claim_output
 from .templates import load_rendered_spec, refuse_unrendered
 
 if TYPE_CHECKING:
@@ -75,14 +77,34 @@ class ReconcileOperator(CheckOperator):
     def subject(self) -> str:
         return shown_name(self.target_table, self.source_table, self.target, self.source)
 
+    @property
+    def checking(self) -> str:
+        return subjects.of_reconcile(*self._given_sides())
+
+    def _given_sides(self) -> list[Side]:
+        """Before any connection is looked up."""
+        given = (
+            (self.source, self.source_conn_id, self.source_table, self.source_query),
+            (self.target, self.target_conn_id, self.target_table, self.target_query),
+        )
+        sides = [Side(location if conn_id is None else f"conn:{conn_id}", *rest) for location, conn_id, *rest in given]
+        return [side.location if isinstance(side.location, Side) else side for side in sides]
+
     def check(self, context: Context, **options: Any) -> ReconcileResult:
         from ..api.reconciling import reconcile
+        from ..probe.overwriting import withdraw_keys
 
+        document = find_document(unless_blank(self.spec), self.dag)
+        if (differences_out := resolve_location(unless_blank(self.differences_out))) is not None:
+            claim_output(context["ti"], "differences_out", differences_out)
+            # Before any connection is looked up, since that may fail. Only files can be the output.
+            files = [side if _is_connection(side.location) else resolve_location(side) for side in self._given_sides()]
+            withdraw_keys(differences_out, [*files, document, options["baseline"]])
         source, target = self._sides = [
             _side(self.source, self.source_conn_id, self.source_table, self.source_query),
             _side(self.target, self.target_conn_id, self.target_table, self.target_query),
         ]
-        spec = load_rendered_spec(self, find_document(unless_blank(self.spec), self.dag), context)
+        spec = load_rendered_spec(self, document, context)
         for name, value in {"source_query": source.query, "target_query": target.query, "spec": spec}.items():
             refuse_unrendered(name, value, context)
         return reconcile(
@@ -92,7 +114,7 @@ class ReconcileOperator(CheckOperator):
             key=unless_blank(self.key),
             max_keys=self.max_keys,
             max_rows_moved=self.max_rows_moved,
-            differences_out=resolve_location(unless_blank(self.differences_out)),
+            differences_out=differences_out,
             **options,
         )
 
@@ -110,6 +132,10 @@ def _require_one_side(side: str, location: Any, conn_id: str | None, table: str 
         raise ValueError(f"Give {side}_table or {side}_query, not both.")
     if isinstance(location, Side) and (table or query):
         raise ValueError(f"{side} already names its table or query.")
+
+
+def _is_connection(location: Any) -> bool:
+    return isinstance(location, IntegrityHook) or (isinstance(location, str) and location.startswith("conn:"))
 
 
 def _side(location: Any, conn_id: str | None, table: str | None, query: str | None) -> Side:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from airflow.providers.common.compat.sdk import AirflowFailException
 
+from ..model import subjects
 from ..model.errors import InputError, RefusedError
 from .arguments import as_flag, as_names, as_text, find_document, location_or_connection
 from .base import IntegrityOperator
@@ -81,6 +82,10 @@ class RepairPlanOperator(IntegrityOperator):
         self.undo_schema = undo_schema
         self.skip_changed = skip_changed
         self.allow_untested_engine = allow_untested_engine
+
+    @property
+    def checking(self) -> str:
+        return subjects.of_dimensions(self.conventions, f"conn:{self.conn_id}" if self.conn_id else self.database)
 
     def perform(self, context: Context, publisher: Publisher) -> dict[str, Any]:
         from ..api.repairing import plan_repair

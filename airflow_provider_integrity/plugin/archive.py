@@ -59,11 +59,12 @@ class RunArchive:
 
     def _read_table(self, table: dict[str, Any]) -> list[Result]:
         if table["verdict"] is None:
-            return [ErrorResult(message=f"{table['name']}: {table['headline']}")]
+            return [ErrorResult(subject=table["name"], message=f"{table['name']}: {table['headline']}")]
         try:
             return self.read(table["report_path"])
         except IntegrityError as error:
-            return [ErrorResult(message=f"{table['name']} ended as {table['verdict']}. {error.message}")]
+            message = f"{table['name']} ended as {table['verdict']}. {error.message}"
+            return [ErrorResult(subject=table["name"], message=message)]
 
     def _own(self, path: str) -> Any:
         """Paths come from XCom, which users can edit, so one is followed only into this run's own folder."""

@@ -17,7 +17,7 @@ R = TypeVar("R", bound=Result)
 _EVIDENCE = "format kind version run_id started_at seconds warnings"
 
 _SHOWN_AT_COUNTS: dict[type[BaseModel], str] = {
-    ErrorResult: f"{_EVIDENCE} message retryable",
+    ErrorResult: f"{_EVIDENCE} subject message retryable",
     BaselineSummary: "location new known resolved unchecked verdict updated",
     reconcile.ReconcileResult: (
         f"{_EVIDENCE} verdict reasons source target key columns spec tiers totals totals_complete in_flight "

@@ -16,7 +16,8 @@ _LISTINGS = {"differences", "findings", "left"}
 _SCRIPTS = {"sql", "repair_sql"}
 _ALWAYS_WHOLE = {"format", "kind", "verdict", "totals", "digest", "action", "fail_on", "disclosure", "cut"}
 # The field that takes the most room for its worth is the next to be shortened.
-_WORTH = {"source": 50, "target": 50, "baseline": 20, "message": 20, "aggregates": 8, "warnings": 4, "reasons": 4}
+_WORTH = {"source": 50, "target": 50, "subject": 50, "baseline": 20, "message": 20, "aggregates": 8, "warnings": 4,
+          "reasons": 4}  # fmt: skip
 _SMALLEST_ITEM_BYTES = 40
 _FEWEST_CHARACTERS = 200
 _FEWEST_ENTRIES = 32  # more than any part of a result has fields, so only rows and the like lose entries

@@ -3,7 +3,7 @@
 from ...model.audit_result import AuditResult
 from ...model.reconcile_result import ReconcileResult
 from ...model.repair_result import RepairResult
-from ...model.result import Result
+from ...model.result import ErrorResult, Result
 from ..verdict import Summary, summarize
 from ..wording import count
 
@@ -17,6 +17,8 @@ def subject(result: Result) -> str:
     if isinstance(result, AuditResult):
         names = [dimension.name for dimension in result.dimensions]
         return ", ".join(names[:6]) + f" and {len(names) - 6} more" * (len(names) > 6)
+    if isinstance(result, ErrorResult) and result.subject:
+        return result.subject
     return result.database if isinstance(result, RepairResult) else f"run {result.run_id}" * bool(result.run_id)
 
 

@@ -75,6 +75,8 @@ def _write_error(page: Page, result: ErrorResult) -> None:
     page.line(("NO VERDICT: ", "warn"), first, indent=0)
     for line in rest:
         page.line(line)
+    if result.subject:
+        page.line(("While checking: ", "dim"), result.subject)
     if result.retryable:
         page.line(("Another try may work.", "dim"))
 
