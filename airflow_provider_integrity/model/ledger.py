@@ -10,7 +10,8 @@ _MOST_PIECES = 100_000
 
 def extent_of(pieces: Iterable[Piece]) -> str:
     """All that is wrong with one subject, as text: a checksum, then each piece, unless there are too many."""
-    checksum, words = 0, []
+    checksum = 0
+    words: list[str] = []
     for hashed, times in pieces:
         checksum += hashed * times
         if len(words) <= _MOST_PIECES:

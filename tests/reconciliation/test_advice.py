@@ -98,6 +98,15 @@ def test_no_rule_is_offered_that_would_not_work_or_would_accept_more(values, sou
         assert re.search(advice, " ".join(page.split()))
 
 
+def test_where_neither_side_stores_a_zone_both_ways_out_work():
+    source, target = rows(YEAR, local("UTC")), rows(YEAR, local("Europe/Berlin"))
+    spec = {"key": "id", "rules": {"v": {"timezone": "Europe/Berlin"}}}
+    assert "would have no effect" in reconcile(source, target, spec).patterns[0].advice
+    assert reconcile(rows(YEAR, f"timezone('UTC', {local('UTC')})"), target, spec).passed
+    in_utc = f"timezone('UTC', timezone('Europe/Berlin', {local('Europe/Berlin')}))"
+    assert reconcile(source, rows(YEAR, in_utc), key="id").passed
+
+
 def test_a_tolerance_is_not_offered_for_a_repeated_key():
     twice = AMOUNTS.replace("range", "(range // 2)")
     assert pattern_of(rows(twice, key="range // 2"), rows(twice, "v::DECIMAL(12,2)", "range // 2")).rule is None

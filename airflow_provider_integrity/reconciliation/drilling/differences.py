@@ -148,7 +148,7 @@ class Differences:
         of_rows = {key: extent_of(row[-2:] for row in group) for key, group in groupby(rows, lambda row: row[:-2])}
         for record in self.records():
             cells = ((_cell_hash(name, pair), 1) for name, pair in record.difference.columns.items())
-            yield record, of_rows.pop(record.exact_key, None) or extent_of(cells)
+            yield record, of_rows.pop(record.exact_key, "") or extent_of(cells)
 
     def keys_in_flight(self) -> list[ExactKey]:
         keys = [column(exact_column(index)) for index in range(len(self.plan.keys))]
