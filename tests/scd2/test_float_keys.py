@@ -53,7 +53,7 @@ def test_a_double_fact_finds_only_the_integer_that_it_is(new_database, engine):
     assert audited(new_database(engine), "BIGINT", [*sound, shortest(2**60)], "DOUBLE", facts) == ONE_ORPHAN
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", ENGINES[:-1])  # Snowflake's emulator casts no float past 2^63 to a number
 def test_a_decimal_fact_finds_only_the_double_that_it_is(new_database, engine):
     sound = [Decimal("0.1"), -(2**61), 2**100 + 2**48]
     facts = {**dict.fromkeys(sound, 1), shortest(2**70): 100}
