@@ -76,6 +76,11 @@ def test_a_database_that_is_not_unicode_warns_of_functions_of_text(postgres_serv
     assert reconcile(*sides, {"where": "v = 'É' AND v > 'a' AND v LIKE 'É%'"}).warnings == []
 
 
+def test_a_database_with_no_encoding_warns_of_a_pattern_that_counts_characters(postgres_server):
+    sides = damaged(postgres_database(postgres_server, "ENCODING 'SQL_ASCII' TEMPLATE template0"), "TEXT", "'a'")
+    assert "LIKE '_'" in reconcile(*sides, {"where": "v LIKE '_'"}).warnings[0]
+
+
 def test_an_unknown_engine_warns_of_all_but_the_plainest_sql(postgres, monkeypatch):
     monkeypatch.setattr(PostgresEngine, "name", "acme")
     sides = damaged(postgres, "DATE", "'2026-03-01'")

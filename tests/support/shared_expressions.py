@@ -196,7 +196,7 @@ ltrim(s)
 rtrim(s)
 trim(s, ' a!')
 replace(s, 'a', 'é')
-replace(s, 'a', t)
+replace(s, 'a', t) -- mysql
 strpos(s, 'a')
 position('x' IN s)
 contains(s, '%_')

@@ -16,7 +16,7 @@ from ...probe.types import Kind
 from .columns import SIDES, SOURCE, ColumnMap, Names, Relations
 from .expression_columns import ColumnValue, own_nodes, takes_text
 from .expression_rewrites import with_one_meaning
-from .expression_translation import translate
+from .translation import translate
 
 _LONG_LIST = 100
 

@@ -4,20 +4,20 @@ from collections.abc import Mapping
 
 from sqlglot import exp
 
-from ...probe.engines.base import Engine
-from ...probe.guard import excerpt
-from ...probe.sql import TEMPLATE_DIALECT, Node
-from ...probe.sql_limits import MAX_CHARACTERS, too_involved
-from . import expression_logic, expression_numbers, expression_text, expression_times
-from .expression_columns import ColumnValue, own_nodes, takes_text
-from .expression_rewrites import COMPARISONS
-from .expression_terms import MayDifferError, Rule, Server, Term, require
+from ....probe.engines.base import Engine
+from ....probe.guard import excerpt
+from ....probe.sql import TEMPLATE_DIALECT, Node
+from ....probe.sql_limits import MAX_CHARACTERS, too_involved
+from ..expression_columns import ColumnValue, own_nodes, takes_text
+from ..expression_rewrites import COMPARISONS
+from . import logic, numbers, text, times
+from .terms import MayDifferError, Rule, Server, Term, require
 
 _RULES: dict[type[Node], Rule] = {
-    **expression_logic.RULES,
-    **expression_numbers.RULES,
-    **expression_text.RULES,
-    **expression_times.RULES,
+    **logic.RULES,
+    **numbers.RULES,
+    **text.RULES,
+    **times.RULES,
 }
 # Not values. The rule of the node above reads them, or else fails.
 _CLAUSES = (

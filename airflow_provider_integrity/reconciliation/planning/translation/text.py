@@ -2,9 +2,9 @@
 
 from sqlglot import exp
 
-from ...probe.sql import Node, number, sql, string
-from ...probe.types import TEXT, Kind
-from .expression_terms import BOOLEAN, INTEGER, MayDifferError, Rule, Server, Term, require, whole_number
+from ....probe.sql import Node, number, sql, string
+from ....probe.types import TEXT, Kind
+from .terms import BOOLEAN, INTEGER, MayDifferError, Rule, Server, Term, require, whole_number
 
 # What DuckDB trims: Unicode's space separators.
 _SPACES = " \u00a0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
@@ -64,6 +64,8 @@ def _in_case(server: Server, text: Term, function: type[Node], letters: set[str]
 
 def _like(server: Server, node: Node) -> Term:
     text, pattern = (server.term(part, {Kind.TEXT}) for part in (node.this, node.expression))
+    if not pattern.node.is_string or "_" in pattern.node.name:
+        require(server.encoding != "SQL_ASCII")  # where `_` stands for one byte
     has_escape = isinstance(node.parent, exp.Escape)
     if text.node.is_string:
         text = server.exact(text.node)
@@ -129,6 +131,7 @@ def _sought(node: Node | None) -> Node:
 
 def _replace(server: Server, node: Node) -> Term:
     operands = server.text(node.this), _sought(node.expression), server.text(node.args.get("replacement"))
+    require(server.name != "mysql" or node.args["replacement"].is_string)  # MariaDB may overlook a NULL there
     return server.spell(server.choose("REPLACE({a}, {b}, {c})"), TEXT, *operands)
 
 

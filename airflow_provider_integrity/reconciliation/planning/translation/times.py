@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from ...probe.sql import Node, number, sql
-from ...probe.types import INSTANTS, ColumnType, Kind
-from .expression_terms import DATE, INTEGER, TIMESTAMP, Rule, Server, Term, is_iso_time, require
+from ....probe.sql import Node, number, sql
+from ....probe.types import INSTANTS, ColumnType, Kind
+from .terms import DATE, INTEGER, TIMESTAMP, Rule, Server, Term, is_iso_time, require
 
 _FUNCTIONS: dict[type[Node], str] = {
     exp.Year: "year", exp.Quarter: "quarter", exp.Month: "month", exp.Week: "week", exp.WeekOfYear: "week",

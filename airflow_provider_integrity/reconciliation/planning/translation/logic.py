@@ -4,11 +4,11 @@ import re
 
 from sqlglot import exp
 
-from ...probe.sql import Node
-from ...probe.types import TEXT, ColumnType, Kind
-from .expression_numbers import cast_to_number, number_literal
-from .expression_rewrites import COMPARISONS
-from .expression_terms import (
+from ....probe.sql import Node
+from ....probe.types import TEXT, ColumnType, Kind
+from ..expression_rewrites import COMPARISONS
+from .numbers import cast_to_number, number_literal
+from .terms import (
     BOOLEAN,
     CLOCK_TEXT,
     INTEGER,
@@ -18,8 +18,8 @@ from .expression_terms import (
     Term,
     require,
 )
-from .expression_text import printed
-from .expression_times import cast_to_time
+from .text import printed
+from .times import cast_to_time
 
 _ORDERINGS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
 _MOST_EXTREMES = 10

@@ -9,11 +9,11 @@ from string import ascii_lowercase
 
 from sqlglot import exp
 
-from ...probe.engines.base import Engine
-from ...probe.engines.dbapi import DbApiEngine
-from ...probe.sql import Node, number, sql, verbatim
-from ...probe.types import INSTANTS, TEXT, ColumnType, Kind
-from .expression_rewrites import DAY, replace_operands
+from ....probe.engines.base import Engine
+from ....probe.engines.dbapi import DbApiEngine
+from ....probe.sql import Node, number, sql, verbatim
+from ....probe.types import INSTANTS, TEXT, ColumnType, Kind
+from ..expression_rewrites import DAY, replace_operands
 
 BOOLEAN, DATE, TIMESTAMP = ColumnType(Kind.BOOLEAN), ColumnType(Kind.DATE), ColumnType(Kind.TIMESTAMP)
 INTEGER, DOUBLE, REAL = ColumnType(Kind.INTEGER, scale=0), ColumnType(Kind.FLOAT), ColumnType(Kind.FLOAT, bits=32)
@@ -192,13 +192,17 @@ class Server:
         require(of.kind is Kind.UUID and re.fullmatch(UUID_TEXT, text))
         return self.spell(self.choose("CAST({a} AS UUID)", snowflake=None), of, literal)
 
-    @cached_property
+    @property
     def is_unicode(self) -> bool:
         """A PostgreSQL database in another encoding counts, orders and cuts text by its own bytes."""
+        return self.encoding == "UTF8"
+
+    @cached_property
+    def encoding(self) -> str:
         if self.name != "postgres" or not isinstance(self.engine, DbApiEngine):
-            return True
+            return "UTF8"
         with self.engine.translating():
-            return bool(self.engine.execute("SHOW server_encoding")[0][0] == "UTF8")
+            return str(self.engine.execute("SHOW server_encoding")[0][0])
 
     @cached_property
     def cases(self) -> dict[type[Node], dict[str, str]]:

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from ...probe.sql import Node, number, sql
-from ...probe.types import INSTANTS, ColumnType, Kind
-from .expression_rewrites import COMPARISONS
-from .expression_terms import (
+from ....probe.sql import Node, number, sql
+from ....probe.types import INSTANTS, ColumnType, Kind
+from ..expression_rewrites import COMPARISONS
+from .terms import (
     BOOLEAN,
     DOUBLE,
     EXACT,
@@ -20,7 +20,7 @@ from .expression_terms import (
     require,
     whole_number,
 )
-from .expression_times import moved
+from .times import moved
 
 _WIDEST_DECIMAL = 38
 _EXACT_IN_A_DOUBLE = 1e15
