@@ -29,6 +29,7 @@ UUID = "'0a000000-0000-1000-8000-00000000000b'"
         ("postgres", "UUID", UUID, f"v = {UUID.upper()}"),
         ("postgres", "TIME", "'10:00:00.5'", "v > '10:00:00'"),
         ("postgres", "TIMESTAMPTZ", "'2026-03-01 01:00:00+02'", "day(v) = 28 AND v < '2026-03-01'"),
+        ("postgres", "INTEGER", "7", "1 + v % 4 * 2 = 7"),
         ("mysql", "INTEGER", "1", "v / 300000 > 0"),
         ("mysql", "DATE", "'2026-03-01'", "dayofweek(v) = 0"),
         ("mysql", "DATE", "'2026-03-01'", "v - DATE '2026-02-28' = 1"),

@@ -86,6 +86,7 @@ b IS NOT FALSE
 (i > 0) IS NULL
 i + j * 2 - 1
 1 + i % 4 * 2
+j - i % 7 % 4 * 3 // 2 + mod(i + 1, 6)
 -i
 m * m - 0.001
 x * 3 + m

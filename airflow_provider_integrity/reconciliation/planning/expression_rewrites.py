@@ -12,6 +12,7 @@ from ...probe.types import INSTANTS, Kind
 DAY = r"\d{4}-\d\d-\d\d"
 _MOMENT = rf"{DAY}[ T]\d\d:\d\d(:\d\d(\.\d{{1,6}})?)?(Z|[+-]\d\d(:?\d\d)?)?"
 COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.NullSafeEQ, exp.NullSafeNEQ, exp.Between, exp.In)
+_PRODUCTS = (exp.Mul, exp.Div, exp.IntDiv)
 _SKIP_NULLS = (exp.Sum, exp.Count, exp.Avg, exp.Min, exp.Max)
 
 KindOf = Callable[[Node], Kind | None]
@@ -21,6 +22,8 @@ KindOf = Callable[[Node], Kind | None]
 def with_one_meaning(tree: Node, kind_of: KindOf, now: datetime) -> Node:
     """A copy. `now` is the same for both sides and for every query, or they would select different rows."""
     root = exp.Paren(this=tree.copy())
+    for remainder in reversed(list(root.find_all(exp.Mod))):
+        _bind_tightly(remainder)
     for node in reversed(list(root.walk())):  # each node after those under it
         if isinstance(node, COMPARISONS):
             _compare_alike(node, kind_of)
@@ -38,6 +41,22 @@ def replace_operands(node: Node, respelled: Callable[[Node], Node]) -> None:
             node.set(key, respelled(held))
         elif isinstance(held, list):
             node.set(key, [respelled(member) for member in held])
+
+
+def _bind_tightly(remainder: Node) -> None:
+    """Older releases of sqlglot bind `%` as loosely as `+`, and so parse `a + b % c * d` as `(a + b) % (c * d)`."""
+    left, right = remainder.this, remainder.expression
+    is_sum, is_product = isinstance(left, exp.Add | exp.Sub), isinstance(right, _PRODUCTS)
+    if is_sum:
+        remainder.replace(left)
+        remainder.set("this", left.expression)
+        left.set("expression", remainder)
+    if is_product:
+        remainder.replace(right)
+        while isinstance(right.this, _PRODUCTS):
+            right = right.this
+        remainder.set("expression", right.this)
+        right.set("this", remainder)
 
 
 def _compare_alike(comparison: Node, kind_of: KindOf) -> None:
