@@ -13,6 +13,7 @@ from ...probe.writers.edits import Texts
 from ...scd2.dimension import BoundDimension, BoundFacts
 from ...scd2.examining.examination import examine
 from ...scd2.opening.binding import bind
+from ...scd2.queries import float_keys
 from ...scd2.queries.key_spellings import read_as
 from ...scd2.queries.nodes import at, named
 from ...scd2.queries.values import as_text, cell, exact, text_of
@@ -140,6 +141,12 @@ def _joins_unlike_texts(bound: BoundDimension, facts: BoundFacts) -> bool:
     pairs = [*zip(bound.key, facts.key, strict=False), (bound.surrogate, facts.surrogate)]
     if any(a and b and {a.type.kind, b.type.kind} == {Kind.DATE, Kind.TIMESTAMP} for a, b in pairs):
         return True
+    for ours, theirs in pairs:
+        if ours and theirs and float_keys.needs_respelling(ours.type, theirs.type):
+            table, floats = (bound.relation, ours) if ours.type.kind is Kind.FLOAT else (facts.relation, theirs)
+            large = float_keys.is_large(table.engine, cell(floats), floats.type)
+            if table.engine.rows(table.select([sql("1")]).where(large).limit(1)):
+                return True
     for key, side in ((bound.key_join, facts.key_side), (bound.surrogate_join, facts.surrogate_side)):
         for of_facts, described, meant in key.readings(side) if side.columns else ():
             table = facts.relation if of_facts else bound.relation

@@ -9,6 +9,7 @@ from ...model.repair_result import FactMovement
 from ...probe.sql import Node, sql
 from ...probe.writers.edits import Texts
 from ...scd2.dimension import BoundDimension
+from ...scd2.queries import float_keys
 from ...scd2.queries.nodes import at, equal, named
 from ...scd2.queries.values import as_text, cell, measure_text, summable
 from ..rules.history import Histories, Version
@@ -74,7 +75,8 @@ class Repointer:
             if any(instant < start < instant + blur for _, one in holders if (start := one.start) is not None):
                 continue
             member, cause = found
-            if allowed(member, DISPLACED if losers else cause) and (surrogate := self._in_force(member, instant)):
+            surrogate = allowed(member, DISPLACED if losers else cause) and self._in_force(member, instant)
+            if surrogate and self._can_hold(link, surrogate):
                 decided.moves[fact] = (member, surrogate)
         self._drop_collisions(decided, link)
         decided.stranded = {key for fact, key in displaced if fact not in decided.moves}
@@ -102,6 +104,12 @@ class Repointer:
             return None
         surrogate = versions[0].surrogate
         return surrogate if len(self._holders[surrogate]) == 1 and surrogate not in self._elsewhere else None
+
+    def _can_hold(self, link: int, surrogate: str) -> bool:
+        """A float would round a large key, perhaps to another member's."""
+        bound = self._local.tables.bound
+        ours, theirs = bound.surrogate, bound.facts[link].surrogate
+        return not (ours and theirs) or float_keys.is_spelled_alike(surrogate, ours.type, theirs.type)
 
     def _drop_collisions(self, decided: Repointing, link: int) -> None:
         """A fact that comes to look like another may break a unique index, and undoing it takes a delete."""
