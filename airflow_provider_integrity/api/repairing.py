@@ -19,11 +19,11 @@ from ..repair.plan import DIGEST_DIGITS, Plan
 from ..repair.planning.all_dimensions import make_plan
 from ..repair.planning.result import as_result
 from ..repair.rules.scope import Scope, read_scope
-from ..repair.tables.catalog import dimension_homes, own_writer
+from ..repair.tables.catalog import dimension_homes, fact_homes, own_writer
 from ..repair.writing.applying import apply_plan
 from ..repair.writing.logbook import Logbook, find_logbook
 from ..repair.writing.transaction import writing_session
-from ..repair.writing.undoing import undo
+from ..repair.writing.undoing import Homes, undo
 
 _DIGEST = re.compile(f"[0-9a-f]{{{DIGEST_DIGITS}}}")
 
@@ -122,7 +122,7 @@ def undo_repair(
         if latest.record.action == "undo" and not logbook.left_out(latest):
             return session.finish(run.already_done(latest.record))
         result = RepairResult(action="undo", digest=wanted, undone=True, actor=(by := actor or _user()))
-        undone = undo(entries, logbook, run.dimension_homes(), by, skip_changed=skip_changed)
+        undone = undo(entries, logbook, run.dimension_homes(), run.fact_homes, by, skip_changed=skip_changed)
         result.database, result.previous, result.steps = logbook.engine.label, latest.record, undone.steps
         result.rows_changed, result.keys_left_out = sum(step.rows for step in undone.steps), len(undone.left_out)
         if undone.left_out:
@@ -160,6 +160,10 @@ class _Run:
     def dimension_homes(self) -> set[tuple[str, ...]]:
         book = self._logbook
         return dimension_homes(book.engine, book.writer, self._conventions) if book else set()
+
+    def fact_homes(self, dimensions: Homes) -> Homes:
+        book = self._logbook
+        return fact_homes(book.engine, book.writer, self._conventions, dimensions) if book else set()
 
     def logbook_for_writing(self, allow_untested_engine: bool) -> Logbook:
         logbook = self.writable_logbook

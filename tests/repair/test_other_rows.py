@@ -58,6 +58,13 @@ def test_facts_that_the_repair_does_not_repoint(database):
     refuses(warehouse, "sales", warehouse.repair)
 
 
+def test_facts_that_the_undo_does_not_restore(database):
+    warehouse = build(database, ROWS, [FACTS[4]])
+    digest = warehouse.repair().digest
+    database.execute(TRIGGERS[database.engine].format(table="dim", action=DOUBLE))
+    refuses(warehouse, "sales", lambda: warehouse.undo(digest))
+
+
 def test_an_undo_of_facts_that_changes_the_dimension(database):
     warehouse = build(database, ROWS, FACTS[:2])
     digest = warehouse.repair().digest

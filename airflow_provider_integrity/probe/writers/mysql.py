@@ -46,6 +46,7 @@ class MySQLWriter(Writer):
     delete = "DELETE {t} FROM {table} AS {t}, {work} AS {c}\nWHERE {match}\n  AND {guard}"
     spelled = "SHA2({value}, 256)"
     ddl_commits = True
+    hides_triggers = True  # MySQL lists them only to a role that has the TRIGGER right
     set_up_session = ("SET NAMES utf8mb4", "SET @integrity_time_zone = @@time_zone, time_zone = '+00:00'")
     restore_session = ("SET time_zone = @integrity_time_zone",)
     begin = "START TRANSACTION"

@@ -1,5 +1,6 @@
 """Where a declared table is stored, and what its database says about it."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import PurePath
 
@@ -33,6 +34,23 @@ def dimension_homes(database: Engine, writer: Writer, conventions: Conventions) 
     for name in filter(None, (dimension.table for dimension in conventions.dimensions.values())):
         with suppress(InputError):  # a missing table matters only if it is in scope, and the audit then says so
             homes.add(_inspected(database, writer, name)[1].home)
+    return homes - {()}
+
+
+def fact_homes(
+    database: Engine, writer: Writer, conventions: Conventions, dimensions: Collection[tuple[str, ...]]
+) -> set[tuple[str, ...]]:
+    """The same, of the fact tables of the dimensions that are stored there."""
+    homes = set()
+    for dimension in conventions.dimensions.values():
+        for link in dimension.facts:
+            with suppress(InputError):
+                if (
+                    dimension.table
+                    and link.table
+                    and _inspected(database, writer, dimension.table)[1].home in dimensions
+                ):
+                    homes.add(_inspected(database, writer, link.table)[1].home)
     return homes - {()}
 
 

@@ -1,7 +1,7 @@
 """Undo a repair from its before-images, exactly."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
@@ -17,6 +17,7 @@ from .undo_record import BeforeImage, SavedMember, SavedTable, UndoDetails
 
 Member = tuple[str | None, ...]
 """A dimension's name, then a business key."""
+Homes = Collection[tuple[str, ...]]
 
 
 @dataclass
@@ -55,7 +56,13 @@ class _Overtaken(Exception):
 
 
 def undo(
-    entries: Sequence[Entry], logbook: Logbook, homes: Collection[tuple[str, ...]], actor: str, *, skip_changed: bool
+    entries: Sequence[Entry],
+    logbook: Logbook,
+    homes: Homes,
+    facts_of: Callable[[Homes], Homes],
+    actor: str,
+    *,
+    skip_changed: bool,
 ) -> Undone:
     """`entries` are a repair and any undos of it that left members out. `homes` are the declared dimensions'."""
     applied, latest = entries[0], entries[-1]
@@ -68,13 +75,17 @@ def undo(
                 " Nothing was changed. To undo it there, give conventions and a database that name that table."
             )
     parts = [_part(number, *saved, logbook) for number, saved in enumerate(tables, 1)]
+    watched = [(part.relation, part.target.table) for part in parts]
+    if logbook.writer.hides_triggers or any(table.has_triggers for _, table in watched):
+        changed = {table.home for _, table in watched}
+        watched += [_opened(home, home[-1], logbook) for home in sorted(facts_of(changed)) if home not in changed]
     wanted = {part.member(member) for part in parts for member in part.saved}
     if latest is not applied:
         wanted &= set(logbook.left_out(latest))
     left_out: set[Member] = set()
     while True:
         try:
-            return _attempt(parts, wanted - left_out, left_out, latest, logbook, actor)
+            return _attempt(parts, watched, wanted - left_out, left_out, latest, logbook, actor)
         except _Overtaken as overtaken:
             # It has been rolled back, since another table's rows of those members may have been restored already.
             if not skip_changed:
@@ -86,7 +97,13 @@ def undo(
 
 
 def _attempt(
-    parts: list[_Part], wanted: set[Member], left_out: set[Member], latest: Entry, logbook: Logbook, actor: str
+    parts: list[_Part],
+    watched: list[tuple[Relation, Table]],
+    wanted: set[Member],
+    left_out: set[Member],
+    latest: Entry,
+    logbook: Logbook,
+    actor: str,
 ) -> Undone:
     digest = latest.record.digest
     transaction = Transaction(logbook, digest)
@@ -99,7 +116,6 @@ def _attempt(
         jobs.append((part, members, edits))
     has_triggers = any(part.target.table.has_triggers for part in parts)
     undone, overtaken = Undone(left_out=left_out), set[Member]()
-    watched = [(part.relation, part.target.table) for part in parts]
     with transaction.locking([part.target.table for part in parts], watched) as other_rows:
         if logbook.last(digest) != latest:
             raise RefusedError(f"Another run has just undone {digest}. This one changed nothing.")
@@ -135,11 +151,15 @@ def _confirm_restored(part: _Part, members: Sequence[SavedMember], has_triggers:
         raise RefusedError(f"The rows of {part.label} did not come back exactly.{cause} Nothing was changed.")
 
 
-def _part(number: int, told: SavedTable, saved: list[SavedMember], logbook: Logbook) -> _Part:
+def _opened(home: tuple[str, ...], label: str, logbook: Logbook) -> tuple[Relation, Table]:
     engine, writer = logbook.engine, logbook.writer
-    name = writer.qualified(engine, *told.home)
-    relation = engine.relation(writer.table(name), told.label)
-    table = writer.inspect(engine, Table(name, relation.columns))
+    name = writer.qualified(engine, *home)
+    relation = engine.relation(writer.table(name), label)
+    return relation, writer.inspect(engine, Table(name, relation.columns))
+
+
+def _part(number: int, told: SavedTable, saved: list[SavedMember], logbook: Logbook) -> _Part:
+    relation, table = _opened(told.home, told.label, logbook)
     if [described.name for described in relation.columns] != told.columns:
         raise RefusedError(
             f"The columns of {told.label} have changed since the repair, so it cannot be undone exactly."
