@@ -31,6 +31,18 @@ class Relation:
     """People typed the header, so spaces in a name may stand for underscores."""
     withheld: tuple[str, ...] = ()
     """The columns that this role may not read. They can be named, as to exclude them, but `source` lacks them."""
+    has_unseen_columns: bool = False
+    """More may be withheld, whose names this role is not told."""
+
+    @property
+    def unreadable(self) -> str:
+        """The columns that this role may not read, for a message. Empty if there are none."""
+        return "some columns" if self.has_unseen_columns else ", ".join(self.withheld)
+
+    @property
+    def grants_hint(self) -> str:
+        """To follow a message about a column that is not there."""
+        return f" This role may not read some columns of {self.label}, so check its grants." * self.has_unseen_columns
 
     def aliased(self, alias: str = "t") -> Node:
         node = self.source.copy()
@@ -78,7 +90,7 @@ class Relation:
         if name_key(wanted) in map(name_key, self.withheld):
             raise self._not_granted(wanted, role)
         hint = nearest(wanted, (described.name for described in self.columns))
-        raise InputError(f"The {role} {wanted!r} is not in {self.label}. {hint}")
+        raise InputError(f"The {role} {wanted!r} is not in {self.label}. {hint}{self.grants_hint}")
 
     def cell(self, wanted: str) -> Node:
         """The column of that name, for a query on this relation."""

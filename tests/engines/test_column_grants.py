@@ -2,7 +2,7 @@
 
 import pytest
 
-from airflow_provider_integrity import Side, audit, reconcile
+from airflow_provider_integrity import Side, audit, plan_repair, reconcile
 from airflow_provider_integrity.model.errors import InputError, RefusedError
 from airflow_provider_integrity.probe.opening import open_database
 from airflow_provider_integrity.probe.session import Session
@@ -81,3 +81,28 @@ def test_an_audit_needs_only_the_declared_columns_but_a_repair_needs_whole_rows(
         Warehouse(limited, warehouse.dimension | {"type2": ["email"]}).findings()
     with pytest.raises(RefusedError, match=r"whole rows.*may not read email of dim"):
         Warehouse(limited, warehouse.dimension).plan()
+
+
+@pytest.mark.parametrize("engine", ["mysql", "mysql9"])
+def test_a_server_that_does_not_name_the_withheld_columns(engine, new_database):
+    database = new_database(engine)
+    warehouse, user = build(database, DAMAGED), f"role_{database.name}"
+    findings = [one.id for one in warehouse.findings()]
+    database.execute(
+        PEOPLE.replace('"Tax No"', "tax") + f"; ALTER TABLE dim ADD email text; CREATE USER {user};"
+        f"GRANT SELECT (id, amount) ON a TO {user}; GRANT SELECT (id, amount) ON b TO {user};"
+        f"GRANT SELECT (sk, id, segment, valid_from, valid_to, is_current) ON dim TO {user}"
+    )
+    url = database.url.replace("//root@", f"//{user}@")
+    source, part, whole = Side(url, "a"), Side(url, "b"), Side(database.url, "b")
+    for target, choice in ((part, {"columns": ["amount"]}), (whole, {"exclude": ["tax"]})):
+        result = reconcile(source, target, {"key": "id", "where": "id < 3", "aggregates": TOTAL, **choice})
+        assert [(one.key, list(one.columns)) for one in result.differences] == [({"id": 2}, ["amount"])]
+    for target, spec in ((part, {}), (whole, {}), (part, {"columns": ["tax"]}), (whole, {"columns": ["tax"]})):
+        with pytest.raises(InputError, match="may not read some columns"):
+            reconcile(source, target, spec)
+    result = audit(warehouse.conventions, url)
+    assert [one.id for one in result.findings] == findings
+    assert "may not read some columns of dim" in result.warnings[0]
+    with pytest.raises(RefusedError, match="whole rows"):
+        plan_repair(warehouse.conventions, url)

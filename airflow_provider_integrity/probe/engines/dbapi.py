@@ -43,6 +43,8 @@ class DbApiEngine(Engine):
 
     rounds_bare_timestamps = False
     """A cast to TIMESTAMP with no precision keeps less than microseconds here."""
+    hides_withheld_columns = False
+    """Its catalog does not even name the columns on which a role has no right."""
 
     def __init__(self, session: "Session", connect: Connect, label: str, *, writable: bool = False) -> None:
         self.label, self.connect, self.writable = label, connect, writable
@@ -160,13 +162,14 @@ class DbApiEngine(Engine):
             if error.retryable:
                 raise
             return None
-        if all(grants.values()) or not any(grants.values()):
+        if not any(grants.values()) or (all(grants.values()) and not self.hides_withheld_columns):
             return None
         query = Relation(self, table, (), label).select([column(text) for text, may in grants.items() if may])
         part = super().relation(exp.Subquery(this=query), label)
         known = {described.name: described for described in part.columns}
         columns = tuple(known.get(text, Column(text, ColumnType(Kind.NULL))) for text in grants)
-        return replace(part, columns=columns, withheld=tuple(text for text, may in grants.items() if not may))
+        withheld = tuple(text for text, may in grants.items() if not may)
+        return replace(part, columns=columns, withheld=withheld, has_unseen_columns=self.hides_withheld_columns)
 
     def column_grants(self, table: Node) -> dict[str, bool]:
         """For each of a table's columns, whether this role may read it. Empty if the engine cannot tell."""

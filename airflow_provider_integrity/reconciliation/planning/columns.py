@@ -72,6 +72,12 @@ class ColumnMap:
         loose = any(relation.loose_names for relation in relations)
         self._source, self._target = (replace(relation, loose_names=loose) for relation in relations)
         self._spec = spec
+        self._grants_hint = "".join(relation.grants_hint for relation in relations)
+        if spec.columns is None and all(relation.has_unseen_columns for relation in relations):
+            raise InputError(
+                "The role may not read some columns on either side, and is not told which, so a difference there would"
+                " go unseen. Grant it SELECT on a whole table, or list what to compare under columns, with no exclude."
+            )
         self._targets = self._counterparts()
         self._rules = {self.resolve(name, "column with a rule"): rule for name, rule in spec.rules.items()}
         if len(self._rules) < len(spec.rules):
@@ -83,14 +89,18 @@ class ColumnMap:
         if found := self._target.find(name):
             return next((source for source, target in self._targets.items() if target == found.name), None), found.name
         choices = [described.name for described in (*self._source.columns, *self._target.columns)]
-        raise InputError(f"The {role} {name!r} is in neither the source nor the target. {nearest(name, choices)}")
+        raise InputError(
+            f"The {role} {name!r} is in neither the source nor the target. {nearest(name, choices)}{self._grants_hint}"
+        )
 
     def on_side(self, name: str, side: int, role: str) -> str:
         if (found := self.resolve(name, role)[side]) is not None:
             return found
         relation = (self._source, self._target)[side]
         hint = nearest(name, (described.name for described in relation.columns))
-        raise InputError(f"The {role} {name!r} is not in the {SIDES[side]}, {relation.label}. {hint}")
+        raise InputError(
+            f"The {role} {name!r} is not in the {SIDES[side]}, {relation.label}. {hint}{relation.grants_hint}"
+        )
 
     def pair(self, name: str, role: str, *, is_key: bool = False) -> ColumnPair:
         names = self.on_side(name, SOURCE, role), self.on_side(name, TARGET, role)
@@ -171,4 +181,7 @@ class ColumnMap:
         ]
         if sentences:
             advice = "Pair them under rename, or list them" if all(alone) else "To leave that out, list it"
-            raise InputError(f"The two sides have different columns. {' '.join(sentences)} {advice} under exclude.")
+            raise InputError(
+                f"The two sides have different columns. {' '.join(sentences)} {advice} under exclude."
+                + self._grants_hint
+            )

@@ -64,9 +64,9 @@ def look_up(place: Located, audited: Relation, database: Engine | None) -> tuple
 
 def _inspected(database: Engine, writer: Writer, name: str) -> tuple[Relation, Table]:
     relation = database.table(name)
-    if relation.withheld:
+    if relation.unreadable:
         raise RefusedError(
-            f"A repair saves and confirms whole rows, but this role may not read {', '.join(relation.withheld)} of"
+            f"A repair saves and confirms whole rows, but this role may not read {relation.unreadable} of"
             f" {name}. Grant it SELECT on the table."
         )
     parts = tuple(part.name for key in ("catalog", "db", "this") if (part := relation.source.args.get(key)))

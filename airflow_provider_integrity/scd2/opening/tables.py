@@ -28,9 +28,9 @@ def open_dimensions(session: Session, conventions: Conventions, database: Engine
     for name, dimension in conventions.dimensions.items():
         parts: list[Dimension | FactLink] = [dimension, *dimension.facts]
         relations = [_open(session, database, part, name) for part in parts]
-        if withheld := relations[0].withheld:
+        if withheld := relations[0].unreadable:
             session.warn(
-                f"This role may not read {', '.join(withheld)} of {relations[0].label}, so the checks that compare"
+                f"This role may not read {withheld} of {relations[0].label}, so the checks that compare"
                 " whole rows, or rows with their source, leave that out."
             )
         relations = [relation.readable() for relation in relations]

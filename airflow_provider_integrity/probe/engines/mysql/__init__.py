@@ -47,6 +47,7 @@ class MySqlEngine(DbApiEngine):
     name = "mysql"
     dialect = "mysql"
     rounds_bare_timestamps = True
+    hides_withheld_columns = True
 
     @classmethod
     def connector(cls, url: Url) -> Connect:
@@ -114,6 +115,10 @@ class MySqlEngine(DbApiEngine):
             Column(column[0], strings.get(column[0]) or logical_type(column, unsigned=bool(flag & _UNSIGNED_FLAG)))
             for column, flag in zip(described, flags, strict=True)
         ]
+
+    def column_grants(self, table: Node) -> dict[str, bool]:
+        described = self.execute(f"SHOW FULL COLUMNS FROM {self.render(table)}")
+        return {text: "select" in rights for text, *_, rights, _comment in described}
 
     def _flags(self, cursor: Any) -> list[int]:
         if self._driver == "MySQLdb":
