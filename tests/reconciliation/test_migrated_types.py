@@ -65,6 +65,12 @@ def test_a_fraction_of_nine_digits_is_not_rounded(new_database, tmp_path):
     assert differing(path, target, source_read={"date_format": "%d-%b-%Y %H.%M.%S.%f"}) == [1]
 
 
+def test_a_year_before_our_era_is_not_later_than_a_cutoff(new_database):
+    source = table(new_database, "duckdb", "DATE", "NULL", "'3000-01-01 (BC)'")
+    target = table(new_database, "duckdb", "DATE", "NULL")
+    assert differing(source, target, cutoff={"column": "v", "at": "2026-03-08"}) == [1]
+
+
 @pytest.mark.parametrize("engine", ["duckdb", "postgres"])
 def test_a_column_with_no_values_has_no_type(new_database, engine):
     dates = table(new_database, "duckdb", "DATE", "NULL", "'2026-03-08'")

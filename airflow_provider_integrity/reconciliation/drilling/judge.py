@@ -122,9 +122,8 @@ def _is_late(plan: Plan, relation: Relation, side: int) -> Node:
     zone = None if of.zoned else plan.names.rule(plan.cutoff).timezone
     moment = read_text(relation.engine, relation.engine.text(relation.cell(name), of), ColumnType(Kind.TIMESTAMP), zone)
     at = plan.spec.cutoff.at.isoformat(sep=" ", timespec="microseconds").rstrip("0").rstrip(".")
-    template = (
-        "$cell IS NOT NULL AND ($moment > $at OR $moment LIKE '_____-__-__%')"  # years of four digits sort as text
-    )
+    # Years of four digits sort as text.
+    template = "$cell IS NOT NULL AND $moment NOT LIKE '%(BC)%' AND ($moment > $at OR $moment LIKE '_____-__-__%')"
     return sql(template, cell=relation.cell(name), moment=moment, at=string(at))
 
 
