@@ -17,7 +17,7 @@ R = TypeVar("R", bound=Result)
 _EVIDENCE = "format kind version run_id started_at seconds warnings"
 
 _SHOWN_AT_COUNTS: dict[type[BaseModel], str] = {
-    ErrorResult: f"{_EVIDENCE} message retryable",
+    ErrorResult: f"{_EVIDENCE} subject message retryable",
     BaselineSummary: "location new known resolved unchecked verdict updated",
     reconcile.ReconcileResult: (
         f"{_EVIDENCE} verdict reasons source target key columns spec tiers totals totals_complete in_flight "
@@ -26,7 +26,7 @@ _SHOWN_AT_COUNTS: dict[type[BaseModel], str] = {
     reconcile.SideSummary: "name engine path rows queries rows_moved summaries_moved reading",
     reconcile.Tier: "name outcome seconds queries rows_moved",
     reconcile.AggregateResult: "name passed decides group_by groups_total groups_failed",
-    reconcile.Pattern: "name sentence kind column count rule",
+    reconcile.Pattern: "name sentence kind column count rule advice",
     audit.AuditResult: (
         f"{_EVIDENCE} verdict fail_on since dimensions totals accepted checks incidents findings truncated queries "
         "baseline"

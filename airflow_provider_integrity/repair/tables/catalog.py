@@ -1,5 +1,6 @@
 """Where a declared table is stored, and what its database says about it."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import PurePath
 
@@ -36,6 +37,23 @@ def dimension_homes(database: Engine, writer: Writer, conventions: Conventions) 
     return homes - {()}
 
 
+def fact_homes(
+    database: Engine, writer: Writer, conventions: Conventions, dimensions: Collection[tuple[str, ...]]
+) -> set[tuple[str, ...]]:
+    """The same, of the fact tables of the dimensions that are stored there."""
+    homes = set()
+    for dimension in conventions.dimensions.values():
+        for link in dimension.facts:
+            with suppress(InputError):
+                if (
+                    dimension.table
+                    and link.table
+                    and _inspected(database, writer, dimension.table)[1].home in dimensions
+                ):
+                    homes.add(_inspected(database, writer, link.table)[1].home)
+    return homes - {()}
+
+
 def look_up(place: Located, audited: Relation, database: Engine | None) -> tuple[Relation, Table]:
     writer = own_writer(database)
     if database is None or writer is None or place.table is None:
@@ -46,9 +64,9 @@ def look_up(place: Located, audited: Relation, database: Engine | None) -> tuple
 
 def _inspected(database: Engine, writer: Writer, name: str) -> tuple[Relation, Table]:
     relation = database.table(name)
-    if relation.withheld:
+    if relation.unreadable:
         raise RefusedError(
-            f"A repair saves and confirms whole rows, but this role may not read {', '.join(relation.withheld)} of"
+            f"A repair saves and confirms whole rows, but this role may not read {relation.unreadable} of"
             f" {name}. Grant it SELECT on the table."
         )
     parts = tuple(part.name for key in ("catalog", "db", "this") if (part := relation.source.args.get(key)))
