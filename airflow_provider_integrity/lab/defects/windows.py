@@ -36,7 +36,8 @@ def gap(victim: Victim) -> None:
 def never_closed(victim: Victim) -> None:
     """The last merge left the version before it open."""
     *_, before, last = victim.plain_history(2)
-    victim.change(before, end=None, current=True)
+    before.end, before.current, before.loaded_at = None, True, before.start or before.loaded_at
+    victim.change(last)
     victim.expect("multiple_current_rows")
     victim.doubled(last.start, None)
     victim.current_rows_changed()

@@ -7,6 +7,7 @@ from ...model.conventions import SEVERITIES
 from ...model.repair_result import LeftFinding, RepairStep
 from ...probe.writers.edits import Texts
 from ...scd2.examining.examination import Subject
+from ..evidence.objections import objections
 from ..plan import DimensionPlan, Part
 from ..rehearsal.local_copy import NOT_REHEARSED, LocalCopy, copy_members
 from ..rehearsal.rehearsing import Outcome, Rehearsal
@@ -63,6 +64,9 @@ class Planner:
         for key in (key for key in keys if key not in histories):
             # A fact may name a member that has no rows at all.
             self._member_obstacles[key] = dict.fromkeys(set(STEPS) - {REPOINT}, reasons.UNREADABLE)
+        allowed = {key: self._allowed(key) for key in keys if key in histories}
+        for key, barred in objections(local, histories, spelling, allowed).items():
+            self._member_obstacles[key] = barred | self._member_obstacles.get(key, {})
         rehearsal = Rehearsal(local, histories, spelling, self._findings, self._scope)
         outcome = rehearsal.settle({key: self._allowed(key) for key in keys if key in histories})
         self._setbacks = rehearsal.setbacks

@@ -1,5 +1,7 @@
 """Why a finding is left for a person. No sentence here may hold a cell of the user's data."""
 
+from collections.abc import Iterable, Sequence
+
 MISDECLARED = "The table follows another convention than the declared one. Correct the conventions file first."
 ACCEPTED = "It is accepted in the conventions file."
 OUT_OF_SCOPE = "It is outside this plan's scope (only, exclude)."
@@ -13,6 +15,20 @@ MAY_MATCH_SOURCE = (
 )
 NEEDS_CLOSE_GAPS = (
     "Lengthening or reopening a version is a guess, since the member may have been deleted. close_gaps makes it."
+)
+
+_MAY_BE_NEWER = "It may hold the newer values, as after a missed lookup, so a person must say which version is current."
+LOADED_LATER = f"The version that starts earlier was loaded later. {_MAY_BE_NEWER}"
+KEYED_LATER = f"The version that starts earlier has the later surrogate key. {_MAY_BE_NEWER}"
+FLOOR_START = f"A version starts on a floor date, unlike the other members' first versions. {_MAY_BE_NEWER}"
+USED_LATER = (
+    f"Facts point at the version that starts earlier only after they stop pointing at the next. {_MAY_BE_NEWER}"
+)
+FLAGGED_CURRENT = "Of two open versions, only the earlier is flagged current. A person must say which one is."
+SOURCE_BACKS_THE_OLD = "The source agrees with the row that would be closed, and not with the one that would stay."
+TWO_MEMBERS = (
+    "The open rows differ in columns that otherwise stay as they are, so they may be different members."
+    " Check the business_key."
 )
 
 _NO_SINGLE_VERSION = "No single live version, with a surrogate key of its own, is sure to be the fact's."
@@ -56,6 +72,20 @@ _BY_CHECK = {
 
 def usual_reason(check: str) -> str:
     return _BY_CHECK.get(check, _NO_RULE)
+
+
+def unconfirmed(fields: Iterable[str]) -> str:
+    return (
+        f"Its repair depends on what is unconfirmed: {'; '.join(fields)}. Check that, and take it out of unconfirmed."
+    )
+
+
+def undeclared_key(table: str, columns: Sequence[str], *, readable: bool) -> str:
+    refers = "refers" if readable else "has rows that this role cannot read, which may refer"
+    return (
+        f"{table} {refers} to the version by a foreign key on {', '.join(columns)}, and closing it could strand them."
+        " Declare that link under facts."
+    )
 
 
 def setback(harm: str) -> str:

@@ -12,7 +12,20 @@ from ...probe.writers.edits import Table
 from ...probe.writers.printing import LITERAL_KINDS
 from ...scd2.dimension import BoundDimension
 from ...scd2.opening.binding import bind
-from ..rules.steps import CLEAR_FLAGS, CLOSE_GAPS, REMOVE_TWINS, REOPEN, RESPELL, SET_FLAGS, SHORTEN, STEPS, Step
+from ..rules import reasons
+from ..rules.steps import (
+    CLEAR_FLAGS,
+    CLOSE_GAPS,
+    REMOVE_TWINS,
+    REOPEN,
+    REPOINT,
+    RESPELL,
+    SET_FLAGS,
+    SHORTEN,
+    STEPS,
+    Step,
+)
+from ..rules.unconfirmed import STEP_KINDS, EditKind, barring
 from .catalog import blind_spot, look_up
 from .rows import Target
 from .shared_links import shared_links
@@ -28,6 +41,17 @@ class DimensionTables:
     """By fact link, what else depends on its surrogate key."""
     blind_spots: list[str]
     """A sentence for each table of which this connection may not see every row."""
+    conventions: Conventions
+    """The whole file, which knows its lines."""
+    source: Relation | None
+
+    def barred(self, kind: EditKind, link: int | None = None) -> str | None:
+        """Why such an edit must wait for unconfirmed fields to be checked. With `link`, no other link counts."""
+        bound = self.bound
+        fields = [
+            f"{one.name(bound)}, in {one.place(self.conventions, bound.name)}" for one in barring(bound, kind, link)
+        ]
+        return reasons.unconfirmed(fields) if fields else None
 
     def stored(self) -> list[tuple[Relation, Table]]:
         """The dimension, then each link's facts."""
@@ -45,6 +69,8 @@ class DimensionTables:
     def fact_obstacle(self, link: int) -> str | None:
         """Why these facts cannot be repointed."""
         facts, table, target = self.bound.facts[link], self.fact_tables[link], self.fact_target(link)
+        if reason := self.barred(EditKind.REPOINT, link):
+            return reason
         if target is None:
             return f"The link to {facts.name} needs a surrogate_key and an event_time to be repaired."
         if facts.link.file or (table.obstacle and not self.target.table.obstacle):
@@ -71,7 +97,10 @@ class DimensionTables:
             found |= dict.fromkeys((SHORTEN, CLOSE_GAPS, REOPEN, RESPELL), reason)
         if bound.current_flag and (reason := _cannot_set(table, bound.current_flag)):
             found |= dict.fromkeys((CLEAR_FLAGS, SET_FLAGS), reason)
-        return found
+        # Facts are barred link by link: see `fact_obstacle`.
+        return found | {
+            step: why for step, kind in STEP_KINDS.items() if step is not REPOINT and (why := self.barred(kind))
+        }
 
     def on_connection(self, engine: Engine, writer: Writer) -> "DimensionTables":
         """The same tables on another connection, whose role may have another default schema."""
@@ -84,8 +113,8 @@ class DimensionTables:
 
         (relation, table), *facts = (moved(*stored) for stored in self.stored())
         bound = bind(self.bound.name, self.bound.conventions, relation, [link for link, _ in facts])
-        hidden = _blind_spots(bound)
-        return DimensionTables(bound, replace(self.target, table=table), [one for _, one in facts], self.shared, hidden)
+        target, fact_tables = replace(self.target, table=table), [one for _, one in facts]
+        return replace(self, bound=bound, target=target, fact_tables=fact_tables, blind_spots=_blind_spots(bound))
 
 
 def inspect_tables(audited: BoundDimension, conventions: Conventions, database: Engine | None) -> DimensionTables:
@@ -97,7 +126,7 @@ def inspect_tables(audited: BoundDimension, conventions: Conventions, database: 
     target = Target(table, tuple(bound.key), (*bound.key, bound.valid_from, *changeable), changeable)
     shared = shared_links(conventions, bound.name, database)
     hidden = _blind_spots(replace(bound, source=audited.source))
-    return DimensionTables(bound, target, [stored for _, stored in facts], shared, hidden)
+    return DimensionTables(bound, target, [stored for _, stored in facts], shared, hidden, conventions, audited.source)
 
 
 def _blind_spots(bound: BoundDimension) -> list[str]:

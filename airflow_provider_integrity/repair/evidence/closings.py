@@ -1,0 +1,84 @@
+"""What the steps would end in a member's history, with the rows that the evidence is read from."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ...probe.writers.edits import Texts
+from ..rehearsal.local_copy import LocalCopy
+from ..rules.history import Histories, Version
+from ..rules.instants import instant_of
+from ..rules.mending import mend
+from ..rules.spelling import Spelling
+from ..rules.steps import Step
+
+
+class Row(NamedTuple):
+    version: Version
+    cells: Mapping[str, str | None]
+    """Canonical texts, by column."""
+
+
+class Closing(NamedTuple):
+    """A version that would be ended where another starts."""
+
+    old: Row
+    successor: Row
+    overruns: bool
+    """The loader has closed it, and only a little late: inside the successor, where no other version starts."""
+    is_last: bool
+    """No version starts after the successor."""
+
+
+@dataclass(frozen=True)
+class Ending:
+    closings: list[Closing]
+    retired: list[Row]
+    """The live rows that would stop being current."""
+    staying: list[Row]
+    """Those that would be current afterwards."""
+
+
+Endings = Mapping[Texts, Ending]
+"""By member."""
+
+
+def find_endings(
+    local: LocalCopy, histories: Histories, spelling: Spelling, allowed: Mapping[Texts, Collection[Step]]
+) -> Endings:
+    target, now = local.tables.target, instant_of(local.bound.engine.session.started_at)
+    key_of = target.getter(target.picks)
+    images: dict[Texts, list[Texts]] = {}
+    for image in local.images:
+        images.setdefault(key_of(image), []).append(image)
+    endings = {}
+    for key, steps in allowed.items():
+        history = histories[key]
+        mended = mend(history, spelling, steps, now).versions
+        if all(
+            new.end >= old.end and _is_current(new) >= _is_current(old)
+            for old, new in zip(history, mended, strict=True)
+        ):
+            continue
+        cells = (dict(zip(target.places, image, strict=False)) for image in images[key])
+        rows = [Row(*pair) for pair in zip(history, cells, strict=True)]
+        live = [(row, new) for row, new in zip(rows, mended, strict=True) if not new.deleted]
+        retired = [row for row, new in live if _is_current(row.version) and not _is_current(new)]
+        endings[key] = Ending(list(_closings(rows, mended)), retired, [row for row, new in live if _is_current(new)])
+    return endings
+
+
+def _closings(rows: list[Row], mended: list[Version]) -> Iterator[Closing]:
+    starting: dict[int, list[Row]] = {}
+    for row in rows:
+        if row.version.start is not None and row.version.has_length:
+            starting.setdefault(row.version.start, []).append(row)
+    last = max(starting, default=None)
+    for row, new in zip(rows, mended, strict=True):
+        end = row.version.end
+        for successor in starting.get(new.end, ()) if new.end < end else ():
+            yield Closing(row, successor, end < successor.version.end and end not in starting, new.end == last)
+
+
+def _is_current(version: Version) -> bool:
+    return version.is_open or version.flagged
