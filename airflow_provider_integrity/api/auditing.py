@@ -29,6 +29,7 @@ from ..scd2.reporting.impact import at_risk
 from ..scd2.reporting.ledger import SUBJECT, fails, make_ledger
 from ..scd2.reporting.listing import Candidate, Listing
 from ..scd2.reporting.summary import check_results, dimension_summary, warnings
+from ..scd2.unconfirmed import warn_of_unconfirmed
 
 
 def audit(
@@ -107,6 +108,7 @@ class _Run:
         self.listings = []
         for bound in self._dimensions:
             session.progress(f"Checking {bound.name}")
+            warn_of_unconfirmed(bound, conventions)
             self.listings.append(Listing(examine(bound, since=since)))
 
     def top(self, limit: int, is_known: Callable[[str], bool] | None = None) -> list[Finding]:

@@ -71,6 +71,8 @@ class Finding(Part):
     """The reason that it was accepted for."""
     status: Novelty | None = None
     repair_sql: str | None = None
+    unconfirmed: list[str] = Field(default_factory=list)
+    """The unconfirmed fields of the conventions that it rests on, as `business_key` or `event_time of sales`."""
 
 
 class CheckResult(Part):
@@ -113,6 +115,8 @@ class DimensionSummary(Part):
     """Of all its findings together, each fact counted once."""
     conventions: dict[str, Any] = Field(default_factory=dict)
     reading: dict[str, Any] = Field(default_factory=dict)
+    unconfirmed: list[str] = Field(default_factory=list)
+    """The unconfirmed fields of its conventions that the verdict rests on."""
 
 
 class AuditResult(Result):

@@ -31,11 +31,12 @@ _SHOWN_AT_COUNTS: dict[type[BaseModel], str] = {
         f"{_EVIDENCE} verdict fail_on since dimensions totals accepted checks incidents findings truncated queries "
         "baseline"
     ),
-    audit.DimensionSummary: "name table engine path rows keys keys_in_scope impact reading",
+    audit.DimensionSummary: "name table engine path rows keys keys_in_scope impact reading unconfirmed",
     audit.CheckResult: "check dimension severity outcome findings reason summary remedy seconds",
     audit.Incident: "id dimension cause sentence keys checks impact prevention",
     audit.Finding: (
-        "id check severity dimension column fact_table message impact versions_total incident accepted status"
+        "id check severity dimension column fact_table message impact versions_total incident accepted status "
+        "unconfirmed"
     ),
     audit.Impact: "table rows measure_column",
     repair.RepairResult: (

@@ -30,6 +30,8 @@ def summarize(result: Result) -> Summary:
         sentence = _reconcile_sentence(result) if isinstance(result, ReconcileResult) else _audit_sentence(result)
         if result.baseline and (result.baseline.new or result.baseline.known):
             sentence += f" Against the baseline: {result.baseline.new:,} new, {result.baseline.known:,} known."
+        if isinstance(result, AuditResult) and (fields := sum(len(each.unconfirmed) for each in result.dimensions)):
+            sentence += f" The conventions have {count(fields, 'unconfirmed field')}, which this may rest on."
         return Summary("Match", "good", sentence) if result.passed else Summary("Divergent", "bad", sentence)
     if isinstance(result, RepairResult):
         return _repair_summary(result)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ..model.conventions import Conventions, Dimension, FactLink
 from .checks import CHECKS, Reads
 from .dimension import BoundDimension
+from .finding_ids import Topic
 
 TABLE = frozenset({"table", "file", "read", "preset"})
 MEMBER = TABLE | {"business_key"}
@@ -58,13 +59,14 @@ class Doubt(NamedTuple):
     def name(self, bound: BoundDimension) -> str:
         return self.field if self.link is None else f"{self.field} of {bound.facts[self.link].name}"
 
-    def place(self, conventions: Conventions, dimension: str) -> str:
-        """The field's own line or, if it is not written, the line that calls it unconfirmed."""
-        part: Dimension | FactLink = conventions.dimensions[dimension]
-        trail: list[str | int] = ["dimensions", dimension]
+    def located(self, bound: BoundDimension, conventions: Conventions) -> str:
+        """Its name, and its own line or, if it is not written, the line that calls it unconfirmed."""
+        part: Dimension | FactLink = conventions.dimensions[bound.name]
+        trail: list[str | int] = ["dimensions", bound.name]
         if self.link is not None:
-            part, trail = conventions.dimensions[dimension].facts[self.link], [*trail, "facts", self.link]
-        return conventions.place(*trail, self.field if self.field in part.model_fields_set else "unconfirmed")
+            part, trail = conventions.dimensions[bound.name].facts[self.link], [*trail, "facts", self.link]
+        place = conventions.place(*trail, self.field if self.field in part.model_fields_set else "unconfirmed")
+        return f"{self.name(bound)}, in {place}"
 
 
 def among(bound: BoundDimension, fields: Collection[str], link: int | None = None) -> list[Doubt]:
@@ -79,8 +81,17 @@ def under_verdict(bound: BoundDimension) -> list[Doubt]:
     return [doubt for link in (None, *range(len(bound.facts))) for doubt in among(bound, fields, link)]
 
 
-def under_finding(bound: BoundDimension, check: str, fact_table: str | None) -> list[Doubt]:
-    """The fields that, were they otherwise, could make the finding go away."""
+def warn_of_unconfirmed(bound: BoundDimension, conventions: Conventions) -> None:
+    if fields := [doubt.located(bound, conventions) for doubt in under_verdict(bound)]:
+        bound.engine.session.warn(
+            f"Unconfirmed in {bound.name}: {'; '.join(fields)}. Check that, and take it out of unconfirmed."
+            " Until then, no repair that depends on it is planned."
+        )
+
+
+def under_finding(bound: BoundDimension, topic: Topic) -> list[str]:
+    """The names of the fields that, were they otherwise, could make the finding go away."""
+    check, fact_table = topic.check, topic.fact_table
     reads = CHECKS[check].reads
     if reads is Reads.FACTS:
         links = [position for position, link in enumerate(bound.facts) if link.name == fact_table]
@@ -89,4 +100,4 @@ def under_finding(bound: BoundDimension, check: str, fact_table: str | None) -> 
         links, fields = list(range(len(bound.facts))), MEMBER | POINTER | {"facts"}
     else:
         links, fields = [], _BY_CHECK.get(check, HISTORY)
-    return [doubt for link in (None, *links) for doubt in among(bound, fields, link)]
+    return [doubt.name(bound) for link in (None, *links) for doubt in among(bound, fields, link)]

@@ -7,6 +7,7 @@ from ...probe.engines.base import Engine
 from ...probe.session import Session
 from ...scd2.examining.examination import examine
 from ...scd2.opening.tables import open_dimensions
+from ...scd2.unconfirmed import warn_of_unconfirmed
 from ..plan import DimensionPlan, Plan
 from ..rules.scope import Scope, by_member
 from ..tables.catalog import own_writer
@@ -26,6 +27,7 @@ def make_plan(
     dimensions, ids = [], set[str]()
     for bound in open_dimensions(session, conventions.model_copy(update={"dimensions": in_scope}), database):
         session.progress(f"auditing {bound.name}")
+        warn_of_unconfirmed(bound, conventions)
         examination = examine(bound)
         findings = by_member(examination.subjects(), bound)
         ids.update(finding.id for own in findings.values() for finding in own)

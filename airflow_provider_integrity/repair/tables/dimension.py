@@ -47,10 +47,7 @@ class DimensionTables:
 
     def barred(self, kind: EditKind, link: int | None = None) -> str | None:
         """Why such an edit must wait for unconfirmed fields to be checked. With `link`, no other link counts."""
-        bound = self.bound
-        fields = [
-            f"{one.name(bound)}, in {one.place(self.conventions, bound.name)}" for one in barring(bound, kind, link)
-        ]
+        fields = [doubt.located(self.bound, self.conventions) for doubt in barring(self.bound, kind, link)]
         return reasons.unconfirmed(fields) if fields else None
 
     def stored(self) -> list[tuple[Relation, Table]]:

@@ -30,6 +30,11 @@ def write_impact(page: Page, impacts: list[Impact], indent: int) -> None:
             page.paragraph(fact_impact(impact), lead=("At risk: ", "dim"), indent=indent)
 
 
+def write_unconfirmed(page: Page, finding: Finding, indent: int) -> None:
+    if finding.unconfirmed:
+        page.paragraph(", ".join(finding.unconfirmed), lead=("Rests on unconfirmed: ", "warn"), indent=indent)
+
+
 def subject(page: Page, finding: Finding) -> list[str]:
     key = row_items(finding.key) if finding.key else [] if page.level == "counts" else ["the whole table"]
     column = finding.column and f"column {finding.column}"
@@ -99,5 +104,6 @@ def _write_findings(page: Page, result: AuditResult) -> None:
         if finding.message:
             page.paragraph(finding.message, indent=6)
         write_impact(page, finding.impact, 6)
+        write_unconfirmed(page, finding, 6)
     page.line()
     page.line(("To see a finding's rows: ", "dim"), f"integrity explain {shown[0].id} --conventions ...")

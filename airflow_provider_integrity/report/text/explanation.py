@@ -5,7 +5,7 @@ from ..cells import cell_text, row_items
 from ..findings import incident_of, remedy, split_columns
 from ..timeline import Bar, Stretch, dates, lay_out
 from ..wording import count
-from .audit import SEVERITY_STYLES, subject, write_impact
+from .audit import SEVERITY_STYLES, subject, write_impact, write_unconfirmed
 from .page import Page
 
 _TRACK = 24
@@ -22,6 +22,7 @@ def write(page: Page, result: AuditResult, finding: Finding) -> None:
     if finding.message:
         page.paragraph(finding.message)
     write_impact(page, finding.impact, 2)
+    write_unconfirmed(page, finding, 2)
     if finding.accepted is not None:
         page.paragraph(finding.accepted, lead="Accepted: ")
     if finding.versions:

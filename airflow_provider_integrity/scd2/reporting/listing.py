@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 from ...model.audit_result import Finding, Impact, Incident, Window
 from ...model.conventions import SEVERITIES
@@ -13,6 +13,7 @@ from ..examining.examination import Examination
 from ..finding_ids import Topic, in_hex
 from ..queries.nodes import at, col, switch
 from ..queries.values import INSTANT, iso
+from ..unconfirmed import under_finding
 from .impact import Exposure, at_risk
 from .incidents import blame, find_incidents, incident_id
 from .timelines import Timelines
@@ -49,6 +50,7 @@ class Listing:
     def __init__(self, examination: Examination) -> None:
         self.examination = examination
         self._runner, self._damage = examination.runner, examination.damage
+        self._unconfirmed = cache(partial(under_finding, examination.bound))
 
     def candidates(self, limit: int | None, only: str | None = None) -> Iterator[Candidate]:
         """At least the first `limit` findings, or the one whose id is `only`."""
@@ -155,5 +157,6 @@ class Listing:
             message=message,
             impact=impact,
             accepted=examination.selection.accepted.get(id_),
+            unconfirmed=self._unconfirmed(topic),
         )
         return Candidate(finding, subject, self)

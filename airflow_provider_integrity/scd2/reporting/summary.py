@@ -9,6 +9,7 @@ from ..checks import CHECKS, Check
 from ..dimension import BoundDimension
 from ..examining.examination import Examination
 from ..examining.whole_table import count_members
+from ..unconfirmed import under_verdict
 from .listing import Listing
 
 
@@ -28,6 +29,7 @@ def dimension_summary(declared: BoundDimension, listing: Listing, database: Engi
         conventions=conventions.model_dump(mode="json", exclude_defaults=True)
         | conventions.model_dump(mode="json", include={"interval", "open_end", "deletes"}),
         reading=declared.relation.reading,
+        unconfirmed=[doubt.name(declared) for doubt in under_verdict(declared)],
     )
 
 
