@@ -182,5 +182,4 @@ def _instant(since: str | date | None) -> datetime | None:
 
 
 def _files(conventions: Conventions) -> list[str]:
-    parts = [part for each in conventions.dimensions.values() for part in (each, each.source, *each.facts)]
-    return [part.file for part in parts if part and part.file]
+    return [part.file for each in conventions.dimensions.values() for part in each.places if part.file]

@@ -28,8 +28,7 @@ def resolve(location: str | None) -> Any:
 
 
 def files_named(conventions: "Conventions") -> list[str]:
-    parts = (part for one in conventions.dimensions.values() for part in (one, one.source, *one.facts))
-    return [part.file for part in parts if part and part.file]
+    return [part.file for one in conventions.dimensions.values() for part in one.places if part.file]
 
 
 def files_mentioned(conventions: str) -> list[Path]:

@@ -35,7 +35,7 @@ class Impact(Part):
 
 
 class Window(Part):
-    """A half-open stretch of time, in ISO UTC. None is unbounded."""
+    """A half-open stretch of time, in ISO UTC, or of a sequence, in its numbers. None is unbounded."""
 
     start: str | None = None
     end: str | None = None

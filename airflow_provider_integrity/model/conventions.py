@@ -7,7 +7,7 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from .documents import DocumentSource, FieldError, Names, Section, expanded, load_document
 from .errors import nearest
@@ -20,6 +20,7 @@ SEVERITIES: tuple[Severity, ...] = ("critical", "high", "medium", "low", "info")
 Interval = Literal["closed_open", "closed_closed"]
 Deletes = Literal["ignored", "closes_window", "tombstone"]
 TimeFormat = Literal["yyyymmdd", "epoch_seconds", "epoch_milliseconds", "epoch_microseconds", "sequence"]
+_FILE = re.compile(r"/|\.(parquet|pq|csv|tsv|txt|jsonl?|ndjson|xlsx|gz|zst|bz2|xz|zip)$", re.IGNORECASE)
 _Zone = Annotated[str, AfterValidator(known_zone)]
 
 
@@ -30,13 +31,20 @@ def _step_size(step: str) -> timedelta:
     return timedelta(microseconds=int(microseconds))
 
 
-def _valid_step(step: str) -> str:
-    _step_size(step)
+def _valid_step(step: str, info: ValidationInfo) -> str:
+    if info.data.get("time_format") != "sequence":
+        _step_size(step)
+    elif not re.fullmatch(r"[1-9][0-9]{0,11}", step.strip()):
+        raise ValueError("the step of a sequence is a whole number, such as 1")
     return step.strip()
 
 
-def _open_end(value: object) -> datetime | None:
-    word = str(value).strip().casefold()
+def _open_end(value: object, info: ValidationInfo) -> datetime | int | None:
+    word, held_as = str(value).strip().casefold(), info.data.get("time_format")
+    if held_as and re.fullmatch(r"-?[0-9]{1,28}", word):
+        return int(word)
+    if held_as == "sequence" and word not in ("null", "none", ""):
+        raise ValueError("the open end of a sequence is null or a whole number")
     return None if word in ("null", "none", "") else datetime.max if word == "infinity" else parse_instant(value)
 
 
@@ -85,10 +93,19 @@ class EventTime(Section):
     key: str | None = None
     value: str | None = None
 
+    @property
+    def calendar(self) -> Located | None:
+        """Where the lookup is. It is a file if it has a slash or a data file's suffix."""
+        if self.lookup is None:
+            return None
+        return Located(file=self.lookup) if _FILE.search(self.lookup) else Located(table=self.lookup)
+
     @model_validator(mode="after")
     def _lookup_is_whole(self) -> Self:
         if len({self.lookup is None, self.key is None, self.value is None}) > 1:
             raise ValueError("give lookup, key and value together")
+        if self.lookup == "":
+            raise FieldError("name the date dimension's table or file", "lookup")
         return self
 
 
@@ -151,7 +168,10 @@ class Dimension(Inferred):
     current_value: str | int | bool | None = None
     interval: Interval = "closed_open"
     step: Annotated[str, AfterValidator(_valid_step)] | None = None
-    open_end: Annotated[datetime | None, BeforeValidator(_open_end, json_schema_input_type=str | None)] = None
+    open_end: Annotated[datetime | int | None, BeforeValidator(_open_end, json_schema_input_type=str | int | None)] = (
+        None
+    )
+    """A number only under a time_format."""
     deletes: Deletes = "ignored"
     deleted_flag: str | None = None
     loaded_at: str | None = None
@@ -171,9 +191,17 @@ class Dimension(Inferred):
         return unknown if isinstance(unknown, list) else [] if unknown is None else [unknown]
 
     @property
+    def places(self) -> list[Located]:
+        """Every table, file and query that it reads."""
+        calendars = (link.time.calendar for link in self.facts if link.time)
+        return list(filter(None, [self, self.source, *self.facts, *calendars]))
+
+    @property
     def step_size(self) -> timedelta:
         """How far a version's end lies before its successor's start: zero unless the interval is closed_closed."""
-        return _step_size(self.step) if self.step and self.interval == "closed_closed" else timedelta()
+        if not self.step or self.interval != "closed_closed":
+            return timedelta()
+        return timedelta(microseconds=int(self.step)) if self.time_format == "sequence" else _step_size(self.step)
 
     @model_validator(mode="before")
     @classmethod
@@ -203,7 +231,8 @@ class Dimension(Inferred):
         if self.valid_from == self.valid_to:
             yield FieldError("it names the same column as valid_from", "valid_to")
         if self.interval == "closed_closed" and not self.step:
-            yield FieldError("closed_closed needs a step, such as 'step: 1 day' or 'step: 1 second'", "interval")
+            example = "'step: 1'" if self.time_format == "sequence" else "'step: 1 day' or 'step: 1 second'"
+            yield FieldError(f"closed_closed needs a step, such as {example}", "interval")
         if self.deletes == "tombstone" and not self.deleted_flag:
             yield FieldError("tombstone needs deleted_flag, the column that marks a deleted member", "deletes")
         if self.current_value is not None and not self.current_flag:
@@ -237,4 +266,7 @@ def load_conventions(source: DocumentSource | Conventions) -> Conventions:
         for part in (dimension, dimension.source, *dimension.facts):
             if part and part.file and "://" not in part.file:
                 part.file = str(folder / expanded(part.file))
+        for time in filter(None, (link.time for link in dimension.facts)):
+            if (file := time.calendar and time.calendar.file) and "://" not in file:
+                time.lookup = str(folder / expanded(file))
     return conventions

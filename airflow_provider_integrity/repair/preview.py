@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from itertools import islice, pairwise
 
@@ -12,10 +13,13 @@ from ..probe.writers import Writer, writer_for
 from ..probe.writers.edits import Texts
 from ..probe.writers.printing import LITERAL_KINDS, comment
 from ..scd2.dimension import BoundDimension, BoundFacts
+from ..scd2.queries.time_formats import POSITION
+from ..scd2.time_columns import EventTimes
 from .rules import reasons
 from .rules.history import Version
-from .rules.instants import FOREVER, instant_of, spell_instant
+from .rules.instants import DAY, EARLIEST, FOREVER, LATEST_END
 from .rules.mending import Change, mend
+from .rules.notation import Notation, now_of
 from .rules.spelling import YES_WORDS, declared_spelling
 from .rules.steps import CLEAR_FLAGS, REMOVE_TWINS, REPOINT, SET_FLAGS, Step, steps_for
 from .tables.catalog import written_name
@@ -49,7 +53,7 @@ class _Previewer:
         self._names: dict[tuple[str, Kind], tuple[str, str]] = {}
         self._histories: dict[Texts, list[Version]] = {}
         self._spelling = declared_spelling(bound, self._flags_seen(findings))
-        self._now = instant_of(bound.engine.session.started_at)
+        self._now = now_of(bound)
         self._can_name_rows = all(described.type.kind in LITERAL_KINDS for described in bound.key)
 
     def lines(self, finding: Finding) -> list[str]:
@@ -122,7 +126,7 @@ class _Previewer:
         return f"UPDATE {self._table} SET {self._name(changed)[0]} = {value}\nWHERE {where};"
 
     def _repointing(self, facts: BoundFacts, table: str, key: Texts, history: list[Version]) -> Iterator[str]:
-        pointer, time = facts.surrogate, facts.event_time
+        pointer, time = facts.surrogate, facts.times
         if pointer is None or time is None or facts.link.file or not _is_orderly(history):
             return
         name = self._name(pointer)[0]
@@ -132,14 +136,31 @@ class _Previewer:
         yield comment(f"The plan changes only those of these rows of {facts.name} that it is sure of.")
         for version, literal in zip(history, literals, strict=True):
             if not version.deleted:
-                where = " AND ".join([member, f"{name} <> {literal}", *self._within(time, version)])
+                where = " AND ".join([member, f"{name} <> {literal}", *self._during(facts, time, version)])
                 yield f"UPDATE {table} SET {name} = {literal}\nWHERE {where};"
 
-    def _within(self, time: Column, version: Version) -> Iterator[str]:
-        of = self._bound.valid_from.type if time.type.kind is Kind.DATE else time.type
+    def _during(self, facts: BoundFacts, times: EventTimes, version: Version) -> list[str]:
+        tests = list(self._within(times, version))
+        if tests and times.lookup and (calendar := facts.link.time and facts.link.time.calendar):
+            table = self._writer.render(self._writer.table(written_name(calendar, self._bound.engine)))
+            own, key = (self._name(described)[0] for described in (times.own.column, times.lookup.key))
+            return [f"{own} IN (SELECT {key} FROM {table} WHERE {' AND '.join(tests)})"]
+        return tests
+
+    def _within(self, times: EventTimes, version: Version) -> Iterator[str]:
+        """Of a day, only if the version covers all of it."""
+        held, has_clock = times.held, self._bound.axis.has_clock
+        name, notation = self._name(held.column)[0], Notation(held.column.type, held.format)
+        clock = replace(notation, zone=times.zone, axis_zone=self._bound.axis.zone)
+        grain = DAY if times.holds_days else notation.resolution
+        of = held.column.type
+        if of.kind is Kind.TEXT and not times.holds_days:
+            name, of = f"CAST({name} AS DECIMAL(38, 0))", POSITION
         for sign, edge in ((">=", version.start), ("<", version.end)):
-            if edge is not None and abs(edge) != FOREVER:
-                yield f"{self._name(time)[0]} {sign} {self._writer.literal(spell_instant(edge, of), of)}"
+            if edge is not None and (EARLIEST <= edge < LATEST_END if has_clock else edge != FOREVER):
+                own = clock.on_own_clock(edge)
+                own += -(own % grain) if times.holds_days and sign == "<" else -own % grain
+                yield f"{name} {sign} {self._writer.literal(notation.spell(own), of)}"
 
     def _name(self, described: Column) -> tuple[str, str]:
         """A column as it is set, and as it is compared."""

@@ -94,5 +94,7 @@ def _merged(windows: list[tuple[float, float]]) -> list[Stretch]:
 
 def _order(instant: str | None) -> _Order | None:
     """Not a datetime, which holds neither nanoseconds nor years past 9999."""
+    if re.fullmatch(r"-?\d+", instant or ""):  # a place in a sequence
+        return int(instant or 0), ""
     match = _INSTANT.match(instant or "")
     return (int(match[1]), re.sub(r"\D", "", match[2]).ljust(20, "0")) if match else None

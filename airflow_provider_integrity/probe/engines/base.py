@@ -187,6 +187,17 @@ class Engine(ABC):
         """A date or timestamp as a UTC timestamp with no zone. Sessions are pinned to UTC."""
         return sql("CAST($value AS TIMESTAMP)", value=value) if of.zoned or of.kind is Kind.DATE else value
 
+    def from_yyyymmdd(self, day: Node) -> Node:
+        """An integer that is known to spell a date, as the `instant` of its midnight."""
+        digits = sql("CAST(CAST($day AS BIGINT) + 100000000 AS TEXT)", day=day)
+        year, month, date = (sql(f"SUBSTRING($digits, {part})", digits=digits) for part in ("2, 4", "6, 2", "8, 2"))
+        iso = self.concat([year, string("-"), month, string("-"), date])
+        return self.instant(sql("CAST($iso AS DATE)", iso=iso), ColumnType(Kind.DATE))
+
+    def from_epoch(self, microseconds: Node) -> Node:
+        """The `instant` that is so long after the start of 1970."""
+        raise NoPortableFormError
+
     def instant_literal(self, moment: datetime) -> Node:
         return sql("CAST($text AS TIMESTAMP)", text=string(moment.isoformat(sep=" ")))
 

@@ -150,6 +150,9 @@ class SnowflakeEngine(DbApiEngine):
     def instant_literal(self, moment: datetime) -> Node:
         return self.native("CAST({text} AS TIMESTAMP_NTZ)", text=string(moment.isoformat(sep=" ")))
 
+    def from_epoch(self, microseconds: Node) -> Node:
+        return self.native("DATEADD(MICROSECOND, {n}, CAST('1970-01-01' AS TIMESTAMP_NTZ))", n=microseconds)
+
     def shift(self, instant: Node, by: timedelta) -> Node:
         return self.native("DATEADD(MICROSECOND, {by}, {at})", at=instant, by=number(by // timedelta(microseconds=1)))
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from ...probe.writers.edits import Texts
 from ..rehearsal.local_copy import LocalCopy
 from ..rules.history import Histories, Version
-from ..rules.instants import instant_of
 from ..rules.mending import mend
+from ..rules.notation import now_of
 from ..rules.spelling import Spelling
 from ..rules.steps import Step
 
@@ -46,7 +46,7 @@ Endings = Mapping[Texts, Ending]
 def find_endings(
     local: LocalCopy, histories: Histories, spelling: Spelling, allowed: Mapping[Texts, Collection[Step]]
 ) -> Endings:
-    target, now = local.tables.target, instant_of(local.bound.engine.session.started_at)
+    target, now = local.tables.target, now_of(local.bound)
     key_of = target.getter(target.picks)
     images: dict[Texts, list[Texts]] = {}
     for image in local.images:

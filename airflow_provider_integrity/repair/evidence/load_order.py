@@ -7,10 +7,10 @@ from functools import cached_property
 from ...probe.sql import sql
 from ...probe.types import Kind
 from ...scd2.queries.nodes import at, col
-from ...scd2.queries.values import INSTANT
 from ..rehearsal.local_copy import LocalCopy
 from ..rules import reasons
-from ..rules.instants import instant_of, nanoseconds, read_instant
+from ..rules.instants import nanoseconds
+from ..rules.notation import load_time, now_of, point_of
 from .closings import Closing, Row
 from .habits import ENOUGH, Habits
 
@@ -22,7 +22,7 @@ _FACT_TIMES = "SELECT $pointer, $first, $last FROM $facts WHERE sk IS NOT NULL A
 class LoadOrder:
     def __init__(self, local: LocalCopy, habits: Habits) -> None:
         self._copy, self._bound, self._habits = local.bound, local.tables.bound, habits
-        self._now = instant_of(self._bound.engine.session.started_at)
+        self._now = now_of(self._bound)
 
     def objection(self, closing: Closing) -> str | None:
         """The surest sign decides: the flags, the load times, the surrogate keys, and then the start and the facts."""
@@ -47,7 +47,7 @@ class LoadOrder:
         if old.is_open:
             return lag > (_ONE_LOAD if keyed_later is False else 0)
         # Many loaders stamp a row again when they close it, which is about when it ends, or after.
-        stamped_at_closing = (self._loaded(closing.old) or 0) >= old.end - _ONE_DAY
+        stamped_at_closing = not self._bound.axis.has_clock or (self._loaded(closing.old) or 0) >= old.end - _ONE_DAY
         return lag > _ONE_LOAD and (not stamped_at_closing or bool(keyed_later and self._keys_may_rise))
 
     def _without_load_times(self, closing: Closing, keyed_later: bool | None, *, one_load: bool) -> str | None:
@@ -67,7 +67,7 @@ class LoadOrder:
         return None if old is None or new is None else old - new
 
     def _loaded(self, row: Row) -> int | None:
-        return _instant(row.cells[self._bound.loaded_at.name]) if self._bound.loaded_at else None
+        return load_time(self._bound, row.cells[self._bound.loaded_at.name]) if self._bound.loaded_at else None
 
     def _is_keyed_later(self, closing: Closing) -> bool | None:
         """None if the surrogate keys have no order."""
@@ -93,17 +93,11 @@ class LoadOrder:
     def _fact_times(self) -> dict[str | None, list[int]]:
         """By surrogate key, the first and last time in each link."""
         copy, times = self._copy, dict[str | None, list[int]]()
-        first, last = (copy.engine.text(sql(edge), INSTANT) for edge in ("MIN(event_at)", "MAX(event_at)"))
+        first, last = (copy.axis.text(sql(edge)) for edge in ("MIN(event_at)", "MAX(event_at)"))
         for link in (link for link in copy.facts if link.surrogate and link.event_time):
             pointer = copy.surrogate_join.text(col("sk"), 0, link.surrogate_side)
             query = sql(_FACT_TIMES, pointer=pointer, first=first, last=last, facts=at(copy.fact_rows(link), "f"))
             for surrogate, *edges in copy.engine.rows(query):
-                times.setdefault(surrogate, []).extend(time for time in map(_instant, edges) if time is not None)
+                points = (point_of(copy, edge) for edge in edges)
+                times.setdefault(surrogate, []).extend(point for point in points if point is not None)
         return times
-
-
-def _instant(text: str | None) -> int | None:
-    try:
-        return read_instant(text or "")
-    except ValueError:
-        return None

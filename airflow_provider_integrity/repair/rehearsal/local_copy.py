@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ...probe.relation import Relation
 from ...probe.sql import sql
 from ...probe.transfer import load_texts, pull
-from ...probe.types import Column, Kind
+from ...probe.types import INSTANTS, Column, Kind
 from ...probe.writers.edits import Texts
 from ...scd2.dimension import BoundDimension, BoundFacts
 from ...scd2.examining.examination import examine
@@ -16,7 +16,8 @@ from ...scd2.opening.binding import bind
 from ...scd2.queries import float_keys
 from ...scd2.queries.key_spellings import read_as
 from ...scd2.queries.nodes import at, named
-from ...scd2.queries.values import as_text, cell, exact, text_of
+from ...scd2.queries.values import as_text, cell, exact
+from ...scd2.time_columns import Lookup
 from ..rules.history import Histories, Version
 from ..rules.scope import Subjects, by_member
 from ..rules.spelling import Spelling
@@ -52,8 +53,7 @@ class LocalCopy:
         key_of, window_of = target.getter(bound.key), target.getter([bound.valid_from, bound.valid_to])
         marked_by = target.getter(_marked_columns(bound))
         flag, surrogate = (target.places[c.name] if c else None for c in (bound.current_flag, bound.surrogate))
-        declared = bound.conventions.unknown_member
-        unknown = text_of(declared, bound.surrogate).name if bound.surrogate and declared is not None else None
+        placeholders = bound.placeholder_texts()
         histories: Histories = {}
         unreadable = set()
         for image, copies in self.images.items():
@@ -67,7 +67,7 @@ class LocalCopy:
             version.flagged, version.misspelled, version.deleted = flagged, misspelled, deleted
             version.flag = None if flag is None else image[flag]
             version.surrogate = None if surrogate is None else image[surrogate]
-            if unknown is not None and version.surrogate == unknown:
+            if version.surrogate in placeholders:
                 unreadable.add(key_of(image))
             histories.setdefault(key_of(image), []).append(version)
         return {key: history for key, history in histories.items() if key not in unreadable}
@@ -101,7 +101,10 @@ def copy_members(tables: DimensionTables, keys: Collection[Texts]) -> LocalCopy:
     relation = _stored_locally(bound.relation, target.table.columns, [rows], [bound.valid_from, bound.valid_to])
     switched_off = bound.conventions.checks | dict.fromkeys(NOT_REHEARSED, "off")
     conventions = bound.conventions.model_copy(update={"checks": switched_off, "source": None})
-    return LocalCopy(tables, images, others, bind(bound.name, conventions, relation, facts))
+    calendars = [
+        _copy_calendar(link.times.lookup) if link.times and link.times.lookup else None for link in bound.facts
+    ]
+    return LocalCopy(tables, images, others, bind(bound.name, conventions, relation, facts, calendars))
 
 
 def audit_again(copy: BoundDimension) -> Subjects:
@@ -136,6 +139,11 @@ def _copy_facts(
     return _stored_locally(facts.relation, columns, batches(), [facts.event_time] if facts.event_time else [])
 
 
+def _copy_calendar(lookup: Lookup) -> Relation:
+    columns = list(dict.fromkeys([lookup.key, lookup.value.column]))
+    return _stored_locally(lookup.table, columns, read_rows(lookup.table, columns, [], []), [lookup.value.column])
+
+
 def _joins_unlike_texts(bound: BoundDimension, facts: BoundFacts) -> bool:
     """Whether keys join that are spelled differently, as 007 and 7 or a date and its midnight. Texts miss those."""
     pairs = [*zip(bound.key, facts.key, strict=False), (bound.surrogate, facts.surrogate)]
@@ -163,7 +171,7 @@ def _stored_locally(
     """In the `times` columns, MySQL's zero dates become NULL, since DuckDB has no such instants."""
 
     def without_zero_dates(batch: list[Texts]) -> list[Texts]:
-        for place in map(columns.index, times):
+        for place in (columns.index(time) for time in times if time.type.kind in INSTANTS):
             batch = [
                 (*row[:place], None, *row[place + 1 :]) if _ZERO_DATE.match(row[place] or "") else row for row in batch
             ]

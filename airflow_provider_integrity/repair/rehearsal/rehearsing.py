@@ -14,8 +14,8 @@ from ...probe.writers.edits import Edit, Table, Texts
 from ...scd2.dimension import BoundDimension
 from ...scd2.opening.binding import bind
 from ..rules.history import Histories, Version
-from ..rules.instants import instant_of
 from ..rules.mending import Mended, mend
+from ..rules.notation import now_of
 from ..rules.scope import Scope, Subjects
 from ..rules.spelling import Spelling
 from ..rules.steps import CLEAR_FLAGS, REMOVE_TWINS, REPOINT, SET_FLAGS, STEPS, Step
@@ -57,7 +57,7 @@ class Rehearsal:
         self._spelling = spelling
         self._findings = findings
         self._scope = scope
-        self._now = instant_of(local.bound.engine.session.started_at)
+        self._now = now_of(local.bound)
         self._minds_windows = self._tables.bound.conventions.checks.get("fact_outside_window") != "off"
         self.setbacks: dict[Texts, str] = {}
         """For each member with a step left out, what that step would have done."""
@@ -114,7 +114,7 @@ class Rehearsal:
         copy = self._local.bound
         edits = self._dimension_edits(attempts)
         facts = [link.relation for link in copy.facts]
-        repaired = bind(copy.name, copy.conventions, _edited(copy.relation, edits), facts)
+        repaired = bind(copy.name, copy.conventions, _edited(copy.relation, edits), facts, copy.calendars)
         after = self._histories | {key: attempt.mended.versions for key, attempt in attempts.items()}
         repointer, repointings = Repointer(self._local, self._histories, after), {}
         for link in range(len(facts)):
@@ -125,7 +125,7 @@ class Rehearsal:
                 planned = PlannedEdit(REPOINT, Edit("update", target.table, target.locator, target.changeable, lines))
                 repointings[link] = (decided, planned)
                 facts[link] = _edited(facts[link], [planned]) if lines else facts[link]
-        repaired = bind(copy.name, copy.conventions, repaired.relation, facts)
+        repaired = bind(copy.name, copy.conventions, repaired.relation, facts, copy.calendars)
         return Outcome(edits, repointings, repaired, audit_again(repaired), dict(attempts))
 
     def _may_move(self, attempts: Mapping[Texts, Attempt], link: int, writable: bool, key: Texts, cause: str) -> bool:

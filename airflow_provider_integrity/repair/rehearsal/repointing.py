@@ -13,24 +13,25 @@ from ...scd2.queries import float_keys
 from ...scd2.queries.nodes import at, equal, named
 from ...scd2.queries.values import as_text, cell, measure_text, summable
 from ..rules.history import Histories, Version
-from ..rules.instants import read_instant, resolution
+from ..rules.notation import Notation, point_of
 from .local_copy import LocalCopy
 
 DISPLACED = "displaced"
 """The cause of a fact that was in place until a step shortened its version."""
 
+_Span = tuple[int, int]
+"""The first and the last instant at which a fact may have happened."""
+
 _MISPLACED = """
-SELECT DISTINCT on_placeholder, $pointer, COLUMNS('^text') FROM $facts
+SELECT DISTINCT on_placeholder, $pointer, $first, $last, COLUMNS('^text') FROM $facts
 WHERE sk IS NOT NULL AND event_at IS NOT NULL AND NOT EXISTS (
-  SELECT 1 FROM $versions WHERE v.sk = f.sk AND is_member = 1 AND start_at <= event_at AND event_at < end_at
+  SELECT 1 FROM $versions WHERE v.sk = f.sk AND is_member = 1 AND $in_force
 )"""
 _REPOINTED = """
 SELECT COUNT(*), SUM($amount) FROM (
   SELECT sk, event_at, amount FROM $before EXCEPT ALL SELECT sk, event_at, amount FROM $after
 ) AS f"""
-_IN_FORCE = (
-    "(SELECT COUNT(DISTINCT start_at) FROM $versions WHERE $same AND start_at <= event_at AND event_at < end_at)"
-)
+_IN_FORCE = "(SELECT COUNT(DISTINCT start_at) FROM $versions WHERE $same AND $in_force)"
 
 
 @dataclass
@@ -61,21 +62,19 @@ class Repointer:
     def decide(self, repaired: BoundDimension, link: int, allowed: Callable[[Texts, str], bool]) -> Repointing:
         """`allowed` says whether a member's facts may be moved for a cause: a check's name, or DISPLACED."""
         decided, displaced = Repointing(), []
-        time = self._local.tables.bound.facts[link].event_time
-        blur = resolution(time.type) if time else 1
-        for on_placeholder, pointer, fact in _misplaced(repaired, link):
-            instant = _instant_or_none(fact[1])
+        blur = _blur(self._local.tables.bound, link)
+        for on_placeholder, pointer, span, fact in _misplaced(repaired, link):
             holders = self._holders.get(pointer, [])
-            losers = {key for key, version in holders if instant is None or version.covers(instant)}
+            losers = {key for key, version in holders if span is None or version.meets(*span)}
             displaced += [(fact, key) for key in losers]
             # A fact that writes 7 as 007 may be joined by that text elsewhere, and no rule says how it would write 8.
-            if instant is None or pointer != fact[0] or not (found := self._member(fact, on_placeholder)):
+            if span is None or pointer != fact[0] or not (found := self._member(fact, on_placeholder)):
                 continue
-            # A date stands for any time of its day, so the fact may be right about a version that starts at noon.
-            if any(instant < start < instant + blur for _, one in holders if (start := one.start) is not None):
+            # A time that is cut to the second may be right about a version that starts within that second.
+            if any(span[0] < start < span[0] + blur for _, one in holders if (start := one.start) is not None):
                 continue
             member, cause = found
-            surrogate = allowed(member, DISPLACED if losers else cause) and self._in_force(member, instant)
+            surrogate = allowed(member, DISPLACED if losers else cause) and self._in_force(member, span)
             if surrogate and self._can_hold(link, surrogate):
                 decided.moves[fact] = (member, surrogate)
         self._drop_collisions(decided, link)
@@ -97,9 +96,9 @@ class Repointer:
         sound = all(version.has_length for _, version in holders)
         return (members.pop(), "fact_outside_window") if sound and len(members) == 1 else None
 
-    def _in_force(self, member: Texts, instant: int) -> str | None:
+    def _in_force(self, member: Texts, span: _Span) -> str | None:
         """The surrogate key of the one live version of that time, if no other row has it."""
-        versions = [version for version in self._after.get(member, []) if version.covers(instant)]
+        versions = [version for version in self._after.get(member, []) if version.meets(*span)]
         if len(versions) != 1 or versions[0].deleted or versions[0].copies > 1:
             return None
         surrogate = versions[0].surrogate
@@ -133,7 +132,10 @@ def movement(before: BoundDimension, after: BoundDimension, link: int) -> FactMo
         query = sql(_REPOINTED, amount=amount, before=rows, after=at(after.fact_rows(after.facts[link]), "g"))
     else:
         same = equal(before.keys("v"), before.keys("f"))
-        was, now = (sql(_IN_FORCE, versions=at(bound.versions(), "v"), same=same) for bound in (before, after))
+        was, now = (
+            sql(_IN_FORCE, versions=at(bound.versions(), "v"), same=same, in_force=facts.in_force())
+            for bound in (before, after)
+        )
         query = sql("SELECT COUNT(*), SUM($amount) FROM $f WHERE $was <> $now", amount=amount, f=rows, was=was, now=now)
     ((count, total),) = engine.rows(query)
     measure = measure_text(Decimal(total or 0), facts.measure) if facts.measure else None
@@ -146,17 +148,36 @@ def _locator_texts(copy: BoundDimension, link: int) -> list[Node]:
     return [named(as_text(copy.engine, cell(one), one.type), f"text{index}") for index, one in enumerate(columns)]
 
 
-def _misplaced(copy: BoundDimension, link: int) -> Iterator[tuple[bool, str, Texts]]:
-    """Whether each is on the placeholder, its surrogate key as the dimension spells it, and the fact."""
+def _misplaced(copy: BoundDimension, link: int) -> Iterator[tuple[bool, str, _Span | None, Texts]]:
+    """Whether each is on the placeholder, its surrogate key as the dimension spells it, its time, and the fact."""
     facts = copy.fact_rows(copy.facts[link]).select(*_locator_texts(copy, link))
     pointer = copy.surrogate_join.text(sql("sk"), 0, copy.facts[link].surrogate_side)
-    query = sql(_MISPLACED, pointer=pointer, facts=at(facts, "f"), versions=at(copy.versions(), "v"))
-    for row in copy.engine.rows(query):
-        yield bool(row[0]), row[1], row[2:]
+    query = sql(
+        _MISPLACED,
+        pointer=pointer,
+        first=copy.axis.text(sql("event_at")),
+        last=copy.axis.text(sql("event_last")),
+        facts=at(facts, "f"),
+        versions=at(copy.versions(), "v"),
+        in_force=copy.facts[link].in_force(),
+    )
+    times = copy.facts[link].times
+    # SQL holds microseconds, so a timestamp that needs no reading is taken as it is written.
+    as_written = times and times.is_exact and not (times.lookup or times.own.format)
+    for on_placeholder, surrogate, first, last, *fact in copy.engine.rows(query):
+        yield (
+            bool(on_placeholder),
+            surrogate,
+            _span(copy, *([fact[1]] * 2 if as_written else (first, last))),
+            tuple(fact),
+        )
 
 
-def _instant_or_none(text: str | None) -> int | None:
-    try:
-        return read_instant(text or "")
-    except ValueError:
-        return None
+def _blur(bound: BoundDimension, link: int) -> int:
+    times = bound.facts[link].times
+    return 1 if times is None or times.holds_days else Notation.of(times.held, bound).resolution
+
+
+def _span(copy: BoundDimension, first: str, last: str) -> _Span | None:
+    start, end = point_of(copy, first), point_of(copy, last)
+    return None if start is None or end is None else (start, end)

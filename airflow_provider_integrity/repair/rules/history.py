@@ -36,6 +36,10 @@ class Version:
     def covers(self, instant: int) -> bool:
         return self.start is not None and self.start <= instant < self.end
 
+    def meets(self, first: int, last: int) -> bool:
+        """Whether it covers any instant from the first to the last."""
+        return self.start is not None and self.has_length and self.start <= last and first < self.end
+
 
 _FIELDS = attrgetter(*(field.name for field in fields(Version)))
 

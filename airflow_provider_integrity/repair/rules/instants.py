@@ -8,14 +8,14 @@ from ...probe.types import ColumnType, Kind
 _EPOCH = datetime(1970, 1, 1)
 _MICROSECOND = timedelta(microseconds=1)
 _SECOND = 10**9
-_DAY = 86_400 * _SECOND
+DAY = 86_400 * _SECOND
 FOREVER = 10**30
 
 
 def resolution(of: ColumnType) -> int:
     """The distance from one value of a date or timestamp column to the next."""
     digits = min(9, 6 if of.precision is None else of.precision)
-    return _DAY if of.kind is Kind.DATE else int(10 ** (9 - digits))
+    return DAY if of.kind is Kind.DATE else int(10 ** (9 - digits))
 
 
 def fits(instant: int, of: ColumnType) -> bool:
@@ -24,6 +24,11 @@ def fits(instant: int, of: ColumnType) -> bool:
 
 def instant_of(utc: datetime) -> int:
     return nanoseconds(utc.replace(tzinfo=None) - _EPOCH)
+
+
+def moment_of(instant: int) -> datetime:
+    """To the microsecond."""
+    return _EPOCH + instant // 1000 * _MICROSECOND
 
 
 def nanoseconds(length: timedelta) -> int:

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from ...probe.sql import sql
-from ...probe.types import ColumnType, Kind
+from ...probe.types import Kind
 from ...scd2.dimension import BoundDimension
 from ...scd2.queries.nodes import at, named
 from ...scd2.queries.values import as_text, cell
-from .instants import EARLIEST, FOREVER, LATEST_END, fits, instant_of, nanoseconds, read_instant, spell_instant
+from .instants import FOREVER, fits, instant_of, spell_instant
+from .notation import Notation, step_of
 
 NO_WORDS = ("0", "F", "FALSE", "N", "NO")
 YES_WORDS = ("1", "T", "TRUE", "Y", "YES")
@@ -23,7 +24,8 @@ SELECT flagged, is_open, flag_text, open_text, COUNT(*) FROM (
 
 @dataclass(frozen=True)
 class Spelling:
-    end_type: ColumnType
+    starts: Notation
+    ends: Notation
     step: int
     open_end: str | None
     flags: Mapping[bool, str | None]
@@ -35,23 +37,25 @@ class Spelling:
 
     def window(self, valid_from: str | None, valid_to: str | None, is_open: bool) -> tuple[int | None, int]:
         """Raises ValueError for a date outside the calendar, such as MySQL's 0000-00-00."""
-        start = None if valid_from is None else read_instant(valid_from)
-        return start, FOREVER if is_open or valid_to is None else read_instant(valid_to) + self.step
+        start = None if valid_from is None else self.starts.read(valid_from)
+        return start, FOREVER if is_open or valid_to is None else self.ends.read(valid_to) + self.step
 
     def can_end_at(self, end: int) -> bool:
         """Whether the column can hold that end without rounding it."""
-        return end == FOREVER or (EARLIEST <= end - self.step < LATEST_END and fits(end - self.step, self.end_type))
+        return end == FOREVER or self.ends.can_hold(end - self.step)
 
     def spell_end(self, end: int) -> str | None:
-        return self.open_end if end == FOREVER else spell_instant(end - self.step, self.end_type)
+        return self.open_end if end == FOREVER else self.ends.spell(end - self.step)
 
 
 def declared_spelling(bound: BoundDimension, seen: Mapping[bool, str | None], open_end: str | None = None) -> Spelling:
     """From the conventions, and whatever spellings have been seen in the table."""
-    declared, end_type = bound.conventions.open_end, bound.valid_to.type
-    if declared is not None and open_end is None:
-        open_end = spell_instant(instant_of(declared), end_type)
-    return Spelling(end_type, nanoseconds(bound.step), open_end, _flags(bound, seen))
+    declared, ends = bound.conventions.open_end, Notation.of(bound.ends, bound)
+    if open_end is None and bound.open_number is not None:
+        open_end = ends.spell_number(bound.open_number)
+    elif open_end is None and isinstance(declared, datetime):
+        open_end = spell_instant(instant_of(declared), ends.type)
+    return Spelling(Notation.of(bound.starts, bound), ends, step_of(bound), open_end, _flags(bound, seen))
 
 
 def learned_spelling(bound: BoundDimension) -> Spelling:
@@ -73,10 +77,12 @@ def learned_spelling(bound: BoundDimension) -> Spelling:
     return declared_spelling(bound, flags, open_end)
 
 
-def open_end_fits(spelling: Spelling, declared: datetime | None) -> bool:
-    if declared is None or spelling.open_end == "infinity":
+def open_end_fits(spelling: Spelling, declared: datetime | int | None) -> bool:
+    if spelling.ends.format and spelling.open_end:
+        return spelling.ends.has_room_for(spelling.open_end)
+    if not isinstance(declared, datetime) or spelling.open_end == "infinity":
         return True
-    return fits(instant_of(declared), spelling.end_type)
+    return fits(instant_of(declared), spelling.ends.type)
 
 
 def _flags(bound: BoundDimension, seen: Mapping[bool, str | None]) -> dict[bool, str | None]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from ...model.conventions import Conventions
 from ...probe.engines.base import Engine
 from ...probe.relation import Relation
-from ...probe.types import INSTANTS, Column
+from ...probe.types import Column, Kind
 from ...probe.writers import Writer
 from ...probe.writers.edits import Table
 from ...probe.writers.printing import LITERAL_KINDS
@@ -44,6 +44,8 @@ class DimensionTables:
     conventions: Conventions
     """The whole file, which knows its lines."""
     source: Relation | None
+    calendars: list[tuple[Relation, Table] | None]
+    """By fact link, its date dimension."""
 
     def barred(self, kind: EditKind, link: int | None = None) -> str | None:
         """Why such an edit must wait for unconfirmed fields to be checked. With `link`, no other link counts."""
@@ -83,7 +85,7 @@ class DimensionTables:
         bound, table = self.bound, self.target.table
         if reason := _cannot_name(bound.key, bound.name):
             return dict.fromkeys(STEPS, reason)
-        if not {bound.valid_from.type.kind, bound.valid_to.type.kind} <= INSTANTS:
+        if Kind.NULL in (bound.valid_from.type.kind, bound.valid_to.type.kind):
             return dict.fromkeys(STEPS, "Its window's columns have no type, since they hold no values.")
         found: dict[Step, str] = {}
         if table.delete_hazard:
@@ -109,7 +111,8 @@ class DimensionTables:
             return engine.relation(writer.table(parts), relation.label), replace(table, parts=parts)
 
         (relation, table), *facts = (moved(*stored) for stored in self.stored())
-        bound = bind(self.bound.name, self.bound.conventions, relation, [link for link, _ in facts])
+        calendars = _relations([stored and moved(*stored) for stored in self.calendars])
+        bound = bind(self.bound.name, self.bound.conventions, relation, [link for link, _ in facts], calendars)
         target, fact_tables = replace(self.target, table=table), [one for _, one in facts]
         return replace(self, bound=bound, target=target, fact_tables=fact_tables, blind_spots=_blind_spots(bound))
 
@@ -117,17 +120,30 @@ class DimensionTables:
 def inspect_tables(audited: BoundDimension, conventions: Conventions, database: Engine | None) -> DimensionTables:
     relation, table = look_up(audited.conventions, audited.relation, database)
     facts = [look_up(link.link, link.relation, database) for link in audited.facts]
-    bound = bind(audited.name, audited.conventions, relation, [link for link, _ in facts])
+    places = [link.time and link.time.calendar for link in audited.conventions.facts]
+    calendars = [
+        look_up(place, table, database) if place and table else None
+        for place, table in zip(places, audited.calendars, strict=True)
+    ]
+    bound = bind(audited.name, audited.conventions, relation, [link for link, _ in facts], _relations(calendars))
     flag = bound.current_flag
     changeable = (bound.valid_to, flag) if flag and flag.name not in table.generated else (bound.valid_to,)
     target = Target(table, tuple(bound.key), (*bound.key, bound.valid_from, *changeable), changeable)
     shared = shared_links(conventions, bound.name, database)
     hidden = _blind_spots(replace(bound, source=audited.source))
-    return DimensionTables(bound, target, [stored for _, stored in facts], shared, hidden, conventions, audited.source)
+    return DimensionTables(
+        bound, target, [stored for _, stored in facts], shared, hidden, conventions, audited.source, calendars
+    )
+
+
+def _relations(calendars: Sequence[tuple[Relation, Table] | None]) -> list[Relation | None]:
+    return [stored[0] if stored else None for stored in calendars]
 
 
 def _blind_spots(bound: BoundDimension) -> list[str]:
-    relations = filter(None, [bound.relation, *(facts.relation for facts in bound.facts), bound.source])
+    relations = filter(
+        None, [bound.relation, *(facts.relation for facts in bound.facts), *bound.calendars, bound.source]
+    )
     return [sentence for relation in relations if (sentence := blind_spot(relation))]
 
 

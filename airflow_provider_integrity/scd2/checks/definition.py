@@ -111,5 +111,9 @@ def unbroken_histories(bound: BoundDimension) -> str | None:
     return "it does not apply under deletes: closes_window" if bound.conventions.deletes == "closes_window" else None
 
 
+def a_clock(bound: BoundDimension) -> str | None:
+    return None if bound.axis.has_clock else "the windows are a sequence, which tells no time"
+
+
 def text_key(bound: BoundDimension) -> str | None:
     return None if any(part.type.kind is Kind.TEXT for part in bound.key) else "the business key has no text column"

@@ -1,7 +1,7 @@
 """Checks on a key's validity windows, and on which of them is current."""
 
 from .causes import Cause
-from .definition import Cells, Check, Family, Rule, Screen, declared, unbroken_histories
+from .definition import Cells, Check, Family, Rule, Screen, a_clock, declared, unbroken_histories
 from .neighbours import CURRENT_ROWS, OWN_WINDOW, PRIOR_END, previous
 
 _AFTER_AN_OPEN_ONE = "current_rows > 1 AND prior_end = $forever AND previous_start_at < start_at"
@@ -179,5 +179,6 @@ WINDOW_CHECKS = (
         "Correct the source's clock or time zone. If changes are scheduled ahead, switch this check off.",
         [Rule("start_at > $now", OWN_WINDOW)],
         screen=Screen.OWN_RULE,
+        needs=[a_clock],
     ),
 )

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from ...probe.sql import Node, sql
+from ...probe.sql import Node, any_of, sql
 from ..dimension import BoundDimension
 from ..queries import values
 from ..queries.nodes import at, col, indicator, named
 from ..queries.runner import QueryRunner
-from ..queries.values import STEPS
+from ..queries.time_formats import POSITION, seems_endless
 
 _FEWEST_VOTES = 5
 """A few rows do not make a convention."""
@@ -35,10 +35,16 @@ def may_be_another(declared: int, votes: int) -> bool:
     return votes > 0 and declared <= votes * _STRAYS
 
 
+def written_end(bound: BoundDimension) -> Node:
+    """The column `written`: an end as the table has it, as a number if it has a format."""
+    return named(bound.ends.number() if bound.ends.format else bound.ends.read(), "written")
+
+
 def seems_open(bound: BoundDimension) -> Node:
-    """Whether a row of `versions` is open under any convention. Some tables' high date is as low as 2099."""
+    """Whether a version with its `written_end` is open under any convention. A high date may be as low as 2099."""
     far_off = bound.engine.session.started_at.replace(tzinfo=None, microsecond=0) + timedelta(days=20 * 365)
-    return sql("end_at > $far_off OR is_open = 1", far_off=bound.engine.instant_literal(far_off))
+    by_date = sql("end_at > $far_off OR is_open = 1", far_off=bound.axis.at(far_off))
+    return any_of([by_date, seems_endless(col("written"), bound.ends.format)]) if bound.ends.format else by_date
 
 
 def true_open_end(bound: BoundDimension, open_rows: int, runner: QueryRunner) -> Correction | None:
@@ -46,13 +52,15 @@ def true_open_end(bound: BoundDimension, open_rows: int, runner: QueryRunner) ->
     engine = bound.engine
     query = sql(
         "SELECT $text, COUNT(*) FROM $members WHERE $open GROUP BY written ORDER BY COUNT(*) DESC LIMIT 1",
-        text=engine.text(col("written"), values.INSTANT),
-        members=at(bound.members(named(values.instant(engine, bound.valid_to), "written")), "v"),
+        text=engine.text(col("written"), POSITION if bound.ends.format else values.INSTANT),
+        members=at(bound.members(written_end(bound)), "v"),
         open=seems_open(bound),
     )
     text, votes = runner.rows(query)[0]
     if votes * 2 <= open_rows:
         return None
+    if bound.ends.format and text is not None:
+        return _corrected(bound, f"open_end: {text}", votes, open_end=int(text.partition(".")[0]))
     try:
         open_end = None if text is None else datetime.fromisoformat(text)
     except ValueError:  # infinity, or a year past 9999
@@ -63,12 +71,12 @@ def true_open_end(bound: BoundDimension, open_rows: int, runner: QueryRunner) ->
 
 def true_interval(bound: BoundDimension, runner: QueryRunner) -> Correction | None:
     """The interval by which most versions hand over to the next, if next to none does as declared."""
-    offsets = [timedelta(), *(step - bound.step for step in STEPS.values())]
-    ends = [bound.engine.shift(sql("CASE WHEN is_open = 0 THEN end_at END"), offset) for offset in offsets]
+    offsets = [timedelta(), *(step - bound.step for step in bound.axis.steps.values())]
+    ends = [bound.axis.shift(sql("CASE WHEN is_open = 0 THEN end_at END"), offset) for offset in offsets]
     votes = [sql("SUM($vote)", vote=indicator(sql("next_start = $end", end=end))) for end in ends]
     query = sql(_HANDOVERS, votes=votes, key=bound.keys(), members=at(bound.members(), "v"))
     handovers, declared, *others = runner.counts(query)
-    most, step = max(zip(others, STEPS, strict=True), key=lambda option: option[0])
+    most, step = max(zip(others, bound.axis.steps, strict=True), key=lambda option: option[0])
     if not may_be_another(declared, handovers) or most * 2 <= handovers:
         return None
     if step is None:

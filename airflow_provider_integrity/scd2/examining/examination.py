@@ -18,11 +18,10 @@ from ..finding_ids import Topic, digest, in_hex
 from ..queries.nodes import at, col
 from ..queries.runner import QueryRunner, whole
 from ..queries.tokens import texts_of
-from ..queries.values import INSTANT
 from . import fact_joins, whole_table
 from .convention_mismatch import Correction, may_be_another, true_interval, true_open_end
 from .damage_table import Evidence, damage_table
-from .incremental import Scope, find_scope
+from .incremental import Scope, find_scope, usable_since
 from .key_subsets import Subset, distinct_keys, with_keys
 from .mass_expiry import mass_expiries
 from .rule_queries import time_slots
@@ -77,6 +76,7 @@ class Examination:
         self.misdeclared = False
         self.targets = self.selection.targets
         """Those that may still fire. In the end, those that did."""
+        since = usable_since(bound, since)
         self._since, self._screened = since, screened
         timing = self.selection.timing
         with timing(["empty_table", "convention_mismatch"]):
@@ -100,7 +100,7 @@ class Examination:
         if self.damage is None:
             return
         engine = self.runner.engine
-        place = [col("member"), col("pointer"), *(engine.text(col(edge), INSTANT) for edge in ("from_at", "to_at"))]
+        place = [col("member"), col("pointer"), *(self.bound.axis.text(col(edge)) for edge in ("from_at", "to_at"))]
         query = sql(
             "SELECT id, target, subject, $signature FROM $damage GROUP BY id, target, subject",
             signature=engine.hash_sum(engine.portable_hash(place)),
@@ -167,10 +167,10 @@ class Examination:
         if runs("unreferenced_member"):
             members = screening.keys if screening else distinct_keys(bound, in_scope.members())
             unreferenced = fact_joins.unreferenced(in_scope, members, runner)
-        slots: dict[str, Slot] = {**time_slots(bound), "expiries": list(map(bound.engine.instant_literal, expiries))}
+        slots: dict[str, Slot] = {**time_slots(bound), "expiries": list(map(bound.axis.literal, expiries))}
         history = suspects.dimension if suspects else None
         has_keyless_rows = self.profile.keyless_rows > 0
-        occasions = {"mass_expiry": max(expiries).isoformat()} if expiries else {}
+        occasions = {"mass_expiry": bound.axis.occasion(expiries[-1])} if expiries else {}
         facts = suspects.facts if suspects else []
         return Evidence(bound, slots, self.scope, history, has_keyless_rows, facts, placed, unreferenced, occasions)
 
@@ -217,7 +217,7 @@ class Examination:
 
     def _shared_surrogates(self) -> Iterator[tuple[str, int]]:
         """The repeats that the check's rule cannot see, and how many there are."""
-        if (repeats := self.profile.placeholders - 1) > 0:
+        if self.profile.placeholders > 1 and (repeats := whole_table.repeated_placeholders(self.bound, self.runner)):
             yield "The placeholder member is on more than one row, so the facts that point at it are doubled.", repeats
         for link in self.bound.facts:
             if repeats := fact_joins.respelled_surrogates(self.bound, link, self.runner):

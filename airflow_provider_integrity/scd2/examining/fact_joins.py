@@ -1,6 +1,7 @@
 """Join facts to their dimension, by surrogate key and by business key and time, and say what each one finds."""
 
 from ...probe.sql import Node, any_of, number, sql, string
+from ..checks.neighbours import PRIOR_END
 from ..dimension import BoundDimension, BoundFacts
 from ..queries import values
 from ..queries.key_spellings import read_as
@@ -9,7 +10,6 @@ from ..queries.runner import QueryRunner
 from ..queries.tokens import token, token_of
 from .key_subsets import without_keys
 
-_IN_FORCE = "f.event_at >= v.start_at AND f.event_at < v.end_at"
 # A surrogate key may be on several rows. The fact is judged by the one that suits it best.
 _BY_SURROGATE = """
 SELECT * FROM (
@@ -22,8 +22,13 @@ SELECT * FROM (
 # The placeholder serves at any time, unless a member has its business key too.
 _BY_KEY = """
 SELECT $kept, COALESCE(MAX(v.is_member), 0) AS known,
-    CASE WHEN MAX(v.is_member) = 0 THEN COUNT(*) ELSE SUM($in_force) END AS covering
+    CASE WHEN MAX(v.is_member) = 0 THEN COUNT(*) ELSE $covering END AS covering
 FROM $facts LEFT JOIN $versions ON $same_key GROUP BY $kept
+"""
+# Versions that follow one another within a fact's day count as one. Only those that overlap there double it.
+_COVERING_A_STRETCH = """
+CASE WHEN MAX(CASE WHEN v.prior_end > v.start_at AND v.prior_end > f.event_at THEN $in_force END) = 1
+    THEN SUM($in_force) ELSE MAX($in_force) END
 """
 
 
@@ -34,13 +39,13 @@ def can_be_placed(link: BoundFacts) -> bool:
 def place(bound: BoundDimension, link: BoundFacts, facts: Node, runner: QueryRunner, *, itemised: bool = False) -> Node:
     """A table with a row for each group of facts that have the same keys and time.
 
-    Its columns are member (a token), pointer (the surrogate key's text), event_at, facts, amount, and these, 0 or 1:
+    It has member (a token), pointer (the surrogate key's text), event_at, event_last, facts, amount, and these, 0 or 1:
     has_sk, has_key, on_placeholder; found, points_at_member, keys_agree, in_force, by the sk; known, by the business
     key. `covering` counts the versions that an as-of join finds. If `itemised`, a group also has one measure, and its
     text is the column `measured`.
     """
     fact = [*(f"k{index}" for index in range(len(link.key))), *["sk"] * bool(link.surrogate)]
-    fact += ["event_at", "on_placeholder"]
+    fact += ["event_at", "event_last", "on_placeholder"]
     if itemised:
         text = values.as_text(bound.engine, col("amount"), link.measure.type) if link.measure else string("")
         facts = sql("SELECT f.*, $text AS measured FROM $facts", text=text, facts=at(facts, "f"))
@@ -56,16 +61,18 @@ def place(bound: BoundDimension, link: BoundFacts, facts: Node, runner: QueryRun
         rows = sql(
             _BY_KEY,
             kept=[col(name, "f") for name in (*fact, "facts", "amount")],
-            in_force=indicator(sql(_IN_FORCE)),
+            covering=sql(
+                "SUM($in_force)" if link.is_exact else _COVERING_A_STRETCH, in_force=indicator(link.in_force())
+            ),
             facts=at(rows, "f"),
-            versions=at(bound.versions(), "v"),
+            versions=at(bound.versions() if link.is_exact else _with_prior_ends(bound, link), "v"),
             same_key=same_key(bound, link),
         )
     if link.surrogate:
         rows = sql(
             _BY_SURROGATE,
             found=indicator(sql("v.sk IS NOT NULL")),
-            in_force=indicator(sql(_IN_FORCE)),
+            in_force=indicator(link.in_force()),
             token=bound.token("v"),
             keys_agree=_keys_agree(bound, link, fact),
             fact=[col(name, "f") for name in fact],
@@ -75,6 +82,12 @@ def place(bound: BoundDimension, link: BoundFacts, facts: Node, runner: QueryRun
         )
     columns = [named(value, name) for name, value in _outcome(bound, link).items()] + [col("measured")] * itemised
     return runner.keep("placed", sql("SELECT $columns FROM $rows", columns=columns, rows=at(rows, "p")))
+
+
+def _with_prior_ends(bound: BoundDimension, link: BoundFacts) -> Node:
+    key = bound.key_join.by_value(bound.keys(), link.key_side)
+    prior_end = sql(PRIOR_END["prior_end"], key=key, in_order=[col("start_at"), col("end_at")])
+    return sql("SELECT v.*, $prior_end AS prior_end FROM $rows", prior_end=prior_end, rows=at(bound.versions(), "v"))
 
 
 def same_key(bound: BoundDimension, link: BoundFacts) -> Node:
@@ -98,7 +111,9 @@ def orphan_token(bound: BoundDimension, pointer: Node) -> Node:
 def _outcome(bound: BoundDimension, link: BoundFacts) -> dict[str, Node]:
     has_key = present(bound.keys()) if link.key else sql("1 = 0")
     own_member = bound.token(facts=link) if link.key else sql("pointed_member")
-    columns: dict[str, Node] = {name: col(name) for name in ("event_at", "facts", "amount", "on_placeholder")}
+    columns: dict[str, Node] = {
+        name: col(name) for name in ("event_at", "event_last", "facts", "amount", "on_placeholder")
+    }
     columns |= {name: col(name) if link.key else number(0) for name in ("known", "covering")}
     columns |= {name: col(name) if link.surrogate else number(0) for name in ("found", "points_at_member", "in_force")}
     columns["keys_agree"] = col("keys_agree") if link.surrogate else number(0)
@@ -156,8 +171,8 @@ def warn_about_unchecked(bound: BoundDimension, link: BoundFacts, facts: Node, r
     keyless, undated = runner.counts(query)
     if keyless:
         warn(f"{keyless:,} rows of {link.name} have a NULL key, so they refer to no member of {bound.name}.")
-    if undated and link.event_time:
-        warn(f"{undated:,} rows of {link.name} have no {link.event_time.name}, so they fall in no window.")
+    if undated and link.times:
+        warn(f"{undated:,} rows of {link.name} have no {link.times.needs}, so they fall in no window.")
     if link.measure and values.is_approximate(link.measure):
         warn(f"{link.measure.name} of {link.name} is summed as decimals of 10 places, leaving out NaN and infinities.")
 

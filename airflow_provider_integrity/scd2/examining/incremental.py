@@ -8,10 +8,10 @@ from ...probe.sql import Node, any_of, number, sql
 from ...probe.types import ColumnType, Kind
 from ..checks.selection import Selection, Target
 from ..dimension import BoundDimension, BoundFacts
-from ..queries import values
 from ..queries.nodes import at, col, equal, named, present, union_all
 from ..queries.runner import QueryRunner, whole
 from ..queries.tokens import token
+from ..queries.zones import Conversion
 from .fact_joins import orphan_token, place, same_key
 from .key_subsets import Subset, distinct_keys, with_keys, without_keys
 from .rule_queries import time_slots
@@ -85,6 +85,14 @@ class Scope:
         )
 
 
+def usable_since(bound: BoundDimension, since: datetime | None) -> datetime | None:
+    if since and not bound.axis.has_clock and bound.loaded_at is None:
+        warning = f"The windows of {bound.name} are a sequence and it declares no loaded_at, so all of it was checked."
+        bound.engine.session.warn(warning)
+        return None
+    return since
+
+
 def find_scope(bound: BoundDimension, since: datetime, selection: Selection, runner: QueryRunner) -> Scope:
     touched = runner.keep("touched", _touched_keys(bound, since, runner))
     _warn_about_unseen_changes(bound, since, touched, runner)
@@ -105,11 +113,13 @@ def _warn_about_unseen_changes(bound: BoundDimension, since: datetime, touched: 
             " Backdated changes go unseen."
         )
         return
+    if not bound.axis.has_clock:
+        return
     closed = sql(  # by the end as it is written, which an index or a file's statistics can serve
         "SELECT $key FROM $members WHERE written >= $since AND written <= $now",
         key=bound.keys(),
-        members=at(bound.members(named(values.instant(bound.engine, bound.valid_to), "written")), "v"),
-        since=bound.engine.shift(bound.engine.instant_literal(since), -bound.step),
+        members=at(bound.members(named(bound.ends.on(bound.axis), "written")), "v"),
+        since=bound.engine.shift(bound.axis.at(since), -bound.step),
         now=time_slots(bound)["now"],
     )
     if runner.has_rows(without_keys(bound, closed, touched, runner)):
@@ -132,8 +142,8 @@ def _new_faults(
     if not rules:
         return []
     facts: Node = bound.fact_rows(link)
-    if link.event_time:  # without one, any fact may be new
-        is_new = _is_since(facts, col("event_at"), since, runner)
+    if link.event_time and bound.axis.has_clock:  # or else any fact may be new
+        is_new = _is_since(facts, col("event_last"), since, bound.axis.zone, runner)
         if bound.key_join.reads_members(link.key_side):
             is_new = any_of([is_new, _finds_one_of(bound, link, touched)])
         slots = {"facts": at(facts, "f"), "new": is_new}
@@ -180,23 +190,23 @@ def _among(bound: BoundDimension, member_no: Node, members: Sequence[int]) -> No
 
 
 def _touched_keys(bound: BoundDimension, since: datetime, runner: QueryRunner) -> Node:
-    if bound.loaded_at:
-        rows = bound.versions(named(values.instant(bound.engine, bound.loaded_at), "loaded"))
-        touched = _is_since(rows, col("loaded"), since, runner)
+    if bound.loads:
+        rows = bound.versions(named(bound.loads.read(), "loaded"))
+        touched = _is_since(rows, col("loaded"), since, bound.loads.zone, runner)
     else:
         rows = bound.versions()
         closed = sql("SELECT end_at FROM $rows WHERE is_open = 0", rows=at(rows, "v"))
         touched = sql(
             "$started OR (is_open = 0 AND $ended)",
-            started=_is_since(rows, col("start_at"), since, runner),
-            ended=_is_since(closed, col("end_at"), since, runner),
+            started=_is_since(rows, col("start_at"), since, bound.axis.zone, runner),
+            ended=_is_since(closed, col("end_at"), since, bound.axis.zone, runner),
         )
     return sql("SELECT DISTINCT $key FROM $rows WHERE $touched", key=bound.keys(), rows=at(rows, "v"), touched=touched)
 
 
-def _is_since(rows: Node, instant: Node, since: datetime, runner: QueryRunner) -> Node:
+def _is_since(rows: Node, instant: Node, since: datetime, zone: str | None, runner: QueryRunner) -> Node:
     """A row with no time may be new, and so may one whose time was cut to the second or the day of `since`."""
-    since = since.replace(microsecond=0)
+    since = Conversion(None, zone).earliest(since).replace(microsecond=0)
     if since.time() != time.min and _holds_only_days(rows, instant, runner):
         since = datetime.combine(since, time.min)
     return sql("$at IS NULL OR $at >= $since", at=instant, since=runner.engine.instant_literal(since))

@@ -1,13 +1,10 @@
 """Find the instants at which most live members were closed or tombstoned."""
 
-from datetime import datetime
-
 from ...probe.sql import number, sql
 from ..checks.neighbours import LAST_LIVE_END, PRIOR_LIVE_END
 from ..dimension import BoundDimension
 from ..queries.nodes import at
 from ..queries.runner import QueryRunner
-from ..queries.values import FOREVER, INSTANT
 
 FEWEST_MEMBERS = 5
 """Fewer members than this may well leave together."""
@@ -37,9 +34,9 @@ SELECT moment FROM (
 """
 
 
-def mass_expiries(bound: BoundDimension, suspects: BoundDimension, runner: QueryRunner) -> list[datetime]:
-    """`suspects` holds at least the members that ever left."""
-    engine = bound.engine
+def mass_expiries(bound: BoundDimension, suspects: BoundDimension, runner: QueryRunner) -> list[str]:
+    """Their texts, in order. `suspects` holds at least the members that ever left."""
+    axis = bound.axis
     slots = {"key": bound.keys(), "in_order": [sql("start_at"), sql("end_at")]}
     changes = sql(
         _CHANGES,
@@ -47,12 +44,11 @@ def mass_expiries(bound: BoundDimension, suspects: BoundDimension, runner: Query
         last=sql(LAST_LIVE_END["last_live_end"], **slots),
         members=at(suspects.members(), "v"),
     )
-    forever = engine.instant_literal(FOREVER)
-    moments = sql(_MAJORITIES, changes=at(changes, "c"), fewest=number(FEWEST_MEMBERS), forever=forever)
+    moments = sql(_MAJORITIES, changes=at(changes, "c"), fewest=number(FEWEST_MEMBERS), forever=axis.forever)
     moments = runner.keep("majorities", moments)
     if suspects is not bound:
         if runner.scratch and not runner.has_rows(moments):
             return []
         moments = sql(_CONFIRMED, key=bound.keys(), candidates=at(moments, "c"), members=at(bound.members(), "v"))
-    query = sql("SELECT $text FROM $moments", text=engine.text(sql("moment"), INSTANT), moments=at(moments, "m"))
-    return [datetime.fromisoformat(text) for (text,) in sorted(runner.rows(query))]
+    query = sql("SELECT $text FROM $moments", text=axis.text(sql("moment")), moments=at(moments, "m"))
+    return sorted((text for (text,) in runner.rows(query)), key=axis.order)

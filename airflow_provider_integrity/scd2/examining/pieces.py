@@ -37,7 +37,7 @@ def _hash_of_cells(bound: BoundDimension, described: Sequence[Column]) -> Node:
 def _cells(bound: BoundDimension, target: Target) -> Node:
     engine, cells = bound.engine, target.check.cells
     if target.check.reads is Reads.FACTS:
-        return engine.portable_hash([engine.text(col("event_at"), values.INSTANT), col("measured")])
+        return engine.portable_hash([bound.axis.text(col("event_at")), col("measured")])
     if cells is Cells.SURROGATE:
         return engine.portable_hash([bound.surrogate_join.text(col("sk"), 0)])
     if cells is Cells.TYPE1:

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 
-from ...probe.engines.base import Engine
 from ...probe.sql import Node, Slot, any_of, number, sql, string
 from ..checks import Rule
 from ..checks.selection import Target
 from ..dimension import BoundDimension
 from ..queries import values
+from ..queries.axis import TimeAxis
 from ..queries.nodes import at, col, indicator, named, switch, union_all
 from ..queries.runner import QueryRunner
 from ..queries.tokens import token
@@ -22,8 +22,7 @@ _TIE_BREAKING_COLUMNS = 8
 
 
 def time_slots(bound: BoundDimension) -> dict[str, Node]:
-    now = bound.engine.session.started_at.replace(tzinfo=None)
-    return {"forever": bound.engine.instant_literal(values.FOREVER), "now": bound.engine.instant_literal(now)}
+    return {"forever": bound.axis.forever, "now": bound.axis.at(bound.engine.session.started_at)}
 
 
 def with_neighbours(bound: BoundDimension, targets: Sequence[Target], slots: Mapping[str, Slot], *more: Node) -> Node:
@@ -51,7 +50,7 @@ def with_neighbours(bound: BoundDimension, targets: Sequence[Target], slots: Map
 
 
 def load_time(bound: BoundDimension) -> list[Node]:
-    return [named(values.instant(bound.engine, bound.loaded_at), "loaded")] if bound.loaded_at else []
+    return [named(bound.loads.on(bound.axis), "loaded")] if bound.loads else []
 
 
 def apply_rules(
@@ -67,22 +66,20 @@ def apply_rules(
 
     `columns` gives `member`, and may override the others that follow it. `by_target` adds further ones.
     """
-    engine = runner.engine
+    axis = bound.axis
     rules = list(enumerate((target, rule) for target in targets for rule in target.rules))
     marks = [named(indicator(sql(rule.fires, **slots)), f"fires_{n}") for n, (_, rule) in rules]
     marked = runner.define("marked", sql("SELECT r.*, $marks FROM $rows", marks=marks, rows=at(rows, "r")))
-    rule_no, never = col("rule_no"), values.no_instant(engine)
+    rule_no, never = col("rule_no"), axis.nowhere
     windows = {n: [sql(edge, **slots) for edge in rule.window] for n, (_, rule) in rules if rule.window}
     selected = {
         "target": switch(rule_no, ((n, number(target.number)) for n, (target, _) in rules)),
-        "cause": switch(rule_no, ((n, _cause(engine, rule, windows.get(n, []), slots)) for n, (_, rule) in rules)),
+        "cause": switch(rule_no, ((n, _cause(axis, rule, windows.get(n, []), slots)) for n, (_, rule) in rules)),
         "from_at": switch(rule_no, ((n, window[0]) for n, window in windows.items())) if windows else never,
         "to_at": switch(rule_no, ((n, window[1]) for n, window in windows.items())) if windows else never,
         "member": columns["member"],
         "pointer": string(""),
-        "happened_at": switch(
-            rule_no, ((n, sql(rule.loaded if bound.loaded_at else rule.happened)) for n, (_, rule) in rules)
-        ),
+        "happened_at": switch(rule_no, ((n, _load_time(bound, rule)) for n, (_, rule) in rules)),
         **columns,
         **{name: switch(rule_no, ((n, of(target)) for n, (target, _) in rules)) for name, of in by_target.items()},
     }
@@ -96,10 +93,16 @@ def apply_rules(
     )
 
 
-def _cause(engine: Engine, rule: Rule, window: Sequence[Node], slots: Mapping[str, Slot]) -> Node:
+def _load_time(bound: BoundDimension, rule: Rule) -> Node:
+    if not bound.axis.has_clock:
+        return col("loaded") if bound.loaded_at else values.no_instant(bound.engine)
+    return sql(rule.loaded if bound.loaded_at else rule.happened)
+
+
+def _cause(axis: TimeAxis, rule: Rule, window: Sequence[Node], slots: Mapping[str, Slot]) -> Node:
     cause = number(rule.cause.rank)
     for condition, other in reversed(rule.unless):
-        when = sql(condition, **(_zone_slots(engine, *window) if "zone_offset" in condition else slots))
+        when = sql(condition, **(_zone_slots(axis, *window) if "zone_offset" in condition else slots))
         cause = sql(
             "CASE WHEN $when THEN $other ELSE $rest END",
             when=when,
@@ -109,7 +112,10 @@ def _cause(engine: Engine, rule: Rule, window: Sequence[Node], slots: Mapping[st
     return cause
 
 
-def _zone_slots(engine: Engine, start: Node, end: Node) -> dict[str, Node]:
+def _zone_slots(axis: TimeAxis, start: Node, end: Node) -> dict[str, Node]:
+    engine = axis.engine
+    if not axis.has_clock:
+        return dict.fromkeys(("within_a_zone_offset", "lasts_a_zone_offset"), sql("1 = 0"))
     # Near the last date that an engine knows, a shift would overflow.
     guarded = sql("CASE WHEN $at < $high THEN $at END", at=start, high=engine.instant_literal(values.HIGH_DATES_FROM))
     within = sql("$end <= $latest", end=end, latest=engine.shift(guarded, timedelta(hours=14)))

@@ -85,7 +85,7 @@ class Screening:
         bound, engine = self._bound, self._bound.engine
 
         def hashed(template: str) -> Node:
-            return engine.low_bits(engine.native_hash([sql(template)]), 62)
+            return engine.low_bits(engine.native_hash([bound.axis.hashable(sql(template))]), 62)
 
         type1 = {f"type1_{n}": value for n, value in enumerate(self._type1_values())}
         extra = [named(value, name) for name, value in type1.items()]
@@ -158,7 +158,7 @@ class Screening:
     def _placeholders_key(self) -> Node | None:
         """A member that shares it may have a sound history, and its facts still find two rows."""
         bound = self._bound
-        if bound.conventions.unknown_member is None or not any(link.key for link in bound.facts):
+        if not bound.conventions.placeholders or not any(link.key for link in bound.facts):
             return None
         shared = sql(
             "SELECT $key FROM $keys SEMI JOIN $placeholders ON $same_key",
@@ -189,7 +189,7 @@ class Screening:
         # A cleared key's versions are a chain, so one row from its first start to its last end stands for them all.
         cleared = bound.members() if link.surrogate else self.keys
         same_key = equal(bound.keys("f"), bound.keys("v")) if link.key else sql("TRUE")
-        in_force = sql("f.event_at >= v.start_at AND f.event_at < v.end_at" if link.event_time else "v.k0 IS NOT NULL")
+        in_force = link.in_force() if link.event_time else sql("v.k0 IS NOT NULL")
         slots = {
             "facts": at(facts, "f"),
             "found": sql("f.sk = v.sk") if link.surrogate else same_key,

@@ -3,20 +3,23 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from ...model.errors import InputError
 from ...probe.engines.base import Engine
 from ...probe.sql import Node, any_of, sql
-from ...probe.types import Column
+from ...probe.types import Column, Kind
 from ..dimension import BoundDimension
 from ..queries import values
 from ..queries.bitmaps import blocks, fits_in_blocks
 from ..queries.nodes import at, col, indicator, named
 from ..queries.runner import QueryRunner
-from .convention_mismatch import seems_open
+from ..time_columns import TimeColumn
+from .convention_mismatch import seems_open, written_end
 from .key_subsets import distinct_keys
 
 _PROFILE = """
 SELECT COUNT(*), SUM(is_member), SUM(placeholder), SUM(is_member * $seems_open),
-    SUM(is_member * (is_open - misspelled)), SUM(is_member * flagged), SUM(too_fine)
+    SUM(is_member * (is_open - misspelled)), SUM(is_member * flagged), SUM(too_fine),
+    SUM((1 - placeholder) * bad_start), SUM((1 - placeholder) * (1 - is_open) * bad_end)
 FROM $versions
 """
 
@@ -38,11 +41,37 @@ class Profile:
 
 
 def take_profile(bound: BoundDimension, runner: QueryRunner) -> Profile:
-    fine = [edge for edge in (bound.valid_from, bound.valid_to) if values.is_finer(edge)]
+    fine = [
+        edge
+        for edge in (bound.valid_from, bound.valid_to)
+        if edge.type.kind is Kind.TIMESTAMP and values.is_finer(edge)
+    ]
     rounded = any_of(_is_rounded(bound.engine, edge) for edge in fine)
-    marks = named(indicator(bound.is_placeholder()), "placeholder"), named(indicator(rounded), "too_fine")
-    query = sql(_PROFILE, seems_open=indicator(seems_open(bound)), versions=at(bound.versions(*marks), "v"))
-    return Profile(*runner.counts(query))
+    conditions = {"placeholder": bound.is_placeholder(), "too_fine": rounded}
+    conditions |= {"bad_start": _is_unreadable(bound.starts), "bad_end": _is_unreadable(bound.ends)}
+    marks = [named(indicator(condition), name) for name, condition in conditions.items()]
+    query = sql(
+        _PROFILE, seems_open=indicator(seems_open(bound)), versions=at(bound.versions(*marks, written_end(bound)), "v")
+    )
+    *counts, bad_starts, bad_ends = runner.counts(query)
+    for edge, rows in ((bound.starts, bad_starts), (bound.ends, bad_ends)):
+        if rows:
+            raise InputError(
+                f"{rows:,} cells of {edge.column.name!r} in {bound.relation.label} cannot be read as {edge.format}."
+                " Correct them or the time_format. If they stand for an open end, declare that as open_end."
+            )
+    return Profile(*counts)
+
+
+def _is_unreadable(edge: TimeColumn) -> Node:
+    if edge.format is None:
+        return sql("1 = 0")
+    return sql("$stored IS NOT NULL AND $read IS NULL", stored=values.cell(edge.column), read=edge.read())
+
+
+def repeated_placeholders(bound: BoundDimension, runner: QueryRunner) -> int:
+    rows = at(bound.versions().where(bound.is_placeholder()), "v")
+    return runner.counts(sql("SELECT COUNT(*) - COUNT(DISTINCT sk) FROM $rows", rows=rows))[0]
 
 
 def _is_rounded(engine: Engine, edge: Column) -> Node:

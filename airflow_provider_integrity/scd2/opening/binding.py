@@ -4,28 +4,50 @@ from collections.abc import Collection, Sequence
 from datetime import timedelta
 from pathlib import PurePath
 
-from ...model.conventions import Dimension, FactLink
+from ...model.conventions import Dimension, FactLink, TimeFormat
 from ...model.errors import InputError
 from ...probe.relation import Relation
 from ...probe.types import Column, Kind
 from ..dimension import BoundDimension, BoundFacts
 from ..join_keys import JoinKey, KeyColumns
 from ..queries import values
+from ..queries.axis import SequenceAxis, TimeAxis
+from ..queries.time_formats import NUMBERED_KINDS
+from ..time_columns import EventTimes, Lookup, TimeColumn
 
 _ANY = frozenset(Kind)
 
 
 def bind(
-    name: str, conventions: Dimension, relation: Relation, facts: Sequence[Relation], text_files: Sequence[bool] = ()
+    name: str,
+    conventions: Dimension,
+    relation: Relation,
+    facts: Sequence[Relation],
+    calendars: Sequence[Relation | None],
+    text_files: Sequence[bool] = (),
 ) -> BoundDimension:
     """Find and check every declared column, without a scan. All of the audit's SQL runs on `relation.engine`.
 
+    `calendars` has the date dimension of each fact link, or None.
     `text_files` says, of the dimension and then of each fact table, whether its types were inferred from text.
     """
     from_text_file, *facts_from_text = text_files or [False] * (1 + len(facts))
     key = [relation.column(part, "business_key") for part in conventions.business_key]
     surrogate = _optional(relation, conventions.surrogate_key, "surrogate_key")
-    links = list(map(_bind_facts, _fact_names(conventions.facts), conventions.facts, facts, facts_from_text))
+    starts, ends = (
+        _time_column(relation, getattr(conventions, role), role, conventions.time_format, conventions.timezone)
+        for role in ("valid_from", "valid_to")
+    )
+    loads = _load_times(relation, conventions)
+    is_sequence = conventions.time_format == "sequence"
+    zone = next((edge.zone for edge in (starts, ends) if edge.zone and edge.column.type.kind is not Kind.NULL), None)
+    axis = SequenceAxis(relation.engine) if is_sequence else TimeAxis(relation.engine, zone)
+    in_days = all(edge.holds_days or edge.column.type.kind is Kind.NULL for edge in (starts, ends))
+    times = [
+        _event_times(link, table, calendar, axis, in_days, conventions.timezone)
+        for link, table, calendar in zip(conventions.facts, facts, calendars, strict=True)
+    ]
+    links = list(map(_bind_facts, _fact_names(conventions.facts), conventions.facts, facts, facts_from_text, times))
     by_key = [link.key_side for link in links if link.key]
     by_surrogate = [link.surrogate_side for link in links if link.surrogate and surrogate]
     bound = BoundDimension(
@@ -34,32 +56,88 @@ def bind(
         relation=relation,
         key=key,
         surrogate=surrogate,
-        valid_from=_typed(relation, conventions.valid_from, "valid_from", values.TIME_KINDS),
-        valid_to=_typed(relation, conventions.valid_to, "valid_to", values.TIME_KINDS),
+        valid_from=starts.column,
+        valid_to=ends.column,
         current_flag=_optional(relation, conventions.current_flag, "current_flag", values.FLAG_KINDS),
         deleted_flag=_optional(relation, conventions.deleted_flag, "deleted_flag", values.FLAG_KINDS),
-        loaded_at=_optional(relation, conventions.loaded_at, "loaded_at", values.TIME_KINDS),
+        loaded_at=loads.column if loads else None,
         type1=[relation.column(part, "type1 column") for part in conventions.type1],
         type2=[relation.column(part, "type2 column") for part in conventions.type2],
         facts=links,
         key_join=JoinKey(relation, KeyColumns(key, from_text_file), by_key),
         surrogate_join=JoinKey(relation, KeyColumns([surrogate] if surrogate else [], from_text_file), by_surrogate),
+        axis=axis,
+        starts=starts,
+        ends=ends,
+        loads=loads,
     )
     _refuse_contradictions(bound)
     return bound
 
 
-def _bind_facts(name: str, link: FactLink, relation: Relation, from_text_file: bool) -> BoundFacts:
+def _bind_facts(
+    name: str, link: FactLink, relation: Relation, from_text_file: bool, times: EventTimes | None
+) -> BoundFacts:
     return BoundFacts(
         name=name,
         link=link,
         relation=relation,
         key=[relation.column(part, "business_key") for part in link.business_key],
         surrogate=_optional(relation, link.surrogate_key, "surrogate_key"),
-        event_time=_optional(relation, link.time_column, "event_time", values.TIME_KINDS),
+        event_time=times.own.column if times else None,
         measure=_optional(relation, link.measure, "measure", values.MEASURE_KINDS),
         from_text_file=from_text_file,
+        times=times,
     )
+
+
+def _event_times(
+    link: FactLink, facts: Relation, calendar: Relation | None, axis: TimeAxis, in_days: bool, zone: str | None
+) -> EventTimes | None:
+    if (time := link.time) is None:
+        return None
+    held_as = time.format or (None if axis.has_clock else "sequence")
+    if (held_as == "sequence") == axis.has_clock:
+        raise InputError(
+            f"The event_time of {facts.label} and its dimension's windows must both be times, or both be a sequence."
+            " Correct the format, or leave event_time out."
+        )
+    if time.lookup is None:
+        return EventTimes(
+            _time_column(facts, time.column, "event_time", held_as, link.timezone), None, axis, in_days, zone
+        )
+    assert calendar and time.key and time.value
+    value = _time_column(calendar, time.value, "lookup value", held_as, link.timezone)
+    lookup = Lookup(calendar.column(time.key, "lookup key"), value)
+    return EventTimes(TimeColumn(facts, facts.column(time.column, "event_time")), lookup, axis, in_days, zone)
+
+
+def _load_times(relation: Relation, conventions: Dimension) -> TimeColumn | None:
+    """A number there is in the windows' format."""
+    if conventions.loaded_at is None:
+        return None
+    is_time = relation.column(conventions.loaded_at, "loaded_at").type.kind in values.TIME_KINDS
+    held_as = None if is_time or conventions.time_format == "sequence" else conventions.time_format
+    return _time_column(relation, conventions.loaded_at, "loaded_at", held_as, conventions.timezone)
+
+
+def _time_column(table: Relation, wanted: str, role: str, held_as: TimeFormat | None, zone: str | None) -> TimeColumn:
+    described = table.column(wanted, role)
+    kind, is_window = described.type.kind, role.startswith("valid")
+    setting = "time_format" if is_window else "event_time" if held_as == "sequence" else "format"
+    if held_as and kind not in NUMBERED_KINDS:
+        raise InputError(
+            f"The {role} {wanted!r} of {table.label} has the type {described.type}, but {held_as} is for numbers."
+            f" Name another column, or leave {setting} out."
+        )
+    if held_as is None and kind not in values.TIME_KINDS:
+        example = "time_format: yyyymmdd" if is_window else "event_time: {column: NAME, format: yyyymmdd}"
+        hint = f" If it holds times as numbers, say how, as in '{example}'." * (role != "loaded_at")
+        raise InputError(
+            f"The {role} {wanted!r} of {table.label} has the type {described.type}, but must be date or timestamp."
+            f" Name another column, or audit a view that casts it.{hint}"
+        )
+    return TimeColumn(table, described, held_as, zone)
 
 
 def _fact_names(links: Sequence[FactLink]) -> list[str]:
@@ -90,12 +168,12 @@ def _typed(relation: Relation, wanted: str, role: str, kinds: Collection[Kind]) 
 
 def _refuse_contradictions(bound: BoundDimension) -> None:
     if bound.surrogate is None:
-        if bound.conventions.unknown_member is not None:
+        if bound.conventions.placeholders:
             raise InputError(f"The unknown_member of {bound.name} is a surrogate key, so declare surrogate_key too.")
         for facts in bound.facts:
             if facts.surrogate:
                 raise InputError(f"{facts.name} is linked by surrogate_key, but {bound.name} declares none.")
-    if bound.valid_to.type.kind is Kind.DATE and bound.step % timedelta(days=1):
+    if bound.ends.holds_days and bound.step % timedelta(days=1):
         raise InputError(
             f"The step of {bound.name} is {bound.conventions.step}, but {bound.valid_to.name!r} holds dates. "
             "Did you mean 'step: 1 day'?"

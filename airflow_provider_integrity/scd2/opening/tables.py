@@ -15,7 +15,7 @@ from ..checks import CHECKS
 from ..dimension import BoundDimension
 from .binding import bind
 from .source_columns import source_spec
-from .text_cells import assume_types, with_types
+from .text_cells import assume_types, dimension_needs, link_needs, with_types
 
 
 def open_dimensions(session: Session, conventions: Conventions, database: Engine | None) -> list[BoundDimension]:
@@ -34,13 +34,19 @@ def open_dimensions(session: Session, conventions: Conventions, database: Engine
                 " whole rows, or rows with their source, leave that out."
             )
         relations = [relation.readable() for relation in relations]
-        table, *facts = map(assume_types, relations, parts)
-        bound = bind(name, dimension, table, facts)
+        needs = [link_needs(link, dimension) for link in dimension.facts]
+        table, *facts = map(assume_types, relations, [dimension_needs(dimension), *(own for own, _ in needs)])
+        calendars = [_open_calendar(session, database, link, name) for link in dimension.facts]
+        assumed = [table and assume_types(table, need) for table, (_, need) in zip(calendars, needs, strict=True)]
+        bound = bind(name, dimension, table, facts, assumed)
         source = _open(session, database, dimension.source, name) if dimension.source else None
         if source:
             source_spec(bound, source)
-        opened.append((bound, relations, source))
-    return [replace(_readable(bound, relations, database), source=source) for bound, relations, source in opened]
+        opened.append((bound, relations, calendars, source))
+    return [
+        replace(_readable(bound, tables, calendars, database), source=source)
+        for bound, tables, calendars, source in opened
+    ]
 
 
 def _open(session: Session, database: Engine | None, part: Located, dimension: str) -> Relation:
@@ -51,26 +57,39 @@ def _open(session: Session, database: Engine | None, part: Located, dimension: s
     return database.table(part.table) if part.table else database.query(getattr(part, "query", ""))
 
 
-def _readable(bound: BoundDimension, relations: Sequence[Relation], database: Engine | None) -> BoundDimension:
+def _open_calendar(session: Session, database: Engine | None, link: FactLink, dimension: str) -> Relation | None:
+    place = link.time and link.time.calendar
+    return _open(session, database, place, dimension).readable() if place else None
+
+
+def _readable(
+    bound: BoundDimension, relations: Sequence[Relation], calendars: Sequence[Relation | None], database: Engine | None
+) -> BoundDimension:
     """The dimension and its facts on one engine, with real types."""
     conventions, session = bound.conventions, bound.engine.session
-    in_place = all(relation.engine.path == "pushdown" for relation in relations)
+    on_a_server = [relation.engine.path == "pushdown" for relation in filter(None, [*relations, *calendars])]
     table, *facts = relations
-    if not in_place:
-        if any(relation.engine.path == "pushdown" for relation in relations):
+    if not all(on_a_server):
+        if any(on_a_server):
             session.warn(f"{bound.name} joins files to tables, so the tables were copied to this machine.")
         spelled = [*conventions.business_key, conventions.surrogate_key]
         if conventions.current_value is not None:
             spelled.append(conventions.current_flag)
-        table = with_types(_local(table), conventions, table, spelled)
+        table = with_types(_local(table), dimension_needs(conventions), table, spelled)
         facts = [
-            with_types(_local(_linked_columns(relation, link)), link, relation, _text_keys(link, conventions, table))
+            _local_facts(relation, link, conventions, table)
             for relation, link in zip(facts, conventions.facts, strict=True)
         ]
-        if database and any(relation.engine is database for relation in (table, *facts)):
+        calendars = [
+            calendar and _local_calendar(calendar, link, conventions)
+            for calendar, link in zip(calendars, conventions.facts, strict=True)
+        ]
+        if database and any(relation and relation.engine is database for relation in (table, *facts, *calendars)):
             # Only the database's own cursor knows its tables by their short names. Any cursor can read a file.
             table, *facts = (replace(relation, engine=database) for relation in (table, *facts))
-    return bind(bound.name, conventions, table, facts, [relation.untyped is not None for relation in relations])
+    return bind(
+        bound.name, conventions, table, facts, calendars, [relation.untyped is not None for relation in relations]
+    )
 
 
 def _text_keys(link: FactLink, conventions: Dimension, table: Relation) -> list[str | None]:
@@ -86,6 +105,22 @@ def _local(relation: Relation) -> Relation:
         return relation
     relation.engine.session.progress(f"Streaming {relation.label}")
     return pull(relation)
+
+
+def _local_facts(facts: Relation, link: FactLink, conventions: Dimension, table: Relation) -> Relation:
+    spelled = [*_text_keys(link, conventions, table), *[link.time_column] * bool(link.time and link.time.lookup)]
+    return with_types(_local(_linked_columns(facts, link)), link_needs(link, conventions)[0], facts, spelled)
+
+
+def _local_calendar(calendar: Relation, link: FactLink, conventions: Dimension) -> Relation:
+    time = link.time
+    assert time and time.key and time.value
+    needed = (
+        calendar
+        if is_local(calendar)
+        else calendar.only(list(dict.fromkeys(map(calendar.column, (time.key, time.value)))))
+    )
+    return with_types(_local(needed), link_needs(link, conventions)[1], calendar, [time.key])
 
 
 def _linked_columns(relation: Relation, link: FactLink) -> Relation:

@@ -52,18 +52,18 @@ def _number(engine: Engine, text: Node) -> Node:
     sign = sql("CASE WHEN $text LIKE '-%' THEN '-' ELSE '' END", text=text)
     zero = sql("CASE WHEN $significant LIKE '.%' THEN '0' ELSE '' END", significant=significant)
     spelled = engine.concat([sign, zero, significant])
-    marks = _without(text, digits)
+    marks = without(text, digits)
     return sql(_NUMBER, text=text, marks=marks, unsigned=unsigned, significant=significant, spelled=spelled)
 
 
 def _uuid(engine: Engine, text: Node) -> Node:
-    bare = _without(sql("LOWER($text)", text=text), "{-}")
+    bare = without(sql("LOWER($text)", text=text), "{-}")
     groups = ("1, 8", "9, 4", "13, 4", "17, 4", "21, 12")
     pieces = [piece for group in groups for piece in (string("-"), sql(f"SUBSTRING($bare, {group})", bare=bare))]
     return sql(
         "CASE WHEN LENGTH($bare) = 32 AND $rest = '' THEN $spelled END",
         bare=bare,
-        rest=_without(bare, digits + "abcdef"),
+        rest=without(bare, digits + "abcdef"),
         spelled=engine.concat(pieces[1:]),
     )
 
@@ -71,7 +71,7 @@ def _uuid(engine: Engine, text: Node) -> Node:
 def _instant(engine: Engine, text: Node) -> Node:
     time = _strip_end(sql("REPLACE($text, 'T', ' ')", text=text), "Z")
     midnight = engine.concat([text, string(" 00:00:00")])
-    return sql(_INSTANT, text=text, time=time, midnight=midnight, marks=_without(time, digits), shortened=_short(time))
+    return sql(_INSTANT, text=text, time=time, midnight=midnight, marks=without(time, digits), shortened=_short(time))
 
 
 def _short(fractional: Node) -> Node:
@@ -88,7 +88,7 @@ def _strip_end(text: Node, character: str) -> Node:
     return sql("RTRIM(CAST($text AS TEXT), $character)", text=text, character=string(character))
 
 
-def _without(text: Node, characters: str) -> Node:
+def without(text: Node, characters: str) -> Node:
     for character in characters:
         text = sql("REPLACE($text, $character, '')", text=text, character=string(character))
     return text

@@ -17,7 +17,7 @@ from ..queries.runner import QueryRunner, whole
 _HITS = """
 SELECT DISTINCT $by, $group, $sums FROM $damage
 LEFT JOIN $exposed ON d.member_no = x.member_no
-    AND ((x.event_at >= d.from_at AND x.event_at < d.to_at) OR d.target IN ($faults))
+    AND ((x.event_last >= d.from_at AND x.event_at < d.to_at AND d.from_at < d.to_at) OR d.target IN ($faults))
 """
 
 
@@ -57,7 +57,7 @@ class Exposure:
         hits = sql(
             _HITS,
             by=[col(name, "d") for name in by],
-            group=[col(name, "x") for name in ("member_no", "link", "event_at", *self._faults)],
+            group=[col(name, "x") for name in ("member_no", "link", "event_at", "event_last", *self._faults)],
             sums=[col(name, "x") for name in self._sums],
             damage=at(damage, "d"),
             exposed=at(self._table, "x"),
@@ -103,7 +103,7 @@ class Exposure:
         ]
         faults += [number(-1)] * (len(self._faults) - len(faults))
         marked = sql(
-            "SELECT $member_no AS member_no, event_at, $faults, facts, amount FROM $placed",
+            "SELECT $member_no AS member_no, event_at, event_last, $faults, facts, amount FROM $placed",
             member_no=bound.engine.digest(col("member")),
             faults=list(map(named, faults, self._faults)),
             placed=at(placed, "p"),
@@ -113,7 +113,7 @@ class Exposure:
         return sql(
             "SELECT $link AS link, $group, $sums FROM $marked GROUP BY $group",
             link=number(index),
-            group=[col(name) for name in ("member_no", "event_at", *self._faults)],
+            group=[col(name) for name in ("member_no", "event_at", "event_last", *self._faults)],
             sums=[named(own.get(name, number(0)), name) for name in self._sums],
             marked=at(marked, "m"),
         )

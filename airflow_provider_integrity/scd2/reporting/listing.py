@@ -12,7 +12,7 @@ from ..checks.causes import Cause
 from ..examining.examination import Examination
 from ..finding_ids import Topic, in_hex
 from ..queries.nodes import at, col, switch
-from ..queries.values import INSTANT, iso
+from ..queries.values import INSTANT
 from ..unconfirmed import under_finding
 from .impact import Exposure, at_risk
 from .incidents import blame, find_incidents, incident_id
@@ -129,9 +129,10 @@ class Listing:
 
     def _add_places(self, findings: dict[str, Finding], blamed: Node) -> None:
         engine, incidents = self._runner.engine, {incident.id for incident in self.incidents}
+        axis = self.examination.bound.axis
         query = sql(
             _PLACES,
-            texts=[engine.text(col(name), INSTANT) for name in ("incident_at", "from_at", "to_at")],
+            texts=[engine.text(col("incident_at"), INSTANT), axis.text(col("from_at")), axis.text(col("to_at"))],
             order=[col(name) for name in ("from_at", "to_at", "cause", "incident_at")],
             blamed=at(blamed, "b"),
             listed=engine.among(col("id"), [int(id_, 16) for id_ in findings]),
@@ -140,7 +141,7 @@ class Listing:
         for id_, cause, moment, start, end in self._runner.stream(query):
             finding = findings[in_hex(id_)]
             if start is not None:
-                finding.windows.append(Window(start=iso(start), end=iso(end)))
+                finding.windows.append(Window(start=axis.shown(start), end=axis.shown(end)))
             if finding.incident is None and (incident := incident_id(self.examination, cause, moment)) in incidents:
                 finding.incident = incident
 

@@ -51,7 +51,7 @@ class Timelines:
         self._columns = list(bound.relation.columns) if everything else _shown_columns(bound)
         self._names = [described.name for described in self._columns]
         # A report has thousands of versions, in which keys, flags and instants repeat.
-        self._iso = cache(values.iso)
+        self._shown_as = cache(bound.axis.shown)
         self._converters = {
             described.name: cache(partial(report_cell, of=described.type))
             for described in self._columns
@@ -127,17 +127,17 @@ class Timelines:
 
     def _shown(self) -> list[Node]:
         engine = self._bound.engine
-        edges = [engine.text(col(edge), values.INSTANT) for edge in ("start_at", "end_at")]
+        edges = [self._bound.axis.text(col(edge)) for edge in ("start_at", "end_at")]
         cells = [values.as_text(engine, col(f"c{n}"), described.type) for n, described in enumerate(self._columns)]
         return [*edges, sql("is_open + flagged"), col("deleted"), *cells]
 
     def _versions(self, rows: list[tuple[Any, ...]]) -> list[Version]:
-        versions = []
-        for start, end, current, deleted, *texts in sorted(rows, key=lambda row: (row[0] or "", row[1])):
+        versions, order = [], self._bound.axis.order
+        for start, end, current, deleted, *texts in sorted(rows, key=lambda row: (order(row[0]), order(row[1]))):
             cells = dict(zip(self._names, texts, strict=True))
             for name, convert in self._converters.items():
                 cells[name] = convert(cells[name])
-            start, end = self._iso(start), self._iso(end)
+            start, end = self._shown_as(start), self._shown_as(end)
             versions.append(Version(start=start, end=end, current=current > 0, deleted=deleted > 0, cells=cells))
         return versions
 

@@ -92,6 +92,15 @@ class DuckDBEngine(Engine):
             )
         return value if of.native == "TIMESTAMP" else self.native("CAST({value} AS TIMESTAMP)", value=value)
 
+    def from_yyyymmdd(self, day: Node) -> Node:
+        return self.native(
+            "CAST(make_date({n} // 10000, {n} // 100 % 100, {n} % 100) AS TIMESTAMP)",
+            n=sql("CAST($day AS BIGINT)", day=day),
+        )
+
+    def from_epoch(self, microseconds: Node) -> Node:
+        return self.native("make_timestamp({n})", n=microseconds)
+
     def shift(self, instant: Node, by: timedelta) -> Node:
         return self.native("({at} + to_microseconds({by}))", at=instant, by=number(by // timedelta(microseconds=1)))
 

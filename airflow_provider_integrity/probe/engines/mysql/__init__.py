@@ -189,6 +189,9 @@ class MySqlEngine(DbApiEngine):
     def instant(self, value: Node, of: ColumnType) -> Node:
         return self.native("CAST({value} AS DATETIME(6))", value=value)
 
+    def from_epoch(self, microseconds: Node) -> Node:
+        return self.native("(CAST('1970-01-01' AS DATETIME(6)) + INTERVAL {n} MICROSECOND)", n=microseconds)
+
     def shift(self, instant: Node, by: timedelta) -> Node:
         microseconds = number(by // timedelta(microseconds=1))
         return self.native("({at} + INTERVAL {by} MICROSECOND)", at=instant, by=microseconds)

@@ -296,6 +296,11 @@ class PostgresEngine(DbApiEngine):
         zone = zone if "/" in zone else f":{zone}"
         return self.native("timezone('UTC', timezone({zone}, CAST({v} AS timestamp)))", v=value, zone=string(zone))
 
+    def from_epoch(self, microseconds: Node) -> Node:
+        # In two parts, since an interval is multiplied as a float.
+        template = "(timestamp 'epoch' + {n} / 1000000 * interval '1 s' + mod({n}, 1000000) * interval '1 us')"
+        return self.native(template, n=microseconds)
+
     def shift(self, instant: Node, by: timedelta) -> Node:
         span = f"{by.days:d} days {by.seconds:d}.{by.microseconds:06d} seconds"
         return self.native("({at} + CAST({span} AS interval))", at=instant, span=string(span))

@@ -134,6 +134,10 @@ class TrinoEngine(DbApiEngine):
         value = self.native("({v} AT TIME ZONE 'UTC')", v=value) if of.zoned else value
         return self.native("CAST({v} AS timestamp({digits}))", v=value, digits=number(max(6, of.precision or 0)))
 
+    def from_epoch(self, microseconds: Node) -> Node:
+        template = "CAST(from_unixtime_nanos(CAST({n} AS decimal(19, 0)) * 1000) AT TIME ZONE 'UTC' AS timestamp(6))"
+        return self.native(template, n=microseconds)
+
     def shift(self, instant: Node, by: timedelta) -> Node:
         milliseconds, microseconds = divmod(by.seconds * 10**6 + by.microseconds, 1000)
         template = "date_add('millisecond', {milliseconds}, date_add('day', {days}, {at}))"
