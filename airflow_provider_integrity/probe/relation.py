@@ -116,6 +116,16 @@ class Relation:
 
 
 @dataclass(frozen=True)
+class SystemVersions:
+    """Every row that a system-versioned table has held."""
+
+    rows: Callable[[], Relation]
+    start: str
+    end: str
+    """The columns in which the server dates them."""
+
+
+@dataclass(frozen=True)
 class UntypedCells:
     """How a text file's columns get their types. Both functions look at every row."""
 

@@ -40,6 +40,12 @@ class Fact:
     sk: int | None
     at: int | None
     amount: Decimal
+    lasts: int = 1
+    """A fact with only a date may have happened at any tick of its day."""
+
+    @property
+    def ticks(self):
+        return set() if self.at is None else set(range(self.at, self.at + self.lasts))
 
 
 def findings(rows, facts, shape):
@@ -140,12 +146,12 @@ def _fact_checks(fact, rows, histories, shape):
             yield "fact_fk_missing"
         if members and has_key and all(row.key != fact.key for row in members):
             yield "fact_wrong_member"
-        if members and fact.at is not None and not any(fact.at in row.ticks for row in members):
+        if members and fact.at is not None and not any(fact.ticks & row.ticks for row in members):
             yield "fact_outside_window"
     if has_key and on_placeholder and fact.key in histories:
         yield "fact_on_unknown_member"
     if has_key and not on_placeholder:
-        covering = sum(fact.at in row.ticks for row in histories.get(fact.key, []))
+        covering = max((sum(at in row.ticks for row in histories.get(fact.key, [])) for at in fact.ticks), default=0)
         if covering != 1:
             yield "fact_fanout" if covering else "fact_no_version"
 
@@ -158,7 +164,7 @@ def member_of(fact, rows, shape):
         return ("surrogate", fact.sk)
 
     def preference(row):
-        return None in row.key, fact.at not in row.ticks, [(part is not None, part) for part in row.key]
+        return None in row.key, not fact.ticks & row.ticks, [(part is not None, part) for part in row.key]
 
     return min(pointed, key=preference).key
 
@@ -167,7 +173,7 @@ def facts_at_risk(check, key, damage, rows, facts, shape):
     """The positions of the facts that count as a finding's impact."""
     if check.startswith("fact_"):
         return damage
-    return {n for n, fact in enumerate(facts) if fact.at in damage and member_of(fact, rows, shape) == key}
+    return {n for n, fact in enumerate(facts) if fact.ticks & damage and member_of(fact, rows, shape) == key}
 
 
 def _has_mass_expiry(histories):

@@ -13,7 +13,7 @@ from sqlglot.errors import ErrorLevel, UnsupportedError
 from ...model.errors import EngineError, InputError, IntegrityError, nearest
 from ..declared_keys import DeclaredKey
 from ..guard import checked_query, table_name
-from ..relation import Relation
+from ..relation import Relation, SystemVersions
 from ..sql import Node, Slot, column, name, number, numbered, operand, sql, string, verbatim
 from ..types import Column, ColumnType, Kind, NoPortableFormError
 
@@ -86,6 +86,10 @@ class Engine(ABC):
 
     def relation(self, source: Node, label: str) -> Relation:
         return Relation(self, source, tuple(self.describe(Relation(self, source, (), label).aliased())), label)
+
+    def system_versions(self, table: Relation) -> SystemVersions | None:
+        """Of a table whose old rows the server keeps, and hides from a plain SELECT."""
+        return None
 
     def stored_name(self, identifier: exp.Identifier) -> str:
         """A name as the engine keeps it: unquoted ones fold as they would in its SQL."""

@@ -12,6 +12,7 @@ from ...probe.guard import table_name
 from ...probe.relation import Relation
 from ...probe.writers import WRITERS, Writer, writer_for
 from ...probe.writers.edits import Table
+from ...scd2.opening.system_versions import WITH_HISTORY
 
 
 def own_writer(engine: Engine | None) -> Writer | None:
@@ -59,6 +60,10 @@ def look_up(place: Located, audited: Relation, database: Engine | None) -> tuple
     if database is None or writer is None or place.table is None:
         obstacle = "is in a database that repairs cannot write to" if place.table else "is a file"
         return audited, Table(written_name(place, audited.engine), audited.columns, obstacle=obstacle)
+    if audited.reading == WITH_HISTORY:
+        kept = frozenset(described.name for described in audited.columns)
+        obstacle = "is system-versioned, and only the server writes its history"
+        return audited, Table(written_name(place, database), audited.columns, obstacle=obstacle, generated=kept)
     return _inspected(database, writer, place.table)
 
 

@@ -15,6 +15,7 @@ from ..checks import CHECKS
 from ..dimension import BoundDimension
 from .binding import bind
 from .source_columns import source_spec
+from .system_versions import with_history
 from .text_cells import assume_types, dimension_needs, link_needs, with_types
 
 
@@ -25,8 +26,8 @@ def open_dimensions(session: Session, conventions: Conventions, database: Engine
             place = conventions.place("dimensions", name, "checks", check)
             raise InputError(f"In {place}: there is no check {check!r}. {nearest(check, CHECKS)}")
     opened = []
-    for name, dimension in conventions.dimensions.items():
-        parts: list[Dimension | FactLink] = [dimension, *dimension.facts]
+    for name, declared in conventions.dimensions.items():
+        parts: list[Dimension | FactLink] = [declared, *declared.facts]
         relations = [_open(session, database, part, name) for part in parts]
         if withheld := relations[0].unreadable:
             session.warn(
@@ -34,6 +35,7 @@ def open_dimensions(session: Session, conventions: Conventions, database: Engine
                 " whole rows, or rows with their source, leave that out."
             )
         relations = [relation.readable() for relation in relations]
+        dimension, relations[0] = with_history(name, declared, relations[0])
         needs = [link_needs(link, dimension) for link in dimension.facts]
         table, *facts = map(assume_types, relations, [dimension_needs(dimension), *(own for own, _ in needs)])
         calendars = [_open_calendar(session, database, link, name) for link in dimension.facts]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import closing
 from datetime import timedelta
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from math import ceil
@@ -12,6 +13,7 @@ from typing import Any
 from sqlglot import exp
 
 from ...declared_keys import DeclaredKey, from_rows
+from ...relation import Relation, SystemVersions
 from ...sql import Node, name, number, sql, string, verbatim
 from ...types import Column, ColumnType, Kind
 from ..dbapi import CONNECT_SECONDS, Connect, DbApiEngine, Fault
@@ -51,6 +53,10 @@ FROM information_schema.key_column_usage
 WHERE DATABASE() IN (table_schema, referenced_table_schema)
   OR DATABASE() IS NULL AND table_schema NOT IN ('mysql', 'performance_schema', 'sys')
 ORDER BY 1, 2, 3, 4, ordinal_position"""
+_TABLE_TYPE = "SELECT table_type FROM information_schema.tables WHERE table_schema = $schema AND table_name = $table"
+_PERIOD = """
+SELECT generation_expression, column_name FROM information_schema.columns
+WHERE table_schema = $schema AND table_name = $table AND generation_expression IN ('ROW START', 'ROW END')"""
 
 
 class MySqlEngine(DbApiEngine):
@@ -108,12 +114,27 @@ class MySqlEngine(DbApiEngine):
             return source.find(exp.NullSafeEQ, exp.NullSafeNEQ) is not None
         if not isinstance(source.this, exp.Identifier):
             return True
-        kinds = sql(
-            "SELECT table_type FROM information_schema.tables WHERE table_schema = $schema AND table_name = $table",
-            schema=string(source.db) if source.db else verbatim("DATABASE()"),
-            table=string(source.name),
+        return ("VIEW",) in self._ask_about(source, _TABLE_TYPE)
+
+    def _ask_about(self, table: exp.Table, question: str) -> list[tuple[Any, ...]]:
+        schema = string(table.db) if table.db else verbatim("DATABASE()")
+        with self.translating():
+            return self.execute(self.render(sql(question, schema=schema, table=string(table.name))))
+
+    def system_versions(self, table: Relation) -> SystemVersions | None:
+        stored = table.source.find(exp.Table)  # inside a subquery, if some columns are withheld
+        if stored is None or ("SYSTEM VERSIONED",) not in self._ask_about(stored, _TABLE_TYPE):
+            return None
+        period = {"ROW START": "row_start", "ROW END": "row_end"} | dict(self._ask_about(stored, _PERIOD))
+        shown = [described.name for described in table.readable().columns]
+        names = [*shown, *(edge for edge in period.values() if edge not in shown)]
+        bare = exp.Table(this=stored.this.copy(), db=name(stored.db) if stored.db else None)
+        query = sql(
+            "SELECT $columns FROM $history",
+            columns=[exp.Column(this=name(text)) for text in names],
+            history=verbatim(f"{self.render(bare)} FOR SYSTEM_TIME ALL"),
         )
-        return ("VIEW",) in self.execute(self.render(kinds))
+        return SystemVersions(partial(self.relation, exp.Subquery(this=query), table.label), *period.values())
 
     def columns(self, source: str) -> list[Column]:
         with self.cursor() as cursor:
