@@ -15,13 +15,17 @@ from ..probe.writers.printing import LITERAL_KINDS, comment
 from ..scd2.dimension import BoundDimension, BoundFacts
 from ..scd2.queries.time_formats import POSITION
 from ..scd2.time_columns import EventTimes
+from .evidence import closings
+from .evidence.habits import UnknownHabits
+from .evidence.load_order import LoadOrder
 from .rules import reasons
 from .rules.history import Version
 from .rules.instants import DAY, EARLIEST, FOREVER, LATEST_END
 from .rules.mending import Change, mend
 from .rules.notation import Notation, now_of
 from .rules.spelling import YES_WORDS, declared_spelling
-from .rules.steps import CLEAR_FLAGS, REMOVE_TWINS, REPOINT, SET_FLAGS, Step, steps_for
+from .rules.steps import CLEAR_FLAGS, REMOVE_TWINS, REPOINT, SET_FLAGS, SHORTEN, Step, steps_for
+from .rules.unconfirmed import STEP_KINDS, EditKind, barring
 from .tables.catalog import written_name
 
 _LABEL = "-- Preview, not rehearsed: the plan may differ. To plan it: integrity repair --only {}"
@@ -54,6 +58,7 @@ class _Previewer:
         self._histories: dict[Texts, list[Version]] = {}
         self._spelling = declared_spelling(bound, self._flags_seen(findings))
         self._now = now_of(bound)
+        self._order = LoadOrder(bound, UnknownHabits(bound))
         self._can_name_rows = all(described.type.kind in LITERAL_KINDS for described in bound.key)
 
     def lines(self, finding: Finding) -> list[str]:
@@ -70,12 +75,35 @@ class _Previewer:
         except (KeyError, ValueError):  # it is no member's key, or a date is outside the calendar
             return []
         if REPOINT in steps and finding.fact_table:
-            return list(self._repointing(*self._facts[finding.fact_table], key, self._histories[key]))
+            facts, table = self._facts[finding.fact_table]
+            return self._barred([EditKind.REPOINT], list(self._facts).index(facts.name)) or list(
+                self._repointing(facts, table, finding.check, key, self._histories[key])
+            )
         member, lines, headed = " AND ".join(map(self._equals, self._bound.key, key)), [], set()
-        for change in mend(self._histories[key], self._spelling, steps, self._now).changes:
+        changes = mend(self._histories[key], self._spelling, steps, self._now).changes
+        if held_back := self._held_back(finding, self._histories[key], {change.step for change in changes}):
+            return held_back
+        for change in changes:
             lines += [_heading(change.step)] * (change.step not in headed) + [self._statement(change, member)]
             headed.add(change.step)
         return lines
+
+    def _held_back(self, finding: Finding, history: list[Version], steps: set[Step]) -> list[str]:
+        """The reason to show no SQL for these steps, if there is one."""
+        # Nothing here says whether facts point at a version.
+        kinds = [EditKind.SET_WINDOW if step is SHORTEN else kind for step, kind in STEP_KINDS.items() if step in steps]
+        if (barred := self._barred(kinds)) or SHORTEN not in steps:
+            return barred
+        loaded = self._bound.loaded_at
+        distinct = {tuple(shown.cells.values()): shown.cells for shown in finding.versions}.values()
+        cells = ({loaded.name: _text_in(row, loaded)} if loaded else {} for row in distinct)
+        rows = [closings.Row(*pair) for pair in zip(history, cells, strict=True)]
+        objections = map(self._order.objection, closings.closings_of(rows, self._spelling, self._now))
+        return [f"-- Left for a person. {reason}" for reason in objections if reason][:1]
+
+    def _barred(self, kinds: Sequence[EditKind], link: int | None = None) -> list[str]:
+        fields = dict.fromkeys(doubt.name(self._bound) for kind in kinds for doubt in barring(self._bound, kind, link))
+        return [comment(f"Left for a person. {reasons.unconfirmed(fields)}")] if fields else []
 
     def _flags_seen(self, findings: Sequence[Finding]) -> dict[bool, str | None]:
         """The commonest spellings among the versions whose flag agrees with their end."""
@@ -125,19 +153,31 @@ class _Previewer:
         value = self._writer.literal(change.value, changed.type)
         return f"UPDATE {self._table} SET {self._name(changed)[0]} = {value}\nWHERE {where};"
 
-    def _repointing(self, facts: BoundFacts, table: str, key: Texts, history: list[Version]) -> Iterator[str]:
+    def _repointing(
+        self, facts: BoundFacts, table: str, check: str, key: Texts, history: list[Version]
+    ) -> Iterator[str]:
         pointer, time = facts.surrogate, facts.times
         if pointer is None or time is None or facts.link.file or not _is_orderly(history):
             return
         name = self._name(pointer)[0]
         literals = [self._writer.literal(version.surrogate, pointer.type) for version in history]
-        member = " AND ".join(map(self._equals, facts.key, key)) or f"{name} IN ({', '.join(literals)})"
+        member = " AND ".join([*map(self._equals, facts.key, key), self._at_fault(check, pointer, literals)])
         yield _heading(REPOINT)
         yield comment(f"The plan changes only those of these rows of {facts.name} that it is sure of.")
         for version, literal in zip(history, literals, strict=True):
             if not version.deleted:
                 where = " AND ".join([member, f"{name} <> {literal}", *self._during(facts, time, version)])
                 yield f"UPDATE {table} SET {name} = {literal}\nWHERE {where};"
+
+    def _at_fault(self, check: str, pointer: Column, own: list[str]) -> str:
+        """A test of the surrogate key, which no fact passes that points at another member."""
+        bound, name = self._bound, self._name(pointer)[0]
+        if check == "fact_fk_missing" and bound.surrogate:
+            held = self._name(bound.surrogate)[0]
+            return f"{name} NOT IN (SELECT {held} FROM {self._table} WHERE {held} IS NOT NULL)"
+        if check == "fact_on_unknown_member":
+            own = [self._writer.literal(str(value), pointer.type) for value in bound.conventions.placeholders]
+        return f"{name} IN ({', '.join(own)})"
 
     def _during(self, facts: BoundFacts, times: EventTimes, version: Version) -> list[str]:
         tests = list(self._within(times, version))

@@ -137,3 +137,19 @@ def test_two_open_rows_that_look_like_different_members_stay_open(duck, handover
     create(duck, "dim", columns, [(*row[:-2], *map(day, row[-2:])) for row in rows])
     result = assert_left(Warehouse(duck, WINDOW | {"type1": type1}), namesakes="different members")
     assert "Check the business_key" in reasons(result, "multiple_current_rows")
+
+
+@pytest.mark.parametrize("declared", [{"loaded_at": "loaded_at"}, {}])
+def test_no_preview_closes_the_newer_version(duck, declared):
+    rows = members(missed=[(1, 0, None, 0), (2, FLOOR, None, 50)], unclosed=[(1, FLOOR, None, 0), (2, 9, None, 9)])
+    findings = star(duck, rows, **declared).findings()
+    assert {finding.key["id"] for finding in findings if "UPDATE" in finding.repair_sql} == {"unclosed"}
+
+
+def test_no_preview_moves_a_fact_of_the_wrong_member(duck):
+    rows = [(1, "a", "x", 0, 10, "N"), (2, "a", "y", 10, None, "Y"), (3, "b", "x", 0, None, "Y")]
+    facts = [(sk, "a", 12, 1) for sk in (3, 1, 99, -1)]
+    warehouse = build(duck, [*rows, (-1, "?", "x", 0, None, "Y")], facts, unknown_member=-1)
+    for finding in warehouse.findings():
+        duck.execute(finding.repair_sql)
+    assert duck.execute("SELECT sk FROM sales ORDER BY 1") == [(2,), (2,), (2,), (3,)]

@@ -79,3 +79,17 @@ def test_a_match_says_what_it_rests_on(duck, tmp_path):
     assert (result.verdict, result.dimensions[0].unconfirmed) == ("match", ["business_key"])
     assert "1 unconfirmed field" in headline(result)
     assert any(line_of(path, "business_key") in warning for warning in result.warnings)
+
+
+@pytest.mark.parametrize(
+    ("of_dimension", "of_link", "previewed"),
+    [
+        (["business_key"], [], {"sentinel_inconsistent"}),
+        ([], ["event_time"], {"sentinel_inconsistent", "current_flag_mismatch"}),
+    ],
+)
+def test_no_preview_depends_on_it(duck, tmp_path, of_dimension, of_link, previewed):
+    findings = audit(written(duck, tmp_path, [*DAMAGED[:4], *DAMAGED[6:]], of_dimension, of_link), duck.url).findings
+    assert {finding.check for finding in findings if "UPDATE" in finding.repair_sql} == previewed
+    (missing,) = (finding for finding in findings if finding.check == "fact_fk_missing")
+    assert f"unconfirmed: {[*of_dimension, *of_link][0]}" in missing.repair_sql

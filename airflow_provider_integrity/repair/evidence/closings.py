@@ -10,7 +10,7 @@ from ..rules.history import Histories, Version
 from ..rules.mending import mend
 from ..rules.notation import now_of
 from ..rules.spelling import Spelling
-from ..rules.steps import Step
+from ..rules.steps import SHORTEN, Step
 
 
 class Row(NamedTuple):
@@ -78,6 +78,11 @@ def _closings(rows: list[Row], mended: list[Version]) -> Iterator[Closing]:
         end = row.version.end
         for successor in starting.get(new.end, ()) if new.end < end else ():
             yield Closing(row, successor, end < successor.version.end and end not in starting, new.end == last)
+
+
+def closings_of(rows: list[Row], spelling: Spelling, now: int) -> Iterator[Closing]:
+    """Those of one history, were it shortened."""
+    return _closings(rows, mend([row.version for row in rows], spelling, [SHORTEN], now).versions)
 
 
 def _is_current(version: Version) -> bool:

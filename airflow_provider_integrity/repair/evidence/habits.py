@@ -69,3 +69,10 @@ class Habits:
         )
         total, *counts = map(whole, bound.engine.rows(query)[0])
         return [Share(count, total) for count in counts]
+
+
+class UnknownHabits(Habits):
+    """For a preview, which may run no query."""
+
+    first_starts_are_floors = True
+    rising_keys = Share(0, 0)

@@ -6,8 +6,8 @@ from functools import cached_property
 
 from ...probe.sql import sql
 from ...probe.types import Kind
+from ...scd2.dimension import BoundDimension
 from ...scd2.queries.nodes import at, col
-from ..rehearsal.local_copy import LocalCopy
 from ..rules import reasons
 from ..rules.instants import nanoseconds
 from ..rules.notation import load_time, now_of, point_of
@@ -20,8 +20,9 @@ _FACT_TIMES = "SELECT $pointer, $first, $last FROM $facts WHERE sk IS NOT NULL A
 
 
 class LoadOrder:
-    def __init__(self, local: LocalCopy, habits: Habits) -> None:
-        self._copy, self._bound, self._habits = local.bound, local.tables.bound, habits
+    def __init__(self, bound: BoundDimension, habits: Habits, copy: BoundDimension | None = None) -> None:
+        """`copy` holds the members' facts."""
+        self._bound, self._habits, self._copy = bound, habits, copy
         self._now = now_of(self._bound)
 
     def objection(self, closing: Closing) -> str | None:
@@ -93,6 +94,8 @@ class LoadOrder:
     def _fact_times(self) -> dict[str | None, list[int]]:
         """By surrogate key, the first and last time in each link."""
         copy, times = self._copy, dict[str | None, list[int]]()
+        if copy is None:
+            return times
         first, last = (copy.axis.text(sql(edge)) for edge in ("MIN(event_at)", "MAX(event_at)"))
         for link in (link for link in copy.facts if link.surrogate and link.event_time):
             pointer = copy.surrogate_join.text(col("sk"), 0, link.surrogate_side)

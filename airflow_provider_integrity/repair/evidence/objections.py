@@ -35,7 +35,7 @@ def objections(
 def _against_the_order(local: LocalCopy, endings: Endings) -> Iterator[tuple[Texts, str]]:
     bound, source = local.tables.bound, local.tables.source
     habits = Habits(bound)
-    order = LoadOrder(local, habits)
+    order = LoadOrder(bound, habits, local.bound)
     for key, ending in endings.items():
         if reason := next(filter(None, map(order.objection, ending.closings)), None):
             yield key, reason
