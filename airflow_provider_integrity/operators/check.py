@@ -55,7 +55,8 @@ class CheckOperator(GateOperator):
         baseline = resolve_location(unless_blank(self.baseline))
         if (only_new or update) and baseline is None:
             raise InputError("only_new and update_baseline need a baseline. Give the path of its file.")
-        if update:
+        # An update keeps what it did not check, so instances that take turns lose nothing.
+        if update and 1 not in (self.max_active_tis_per_dag, self.max_active_tis_per_dagrun):
             claim_output(context["ti"], "baseline", baseline)
         result = self._result = self.check(
             context, baseline=baseline, update_baseline=update, settings=self.settings(context)

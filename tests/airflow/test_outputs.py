@@ -12,6 +12,7 @@ def test_mapped_gates_may_not_write_to_one_file(run, warehouse, tmp_path):
     outputs = {
         "keys": {"differences_out": f"{tmp_path}/{{{{ dag.dag_id }}}}.csv"},
         "known": {"baseline": f"{tmp_path}/known.json", "update_baseline": True},
+        "in_turn": {"baseline": f"{tmp_path}/turns.json", "update_baseline": True, "max_active_tis_per_dagrun": 1},
         "apart": {"differences_out": f"{tmp_path}/{{{{ ti.map_index }}}}.csv", "baseline": f"{tmp_path}/none.json"},
     }
     with new_dag() as dag:
@@ -23,6 +24,7 @@ def test_mapped_gates_may_not_write_to_one_file(run, warehouse, tmp_path):
     for name, argument in (("keys", "differences_out"), ("known", "baseline")):
         (refused,) = [index for index in (0, 1) if done.states[f"{name}[{index}]"] == "failed"]
         assert f"{name}[{1 - refused}] has the same {argument}" in done.xcom(name, map_index=refused)["message"]
+    assert done.states["in_turn[0]"] == done.states["in_turn[1]"] == "success"
     assert done.states["apart[0]"] == done.states["apart[1]"] == "success"
     assert len({(tmp_path / f"{name}.csv").read_text() for name in (dag.dag_id, 0, 1)}) == 1
 
