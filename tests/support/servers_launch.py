@@ -173,6 +173,7 @@ def _trino_node(prefix, folder, port, settings, *, with_iceberg):
     (folder / "etc" / "catalog").mkdir(parents=True)
     (folder / "plugin").mkdir()
     iceberg = ["iceberg.catalog.type=TESTING_FILE_METASTORE", f"hive.metastore.catalog.dir={folder.as_uri()}/iceberg"]
+    iceberg += ["iceberg.dynamic-filtering.wait-timeout=1s"]  # as later releases do
     for connector, options in {"memory": [], "tpch": [], **({"iceberg": iceberg} if with_iceberg else {})}.items():
         (folder / "plugin" / connector).symlink_to(home / "plugin" / connector)
         properties = "\n".join([f"connector.name={connector}", *options])

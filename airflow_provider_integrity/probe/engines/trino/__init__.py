@@ -1,11 +1,13 @@
 """Trino, through its Python client."""
 
 import getpass
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
+from ...relation import Relation
 from ...sql import Node, number, string
 from ...types import Column, ColumnType
 from ..dbapi import APPLICATION, Batch, Connect, DbApiEngine, Fault
@@ -18,6 +20,7 @@ _PASSING_NAMES = (
     "PAGE_TRANSPORT_", "QUERY_QUEUE_FULL", "CLUSTER_OUT_OF_MEMORY", "EXCEEDED_TIME_LIMIT", "UNKNOWN_TRANSACTION",
 )  # fmt: skip
 _STATEMENT_NAMES = ("_NOT_FOUND", "_DENIED", "SYNTAX_ERROR", "TYPE_MISMATCH", "_NAME", "_AGGREGATE", "COMPILER_ERROR")
+_NULL_SAFE = re.compile(r"\bDISTINCT\s+FROM\b", re.IGNORECASE)
 _FIELDS_PER_METHOD = 16
 _MAX_ARGUMENTS = 100
 
@@ -89,6 +92,13 @@ class TrinoEngine(DbApiEngine):
                 raise
             self.session.warn(f"The idle transaction on {self.label} expired, so the run read more than one snapshot.")
             yield from super().fetch(statement)
+
+    def query(self, text: str) -> Relation:
+        # Dynamic filters lose the rows that a join matches on NULL.
+        if _NULL_SAFE.search(text):
+            with self.translating():
+                self.execute("SET SESSION enable_dynamic_filtering = false")
+        return super().query(text)
 
     def columns(self, source: str) -> list[Column]:
         with self.cursor() as cursor:
