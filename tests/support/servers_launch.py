@@ -127,7 +127,7 @@ def run_oracle_mysql(daemon=TOOLS / "mysql/bin/mysqld"):
         subprocess.run([*shared, "--initialize-insecure"], check=True, capture_output=True, cwd=folder)
         command = [*shared, f"--bind-address={HOST}", f"--port={port}", f"--socket={folder / 'socket'}", "--mysqlx=OFF"]
         command += ["--default-time-zone=+05:45", "--sync-binlog=0", "--sql-require-primary-key=ON"]
-        command += ["--gtid-mode=ON", "--enforce-gtid-consistency=ON"]
+        command += ["--gtid-mode=ON", "--enforce-gtid-consistency=ON", "--character-set-server=utf8mb4"]
         with _running(command, folder, port) as server:
             _wait(server, folder, lambda: connect_mysql(port).close())
             yield server
