@@ -82,7 +82,7 @@ def compare(session: Session, source: Relation, target: Relation, spec: Spec, *,
 
     result.tiers = [Tier(name="counts", outcome=_outcome(same_count)), checksums, aggregates, rows]
     result.source.queries, result.target.queries = source.engine.queries, target.engine.queries
-    decide(plan, result, fingerprints)
+    decide(plan, result, fingerprints, differences.tally.rows if differences else result.totals)
     warn_about_inputs(plan, given, scans)
     return Comparison(plan, result, differences, gaps)
 

@@ -85,6 +85,16 @@ def test_min_rows_and_allow(compare):
     assert len(compare(TEN, short, allow={"missing": 2}).differences) == 2
 
 
+@pytest.mark.parametrize("key", ["id", []])
+def test_an_allowance_counts_each_row_of_a_repeated_key(table, tmp_path, key):
+    rows = "SELECT CASE WHEN range < 10 THEN range END AS id FROM range(100)"
+    sides = table(rows), table(f"{rows} WHERE range < 11")
+    for allowed, verdict in (("1%", "divergent"), (88, "divergent"), (89, "match")):
+        result = reconcile(*sides, {"key": key, "allow": {"missing": allowed}}, baseline=tmp_path / "none.json")
+        assert (result.verdict, result.baseline.verdict) == (verdict, verdict)
+        assert result.passed or "is missing in 89 rows, and the spec allows" in result.reasons[0]
+
+
 def test_keys_later_than_the_cutoff_are_in_flight(compare):
     source = "SELECT range AS id, TIMESTAMP '2026-03-08' + INTERVAL (range - 8) SECOND AS seen FROM range(10)"
     spec = {

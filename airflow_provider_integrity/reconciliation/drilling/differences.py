@@ -42,6 +42,8 @@ def changed_column(index: int) -> str:
 @dataclass(frozen=True)
 class Tally:
     totals: dict[DifferenceKind, int]
+    rows: dict[DifferenceKind, int]
+    """The differing rows of those keys."""
     in_flight: int
     rows_in_flight: int
     """More than `in_flight` where a key repeats, or with no key, a row does."""
@@ -58,6 +60,7 @@ class Record:
     exact_key: ExactKey
     doubled: bool
     surplus: int
+    unmatched: int
 
 
 class Differences:
@@ -80,16 +83,17 @@ class Differences:
     def tally(self) -> Tally:
         counts = [
             *(sql("COUNT(*) FILTER (WHERE kind = $kind AND NOT late)", kind=string(kind)) for kind in KINDS),
+            *(sql("SUM(unmatched) FILTER (WHERE kind = $kind AND NOT late)", kind=string(kind)) for kind in KINDS),
             sql("COUNT(*) FILTER (WHERE late)"),
             sql("SUM(unmatched) FILTER (WHERE late)"),
             sql("SUM(source_rows - target_rows)"),
             *(sql("COUNT_IF($changed AND NOT late)", changed=column(changed_column(i))) for i in self.value_indexes),
         ]
         row = [int(count or 0) for count in self._table.engine.rows(self._table.select(counts))[0]]
-        in_flight, rows_in_flight, row_gap, *per_column = row[len(KINDS) :]
+        in_flight, rows_in_flight, row_gap, *per_column = row[2 * len(KINDS) :]
         changed = [(pair.name, count) for pair, count in zip(self.plan.values, per_column, strict=True) if count]
-        totals = dict(zip(KINDS, row, strict=False))
-        return Tally(totals, in_flight, rows_in_flight, dict(sorted(changed, key=lambda c: -c[1])), row_gap)
+        totals, rows = (dict(zip(KINDS, row[start:], strict=False)) for start in (0, len(KINDS)))
+        return Tally(totals, rows, in_flight, rows_in_flight, dict(sorted(changed, key=lambda c: -c[1])), row_gap)
 
     def shown(self, index: int, side: int) -> Node:
         held = self._table.find(shown_column(index, side))
@@ -116,7 +120,7 @@ class Differences:
         keys = range(len(self.plan.keys))
         changed = [index for index in self.value_indexes if self.plan.pairs[index].name in self.tally.column_counts]
         outputs = [
-            *map(column, ("kind", "source_rows", "target_rows", "doubled", "surplus")),
+            *map(column, ("kind", "source_rows", "target_rows", "doubled", "surplus", "unmatched")),
             *(column(exact_column(index)) for index in keys),
             *(aliased(self.key_cell(index), f"key_{index}") for index in keys),
             *(
@@ -156,7 +160,7 @@ class Differences:
 
     def _record(self, row: Sequence[Any], changed: list[int], types: list[tuple[ColumnType, ColumnType]]) -> Record:
         pairs, width = self.plan.pairs, self.value_indexes.start
-        kind, source_rows, target_rows, doubled, surplus, *cells = row
+        kind, source_rows, target_rows, doubled, surplus, unmatched, *cells = row
         key_side = SOURCE if kind in ("missing", "drifted") else TARGET
         key: Row = {pairs[i].name: report_cell(cells[width + i], types[i][key_side]) for i in range(width)}
         columns = {}
@@ -167,7 +171,7 @@ class Differences:
                     source=report_cell(source, types[index][SOURCE]), target=report_cell(target, types[index][TARGET])
                 )
         difference = Difference(key=key, kind=kind, columns=columns, source_rows=source_rows, target_rows=target_rows)
-        return Record(difference, tuple(cells[:width]), doubled, surplus)
+        return Record(difference, tuple(cells[:width]), doubled, surplus, unmatched)
 
 
 def _cell_hash(name: str, pair: CellPair) -> int:

@@ -29,11 +29,13 @@ def make_ledger(comparison: Comparison, subject: str, scope: object, knows: Call
     entries: dict[str, Entry] = {}
     shortlists: tuple[list[tuple[str, Record]], ...] = ([], [])
     all_known = result.totals_complete
+    new_rows: Counter[str] = Counter()
     for record, extent in differences.extents() if differences else ():
         entry_id = _digest(record.exact_key)
         entries[entry_id] = entry = Entry(row_scope, _signature(record), record.difference.kind, extent)
         is_known = knows(entry_id, entry)
         all_known &= is_known
+        new_rows[entry.category] += 0 if is_known else record.unmatched
         if len(shortlist := shortlists[is_known]) < plan.spec.max_keys:
             shortlist.append((entry_id, record))
     listed = [*shortlists[0], *shortlists[1]][: plan.spec.max_keys]
@@ -50,9 +52,9 @@ def make_ledger(comparison: Comparison, subject: str, scope: object, knows: Call
     in_flight = {_digest(key) for key in differences.keys_in_flight()} if differences and result.in_flight else set()
 
     def fails(new: list[Entry]) -> bool:
-        counts = Counter(entry.category for entry in new)
-        too_many = any(counts[kind] > plan.spec.allowance(kind, result.source.rows) for kind in KINDS)
-        return too_many or counts["aggregate"] > 0 or not result.totals_complete or bool(too_few_rows(plan, result))
+        too_many = any(new_rows[kind] > plan.spec.allowance(kind, result.source.rows) for kind in KINDS)
+        has_aggregate = any(entry.category == "aggregate" for entry in new)
+        return too_many or has_aggregate or not result.totals_complete or bool(too_few_rows(plan, result))
 
     return Ledger(
         subject=subject,

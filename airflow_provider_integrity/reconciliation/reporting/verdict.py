@@ -4,19 +4,22 @@ from collections.abc import Sequence
 
 from ...model.errors import RefusedError
 from ...model.reconcile_result import ReconcileResult
-from ...model.spec import KINDS
+from ...model.spec import KINDS, DifferenceKind
 from ..planning.columns import SIDES, SOURCE, TARGET, Relations
 from ..planning.plan import Plan
 from ..scanning.fingerprints import Fingerprints
 from ..scanning.scan import Scan
 
 
-def decide(plan: Plan, result: ReconcileResult, fingerprints: Fingerprints) -> None:
-    """Set the verdict and its reasons, or raise if the rows that would settle it may not be moved."""
+def decide(plan: Plan, result: ReconcileResult, fingerprints: Fingerprints, rows: dict[DifferenceKind, int]) -> None:
+    """Set the verdict and its reasons, or raise if the rows that would settle it may not be moved.
+
+    `allow` limits the differing `rows` and not the keys, since one key, such as NULL, may hold most of a table.
+    """
     warn, limit = plan.session.warn, f"max_rows_moved ({plan.spec.max_rows_moved:,})"
     inexact = ", ".join(map(repr, [*fingerprints.unhashable, *fingerprints.incomplete][:12]))
     slow_path = f" The engines share no exact form of {inexact}." if inexact else ""
-    result.reasons = _failures(plan, result, fingerprints)
+    result.reasons = _failures(plan, result, fingerprints, rows)
     if not result.reasons and not result.totals_complete:
         raise RefusedError(
             f"A verdict would move more rows than {limit} allows, and no failing difference is proved without them."
@@ -45,15 +48,18 @@ def limit_in_flight(plan: Plan, rows: int, result: ReconcileResult) -> None:
     )
 
 
-def _failures(plan: Plan, result: ReconcileResult, fingerprints: Fingerprints) -> list[str]:
+def _failures(
+    plan: Plan, result: ReconcileResult, fingerprints: Fingerprints, rows: dict[DifferenceKind, int]
+) -> list[str]:
     """One sentence for each failing difference that is proved. There are none in a match."""
     spec, noun = plan.spec, "key" if plan.spec.key else "distinct row"
     reasons = []
     for kind in KINDS:
         count, allowed = result.totals[kind], spec.allowance(kind, result.source.rows)
-        if count > allowed:
+        if rows[kind] > allowed:
             amount = f"{'' if result.totals_complete else 'At least '}{count:,} {noun}{'s are' if count > 1 else ' is'}"
-            reasons.append(f"{amount} {kind}{f', and the spec allows {allowed:,}' if allowed else ''}.")
+            in_rows = f" in {rows[kind]:,} rows" * (rows[kind] > count)
+            reasons.append(f"{amount} {kind}{f'{in_rows}, and the spec allows {allowed:,}' if allowed else ''}.")
     if not result.totals_complete and not reasons and _checksums_prove(plan, result, fingerprints):
         reasons.append("The two sides' checksums differ.")
     reasons += [f"Aggregate {one.name!r} differs." for one in result.aggregates if one.decides and not one.passed]
