@@ -34,6 +34,18 @@ def test_late_rows_that_only_the_target_has_count_too(compare):
         compare(rows(0, 1), rows(0, 1000), cutoff=CUTOFF)
 
 
+@pytest.mark.parametrize("seen", ["9999-12-31", "58000-01-01", "infinity"])
+def test_a_time_in_the_target_that_has_not_come_yet_excuses_nothing(compare, seen):
+    target = f"SELECT range AS id, DATE '{seen}' AS seen FROM range(2)"
+    result = compare("SELECT 0 AS id, DATE '2026-01-01' AS seen", target, cutoff=CUTOFF)
+    assert (result.totals["drifted"], result.totals["extra"], result.in_flight) == (1, 1, 0)
+
+
+def test_a_target_may_hold_the_local_time_of_any_zone(compare):
+    target = "SELECT 0 AS id, now() + INTERVAL 14 HOUR AS seen"
+    assert compare("SELECT 0 AS id, DATE '2019-01-01' AS seen", target, cutoff={**CUTOFF, "at": "2020-01-01"}).passed
+
+
 def test_such_a_run_records_no_baseline(table, tmp_path):
     sides, known = (table(rows(0, 1000)), table(rows(0, 1))), tmp_path / "known.json"
     with pytest.raises(IntegrityError, match="max_in_flight"):

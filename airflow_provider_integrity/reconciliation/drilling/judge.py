@@ -1,6 +1,7 @@
 """Decide by the values: compare each key's bag of rows on the two sides, and record the keys that differ."""
 
 from dataclasses import replace
+from datetime import datetime, timedelta
 from functools import partial
 
 from ...probe.engines.duckdb.text import read_text
@@ -15,6 +16,8 @@ from ..planning.plan import Plan
 from .differences import Differences, changed_column, exact_column, shown_column
 from .narrow import suspect_pieces
 from .tolerance import within_tolerance
+
+_CLOCKS_AHEAD = timedelta(days=1)  # more than any zone's offset
 
 # `mark` picks the same row of a repeated key on every run, and `surplus` sums up how its two bags differ.
 _UNEVEN_KEYS = """
@@ -121,10 +124,19 @@ def _is_late(plan: Plan, relation: Relation, side: int) -> Node:
     of = relation.column(name).type
     zone = None if of.zoned else plan.names.rule(plan.cutoff).timezone
     moment = read_text(relation.engine, relation.engine.text(relation.cell(name), of), ColumnType(Kind.TIMESTAMP), zone)
-    at = plan.spec.cutoff.at.isoformat(sep=" ", timespec="microseconds").rstrip("0").rstrip(".")
+    late = _is_after(moment, plan.spec.cutoff.at)
+    if side == TARGET:  # a time that has not come yet is no late write but damage, which no later cutoff would reach
+        latest = max(plan.session.started_at.replace(tzinfo=None), plan.spec.cutoff.at)
+        future = _is_after(moment, min(latest, datetime.max - _CLOCKS_AHEAD) + _CLOCKS_AHEAD)
+        late = sql("$late AND NOT $future", late=late, future=future)
+    return sql("$cell IS NOT NULL AND $late", cell=relation.cell(name), late=late)
+
+
+def _is_after(moment: Node, limit: datetime) -> Node:
+    at = limit.isoformat(sep=" ", timespec="microseconds").rstrip("0").rstrip(".")
     # Years of four digits sort as text.
-    template = "$cell IS NOT NULL AND $moment NOT LIKE '%(BC)%' AND ($moment > $at OR $moment LIKE '_____-__-__%')"
-    return sql(template, cell=relation.cell(name), moment=moment, at=string(at))
+    template = "$moment NOT LIKE '%(BC)%' AND ($moment > $at OR $moment LIKE '_____-__-__%')"
+    return sql(template, moment=moment, at=string(at))
 
 
 def _uneven_keys(plan: Plan, texts: list[Relation]) -> Node:
