@@ -4,13 +4,14 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+from ...probe.engines.base import text_digest
 from ...probe.relation import Relation
 from ...probe.sql import Node, aliased, all_of, any_of, column, sql
 from ...probe.types import NESTED, Column, Kind
-from ...probe.writers.edits import Table, Texts
+from ...probe.writers.edits import Edit, Table, Texts
 
 _VALUES_PER_QUERY = 40_000  # within Trino's limit on the length of a query
 # Values of these kinds can be equal and yet be stored differently, as 1.50 and 1.5 are.
@@ -47,6 +48,9 @@ class Target:
 
     def fingerprint(self, relation: Relation) -> Node:
         """A hash of the cells that no repair changes, as they are stored."""
+        return relation.engine.portable_hash(self._steady_texts(relation))
+
+    def _steady_texts(self, relation: Relation) -> list[Node]:
         engine = relation.engine
         steady = [described for described in self.table.stored if described not in self.changeable]
         texts = [engine.transport(column(described.name, "t"), described.type) for described in steady]
@@ -56,11 +60,29 @@ class Target:
                 for described in steady
                 if described.type.kind in _SPELLED_KINDS
             ]
-        return engine.portable_hash(texts)
+        return texts
 
     def read(self, relation: Relation, wanted: Collection[Texts], by: Sequence[Column] = ()) -> Images:
+        if not relation.engine.has_md5:  # plans and records hold MD5, so that they outlive an upgrade of the server
+            return Counter((*cells, str(text_digest(text))) for cells, text in self._unhashed(relation, wanted, by))
         batches = read_rows(relation, self.table.columns, by or self.picks, wanted, self.fingerprint(relation))
         return Counter(row for batch in batches for row in batch)
+
+    def for_server(self, edit: Edit, relation: Relation, wanted: Collection[Texts]) -> Edit:
+        """An edit of these rows, with the fingerprints of its lines as the server computes them."""
+        engine = relation.engine
+        if engine.has_md5:
+            return edit
+        own = {str(text_digest(text)): str(engine.digest_of(text)) for _, text in self._unhashed(relation, wanted)}
+        return replace(edit, lines=[(*line[:-1], own.get(str(line[-1]))) for line in edit.lines])
+
+    def _unhashed(
+        self, relation: Relation, wanted: Collection[Texts], by: Sequence[Column] = ()
+    ) -> Iterator[tuple[Texts, str]]:
+        """Each row's cells, and the text that its fingerprint is the hash of."""
+        text = relation.engine.exact_text(relation.engine.joined(self._steady_texts(relation)))
+        for batch in read_rows(relation, self.table.columns, by or self.picks, wanted, text):
+            yield from ((row[:-1], str(row[-1])) for row in batch)
 
     def state(self, images: Images) -> str:
         """A hash of a bag of rows, without the cells that the engine derives from the others by rules of its own."""
@@ -71,12 +93,12 @@ class Target:
 
 
 def read_rows(
-    relation: Relation, columns: Sequence[Column], by: Sequence[Column], wanted: Collection[Texts], *integers: Node
+    relation: Relation, columns: Sequence[Column], by: Sequence[Column], wanted: Collection[Texts], *computed: Node
 ) -> Iterator[list[Texts]]:
     """The canonical texts of the rows whose `by` cells are wanted, in batches. With no `by`, those of all rows."""
     engine = relation.engine
     cells = [engine.transport(column(described.name, "t"), described.type) for described in columns]
-    query = relation.select([aliased(cell, f"c{index}") for index, cell in enumerate([*cells, *integers])])
+    query = relation.select([aliased(cell, f"c{index}") for index, cell in enumerate([*cells, *computed])])
     places = [list(columns).index(described) for described in by]
     ordered, size = sorted(wanted, key=repr) if by else [()], _VALUES_PER_QUERY // max(1, len(by))
     for chunk in (set(ordered[at : at + size]) for at in range(0, len(ordered), size)):
@@ -95,6 +117,6 @@ def _may_be_among(relation: Relation, described: Column, texts: set[str | None])
         subject, integers = value, [int(text) for text in present if text.removeprefix("-").isdecimal()]
     else:
         subject = engine.digest(engine.transport(value, described.type))
-        integers = [int(hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()[:15], 16) for text in present]
+        integers = [engine.digest_of(text) for text in present]
     tests = [engine.among(subject, sorted(integers))] if integers else []
     return any_of(tests + [sql("$value IS NULL", value=value)] * (None in texts))

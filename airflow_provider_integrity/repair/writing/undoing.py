@@ -128,9 +128,10 @@ def _attempt(
                 continue
             if overtaken := overtaken | changed:
                 continue
-            with other_rows.leaving_out(part.target, {picks for saved in members for picks in saved.watched}):
+            changing = {picks for saved in members for picks in saved.watched}
+            with other_rows.leaving_out(part.target, changing):
                 for label, edit in edits.items():
-                    transaction.perform(edit, label)
+                    transaction.perform(part.target.for_server(edit, part.relation, changing), label)
             _confirm_restored(part, members, has_triggers)
             undone.steps += [_step(part, members)] * bool(edits)
         if overtaken:

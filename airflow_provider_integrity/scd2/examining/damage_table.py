@@ -60,7 +60,11 @@ def damage_table(
         member_no=engine.digest(col("member")),
         parts=at(union_all(parts), "d"),
     )
-    accepted = [int(id_, 16) for id_ in selection.accepted if is_id(id_)]
+    if not engine.has_md5:
+        findings = sql("SELECT DISTINCT id, target, subject FROM $identified", identified=at(identified, "d"))
+        for id_, target, text in runner.stream(findings):
+            runner.ids.add(id_, prefixes[target] + text)
+    accepted = [runner.ids.number_of(id_) for id_ in selection.accepted if is_id(id_)]
     query = sql(
         "SELECT d.*, $accepted AS accepted FROM $identified WHERE $in_scope",
         accepted=indicator(engine.among(col("id"), accepted)) if accepted else number(0),

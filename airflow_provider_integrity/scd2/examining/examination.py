@@ -14,7 +14,7 @@ from ...probe.transfer import is_local
 from ..checks import CHECKS
 from ..checks.selection import Selection
 from ..dimension import BoundDimension
-from ..finding_ids import Topic, digest, in_hex
+from ..finding_ids import Topic, digest
 from ..queries.nodes import at, col
 from ..queries.runner import QueryRunner, whole
 from ..queries.tokens import texts_of
@@ -99,15 +99,16 @@ class Examination:
             yield self._subject(id_, note.topic, note.subject, digest(note.message))
         if self.damage is None:
             return
-        engine = self.runner.engine
+        runner, damage = self.runner.with_md5(self.damage)
+        engine, id_of = runner.engine, self.runner.ids.id_of
         place = [col("member"), col("pointer"), *(engine.text(col(edge), INSTANT) for edge in ("from_at", "to_at"))]
         query = sql(
             "SELECT id, target, subject, $signature FROM $damage GROUP BY id, target, subject",
             signature=engine.hash_sum(engine.portable_hash(place)),
-            damage=at(self.damage, "d"),
+            damage=at(damage, "d"),
         )
-        for id_, target, subject, signature in self.runner.stream(query):
-            yield self._subject(in_hex(id_), self.selection.targets[target].topic, subject, f"{whole(signature):x}")
+        for id_, target, subject, signature in runner.stream(query):
+            yield self._subject(id_of(id_), self.selection.targets[target].topic, subject, f"{whole(signature):x}")
 
     def key(self, topic: Topic, subject: str) -> Row | None:
         """A subject as a report shows it, under the names that the conventions use."""

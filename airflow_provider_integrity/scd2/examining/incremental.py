@@ -8,6 +8,7 @@ from ...probe.sql import Node, any_of, number, sql
 from ...probe.types import ColumnType, Kind
 from ..checks.selection import Selection, Target
 from ..dimension import BoundDimension, BoundFacts
+from ..finding_ids import in_hex
 from ..queries import values
 from ..queries.nodes import at, col, equal, named, present, union_all
 from ..queries.runner import QueryRunner, whole
@@ -43,6 +44,13 @@ class Scope:
         bound = self.rows
         hashed = named(bound.engine.digest(bound.token()), "member_no")
         return sql("SELECT $hashed FROM $touched", hashed=hashed, touched=at(self.touched, "r"))
+
+    def stored_members(self, runner: QueryRunner) -> set[str]:
+        """The hash of each touched key, as a baseline keeps it."""
+        tokens = sql("SELECT $token AS member FROM $touched", token=self.rows.token(), touched=at(self.touched, "r"))
+        runner, tokens = runner.with_md5(tokens)
+        query = sql("SELECT $hashed FROM $tokens", hashed=runner.engine.digest(col("member")), tokens=at(tokens, "r"))
+        return {in_hex(hashed) for (hashed,) in runner.stream(query)}
 
     def holds(self, targets: Sequence[Target]) -> Node:
         """Whether a row of damage is in scope."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from ...probe.engines.base import Engine
 from ...probe.sql import Node, number, sql
 from ...probe.types import Column
 from ..checks import Reads
@@ -28,24 +29,35 @@ def inputs(bound: BoundDimension, targets: Sequence[Target]) -> list[Node]:
     ]
 
 
+def cells_hash(audited: Engine, engine: Engine) -> Node:
+    """The column `cells`, on the engine that `QueryRunner.with_md5` gave."""
+    if audited.has_md5:
+        return col("cells")
+    text = sql("CAST(cells AS TEXT)")
+    return sql("CASE WHEN $text = '0' THEN 0 ELSE $hashed END", text=text, hashed=engine.digest(text))
+
+
+def _hash(engine: Engine, texts: Sequence[Node]) -> Node:
+    """With no MD5, the text that `cells_hash` will hash."""
+    return engine.portable_hash(texts) if engine.has_md5 else engine.exact_text(engine.joined(texts))
+
+
 def _hash_of_cells(bound: BoundDimension, described: Sequence[Column]) -> Node:
     in_order = sorted(described, key=lambda each: each.name.casefold())
     texts = [values.as_text(bound.engine, values.cell(each), each.type) for each in in_order]
-    return bound.engine.portable_hash(texts) if texts else number(0)
+    return _hash(bound.engine, texts) if texts else number(0)
 
 
 def _cells(bound: BoundDimension, target: Target) -> Node:
     engine, cells = bound.engine, target.check.cells
     if target.check.reads is Reads.FACTS:
-        return engine.portable_hash([engine.text(col("event_at"), values.INSTANT), col("measured")])
+        return _hash(engine, [engine.text(col("event_at"), values.INSTANT), col("measured")])
     if cells is Cells.SURROGATE:
-        return engine.portable_hash([bound.surrogate_join.text(col("sk"), 0)])
+        return _hash(engine, [bound.surrogate_join.text(col("sk"), 0)])
     if cells is Cells.TYPE1:
         n = bound.conventions.type1.index(target.topic.column or "")
         of, both = bound.type1[n].type, [col(f"type1_{n}"), col(f"latest_{n}")]
-        return engine.portable_hash(
-            [v if of.kind in values.HELD_AS_TEXT else values.as_text(engine, v, of) for v in both]
-        )
+        return _hash(engine, [v if of.kind in values.HELD_AS_TEXT else values.as_text(engine, v, of) for v in both])
     return col(cells.name.lower() + "_hash") if cells else number(0)
 
 

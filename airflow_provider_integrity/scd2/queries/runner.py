@@ -10,6 +10,7 @@ from sqlglot import exp
 
 from ...probe.engines.base import Engine
 from ...probe.sql import Node, sql, verbatim
+from ...probe.transfer import pull
 from ..finding_ids import IdNumbers
 from .nodes import at, named
 
@@ -35,6 +36,14 @@ class QueryRunner:
         if not self.scratch:
             return self.define(role, query)
         return self.engine.session.workspace.store(self.complete(query), self.engine.label, self.engine).source
+
+    def with_md5(self, rows: Node) -> tuple["QueryRunner", Node]:
+        """A table, and a runner whose hashes of it may be stored. An engine with no MD5 hands the rows over."""
+        if self.engine.has_md5:
+            return self, rows
+        query = self.engine.render(self.complete(sql("SELECT * FROM $rows", rows=at(rows, "r"))))
+        copy = pull(self.engine.relation(exp.Table(this=verbatim(f"({query})")), self.engine.label))
+        return QueryRunner(copy.engine, scratch=True), copy.select([sql("*")])
 
     def complete(self, query: Node) -> Node:
         """The query, after the definitions that it needs."""

@@ -46,7 +46,7 @@ def as_text(engine: Engine, value: Node, of: ColumnType) -> Node:
     try:
         return engine.text(value, of)
     except NoPortableFormError:
-        return engine.transport(value, of)
+        return engine.distinct_text(value, of)
 
 
 def exact(engine: Engine, described: Column) -> Node:
@@ -163,7 +163,7 @@ def summable(engine: Engine, value: Node, measure: Column) -> Node:
     return sql(
         "CASE WHEN ABS(CAST($value AS DOUBLE)) < 1e24 THEN CAST($text AS DECIMAL(38, 10)) END",
         value=value,
-        text=as_text(engine, value, measure.type),
+        text=engine.transport(value, measure.type),
     )
 
 

@@ -7,7 +7,7 @@ from ...model.conventions import SEVERITIES, Severity
 from ...model.ledger import Entry, Ledger
 from ..checks import CHECKS, Reads
 from ..examining.examination import Examination
-from ..finding_ids import Topic, digest, in_hex
+from ..finding_ids import Topic, digest
 from .extents import find_extents
 
 SUBJECT = "a Type 2 audit"
@@ -44,7 +44,7 @@ def make_ledger(examinations: Sequence[Examination], fail_on: Severity) -> Ledge
     @cache
     def in_scope(examination: Examination) -> set[str]:
         assert examination.scope
-        return {in_hex(number) for (number,) in examination.runner.stream(examination.scope.member_numbers())}
+        return examination.scope.stored_members(examination.runner)
 
     return Ledger(SUBJECT, entries, [], covers, lambda new: fails([entry.category for entry in new], fail_on))
 

@@ -10,7 +10,7 @@ from ...model.conventions import SEVERITIES
 from ...probe.sql import Node, number, sql
 from ..checks.causes import Cause
 from ..examining.examination import Examination
-from ..finding_ids import Topic, in_hex
+from ..finding_ids import Topic
 from ..queries.nodes import at, col, switch
 from ..queries.values import INSTANT, iso
 from .impact import Exposure, at_risk
@@ -61,7 +61,8 @@ class Listing:
             target = self.examination.selection.targets[target_number]
             impact = self._exposure.read(sums, target.facts)
             message = f"{target.check.summary} Column: {target.topic.column}." if target.topic.column else ""
-            yield self._candidate(in_hex(id_), target.topic, subject, message or target.check.summary, impact)
+            id_ = self._runner.ids.id_of(id_)
+            yield self._candidate(id_, target.topic, subject, message or target.check.summary, impact)
 
     @cached_property
     def incidents(self) -> list[Incident]:
@@ -114,7 +115,8 @@ class Listing:
     def _ranked(self, damage: Node, limit: int | None, only: str | None) -> Node:
         selection = self.examination.selection
         if only:
-            damage = sql("SELECT * FROM $damage WHERE id = $id", damage=at(damage, "d"), id=number(int(only, 16)))
+            wanted = number(self._runner.ids.number_of(only))
+            damage = sql("SELECT * FROM $damage WHERE id = $id", damage=at(damage, "d"), id=wanted)
         severities = [(t.number, number(SEVERITIES.index(selection.severity(t.check.id)))) for t in selection.targets]
         return sql(
             _RANKED + ("" if limit is None else "LIMIT $limit"),
@@ -132,11 +134,11 @@ class Listing:
             texts=[engine.text(col(name), INSTANT) for name in ("incident_at", "from_at", "to_at")],
             order=[col(name) for name in ("from_at", "to_at", "cause", "incident_at")],
             blamed=at(blamed, "b"),
-            listed=engine.among(col("id"), [int(id_, 16) for id_ in findings]),
+            listed=engine.among(col("id"), [self._runner.ids.number_of(id_) for id_ in findings]),
             most=number(MOST_WINDOWS),
         )
         for id_, cause, moment, start, end in self._runner.stream(query):
-            finding = findings[in_hex(id_)]
+            finding = findings[self._runner.ids.id_of(id_)]
             if start is not None:
                 finding.windows.append(Window(start=iso(start), end=iso(end)))
             if finding.incident is None and (incident := incident_id(self.examination, cause, moment)) in incidents:

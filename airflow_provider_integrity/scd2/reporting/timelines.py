@@ -13,7 +13,6 @@ from ...probe.cells import report_cell
 from ...probe.sql import Node, any_of, number, sql, string, verbatim
 from ...probe.types import NUMBERS, Column, Kind
 from ..dimension import BoundDimension
-from ..finding_ids import in_hex
 from ..queries import values
 from ..queries.nodes import at, col, indicator, named
 from ..queries.runner import QueryRunner
@@ -84,13 +83,13 @@ class Timelines:
             order=self._order(),
             rows=at(self._rows_of(self._bound, set(subjects.values())), "v"),
             damage=at(damage, "d"),
-            wanted=self._bound.engine.among(col("id"), [int(id_, 16) for id_ in subjects]),
+            wanted=self._bound.engine.among(col("id"), [self._runner.ids.number_of(id_) for id_ in subjects]),
             before=number(_BEFORE_THE_DAMAGE),
             after=number(self._most - _BEFORE_THE_DAMAGE),
         )
         found = defaultdict(list)
         for row in self._runner.stream(query):
-            found[in_hex(row[0])].append(row[1:])
+            found[self._runner.ids.id_of(row[0])].append(row[1:])
         return {id_: self._versions(rows) for id_, rows in found.items()}
 
     def _rows_of(self, bound: BoundDimension, subjects: Collection[str]) -> Node:
@@ -128,7 +127,7 @@ class Timelines:
     def _shown(self) -> list[Node]:
         engine = self._bound.engine
         edges = [engine.text(col(edge), values.INSTANT) for edge in ("start_at", "end_at")]
-        cells = [values.as_text(engine, col(f"c{n}"), described.type) for n, described in enumerate(self._columns)]
+        cells = [engine.transport(col(f"c{n}"), described.type) for n, described in enumerate(self._columns)]
         return [*edges, sql("is_open + flagged"), col("deleted"), *cells]
 
     def _versions(self, rows: list[tuple[Any, ...]]) -> list[Version]:
