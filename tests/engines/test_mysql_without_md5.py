@@ -66,6 +66,16 @@ def test_every_type_hashes_as_it_does_in_duckdb_and_differs_from_its_neighbour(m
     }
 
 
+def test_aggregates_take_no_scan_of_their_own(mysql9, postgres):
+    def rows_read():
+        return int(mysql9.execute("SHOW GLOBAL STATUS LIKE 'Handler_read_rnd_next'")[0][1])
+
+    sides, spec = (orders(mysql9), orders(postgres)), {"aggregates": [{"name": "last", "expr": "MAX(id)"}]}
+    idle, before = -rows_read() + rows_read(), rows_read()
+    assert reconcile(*sides, spec).verdict == "match"
+    assert ROWS <= rows_read() - before - idle < 2 * ROWS
+
+
 def test_an_engine_with_no_sha256_is_compared_row_by_row_with_it_alone(mysql9, postgres, mysql, monkeypatch):
     monkeypatch.setattr(PostgresEngine, "sha256_digest", Engine.sha256_digest)
     source, same, damaged = orders(mysql9), orders(postgres), orders(postgres, "damaged", changed=7)

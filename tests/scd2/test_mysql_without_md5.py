@@ -44,7 +44,7 @@ def test_an_id_from_another_engine_is_accepted_and_explained(warehouses):
 
 
 def test_an_incremental_audit_resolves_only_what_it_looked_at(warehouses, tmp_path):
-    server, local = warehouses
+    _, local = warehouses
     path = tmp_path / "baseline.json"
     audit(local.conventions, local.database.url, baseline=path, update_baseline=True)
     for each in warehouses:

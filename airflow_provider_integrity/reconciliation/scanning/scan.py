@@ -137,7 +137,8 @@ def _split(row: Sequence[Any], *sizes: int) -> list[Sequence[Any]]:
 def _types_of(relation: Relation, aggregates: list[Node]) -> list[ColumnType]:
     if not aggregates:
         return []
-    query = relation.select(numbered([*aggregates, sql("COUNT(*)")]))
+    # Over no rows, since MySQL runs a subquery of one row even to describe it.
+    query = relation.where(sql("1 = 0")).select(numbered([*aggregates, sql("COUNT(*)")]))
     described = relation.engine.relation(exp.Subquery(this=query), relation.label).columns
     return [result.type for result in described[:-1]]
 
