@@ -1,10 +1,10 @@
-"""The cases with known answers that have a side in a database."""
+"""The cases with known answers that have a side in a database. Those with a text file run with the files' tests."""
 
 import pytest
 
 from tests.support.cases import CASES, LOCAL_ENGINES, check_case, engines_of, local_side, side_at
 
-DATABASE_CASES = [case for case in CASES if engines_of(case) - LOCAL_ENGINES]
+DATABASE_CASES = [case for case in CASES if engines_of(case) - LOCAL_ENGINES and "csv" not in engines_of(case)]
 
 
 @pytest.mark.parametrize("case", DATABASE_CASES, ids=lambda case: case["name"])
