@@ -18,6 +18,7 @@ from .queries.nodes import col, indicator, named, present
 from .queries.time_formats import is_endless, number_for, position
 from .queries.tokens import token
 from .queries.values import HIGH_DATES_FROM, LAST_IN_NANOSECONDS, cell
+from .queries.zones import skips
 from .time_columns import EventTimes, TimeColumn
 
 
@@ -102,6 +103,12 @@ class BoundDimension:
         if isinstance(declared, datetime):
             return number_for(declared, held_as) if held_as else None
         return declared
+
+    @cached_property
+    def skips(self) -> dict[datetime, datetime]:
+        """The clock's jumps that a step may span: when 02:00 becomes 03:00, the second before that is 01:59:59."""
+        spans_them = self.axis.zone and timedelta() < self.step < timedelta(days=1)
+        return skips(self.axis.zone, {*self.starts.years, *self.ends.years}) if spans_them else {}
 
     @property
     def attributes(self) -> list[Column]:
@@ -188,12 +195,12 @@ class BoundDimension:
         columns = {f"k{index}": key for index, key in enumerate(self.key_join.cells())}
         if self.surrogate:
             columns["sk"] = self.surrogate_cell()
-        columns["start_at"] = self.starts.on(axis)
+        columns["start_at"] = self._past_skips(self.starts.on(axis))
         columns["end_at"] = sql(
             "CASE WHEN $is_open THEN $forever ELSE $end END",
             is_open=is_open,
             forever=axis.forever,
-            end=axis.shift(written_end, self.step) if self.step else written_end,
+            end=self._past_skips(axis.shift(written_end, self.step)) if self.step else written_end,
         )
         flag, tombstone = self.current_flag, self.deleted_flag
         marks = {
@@ -208,6 +215,11 @@ class BoundDimension:
         columns |= {name: indicator(condition) for name, condition in marks.items()}
         # Printed once, since nearly every query holds them.
         return [verbatim(engine.render(named(value, name))) for name, value in columns.items()]
+
+    def _past_skips(self, edge: Node) -> Node:
+        literal = self.engine.instant_literal
+        jumps = [exp.If(this=literal(start), true=literal(end)) for start, end in sorted(self.skips.items())]
+        return exp.Case(this=edge, ifs=jumps, default=edge.copy()) if jumps else edge
 
     def _open_end(self, end: Node) -> tuple[Node, Node]:
         """Whether an end is open, and whether it is spelled as declared."""

@@ -58,10 +58,10 @@ class TimeColumn:
         if self.zone == axis.zone or self.column.type.kind is Kind.NULL:
             return self.read()
         conversion = Conversion(self.zone, axis.zone)
-        return conversion.in_sql(axis.engine, self.read(), self._years, conversion.plain)
+        return conversion.in_sql(axis.engine, self.read(), self.years, conversion.plain)
 
     @cached_property
-    def _years(self) -> list[int]:
+    def years(self) -> list[int]:
         return years_of(self.table, self.read())
 
 
@@ -117,6 +117,12 @@ class EventTimes:
         if self.windows_hold_days and self.dimension_zone is None:
             return self.axis.zone
         return replace(held, timezone=held.timezone or self.dimension_zone).zone
+
+    @property
+    def is_taken_for_utc(self) -> bool:
+        """Whether they are timestamps that neither store a zone nor have one declared."""
+        held = self.held
+        return not (self.holds_days or held.timezone or held.format or held.column.type.zoned)
 
     @property
     def is_exact(self) -> bool:

@@ -132,3 +132,13 @@ def test_facts_leave_any_placeholder(duck):
     conventions = star(duck, "TIMESTAMP", versions, "TIMESTAMP", facts, {"business_key": "id"}, unknown_member=[-1, -2])
     Warehouse(duck, conventions["dimensions"]["dim"]).repair()
     assert duck.execute("SELECT sk FROM sales ORDER BY amount") == [(1,), (1,), (-2,)]
+
+
+def test_a_step_spans_the_hour_that_the_clock_skips(database):
+    before, after = datetime(2025, 3, 9, 1, 59, 59), datetime(2025, 3, 9, 3)
+    versions = [(1, 1, JAN, before), (2, 1, after, None), (3, 2, JAN, None), (4, 2, after, None)]
+    conventions = star(database, "TIMESTAMP", versions, timezone=NEW_YORK, interval="closed_closed", step="1 second")
+    warehouse = Warehouse(database, conventions["dimensions"]["dim"])
+    assert {finding.key["id"] for finding in warehouse.findings()} == {2}
+    warehouse.repair()
+    assert database.execute("SELECT valid_to FROM dim ORDER BY sk") == [(before,), (None,)] * 2

@@ -2,7 +2,8 @@
 
 import pytest
 
-from airflow_provider_integrity import audit, plan_repair
+from airflow_provider_integrity import apply_repair, audit, plan_repair
+from airflow_provider_integrity.model.errors import RefusedError
 from tests.support.scd2_tables import dimension, subjects
 
 PERIODS = {
@@ -32,6 +33,18 @@ def test_the_history_is_audited(mysql, period):
     assert (result.dimensions[0].rows, result.dimensions[0].reading) == (4, {"system_time": "all"})
     assert subjects(result) == {("history_gap", (2,)), ("fact_no_version", (2,))}
     assert plan_repair(conventions, mysql.url, close_gaps=True).rows_changed == 0
+
+
+def test_no_repair_is_applied_through_a_history(mysql):
+    mysql.execute(
+        "CREATE TABLE dim (sk INT, id INT) WITH SYSTEM VERSIONING;"
+        " SET timestamp = 1735689600; INSERT INTO dim VALUES (1, 1); SET timestamp = 1738368000; UPDATE dim SET sk = 2;"
+        " CREATE TABLE sales (sk INT, sold DATE); INSERT INTO sales VALUES (2, '2025-01-15')"
+    )
+    facts = [{"table": "sales", "surrogate_key": "sk", "event_time": "sold"}]
+    conventions = dimension(valid_from="row_start", valid_to="row_end", surrogate_key="sk", facts=facts)
+    with pytest.raises(RefusedError, match="system-versioned"):
+        apply_repair(conventions, mysql.url, approval=plan_repair(conventions, mysql.url).digest)
 
 
 def test_the_report_says_when_the_history_was_not_audited(mysql):

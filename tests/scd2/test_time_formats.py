@@ -8,7 +8,7 @@ import pytest
 from airflow_provider_integrity import audit, explain
 from airflow_provider_integrity.model.errors import InputError
 from airflow_provider_integrity.report import render_explanation
-from tests.support.scd2_tables import create, subjects
+from tests.support.scd2_tables import create, dimension, subjects
 from tests.support.time_stars import LOOKUP, NEW_YORK, YYYYMMDD, star
 
 SLOW = [pytest.param(name, marks=pytest.mark.slow) for name in ("trino", "snowflake", "mysql9")]
@@ -303,3 +303,20 @@ def test_several_placeholder_members(new_database, engine):
     assert (result.totals, at_fault(result, "fact_on_unknown_member")) == ({"fact_on_unknown_member": 1}, [1])
     database.execute("INSERT INTO dim SELECT * FROM dim WHERE sk = -2")
     assert "duplicate_surrogate_key" in audit(conventions, database.url).totals
+
+
+def test_the_report_says_when_facts_beside_local_windows_were_read_as_utc(duck):
+    conventions = star(duck, "TIMESTAMP", MORNING, "TIMESTAMP", [(1, 1, datetime(2025, 3, 1, 12))], timezone=NEW_YORK)
+    result = audit(conventions, duck.url)
+    assert result.findings == []
+    assert any("read as UTC" in warning for warning in result.warnings)
+
+
+def test_a_sequence_takes_since_and_incidents_from_its_load_times(duck):
+    duck.execute(
+        "CREATE TABLE dim AS SELECT id, n AS valid_from, NULL::INT AS valid_to, n AS city,"
+        " TIMESTAMP '2025-01-01' + INTERVAL (n * (id // 2 + 1)) DAY AS loaded FROM range(4) a(id), range(2) b(n)"
+    )
+    conventions = dimension(time_format="sequence", loaded_at="loaded")
+    result = audit(conventions, duck.url, since="2025-01-03")
+    assert [(incident.at, incident.keys) for incident in result.incidents] == [("2025-01-03T00:00:00Z", 2)]

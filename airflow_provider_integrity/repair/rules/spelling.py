@@ -30,6 +30,8 @@ class Spelling:
     open_end: str | None
     flags: Mapping[bool, str | None]
     """How the flag spells current and not current, as far as that is known. Empty if there is no flag."""
+    skips: Mapping[int, int]
+    """See `BoundDimension.skips`."""
 
     def says_not_current(self, flag: str | None) -> bool:
         """False for a third value, such as DELETED, which says more than that."""
@@ -38,13 +40,15 @@ class Spelling:
     def window(self, valid_from: str | None, valid_to: str | None, is_open: bool) -> tuple[int | None, int]:
         """Raises ValueError for a date outside the calendar, such as MySQL's 0000-00-00."""
         start = None if valid_from is None else self.starts.read(valid_from)
-        return start, FOREVER if is_open or valid_to is None else self.ends.read(valid_to) + self.step
+        end = FOREVER if is_open or valid_to is None else self.ends.read(valid_to) + self.step
+        return start and self.skips.get(start, start), self.skips.get(end, end)
 
     def can_end_at(self, end: int) -> bool:
         """Whether the column can hold that end without rounding it."""
         return end == FOREVER or self.ends.can_hold(end - self.step)
 
     def spell_end(self, end: int) -> str | None:
+        end = next((start for start, landing in self.skips.items() if landing == end), end)
         return self.open_end if end == FOREVER else self.ends.spell(end - self.step)
 
 
@@ -55,7 +59,8 @@ def declared_spelling(bound: BoundDimension, seen: Mapping[bool, str | None], op
         open_end = ends.spell_number(bound.open_number)
     elif open_end is None and isinstance(declared, datetime):
         open_end = spell_instant(instant_of(declared), ends.type)
-    return Spelling(Notation.of(bound.starts, bound), ends, step_of(bound), open_end, _flags(bound, seen))
+    skips = {instant_of(start): instant_of(end) for start, end in bound.skips.items()}
+    return Spelling(Notation.of(bound.starts, bound), ends, step_of(bound), open_end, _flags(bound, seen), skips)
 
 
 def learned_spelling(bound: BoundDimension) -> Spelling:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import PurePath
 
-from ...model.conventions import Conventions, Located
+from ...model.conventions import Conventions, Dimension, Located
 from ...model.errors import InputError, RefusedError
 from ...probe.engines.base import Engine
 from ...probe.engines.dbapi import DbApiEngine
@@ -60,8 +60,8 @@ def look_up(place: Located, audited: Relation, database: Engine | None) -> tuple
     if database is None or writer is None or place.table is None:
         obstacle = "is in a database that repairs cannot write to" if place.table else "is a file"
         return audited, Table(written_name(place, audited.engine), audited.columns, obstacle=obstacle)
-    if audited.reading == WITH_HISTORY:
-        kept = frozenset(described.name for described in audited.columns)
+    if isinstance(place, Dimension) and audited.reading == WITH_HISTORY:
+        kept = frozenset(audited.column(edge).name for edge in (place.valid_from, place.valid_to))
         obstacle = "is system-versioned, and only the server writes its history"
         return audited, Table(written_name(place, database), audited.columns, obstacle=obstacle, generated=kept)
     return _inspected(database, writer, place.table)

@@ -34,8 +34,9 @@ def other_names(conventions: Conventions, dimension: str, database: Engine) -> l
     ]
 
 
-def _columns(link: FactLink) -> list[str]:
-    return [(column or "").casefold() for column in (link.surrogate_key, link.time_column)]
+def _columns(link: FactLink) -> list[str | None]:
+    time = link.time.model_dump().values() if link.time else ()
+    return [setting and setting.casefold() for setting in (link.surrogate_key or "", *time, link.timezone)]
 
 
 def _cells_read(link: FactLink) -> list[str]:

@@ -47,6 +47,12 @@ def from_utc(utc: datetime, zone: str | None) -> datetime:
     return utc + _offset(utc, zone) if FIRST <= utc < LAST else utc
 
 
+def skips(zone: str | None, years: Iterable[int]) -> dict[datetime, datetime]:
+    """From which time to which a zone's clock jumps forward."""
+    changes = (change for year in years for change in _changes(zone, year))
+    return {at + before: at + after for at, before, after in changes if after > before}
+
+
 @dataclass(frozen=True)
 class Conversion:
     """An hour that either clock shows twice leaves a time in doubt, so it has an earliest and a latest reading."""

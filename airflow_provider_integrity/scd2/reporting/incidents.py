@@ -8,7 +8,7 @@ from ..checks.causes import CAUSES, Cause
 from ..examining.examination import Examination
 from ..finding_ids import digest
 from ..queries.nodes import at, col, switch
-from ..queries.values import FOREVER, HIGH_DATES_FROM, INSTANT
+from ..queries.values import FOREVER, HIGH_DATES_FROM, INSTANT, iso
 from .impact import Exposure
 
 MOST_INCIDENTS = 50
@@ -82,7 +82,7 @@ def find_incidents(examination: Examination, blamed: Node, exposure: Exposure) -
             dimension=bound.name,
             cause=CAUSES[cause].name.lower(),
             sentence=CAUSES[cause].value.sentence,
-            at=bound.axis.shown(when),
+            at=bound.axis.shown(when) if bound.axis.has_clock else iso(when),
             keys=keys,
             checks={check: count for check, count in zip(checks, findings, strict=True) if count},
             prevention=CAUSES[cause].value.dbt_prevention if _is_dbt(examination) else None,

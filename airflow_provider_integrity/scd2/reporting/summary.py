@@ -60,6 +60,9 @@ def warnings(examination: Examination) -> Iterator[str]:
         yield f"{unused:,} of the ids that {bound.name} accepts match no finding of this run."
     if bound.current_flag and profile.open_rows and not profile.flagged_rows:
         yield f"{bound.current_flag.name} marks no row of {bound.name} as current. Is current_value right?"
+    for link in bound.facts:
+        if bound.axis.zone and link.times and link.times.is_taken_for_utc:
+            yield f"{bound.name} declares a timezone and {link.name} does not, so its event times were read as UTC."
     if profile.too_fine:
         yield f"Some windows of {bound.name} are finer than a microsecond. They were checked to the microsecond."
 
