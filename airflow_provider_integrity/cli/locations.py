@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from ..model.conventions import Conventions
 
 _OBJECT_STORES = ("s3", "s3a", "s3n", "gs", "gcs", "abfs", "abfss", "adl", "az", "wasb", "wasbs", "oss", "sftp")
-_FILE_FIELD = re.compile(r"""\b(?:file|lookup)["']?\s*:\s*(?:"([^"\n]+)"|'([^'\n]+)'|([^\s,}][^\n,}]*))""", re.IGNORECASE)
+_FILE_FIELD = re.compile(
+    r"""\b(?:file|lookup)["']?\s*:\s*(?:"([^"\n]+)"|'([^'\n]+)'|([^\s,}][^\n,}]*))""", re.IGNORECASE
+)
 _MAX_BYTES = 16_000_000
 
 

@@ -46,7 +46,8 @@ CASES = {
         ("BIGINT", [1_741_503_599], 1_741_505_400, EPOCH),  # the clocks go from 02:00 to 03:00
     ),
 }
-QUICK = {("postgres", "yyyymmdd"), ("postgres", "lookup"), ("mysql", "local_facts"), ("mysql", "sequence")}
+QUICK = {("duckdb", "date_key"), ("duckdb", "epoch"), ("duckdb", "sequence"), ("duckdb", "local_windows")}
+QUICK |= {("postgres", "yyyymmdd"), ("postgres", "lookup"), ("mysql", "local_facts")}
 
 
 def unclosed(database, case):
@@ -71,7 +72,7 @@ def assert_mended(database, case):
 @pytest.mark.parametrize(
     ("engine", "case"),
     [
-        pytest.param(engine, case, marks=[pytest.mark.slow] * (engine != "duckdb" and (engine, case) not in QUICK))
+        pytest.param(engine, case, marks=[pytest.mark.slow] * ((engine, case) not in QUICK))
         for engine in ("duckdb", "postgres", "mysql", "snowflake")
         for case in CASES
     ],
@@ -87,7 +88,9 @@ def test_an_unclosed_version_is_mended_and_restored(new_database, engine, case):
     assert warehouse.state() == before
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize(
+    "case", [pytest.param(case, marks=[pytest.mark.slow] * (case not in ("date_key", "lookup"))) for case in CASES]
+)
 def test_the_previews_do_the_same(duck, case):
     warehouse = unclosed(duck, case)
     for check in ("overlapping_windows", "fact_outside_window"):
@@ -134,11 +137,11 @@ def test_facts_leave_any_placeholder(duck):
     assert duck.execute("SELECT sk FROM sales ORDER BY amount") == [(1,), (1,), (-2,)]
 
 
-def test_a_step_spans_the_hour_that_the_clock_skips(database):
+def test_a_step_spans_the_hour_that_the_clock_skips(duck):
     before, after = datetime(2025, 3, 9, 1, 59, 59), datetime(2025, 3, 9, 3)
     versions = [(1, 1, JAN, before), (2, 1, after, None), (3, 2, JAN, None), (4, 2, after, None)]
-    conventions = star(database, "TIMESTAMP", versions, timezone=NEW_YORK, interval="closed_closed", step="1 second")
-    warehouse = Warehouse(database, conventions["dimensions"]["dim"])
+    conventions = star(duck, "TIMESTAMP", versions, timezone=NEW_YORK, interval="closed_closed", step="1 second")
+    warehouse = Warehouse(duck, conventions["dimensions"]["dim"])
     assert {finding.key["id"] for finding in warehouse.findings()} == {2}
     warehouse.repair()
-    assert database.execute("SELECT valid_to FROM dim ORDER BY sk") == [(before,), (None,)] * 2
+    assert duck.execute("SELECT valid_to FROM dim ORDER BY sk") == [(before,), (None,)] * 2

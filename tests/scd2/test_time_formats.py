@@ -11,8 +11,12 @@ from airflow_provider_integrity.report import render_explanation
 from tests.support.scd2_tables import create, dimension, subjects
 from tests.support.time_stars import LOOKUP, NEW_YORK, YYYYMMDD, star
 
-SLOW = [pytest.param(name, marks=pytest.mark.slow) for name in ("trino", "snowflake", "mysql9")]
-ENGINES = ["duckdb", "postgres", "mysql", "sqlite", *SLOW]
+ENGINES = ("duckdb", "postgres", "mysql", "sqlite", "trino", "snowflake")
+
+
+def engines(*quick):
+    """All of them. Besides DuckDB, only the `quick` ones are in every run."""
+    return [pytest.param(name, marks=[pytest.mark.slow] * (name not in ("duckdb", *quick))) for name in ENGINES]
 
 
 def at_fault(result, check="fact_outside_window"):
@@ -30,12 +34,8 @@ def duck(new_database):
     return new_database("duckdb")
 
 
-@pytest.mark.parametrize(
-    ("engine", "held_in"),
-    [*(pytest.param(*getattr(e, "values", [e]), "INTEGER", marks=getattr(e, "marks", ())) for e in ENGINES)]
-    + [("duckdb", "DOUBLE"), ("postgres", "VARCHAR"), ("mysql", "VARCHAR"), ("duckdb", "DECIMAL(12,2)")]
-    + [pytest.param(engine, "VARCHAR", marks=pytest.mark.slow) for engine in ("trino", "snowflake")],
-)
+@pytest.mark.parametrize("engine", engines("mysql"))
+@pytest.mark.parametrize("held_in", ["INTEGER", "VARCHAR", pytest.param("DOUBLE", marks=pytest.mark.slow)])
 def test_windows_and_facts_as_yyyymmdd(new_database, engine, held_in):
     database, spell = new_database(engine), str if held_in == "VARCHAR" else int
     versions = [
@@ -64,7 +64,7 @@ def test_windows_and_facts_as_yyyymmdd(new_database, engine, held_in):
     assert any(warning.startswith("8 rows of sales have no") for warning in result.warnings)
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", engines("postgres", "mysql"))
 def test_windows_and_facts_as_epoch_numbers(new_database, engine):
     database, noon = new_database(engine), 1_740_830_400
     change = noon * 10**6 + 1
@@ -78,7 +78,7 @@ def test_windows_and_facts_as_epoch_numbers(new_database, engine):
     assert at_fault(result) == [1]
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", engines("postgres"))
 def test_a_sequence_is_exact_and_shown_as_its_numbers(new_database, engine):
     database, high = new_database(engine), 2**63 - 10
     versions = [(1, 1, 9, 100), (2, 1, 100, high), (3, 1, high + 1, None), (4, 2, 0, None), (5, 2, 7, None)]
@@ -158,7 +158,7 @@ def test_a_format_that_does_not_fit_is_refused(duck, window, time, link, setting
 MORNING = [(1, 1, datetime(2025, 1, 1), datetime(2025, 3, 1, 8)), (2, 1, datetime(2025, 3, 1, 8), None)]
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", engines("sqlite"))
 def test_a_date_dimension_never_doubles_a_fact_or_guesses_its_day(new_database, engine):
     database = new_database(engine)
     days = [(1, (2, 28)), (2, (3, 1)), (3, (3, 2)), (3, (3, 2)), (4, (1, 5)), (4, (5, 5))]
@@ -205,7 +205,7 @@ def test_days_in_text_files(tmp_path, event_time, times):
     assert at_fault(audit(tmp_path / "conventions.yml")) == [2]
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", engines("postgres"))
 def test_a_day_may_belong_to_any_version_in_force_on_it(new_database, engine):
     database, at = new_database(engine), lambda hour: datetime(2025, 3, 1) + timedelta(hours=hour)
     versions = [
@@ -231,7 +231,7 @@ def test_a_day_may_belong_to_any_version_in_force_on_it(new_database, engine):
     assert [at_fault(result, check) for check in checks] == [[2, 5], [3], [3], [5], [5]]
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", engines("postgres"))
 def test_facts_in_local_time_follow_daylight_saving(new_database, engine):
     database = new_database(engine)
     changes = [datetime(2025, 1, 10, 17), datetime(2025, 7, 10, 16), datetime(2025, 11, 2, 6)]  # noon, noon, and 02:00

@@ -120,7 +120,7 @@ class DimensionTables:
 def inspect_tables(audited: BoundDimension, conventions: Conventions, database: Engine | None) -> DimensionTables:
     relation, table = look_up(audited.conventions, audited.relation, database)
     facts = [look_up(link.link, link.relation, database) for link in audited.facts]
-    places = [link.time and link.time.calendar for link in audited.conventions.facts]
+    places = [link.time.calendar if link.time else None for link in audited.conventions.facts]
     calendars = [
         look_up(place, table, database) if place and table else None
         for place, table in zip(places, audited.calendars, strict=True)
