@@ -7,16 +7,20 @@ from dataclasses import replace
 from typing import Any
 
 from ..model.conventions import Conventions, load_conventions
+from ..model.decisions import Decisions, load_decisions
 from ..model.documents import DocumentSource
 from ..model.errors import InputError, RefusedError
 from ..model.repair_result import NotApprovedError, Record, RepairResult
 from ..model.settings import Settings
+from ..model.storage import Location, write_atomically
 from ..probe.engines.base import Engine
 from ..probe.opening import open_database
+from ..probe.overwriting import refuse_overwrite
 from ..probe.session import Session
 from ..probe.writers import writer_for
 from ..repair.plan import DIGEST_DIGITS, Plan
 from ..repair.planning.all_dimensions import make_plan
+from ..repair.planning.left_groups import left_groups
 from ..repair.planning.result import as_result
 from ..repair.rules.scope import Scope, read_scope
 from ..repair.tables.catalog import dimension_homes, fact_homes, own_writer
@@ -24,6 +28,7 @@ from ..repair.writing.applying import apply_plan
 from ..repair.writing.logbook import Logbook, find_logbook
 from ..repair.writing.transaction import writing_session
 from ..repair.writing.undoing import Homes, undo
+from ..report.decisions import refuse_losing_decisions, render_decisions
 
 _DIGEST = re.compile(f"[0-9a-f]{{{DIGEST_DIGITS}}}")
 
@@ -36,15 +41,23 @@ def plan_repair(
     only: Iterable[str] = (),
     exclude: Iterable[str] = (),
     close_gaps: bool = False,
+    decisions: DocumentSource | Decisions | None = None,
+    decisions_out: Location | None = None,
     undo_schema: str | None = None,
     settings: Settings | None = None,
 ) -> RepairResult:
-    """Audit, rehearse the repair on a copy, and return its script and digest. It writes nothing to the database."""
+    """Audit, rehearse the repair on a copy, and return its script and digest. It writes nothing to the database.
+
+    `decisions_out` is a file for the findings that are left, with their choices. `decisions` takes it once edited.
+    """
     declared = load_conventions(conventions)
-    scope = read_scope(declared, only, exclude, close_gaps)
+    scope = read_scope(declared, only, exclude, close_gaps, None if decisions is None else load_decisions(decisions))
+    _claim(decisions_out, declared, conventions, database, decisions)
     with Session(settings) as session:
         return session.run(
-            lambda: session.finish(_Run(session, declared, database, undo_schema).plan(scope, dialect)[1])
+            lambda: session.finish(
+                _Run(session, declared, database, undo_schema).plan(scope, dialect, decisions_out)[1]
+            )
         )
 
 
@@ -57,6 +70,8 @@ def apply_repair(
     only: Iterable[str] = (),
     exclude: Iterable[str] = (),
     close_gaps: bool = False,
+    decisions: DocumentSource | Decisions | None = None,
+    decisions_out: Location | None = None,
     undo_schema: str | None = None,
     write_database: Any = None,
     allow_untested_engine: bool = False,
@@ -65,7 +80,8 @@ def apply_repair(
 ) -> RepairResult:
     """Plan again and, if `approval` is that plan's digest, apply it in one transaction. Else raise NotApprovedError."""
     declared = load_conventions(conventions)
-    scope = read_scope(declared, only, exclude, close_gaps)
+    scope = read_scope(declared, only, exclude, close_gaps, None if decisions is None else load_decisions(decisions))
+    _claim(decisions_out, declared, conventions, database, write_database, decisions)
     armed = _as_digest(approval)
 
     def work() -> RepairResult:
@@ -74,7 +90,7 @@ def apply_repair(
         logbook = run.writable_logbook
         if logbook and (done := logbook.last(armed)) and done.record.action == "apply":
             return session.finish(run.already_done(done.record))
-        plan, result = run.plan(scope, dialect)
+        plan, result = run.plan(scope, dialect, decisions_out)
         if plan.parts:
             if not allow_untested_engine and (untested := run.untested()):
                 result.cannot_apply.append(untested)
@@ -82,7 +98,7 @@ def apply_repair(
             logbook = run.logbook_for_writing(allow_untested_engine)
             result.actor = actor or _user()
             if not apply_plan(plan, result.digest, logbook, result.actor):
-                result.already_done, result.rows_changed, result.steps = True, 0, []
+                result.already_done, result.rows_changed, result.steps, result.samples = True, 0, [], []
             result.applied = True
         result.action = "apply"
         return session.finish(result)
@@ -150,11 +166,15 @@ class _Run:
             self._logbook.check()
         self.writable_logbook = _on_engine(self._logbook, writing_engine) if self._logbook and writing_engine else None
 
-    def plan(self, scope: Scope, dialect: str | None) -> tuple[Plan, RepairResult]:
+    def plan(self, scope: Scope, dialect: str | None, decisions_out: Location | None) -> tuple[Plan, RepairResult]:
         reading = self._reading
         printer = writer_for(dialect, reading.dialect if reading else "duckdb")
         last = self._logbook.last() if self._logbook else None
         plan = make_plan(self._session, self._conventions, reading, scope, last and (last.number, last.record))
+        if decisions_out is not None:
+            text = render_decisions(left_groups(plan))
+            refuse_losing_decisions(decisions_out, whatever_it_holds=True)  # it may have been edited since the start
+            write_atomically(decisions_out, text.encode())
         return plan, as_result(plan, reading, scope, printer)
 
     def dimension_homes(self) -> set[tuple[str, ...]]:
@@ -190,6 +210,13 @@ class _Run:
             previous=record,
             database=self._reading.label if self._reading else "",
         )
+
+
+def _claim(decisions_out: Location | None, declared: Conventions, *inputs: object) -> None:
+    if decisions_out is not None:
+        parts = (part for one in declared.dimensions.values() for part in (one, one.source, *one.facts))
+        refuse_overwrite(decisions_out, [*inputs, *(part.file for part in parts if part)])
+        refuse_losing_decisions(decisions_out, whatever_it_holds=True)
 
 
 def _on_engine(book: Logbook, writing: Engine) -> Logbook:

@@ -51,6 +51,10 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
         parser.error(f"{piped[0]} and {piped[1]} cannot both write to standard output")
     if "--differences-out" in piped:
         parser.error("--differences-out takes a .parquet or .csv file")
+    if "--decisions-out" in piped:
+        parser.error("--decisions-out takes a file, for you to edit")
+    if "--decisions-out" in given and "--undo" in given:
+        parser.error("--decisions-out goes with a plan, and --undo makes none")
     return args
 
 
@@ -157,6 +161,10 @@ and --undo only when it equals undo:DIGEST."""
     plan.values("--only", "X", "repair only this check, dimension or finding id")
     plan.values("--exclude", "X", "leave this one out")
     plan.switch("--close-gaps", "also lengthen and reopen versions, which is a guess")
+    plan.input("--decisions", "FILE", "also do what has been chosen in this file from --decisions-out")
+    plan.value(
+        "--decisions-out", "FILE", "write the findings that are left, with their choices, for you to edit", output
+    )
     _dialect(plan)
     writing = parser.flags("writing")
     writing.input("--write-database", "LOCATION", "the same database, as a role that may write")
@@ -218,10 +226,15 @@ def _lab(parent: "Commands") -> None:
     flags = _warehouse_command(commands, "evaluate", "audit the warehouse, and score each check against the truth")
     flags.value("--json-out", "FILE", "write the scores as JSON; - is standard output", output)
 
+    flags = _warehouse_command(commands, "faults", "plant ten loader faults in a small star, to repair them", "faults")
+    flags.value("--copies", "N", "how many members each fault hits (default: 3)", whole_number(1))
+    flags.values("--only", "FAULT", "plant only this fault")
+    flags.value("--seed", "N", "the same seed gives the same star (default: 0)", count)
 
-def _warehouse_command(commands: "Commands", name: str, summary: str) -> Flags:
+
+def _warehouse_command(commands: "Commands", name: str, summary: str, file: str = "warehouse") -> Flags:
     parser = _command(commands, name, f"lab:{name}", "", summary)
     flags = parser.flags("warehouse")
-    flags.value("--database", "FILE", "its file (default: %(default)s)", default="integrity-lab/warehouse.duckdb")
+    flags.value("--database", "FILE", "its file (default: %(default)s)", default=f"integrity-lab/{file}.duckdb")
     add_running(parser)
     return flags

@@ -39,6 +39,15 @@ def corrupt(run: Run) -> int:
     return 0
 
 
+def faults(run: Run) -> int:
+    made = lab.plant_faults(run.args.database, settings=run.settings, **run.given("copies", "only", "seed"))
+    run.console.say(f"Planted {made.defects:,} loader faults in {made.database}, listed in integrity_lab.faults there.")
+    run.console.say("Its schema `healthy` holds the tables as a finished repair leaves them.")
+    where = ("--conventions", made.conventions, "--database", made.database)
+    _suggest(run, "repair", *where, "--decisions-out", made.database.with_suffix(".decisions.yml"))
+    return 0
+
+
 def evaluate(run: Run) -> int:
     evaluation = lab.evaluate(run.args.database, settings=run.settings)
     run.outputs.write_document(json.dumps(evaluation.to_dict(), indent=2) + "\n")

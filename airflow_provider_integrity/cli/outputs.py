@@ -17,7 +17,17 @@ from .locations import files_mentioned, real_path, resolve
 if TYPE_CHECKING:
     from ..model.result import Result
 
-_INPUT_FLAGS = ("source", "target", "spec", "conventions", "database", "write_database", "baseline", "dbt_manifest")
+_INPUT_FLAGS = (
+    "source",
+    "target",
+    "spec",
+    "conventions",
+    "database",
+    "write_database",
+    "baseline",
+    "dbt_manifest",
+    "decisions",
+)
 _Renderer = Callable[[Sequence["Result"]], str | None]
 """Gives a file's text, or None to leave the file as it is."""
 
@@ -36,6 +46,7 @@ class Outputs:
         renderers: dict[str, _Renderer] = {"json_out": self._json, "html_out": self._html, "script_out": script}
         self._reports = [(given[flag], render) for flag, render in renderers.items() if given.get(flag)]
         self._differences: str | None = given.get("differences_out")
+        self._decisions: str | None = given.get("decisions_out")
         self._new_baseline: str | None = args.baseline if given.get("update_baseline") else None
 
     def claim(self, unfinished: "Result") -> None:
@@ -46,6 +57,9 @@ class Outputs:
         if self._differences:
             refuse_overwrite(self._differences, self.inputs)
             files.append(self._differences)
+        if self._decisions:
+            refuse_overwrite(self._decisions, self.inputs)
+            files.append(self._decisions)
         if len(set(map(real_path, files))) < len(files):
             raise RefusedError("Two outputs have the same path. Give each a file of its own.")
         if self._differences:
@@ -57,7 +71,7 @@ class Outputs:
                 _try_writing(path)
             else:
                 self._write(path, text)
-        for path in filter(None, (self._differences, self._new_baseline)):
+        for path in filter(None, (self._differences, self._decisions, self._new_baseline)):
             _try_writing(path)
 
     def write(self, results: Sequence["Result"]) -> None:
@@ -72,6 +86,7 @@ class Outputs:
 
     def write_error(self, error: "Result") -> None:
         inputs = [*self.inputs, *(files_mentioned(self._conventions) if self._conventions else ())]
+        inputs.append(self._decisions)
         for path, render in self._reports:
             with suppress(Exception):
                 if path != "-":
@@ -120,6 +135,9 @@ def _refuse_report_at(path: str, inputs: list[object]) -> None:
                 start = file.read(16)
             if start.startswith((b"PAR1", b"SQLite format 3")) or start[8:12] == b"DUCK":
                 raise RefusedError(f"The output {path} is a database or a Parquet file. Choose another output path.")
+            from ..report.decisions import refuse_losing_decisions
+
+            refuse_losing_decisions(real_path(path))
 
 
 def _empty(file: Path) -> None:

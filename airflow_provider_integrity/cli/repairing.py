@@ -16,7 +16,7 @@ from .run import Run
 INTERLOCK = "INTEGRITY_ALLOW_APPLY"
 _WHERE = f"The interlock is the environment variable {INTERLOCK}."
 _PLACE = ("conventions", "database", "write_database", "undo_schema", "allow_untested_engine", "actor")
-_PLAN = ("only", "exclude", "close_gaps")
+_PLAN = ("only", "exclude", "close_gaps", "decisions")
 
 
 def repair(run: Run) -> int:
@@ -31,6 +31,7 @@ def repair(run: Run) -> int:
         done = "undone" if result.undone else "applied"
         run.already_done = f"Repair {result.digest} was {done}, but the run then failed."
     run.publish([result])
+    _point_at_decisions(run, result)
     if result.action == "plan" and result.steps and not result.cannot_apply:
         hint = "" if args.script_out else " (--out FILE writes its SQL, to review first)"
         _offer(run, f"To apply this plan{hint}", result.digest, f"{command_line(args, _PLACE + _PLAN)} --apply")
@@ -40,13 +41,30 @@ def repair(run: Run) -> int:
     return 0
 
 
+def _point_at_decisions(run: Run, result: RepairResult) -> None:
+    args = run.args
+    if not result.left_totals:
+        return
+    if not args.decisions_out:
+        run.console.say("\nTo decide the findings that are left, add --decisions-out FILE.")
+        return
+    again = command_line(Namespace(**vars(args) | {"decisions": args.decisions_out}), _PLACE + _PLAN)
+    first = "apply this plan, " * bool(args.decisions and result.steps and not result.applied)
+    run.console.say(f"\nTo decide the findings that are left, {first}set the choices in {args.decisions_out}, and run:")
+    run.console.say(f"  {again}")
+
+
+def _planning(run: Run) -> dict[str, Any]:
+    return {"decisions_out": resolve(run.args.decisions_out), **run.given("dialect", *_PLAN)}
+
+
 def _plan(run: Run, **options: Any) -> RepairResult:
-    return plan_repair(run.conventions, **options, **run.given("dialect", *_PLAN))
+    return plan_repair(run.conventions, **options, **_planning(run))
 
 
 def _apply(run: Run, **options: Any) -> RepairResult:
     try:
-        return apply_repair(run.conventions, **options, **_writing(run), **run.given("dialect", *_PLAN))
+        return apply_repair(run.conventions, **options, **_writing(run), **_planning(run))
     except NotApprovedError as refusal:
         by_hand = "A dry run with --out FILE writes the script."
         review = f"{_WHERE} To see the plan, leave out --apply."

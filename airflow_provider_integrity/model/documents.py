@@ -1,17 +1,17 @@
-"""Load a spec or conventions document from YAML, JSON or a dict."""
+"""Load a spec, conventions or decisions from YAML, JSON or a dict."""
 
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PrivateAttr, ValidationError
 
 from . import yaml_tree
 from .errors import InputError, nearest
 from .fitting import Fitter, Trail, folded, is_null, shown, spelled
-from .yaml_tree import DocumentError
+from .yaml_tree import LIMITS, DocumentError, Limits
 
 FORMAT = 1
 
@@ -49,6 +49,7 @@ class Section(BaseModel):
     """A part of a document that users write. Unknown fields are errors."""
 
     model_config = ConfigDict(extra="forbid", defer_build=True)
+    limits: ClassVar[Limits] = LIMITS
     _origin: _Origin = PrivateAttr(default_factory=_Origin)
 
     def place(self, *trail: str | int) -> str:
@@ -76,8 +77,9 @@ def load_document(source: DocumentSource | Document, model: type[Document], what
     fitter = Fitter()
     origin = _Origin(f"the {what}" if isinstance(source, Mapping) else f"the {what} {os.fspath(source)}", fitter.lines)
     try:
-        content = source if isinstance(source, Mapping) else yaml_tree.parse(_read(expanded(source), what))
-        _check_limits(content)
+        limits = model.limits
+        content = source if isinstance(source, Mapping) else yaml_tree.parse(_read(source, what, limits), limits)
+        _check_limits(content, limits)
         origin = replace(origin, is_blank=is_null(content))
         if origin.is_blank and any(described.is_required() for described in model.model_fields.values()):
             raise DocumentError("the file is empty, or holds only comments. Restore it, or give the right path")
@@ -95,10 +97,11 @@ def expanded(location: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(location))  # noqa: PTH111 (pathlib raises on a name such as ~draft.yml)
 
 
-def _read(path: Path, what: str) -> bytes:
+def _read(location: str | os.PathLike[str], what: str, limits: Limits) -> bytes:
+    path = expanded(location)
     try:
         with path.open("rb") as file:
-            return file.read(yaml_tree.MAX_BYTES + 1)
+            return file.read(limits.size + 1)
     except FileNotFoundError:
         others = sorted(other.name for other in path.parent.glob("*") if other.suffix in (".yml", ".yaml", ".json"))
         hint = nearest(path.name, others) if others else ""
@@ -107,7 +110,7 @@ def _read(path: Path, what: str) -> bytes:
         raise InputError(f"Cannot read the {what} {path}: {getattr(error, 'strerror', error)}.") from None
 
 
-def _check_limits(content: Any) -> None:
+def _check_limits(content: Any, limits: Limits) -> None:
     """Measure the content as it unfolds: aliases, or a dict that holds itself, can make a small one huge."""
     pending, values, characters = [(content, 1)], 1, 0
     while pending:
@@ -117,13 +120,13 @@ def _check_limits(content: Any) -> None:
         elif isinstance(value, Mapping | list | tuple):
             children = [*value, *value.values()] if isinstance(value, Mapping) else value
             values += len(children)
-            pending.extend((child, depth + 1) for child in children[: yaml_tree.MAX_VALUES])
+            pending.extend((child, depth + 1) for child in children[: limits.values])
         if depth > yaml_tree.MAX_DEPTH:
             raise DocumentError(yaml_tree.TOO_DEEP)
-        if values > yaml_tree.MAX_VALUES:
-            raise DocumentError(yaml_tree.TOO_MANY)
-        if characters > yaml_tree.MAX_BYTES:
-            raise DocumentError(yaml_tree.TOO_LARGE)
+        if values > limits.values:
+            raise DocumentError(limits.too_many)
+        if characters > limits.size:
+            raise DocumentError(limits.too_large)
 
 
 def _without_preamble(content: Any) -> Any:

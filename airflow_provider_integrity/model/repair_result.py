@@ -21,6 +21,30 @@ class RepairStep(Part):
     keys: int = 0
     guess: bool = False
     """True for a step that lengthens or reopens a version."""
+    decided: bool = False
+    """True for a step that a person chose in the decisions."""
+
+
+class SampleRow(Part):
+    """A row, or a set of identical rows, in the columns that tell what happens to it."""
+
+    before: Row
+    after: Row | None
+    """None for a row that is deleted."""
+    rows_before: int = 1
+    rows_after: int = 1
+
+
+class Sample(Part):
+    """One member's rows in one table, before and after the repair."""
+
+    dimension: str
+    table: str
+    key: Row
+    steps: list[str]
+    rows: list[SampleRow]
+    more: int = 0
+    """Rows of the member that are not shown."""
 
 
 class LeftFinding(Part):
@@ -78,6 +102,8 @@ class RepairResult(Result):
     cannot_apply: list[str] = Field(default_factory=list)
     """Why this plan can only be run by hand, in names alone."""
     steps: list[RepairStep] = Field(default_factory=list)
+    samples: list[Sample] = Field(default_factory=list)
+    """At least one for each step."""
     closed: dict[str, int] = Field(default_factory=dict)
     """Findings closed, per check."""
     left_totals: dict[str, int] = Field(default_factory=dict)

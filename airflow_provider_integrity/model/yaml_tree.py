@@ -6,16 +6,12 @@ No scalar is interpreted here. Whether `off`, `007` or `1:30` is a name, a numbe
 import codecs
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
-MAX_BYTES = 4 * 2**20
 MAX_DEPTH = 32
-MAX_VALUES = 200_000
 TOO_DEEP = f"it is nested deeper than the limit of {MAX_DEPTH} levels"
-TOO_MANY = f"it has more than the limit of {MAX_VALUES:,} values, counting each use of an alias in full"
-TOO_LARGE = f"it is larger than the limit of {MAX_BYTES // 2**20} MiB"
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _CORE_TAG = re.compile(r"tag:yaml\.org,2002:(str|int|float|bool|null|timestamp|seq|map)")
@@ -28,6 +24,24 @@ _BOMS = (
     ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
     ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
 )
+
+
+class Limits(NamedTuple):
+    """By default, those of a document that is written by hand."""
+
+    size: int = 4 * 2**20
+    values: int = 200_000
+
+    @property
+    def too_large(self) -> str:
+        return f"it is larger than the limit of {self.size // 2**20} MiB"
+
+    @property
+    def too_many(self) -> str:
+        return f"it has more than the limit of {self.values:,} values, counting each use of an alias in full"
+
+
+LIMITS = Limits()
 
 
 class DocumentError(Exception):
@@ -49,17 +63,17 @@ class Fields(dict[Text, Any]):
     line: int
 
 
-def parse(data: bytes) -> Any:
+def parse(data: bytes, limits: Limits = LIMITS) -> Any:
     """The document's one value, or None if it has none."""
-    if len(data) > MAX_BYTES:
-        raise DocumentError(TOO_LARGE)
+    if len(data) > limits.size:
+        raise DocumentError(limits.too_large)
     text = _tidied(_decode(data))
     try:
-        return _Builder(text).document()
+        return _Builder(text, limits).document()
     except yaml.YAMLError as error:
         if "\t" not in text:
             raise _syntax_error(error, text) from None
-    return _parse_with_tabs(text)
+    return _parse_with_tabs(text, limits)
 
 
 def _decode(data: bytes) -> str:
@@ -90,13 +104,13 @@ def _join_surrogates(escape: re.Match[str]) -> str:
     return bytes.fromhex(escape[1] + escape[2]).decode("utf-16-be") if escape[1] else escape[0]
 
 
-def _parse_with_tabs(text: str) -> Any:
+def _parse_with_tabs(text: str, limits: Limits) -> Any:
     """YAML forbids indenting with tabs. Accept them where the usual tab widths agree on the meaning."""
     readings, errors = [], []
     for width in (2, 4, 8):
         spaced = _expand_indents(text, width)
         try:
-            readings.append(_Builder(spaced).document())
+            readings.append(_Builder(spaced, limits).document())
         except yaml.YAMLError as error:
             errors.append(_syntax_error(error, spaced))
     if not readings:
@@ -129,7 +143,8 @@ def _syntax_error(error: yaml.YAMLError, text: str) -> DocumentError:
 class _Builder:
     """Builds the tree from the parser's events, so that a limit stops the parser as soon as it is passed."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, limits: Limits) -> None:
+        self._limits = limits
         self._events: Iterator[Any] = yaml.parse(text, Loader=_LOADER)
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._values = 0
@@ -174,8 +189,8 @@ class _Builder:
 
     def _count(self, values: int, line: int) -> None:
         self._values += values
-        if self._values > MAX_VALUES:
-            raise DocumentError(TOO_MANY, line)
+        if self._values > self._limits.values:
+            raise DocumentError(self._limits.too_many, line)
 
     def _children(self, depth: int) -> Iterator[Any]:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from airflow.providers.common.compat.sdk import AirflowFailException
 
+from ..hooks import resolve_location
 from ..model import subjects
 from ..model.errors import InputError, RefusedError
-from .arguments import as_flag, as_names, as_text, find_document, location_or_connection
+from .arguments import as_flag, as_names, as_text, find_document, location_or_connection, unless_blank
 from .base import IntegrityOperator
 from .interlock import Interlock, require_manual_run
 
@@ -31,6 +32,8 @@ class RepairPlanOperator(IntegrityOperator):
     :param interlock_variable: the Airflow Variable that is the interlock.
     :param only: checks, dimensions or finding ids to narrow the plan to; `exclude` leaves some out.
     :param close_gaps: also lengthen versions and reopen members, which is a guess.
+    :param decisions: a dict, or the path of an edited decisions file, whose choices the plan takes too.
+    :param decisions_out: a file, local or on an object store, for the findings that are left and their choices.
     :param dialect: the SQL dialect to print the script in.
     :param write_conn_id: the connection that does the writing, if it is not `conn_id`.
     :param undo_schema: where the before-images and the record of repairs are kept.
@@ -40,7 +43,7 @@ class RepairPlanOperator(IntegrityOperator):
 
     template_fields: Sequence[str] = (
         *("conventions", "conn_id", "database", "apply", "undo", "interlock_variable", "only", "exclude"),
-        *("close_gaps", "dialect", "write_conn_id", "undo_schema", "skip_changed"),
+        *("close_gaps", "dialect", "write_conn_id", "undo_schema", "skip_changed", "decisions", "decisions_out"),
         *IntegrityOperator.template_fields,
     )
     template_fields_renderers: ClassVar[dict[str, str]] = {"conventions": "json"}
@@ -58,6 +61,8 @@ class RepairPlanOperator(IntegrityOperator):
         only: str | Sequence[str] = (),
         exclude: str | Sequence[str] = (),
         close_gaps: bool | str = False,
+        decisions: Any = None,
+        decisions_out: Any = None,
         dialect: str | None = None,
         write_conn_id: str | None = None,
         undo_schema: str | None = None,
@@ -77,6 +82,8 @@ class RepairPlanOperator(IntegrityOperator):
         self.only = only
         self.exclude = exclude
         self.close_gaps = close_gaps
+        self.decisions = decisions
+        self.decisions_out = decisions_out
         self.dialect = dialect
         self.write_conn_id = write_conn_id
         self.undo_schema = undo_schema
@@ -107,6 +114,8 @@ class RepairPlanOperator(IntegrityOperator):
             "only": as_names(self.only),
             "exclude": as_names(self.exclude),
             "close_gaps": as_flag("close_gaps", self.close_gaps),
+            "decisions": find_document(unless_blank(self.decisions), self.dag),
+            "decisions_out": resolve_location(unless_blank(self.decisions_out)),
             "dialect": as_text(self.dialect),
         }
         if apply:

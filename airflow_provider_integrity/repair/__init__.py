@@ -4,6 +4,7 @@
 |---|---|
 | `planning/` | Audit, have each dimension's steps rehearsed, and print the plan. It only reads |
 | `rehearsal/` | Try the steps on a local copy, and leave out those that do harm |
+| `deciding/` | Turn a person's choices into edits, or refuse them |
 | `writing/` | Apply an approved plan, or undo one. Nothing else changes a user's table |
 | `plan` | What planning hands to writing, and its digest |
 | `preview` | One finding's SQL for the audit's report, from the rules alone |

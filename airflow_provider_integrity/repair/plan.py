@@ -5,8 +5,9 @@ import json
 from collections import Counter
 from dataclasses import dataclass, field
 
-from ..model.repair_result import FactMovement, LeftFinding, Record, RepairStep
+from ..model.repair_result import FactMovement, LeftFinding, Record, RepairStep, Sample
 from ..probe.writers.edits import Texts
+from .rules.history import Histories
 from .tables.dimension import DimensionTables
 from .tables.forecast import PlannedEdit
 from .tables.rows import Target
@@ -42,6 +43,13 @@ class DimensionPlan:
     closed: Counter[str] = field(default_factory=Counter)
     left: list[LeftFinding] = field(default_factory=list)
     moved: list[FactMovement] = field(default_factory=list)
+    samples: list[Sample] = field(default_factory=list)
+    members: dict[str, Texts | None] = field(default_factory=dict)
+    """Of the findings that are left, by id."""
+    afterwards: Histories = field(default_factory=dict)
+    """The histories that change, as the plan leaves them."""
+    retired: set[Texts] = field(default_factory=set)
+    """The surrogate keys that no row has afterwards."""
 
 
 @dataclass(frozen=True)

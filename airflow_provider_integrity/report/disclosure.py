@@ -43,7 +43,7 @@ _SHOWN_AT_COUNTS: dict[type[BaseModel], str] = {
         f"{_EVIDENCE} action digest applied undone rows_changed database dialect steps closed left_totals left "
         "moved truncated already_done keys_left_out actor previous close_gaps cannot_apply info_totals"
     ),
-    repair.RepairStep: "name dimension table description rows keys guess",
+    repair.RepairStep: "name dimension table description rows keys guess decided",
     repair.Record: "digest action actor at rows_changed",
     repair.LeftFinding: "id check dimension reason severity",
     repair.FactMovement: "dimension table rows",

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from ..engines.base import Engine
 from ..sql import Node, string
-from ..types import Column, Kind
+from ..types import Column, ColumnType, Kind
 from .base import Writer, names_where
 from .edits import Edit, Table, Texts
 
@@ -37,6 +37,10 @@ class DuckDBWriter(Writer):
     def row_id(self, edit: Edit) -> list[str]:
         shadowed = any(described.name.lower() == "rowid" for described in edit.table.columns)
         return [] if shadowed else ["rowid"]
+
+    def literal(self, text: str | None, of: ColumnType) -> str:
+        # A bare number is a DECIMAL here, and its cast to a float may miss the nearest one.
+        return self.quoted(text) if text and of.kind is Kind.FLOAT else super().literal(text, of)
 
     def quoted(self, text: str) -> str:
         return (

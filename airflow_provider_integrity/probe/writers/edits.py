@@ -1,13 +1,21 @@
 """Changes to a table, as data. A writer prints them in its dialect."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from ..sql import Node
-from ..types import Column
+from ..types import NESTED, Column, Kind
 
 Texts = tuple[str | None, ...]
 """Cells as canonical texts."""
+SPELLED_KINDS = NESTED | {Kind.DECIMAL, Kind.FLOAT, Kind.INTERVAL, Kind.JSON}
+"""Values of these kinds can be equal and yet be stored differently, as 1.50 and 1.5 are."""
+
+
+def read_by_the_engine(described: Column) -> Column:
+    """The column, such that its cells are printed in quotes. A bare number would pass through another type first."""
+    spelled = described.type.kind in SPELLED_KINDS
+    return replace(described, type=replace(described.type, kind=Kind.OTHER, zoned=False)) if spelled else described
 
 
 @dataclass(frozen=True)
@@ -47,9 +55,11 @@ class Edit:
     | update | give the rows its `sets` cells |
     | trim | keep as many of each set of identical rows as a last cell says: one or more |
     | copy | insert a copy of one of the rows, with its `sets` cells; a last cell numbers the line |
+    | delete | remove the rows |
+    | insert | add a row that holds its `where` cells |
     """
 
-    action: Literal["update", "trim", "copy"]
+    action: Literal["update", "trim", "copy", "delete", "insert"]
     table: Table
     where: tuple[Column, ...]
     sets: tuple[Column, ...] = ()

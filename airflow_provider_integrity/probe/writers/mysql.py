@@ -56,14 +56,19 @@ class MySQLWriter(Writer):
 
     def statements(self, edit: Edit, label: str) -> Statements:
         plain = super().statements(edit, label)
-        if edit.action != "trim":
+        if edit.action not in ("trim", "delete"):
             return plain
         # InnoDB lets a foreign key refer to a column that is not unique, and cascades when any copy goes, even from
         # tables that this role cannot see. Every value that is deleted here is put back, so no check is lost.
         off = "SET @integrity_foreign_key_checks = @@foreign_key_checks, foreign_key_checks = 0"
-        return replace(plain, change=[off, *plain.change, "SET foreign_key_checks = @integrity_foreign_key_checks"])
+        unchecked = [off, *plain.change, "SET foreign_key_checks = @integrity_foreign_key_checks"]
+        # A row that goes for good is first tried with the checks on, so that a key which forbids it can say so.
+        trial = ["SAVEPOINT integrity_trial", *plain.change, "ROLLBACK TO SAVEPOINT integrity_trial"]
+        return replace(plain, change=trial * (edit.action == "delete") + unchecked)
 
     def create_work_table(self, edit: Edit, work: exp.Table) -> str:
+        if edit.action == "insert":
+            return super().create_work_table(edit, work)
         # With no index, MariaDB would compare every row with every line. Text is held as bytes, to compare exactly.
         where = work_columns(edit).where
         as_bytes = [described for described in where if described.type.kind in COLLATED | {Kind.BINARY}]

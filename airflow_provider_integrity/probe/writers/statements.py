@@ -46,6 +46,10 @@ class StatementPrinter(Printer):
             change = [self.fill(self.update, edit, work, assignments=self.assignments(edit))]
         elif edit.action == "copy":
             change = [self._copy(edit, work)]
+        elif edit.action == "delete":
+            change = [self.fill(self.delete, edit, work, guard=verbatim("TRUE")).removesuffix("\n  AND TRUE")]
+        elif edit.action == "insert":
+            change = [self.fill(self.insert + "\nSELECT {columns} FROM {work}", edit, work)]
         elif self.row_id(edit):
             change = [self._trim_by_row_id(edit, work)]
         else:
@@ -131,8 +135,8 @@ class StatementPrinter(Printer):
 
     def _copy(self, edit: Edit, work: exp.Table) -> str:
         listed = work_columns(edit)
-        new = {described: self.column(cell, "c") for described, cell in zip(edit.sets, listed.sets, strict=True)}
-        cells: list[Node] = [aliased(new.get(cell) or self.column(cell, "t"), cell.name) for cell in edit.table.stored]
+        new = {described.name: self.column(cell, "c") for described, cell in zip(edit.sets, listed.sets, strict=True)}
+        cells: list[Node] = [aliased(new.get(c.name) or self.column(c, "t"), c.name) for c in edit.table.stored]
         ranked = self._ranked(edit, work, cells, [self.column(listed.number, "c")])
         template = self.insert + "\nSELECT {columns} FROM {ranked}\nWHERE {rank} = 1"
         return self.fill(template, edit, work, ranked=ranked)
@@ -180,7 +184,7 @@ def work_columns(edit: Edit) -> WorkColumns:
     ]
     sets = [ours(f"new_value{index + 1 if index else ''}", one.type) for index, one in enumerate(edit.sets)]
     count, fingerprint = ours("number", _INTEGER), ours("fingerprint", _INTEGER)
-    last = ([] if edit.action == "update" else [count]) + ([fingerprint] if edit.fingerprint else [])
+    last = ([count] if edit.action in ("trim", "copy") else []) + ([fingerprint] if edit.fingerprint else [])
     return WorkColumns(where, sets, count, fingerprint, [*where, *sets, *last])
 
 

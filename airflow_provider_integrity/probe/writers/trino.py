@@ -21,7 +21,7 @@ class TrinoWriter(Writer):
 
     def literal(self, text: str | None, of: ColumnType) -> str:
         plain = super().literal(text, of)
-        typed = text is not None and of.kind in INSTANTS | {Kind.UUID}
+        typed = text is not None and of.kind in INSTANTS | {Kind.UUID, Kind.TIME, Kind.JSON}
         return f"{of.kind.name} {plain}" if typed else plain
 
     def spelling(self, value: Node, of: ColumnType) -> Node:

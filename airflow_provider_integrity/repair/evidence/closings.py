@@ -47,10 +47,6 @@ def find_endings(
     local: LocalCopy, histories: Histories, spelling: Spelling, allowed: Mapping[Texts, Collection[Step]]
 ) -> Endings:
     target, now = local.tables.target, now_of(local.bound)
-    key_of = target.getter(target.picks)
-    images: dict[Texts, list[Texts]] = {}
-    for image in local.images:
-        images.setdefault(key_of(image), []).append(image)
     endings = {}
     for key, steps in allowed.items():
         history = histories[key]
@@ -60,8 +56,7 @@ def find_endings(
             for old, new in zip(history, mended, strict=True)
         ):
             continue
-        cells = (dict(zip(target.places, image, strict=False)) for image in images[key])
-        rows = [Row(*pair) for pair in zip(history, cells, strict=True)]
+        rows = [Row(version, dict(zip(target.places, version.image, strict=False))) for version in history]
         live = [(row, new) for row, new in zip(rows, mended, strict=True) if not new.deleted]
         retired = [row for row, new in live if _is_current(row.version) and not _is_current(new)]
         endings[key] = Ending(list(_closings(rows, mended)), retired, [row for row, new in live if _is_current(new)])

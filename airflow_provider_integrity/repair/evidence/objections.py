@@ -20,12 +20,16 @@ _TRUST_THE_ORDER = (SHORTEN, CLOSE_GAPS, REOPEN, CLEAR_FLAGS, SET_FLAGS, REPOINT
 
 
 def objections(
-    local: LocalCopy, histories: Histories, spelling: Spelling, allowed: Mapping[Texts, Collection[Step]]
+    local: LocalCopy,
+    histories: Histories,
+    spelling: Spelling,
+    allowed: Mapping[Texts, Collection[Step]],
+    settled: Collection[Texts] = (),
 ) -> dict[Texts, dict[Step, str]]:
-    """By member and step, the reason."""
+    """By member and step, the reason. A person has said in which order the `settled` members' versions stand."""
     endings = find_endings(local, histories, spelling, allowed)
     found: dict[Texts, dict[Step, str]] = {}
-    for key, reason in _against_the_order(local, endings):
+    for key, reason in _against_the_order(local, {key: endings[key] for key in endings if key not in settled}):
         found.setdefault(key, dict.fromkeys(_TRUST_THE_ORDER, reason))
     for key, reason in (*through_unconfirmed_links(local, endings), *through_undeclared_keys(local.tables, endings)):
         found.setdefault(key, {SHORTEN: reason})

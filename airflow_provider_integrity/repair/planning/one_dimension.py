@@ -1,41 +1,49 @@
 """From one dimension's findings to its rehearsed changes, and the reason for each finding that is left."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from ...model.conventions import SEVERITIES
 from ...model.repair_result import LeftFinding, RepairStep
 from ...probe.writers.edits import Texts
 from ...scd2.examining.examination import Subject
+from ..deciding.matching import match_decisions
+from ..deciding.ruling import Judge, Ruling, for_decisions
 from ..evidence.objections import objections
 from ..plan import DimensionPlan, Part
 from ..rehearsal.local_copy import NOT_REHEARSED, LocalCopy, copy_members
 from ..rehearsal.rehearsing import Outcome, Rehearsal
 from ..rehearsal.repointing import movement
 from ..rules import reasons
+from ..rules.history import Histories
 from ..rules.scope import Scope, Subjects
 from ..rules.spelling import Spelling, learned_spelling, open_end_fits
 from ..rules.steps import REMOVE_TWINS, REOPEN, REPOINT, RESPELL, STEPS, Step, steps_for
+from ..rules.versions import Reader
 from ..tables.dimension import DimensionTables
-from ..tables.forecast import PlannedEdit, forecast
+from ..tables.forecast import Forecast, PlannedEdit, forecast
 from ..tables.rows import Images, Target
+from .samples import samples
 
 
 class Planner:
     def __init__(self, tables: DimensionTables, findings: Subjects, scope: Scope, misdeclared: bool) -> None:
-        self._tables = tables
+        self._wishes = match_decisions(tables.bound.name, findings, scope)
+        self._tables = for_decisions(tables) if self._wishes.by_member else tables
         self._findings = findings
         self._scope = scope
         self._misdeclared = misdeclared
         self._obstacles = tables.obstacles()
         self._member_obstacles: dict[Texts | None, dict[Step, str]] = {}
         self._setbacks: dict[Texts, str] = {}
+        self._refusals: dict[Texts, str] = {}
         self._with_new_current_rows: set[Texts] = set()
+        self._new_findings: Subjects = {}
 
     def plan(self) -> DimensionPlan:
         plan = DimensionPlan(self._tables)
-        keys = [key for key in self._findings if key and not self._misdeclared and self._allowed(key)]
-        if keys:
+        keys = [key for key in self._findings if key and (key in self._wishes.by_member or self._allowed(key))]
+        if keys and not self._misdeclared:
             self._rehearse(keys, plan)
         left = []
         for key, findings in self._findings.items():
@@ -44,6 +52,11 @@ class Planner:
                     plan.closed[finding.check] += 1
                 else:
                     left.append((finding, self._reason(key, finding)))
+                    plan.members[finding.id] = key
+        self._warn_of_the_undecided([finding for finding, _ in left])
+        for key, findings in self._new_findings.items():
+            left += [(finding, reasons.FOLLOWS_A_CHOICE) for finding in findings]
+            plan.members |= {finding.id: key for finding in findings}
         left.sort(key=lambda pair: (SEVERITIES.index(pair[0].severity), pair[0].check, pair[0].id))
         name = self._tables.bound.name
         plan.left = [
@@ -51,6 +64,18 @@ class Planner:
             for f, why in left
         ]
         return plan
+
+    def _warn_of_the_undecided(self, left: Sequence[Subject]) -> None:
+        if self._scope.decisions is None:
+            return
+        wishes, name, warn = self._wishes, self._tables.bound.name, self._tables.bound.engine.session.warn
+        if wishes.gone:
+            warn(f"{wishes.gone:,} decided finding(s) of {name} are no longer there. They may have been closed.")
+        if stay := sum(finding.id in wishes.ids for finding in left):
+            warn(f"{stay:,} finding(s) of {name} are left in spite of a choice. Each has the reason.")
+        open_ = (finding for finding in left if finding.severity != "info" and self._scope.selects(finding))
+        if new := sum(finding.id not in wishes.listed for finding in open_):
+            warn(f"{new:,} finding(s) of {name} are not in the decisions, and no choice reaches them.")
 
     def _allowed(self, key: Texts) -> list[Step]:
         barred = self._obstacles | self._member_obstacles.get(key, {})
@@ -65,18 +90,52 @@ class Planner:
             # A fact may name a member that has no rows at all.
             self._member_obstacles[key] = dict.fromkeys(set(STEPS) - {REPOINT}, reasons.UNREADABLE)
         allowed = {key: self._allowed(key) for key in keys if key in histories}
+        rulings = self._rulings(local, histories, spelling, allowed)
         for key, barred in objections(local, histories, spelling, allowed).items():
             self._member_obstacles[key] = barred | self._member_obstacles.get(key, {})
         rehearsal = Rehearsal(local, histories, spelling, self._findings, self._scope)
-        outcome = rehearsal.settle({key: self._allowed(key) for key in keys if key in histories})
+        outcome = rehearsal.settle({key: self._allowed(key) for key in keys if key in histories}, rulings)
         self._setbacks = rehearsal.setbacks
+        self._refusals |= {key: f"it would {harm}" for key, harm in rehearsal.harmful_rulings.items()}
         plan.changed = outcome.changed()
         self._with_new_current_rows = {key for key in plan.changed if rehearsal.changes_current_rows(key, outcome)}
         plan.remaining = {finding.id for key in plan.changed for finding in outcome.findings.get(key, [])}
-        plan.parts = self._parts(local, outcome)
+        plan.parts = self._parts(local, outcome, plan)
+        self._note_choices(histories, outcome, plan)
         if plan.parts:
             moved = (movement(local.bound, outcome.repaired, link) for link in range(len(local.bound.facts)))
             plan.moved = [facts for facts in moved if facts]
+
+    def _rulings(
+        self, local: LocalCopy, histories: Histories, spelling: Spelling, allowed: Mapping[Texts, list[Step]]
+    ) -> dict[Texts, tuple[Ruling, list[Step]]]:
+        """Each with the steps that may follow it. The evidence is weighed on the history that the choices leave."""
+        if self._scope.decisions is None or not self._wishes.by_member:
+            return {}
+        judge = Judge(local, histories, spelling, self._scope.decisions)
+        rulings, self._refusals = judge.rule(self._wishes), judge.refusals
+        decided = {key: ruling.decided.versions for key, ruling in rulings.items()}
+        settled = {key for key, ruling in rulings.items() if ruling.settles_order}
+        barred = objections(local, decided, spelling, {key: allowed[key] for key in rulings}, settled)
+        return {
+            key: (ruling, [step for step in allowed[key] if step not in barred.get(key, ())])
+            for key, ruling in rulings.items()
+        }
+
+    def _note_choices(self, histories: Histories, outcome: Outcome, plan: DimensionPlan) -> None:
+        bound, reader, from_source = self._tables.bound, Reader(self._tables.bound), 0
+        for key in plan.changed:
+            if ruling := outcome.attempts[key].ruling:
+                known = {finding.id for finding in self._findings[key]}
+                self._new_findings[key] = [one for one in outcome.findings.get(key, []) if one.id not in known]
+                plan.retired |= {(surrogate,) for surrogate in ruling.retired}
+                was, now = ([reader.tracked(v) for v in h if v.is_open] for h in (histories[key], plan.afterwards[key]))
+                from_source += was != now and all(one.check != "source_mismatch" for one in self._findings[key])
+        if from_source and bound.conventions.source:
+            bound.engine.session.warn(
+                f"The choices change the current values of {from_source:,} member(s) of {bound.name} that agree with"
+                " the source today."
+            )
 
     def _spelling(self) -> Spelling:
         bound, table = self._tables.bound, self._tables.target.table
@@ -87,32 +146,44 @@ class Planner:
             return replace(spelling, flags={})
         return spelling
 
-    def _parts(self, local: LocalCopy, outcome: Outcome) -> list[Part]:
+    def _parts(self, local: LocalCopy, outcome: Outcome, plan: DimensionPlan) -> list[Part]:
         bound, target, changed = self._tables.bound, self._tables.target, outcome.changed()
         if not changed:
             return []
         # The rehearsal made a generated flag follow its end. In the table itself, the engine does that.
-        edits = [planned for planned in outcome.edits if set(planned.edit.sets) <= set(target.changeable)]
+        edits = [one for one in outcome.edits if one.step.decided or set(one.edit.sets) <= set(target.changeable)]
         key_of = target.getter(target.picks)
         images = Images({image: rows for image, rows in local.images.items() if key_of(image) in changed})
-        parts = [self._part(None, target, edits, {key: key for key in changed}, images)]
+        expected = forecast(target, images, edits)
+        parts = [self._part(None, target, edits, {key: key for key in changed}, images, expected)]
+        plan.samples += samples(bound, parts[0], expected.fates)
+        became = {fate.before: fate.after for fate in expected.fates}
+        for key in changed:
+            plan.afterwards[key] = [replace(v, image=became[v.image]) for v in outcome.attempts[key].mended.versions]
         for link, (decided, planned) in outcome.repointings.items():
             # A link may be declared twice, for two measures, and its facts move once.
             repeated = any(part.edits == [planned] for part in parts)
-            if decided.moves and not repeated and (facts := self._tables.fact_target(link)):
+            if decided.moves and not repeated and (facts := self._tables.pointer_target(link)):
                 members = {fact: member for fact, (member, _) in decided.moves.items()}
                 members |= {(surrogate, *fact[1:]): member for fact, (member, surrogate) in decided.moves.items()}
-                parts.append(
-                    self._part(link, facts, [planned], members, facts.read(bound.facts[link].relation, members))
-                )
-        return parts
+                rows = facts.read(bound.facts[link].relation, members)
+                expected = forecast(facts, rows, [planned])
+                parts.append(self._part(link, facts, [planned], members, rows, expected))
+                plan.samples += samples(bound, parts[-1], expected.fates)
+        # A foreign key lets a version go only once its facts have left it.
+        return [*parts[1:], parts[0]] if any(edit.action == "delete" for _, edit in edits) else parts
 
     def _part(
-        self, link: int | None, target: Target, edits: Sequence[PlannedEdit], members: dict[Texts, Texts], rows: Images
+        self,
+        link: int | None,
+        target: Target,
+        edits: Sequence[PlannedEdit],
+        members: dict[Texts, Texts],
+        rows: Images,
+        expected: Forecast,
     ) -> Part:
         bound, width = self._tables.bound, len(target.picks)
         label = bound.facts[link].name if link is not None else bound.conventions.table or target.table.parts[-1]
-        expected = forecast(target, rows, edits)
         steps = [
             RepairStep(
                 name=step.name,
@@ -122,6 +193,7 @@ class Planner:
                 rows=count,
                 keys=len({members[line[:width]] for line in edit.lines}),
                 guess=step.guess,
+                decided=step.decided,
             )
             for (step, edit), count in zip(edits, expected.rows, strict=True)
         ]
@@ -136,6 +208,9 @@ class Planner:
             return reasons.MAY_MATCH_SOURCE
         if not self._scope.selects(finding):
             return reasons.OUT_OF_SCOPE
+        if key and finding.id in self._wishes.ids:
+            refusal = self._refusals.get(key)
+            return reasons.choice_refused(refusal) if refusal else reasons.CHOICE_FALLS_SHORT
         return (key and self._hindrance(key, finding)) or reasons.usual_reason(finding.check)
 
     def _hindrance(self, key: Texts, finding: Subject) -> str | None:

@@ -26,6 +26,7 @@ def as_result(plan: Plan, database: Engine | None, scope: Scope, printer: Writer
         close_gaps=scope.close_gaps,
         cannot_apply=plan.obstacles,
         steps=plan.steps,
+        samples=[sample for dimension in plan.dimensions for sample in dimension.samples],
         closed=dict(sorted(sum((dimension.closed for dimension in plan.dimensions), Counter[str]()).items())),
         left_totals=dict(sorted(Counter(finding.check for finding in left if finding.needs_a_person).items())),
         info_totals=dict(sorted(Counter(finding.check for finding in left if not finding.needs_a_person).items())),

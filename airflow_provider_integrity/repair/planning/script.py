@@ -21,10 +21,9 @@ def print_script(plan: Plan, digest: str, writer: Writer) -> str:
     )
     for title, edit, statements in zip(titles, edits, printed, strict=True):
         lines = writer.inserts(statements.work, statements.work_columns, edit.lines)
-        legend = "how many to keep" if edit.action == "trim" else f"their new {edit.sets[0].name}"
-        blocks.append(
-            _block([title, f"Each line names rows as they are by then, and {legend}."], statements.prepare + lines)
-        )
+        new = " and ".join(described.name for described in edit.sets)
+        legend = {"trim": ", and how many to keep", "delete": ""}.get(edit.action, f", and their new {new}")
+        blocks.append(_block([title, f"Each line names rows as they are by then{legend}."], statements.prepare + lines))
     if writer.begin:
         blocks.append(_block(["Part 2: make the changes. If a statement fails, stop and roll back."], [writer.begin]))
     else:
@@ -47,7 +46,8 @@ def _block(comments: Iterable[str], statements: Iterable[str]) -> str:
 def _titles(plan: Plan) -> Iterator[str]:
     for number, step in enumerate(plan.steps, 1):
         size = f"{step.rows:,} row(s) of {step.keys:,} member(s)"
-        yield f"Step {number}{' (A GUESS)' * step.guess}: {step.name} in {step.table}, {size}."
+        kind = " (A GUESS)" * step.guess + " (DECIDED)" * step.decided
+        yield f"Step {number}{kind}: {step.name} in {step.table}, {size}."
 
 
 def _summary(plan: Plan, digest: str, writer: Writer) -> Iterator[str]:

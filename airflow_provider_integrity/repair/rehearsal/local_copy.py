@@ -65,6 +65,7 @@ class LocalCopy:
                 unreadable.add(key_of(image))
                 continue
             version.flagged, version.misspelled, version.deleted = flagged, misspelled, deleted
+            version.image = image
             version.flag = None if flag is None else image[flag]
             version.surrogate = None if surrogate is None else image[surrogate]
             if version.surrogate in placeholders:

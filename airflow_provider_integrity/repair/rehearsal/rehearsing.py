@@ -1,9 +1,9 @@
 """Run the steps on a copy, audit it again, and leave out whatever makes a new finding."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import combinations
+from itertools import chain, combinations
 
 from ...probe.relation import Relation
 from ...probe.transfer import pull
@@ -13,6 +13,8 @@ from ...probe.writers.base import run
 from ...probe.writers.edits import Edit, Table, Texts
 from ...scd2.dimension import BoundDimension
 from ...scd2.opening.binding import bind
+from ..deciding.editing import decided_edits
+from ..deciding.ruling import Ruling
 from ..rules.history import Histories, Version
 from ..rules.mending import Mended, mend
 from ..rules.notation import now_of
@@ -23,6 +25,10 @@ from ..tables.forecast import PlannedEdit
 from .local_copy import LocalCopy, audit_again
 from .repointing import DISPLACED, Repointer, Repointing
 
+_FOLLOW_CHOICES = ("redundant_version", "repeated_tombstone")
+"""A choice may bring two like versions together, which harms no join."""
+_FOLLOW_EMPTYING = ("zero_length_interval", "duplicate_valid_from", "current_not_latest")
+
 
 @dataclass
 class Attempt:
@@ -30,6 +36,13 @@ class Attempt:
 
     mended: Mended
     repoints: bool
+    ruling: Ruling | None = None
+    """A person's choices, which come before the steps."""
+
+    @property
+    def changes_rows(self) -> bool:
+        ruling = self.ruling
+        return bool(self.mended.changes or (ruling and (ruling.decided.changes_rows or ruling.emptied)))
 
 
 @dataclass
@@ -44,7 +57,7 @@ class Outcome:
 
     def changed(self) -> set[Texts]:
         moved = {member for decided, _ in self.repointings.values() for member, _ in decided.moves.values()}
-        return moved | {key for key, attempt in self.attempts.items() if attempt.mended.changes}
+        return moved | {key for key, attempt in self.attempts.items() if attempt.changes_rows}
 
 
 class Rehearsal:
@@ -61,10 +74,18 @@ class Rehearsal:
         self._minds_windows = self._tables.bound.conventions.checks.get("fact_outside_window") != "off"
         self.setbacks: dict[Texts, str] = {}
         """For each member with a step left out, what that step would have done."""
+        self.harmful_rulings: dict[Texts, str] = {}
+        """The same, for a member's choices."""
 
-    def settle(self, allowed: Mapping[Texts, Sequence[Step]]) -> Outcome:
-        """Each member gets the largest set of its allowed steps that harms nothing, which may be none."""
-        options = {key: self._options(key, steps) for key, steps in allowed.items()}
+    def settle(
+        self, allowed: Mapping[Texts, Sequence[Step]], rulings: Mapping[Texts, tuple[Ruling, Sequence[Step]]]
+    ) -> Outcome:
+        """Each member gets the largest set of its allowed steps that harms nothing, which may be none.
+
+        A ruling comes with the steps that are allowed after it, and is taken whole or not at all.
+        """
+        options = {key: self._options(key, None, steps) for key, steps in allowed.items()}
+        options |= {key: chain(self._options(key, *ruled), options[key]) for key, ruled in rulings.items()}
         attempts = {key: next(remaining) for key, remaining in options.items()}
         while True:
             outcome = self._play(attempts)
@@ -73,31 +94,47 @@ class Rehearsal:
                 return outcome
             self._discard(outcome.repaired)
             for key, harm in harms.items():
+                failed, attempts[key] = attempts[key], next(options[key])
                 self.setbacks.setdefault(key, harm)
-                attempts[key] = next(options[key])
+                if failed.ruling and not attempts[key].ruling:
+                    self.harmful_rulings[key] = self.setbacks.pop(key)
 
     def changes_current_rows(self, key: Texts, outcome: Outcome) -> bool:
         return _current(self._histories[key]) != _current(outcome.attempts[key].mended.versions)
 
-    def _options(self, key: Texts, allowed: Sequence[Step]) -> Iterator[Attempt]:
+    def _options(self, key: Texts, ruling: Ruling | None, allowed: Sequence[Step]) -> Iterator[Attempt]:
         """From all the steps down to none, without repeats. Guesses are the first to go."""
         steps = sorted(allowed, key=lambda step: step.guess)
         tried = set()
         for size in range(len(steps), -1, -1):
             for chosen in combinations(steps, size):
-                attempt = Attempt(mend(self._histories[key], self._spelling, chosen, self._now), REPOINT in chosen)
+                attempt = Attempt(self._mend(key, ruling, chosen), REPOINT in chosen, ruling)
                 if (effect := (*attempt.mended.changes, attempt.repoints)) not in tried:
                     tried.add(effect)
                     yield attempt
 
+    def _mend(self, key: Texts, ruling: Ruling | None, steps: Sequence[Step]) -> Mended:
+        if ruling is None:
+            return mend(self._histories[key], self._spelling, steps, self._now)
+        versions, was_open = ruling.decided.versions, {one.image: one.is_open for one in self._histories[key]}
+        if any(version.is_open != was_open[version.image] for version in versions):
+            steps = [*steps, CLEAR_FLAGS, SET_FLAGS]
+        staying = mend(versions, self._spelling, steps, self._now)
+        emptied = mend(ruling.emptied, self._spelling, [CLEAR_FLAGS], self._now)
+        return Mended(staying.versions + emptied.versions, list(dict.fromkeys(staying.changes + emptied.changes)))
+
     def _harm(self, key: Texts, outcome: Outcome) -> str | None:
+        ruling = outcome.attempts[key].ruling
+        expected = () if ruling is None else _FOLLOW_CHOICES + _FOLLOW_EMPTYING * bool(ruling.emptied)
         before, after = self._findings[key], outcome.findings.get(key, [])
         known, remaining = {finding.id for finding in before}, {finding.id for finding in after}
-        if new := sorted({finding.check for finding in after if finding.id not in known}):
+        if new := sorted({finding.check for finding in after if finding.id not in known}.difference(expected)):
             return f"make a new finding ({', '.join(new)})"
         # New twins would hide behind the old ones' finding, and a second run would delete one of them.
         taken = {change.step for change in outcome.attempts[key].mended.changes}
-        if taken > {REMOVE_TWINS} and any(finding.check == "exact_duplicate_row" for finding in after):
+        if (taken > {REMOVE_TWINS} or (ruling and taken)) and any(
+            finding.check == "exact_duplicate_row" for finding in after
+        ):
             return "make different rows identical"
         if self._minds_windows and any(key in decided.stranded for decided, _ in outcome.repointings.values()):
             return "leave facts outside the version that they point at, and they cannot be repointed"
@@ -106,21 +143,23 @@ class Rehearsal:
             return "change an accepted finding"
         # The source is not copied. A member that agrees with it goes on doing so if its current rows stay the same.
         agrees = self._tables.bound.conventions.source and all(finding.check != "source_mismatch" for finding in before)
-        if agrees and self.changes_current_rows(key, outcome):
+        if agrees and not ruling and self.changes_current_rows(key, outcome):
             return "make the member's current row differ from the source"
         return None
 
     def _play(self, attempts: Mapping[Texts, Attempt]) -> Outcome:
         copy = self._local.bound
-        edits = self._dimension_edits(attempts)
+        in_order = ((key, attempts[key].ruling) for key in sorted(attempts, key=_in_natural_order))
+        rulings = {key: ruling for key, ruling in in_order if ruling}
+        edits = decided_edits(self._tables, self._histories, rulings) + self._dimension_edits(attempts)
         facts = [link.relation for link in copy.facts]
         repaired = bind(copy.name, copy.conventions, _edited(copy.relation, edits), facts, copy.calendars)
         after = self._histories | {key: attempt.mended.versions for key, attempt in attempts.items()}
-        repointer, repointings = Repointer(self._local, self._histories, after), {}
+        repointer, repointings = Repointer(self._local, self._as_facts_knew_it(rulings), after), {}
         for link in range(len(facts)):
-            if target := self._tables.fact_target(link):
+            if target := self._tables.pointer_target(link):
                 allowed = partial(self._may_move, attempts, link, self._tables.fact_obstacle(link) is None)
-                decided = repointer.decide(repaired, link, allowed)
+                decided = self._repoint(repaired, link, rulings, partial(repointer.decide, link=link, allowed=allowed))
                 lines = sorted(((*fact, surrogate) for fact, (_, surrogate) in decided.moves.items()), key=repr)
                 planned = PlannedEdit(REPOINT, Edit("update", target.table, target.locator, target.changeable, lines))
                 repointings[link] = (decided, planned)
@@ -128,15 +167,55 @@ class Rehearsal:
         repaired = bind(copy.name, copy.conventions, repaired.relation, facts, copy.calendars)
         return Outcome(edits, repointings, repaired, audit_again(repaired), dict(attempts))
 
+    def _as_facts_knew_it(self, rulings: Mapping[Texts, Ruling]) -> Histories:
+        """The versions that facts can still point at. One that had lost its window is judged by the one it is given."""
+        histories = dict(self._histories)
+        for key, ruling in rulings.items():
+            sound = {version.image: version for version in histories[key] if version.has_length}
+            histories[key] = [sound.get(version.image, version) for version in ruling.decided.versions]
+        return histories
+
+    def _repoint(
+        self,
+        repaired: BoundDimension,
+        link: int,
+        rulings: Mapping[Texts, Ruling],
+        by_time: Callable[[BoundDimension], Repointing],
+    ) -> Repointing:
+        """A fact on a version that goes is handed to its heir, and then judged by its time like any other."""
+        handed = {fact: (key, sk) for key, one in rulings.items() for fact, sk in one.handover.get(link, {}).items()}
+        if (target := self._tables.fact_target(link)) is None:
+            return Repointing(handed)
+        if not handed:
+            return by_time(repaired)
+        lines = [(*fact, heir) for fact, (_, heir) in handed.items()]
+        edit = Edit("update", target.table, target.locator, target.changeable, lines)
+        facts = [one.relation for one in repaired.facts]
+        facts[link] = _edited(facts[link], [PlannedEdit(REPOINT, edit)])
+        decided = by_time(bind(repaired.name, repaired.conventions, repaired.relation, facts, repaired.calendars))
+        repaired.engine.session.workspace.drop(facts[link])
+        landings = {fact: (heir, *fact[1:]) for fact, (_, heir) in handed.items()}
+        onward = {fact: decided.moves.get(landings[fact], move) for fact, move in handed.items()}
+        for ruling in rulings.values():
+            for landing in {landings[fact] for fact in ruling.handover.get(link, ())} - ruling.on_heirs.get(
+                link, set()
+            ):
+                decided.moves.pop(landing, None)  # no fact has those cells before the repair
+        decided.moves |= onward
+        return decided
+
     def _may_move(self, attempts: Mapping[Texts, Attempt], link: int, writable: bool, key: Texts, cause: str) -> bool:
         if key not in attempts or not writable:
             return False
         table, scope = self._tables.bound.facts[link].name, self._scope
+        ruling = attempts[key].ruling
+        if cause == "fact_outside_window" and ruling and (ruling.decided.moved or ruling.retired):
+            cause = DISPLACED
         check = "fact_outside_window" if cause == DISPLACED else cause
         findings = [found for found in self._findings[key] if (found.check, found.fact_table) == (check, table)]
         if cause == DISPLACED:  # moving these is part of shortening their version
             barred = check in scope.exclude or any(map(scope.protects, findings))
-            return self._minds_windows and bool(attempts[key].mended.changes) and not barred
+            return self._minds_windows and attempts[key].changes_rows and not barred
         return attempts[key].repoints and any(map(scope.selects, findings))
 
     def _dimension_edits(self, attempts: Mapping[Texts, Attempt]) -> list[PlannedEdit]:

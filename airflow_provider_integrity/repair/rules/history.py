@@ -21,6 +21,8 @@ class Version:
     deleted: bool = False
     surrogate: str | None = None
     copies: int = 1
+    image: Texts = ()
+    """The row as it was read, whatever has become of the version since."""
 
     def clone(self) -> "Version":
         return Version(*_FIELDS(self))  # many times quicker than copy.copy

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-MISDECLARED = "The table follows another convention than the declared one. Correct the conventions file first."
+MISDECLARED = (
+    "The table follows another convention than the declared one. Correct the conventions file first."
+    " If it is the rows that are wrong, switch the check convention_mismatch off."
+)
 ACCEPTED = "It is accepted in the conventions file."
 OUT_OF_SCOPE = "It is outside this plan's scope (only, exclude)."
 PROTECTED = "Its repair would touch another finding of this member that is excluded, accepted or switched off."
@@ -13,6 +16,8 @@ MAY_MATCH_SOURCE = (
     "The plan changes the member's current rows and may close this, but the source is not rehearsed."
     " Audit again after the repair: it needs a person only if it is still there."
 )
+CHOICE_FALLS_SHORT = "The choice for this member does not close it. Choose another, or set the windows by hand."
+FOLLOWS_A_CHOICE = "It comes of a choice for this member. Decide it once this plan has been applied."
 NEEDS_CLOSE_GAPS = (
     "Lengthening or reopening a version is a guess, since the member may have been deleted. close_gaps makes it."
 )
@@ -86,6 +91,10 @@ def undeclared_key(table: str, columns: Sequence[str], *, readable: bool) -> str
         f"{table} {refers} to the version by a foreign key on {', '.join(columns)}, and closing it could strand them."
         " Declare that link under facts."
     )
+
+
+def choice_refused(cause: str) -> str:
+    return f"The choice for this member is not taken, because {cause}."
 
 
 def setback(harm: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from ...model.conventions import Conventions
+from ...model.decisions import Decisions
 from ...model.errors import InputError, nearest
 from ...probe.writers.edits import Texts
 from ...scd2.checks import CHECKS
@@ -27,6 +28,7 @@ class Scope:
     dimensions: tuple[str, ...]
     """Those to be audited."""
     close_gaps: bool
+    decisions: Decisions | None = None
 
     @property
     def ids(self) -> set[str]:
@@ -54,10 +56,22 @@ class Scope:
         ]
 
 
-def read_scope(conventions: Conventions, only: Iterable[str], exclude: Iterable[str], close_gaps: bool) -> Scope:
+def read_scope(
+    conventions: Conventions,
+    only: Iterable[str],
+    exclude: Iterable[str],
+    close_gaps: bool,
+    decisions: Decisions | None = None,
+) -> Scope:
+    for index, group in enumerate(decisions.groups if decisions else ()):
+        if decisions and group.dimension not in conventions.dimensions:
+            raise InputError(
+                f"In {decisions.place('groups', index, 'dimension')}: the conventions have no dimension"
+                f" {group.dimension!r}. {nearest(group.dimension, conventions.dimensions)}"
+            )
     wanted, unwanted = _sorted_out(conventions, only, "only"), _sorted_out(conventions, exclude, "exclude")
     dimensions = [name for name in conventions.dimensions if name in (wanted[1] or [name]) and name not in unwanted[1]]
-    return Scope(wanted, unwanted[0] | unwanted[2], tuple(dimensions), close_gaps)
+    return Scope(wanted, unwanted[0] | unwanted[2], tuple(dimensions), close_gaps, decisions)
 
 
 def by_member(findings: Iterable[Subject], bound: BoundDimension) -> Subjects:

@@ -13,6 +13,10 @@ class Step:
     also_closes: tuple[str, ...] = ()
     guess: bool = False
     makes_current: bool = False
+    decided: bool = False
+    """A person chose it."""
+    loses_cells: bool = False
+    """It deletes a row or overwrites an attribute."""
 
 
 _SHARED_INSTANTS = ("multiple_current_rows", "fact_fanout")

@@ -58,16 +58,27 @@ class DimensionTables:
         return [(self.bound.relation, self.target.table), *facts]
 
     def fact_target(self, link: int) -> Target | None:
+        """None unless the facts point at versions, and have a time to be judged by."""
+        return self.pointer_target(link) if self.bound.facts[link].event_time else None
+
+    def pointer_target(self, link: int) -> Target | None:
         """None if the facts do not point at versions."""
         facts = self.bound.facts[link]
-        if facts.surrogate is None or facts.event_time is None:
+        if facts.surrogate is None:
             return None
-        locator = (facts.surrogate, facts.event_time, *facts.key)
+        locator = (facts.surrogate, *filter(None, [facts.event_time]), *facts.key)
         return Target(self.fact_tables[link], locator, locator, (facts.surrogate,))
 
     def fact_obstacle(self, link: int) -> str | None:
         """Why these facts cannot be repointed."""
-        facts, table, target = self.bound.facts[link], self.fact_tables[link], self.fact_target(link)
+        return self._obstacle(link, self.fact_target(link))
+
+    def pointer_obstacle(self, link: int) -> str | None:
+        """Why they cannot follow a version that goes to its heir, which takes no event time."""
+        return self._obstacle(link, self.pointer_target(link))
+
+    def _obstacle(self, link: int, target: Target | None) -> str | None:
+        facts, table = self.bound.facts[link], self.fact_tables[link]
         if reason := self.barred(EditKind.REPOINT, link):
             return reason
         if target is None:
@@ -78,12 +89,12 @@ class DimensionTables:
             return f"The surrogate_key of {facts.name} is also its business_key or measure, which no repair changes."
         if link in self.shared:
             return f"{facts.name} {self.shared[link]}, so its rows are not repointed."
-        return _cannot_name(target.locator, facts.name) or _cannot_set(table, target.changeable[0])
+        return cannot_name(target.locator, facts.name) or cannot_set(table, target.changeable[0])
 
     def obstacles(self) -> dict[Step, str]:
         """Why some steps cannot be taken on the dimension."""
         bound, table = self.bound, self.target.table
-        if reason := _cannot_name(bound.key, bound.name):
+        if reason := cannot_name(bound.key, bound.name):
             return dict.fromkeys(STEPS, reason)
         if Kind.NULL in (bound.valid_from.type.kind, bound.valid_to.type.kind):
             return dict.fromkeys(STEPS, "Its window's columns have no type, since they hold no values.")
@@ -92,9 +103,9 @@ class DimensionTables:
             found[REMOVE_TWINS] = f"The table {table.delete_hazard}, so deleting or restoring a copy could do harm."
         if bound.conventions.open_end is None and bound.valid_to.name in table.required:
             found |= dict.fromkeys((RESPELL, REOPEN), f"{bound.valid_to.name} cannot be NULL, as an open end is.")
-        if reason := _cannot_set(table, bound.valid_to):
+        if reason := cannot_set(table, bound.valid_to):
             found |= dict.fromkeys((SHORTEN, CLOSE_GAPS, REOPEN, RESPELL), reason)
-        if bound.current_flag and (reason := _cannot_set(table, bound.current_flag)):
+        if bound.current_flag and (reason := cannot_set(table, bound.current_flag)):
             found |= dict.fromkeys((CLEAR_FLAGS, SET_FLAGS), reason)
         # Facts are barred link by link: see `fact_obstacle`.
         return found | {
@@ -147,12 +158,12 @@ def _blind_spots(bound: BoundDimension) -> list[str]:
     return [sentence for relation in relations if (sentence := blind_spot(relation))]
 
 
-def _cannot_name(columns: Sequence[Column], table: str) -> str | None:
+def cannot_name(columns: Sequence[Column], table: str) -> str | None:
     odd = [described for described in columns if described.type.kind not in LITERAL_KINDS]
     return f"A script cannot name rows of {table} by {odd[0].name}, of type {odd[0].type}." if odd else None
 
 
-def _cannot_set(table: Table, described: Column) -> str | None:
+def cannot_set(table: Table, described: Column) -> str | None:
     if described.name in table.generated:
         return f"{described.name} is a generated column."
     return f"A foreign key depends on {described.name}." if described.name in table.referenced else None

@@ -42,7 +42,7 @@ class Forecast:
         images: Images = Counter()
         for fate in self.fates:
             images[fate.after] += fate.rows_after
-        return images
+        return +images
 
 
 def forecast(target: Target, images: Images, edits: Sequence[PlannedEdit]) -> Forecast:
@@ -55,12 +55,13 @@ def forecast(target: Target, images: Images, edits: Sequence[PlannedEdit]) -> Fo
         counts.append(0)
         for fate in fates:
             new = values.get(locate(fate.after))
-            if new is None or (edit.action == "trim" and fate.rows_after == 1):
+            kept = int(edit.action == "trim")
+            if new is None or fate.rows_after == kept:
                 continue
             fate.steps.append(step)
-            if edit.action == "trim":
-                counts[-1] += fate.rows_after - 1
-                fate.rows_after = 1
+            if edit.action in ("trim", "delete"):
+                counts[-1] += fate.rows_after - kept
+                fate.rows_after = kept
             else:
                 counts[-1] += fate.rows_after
                 fate.after = target.with_cells(fate.after, edit.sets, new)

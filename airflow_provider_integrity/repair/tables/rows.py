@@ -10,12 +10,10 @@ from functools import cached_property
 from ...probe.engines.base import text_digest
 from ...probe.relation import Relation
 from ...probe.sql import Node, aliased, all_of, any_of, column, sql
-from ...probe.types import NESTED, Column, Kind
-from ...probe.writers.edits import Edit, Table, Texts
+from ...probe.types import Column, Kind
+from ...probe.writers.edits import SPELLED_KINDS, Edit, Table, Texts
 
 _VALUES_PER_QUERY = 40_000  # within Trino's limit on the length of a query
-# Values of these kinds can be equal and yet be stored differently, as 1.50 and 1.5 are.
-_SPELLED_KINDS = NESTED | {Kind.DECIMAL, Kind.FLOAT, Kind.INTERVAL, Kind.JSON}
 
 Images = Counter[Texts]
 """How often each row is there. An image is a row's cells, then its fingerprint."""
@@ -58,7 +56,7 @@ class Target:
             texts += [
                 engine.exact_text(sql("CAST($value AS TEXT)", value=column(described.name, "t")))
                 for described in steady
-                if described.type.kind in _SPELLED_KINDS
+                if described.type.kind in SPELLED_KINDS
             ]
         return texts
 
@@ -71,7 +69,7 @@ class Target:
     def for_server(self, edit: Edit, relation: Relation, wanted: Collection[Texts]) -> Edit:
         """An edit of these rows, with the fingerprints of its lines as the server computes them."""
         engine = relation.engine
-        if engine.has_md5:
+        if engine.has_md5 or edit.fingerprint is None:
             return edit
         own = {str(text_digest(text)): str(engine.digest_of(text)) for _, text in self._unhashed(relation, wanted)}
         return replace(edit, lines=[(*line[:-1], own.get(str(line[-1]))) for line in edit.lines])

@@ -6,14 +6,16 @@ from dataclasses import dataclass, replace
 
 from ...model.errors import RefusedError
 from ...probe.relation import Relation
+from ...probe.types import Column
 from ...probe.writers import writer_for
 from ...probe.writers.edits import Edit, Texts
 from ..plan import DimensionPlan, Part, Plan
 from ..rehearsal.local_copy import audit_again, copy_members
 from ..tables.dimension import DimensionTables
 from ..tables.forecast import Fate, forecast
-from ..tables.rows import Images, Target
+from ..tables.rows import Images, Target, read_rows
 from .logbook import Logbook
+from .lost_cells import LostCells, Spellings
 from .other_rows import OtherRows
 from .transaction import Transaction
 from .undo_record import ApplyDetails, BeforeImage, SavedMember, SavedTable
@@ -30,10 +32,16 @@ class _Job:
     part: Part
     target: Target
     relation: Relation
+    surrogate: Column | None
 
     def edits(self) -> Iterator[tuple[Edit, str]]:
         for index, (_, edit) in enumerate(self.part.edits):
             yield replace(edit, table=self.target.table), f"part_{self.number}_step_{index + 1}"
+
+    def losses(self) -> Iterator[LostCells]:
+        for planned, (_, label) in zip(self.part.edits, self.edits(), strict=True):
+            if planned.step.loses_cells:
+                yield LostCells(self.target, self.relation, planned, label)
 
     def read(self) -> Images:
         return self.target.read(self.relation, self.part.members)
@@ -54,10 +62,15 @@ def apply_plan(plan: Plan, digest: str, logbook: Logbook, actor: str) -> bool:
     transaction = Transaction(logbook, digest)
     for edit, label in (pair for job in jobs for pair in job.edits()):
         transaction.prepare(edit, label)
+    for lost in (lost for job in jobs for lost in job.losses()):
+        transaction.prepare(lost.edit, lost.label)
+    # While a version goes, no fact may come to point at it.
+    retiring = [tables for dimension, tables in zip(changed, writable, strict=True) if dimension.retired]
+    pointing = [table for tables in retiring for table in tables.fact_tables if not table.obstacle]
     progress = logbook.engine.session.progress
     watched = [stored for tables in writable for stored in tables.stored()]
     try:
-        with transaction.locking([job.target.table for job in jobs], watched) as other_rows:
+        with transaction.locking([job.target.table for job in jobs] + pointing, watched) as other_rows:
             progress("confirming the rows")
             _confirm_record(plan, digest, logbook)
             for job in jobs:
@@ -65,6 +78,8 @@ def apply_plan(plan: Plan, digest: str, logbook: Logbook, actor: str) -> bool:
                     raise RefusedError(
                         f"Rows of {job.part.label} changed after they were planned. {_UNCHANGED} Plan again."
                     )
+            for dimension, tables in zip(changed, writable, strict=True):
+                _confirm_pointers(dimension, tables)
             _change(jobs, transaction, other_rows)
             other_rows.confirm()
             progress("auditing again")
@@ -88,7 +103,24 @@ def _job(number: int, tables: DimensionTables, part: Part) -> _Job:
     hazard = writer_for(None, engine.dialect).inspect(engine, table).delete_hazard
     if hazard and any(edit.action == "trim" for _, edit in part.edits):
         raise RefusedError(f"{part.label} {hazard}, so no row is deleted. {_UNCHANGED} Exclude exact_duplicate_row.")
-    return _Job(number, tables.bound.name, part, replace(part.target, table=table), relation)
+    if hazard and any(edit.action == "delete" for _, edit in part.edits):
+        raise RefusedError(f"{part.label} {hazard}, so no row is deleted. {_UNCHANGED} Choose none that removes one.")
+    return _Job(number, tables.bound.name, part, replace(part.target, table=table), relation, tables.bound.surrogate)
+
+
+def _confirm_pointers(dimension: DimensionPlan, tables: DimensionTables) -> None:
+    """Before the change, since a foreign key may cascade: each fact on a version that goes must be due to move."""
+    for link, facts in enumerate(tables.bound.facts):
+        if dimension.retired and facts.surrogate:
+            pointer = (tables.fact_tables[link].home, facts.surrogate)
+            moving = (part for part in dimension.parts if (part.target.table.home, part.target.picks[0]) == pointer)
+            part = next(moving, None)
+            named = part.target.picks if part else (facts.surrogate,)
+            batches = read_rows(facts.relation, named, [facts.surrogate], dimension.retired)
+            if any(part is None or fact not in part.members for batch in batches for fact in batch):
+                raise RefusedError(
+                    f"New facts of {facts.name} point at a version that the plan removes. {_UNCHANGED} Plan again."
+                )
 
 
 def _confirm_record(plan: Plan, digest: str, logbook: Logbook) -> None:
@@ -120,7 +152,10 @@ def _change(jobs: list[_Job], transaction: Transaction, other_rows: OtherRows) -
         if has_triggers and home not in last_on_table:
             confirm(job, rows, job.part.state)
         expected = forecast(job.target, rows, job.part.edits)
-        transaction.logbook.save(transaction.digest, _saved_members(job, expected.fates))
+        spellings: Spellings = {}
+        for lost in job.losses():
+            lost.save(transaction, job.part.members, expected.fates, spellings)
+        transaction.logbook.save(transaction.digest, _saved_members(job, expected.fates, spellings))
         with other_rows.leaving_out(job.target, job.part.members):
             for edit, label in job.edits():
                 transaction.perform(edit, label)
@@ -143,7 +178,7 @@ def _confirm_findings(dimension: DimensionPlan, tables: DimensionTables) -> None
         )
 
 
-def _saved_members(job: _Job, fates: list[Fate]) -> Iterator[SavedMember]:
+def _saved_members(job: _Job, fates: list[Fate], spellings: Spellings) -> Iterator[SavedMember]:
     target, members = job.target, job.part.members
     picks_of = target.getter(target.picks)
     watched: dict[Texts, list[Texts]] = defaultdict(list)
@@ -159,11 +194,11 @@ def _saved_members(job: _Job, fates: list[Fate]) -> Iterator[SavedMember]:
             after[fate.after] += fate.rows_after
         # A row that others have come to look like is saved too, so that the undo can tell how many to change back.
         landings = {fate.after for fate in own if fate.steps}
-        images = [_image(target, fate) for fate in own if fate.after in landings]
-        yield SavedMember(job.number, member, target.state(before), target.state(after), watched[member], images)
+        images = [_image(target, fate, spellings.get(fate.before[:-1], {})) for fate in own if fate.after in landings]
+        yield SavedMember(job.number, member, target.state(before), target.state(+after), watched[member], images)
 
 
-def _image(target: Target, fate: Fate) -> BeforeImage:
+def _image(target: Target, fate: Fate, spelled: dict[str, str]) -> BeforeImage:
     return BeforeImage(
         row=dict(zip(target.places, fate.before, strict=False)),
         fingerprint=str(fate.before[-1]),
@@ -171,6 +206,7 @@ def _image(target: Target, fate: Fate) -> BeforeImage:
         became={described.name: fate.after[target.places[described.name]] for described in target.changeable},
         copies_kept=fate.rows_after,
         made_current=any(step.makes_current for step in fate.steps),
+        spelled=spelled,
     )
 
 
@@ -178,4 +214,7 @@ def _saved_table(job: _Job) -> SavedTable:
     target = job.target
     schema, name = target.table.home
     roles = (target.table.columns, target.picks, target.locator, target.changeable)
-    return SavedTable(job.dimension, job.part.label, (schema, name), *([one.name for one in role] for role in roles))
+    columns, picks, locator, changeable = ([one.name for one in role] for role in roles)
+    deletes = any(edit.action == "delete" for _, edit in job.part.edits)
+    surrogate = job.surrogate.name if deletes and job.surrogate else None
+    return SavedTable(job.dimension, job.part.label, (schema, name), columns, picks, locator, changeable, surrogate)

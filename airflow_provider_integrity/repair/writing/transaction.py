@@ -8,7 +8,7 @@ from ...model.errors import IntegrityError, TransientError
 from ...model.settings import Settings
 from ...probe.relation import Relation
 from ...probe.session import Session
-from ...probe.sql import string
+from ...probe.sql import Node, string
 from ...probe.writers.base import run
 from ...probe.writers.edits import Edit, Statements, Table
 from .logbook import Logbook
@@ -43,9 +43,14 @@ class Transaction:
 
     def perform(self, edit: Edit, label: str) -> None:
         if edit.lines:
-            statements = self._statements(edit, label)
-            self.writer.load(self.engine, statements.work, statements.work_columns, edit.lines)
-            run(self.engine, statements.change)
+            self.stage(edit, label)
+            run(self.engine, self._statements(edit, label).change)
+
+    def stage(self, edit: Edit, label: str) -> Node:
+        """Fill an edit's work table, and go no further."""
+        statements = self._statements(edit, label)
+        self.writer.load(self.engine, statements.work, statements.work_columns, edit.lines)
+        return statements.work
 
     def fire_deferred_triggers(self) -> None:
         """They would otherwise run at the commit, after every check."""

@@ -1,7 +1,7 @@
 """What the logbook keeps as JSON for an undo. Later releases must read it, so the fields' names are fixed."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Self, TypeVar
 
@@ -25,6 +25,8 @@ class SavedTable:
     picks: list[str]
     locator: list[str]
     changeable: list[str]
+    surrogate: str | None = None
+    """Of a dimension that loses rows. Their keys may be given out again."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,11 @@ class BeforeImage:
     became: dict[str, str | None]
     copies_kept: int
     made_current: bool
+    spelled: dict[str, str] = field(default_factory=dict)
+    """The engine's own text of the lost cells whose canonical text does not say how they were stored."""
+
+    def stored(self, column: str) -> str | None:
+        return self.spelled.get(column, self.row[column])
 
     @property
     def changed_columns(self) -> list[str]:
@@ -94,7 +101,11 @@ class UndoDetails:
 
 
 def to_json(value: object) -> str:
-    return json.dumps(value, default=vars)
+    return json.dumps(value, default=_fields_in_use)
+
+
+def _fields_in_use(part: object) -> dict[str, object]:
+    return {name: held for name, held in vars(part).items() if held is not None and held != {}}
 
 
 def from_json(shape: type[T], text: str) -> T:

@@ -8,10 +8,11 @@ from itertools import groupby
 from ...model.errors import RefusedError
 from ...model.repair_result import RepairStep
 from ...probe.relation import Relation
-from ...probe.writers.edits import Edit, Table, Texts
+from ...probe.writers.edits import Edit, Table, Texts, read_by_the_engine
 from ..tables.catalog import blind_spot
-from ..tables.rows import Images, Target
+from ..tables.rows import Images, Target, read_rows
 from .logbook import Entry, Logbook
+from .lost_cells import insertion
 from .transaction import Transaction
 from .undo_record import BeforeImage, SavedMember, SavedTable, UndoDetails
 
@@ -34,6 +35,7 @@ class _Part:
     target: Target
     relation: Relation
     saved: list[SavedMember]
+    surrogate: str | None
 
     def member(self, saved: SavedMember) -> Member:
         return (self.dimension, *saved.member)
@@ -46,6 +48,17 @@ class _Part:
         for image, copies in self.target.read(self.relation, owners).items():
             rows[owners[picks_of(image)]][image] = copies
         return [self.target.state(own) for own in rows]
+
+    def displaced(self, members: Sequence[SavedMember]) -> set[Member]:
+        """Those with a deleted row whose surrogate key another member has been given since."""
+        if self.surrogate is None:
+            return set()
+        gone = ((image, saved) for saved in members for image in saved.images if not image.copies_kept)
+        owners: dict[Texts, SavedMember] = {(image.row[self.surrogate],): saved for image, saved in gone}
+        owners.pop((None,), None)
+        by = [self.relation.column(self.surrogate)]
+        rows = (row for batch in read_rows(self.relation, [*by, *self.target.picks], by, owners) for row in batch)
+        return {self.member(owners[row[:1]]) for row in rows if row[1:] != owners[row[:1]].member}
 
 
 class _Overtaken(Exception):
@@ -69,7 +82,8 @@ def undo(
     digest, tables = applied.record.digest, logbook.saved(applied)
     # A record that was copied along with its schema still names the original tables.
     for _, own in groupby((table for table, _ in tables), key=lambda table: table.dimension):
-        if (home := next(own).home) not in homes:  # a dimension's own table comes before its facts
+        # Facts are picked by all that names them, and a dimension's rows by their key alone.
+        if (home := min(own, key=lambda table: table.picks == table.locator).home) not in homes:
             raise RefusedError(
                 f"The repair {digest} changed {'.'.join(home)}, which is no dimension of these conventions."
                 " Nothing was changed. To undo it there, give conventions and a database that name that table."
@@ -123,6 +137,7 @@ def _attempt(
             logbook.engine.session.progress(f"restoring {part.label}")
             states = zip(members, part.states(members), strict=True)
             changed = {part.member(saved) for saved, state in states if state != saved.state_after}
+            changed |= part.displaced(members)
             # Facts that two dimensions share look changed until the later part has been restored.
             if overtaken and any(other.target.table.home == part.target.table.home for other in parts[part.number :]):
                 continue
@@ -170,20 +185,29 @@ def _part(number: int, told: SavedTable, saved: list[SavedMember], logbook: Logb
     if hidden := blind_spot(relation):
         raise RefusedError(f"{hidden} Nothing was changed.")
     target = Target(table, *(tuple(map(relation.column, role)) for role in (told.picks, told.locator, told.changeable)))
-    return _Part(number, told.dimension, told.label, target, relation, saved)
+    return _Part(number, told.dimension, told.label, target, relation, saved, told.surrogate)
 
 
 def _reversal(part: _Part, members: Sequence[SavedMember]) -> dict[str, Edit]:
     """Edits that turn each set of rows that are now identical back into the rows that it was made from.
 
-    Rows that stop being current go back before those that become current, as a unique index may demand.
+    Rows that stop being current go back before those that become current, as a unique index may demand. Deleted rows
+    return last, when nothing stands in their place.
     """
     target = part.target
-    blank = Edit("update", target.table, target.locator, target.changeable, [], target.fingerprint(part.relation))
+    every = [image for saved in members for image in saved.images]
+    changed = {name for image in every for name in image.changed_columns}
+    # DuckDB takes any assignment to an indexed column for a delete, which a foreign key then refuses.
+    sets = tuple(read_by_the_engine(described) for described in target.changeable if described.name in changed)
+    blank = Edit("update", target.table, target.locator, sets, [], target.fingerprint(part.relation))
     copy, trim = replace(blank, action="copy", lines=[]), replace(blank, action="trim", sets=(), lines=[])
     first, second = replace(blank, lines=[]), replace(blank, lines=[])
+    insert = insertion(target.table)
     groups: dict[Texts, list[BeforeImage]] = defaultdict(list)
-    for image in (image for saved in members for image in saved.images):
+    for image in every:
+        if not image.copies_kept:
+            insert.lines.extend([tuple(image.stored(described.name) for described in insert.where)] * image.copies)
+            continue
         now = image.row | image.became
         groups[(*(now[described.name] for described in target.locator), image.fingerprint)].append(image)
     for (*where, fingerprint), images in groups.items():
@@ -192,21 +216,20 @@ def _reversal(part: _Part, members: Sequence[SavedMember]) -> dict[str, Edit]:
         present = sum(image.copies_kept for image in images)
         staying = min(present, images[0].copies)
         for image in images:
-            old = [image.row[described.name] for described in target.changeable]
+            old = [image.stored(described.name) for described in sets]
             for _ in range(image.copies - staying * (image is images[0])):
                 copy.lines.append((*where, *old, str(len(copy.lines)), fingerprint))
             if image is images[0] and image.changed_columns:
                 (first if image.made_current else second).lines.append((*where, *old, fingerprint))
         if staying < present:
             trim.lines.append((*where, str(staying), fingerprint))
-    if (copy.lines or trim.lines) and (hazard := target.table.delete_hazard):
+    if (copy.lines or trim.lines or insert.lines) and (hazard := target.table.delete_hazard):
         raise RefusedError(f"{part.label} {hazard}, and this undo would have to insert or delete rows.")
-    changed = {name for images in groups.values() for image in images for name in image.changed_columns}
     if referenced := sorted(changed & target.table.referenced):
         raise RefusedError(
             f"A foreign key now depends on {referenced[0]} of {part.label}, so this undo could change other tables."
         )
-    return {"copy": copy, "trim": trim, "first": first, "second": second}
+    return {"copy": copy, "trim": trim, "first": first, "second": second, "insert": insert}
 
 
 def _step(part: _Part, members: Sequence[SavedMember]) -> RepairStep:

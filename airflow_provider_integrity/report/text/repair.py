@@ -1,9 +1,10 @@
 """A repair plan, an applied repair or an undo, as text. The script itself is too long for a log."""
 
-from ...model.repair_result import RepairResult
-from ..cells import row_items
+from ...model.repair_result import RepairResult, Sample, SampleRow
+from ...model.result import Row
+from ..cells import cell_text, row_items
 from ..wording import count, fact_impact, repair_facts, tally
-from .page import Page
+from .page import Page, Span
 
 
 def write_subject(page: Page, result: RepairResult) -> None:
@@ -27,6 +28,7 @@ def write(page: Page, result: RepairResult) -> None:
         "Facts that move to another version",
         [f"{each.dimension}: {fact_impact(each)}" for each in result.moved if each.rows],
     )
+    _write_samples(page, result)
     _write_left(page, result)
 
 
@@ -35,8 +37,47 @@ def _write_steps(page: Page, result: RepairResult) -> None:
         page.heading("Steps")
     for number, step in enumerate(result.steps, 1):
         page.paragraph(f"{step.table}, {count(step.rows, 'row')}: {step.description}", lead=f"{number:>2}. ")
+        if step.decided:
+            page.line((f"Decided: {step.name}", "dim"), indent=6)
         if step.guess:
             page.line(("A guess: it lengthens or reopens versions.", "warn"), indent=6)
+
+
+def _write_samples(page: Page, result: RepairResult) -> None:
+    shown, seen = [], set[tuple[str, str, str]]()
+    for sample in result.samples if page.top else ():
+        steps = {(sample.dimension, sample.table, step) for step in sample.steps}
+        if not steps <= seen:
+            shown.append(sample)
+            seen |= steps
+    if shown:
+        page.heading("Sample rows", "- before, + after")
+    for number, sample in enumerate(shown):
+        if number:
+            page.line()
+        _write_sample(page, sample)
+
+
+def _write_sample(page: Page, sample: Sample) -> None:
+    page.items([sample.table, *row_items(sample.key)])
+    page.line((", ".join(sample.steps), "dim"))
+    lines = [line for row in sample.rows for line in _before_and_after(row)]
+    if lines:
+        header = ["", *sample.rows[0].before]
+        page.table(header, lines, align="<" * len(header), indent=4)
+    page.more(sample.more, 0, indent=4)
+
+
+def _before_and_after(row: SampleRow) -> list[list[Span]]:
+    def line(mark: str, cells: Row, copies: int) -> list[Span]:
+        texts = [(cell_text(cells.get(n), 30), "differs" * (cells.get(n) != was)) for n, was in row.before.items()]
+        return [mark + f" {copies:,}x" * (copies > 1), *texts]
+
+    if row.after is None:
+        return [line("- deleted", row.before, row.rows_before)]
+    if (row.before, row.rows_before) == (row.after, row.rows_after):
+        return [line("", row.before, row.rows_before)]
+    return [line("-", row.before, row.rows_before), line("+", row.after, row.rows_after)]
 
 
 def _write_left(page: Page, result: RepairResult) -> None:
