@@ -204,7 +204,8 @@ def test_tables_that_only_have_two_times_are_left_out(build):
         sessions="n AS id, m AS user_id, s AS start_time, coalesce(e, s + INTERVAL 1 HOUR) AS end_time",
         coupons="n AS code, s AS valid_from, s + INTERVAL 9 DAY AS valid_to",
         orders="n AS order_id, m AS buyer_id, s AS created_at, if(v > 0, s + INTERVAL 2 DAY, NULL) AS shipped_at",
-        numbered="m AS id, 20240101 AS valid_from, 99991231 AS valid_to",
+        numbered="m AS id, 20240101 AS valid_from, e AS valid_to",
+        price_bands="m AS product_id, v * 10 AS from_qty, if(e IS NULL, NULL, v * 10 + 10) AS to_qty",
     )
     text = infer(database)
     assert list(yaml.safe_load(text)["dimensions"]) == ["customers"]
@@ -224,7 +225,18 @@ def test_fact_links_are_confirmed_by_the_data(build):
     )
     facts = inferred(database, "dim_customer").dimensions["dim_customer"].facts
     assert [fact.model_dump(exclude_defaults=True) for fact in facts] == [
-        {"table": "fct_visits", "surrogate_key": "customer_sk"},
+        {
+            "table": "fct_strangers",
+            "business_key": ["customer_id"],
+            "event_time": "seen_at",
+            "unconfirmed": ["business_key"],
+        },
+        {
+            "table": "fct_visits",
+            "surrogate_key": "customer_sk",
+            "event_time": "visited_on",
+            "unconfirmed": ["event_time", "timezone"],
+        },
         {"table": "orders", "business_key": ["customer_id"], "event_time": "ordered_at", "measure": "net_amount"},
     ]
 

@@ -45,7 +45,9 @@ def test_the_labs_conventions_are_recovered(tmp_path, damaged):
     assert set(inferred) == set(load_conventions(lab.conventions).dimensions)
     for name, theirs in declared.items():
         ours = inferred[name]
-        assert ours.model_dump(exclude={"facts", "source"}) == theirs.model_dump(exclude={"facts", "source"})
+        apart = {"facts", "source", "unconfirmed"}
+        assert ours.model_dump(exclude=apart) == theirs.model_dump(exclude=apart)
+        assert set(ours.unconfirmed) <= {"type1", "deletes"}
         assert links(ours) == links(theirs)
     result = audit(path, lab.database)
     assert (result.verdict, bool(result.findings)) == ("divergent" if damaged else "match", damaged)

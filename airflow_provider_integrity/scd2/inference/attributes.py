@@ -7,8 +7,7 @@ from ...probe.sql import Node, sql
 from ...probe.types import Column, Kind
 from ..queries.nodes import col, indicator, named
 from ..queries.values import as_text, cell
-from .history import count_if, filled
-from .keys import names
+from .history import count_if, filled, names
 from .proposal import Proposal, counted
 from .recognising import Shape
 
@@ -28,6 +27,7 @@ def guess_attributes(shape: Shape, columns: Sequence[Column], live: Node, propos
     # A rare change that always comes with another is more likely a failed overwrite than the cause of a version.
     alone = _changes(shape, rows, rarely, unless=often)[1]
     suspect = [each for each in rarely if not alone[each]]
+    suspect += _overwritten_in_current_rows(shape, rows, {each: changes[each] for each in often}, successions)
     # A timestamp that moves with nearly every version dates the version, and would hide redundant ones.
     stamps = [each for each in often if each.type.kind is Kind.TIMESTAMP and changes[each] >= 0.9 * successions]
     tracked = [each for each in columns if changes[each] and each not in suspect + stamps]
@@ -43,6 +43,19 @@ def guess_attributes(shape: Shape, columns: Sequence[Column], live: Node, propos
     if tracked:
         seen = ", ".join(f"{each.name} in {changes[each]:,}" for each in tracked[:12]) + ", ..." * (len(tracked) > 12)
         proposal.guess("type2", names(tracked), f"Changes in {counted(successions, 'new version')}: {seen}.")
+
+
+def _overwritten_in_current_rows(
+    shape: Shape, rows: Relation, changes: dict[Column, int], successions: int
+) -> list[Column]:
+    """Those that change only into an open version and never by themselves, though older versions abound."""
+    is_closed = sql("NOT $is_open", is_open=shape.history.is_open)
+    older, earlier = _changes(shape, rows.where(is_closed), list(changes))
+    late = [
+        each for each, count in changes.items() if not earlier[each] and count * older >= _FEWEST_CHANGES * successions
+    ]
+    alone = _changes(shape, rows, late, unless=[each for each in changes if each not in late])[1]
+    return [each for each in late if not alone[each]]
 
 
 def _changes(

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -15,6 +16,7 @@ from ...model.conventions import Dimension
 from ...model.documents import expanded
 from ...model.errors import EngineError, InputError, IntegrityError, nearest
 from ...model.locations import StoredFiles
+from ...probe.declared_keys import DeclaredKey
 from ...probe.engines.base import Engine
 from ...probe.opening import is_database, open_database, open_side
 from ...probe.relation import Relation
@@ -22,9 +24,10 @@ from ...probe.session import Session
 from ...probe.sql import name
 from ...probe.transfer import pull
 from ...probe.types import Column
-from ..opening.text_cells import with_types
+from ..opening.text_cells import Needs, dimension_needs, with_types
+from ..queries.values import INSTANT
 from . import naming
-from .keys import names
+from .history import Key, names
 
 _OURS = "integrity_"
 _DATA_FILE = re.compile(r"(?i)\.(parquet|parq|pq|csv|tsv|jsonl|ndjson|xlsx)(\.(gz|gzip|zst|zstd|bz2|xz))?$")
@@ -40,6 +43,11 @@ class Table:
     place: Callable[[], tuple[str, str]]
     """The field that says where it is in a conventions file, and its value."""
     is_file: bool = False
+    parts: tuple[str, ...] = ()
+    declared: Sequence[DeclaredKey] = ()
+    """Its keys in the database's catalog."""
+    referred: Collection[str] = ()
+    """The columns that are each the target of a foreign key."""
 
     @cached_property
     def described(self) -> Relation:
@@ -62,18 +70,37 @@ class Table:
             # A column with two readings, such as a birthday of 01/02/1990, stays text: it only has to be compared.
             certain = {column: of for column, of in cells.infer(names(self.columns)).items() if not of.as_text}
             relation = replace(cells.read_as(certain), untyped=None)
-        return self._with_dates(relation) if self.is_streamed or self.is_file else relation
+        return self._with_windows(relation) if self.is_streamed or self.is_file else relation
 
-    def _with_dates(self, relation: Relation) -> Relation:
+    def with_dates(self, likely: Sequence[Column]) -> Relation:
+        """Its rows. Where times may be held as text, each of these columns is read as one if all its cells can be."""
+        relation = self.relation
+        for each in likely if self.is_streamed or self.is_file else ():
+            with suppress(InputError):
+                needs = Needs(self.is_file, None, {"event_time": (each.name, INSTANT)})
+                relation = with_types(relation, needs, self.described, spelled=())
+        return relation
+
+    def _with_windows(self, relation: Relation) -> Relation:
         """Files and SQLite may hold a window as text, which the audit reads as dates."""
         for start, end in naming.named_windows(relation.columns)[:1]:
             window = Dimension(file=self.label, business_key=[start.name], valid_from=start.name, valid_to=end.name)
             try:
-                return with_types(relation, window, self.described, spelled=())
+                return with_types(relation, dimension_needs(window), self.described, spelled=())
             except InputError:
                 if naming.speaks_of_validity(start):
                     raise
         return relation
+
+    def keys(self, *kinds: str) -> list[Key]:
+        """The columns of each declared key of these kinds."""
+        found = (self.find(key.columns) for key in self.declared if key.kind in kinds)
+        return [key for key in found if key]
+
+    def find(self, wanted: Sequence[str]) -> Key:
+        """All of these columns, or none."""
+        found = tuple(filter(None, map(self.relation.find, wanted)))
+        return found if len(found) == len(wanted) else ()
 
     def unreadable(self, *, rows: bool = False) -> str | None:
         """Why its columns, or its rows too, cannot be read."""
@@ -139,6 +166,13 @@ def _in_database(engine: Engine, wanted: Sequence[str]) -> tuple[list[Table], li
             tables.pop(parts, None)
         asked_for[parts] = _named_table(relation, parts)
     theirs = [table for table in tables.values() if not (_is_ours(table.schema) or _is_ours(table.name))]
+    declared, referred = defaultdict(list), defaultdict[tuple[str, ...], set[str]](set)
+    for key in engine.declared_keys():
+        declared[key.table].append(key)
+        if len(key.referred_columns) == 1:
+            referred[key.referred_table].update(key.referred_columns)
+    for parts, table in (tables | asked_for).items():
+        table.parts, table.declared, table.referred = parts, declared[parts], referred[parts]
     return [*asked_for.values(), *theirs], list(asked_for.values())
 
 

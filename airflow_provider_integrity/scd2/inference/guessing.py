@@ -8,19 +8,18 @@ from ...model.presets import PRESETS, Preset
 from ...probe.session import Session
 from ...probe.sql import sql
 from ...probe.types import Column, Kind
-from ..queries.values import holds, is_set
+from ..queries.values import is_set
 from . import naming, windows
 from .attributes import guess_attributes
 from .catalog import Table
 from .dbt_manifest import Snapshot
-from .history import count_if, totals
-from .keys import names
-from .links import Linker
+from .fitting import Target
+from .history import count_if, names, totals
+from .links import Link, Linker, settle_claims
 from .proposal import Proposal, conventions_text, counted
-from .recognising import Shape, recognise
+from .recognising import Shape, is_surely_a_dimension, recognise
 
-_PLACEHOLDER = -1
-_NO_WINDOW = "it has no two date or timestamp columns that look like the start and the end of a version"
+_NO_WINDOW = "it has no two columns that look like the start and the end of a version"
 
 
 def infer_conventions(
@@ -45,14 +44,20 @@ def infer_conventions(
     if not shapes:
         summary = f"Found no Type 2 dimension among {counted(len(tables), 'table')}. To insist on one, name it."
         raise InputError(" ".join([summary, *notes[:5]]))
-    others = [table for table in tables if table not in shapes and _may_hold_facts(table, asked_for)]
-    repeated = [table.name for table in shapes]
-    dimensions = {}
+    linker = Linker(tables, list(shapes), asked_for)
+    proposals, links = {}, list[Link]()
     for table, shape in shapes.items():
         session.progress(f"Working out the conventions of {table.name}")
-        name = table.name if repeated.count(table.name) == 1 else table.label
-        dimensions[name] = _propose(table, shape, snapshot_of.get(table), others)
-    return conventions_text(dimensions, notes)
+        proposals[table], weighed = _propose(table, shape, snapshot_of.get(table), linker)
+        links += weighed
+        if not (asked_for or "preset" in proposals[table].fields or is_surely_a_dimension(shape, table)):
+            proposals[table].doubt(table.place()[0], "from its name or its history that it is a dimension.")
+    settle_claims(links)
+    for table, proposal in proposals.items():
+        _list_facts([link for link in links if link.dimension is table], proposal)
+    repeated = [table.name for table in shapes]
+    named = {table.name if repeated.count(table.name) == 1 else table.label: each for table, each in proposals.items()}
+    return conventions_text(named, notes)
 
 
 def _locate(snapshots: Sequence[Snapshot], tables: Sequence[Table]) -> dict[Table, Snapshot]:
@@ -66,43 +71,42 @@ def _locate(snapshots: Sequence[Snapshot], tables: Sequence[Table]) -> dict[Tabl
     return located
 
 
-def _may_hold_facts(table: Table, asked_for: Sequence[Table]) -> bool:
-    is_near = not asked_for or any(table.schema == other.schema for other in asked_for)
-    if not (is_near or naming.is_fact_table(table.name)) or naming.is_dimension_table(table.name):
-        return False
-    return not table.unreadable() and not any(
-        naming.speaks_of_validity(start) for start, _ in naming.named_windows(table.columns)
-    )
-
-
-def _propose(table: Table, shape: Shape, snapshot: Snapshot | None, others: Sequence[Table]) -> Proposal:
+def _propose(table: Table, shape: Shape, snapshot: Snapshot | None, linker: Linker) -> tuple[Proposal, list[Link]]:
     proposal = Proposal()
     proposal.guess(*table.place(), f"{counted(shape.keys.rows, 'row')}.")
     if preset := "dbt" if snapshot else _preset(shape):
         proposal.guess("preset", preset, "The manifest lists it." if snapshot else "Its columns are that tool's.")
-    _guess_business_key(shape, bool(snapshot and snapshot.key(table.relation)), proposal)
-    surrogate = _guess_surrogate_key(shape, snapshot, proposal)
-    proposal.guess("valid_from", shape.history.valid_from.name)
-    proposal.guess("valid_to", shape.history.valid_to.name)
+    _guess_business_key(table, shape, bool(snapshot and snapshot.key(table.relation)), proposal)
+    surrogate = _guess_surrogate_key(table, shape, snapshot, proposal)
+    _guess_window(shape, proposal)
     if preset is None:  # in a tool's table, a flag is one of the source's columns
         windows.guess_current_flag(shape, proposal)
     step = windows.guess_interval(shape, proposal)
     windows.guess_open_end(shape, snapshot, proposal)
-    windows.guess_deletes(shape, step, snapshot, proposal)
+    links = linker.links(table, Target(shape.history, shape.chain.key, surrogate, step))
+    windows.guess_deletes(shape, step, snapshot, links, proposal)
     windows.guess_loaded_at(shape, proposal)
-    if surrogate and _has_placeholder(shape, surrogate):
-        proposal.guess("unknown_member", _PLACEHOLDER, "The usual key of a placeholder member.")
+    if (found := shape.placeholders) and surrogate in shape.surrogates[:1]:
+        evidence = f"The usual {'keys of placeholder members' if found[1:] else 'key of a placeholder member'}."
+        proposal.guess("unknown_member", found if found[1:] else found[0], evidence)
     _guess_tracking(shape, snapshot, proposal)
-    linker = Linker(table, shape, surrogate, step)
-    if links := [link for other in others if (link := linker.link(other))]:
-        proposal.guess("facts", links)
-    return proposal
+    return proposal, links
+
+
+def _list_facts(links: Sequence[Link], proposal: Proposal) -> None:
+    if kept := [link.proposal for link in links if not link.objection]:
+        proposal.guess("facts", kept)
+    for link in links:
+        if link.objection:
+            proposal.note("left out", f"Left out {link.label}: {link.objection.rstrip('.')}.")
 
 
 def _preset(shape: Shape) -> Preset | None:
     history = shape.history
     window = history.valid_from.name.casefold(), history.valid_to.name.casefold()
     preset = next((name for name, its in PRESETS.items() if (its["valid_from"], its["valid_to"]) == window), None)
+    if history.time_format:
+        return None
     if preset != "sqlmesh":
         return preset
     # Anyone may use SQLMesh's names. Its mark is that first versions start in 1970, with no flag and no step.
@@ -113,32 +117,61 @@ def _preset(shape: Shape) -> Preset | None:
     return preset if is_bare and is_half_open and 2 * firsts > shape.chain.members else None
 
 
-def _guess_business_key(shape: Shape, from_manifest: bool, proposal: Proposal) -> None:
+def _guess_business_key(table: Table, shape: Shape, from_manifest: bool, proposal: Proposal) -> None:
     chain = shape.chain
+    told = "From unique_key in the manifest. " if from_manifest else "From the catalog. " * bool(shape.keys.declared)
     evidence = (
-        f"{'From unique_key in the manifest. ' * from_manifest}{counted(chain.members, 'member')}; under this key, "
+        f"{told}{counted(chain.members, 'member')}; under this key, "
         f"{counted(chain.touches, 'version')} hand over to the next and {chain.overlaps:,} overlap it."
     )
     proposal.guess("business_key", names(chain.key), evidence)
-    if not from_manifest and chain.touches <= chain.overlaps:
+    if told:
+        return
+    # Each member has one open version and some have more; or the versions that were closed at all hand over.
+    is_tidy = not chain.overlaps and chain.versions > chain.members == shape.history.open_rows
+    is_own = all(naming.is_own_key(part, table.name) for part in chain.key)
+    is_borne_out = chain.touches >= max(1 if is_own else 5, 0.8 * chain.closed) and any(map(naming.is_key, chain.key))
+    if not (chain.touches > chain.overlaps or is_tidy or is_borne_out):
         proposal.doubt("business_key", "from the history that this is the key. It was chosen by its name and place.")
+    elif shape.keys.is_widened(chain):
+        proposal.doubt("business_key", "whether all these parts are needed. With fewer, more versions would overlap.")
+    if rival := shape.keys.rival(chain):
+        proposal.doubt("business_key", f"whether the overlaps are damage, or the key is {', '.join(names(rival))}.")
 
 
-def _guess_surrogate_key(shape: Shape, snapshot: Snapshot | None, proposal: Proposal) -> Column | None:
+def _guess_surrogate_key(table: Table, shape: Shape, snapshot: Snapshot | None, proposal: Proposal) -> Column | None:
     if proposal.fields.get("preset") == "dbt":
         name = snapshot.column("surrogate_key") if snapshot else PRESETS["dbt"]["surrogate_key"]
         found = shape.history.relation.find(name)
         proposal.guess("surrogate_key", found.name if found else None)
         return found
-    if guessed := shape.keys.surrogate_key(shape.chain):
-        evidence = f"{counted(guessed[1], 'distinct value')} in {counted(shape.keys.rows, 'row')}."
-        proposal.guess("surrogate_key", guessed[0].name, evidence)
-    return guessed[0] if guessed else None
+    if not shape.surrogates:
+        return None
+    keys, guessed = shape.keys, shape.surrogates[0]
+    evidence = f"{counted(keys.distinct(guessed), 'distinct value')} in {counted(keys.rows, 'row')}."
+    proposal.guess("surrogate_key", guessed.name, "From the catalog. " * keys.is_declared(guessed) + evidence)
+    if keys.is_declared(guessed):
+        return guessed
+    if not keys.tells_versions_apart(guessed, shape.chain):
+        proposal.doubt("surrogate_key", "whether it is damaged, or is not meant to differ between versions.")
+    elif not (naming.is_own_key(guessed, table.name) or guessed == shape.history.relation.columns[0]):
+        proposal.doubt("surrogate_key", "whether it is this table's own key, or refers to another table.")
+    return guessed
 
 
-def _has_placeholder(shape: Shape, surrogate: Column) -> bool:
-    is_placeholder = holds(shape.history.engine, surrogate, _PLACEHOLDER, "unknown_member")
-    return totals(shape.history.relation, [count_if(is_placeholder)])[0] > 0
+def _guess_window(shape: Shape, proposal: Proposal) -> None:
+    history, chain = shape.history, shape.chain
+    proposal.guess("valid_from", history.valid_from.name)
+    proposal.guess("valid_to", history.valid_to.name)
+    if history.time_format:
+        proposal.guess("time_format", history.time_format, "By the size and shape of the numbers.")
+    is_named = (history.valid_from, history.valid_to) in naming.named_windows(history.relation.columns)
+    is_weak = (not chain.touches) if is_named else 4 * chain.overlaps > chain.touches
+    for edge in ("valid_from", "valid_to"):
+        if other := shape.other_window:
+            proposal.doubt(edge, f"it from {getattr(other, edge).name}. With two time lines, overlaps may be meant.")
+        elif chain.overlaps and is_weak and not naming.speaks_of_validity(history.valid_from):
+            proposal.doubt(edge, "that it bounds a version: neither its name nor the history says so clearly.")
 
 
 def _guess_tracking(shape: Shape, snapshot: Snapshot | None, proposal: Proposal) -> None:

@@ -3,15 +3,25 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from decimal import Decimal
 
+from ...model.conventions import TimeFormat
 from ...probe.relation import Relation
 from ...probe.sql import Node, any_of, numbered, sql
 from ...probe.types import Column
+from ..queries.axis import SequenceAxis, TimeAxis
 from ..queries.nodes import col, indicator, named, present
 from ..queries.runner import whole
-from ..queries.values import HIGH_DATES_FROM, INSTANT, STEPS, as_text, cell, exact, instant
+from ..queries.time_formats import POSITION, is_endless, position, seems_endless
+from ..queries.values import HIGH_DATES_FROM, as_text, cell, exact
+from ..time_columns import TimeColumn
 
 Key = tuple[Column, ...]
+_CLASHES = "n < e OR (e IS NULL AND n IS NOT NULL)"
+
+
+def names(columns: Sequence[Column]) -> list[str]:
+    return [each.name for each in columns]
 
 
 def count_if(condition: Node) -> Node:
@@ -30,10 +40,10 @@ def filled(columns: Iterable[Column]) -> Node:
 class Spelling:
     """One way in which a table writes an open end."""
 
-    at: datetime | None
+    at: datetime | int | None
     text: str | None
     rows: int
-    last_start: str
+    last_start: tuple[int, str]
 
 
 @dataclass(frozen=True)
@@ -56,6 +66,14 @@ class Chain:
 
 
 @dataclass(frozen=True)
+class Contrast:
+    """In how many pairs of neighbouring versions a column differs."""
+
+    at_handovers: int
+    at_clashes: int
+
+
+@dataclass(frozen=True)
 class Holes:
     ended: int
     """Members with no open version."""
@@ -63,44 +81,73 @@ class Holes:
     overlapping: int
     closed_since: int
     """Versions closed after the last hole began."""
+    ended_at_once: int
+    """The most members that ended for good at one instant."""
 
 
 class History:
-    def __init__(self, relation: Relation, valid_from: Column, valid_to: Column) -> None:
-        self.relation, self.engine = relation, relation.engine
-        self.valid_from, self.valid_to = valid_from, valid_to
-        self.start, self.end = instant(self.engine, valid_from), instant(self.engine, valid_to)
+    def __init__(
+        self,
+        table: Relation,
+        valid_from: Column,
+        valid_to: Column,
+        time_format: TimeFormat | None = None,
+        members: Node | None = None,
+    ) -> None:
+        """`members` picks the rows that are no placeholders."""
+        self.whole, self.engine = table, table.engine
+        self.relation = table if members is None else table.where(members)
+        self.valid_from, self.valid_to, self.time_format = valid_from, valid_to, time_format
+        self.axis = (SequenceAxis if time_format == "sequence" else TimeAxis)(self.engine)
+        self.starts, self._ends = (TimeColumn(table, edge, time_format) for edge in (valid_from, valid_to))
+        self.start, self.end = self.starts.read(), self._ends.read()
         self.spellings = self._spellings()
-        declared = [self.engine.instant_literal(each.at) for each in self.spellings if each.at]
-        self.is_open = any_of(
-            [
-                sql("$end IS NULL OR $end >= $far", end=self.end, far=self.engine.instant_literal(HIGH_DATES_FROM)),
-                *(sql("$end = $high", end=self.end, high=high) for high in declared),
-            ]
-        )
+        self.is_open = self._is_open()
         self.open_rows = sum(each.rows for each in self.spellings)
 
+    def _is_open(self) -> Node:
+        ways = [sql("$end IS NULL", end=cell(self.valid_to))]
+        if self.axis.has_clock:
+            far = self.engine.instant_literal(HIGH_DATES_FROM)
+            ways.append(sql("$end >= $far", end=self.end, far=far))
+        if self.time_format:
+            ways.append(is_endless(self._ends.number(), self.time_format))
+        for at in (each.at for each in self.spellings):
+            if isinstance(at, datetime):
+                ways.append(sql("$end = $high", end=self.end, high=self.engine.instant_literal(at)))
+            elif at is not None:
+                ways.append(sql("$end = $high", end=self._ends.number(), high=position(at)))
+        return sql("COALESCE($is_open, FALSE)", is_open=any_of(ways))
+
     def _spellings(self) -> list[Spelling]:
-        """The open ends in use, commonest first. A date before 2999 is one only if most remote ends share it."""
-        now = self.engine.session.started_at.replace(tzinfo=None)
-        remote = sql(
-            "$end IS NULL OR $end > $future OR $end < $past",
-            end=self.end,
-            future=self.engine.instant_literal(now + timedelta(days=3 * 365)),
-            past=self.engine.instant_literal(datetime(1900, 1, 2)),
-        )
+        """The open ends in use, commonest first. One that may be a real end needs most remote ends to share it."""
+        remote = [sql("$end IS NULL", end=cell(self.valid_to))]
+        surely = sql("1 = 0")
+        if self.axis.has_clock:
+            now = self.engine.session.started_at.replace(tzinfo=None)
+            edges = now + timedelta(days=3 * 365), datetime(1900, 1, 2), HIGH_DATES_FROM
+            future, past, far = map(self.engine.instant_literal, edges)
+            remote.append(sql("$end > $future OR $end < $past", end=self.end, future=future, past=past))
+            surely = sql("$end >= $far", end=self.end, far=far)
+        written, text = self.end, self.axis.text(col("e"))
+        if self.time_format:
+            written, text = self._ends.number(), self.engine.text(col("e"), POSITION)
+            remote += [seems_endless(written, self.time_format), sql("$end IN (0, -1)", end=written)]
+            surely = any_of([surely, is_endless(written, self.time_format)])
         query = sql(
-            "SELECT $end, n, $start, SUM(n) OVER () FROM"
-            " (SELECT e, COUNT(*) AS n, MAX(s) AS s FROM ($rows) AS v GROUP BY e) AS g ORDER BY n DESC, e LIMIT 5",
-            end=self.engine.text(col("e"), INSTANT),
-            start=self.engine.text(col("s"), INSTANT),
-            rows=self.relation.where(remote).select([named(self.start, "s"), named(self.end, "e")]),
+            "SELECT $end, n, $start, surely, SUM(n) OVER () FROM (SELECT e, COUNT(*) AS n, MAX(s) AS s,"
+            " MAX(surely) AS surely FROM ($rows) AS v GROUP BY e) AS g ORDER BY n DESC, e LIMIT 5",
+            end=text,
+            start=self.axis.text(col("s")),
+            rows=self.relation.where(any_of(remote)).select(
+                [named(self.start, "s"), named(written, "e"), named(indicator(surely), "surely")]
+            ),
         )
         spellings = []
-        for text, rows, last_start, everything in self.engine.rows(query):
-            at = None if text is None else _moment(text)
-            if at is None or at >= HIGH_DATES_FROM or (at > datetime.min and 2 * rows > whole(everything)):
-                spellings.append(Spelling(at, text, int(rows), last_start or ""))
+        for spelled, rows, last_start, is_sure, everything in self.engine.rows(query):
+            at = None if spelled is None else int(Decimal(spelled)) if self.time_format else _moment(spelled)
+            if at is None or is_sure or (at != datetime.min and 2 * rows > whole(everything)):
+                spellings.append(Spelling(at, spelled, int(rows), self.axis.order(last_start)))
         return spellings
 
     def over(self, key: Key, call: Node) -> Node:
@@ -115,7 +162,7 @@ class History:
         window.set("this", call)
         return window
 
-    def _successions(self, key: Key) -> Node:
+    def _successions(self, key: Key, *more: Node) -> Node:
         """Each version's start s, its end e (NULL if open), its successor's start n, and its member k0, k1..."""
         return self.relation.where(filled([*key, self.valid_from])).select(
             [
@@ -123,6 +170,7 @@ class History:
                 named(self.start, "s"),
                 named(sql("CASE WHEN NOT $is_open THEN $end END", is_open=self.is_open, end=self.end), "e"),
                 named(self.over(key, sql("LEAD($start)", start=self.start)), "n"),
+                *more,
             ]
         )
 
@@ -130,39 +178,69 @@ class History:
         query = sql(
             "SELECT COUNT(*), COUNT(*) - COUNT(n), COUNT(e), $counts FROM ($rows) AS v",
             counts=[
-                count_if(sql("n < e OR (e IS NULL AND n IS NOT NULL)")),
+                count_if(sql(_CLASHES)),
                 count_if(sql("n = s")),
-                *(count_if(sql("n = $next", next=self._after_end(step))) for step in STEPS.values()),
+                *map(count_if, self._handovers()),
             ],
             rows=self._successions(key),
         )
         versions, members, closed, overlaps, twins, *touching = map(whole, self.engine.rows(query)[0])
-        return Chain(key, versions, members, closed, overlaps, twins, dict(zip(STEPS, touching, strict=True)))
+        return Chain(key, versions, members, closed, overlaps, twins, dict(zip(self.axis.steps, touching, strict=True)))
+
+    def ends_that_start(self) -> int:
+        """How many of the instants at which a version ends are, or come a step before, one at which another starts."""
+        rows = self.relation.select([named(self.start, "s"), named(self.end, "e")])
+        query = sql(
+            "SELECT COUNT(*) FROM (SELECT DISTINCT e FROM ($rows) AS v) AS ends WHERE $any",
+            rows=rows,
+            any=any_of(
+                sql("$next IN (SELECT s FROM ($rows) AS v)", next=self._after_end(step), rows=rows)
+                for step in list(self.axis.steps.values())[:3]
+            ),
+        )
+        return whole(self.engine.rows(query)[0][0])
+
+    def contrasts(self, key: Key, columns: Sequence[Column]) -> dict[Column, Contrast]:
+        marks, counts = [], []
+        for index, value in enumerate(exact(self.engine, each) for each in columns):
+            following = self.over(key, sql("LEAD($value)", value=value))
+            marks.append(named(indicator(sql("$a IS DISTINCT FROM $b", a=value, b=following)), f"c{index}"))
+            for pairs in (any_of(self._handovers()), sql(_CLASHES)):
+                counts.append(count_if(sql("$differs = 1 AND $pairs", differs=col(f"c{index}"), pairs=pairs)))
+        query = sql("SELECT COUNT(*), $counts FROM ($rows) AS v", counts=counts, rows=self._successions(key, *marks))
+        _, *found = map(whole, self.engine.rows(query)[0])
+        return dict(zip(columns, map(Contrast, found[::2], found[1::2]), strict=True))
+
+    def _handovers(self) -> list[Node]:
+        return [sql("n = $next", next=self._after_end(step)) for step in self.axis.steps.values()]
 
     def holes(self, key: Key, step: timedelta) -> Holes:
         query = sql(
             """
             SELECT SUM(1 - is_open), SUM(CASE WHEN is_open = 1 AND hole IS NOT NULL THEN 1 ELSE 0 END),
-                   SUM(overlapping), $last_hole
+                   SUM(overlapping), MAX(together), $last_hole
             FROM (
-                SELECT MAX(CASE WHEN e IS NULL THEN 1 ELSE 0 END) AS is_open,
-                       MAX(CASE WHEN e >= s AND (n IS NULL OR n > $next) THEN e END) AS hole,
-                       MAX(CASE WHEN n < e OR (e IS NULL AND n IS NOT NULL) THEN 1 ELSE 0 END) AS overlapping
-                FROM ($rows) AS v GROUP BY $key
-            ) AS m
+                SELECT m.*, SUM(1 - is_open) OVER (PARTITION BY hole) AS together FROM (
+                    SELECT MAX(CASE WHEN e IS NULL THEN 1 ELSE 0 END) AS is_open,
+                           MAX(CASE WHEN e >= s AND (n IS NULL OR n > $next) THEN e END) AS hole,
+                           MAX(CASE WHEN $clashes THEN 1 ELSE 0 END) AS overlapping
+                    FROM ($rows) AS v GROUP BY $key
+                ) AS m
+            ) AS h
             """,
-            last_hole=self.engine.text(sql("MAX(hole)"), INSTANT),
+            last_hole=self.axis.text(sql("MAX(hole)")),
+            clashes=sql(_CLASHES),
             next=self._after_end(step),
             rows=self._successions(key),
             key=[col(f"k{index}") for index in range(len(key))],
         )
         *counts, last_hole = self.engine.rows(query)[0]
-        ended, interrupted, overlapping = map(whole, counts)
+        ended, interrupted, overlapping, together = map(whole, counts)
         if last_hole is None:
-            return Holes(ended, interrupted, overlapping, 0)
-        moment = self.engine.instant_literal(_moment(last_hole))
+            return Holes(ended, interrupted, overlapping, 0, together)
+        moment = self.axis.literal(str(_moment(last_hole)) if self.axis.has_clock else last_hole)
         later = sql("NOT $is_open AND $end > $moment", is_open=self.is_open, end=self.end, moment=moment)
-        return Holes(ended, interrupted, overlapping, *totals(self.relation, [count_if(later)]))
+        return Holes(ended, interrupted, overlapping, totals(self.relation, [count_if(later)])[0], together)
 
     def values(self, flag: Column) -> list[tuple[str | None, int, int]]:
         """The commonest few values of a column, each with its number of open and of closed rows."""
@@ -178,7 +256,7 @@ class History:
         return [(value, int(opened), int(rows - opened)) for value, opened, rows in self.engine.rows(query)]
 
     def _after_end(self, step: timedelta) -> Node:
-        return self.engine.shift(col("e"), step) if step else col("e")
+        return self.axis.shift(col("e"), step) if step else col("e")
 
 
 def _moment(text: str) -> datetime:

@@ -1,14 +1,16 @@
 """Choose the business key: the columns under which versions follow one another most neatly."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import combinations, islice
 from math import prod
 
 from ...probe.sql import column, sql
-from ...probe.types import Column
+from ...probe.types import Column, Kind
 from ..queries.values import exact
 from . import naming
+from .catalog import Table
 from .history import Chain, History, Key, totals
 
 _MOST_COLUMNS = 40
@@ -23,11 +25,17 @@ class Spread:
 
 
 class KeyFinder:
-    def __init__(self, history: History, table: str) -> None:
-        self._history, self._table = history, table
+    def __init__(self, history: History, table: Table) -> None:
+        self._history, self._table = history, table.name
         relation, window = history.relation, (history.valid_from, history.valid_to)
         columns = [each for each in relation.columns if naming.has_key_type(each) and each not in window]
-        columns = sorted(columns, key=lambda each: not naming.is_key(each))[:_MOST_COLUMNS]
+        unique = table.keys("primary") + table.keys("unique")
+        self._primary = next((key[0] for key in table.keys("primary") if len(key) == 1 and key[0] in columns), None)
+        self._referred = [each for each in columns if each.name in table.referred]
+        self._tried: list[Chain] = []
+        self._contrasts = cache(history.contrasts)
+        self.is_bridge = naming.is_bridge(table.name, relation.columns)
+        columns = sorted(columns, key=lambda each: not (naming.is_key(each) or (each,) in unique))[:_MOST_COLUMNS]
         counts = [sql("COUNT($value)", value=column(each.name)) for each in columns]
         counts += [sql("COUNT(DISTINCT $value)", value=exact(relation.engine, each)) for each in columns]
         self.rows, *found = totals(relation, [sql("COUNT(*)"), *counts])
@@ -36,39 +44,128 @@ class KeyFinder:
             for each in relation.columns
             if each in columns
         }
+        self.declared = next(filter(None, map(self._less_the_version, unique)), ())
+        """The business key, if the catalog has a key of it and of what tells its versions apart."""
         self._usable = [each for each in self._spreads if self._may_be_key(each)]
         natural = [each for each in self._usable if not self._is_unlikely(each)]
         self._parts = [each for each in natural if naming.is_key(each) or each in natural[:_LEADING]][:6]
 
     def business_key(self) -> Chain | None:
         """The likeliest key by its name, unless another one explains the history clearly better."""
+        if self.declared:
+            return self._history.chain(self.declared)
+        if self.is_bridge and (pair := self._bridged()):
+            return pair
         best = None
         for key in islice(self._candidates(), _MOST_KEYS):
-            chain = self._history.chain(key)
-            if best is None or (self._beats(chain, best) and not self._is_padded(chain)):
-                best = chain
+            best = self._better(key, best)
             if not best.overlaps and best.touches == best.closed:
-                break
+                return best
+        if best and best.overlaps:
+            for each in [each for each in self._separators(best) if each in self._usable][:2]:
+                best = self._better((*best.key, each), best)
         return best
 
-    def surrogate_key(self, chain: Chain) -> tuple[Column, int] | None:
-        """A column that tells one version from another, with its number of distinct values."""
-        enough = (chain.members + chain.versions - chain.twins) / 2
+    def rival(self, chain: Chain) -> Key:
+        """Another key, under which the rows that clash under this one may be different members."""
+        if not chain.overlaps:
+            return ()
+        neater = (
+            each for each in self._tried if each.touches >= chain.touches > 0 and each.overlaps < chain.overlaps / 10
+        )
+        wider = ((*chain.key, each) for each in self._separators(chain))
+        return next((each.key for each in neater), None) or next(wider, ())
+
+    def is_widened(self, chain: Chain) -> bool:
+        """Whether a part of the key would chain the versions as well, and have clashes to report."""
+        return any(
+            set(each.key) < set(chain.key) and each.touches >= chain.touches and each.overlaps > chain.overlaps
+            for each in self._tried
+        )
+
+    def surrogate_keys(self, chain: Chain) -> list[Column]:
+        """The columns that tell one version from another, likeliest first. One that fails to is kept for its name."""
         first = self._history.relation.columns[0]
-        fitting = [
-            each
-            for each, spread in self._spreads.items()
-            if each not in chain.key
-            and spread.distinct >= enough
-            and (naming.may_be_surrogate(each) or (each == first and naming.is_key(each) and self._is_unique(each)))
+
+        def fits(each: Column) -> bool:
+            spread = self._spreads[each]
+            if each == first and spread.distinct == self.rows > chain.members and each.type.kind is Kind.INTEGER:
+                return True
+            if not (naming.may_be_surrogate(each) or (each == first and naming.is_key(each) and self._is_unique(each))):
+                return False
+            is_damaged = naming.is_own_key(each, self._table) and spread.distinct not in (0, chain.members)
+            return self.tells_versions_apart(each, chain) or (
+                is_damaged and (each == first or naming.is_surely_surrogate(each))
+            )
+
+        def rank(each: Column) -> tuple[bool, ...]:
+            named = naming.is_own_key(each, self._table), naming.is_surely_surrogate(each)
+            return each in self._referred, each == self._primary, self.tells_versions_apart(each, chain), *named
+
+        fitting = [each for each in self._spreads if each not in chain.key and (self.is_declared(each) or fits(each))]
+        return sorted(fitting, key=rank, reverse=True)
+
+    def is_declared(self, each: Column) -> bool:
+        """Whether the catalog has it as the key of a row."""
+        return each == self._primary or each in self._referred
+
+    def tells_versions_apart(self, each: Column, chain: Chain) -> bool:
+        spread = self._spreads[each]
+        enough = (chain.members + chain.versions - chain.twins) / 2 * spread.filled / max(self.rows, 1)
+        return spread.distinct >= max(enough, min(self.rows, 1))
+
+    def distinct(self, each: Column) -> int:
+        return self._spreads[each].distinct
+
+    def _less_the_version(self, unique: Key) -> Key:
+        window = self._history.valid_from, self._history.valid_to
+        rest = tuple(each for each in unique if each not in window and not naming.is_counter(each))
+        is_surrogate = any(map(naming.is_surely_surrogate, rest)) and len(rest) == 1
+        return rest if rest != unique and all(each in self._spreads for each in rest) and not is_surrogate else ()
+
+    def _bridged(self) -> Chain | None:
+        """A bridge's member is a pair of keys, even where one of them happens never to repeat."""
+        ends = [each for each in self._usable if naming.is_key(each) and not naming.is_bookkeeping(each)]
+        ends = [
+            each for each in ends if not (each == self._primary or (self._is_unique(each) and self._is_its_own(each)))
         ]
-        best = max(fitting, key=naming.is_surely_surrogate, default=None)
-        return (best, self._spreads[best].distinct) if best else None
+        chains = [self._history.chain(key) for size in (2, 3) for key in combinations(ends[:4], size)]
+        return max(chains, key=lambda chain: (chain.touches, len(chain.key) == 2, -chain.overlaps), default=None)
+
+    def _is_its_own(self, each: Column) -> bool:
+        return naming.stem(each) in ("", "bridge", naming.subject(self._table).replace("_", ""))
+
+    def _better(self, key: Key, best: Chain | None) -> Chain:
+        chain = self._history.chain(key)
+        self._tried.append(chain)
+        return chain if best is None or (self._beats(chain, best) and not self._is_padded(chain)) else best
+
+    def _separators(self, chain: Chain) -> list[Column]:
+        """Columns that stay the same where versions hand over, but differ where they clash."""
+        if not chain.touches:
+            return []
+        contrasts = self._contrasts(chain.key, tuple(each for each in self._spreads if each not in chain.key))
+        found = {
+            each: differs
+            for each, differs in contrasts.items()
+            if differs.at_handovers <= chain.touches / 20 and 2 * differs.at_clashes >= chain.overlaps
+        }
+        # One tracked column that seldom changes may differ in a clash or two by chance.
+        is_chance = len(found) == 1 and chain.touches < 20 and all(map(naming.is_key, chain.key))
+        return [
+            each
+            for each, differs in found.items()
+            if not is_chance or differs.at_clashes >= 3 or self.distinct(each) >= chain.members
+        ]
 
     def _candidates(self) -> Iterator[Key]:
-        def rank(each: Column) -> tuple[bool, int]:
+        def rank(each: Column) -> tuple[bool, bool, int]:
             named = naming.key_rank(each, self._table)
-            return self._is_unlikely(each), min(named, 2) if self._parts[:1] == [each] else named
+            return (
+                self._is_unlikely(each),
+                naming.is_descriptive(each),
+                min(named, 2) if self._parts[:1] == [each] else named,
+            )
 
         singles = sorted(self._usable, key=rank)
         likeliest = [(each,) for each in singles[:1]]
@@ -88,17 +185,28 @@ class KeyFinder:
         # Rows whose key is NULL break the chain too. That is damage, and no merit of a column that is always set.
         excused = best.touches * max(0, (other.versions / max(best.versions, 1)) ** 2 - 1)
         if gained > excused + best.touches * (0.05 if any(map(naming.is_key, other.key)) else 0.25):
-            return other.overlaps - best.overlaps <= 3 * gained
+            # However many versions were left open, those that were closed hand over under the right key.
+            is_borne_out = other.touches >= max(3, 0.8 * other.closed) or naming.is_own_key(other.key[0], self._table)
+            return other.overlaps - best.overlaps <= 3 * gained or (is_borne_out and not best.touches)
+        if gained < 0 or other.overlaps >= best.overlaps / (2 if gained else 10):
+            return False
         # Any column that differs between two clashing rows would explain the clash away. Only one that is named or
         # placed like a key may, and only if it explains nearly all of them.
         first = min(map(self._usable.index, best.key))
         added = set(other.key) - set(best.key)
+        comes_first = all(self._usable.index(part) < first for part in added)
         looks_like_key = all(naming.is_key(part) or self._usable.index(part) < first for part in added)
-        extends = set(other.key) > set(best.key)
+        is_own = any(naming.is_own_key(part, self._table) for part in best.key)
+        if set(other.key) > set(best.key):
+            # With no handover to show for it, the clashes must be the rule, and look like a first load.
+            is_first_load = not is_own and (2 * best.twins >= best.overlaps or not any(map(naming.is_key, best.key)))
+            return looks_like_key and (
+                gained > 0 or (4 * best.overlaps >= best.versions and (comes_first or is_first_load))
+            )
+        if any(map(naming.is_descriptive, best.key)) and not any(map(naming.is_descriptive, other.key)):
+            return other.touches > 0 or looks_like_key
         is_as_likely = added <= set(self._parts) and not naming.names_the_subject(best.key[0], self._table)
-        replaces = best.overlaps > best.touches and (other.touches > 0 or is_as_likely)
-        explains = other.overlaps < best.overlaps / (2 if gained else 10)
-        return looks_like_key and (extends or replaces) and gained >= 0 and explains
+        return looks_like_key and not is_own and best.overlaps > best.touches and (other.touches > 0 or is_as_likely)
 
     def _is_padded(self, chain: Chain) -> bool:
         """Whether one part of a composite key would do alone."""
@@ -117,15 +225,24 @@ class KeyFinder:
         """A loader's own id, or a surrogate key. A plain `id` is one only beside another key with many values."""
         if naming.is_bookkeeping(each):
             return not naming.names_the_subject(each, self._table)
-        if not (naming.may_be_surrogate(each) and self._is_unique(each)):
+        if not (self.is_declared(each) or naming.may_be_surrogate(each)) or not self._is_unique(each):
             return False
-        rivals = (other for other in self._usable if other != each and naming.is_key(other))
-        return naming.is_surely_surrogate(each) or any(
-            6 * self._spreads[other].distinct >= self.rows
-            for other in rivals
-            if not (naming.is_surely_surrogate(other) or naming.is_bookkeeping(other))
+        rivals = [
+            other
+            for other in self._usable
+            if other != each
+            and naming.is_key(other)
+            and not (naming.is_surely_surrogate(other) or naming.is_bookkeeping(other))
+        ]
+        if naming.is_surely_surrogate(each):
+            return True
+        # A table has one surrogate key. A second key that nearly never repeats is of members that seldom change.
+        is_second = any(
+            self.distinct(other) > self.distinct(each) and (self.is_declared(other) or naming.may_be_surrogate(other))
+            for other in self._usable
+            if self._usable.index(other) < self._usable.index(each)
         )
-
-
-def names(columns: Sequence[Column]) -> list[str]:
-    return [each.name for each in columns]
+        has_rival = any(
+            6 * self.distinct(other) >= self.rows or naming.is_own_key(other, self._table) for other in rivals
+        )
+        return has_rival and not is_second

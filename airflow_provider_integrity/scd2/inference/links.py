@@ -1,119 +1,186 @@
-"""Find the fact tables that refer to a dimension: nominated by their columns' names, confirmed by a join."""
+"""Weigh each way in which a table may refer to a dimension. A link that fits badly is kept, and marked as in doubt."""
 
 from collections.abc import Sequence
-from datetime import timedelta
+from dataclasses import dataclass, field
+from functools import cache, partial
 
 from ...probe.relation import Relation
-from ...probe.sql import Node, sql
-from ...probe.types import INSTANTS, Column, Kind
 from ..join_keys import meet_as_text
-from ..queries.nodes import col, equal, named
-from ..queries.runner import whole
-from ..queries.values import exact, instant
 from . import naming
+from .calendars import Calendars
 from .catalog import Table
-from .history import count_if, filled
-from .keys import names
+from .clocks import Clock, find_clocks
+from .event_times import GOOD_FIT, choose, fits_well, guess_event_time
+from .fitting import Fit, Target
 from .proposal import Proposal, counted
-from .recognising import Shape
+from .references import Nominator, Reference
 
-_MOST_TIMES = 4
+_FEWEST_WITNESSES = 10
+
+
+@dataclass(eq=False)
+class Link:
+    dimension: Table
+    table: Table
+    reference: Reference
+    objection: str | None = None
+    """Why it is left out."""
+    proposal: Proposal = field(default_factory=Proposal)
+    fit: Fit = field(default_factory=lambda: Fit([]))
+    clock: Clock | None = None
+
+    @property
+    def finds_most(self) -> bool:
+        return 2 * self.fit.found >= self.fit.rows
+
+    @property
+    def label(self) -> str:
+        return f"{self.table.label} ({', '.join(self.reference.columns)})"
 
 
 class Linker:
-    def __init__(self, dimension: Table, shape: Shape, surrogate: Column | None, step: timedelta) -> None:
-        self._dimension, self._shape, self._surrogate, self._step = dimension, shape, surrogate, step
+    def __init__(self, tables: Sequence[Table], dimensions: Sequence[Table], asked_for: Sequence[Table]) -> None:
+        self._dimensions = dimensions
+        self._tables = [each for each in tables if _is_in_reach(each, asked_for) and not each.unreadable()]
+        calendars = Calendars([each for each in self._tables if each not in dimensions])
+        self._clocks = cache(partial(find_clocks, calendars=calendars))
 
-    def link(self, table: Table) -> Proposal | None:
-        keys = [self._surrogate] if self._surrogate else [], self._shape.chain.key
-        if not any(self._counterparts(table.described, key) for key in keys) or table.unreadable(rows=True):
-            return None
-        facts = table.relation
-        by_surrogate, by_key = (self._joinable(facts, key) for key in keys)
-        times = [each for each in facts.columns if each.type.kind in INSTANTS and not naming.is_bookkeeping(each)]
-        measure = naming.likeliest_measure([each for each in facts.columns if each not in by_surrogate + by_key])
-        is_named_fact = naming.is_fact_table(table.name)
-        if not by_surrogate and not (by_key and times and (is_named_fact or self._holds_events(table, measure))):
-            return None
-        own = [self._surrogate] if by_surrogate and self._surrogate else self._shape.chain.key
-        rows, found, *inside = self._join(facts, by_surrogate or by_key, own, times[:_MOST_TIMES])
-        if 2 * found < rows or not (rows or is_named_fact):
-            return None
-        link = Proposal()
-        link.guess(*table.place(), f"{found:,} of its {counted(rows, 'row')} with a key find it in this dimension.")
-        if by_surrogate:
-            link.guess("surrogate_key", by_surrogate[0].name)
-        if by_key:
-            link.guess("business_key", names(by_key))
-        self._guess_event_time(link, dict(zip(times, inside, strict=False)), found)
+    def links(self, dimension: Table, target: Target) -> list[Link]:
+        nominator = Nominator(dimension, target.surrogate, target.key, self._tables)
+        links = []
+        for table in self._tables:
+            holds_versions = table in self._dimensions or _has_validity(table)
+            is_dimension = holds_versions or naming.is_dimension_table(table.name)
+            for reference in nominator.references(table):
+                link = Link(dimension, table, reference, reference.objection)
+                is_declared = reference.basis == "catalog"
+                if is_dimension and not is_declared:
+                    is_own_key = (
+                        holds_versions and reference.basis == "name" and reference.surrogate == table.columns[0].name
+                    )
+                    if table is dimension or is_own_key or reference.basis == "values" or not reference.surrogate:
+                        continue
+                    link.objection = link.objection or "it is a dimension, and no foreign key declares the reference"
+                elif table in self._dimensions:
+                    link.objection = link.objection or "it is a Type 2 dimension, whose rows have no one event time"
+                link.objection = (
+                    link.objection or table.unreadable(rows=True) or self._weigh(link, target, is_dimension)
+                )
+                links.append(link)
+        return links
+
+    def _weigh(self, link: Link, target: Target, is_dimension: bool) -> str | None:
+        """Fill the link in, or say why it is none."""
+        table, reference = link.table, link.reference
+        is_timeless = is_dimension or not target.history.axis.has_clock
+        facts, clocks = (table.relation, []) if is_timeless else self._clocks(table)
+        clocks = [each for each in clocks if each.column.name not in (reference.surrogate, *reference.key)]
+        pointer = facts.column(reference.surrogate) if reference.surrogate else None
+        key = tuple(map(facts.column, reference.key))
+        times = [each.column for each in clocks if not each.is_hunch]
+        measure = naming.likeliest_measure([each for each in facts.columns if each not in (pointer, *key, *times)])
+        if not pointer and not times:
+            return "it has the business key, but no time at which to find a version"
+        if not pointer and not naming.is_fact_table(table.name) and (not measure or _is_copy(link, facts)):
+            return "it has the business key, but is neither named nor shaped like a table of facts"
+        pairs = [(pointer, target.surrogate)] if pointer and target.surrogate else zip(key, target.key, strict=True)
+        if reference.basis == "values" and any(map(meet_as_text, pairs)):
+            return "it has neither the name nor the type of the key"
+        link.fit = target.fit(facts, pointer, key, clocks)
+        link.clock = choose(link.fit, clocks)
+        if objection := _objection(link):
+            return objection
+        _describe(link, clocks)
         if measure:
-            link.guess("measure", measure.name)
-        return link
+            link.proposal.guess("measure", measure.name)
+        return None
 
-    def _counterparts(self, facts: Relation, columns: Sequence[Column]) -> list[Column]:
-        """The fact's columns for all of these, or none. A dimension's `id` is a fact's `customer_id`."""
-        about = naming.subject(self._dimension.name)
-        by_words = {"_".join(naming.words(each.name)): each for each in facts.columns}
-        found = []
-        for each in columns:
-            own = "_".join(naming.words(each.name))
-            wanted = [f"{about}_{own}"] if own in ("id", "key", "sk", "code") else [own, f"{about}_{own}"]
-            if each == self._surrogate:
-                natural = {"_".join(naming.words(part.name)) for part in self._shape.chain.key}
-                wanted = [name for name in (*wanted, f"{about}_sk", f"{about}_key") if name not in natural]
-            found += [by_words[name] for name in wanted if name in by_words][:1]
-        return found if len(found) == len(columns) else []
 
-    def _joinable(self, facts: Relation, columns: Sequence[Column]) -> list[Column]:
-        found = self._counterparts(facts, columns)
-        return [] if any(map(meet_as_text, zip(found, columns, strict=False))) else found
+def settle_claims(links: Sequence[Link]) -> None:
+    """Where several dimensions claim one column, leave out the weaker claims, and doubt those that tie."""
 
-    def _holds_events(self, table: Table, measure: Column | None) -> bool:
-        """A source or staging copy of the dimension has its key too, but also most of its other columns."""
-        shared = [each for each in table.relation.columns if self._dimension.relation.find(each.name)]
-        is_copy = 2 * (len(shared) - len(self._shape.chain.key)) >= len(table.relation.columns) - 1
-        return bool(measure) and not (is_copy or naming.is_staging_table(table.name))
-
-    def _join(self, facts: Relation, theirs: Sequence[Column], own: Sequence[Column], times: list[Column]) -> list[int]:
-        """The facts with a key, those that find it, and for each time those that fall in its member's lifetime."""
-        history = self._shape.history
-        keys = [col(f"k{index}") for index in range(len(own))]
-        end = history.engine.shift(history.end, self._step) if self._step else history.end
-        instants = [named(instant(history.engine, at), f"t{index}") for index, at in enumerate(times)]
-
-        def keyed(relation: Relation, columns: Sequence[Column], *more: Node) -> Node:
-            parts = [named(exact(history.engine, part), f"k{index}") for index, part in enumerate(columns)]
-            return relation.where(filled(columns)).select([*parts, *more])
-
-        query = sql(
-            """
-            SELECT COUNT(*), COUNT(d.n), $inside FROM ($facts) AS f LEFT JOIN (
-                SELECT $keys, COUNT(*) AS n, MIN(s) AS s, CASE WHEN COUNT(e) = COUNT(*) THEN MAX(e) END AS e
-                FROM ($versions) AS v GROUP BY $keys
-            ) AS d ON $same
-            """,
-            inside=[count_if(sql("$at >= d.s AND (d.e IS NULL OR $at < d.e)", at=col(at.alias))) for at in instants],
-            facts=keyed(facts, theirs, *instants),
-            versions=keyed(
-                history.relation,
-                own,
-                named(history.start, "s"),
-                named(sql("CASE WHEN NOT $is_open THEN $end END", is_open=history.is_open, end=end), "e"),
-            ),
-            keys=keys,
-            same=equal([col(key.name, "f") for key in keys], [col(key.name, "d") for key in keys]),
+    def strength(link: Link) -> tuple[bool, ...]:
+        basis, columns = link.reference.basis, link.table.relation.columns
+        is_named = any(
+            naming.is_named_for(each, link.dimension.name) for each in columns if each.name in link.reference.columns
         )
-        return list(map(whole, history.engine.rows(query)[0]))
+        if not link.reference.surrogate:  # several histories of one thing share its business key
+            return (is_named or link.finds_most,)
+        # How many rows find it comes last, or a backup would take a damaged dimension's facts.
+        is_near = link.table.schema == link.dimension.schema
+        return basis == "catalog", basis != "values", basis == "name", is_named, is_near, link.finds_most
 
-    def _guess_event_time(self, link: Proposal, inside: dict[Column, int], found: int) -> None:
-        if not inside:
-            return
-        best = max(inside, key=inside.__getitem__)
-        share = f"{inside[best]:,} of {found:,}"
-        is_coarser = best.type.kind is Kind.DATE and self._shape.history.valid_from.type.kind is Kind.TIMESTAMP
-        if inside[best] < (1 if is_coarser else 0.8) * found:
-            link.doubt("event_time", f"the event time: by {best.name}, only {share} rows fall in their window.")
-            return
-        link.guess("event_time", best.name, f"By it, {share} rows fall in their window.")
-        if rivals := [each.name for each in inside if each != best and inside[each] == inside[best]]:
-            link.doubt("event_time", f"it from {', '.join(rivals)}.")
+    claims: dict[tuple[Table, tuple[str, ...], bool], list[Link]] = {}
+    for link in links:
+        if not link.objection:
+            claims.setdefault((link.table, link.reference.columns, not link.reference.surrogate), []).append(link)
+    for rivals in claims.values():
+        best = max(rivals, key=strength)
+        for link in rivals:
+            tied = [each for each in rivals if each is not link and strength(each) == strength(link)]
+            if strength(link) < strength(best):
+                link.objection = f"it is likelier to refer to {best.dimension.label}"
+            elif tied and link.reference.surrogate:
+                link.proposal.doubt("surrogate_key", f"whether it refers to this or to {tied[0].dimension.label}.")
+
+
+def _objection(link: Link) -> str | None:
+    fit, reference = link.fit, link.reference
+    if not fit.rows and not (reference.basis == "catalog" or naming.is_fact_table(link.table.name)):
+        return "it holds no key"
+    if reference.basis == "values":
+        telling, clock = fit.where_it_matters(), link.clock
+        if not (link.finds_most and clock and fits_well(telling, clock)):
+            return "it is not named for this dimension, and its rows do not fit the windows"
+        if telling.inside_closed(clock) < _FEWEST_WITNESSES:
+            return "it is not named for this dimension, and too few of its rows point at past versions to tell"
+    is_vague = reference.basis == "role" or not (reference.surrogate or naming.is_fact_table(link.table.name))
+    if is_vague and fit.rows and not fit.found and not naming.is_key(link.table.relation.column(reference.columns[0])):
+        return "none of its rows finds a member"
+    return None
+
+
+def _describe(link: Link, clocks: Sequence[Clock]) -> None:
+    fit, reference, proposal = link.fit, link.reference, link.proposal
+    evidence = f"{fit.found:,} of its {counted(fit.rows, 'row')} with a key find it in this dimension."
+    proposal.guess(*link.table.place(), evidence)
+    joined_by = "surrogate_key" if reference.surrogate else "business_key"
+    if reference.surrogate:
+        proposal.guess("surrogate_key", reference.surrogate, "A foreign key." * (reference.basis == "catalog"))
+    if reference.key:
+        proposal.guess("business_key", list(reference.key))
+    if reference.basis != "catalog" and fit.found < GOOD_FIT * fit.rows:
+        proposal.doubt(joined_by, "whether so many facts are orphans, or refer to something else.")
+    elif reference.basis == "values":
+        proposal.doubt(joined_by, "for sure that it refers to this dimension. Only its values say so.")
+    elif reference.basis == "role" and link.clock and not fits_well(fit.where_it_matters(), link.clock):
+        proposal.doubt(joined_by, "that it is a role of this dimension. Only its name says so.")
+    if (strays := fit.count(lambda group: group.other_member)) > (1 - GOOD_FIT) * fit.found and reference.surrogate:
+        proposal.doubt("business_key", f"that both keys mean one member: they disagree on {counted(strays, 'row')}.")
+    if link.clock and naming.is_of_another_moment(reference.role) and reference.surrogate and fit.outside(link.clock):
+        proposal.doubt("event_time", "as of when it is keyed. Its name says that it is not as of the fact's time.")
+    elif link.clock:
+        guess_event_time(proposal, fit, link.clock, clocks)
+
+
+def _is_in_reach(table: Table, asked_for: Sequence[Table]) -> bool:
+    return (
+        not asked_for
+        or naming.is_fact_table(table.name)
+        or naming.is_calendar_table(table.name)
+        or any(table.schema == other.schema for other in asked_for)
+        or any(key.referred_table == other.parts for key in table.declared for other in asked_for if other.parts)
+    )
+
+
+def _has_validity(table: Table) -> bool:
+    return any(naming.speaks_of_validity(start) for start, _ in naming.named_windows(table.columns))
+
+
+def _is_copy(link: Link, facts: Relation) -> bool:
+    """A source or staging copy of the dimension has its key too, but also most of its other columns."""
+    shared = [each for each in facts.columns if link.dimension.relation.find(each.name)]
+    return (
+        naming.is_staging_table(link.table.name)
+        or 2 * (len(shared) - len(link.reference.key)) >= len(facts.columns) - 1
+    )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from enum import IntEnum
 from itertools import permutations
 
 from ...probe.types import INSTANTS, Column, Kind
@@ -15,7 +16,7 @@ _STARTS = _vocabulary("from start started starts strt begin beg since eff effect
 _ENDS = _vocabulary("to end ended ends until till thru through exp expiry expiration expire expires expired term bis")
 _VALIDITY = _vocabulary("valid validity eff effective scd row rec record version dbt dlt dw dwh etl sys fivetran")
 _KEYS = _vocabulary("id key code cd no nr num nbr number nk bk sku uuid guid ref identifier hk")
-_NATURAL = _vocabulary("nk bk natural business durable source src")
+_NATURAL = _vocabulary("nk bk natural business durable source src alternate alt")
 _SURROGATE = _vocabulary("sk skey surrogate wid sid pk")
 _PER_VERSION = _vocabulary("row version dim scd record rec hist history dw dwh")
 _HASHES = _vocabulary("hash hashdiff checksum md5")
@@ -29,12 +30,36 @@ _MEASURES = ("amount", "amt", "revenue", "total", "sales", "net", "value", "pric
 _DIMENSION_TABLES = _vocabulary("dim dimension scd scd2 snapshot snap hist history")
 _FACT_TABLES = _vocabulary("fact facts fct")
 _STAGING_TABLES = _vocabulary("src source stg stage staging raw")
+_BRIDGE_TABLES = _vocabulary("bridge brg xref link lnk map mapping junction assoc association rel")
+_WEIGHTS = _vocabulary("weighting allocation")
+_DESCRIPTIONS = _vocabulary("name firstname lastname surname title description desc city parent manager")
+_SEQUENCES = _vocabulary("seq sequence lsn scn offset txid tx commit batch revision rev")
+_DAYS = _vocabulary("date day dt calendar cal")
+_TIMES = _DAYS | _vocabulary("time timestamp ts datetime at on epoch")
+_EVENTS = _vocabulary("order ordered sale sales sold event transaction txn trans occurred purchase purchased")
+_ASIDES = _vocabulary(
+    "ship shipped shipping due delivery delivered paid payment return returned cancelled canceled closed end ended"
+    " expiry expires birth promised commit receipt settled"
+)
+_OTHER_MOMENTS = _CURRENT | _vocabulary("original orig first last prior previous prev durable")
+SURROGATE_ENDINGS = ("sk", "key", "skey", "wid", "sid", "fk")
 _GLUED = re.compile(
     r"^(valid|effective|eff|date|is|row)(from|to|start|end|until|current|deleted|active)|(start|end|eff|exp)(date|dt)$"
+    r"|^(dim)(?!ension)(?=[a-z]{4})|^(fact)(?!or(?:y|ies|ing|s)?(?![a-z]))(?=[a-z]{4})|^(current)(flag)$"
+    r"|(?<=[a-z]{3})(?:(alternate|date)?(key)|(?<!up)(date))$"
 )
 
 YES = _vocabulary("1 y yes t true x current active")
 NO = _vocabulary("0 n no f false expired inactive") | {""}
+
+
+class Occasion(IntEnum):
+    """What a fact's column is named as the time of. The lowest is the likeliest to be its event time."""
+
+    EVENT = 0
+    UNSAID = 1
+    ASIDE = 2
+    LOAD = 3
 
 
 def words(name: str) -> list[str]:
@@ -51,7 +76,16 @@ def _has(name: str, vocabulary: frozenset[str]) -> bool:
 def subject(table: str) -> str:
     """What a table is about: `customer` for `dim_customers`."""
     kept = [word for word in words(table) if word not in _DIMENSION_TABLES | _STAGING_TABLES and word != "d"]
-    return "_".join(kept).removesuffix("s")
+    return "_".join([*kept[:-1], *map(_singular, kept[-1:])])
+
+
+def _singular(word: str) -> str:
+    return re.sub(r"(?<=ss|ch|sh)es$|(?<![su])s$", "", re.sub(r"ies$", "y", word))
+
+
+def stem(column: Column) -> str:
+    """What a key or a time is of: `order` for `OrderDateKey` and for `order_id`."""
+    return "".join(word for word in words(column.name) if word not in _KEYS | _SURROGATE | _NATURAL | _TIMES | {"fk"})
 
 
 def is_dimension_table(table: str) -> bool:
@@ -60,6 +94,17 @@ def is_dimension_table(table: str) -> bool:
 
 def is_fact_table(table: str) -> bool:
     return _has(table, _FACT_TABLES) or words(table)[:1] == ["f"]
+
+
+def is_bridge(table: str, columns: Sequence[Column]) -> bool:
+    """Named as one, or for two of its keys, as `account_customer` is; or with a weighting factor."""
+    named = {stem(each) for each in columns if is_key(each)} & set(map(_singular, words(table)))
+    has_weight = any(_has(each.name, _WEIGHTS) and not is_key(each) for each in columns)
+    return "dim" not in words(table) and (_has(table, _BRIDGE_TABLES) or len(named) > 1 or has_weight)
+
+
+def is_calendar_table(table: str) -> bool:
+    return not (_DAYS | {"time"}).isdisjoint(map(_singular, words(table))) and not is_fact_table(table)
 
 
 def is_staging_table(table: str) -> bool:
@@ -86,6 +131,40 @@ def other_windows(columns: Sequence[Column]) -> list[tuple[Column, Column]]:
 
 def speaks_of_validity(column: Column) -> bool:
     return _has(column.name, _VALIDITY)
+
+
+def may_be_sequence(column: Column) -> bool:
+    """Price bands and page ranges are numbered from and to as well, so a bare number needs a telling name."""
+    return _has(column.name, _VALIDITY | _SEQUENCES) or words(column.name) in (["start", "at"], ["end", "at"])
+
+
+def says_day(column: Column) -> bool:
+    return _has(column.name, _DAYS)
+
+
+def says_time(column: Column) -> bool:
+    return _has(column.name, _TIMES)
+
+
+def occasion(column: Column, table: str) -> Occasion:
+    """`shipped_at` is an aside in a table of orders, and the event in one of shipments."""
+    if _has(column.name, _LOADS | _WRITES | _MACHINERY):
+        return Occasion.LOAD
+    roots = {word[:4] for word in words(table) if len(word) >= 4 and word not in _TIMES | _FACT_TABLES}
+    is_own = any(word[:4] in roots for word in words(column.name))
+    if _has(column.name, _ASIDES) and not any(word[:4] in roots for word in _ASIDES.intersection(words(column.name))):
+        return Occasion.ASIDE
+    return Occasion.EVENT if is_own or _has(column.name, _EVENTS) else Occasion.UNSAID
+
+
+def is_of_another_moment(role: str) -> bool:
+    """As `current_customer_key` is: it is not meant to be the version in force at the fact's time."""
+    return _has(role, _OTHER_MOMENTS)
+
+
+def is_descriptive(column: Column) -> bool:
+    """Members are expected to share its values."""
+    return _has(column.name, _DESCRIPTIONS) or column.name.casefold().startswith("parent")
 
 
 def is_key(column: Column) -> bool:
@@ -119,6 +198,18 @@ def names_the_subject(column: Column, table: str) -> bool:
     return bool(about) and "".join(words(column.name)).startswith(about[:4])
 
 
+def is_named_for(column: Column, table: str) -> bool:
+    about = subject(table).replace("_", "")
+    return bool(about) and stem(column).endswith(about)
+
+
+def is_own_key(column: Column, table: str) -> bool:
+    """As `sk`, `customer_key` and `c_customer_sk` are in `dim_customer`, and `customer_type_key` is not."""
+    of = "".join(word for word in words(column.name) if word not in _KEYS | _SURROGATE | _PER_VERSION | _NATURAL)
+    about = subject(table).replace("_", "")
+    return is_key(column) and (about.startswith(of) or (of.endswith(about) and len(of) <= len(about) + 3))
+
+
 def key_rank(column: Column, table: str) -> int:
     """Lower is likelier to be the business key."""
     if not is_key(column):
@@ -148,6 +239,11 @@ def load_times(columns: Sequence[Column]) -> list[Column]:
 
 def says_current(column: Column) -> bool:
     return _has(column.name, _CURRENT)
+
+
+def says_only_current(column: Column) -> bool:
+    """As `is_current` does, and `is_current_customer` does not."""
+    return says_current(column) and set(words(column.name)) <= _CURRENT | _STATES | _VALIDITY | {"is", "yn"}
 
 
 def says_state(column: Column) -> bool:

@@ -19,6 +19,7 @@ class Proposal:
 
     fields: dict[str, Any] = field(default_factory=dict)
     comments: dict[str, list[str]] = field(default_factory=dict)
+    unconfirmed: list[str] = field(default_factory=list)
 
     def guess(self, name: str, value: Any, evidence: str = "") -> None:
         self.fields[name] = value
@@ -26,7 +27,12 @@ class Proposal:
 
     def doubt(self, name: str, sentence: str) -> None:
         """Say what the data does not settle about a field, whether or not it has a guess."""
-        self.comments.setdefault(name, []).append(f"Cannot tell {sentence}")
+        self.note(name, f"Cannot tell {sentence}")
+        if name not in self.unconfirmed:
+            self.unconfirmed.append(name)
+
+    def note(self, name: str, sentence: str) -> None:
+        self.comments.setdefault(name, []).append(sentence)
 
 
 def counted(number: int, noun: str) -> str:
@@ -35,6 +41,7 @@ def counted(number: int, noun: str) -> str:
 
 def conventions_text(dimensions: dict[str, Proposal], notes: Sequence[str]) -> str:
     lines = _comment("Inferred from the data. Review each guess, and above all each 'Cannot tell'.", "")
+    lines += _comment("No repair rests on a field in 'unconfirmed'. Once you have checked one, remove it there.", "")
     lines += ["format: 1", "dimensions:"]
     for name, proposal in dimensions.items():
         lines += [f"  {_scalar(name)}:", *_mapping(proposal, "    "), ""]
@@ -55,6 +62,8 @@ def _mapping(proposal: Proposal, indent: str) -> list[str]:
             lines += [line for item in value for line in _item(item, indent + "  ")]
         else:
             lines.append(f"{indent}{name}: {_scalar(value)}")
+    if proposal.unconfirmed:
+        lines.append(f"{indent}unconfirmed: {_scalar(proposal.unconfirmed)}")
     return lines
 
 
@@ -67,6 +76,8 @@ def _item(proposal: Proposal, indent: str) -> list[str]:
 def _scalar(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_scalar, value))}]"
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{name}: {_scalar(each)}' for name, each in value.items())}}}"
     if not isinstance(value, str):
         return "null" if value is None else str(value)
     if _PLAIN.fullmatch(value) and value.casefold() not in _YAML_WORDS:
