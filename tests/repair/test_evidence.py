@@ -5,6 +5,7 @@ from datetime import datetime
 import pytest
 
 from tests.support.repairs import UNCLOSED, WINDOW, Warehouse, build, day, reasons, versions
+from tests.support.roles import as_role
 from tests.support.scd2_tables import create
 
 FLOOR = datetime(1900, 1, 1)
@@ -32,17 +33,17 @@ def members(**histories):
 
 
 def assert_left(warehouse, **expected):
-    """Just these members keep their overlap, each for its reason, and none of their rows changes."""
-    before = {row for row in warehouse.rows() if row[1] in expected}
-    result = warehouse.repair()
+    """Just these members keep their overlap, each for its reason, and none of them is shortened."""
+    result = warehouse.plan()
     left = {found.key["id"]: found.reason for found in result.left if found.check == "overlapping_windows"}
     assert left.keys() == expected.keys()
     assert all(words in left[member] for member, words in expected.items()), left
-    assert before <= set(warehouse.rows())
+    shortened = sum(step.keys for step in result.steps if step.name == "shorten_overlaps")
+    assert shortened == result.closed.get("overlapping_windows", 0)
     return result
 
 
-@pytest.mark.parametrize("engine", ["duckdb", "postgres"])
+@pytest.mark.parametrize("engine", ["duckdb", pytest.param("postgres", marks=pytest.mark.slow)])
 def test_a_version_that_was_loaded_later_is_not_closed(new_database, engine):
     database = new_database(engine)
     rows = members(
@@ -60,11 +61,13 @@ def test_a_version_that_was_loaded_later_is_not_closed(new_database, engine):
     )
     warehouse = star(database, rows + sound(), [(1, 3), (2, 55), (51, 12)], loaded_at="loaded_at")
     later = dict.fromkeys(["missed_lookup", "backdated", "closed_alone", "late_with_its_window"], LOADED)
-    assert_left(warehouse, **later, closed_together=KEYED)
+    warehouse.apply(assert_left(warehouse, **later, closed_together=KEYED).digest)
     assert sorted(warehouse.rows("sales")) == [(1, day(3)), (2, day(55)), (52, day(12))]
 
 
-def test_without_load_times_a_sequence_of_keys_tells(database):
+@pytest.mark.parametrize("engine", ["postgres", pytest.param("mysql", marks=pytest.mark.slow)])
+def test_without_load_times_a_sequence_of_keys_tells(new_database, engine):
+    database = new_database(engine)
     rows = members(
         missed_lookup=[(1, 0, None, None), (2, FLOOR, None, None)],
         backdated=[(1, 20, None, None), (2, 10, None, None)],
@@ -119,7 +122,7 @@ def test_no_row_behind_an_undeclared_foreign_key_is_stranded(database):
     warehouse = Warehouse(database, WINDOW | {"surrogate_key": "sk", "facts": [link]})
     assert_left(warehouse, a="sales refers to the version by a foreign key on bill_to")
     warehouse.dimension["facts"].append(link | {"surrogate_key": "bill_to"})
-    assert_left(warehouse)
+    warehouse.apply(assert_left(warehouse).digest)
     assert database.execute("SELECT sk, bill_to FROM sales ORDER BY 2") == [(4, 2), (4, 6)]
 
 
@@ -153,3 +156,27 @@ def test_no_preview_moves_a_fact_of_the_wrong_member(duck):
     for finding in warehouse.findings():
         duck.execute(finding.repair_sql)
     assert duck.execute("SELECT sk FROM sales ORDER BY 1") == [(2,), (2,), (2,), (3,)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "grants",
+    [
+        "",
+        "GRANT USAGE ON SCHEMA mart TO {role}; GRANT SELECT (n) ON mart.visits TO {role}",
+        "GRANT USAGE ON SCHEMA mart TO {role}; GRANT SELECT ON mart.visits TO {role};"
+        " ALTER TABLE mart.visits ENABLE ROW LEVEL SECURITY",
+    ],
+    ids=["no rights", "another column", "hidden rows"],
+)
+def test_a_foreign_key_that_cannot_be_followed_counts_as_used(new_database, grants):
+    postgres = new_database("postgres")
+    warehouse = build(postgres, UNCLOSED)
+    postgres.execute(
+        "ALTER TABLE dim ADD UNIQUE (id, valid_from); CREATE SCHEMA mart; CREATE TABLE mart.visits"
+        " (n INTEGER, id TEXT, since TIMESTAMP, FOREIGN KEY (id, since) REFERENCES dim (id, valid_from))"
+    )
+    limited = as_role(postgres, "GRANT SELECT ON dim TO {role};" + grants)
+    plan = Warehouse(limited, warehouse.dimension).plan()
+    assert not plan.steps
+    assert "mart.visits has rows that this role cannot read" in reasons(plan, "overlapping_windows")

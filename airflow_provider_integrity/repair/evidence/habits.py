@@ -15,7 +15,7 @@ from ..rules.instants import instant_of
 
 ENOUGH = 5
 """Hand-overs, to show a habit."""
-_FLOORS_BEFORE = datetime(1901, 12, 31)
+_FLOORS_BEFORE = datetime(1902, 1, 1)
 _EPOCH = datetime(1970, 1, 1)
 _HANDOVERS = """
 SELECT COUNT(*), $counts FROM $earlier JOIN $later ON $same_key AND a.end_at = b.start_at
