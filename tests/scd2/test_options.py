@@ -58,7 +58,8 @@ def test_a_check_that_lacks_what_it_needs_is_not_run(database):
     assert {each.check for each in result.checks if each.outcome == "not_run"} == {
         "current_flag_mismatch", "duplicate_surrogate_key", "business_key_variant", "type1_column_varies",
         "type2_column_never_changes", "redundant_version", "repeated_tombstone", "source_mismatch", "fact_fk_missing",
-        "fact_outside_window", "fact_no_version", "fact_fanout", "fact_on_unknown_member",
+        "fact_outside_window", "fact_no_version", "fact_fanout", "fact_on_unknown_member", "fact_wrong_member",
+        "null_surrogate_key",
     }  # fmt: skip
     assert "event_time" in check(result, "fact_fanout").reason
 
