@@ -45,6 +45,16 @@ def test_the_rival_that_is_kept_takes_the_facts(duck, tmp_path):
             {"repeated_version": "keep_first"},
             [(1, "a", "x", 0, None, "Y")],
         ),
+        (  # the next load closed only one of the copies
+            [(1, "a", "x", 0, 5, "N"), (2, "a", "x", 0, None, "Y"), (3, "a", "y", 5, None, "Y")],
+            {"repeated_version": "keep_first"},
+            [(1, "a", "x", 0, 5, "N"), (3, "a", "y", 5, None, "Y")],
+        ),
+        (  # both rivals were merged twice
+            [(1, "a", "x", 0, None, "Y"), (2, "a", "y", 0, None, "Y")] * 2,
+            {"rival_versions": "keep_last"},
+            [(2, "a", "y", 0, None, "Y")],
+        ),
         (  # closed in time, but inserted as a new member
             [(1, "a", "x", 0, 10, "N"), (2, "a", "y", SINCE_1900, None, "Y")],
             {"missed_lookup": "start_at_load"},

@@ -87,6 +87,8 @@ class Judge:
         decided = Decider(history, self._spelling, self._reader, bound.type1).decide(list(map(self._chosen, wishes)))
         if obstacle := next(filter(None, self._obstacles(history, decided, wishes)), None):
             raise CannotDecideError(f"of this: {obstacle.removesuffix('.')}")
+        if self._makes_twins(decided):
+            raise CannotDecideError("two different rows would become the same. Keep one of them as well")
         ruling = Ruling(decided, any(wish.choice in _SETTLE_THE_ORDER for wish in wishes))
         ruling.handover = self._heirs.hand_over(key, decided)
         for link, moves in ruling.handover.items():
@@ -156,6 +158,22 @@ class Judge:
         alike = Counter(names)
         if any(one.image in touched and alike[name] > 1 for one, name in zip(history, names, strict=True)):
             yield "Two versions differ only in columns by which a script cannot name a row."
+
+    def _makes_twins(self, decided: Decided) -> bool:
+        bound, overwritten = self._tables.bound, decided.overwritten
+        dating = (bound.valid_from, bound.valid_to, bound.current_flag)
+        columns = [described for described in self._tables.target.table.stored if described not in dating]
+
+        def row(version: Version) -> tuple[object, ...]:
+            cells = zip(columns, self._reader.cells(version, columns), strict=True)
+            return (
+                version.start,
+                version.end,
+                *(overwritten.get((version.image, c), (None, was))[1] for c, was in cells),
+            )
+
+        rows, touched = Counter(map(row, decided.versions)), {*decided.moved, *(image for image, _ in overwritten)}
+        return any(version.image in touched and rows[row(version)] > 1 for version in decided.versions)
 
     @property
     def _can_open(self) -> bool:

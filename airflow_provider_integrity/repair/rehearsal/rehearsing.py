@@ -132,9 +132,7 @@ class Rehearsal:
             return f"make a new finding ({', '.join(new)})"
         # New twins would hide behind the old ones' finding, and a second run would delete one of them.
         taken = {change.step for change in outcome.attempts[key].mended.changes}
-        if (taken > {REMOVE_TWINS} or (ruling and taken)) and any(
-            finding.check == "exact_duplicate_row" for finding in after
-        ):
+        if taken > {REMOVE_TWINS} and any(finding.check == "exact_duplicate_row" for finding in after):
             return "make different rows identical"
         if self._minds_windows and any(key in decided.stranded for decided, _ in outcome.repointings.values()):
             return "leave facts outside the version that they point at, and they cannot be repointed"

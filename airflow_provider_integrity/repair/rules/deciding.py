@@ -69,8 +69,6 @@ class Decider:
             self._take(chosen)
         decided, was = self._decided, {version.image: version for version in self._history}
         staying = {version.image: version for version in decided.versions}
-        if not staying:
-            raise CannotDecideError("the member would have no version left")
         decided.moved = {
             image: choice
             for image, choice in decided.moved.items()
@@ -138,6 +136,10 @@ class Decider:
             raise CannotDecideError("two versions start together. Keep one of them as well")
         return [version for (version,) in groups]
 
+    def _next_start(self, version: Version) -> int:
+        later = (start_of(one) for one in self._versions if one.has_length and start_of(one) > start_of(version))
+        return min(later, default=FOREVER)
+
     def _by_arrival(self, rivals: list[Version], *, last: bool) -> Version:
         def before(one: Version, other: Version) -> bool:
             # A version that covers no time was ended by the one that does.
@@ -154,7 +156,7 @@ class Decider:
             raise CannotDecideError("the version would not end after it starts")
 
     def _keep(self, kept: Version, rivals: list[Version]) -> None:
-        self._move(kept, end=max(rival.end for rival in rivals))
+        self._move(kept, end=max(kept.end, min(max(rival.end for rival in rivals), self._next_start(kept))))
         for rival in (rival for rival in rivals if rival is not kept):
             self._remove(rival, kept)
 
@@ -162,7 +164,7 @@ class Decider:
         others, start = [one for one in self._versions if one is not version], start_of(version)
         earlier = [one for one in others if one.has_length and one.end == start]
         if version.has_length and len(earlier) == 1 and not any(one.covers(start) for one in others):
-            self._move(earlier[0], end=min([version.end, *(start_of(one) for one in others if start_of(one) > start)]))
+            self._move(earlier[0], end=min(version.end, self._next_start(version)))
         heirs = [one for one in others if one.covers(start)]
         # A version that starts before all others, as one of 1900 does, leaves its facts to the first that it overlaps.
         heir = heirs[-1] if heirs else next((one for one in others if version.covers(start_of(one))), None)
@@ -256,6 +258,8 @@ class Decider:
     def _remove(self, version: Version, heir: Version | None) -> None:
         decided = self._decided
         decided.versions = [other for other in decided.versions if other is not version]
+        if not decided.versions:
+            raise CannotDecideError("the member would have no version left")
         decided.removed.append(Removal(self._choice, version, heir))
 
 

@@ -56,7 +56,7 @@ def forecast(target: Target, images: Images, edits: Sequence[PlannedEdit]) -> Fo
         for fate in fates:
             new = values.get(locate(fate.after))
             kept = int(edit.action == "trim")
-            if new is None or fate.rows_after == kept:
+            if new is None or fate.rows_after <= kept:
                 continue
             fate.steps.append(step)
             if edit.action in ("trim", "delete"):
