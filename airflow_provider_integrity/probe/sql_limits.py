@@ -14,6 +14,7 @@ MAX_CHARACTERS = 5_000_000
 MAX_TERMS = 1_000
 MAX_NESTING = 100
 MAX_LISTED = 100_000
+MAX_LISTED_CASTS = 20_000
 MAX_EXPRESSION_TOKENS = 10_000
 MAX_QUERY_TOKENS = 200_000
 _TOKENS_PER_LISTED = 4
@@ -83,6 +84,16 @@ def check_tree(tree: Node, what: str) -> None:
             raise too_deep(what)
         if size > most_nodes(len(nodes)):
             raise too_involved(what)
+
+
+def check_listed_casts(tree: Node, what: str) -> None:
+    """A listed date or time is a cast, which costs several times as much as a number or a text."""
+    casts = sum(isinstance(member, exp.Cast) for node in tree.find_all(exp.In) for member in node.expressions)
+    if casts > MAX_LISTED_CASTS:
+        raise RefusedError(
+            f"The {what} lists {casts:,} dates, times or cast values, and the limit is {MAX_LISTED_CASTS:,}."
+            " Keep them in a table and join it in a query."
+        )
 
 
 def most_nodes(written: int) -> int:

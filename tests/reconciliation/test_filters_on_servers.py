@@ -1,8 +1,11 @@
 """A shared filter keeps the damaged row on a server as it does in DuckDB, or the report says that it may not."""
 
+import re
+
 import pytest
 
-from airflow_provider_integrity import Settings, Side, reconcile
+from airflow_provider_integrity import IntegrityError, Settings, Side, reconcile
+from airflow_provider_integrity.probe import sql_limits
 from airflow_provider_integrity.probe.engines.postgres import PostgresEngine
 from tests.support.cases import nonzero_totals
 from tests.support.servers import postgres_database
@@ -45,6 +48,36 @@ UUID = "'0a000000-0000-1000-8000-00000000000b'"
 def test_both_sides_keep_the_damaged_row(new_database, engine, declared, value, where):
     result = reconcile(*damaged(new_database(engine), declared, value), {"key": "id", "where": where})
     assert (nonzero_totals(result), result.source.rows, result.warnings) == ({"drifted": 1}, 1, [])
+
+
+@pytest.mark.parametrize(
+    ("declared", "value", "last", "others"),
+    [
+        ("TIMESTAMPTZ", "'2026-03-01 02:00:00+02'", "DATE '2026-03-01'", "'{}-01-01 10:00:00'"),
+        ("TIMESTAMP", "'2026-03-01 08:00:00'", "'2026-03-01 10:00:00+02'", "TIMESTAMPTZ '{}-01-01 10:00:00'"),
+        ("DATE", "'2026-03-01'", "'2026-03-01 00:00:00'", "'{}-01-01 10:00:00'"),
+        ("SMALLINT", "7", "7", "{}"),
+        ("INTEGER", "7", "7", "{}000000000"),
+    ],
+)
+def test_postgres_is_given_a_long_list_that_it_can_hash(postgres, declared, value, last, others):
+    where, sent = f"v IN ({', '.join(map(others.format, range(1800, 2000)))}, {last})", []
+    settings = Settings(on_sql=lambda _, statement: sent.append(statement))
+    result = reconcile(*damaged(postgres, declared, value), {"key": "id", "where": where}, settings=settings)
+    assert (nonzero_totals(result), result.source.rows, result.warnings) == ({"drifted": 1}, 1, [])
+    postgres.execute(f"CREATE VIEW probe AS {next(statement for statement in sent if '1999' in statement)}")
+    ((tree,),) = postgres.execute("SELECT ev_action FROM pg_rewrite WHERE ev_class = 'probe'::regclass")
+    (operator,) = re.findall(r"SCALARARRAYOPEXPR :opno (\d+)", tree)
+    assert postgres.execute(f"SELECT oprleft = oprright FROM pg_operator WHERE oid = {operator}") == [(True,)]
+    assert "ARRAY[" not in str(postgres.execute("EXPLAIN TABLE probe"))  # no cast is left to be done for each row
+
+
+def test_a_list_of_times_has_a_lower_limit(compare, monkeypatch):
+    monkeypatch.setattr(sql_limits, "MAX_LISTED_CASTS", 2)
+    rows = "SELECT 1 AS id, DATE '2026-03-01' AS v"
+    assert compare(rows, rows, where="v IN ('2026-03-01', '2026-03-02') AND id IN (1, 2, 3)").passed
+    with pytest.raises(IntegrityError, match="lists 3 dates, times or cast values, and the limit is 2"):
+        compare(rows, rows, where="v IN ('2026-03-01', '2026-03-02', DATE '2026-03-03')")
 
 
 def test_a_row_of_nulls_is_not_null(postgres):

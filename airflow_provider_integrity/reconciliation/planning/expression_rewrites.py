@@ -12,6 +12,8 @@ from ...probe.types import INSTANTS, Kind
 DAY = r"\d{4}-\d\d-\d\d"
 _MOMENT = rf"{DAY}[ T]\d\d:\d\d(:\d\d(\.\d{{1,6}})?)?(Z|[+-]\d\d(:?\d\d)?)?"
 COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.NullSafeEQ, exp.NullSafeNEQ, exp.Between, exp.In)
+LONG_LIST = 100
+TIMESTAMPS = (exp.DType.TIMESTAMP, exp.DType.TIMESTAMPNTZ, exp.DType.TIMESTAMPTZ)
 _PRODUCTS = (exp.Mul, exp.Div, exp.IntDiv)
 _SKIP_NULLS = (exp.Sum, exp.Count, exp.Avg, exp.Min, exp.Max)
 
@@ -75,7 +77,7 @@ def _time(node: Node, kind_of: KindOf, now: datetime) -> Node | None:
     if isinstance(node, exp.Add | exp.Sub) and node.expression.is_int and _is_date(node.this, kind_of):
         days = node.expression.to_py() * (1 if isinstance(node, exp.Add) else -1)
         return _cast(exp.Add(this=node.this, expression=_days(days)), exp.DType.DATE)
-    is_cast = isinstance(node.parent, exp.Cast) and node.parent.to.is_type("timestamp", "timestampntz", "timestamptz")
+    is_cast = isinstance(node.parent, exp.Cast) and node.parent.to.this in TIMESTAMPS
     return _moment(node.name) if is_cast and node.is_string else None
 
 

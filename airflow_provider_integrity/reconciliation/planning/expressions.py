@@ -11,14 +11,12 @@ from ...probe.guard import checked_expression, excerpt
 from ...probe.portable import Operand
 from ...probe.relation import Relation
 from ...probe.sql import TEMPLATE_DIALECT, Node, any_of, column, verbatim
-from ...probe.sql_limits import check_tree
+from ...probe.sql_limits import check_listed_casts, check_tree
 from ...probe.types import Kind
 from .columns import SIDES, SOURCE, ColumnMap, Names, Relations
 from .expression_columns import ColumnValue, own_nodes, takes_text
-from .expression_rewrites import with_one_meaning
+from .expression_rewrites import LONG_LIST, with_one_meaning
 from .translation import translate
-
-_LONG_LIST = 100
 
 
 @dataclass(frozen=True)
@@ -46,6 +44,7 @@ class Expression:
             root: Node = exp.Paren(this=self.tree.copy())
         else:
             root = with_one_meaning(self.tree, kind_of, engine.session.started_at)
+            check_listed_casts(root, self.what)
             check_tree(root.this, self.what)
         if self.is_override or engine.name == "duckdb":
             for reference in _own_columns(root):
@@ -132,7 +131,7 @@ def _is_own_column(node: Node) -> bool:
 def _with_lists_printed(root: Node, engine: Engine) -> Node:
     """One node for a long IN list, which every query of the run would otherwise copy and print again."""
     for node in list(root.find_all(exp.In)):
-        if len(node.expressions) > _LONG_LIST and not any(member.find(exp.Column) for member in node.expressions):
+        if len(node.expressions) > LONG_LIST and not any(member.find(exp.Column) for member in node.expressions):
             printed = engine.render(exp.Tuple(expressions=node.expressions))
             node.set("expressions", [verbatim(printed[1:-1])])
     return root

@@ -6,12 +6,13 @@ from sqlglot import exp
 
 from ....probe.sql import Node
 from ....probe.types import TEXT, ColumnType, Kind
-from ..expression_rewrites import COMPARISONS
+from ..expression_rewrites import COMPARISONS, LONG_LIST, TIMESTAMPS
 from .numbers import cast_to_number, number_literal
 from .terms import (
     BOOLEAN,
     CLOCK_TEXT,
     INTEGER,
+    TIMESTAMP,
     UUID_TEXT,
     Rule,
     Server,
@@ -85,7 +86,23 @@ def _comparison(server: Server, node: Node) -> Term:
         _require_order(server, terms, shared)
     if server.name == "trino" and shared.kind is Kind.FLOAT:
         return _with_nan(server, node, terms)
+    if server.name == "postgres" and len(node.expressions) > LONG_LIST:
+        _in_one_type(server, node, terms[0], shared)
     return Term(node, BOOLEAN)
+
+
+def _in_one_type(server: Server, node: Node, value: Term, shared: ColumnType) -> None:
+    """PostgreSQL hashes an IN list only if its type is the value's. Otherwise it reads all of it for each row."""
+    if shared.kind is Kind.TIMESTAMP:
+        if value.kind is Kind.DATE:
+            node.set("this", server.spell("CAST({a} AS timestamp)", TIMESTAMP, value).node)
+        for member in node.expressions:
+            if isinstance(member, exp.Cast) and member.this.is_string:  # in UTC, as the session is
+                member.to.set("this", exp.DType.TIMESTAMPTZ if value.type.zoned else exp.DType.TIMESTAMP)
+    elif shared.kind is Kind.INTEGER and value.type.native in ("smallint", "integer"):
+        is_wide = any(member.is_int and abs(member.to_py()) >= 2**31 for member in node.expressions)
+        if is_wide or value.type.native == "smallint":  # only then, since a cast costs the index
+            node.set("this", server.spell("CAST({a} AS bigint)", INTEGER, value).node)
 
 
 def _require_order(server: Server, terms: list[Term], shared: ColumnType) -> None:
@@ -166,9 +183,9 @@ def _cast(server: Server, node: Node) -> Term:
     value, to = server.term(node.this), node.args["to"]
     if value.kind is Kind.NULL:
         return Term(node, value.type)
-    if to.is_type(*exp.DataType.TEXT_TYPES):
+    if to.this in exp.DataType.TEXT_TYPES:
         return printed(server, value)
-    if to.is_type("date", "timestamp", "timestampntz", "timestamptz"):
+    if to.this is exp.DType.DATE or to.this in TIMESTAMPS:
         return cast_to_time(server, node)
     if to.is_type("time") and value.node.is_string and re.fullmatch(CLOCK_TEXT, value.node.name):
         return Term(node, ColumnType(Kind.TIME))

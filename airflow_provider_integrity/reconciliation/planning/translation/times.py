@@ -40,7 +40,7 @@ _UNITS = ("year", "month", "week", "day", "hour", "minute", "second")
 
 def cast_to_time(server: Server, node: Node) -> Term:
     value, to = server.term(node.this), node.args["to"]
-    result = DATE if to.is_type("date") else ColumnType(Kind.TIMESTAMP, zoned=to.is_type("timestamptz"))
+    result = DATE if to.this is exp.DType.DATE else ColumnType(Kind.TIMESTAMP, zoned=to.this is exp.DType.TIMESTAMPTZ)
     require(not to.expressions)
     if value.node.is_string:
         require(is_iso_time(value.node.name))
