@@ -86,3 +86,9 @@ def test_too_many_groups_are_refused(compare, monkeypatch):
     monkeypatch.setattr(scan, "MAX_GROUPS", 2)
     with pytest.raises(IntegrityError, match="over 2 groups"):
         compare(SALES, SALES, aggregates=total(group_by="id"))
+
+
+def test_a_share_of_a_date_is_no_tolerance(compare):
+    rows = "SELECT 1 AS id, DATE '2020-01-01' AS v", "SELECT 1 AS id, DATE '2021-01-01' AS v"
+    with pytest.raises(IntegrityError, match="'last' is DATE, so its tolerance must be a duration"):
+        compare(*rows, exclude=["v"], aggregates=[{"name": "last", "expr": "MAX(v)", "relative_tolerance": "0.1%"}])

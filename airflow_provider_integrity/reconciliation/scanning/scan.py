@@ -10,7 +10,7 @@ from ...model.errors import EngineError, InputError, RefusedError, TransientErro
 from ...probe.portable import text_forms
 from ...probe.relation import Relation
 from ...probe.sql import Node, column, number, numbered, sql
-from ...probe.types import NUMBERS, ColumnType, Kind, NoPortableFormError
+from ...probe.types import INSTANTS, NUMBERS, ColumnType, Kind, NoPortableFormError
 from ..planning.columns import ColumnPair
 from ..planning.plan import Plan
 from .fingerprints import Fingerprints
@@ -42,6 +42,11 @@ class Scanner:
         }
         self._aggregates = {one.spec.name: one.expressions[side].bind(plan.relations) for one in plan.aggregates}
         self._types = dict(zip(self._aggregates, _types_of(relation, list(self._aggregates.values())), strict=True))
+        for spec in (one.spec for one in plan.aggregates if one.spec.relative):
+            if (of := self._types[spec.name]).kind in (*INSTANTS, Kind.TIME):  # 0.1% of a date would be two years
+                raise InputError(
+                    f"Aggregate {spec.name!r} is {of}, so its tolerance must be a duration such as '1 second'."
+                )
         self._checksum = None if fingerprints.unhashable else fingerprints.checksum(side)
         self._zero_padded = {pair.name: count for pair in plan.pairs if (count := _count_zero_padded(plan, pair, side))}
 
