@@ -65,6 +65,20 @@ def test_facts_that_the_undo_does_not_restore(database):
     refuses(warehouse, "sales", lambda: warehouse.undo(digest))
 
 
+def test_facts_that_no_rollback_would_restore(mysql):
+    warehouse = build(mysql, ROWS, [FACTS[4]])
+    mysql.execute("ALTER TABLE sales ENGINE = MyISAM")
+    digest = warehouse.repair().digest
+    for run in (lambda: warehouse.undo(digest), warehouse.repair):
+        mysql.execute(TRIGGERS["mysql"].format(table="dim", action=DOUBLE))
+        before = warehouse.state()
+        with pytest.raises(RefusedError, match=r"sales is stored by MyISAM.*could not be rolled back"):
+            run()
+        assert warehouse.state() == before
+        mysql.execute("DROP TRIGGER meddle")
+        run()
+
+
 def test_an_undo_of_facts_that_changes_the_dimension(database):
     warehouse = build(database, ROWS, FACTS[:2])
     digest = warehouse.repair().digest

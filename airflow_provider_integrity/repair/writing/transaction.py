@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from copy import copy
 
-from ...model.errors import IntegrityError, TransientError
+from ...model.errors import IntegrityError, RefusedError, TransientError
 from ...model.settings import Settings
 from ...probe.relation import Relation
 from ...probe.session import Session
@@ -63,8 +63,9 @@ class Transaction:
                 self.logbook.create()
             run(engine, (statement for work in self._work for statement in work.prepare))
             # Asked again, now that no trigger can be added, and by the role that writes.
-            has_triggers = writer.hides_triggers or any(writer.inspect(engine, one).has_triggers for one in in_order)
-            yield OtherRows(watched if has_triggers else [])
+            if has_triggers := any(writer.inspect(engine, one).has_triggers for one in in_order):
+                _require_rollback(watched)
+            yield OtherRows(watched if has_triggers or writer.hides_triggers else [])
             run(engine, (statement for work in self._work for statement in work.clean))
             engine.session.commit_begun = True
             run(engine, ["COMMIT"])
@@ -76,6 +77,16 @@ class Transaction:
     def _statements(self, edit: Edit, label: str) -> Statements:
         # A work table is dropped before it is made, so the digest keeps its name apart from any of the user's.
         return self.writer.statements(edit, f"{self.digest}_{label}")
+
+
+def _require_rollback(watched: Sequence[tuple[Relation, Table]]) -> None:
+    """To notice afterwards that a trigger changed such a table would be too late."""
+    for relation, table in watched:
+        if "has no transactions" in (table.obstacle or ""):
+            raise RefusedError(
+                f"{relation.label} {table.obstacle}, so what a trigger did to it could not be rolled back."
+                " Nothing was changed. Convert it to InnoDB, or drop the triggers for this run."
+            )
 
 
 @contextmanager
