@@ -1,6 +1,7 @@
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -180,3 +181,35 @@ def test_an_unreadable_arrow_schema_is_passed_over(tmp_path):
         writer.write_table(rows)
         writer.add_key_value_metadata({"ARROW:schema": "EhISEhISEhISEhIS"})
     assert reconcile(tmp_path / "odd.parquet", rows).passed
+
+
+@pytest.mark.parametrize(
+    ("other", "options"),
+    [
+        ({}, {}),
+        ({"file_row_number": 7}, {}),
+        ({"wide": Decimal("1" * 50)}, {}),
+        ({"at": datetime(2026, 3, 8)}, {"use_deprecated_int96_timestamps": True}),
+    ],
+)
+def test_an_index_that_pandas_keeps_in_the_footer_is_a_column(tmp_path, other, options):
+    for name, ids in {"a": range(1, 4), "b": range(-5, -10, -2), "c": [20, 21, 30]}.items():
+        (folder := tmp_path / f"part={name}").mkdir()
+        frame = pd.DataFrame({"v": [f"row {one}" for one in ids], **other}, pd.Index(ids, name="id"))
+        frame.to_parquet(folder / "rows.parquet", row_group_size=2, **options)
+    contents = read(tmp_path)
+    assert contents["v"] == [f"row {one}" for one in contents["id"]]
+    assert (len(contents.rows), contents.warnings) == (9, [])
+
+
+def test_a_range_index_is_compared_if_both_sides_have_it(parquet):
+    def ids_from(first):
+        return pd.DataFrame({"v": ["a", "b"]}, pd.RangeIndex(first, first + 2, name="id"))
+
+    file = parquet("a.parquet", ids_from(1))
+    assert reconcile(file, parquet("b.parquet", ids_from(11))).verdict == "divergent"
+    assert reconcile(file, ids_from(1), key="id").verdict == "match"
+    result = reconcile(file, pa.table({"v": ["a", "b"]}))
+    assert result.verdict == "match"
+    assert "Only one side has the pandas index 'id'" in result.warnings[0]
+    assert list(read(parquet("cut.parquet", pa.table(ids_from(1)).slice(1))).columns) == ["v"]

@@ -1,6 +1,7 @@
 """Arrow data into a scratch table, with the types that DuckDB lacks or would round kept exact."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, islice
 from typing import Any
 
 import pyarrow as pa
@@ -15,6 +16,7 @@ from ..types import Column, ColumnType, Kind
 from .held_types import WIDE_DECIMAL
 from .limits import check_fields, check_names
 from .parts import Part
+from .range_index import RangeIndex
 from .stacking import PART_COLUMN
 
 _GEOMETRY = {b"ARROW:extension:name": b"geoarrow.wkb"}
@@ -51,15 +53,20 @@ def load_batches(engine: Engine, schema: pa.Schema, batches: Iterable[pa.RecordB
     return stored.derive([_restored(engine, *pair) for pair in zip(stored.columns, schema.types, strict=True)])
 
 
-def copy_parquet(engine: Engine, parts: Sequence[Part], name_parts: bool, reason: str) -> Relation:
+def copy_parquet(
+    engine: Engine, parts: Sequence[Part], name_parts: bool, reason: str, index: RangeIndex | None
+) -> Relation:
     """Files of one schema with values that DuckDB would change as it reads them, which `reason` names."""
     from pyarrow.parquet import ParquetFile
 
     def batches() -> Iterator[pa.RecordBatch]:
         for part in parts:
+            labels = count(index.start, index.step) if index else None
             with ParquetFile(part.path) as file:
                 for batch in file.iter_batches():
                     batch = batch.cast(schema)
+                    if index and labels:
+                        batch = batch.add_column(0, index.name, pa.array(islice(labels, len(batch)), pa.int64()))
                     yield (
                         batch.append_column(PART_COLUMN, pa.repeat(str(part.path), len(batch))) if name_parts else batch
                     )
@@ -71,7 +78,8 @@ def copy_parquet(engine: Engine, parts: Sequence[Part], name_parts: bool, reason
                 f"{parts[0].name} has both INT96 timestamps and {reason},"
                 " which cannot be read exactly together. Write its timestamps as INT64."
             )
-    return load_batches(engine, schema.append(pa.field(PART_COLUMN, pa.string())) if name_parts else schema, batches())
+    whole = schema.insert(0, pa.field(index.name, pa.int64())) if index else schema
+    return load_batches(engine, whole.append(pa.field(PART_COLUMN, pa.string())) if name_parts else whole, batches())
 
 
 def _with_counts(field: Any) -> Any:

@@ -14,17 +14,19 @@ from sqlglot import exp
 
 from ...model.errors import InputError
 from ..engines.base import Engine
-from ..relation import Relation
-from ..sql import Node, column, string
+from ..relation import Relation, name_key
+from ..sql import Node, column, name, number, string
 from ..types import TEXT, Column, ColumnType, Kind
 from .durations import Place, Units, duration_units, with_units
 from .geometry import GeometryFiles
 from .held_types import DATE, FINE_TIMESTAMP
 from .limits import check_fields, check_names
 from .parts import Part
+from .range_index import RangeIndex, range_indexes
 from .stacking import PART_COLUMN, partition_names, path_list, stacked, with_partitions
 from .statistics import without_false_bounds
 
+_ROW_NUMBER = "file_row_number"  # DuckDB's, unless the file has a column of that name
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 # Whether a plain INT96 column, or one that nests such timestamps, has any finer than a microsecond.
 _FINER = {
@@ -49,21 +51,23 @@ class _Field(NamedTuple):
 
 def open_parquet(engine: Engine, parts: Sequence[Part], *, geometry_as_bytes: bool = False) -> Relation:
     # DuckDB would cast every part to the first one's types, so only parts of one schema share a scan.
-    alike: dict[tuple[tuple[_Field, ...], Units], list[Part]] = {}
+    alike: dict[tuple[tuple[_Field, ...], Units, RangeIndex | None], list[Part]] = {}
     schemas = _schemas(engine, parts)
     units = duration_units(engine, parts) if any(field.may_be_duration for field in chain(*schemas)) else {}
+    indexes = range_indexes(engine, parts)
     for part, schema in zip(parts, schemas, strict=True):
-        alike.setdefault((schema, units.get(str(part.path), ())), []).append(part)
+        alike.setdefault((schema, units.get(str(part.path), ()), indexes.get(str(part.path))), []).append(part)
     partitions = {key: _partition_type([part.partition.get(key) for part in parts]) for key in partition_names(parts)}
     groups = [
-        _group(engine, schema, dict(units), members, partitions, geometry_as_bytes)
-        for (schema, units), members in alike.items()
+        _group(engine, schema, dict(units), index, members, partitions, geometry_as_bytes)
+        for (schema, units, index), members in alike.items()
     ]
     reading = {
         "format": "parquet",
         "files": len(parts),
         "schemas": len(groups) > 1 and len(groups),
         "partitions": list(partitions),
+        "range_index": sorted({one for group in groups for one in group.reading.get("range_index", ())}),
     }
     rows = replace(stacked(groups), reading={key: value for key, value in reading.items() if value})
     if geometry_as_bytes or not any(field.is_geometry for field in chain(*schemas)):
@@ -100,6 +104,7 @@ def _group(
     engine: Engine,
     schema: Sequence[_Field],
     units: dict[Place, str],
+    index: RangeIndex | None,
     parts: Sequence[Part],
     partitions: dict[str, ColumnType],
     geometry_as_bytes: bool,
@@ -107,26 +112,42 @@ def _group(
     engine.session.pause(0)
     label = parts[0].name
     fields = iter(schema)
-    check_names([_checked_name(field, fields, field.name, label) for field in fields], label)
+    names = [_checked_name(field, fields, field.name, label) for field in fields]
+    check_names(names, label)
+    taken = {name_key(one, loose=False) for one in names}
+    if index and name_key(index.name, loose=False) in taken:
+        index = None
     is_wide = any(field.read_as == "DOUBLE" and field.stored != "DOUBLE" for field in schema)
-    if is_wide or (geometry_as_bytes and any(field.is_geometry for field in schema)):
+    needs_copy = {
+        "decimals of more than 38 digits": is_wide,
+        "geometry that is compared as bytes": geometry_as_bytes and any(field.is_geometry for field in schema),
+        f"an index beside a column named {_ROW_NUMBER}": index and _ROW_NUMBER in taken,
+    }
+    if reason := next(filter(needs_copy.get, needs_copy), None):
         from .arrow import copy_parquet
 
-        reason = "decimals of more than 38 digits" if is_wide else "geometry that is compared as bytes"
-        rows = copy_parquet(engine, parts, bool(partitions), reason)
+        rows = copy_parquet(engine, parts, bool(partitions), reason, index)
     else:
-        rows = _scan(engine, parts, "timestamp", bool(partitions))
+        rows = _scan(engine, parts, "timestamp", bool(partitions), index)
         if any(field.stored == "INT96" for field in schema):
-            rows = _with_nanoseconds(rows, _scan(engine, parts, "struct", bool(partitions)))
+            rows = _with_nanoseconds(rows, _scan(engine, parts, "struct", bool(partitions), index))
     held = tuple(
         replace(one, type=with_units(one.type, (one.name,), units)) for one in rows.columns if one.name != PART_COLUMN
     )
-    return with_partitions(replace(rows, columns=held, label=label), parts, partitions)
+    reading = {"range_index": [index.name]} if index else {}
+    return with_partitions(replace(rows, columns=held, label=label, reading=reading), parts, partitions)
 
 
-def _scan(engine: Engine, parts: Sequence[Part], int96_as: str, name_parts: bool) -> Relation:
+def _scan(engine: Engine, parts: Sequence[Part], int96_as: str, name_parts: bool, index: RangeIndex | None) -> Relation:
+    values: list[Node] = [exp.Star()]
+    if index:
+        template = "CAST({start} + CAST({row} AS HUGEINT) * {step} AS BIGINT) AS {name}"
+        start, step = number(index.start), number(index.step)
+        values.insert(0, engine.native(template, start=start, row=name(_ROW_NUMBER), step=step, name=name(index.name)))
     query = engine.native(
-        "SELECT * FROM read_parquet({paths}, hive_partitioning = false, int96_as = {int96_as}, filename = {part})",
+        "SELECT {values}"
+        " FROM read_parquet({paths}, hive_partitioning = false, int96_as = {int96_as}, filename = {part})",
+        values=values,
         paths=path_list(engine, parts),
         int96_as=string(int96_as),
         part=string(PART_COLUMN) if name_parts else exp.false(),

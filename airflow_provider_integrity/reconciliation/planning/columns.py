@@ -140,11 +140,20 @@ class ColumnMap:
                 described.name
                 for described in relation.columns
                 if described.name not in paired[side]
+                and described.name not in relation.reading.get("range_index", ())  # most loaders do not see it
                 and not any(names[side] == described.name for names in passed_over)
                 and (listed is None or any(names[side] == described.name for names in listed))
             ]
             for side, relation in enumerate((self._source, self._target))
         ]
+
+    def unpaired_indexes(self) -> list[str]:
+        """The indexes from a Parquet footer that are left out only because the other side lacks them."""
+        if self._spec.columns is not None:
+            return []
+        excluded = set(map(self._excluded, self._spec.exclude))
+        indexes = [name for rows in (self._source, self._target) for name in rows.reading.get("range_index", ())]
+        return [name for name in indexes if not all(names := self.resolve(name, "index")) and names not in excluded]
 
     def _excluded(self, name: str) -> Names:
         """Where a rename leaves the target's column of this name unpaired, no other name could reach that one."""

@@ -68,6 +68,8 @@ def make_plan(session: Session, relations: Relations, spec: Spec) -> Plan:
     relations = with_absent_keys(relations, spec)
     names = ColumnMap(relations, spec)
     pairs = names.compared()
+    for index in names.unpaired_indexes():
+        session.warn(f"Only one side has the pandas index {index!r}, so it is not compared. List it under exclude.")
     filters = [_filter(spec, side, relation, names) for side, relation in enumerate(relations)]
     aggregates = [_aggregate(aggregate, relations, names) for aggregate in spec.aggregates]
     cutoff = names.resolve(spec.cutoff.column, "cutoff column") if spec.cutoff else (None, None)
