@@ -1,3 +1,4 @@
+import json
 import zipfile
 from datetime import date, datetime, time, timedelta
 
@@ -99,3 +100,13 @@ def test_a_damaged_workbook_is_refused(workbook, write):
     for damaged in (write(path.read_bytes()[:-100], "cut.xlsx"), patched(path, b"</sheetData>", b"")):
         with pytest.raises(InputError, match="cut off, corrupt or no xlsx workbook"):
             read(damaged)
+
+
+@pytest.mark.parametrize("options", [{"decimal": "comma"}, {"thousands": "point"}])
+def test_a_decimal_comma_leaves_stored_numbers_alone(workbook, write, options):
+    rows = [["id", "stored", "mixed"], [1, 1.234, 1.234], [2, 2.5, "1.234"], [3, None, "1,5"], [4, -7.125, 2.5]]
+    lines = "\n".join(json.dumps(dict(zip(rows[0], row, strict=True))) for row in rows[1:])
+    for path in workbook(Data=rows), write(lines, "data.jsonl"):
+        contents = read(path, {"stored": "DOUBLE", "mixed": "DOUBLE"}, **options)
+        assert contents["stored"] == ["1.234", "2.5", None, "-7.125"]
+        assert contents["mixed"] == ["1.234", "1234", "1.5", "2.5"]

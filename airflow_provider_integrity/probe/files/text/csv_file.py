@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -20,6 +20,7 @@ from .encoding import open_utf8
 
 # DuckDB reads `"a" "b"` as `a b`, and drops a space that follows a stray carriage return.
 _MISREAD = (re.compile(b'" +"'), re.compile(b"\r "))
+_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _Row = tuple[int, list[str] | None]
 
 
@@ -106,6 +107,18 @@ class CsvFile:
                 return replace(self, layout=layout, reading={**self.reading, "escape": "\\"})._copy(read)
             except InputError:
                 raise error from None
+
+    def with_decimal_commas(self, names: Collection[str]) -> "CsvFile":
+        """A copy of a tidy file, with a comma in each bare number of these columns whose point could mark thousands."""
+        path = scratch_path(self.session)
+        places = [at for at, name in enumerate(self.layout.names, self.layout.numbered) if name in names]
+        with path.open("w", encoding="utf-8", newline="") as copy:
+            for _, cells in self.rows():
+                for at in places:
+                    if type(cells[at]) is not Quoted and _LIKE_THOUSANDS.fullmatch(cells[at]):
+                        cells[at] = cells[at].replace(".", ",")
+                copy.write(plain_line(cells))
+        return replace(self, part=replace(self.part, path=path))
 
     def _copy(self, read: ReadOptions) -> "CsvFile":
         session, path, width = self.session, scratch_path(self.session), len(self.layout.names)

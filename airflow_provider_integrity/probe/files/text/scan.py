@@ -56,6 +56,8 @@ class TextScan:
         self.raw_encoding = _raw_encoding(files, read)
         """If the file may hold bytes that are no text: the encoding that gives a cell's bytes back."""
         self.string_columns = self._named(name for file in files for name in file.string_columns)
+        if files[0].reading["format"] != "csv":
+            self._spare_stored_numbers()
 
     @cached_property
     def rows(self) -> Relation:
@@ -74,6 +76,20 @@ class TextScan:
     def _named(self, names: Iterable[str]) -> set[str]:
         """Each file may spell a column's name in its own way."""
         return {self.head.column(name).name for name in set(names)}
+
+    def _spare_stored_numbers(self) -> None:
+        """A decimal comma is how text spells numbers. It must not turn a stored 1.234 into 1234."""
+        with_commas = {name for name, of in self.spellings.items() if of.decimal == "," or of.thousands == "."}
+        for name in with_commas - self.string_columns:
+            self.spellings[name] = self.spellings[name].model_copy(update={"decimal": None, "thousands": None})
+        if mixed := with_commas & self.string_columns:
+            self._files = [
+                file.tidied(self._read).with_decimal_commas(
+                    {name for name in file.layout.names if self.head.column(name).name in mixed}
+                )
+                for file in self._files
+            ]
+            self.head = self._stack()
 
     def _as_they_stand(self) -> Relation | None:
         """None if DuckDB fails on the files or may have misread one: only a closer look tells what is wrong."""
