@@ -116,3 +116,40 @@ def test_a_time_that_arrow_would_cut_is_refused(value):
 def test_nested_times_that_arrow_keeps_are_read():
     value = {"on": date(2026, 1, 1), "at": [datetime(2026, 1, 1, 5, tzinfo=UTC), None], "clock": time(1)}
     assert len(read(pd.DataFrame({"v": [value, None]})).rows) == 2
+
+
+def test_categories_as_polars_hands_them_over_are_text():
+    codes = pa.array([0, 1, None, 0], pa.uint32())
+    words = pa.DictionaryArray.from_arrays(codes, pa.array(["b", "longer than twelve bytes"], pa.string_view()))
+    table = pa.table({"id": range(4), "v": words, "in": pa.LargeListArray.from_arrays([0, 1, 1, 3, 4], words)})
+    contents = read(table.slice(1))
+    assert contents["v"] == ["longer than twelve bytes", None, "b"]
+    assert contents["in"] == ["[]", '["longer than twelve bytes",null]', '["b"]']
+
+
+@pytest.mark.parametrize(
+    ("of", "nest"),
+    [
+        (pa.month_day_nano_interval(), lambda value: value),
+        (pa.list_(pa.struct({"a": pa.month_day_nano_interval()})), lambda value: [{"a": value}]),
+        (pa.map_(pa.string(), pa.month_day_nano_interval()), lambda value: [("a", value)]),
+    ],
+)
+def test_an_interval_is_not_cut_to_microseconds(of, nest):
+    table = pa.table({"v": pa.array([nest((1, 2, 1)), None, nest((1, 2, -3000))], of)})
+    assert len(read(table.slice(1)).rows) == 2
+    with pytest.raises(InputError, match="finer than a microsecond"):
+        read(table)
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pa.table({"v": pa.array([1], pa.date64())}),
+        pa.table({"v": pa.opaque(pa.duration("ns"), "lap", "timer").wrap_array(pa.array([1], pa.duration("ns")))}),
+        pd.DataFrame({"v": objects(date(1970, 1, 2), 1)}),
+    ],
+)
+def test_a_value_that_would_become_another_time_is_refused(frame):
+    with pytest.raises(InputError, match="The column 'v'"):
+        read(frame)

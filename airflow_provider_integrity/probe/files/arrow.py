@@ -94,9 +94,13 @@ def _with_counts(field: Any) -> Any:
 
 def _held_type(of: Any, name: str, label: str, nested: bool = False) -> Any:
     if pa.types.is_dictionary(of):
-        return _held_type(of.value_type, name, label, nested)
-    if getattr(of, "extension_name", None) == "geoarrow.wkb":
-        return of.storage_type
+        # Arrow cannot decode Polars' categories, which are views.
+        return of if pa.types.is_string_view(of.value_type) else _held_type(of.value_type, name, label, nested)
+    if isinstance(of, pa.BaseExtensionType):
+        stored = _held_type(of.storage_type, name, label, nested)
+        return stored if stored != of.storage_type or of.extension_name == "geoarrow.wkb" else of
+    if pa.types.is_date64(of):
+        return pa.date32()
     if pa.types.is_decimal(of):
         if 0 <= of.scale <= of.precision <= 38:
             return pa.decimal128(of.precision, of.scale)
@@ -126,6 +130,11 @@ def _nesting(of: Any, inner: list[Any]) -> Any:
 
 
 def _convert(array: Any, field: Any, label: str) -> Any:
+    if "month_day_nano" in str(array.type) and _has_nanoseconds(array):
+        raise InputError(
+            f"The column {field.name!r} of {label} has intervals finer than a microsecond, which cannot be read"
+            " exactly. Round them."
+        )
     if array.type == field.type:
         return array
     try:
@@ -136,6 +145,26 @@ def _convert(array: Any, field: Any, label: str) -> Any:
             " Cast it to an integer or to text.",
             detail=str(error),
         ) from None
+
+
+def _has_nanoseconds(array: Any) -> bool:
+    """Whether an interval in it has any, which DuckDB would drop."""
+    of = array.type
+    if isinstance(of, pa.BaseExtensionType):
+        return _has_nanoseconds(array.storage)
+    if pa.types.is_dictionary(of):
+        return _has_nanoseconds(array.dictionary_decode())
+    if pa.types.is_struct(of):
+        return any(map(_has_nanoseconds, array.flatten()))
+    if pa.types.is_map(of):
+        return _has_nanoseconds(array.cast(pa.list_(of.field(0))))
+    if of.num_fields == 1 and not pa.types.is_union(of):
+        return _has_nanoseconds(array.flatten())
+    if of != pa.month_day_nano_interval():
+        return False
+    last_halves = pc.binary_slice(array.view(pa.binary(16)), 8, 16)
+    nanoseconds = last_halves.view(pa.int64())
+    return bool(pc.any(pc.not_equal(pc.multiply(pc.divide(nanoseconds, 1000), 1000), nanoseconds)).as_py())
 
 
 def _restored(engine: Engine, stored: Column, of: Any) -> tuple[Column, Node]:

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
@@ -85,7 +86,7 @@ def _from_objects(values: Any) -> Any:
     except OverflowError:
         return pa.array([Decimal(value) if type(value) is int else value for value in values], from_pandas=True)
     may_be_cut = not types <= {date} and _TEMPORAL_TYPE.search(str(array.type))
-    if may_be_cut and set(_times_in(list(values))) != set(_times_in(array.to_pylist())):
+    if may_be_cut and Counter(_times_in(list(values))) != Counter(_times_in(array.to_pylist())):
         raise ValueError("A time would lose its zone or a part of its precision.")
     return array
 
