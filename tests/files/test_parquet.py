@@ -213,3 +213,32 @@ def test_a_range_index_is_compared_if_both_sides_have_it(parquet):
     assert result.verdict == "match"
     assert "Only one side has the pandas index 'id'" in result.warnings[0]
     assert list(read(parquet("cut.parquet", pa.table(ids_from(1)).slice(1))).columns) == ["v"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "drifted"),
+    [
+        (("1 days 02:00:00", "-1 days +23:59:58", ""), 0),
+        (("1 days 02:00:01", "-1 days +23:59:58", ""), 1),
+        (("93600000", "-2000", ""), 0),
+        (("93600", "-1 days +23:59:58", ""), 2),
+    ],
+)
+def test_a_duration_equals_the_text_that_pandas_writes(parquet, write, cells, drifted):
+    text = write("id,took\n" + "".join(f"{at},{cell}\n" for at, cell in enumerate(cells)))
+    file = parquet("took.parquet", durations("ms", 93_600_000, -2000, None))
+    assert reconcile(file, text, key="id").totals["drifted"] == drifted
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "values"),
+    [
+        ([], ["a"], ['["a"]', "[]"]),
+        ({"a": "x"}, {"a": None}, ['{"a":"x"}', '{"a":null}']),
+        ({"a": 1}, {"A": 2}, ['{"a":1}', '{"a":2}']),
+    ],
+)
+def test_parts_whose_nested_types_differ_in_nothing_that_counts(parquet, tmp_path, first, second, values):
+    parquet("a.parquet", {"v": [first]})
+    parquet("b.parquet", {"v": [second]})
+    assert read(tmp_path)["v"] == values

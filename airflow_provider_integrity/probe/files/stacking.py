@@ -140,10 +140,16 @@ def _wider_number(one: ColumnType, other: ColumnType) -> ColumnType:
 
 def _wider_nested(one: ColumnType, other: ColumnType) -> ColumnType | None:
     fields = dict(one.fields)
-    for field, of in other.fields:
-        wider = _wider(fields.get(field, of), of)
+    spelled = {field.casefold(): field for field in fields}
+    for written, of in other.fields:
+        field = spelled.get(written.casefold(), written)
+        wider = _wider(known := fields.get(field, of), of)
         # A cast of the whole value cannot spell a field as canonical text.
-        if wider is None or wider.as_text or (wider.kind is Kind.TEXT and of.kind is not fields.get(field, of).kind):
+        if (
+            wider is None
+            or wider.as_text
+            or (wider.kind is Kind.TEXT and {of.kind, known.kind} - {Kind.TEXT, Kind.NULL})
+        ):
             return None
         fields[field] = wider
     inner = [of.native for of in fields.values()]

@@ -15,12 +15,26 @@ _MICROSECONDS = ColumnType(Kind.DECIMAL, "DECIMAL(38,3)", 38, 3)
 
 
 def with_durations(relations: Relations, used: Iterable[Names]) -> Relations:
+    used = list(used)
     wanted = facing_trails(relations, used, _meets_another_unit)
+    for names in used:
+        for side in SOURCE, TARGET:
+            own, other = names[side], names[1 - side]
+            if own and other and relations[side].column(own).type.unit and _spells_clocks(relations[1 - side], other):
+                wanted[side][own] = {()}
     return _with_intervals(relations[SOURCE], wanted[SOURCE]), _with_intervals(relations[TARGET], wanted[TARGET])
 
 
 def _meets_another_unit(own: ColumnType, other: ColumnType) -> bool:
     return bool(own.unit and (other.unit or other.kind is Kind.INTERVAL) and own.unit != other.unit)
+
+
+def _spells_clocks(rows: Relation, name: str) -> bool:
+    """Whether a text file has `1 days 02:00:00`, as pandas writes it, and no bare number, which could be a count."""
+    if rows.column(name).meant is None:
+        return False
+    question = "bool_or(contains({v}, ':')) AND count(TRY_CAST({v} AS DOUBLE)) = 0"
+    return bool(rows.engine.rows(rows.select([rows.engine.native(question, v=rows.cell(name))]))[0][0])
 
 
 def _with_intervals(rows: Relation, trails: dict[str, set[Trail]]) -> Relation:
