@@ -220,3 +220,15 @@ def test_a_time_out_stops_a_file_of_blank_lines(write, name, head, options):
     with pytest.raises(TransientError, match="time-out"):
         reconcile(path, path, {"source_read": options}, settings=Settings(timeout=1))
     assert time.monotonic() - started < 12  # work that will not stop is waited for 20 seconds
+
+
+@pytest.mark.parametrize(
+    ("of", "value"), [("xml", ""), ("varbit", ""), ("tsvector", ""), ("interval", "-1 year -1 mon +2 days -03:00")]
+)
+def test_postgresqls_odd_values_come_back_from_its_csv(postgres, write, of, value):
+    postgres.execute(f"CREATE TABLE t AS SELECT 1 AS id, CAST('{value}' AS {of}) AS v")
+    with postgres.connect() as connection, connection.cursor().copy("COPY t TO STDOUT (FORMAT csv, HEADER)") as copy:
+        file = write(b"".join(map(bytes, copy)))
+    assert reconcile(file, Side(postgres.url, "t")).verdict == "match"
+    postgres.execute("UPDATE t SET v = NULL")
+    assert reconcile(file, Side(postgres.url, "t")).verdict == "divergent"

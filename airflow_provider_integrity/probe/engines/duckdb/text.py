@@ -169,7 +169,7 @@ def _interval(engine: Engine, text: Node) -> Node:
         parts,
         verbatim(
             "CASE WHEN _read_.units || _read_.hours || _read_.bare <> '' THEN TRY("
-            "CAST(coalesce(nullif(replace(_read_.units, ',', ' ') || _read_.bare, ''), '0') AS INTERVAL)"
+            "CAST(coalesce(nullif(translate(_read_.units, ',+', '  ') || _read_.bare, ''), '0') AS INTERVAL)"
             f" + to_microseconds(CAST(({clock}) * CAST(_read_.sign || '1' AS INTEGER) AS BIGINT))) END"
         ),
     )

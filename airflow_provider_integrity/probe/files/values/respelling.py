@@ -32,6 +32,7 @@ _UNSETTLED_DATES = {
     ),
 }
 _WITH_UNIT = r"[-(]?\p{Sc} ?-?\d[\d.,' ]*\)?|-?\d[\d.,' ]*[\s\x{a0}]?(\p{Sc}|%|[A-Z]{3})"
+_MAY_BE_EMPTY = {"xml", "hstore", "ltree", "tsvector", "tsquery", "bit varying"}
 _TRUTH = "(?i)true|false"
 
 
@@ -115,7 +116,12 @@ class Cells:
         if self.is_json:
             return cell
         usual = self.spelling.null_values is None and self.wanted.kind is not Kind.JSON  # there, `null` is a value
-        null = spellings.among(engine, cell, spellings.NULL_MARKERS if usual else [""])
+        markers: Sequence[str] = spellings.NULL_MARKERS if usual else [""]
+        if self.wanted.kind is Kind.OTHER and self.wanted.native.lower() in _MAY_BE_EMPTY:
+            markers = [marker for marker in markers if marker]
+        if not markers:
+            return cell
+        null = spellings.among(engine, cell, markers)
         return engine.native("CASE WHEN NOT {null} THEN {cell} END", null=null, cell=cell)
 
     def read(self, choice: str) -> Node:
