@@ -70,3 +70,23 @@ def test_a_cell_equals_only_the_value_that_it_spells(write, new_database, declar
 def test_json_lines_hold_only_json(write, written, value):
     target = pyarrow.table({"id": [1], "v": pyarrow.array([value], pyarrow.list_(pyarrow.string()))})
     assert reconcile(write(f'{{"id": 1, "v": {written}}}', "a.jsonl"), target, key="id").totals["drifted"] == 1
+
+
+@settings(max_examples=200)
+@given(NESTED)
+def test_the_text_that_pandas_writes_is_read_back(value):
+    value = [{"s": "plain", "tags": [None, "None", "\x01\u2028"]}, *value]
+    assert json.loads(read_nested_as(str(value), SHAPE)) == value
+
+
+@pytest.mark.parametrize(
+    ("text", "declared", "value"),
+    [
+        ("[1, None, -inf]", "DOUBLE[]", "[1,null,-Infinity]"),
+        ("{'a': True}", "STRUCT(a BOOLEAN)", '{"a":true}'),
+        ("[None, 'a,b']", "VARCHAR[]", '["None","a,b"]'),
+        ("[1, Nonesuch]", "DOUBLE[]", None),
+    ],
+)
+def test_pythons_words_are_read_where_duckdb_would_not_write_them(text, declared, value):
+    assert read_nested_as(text, json.dumps(_shape(logical_type(duckdb.sqltype(declared))))) == value

@@ -13,7 +13,17 @@ from ...json_text import respell_json
 from ...python_functions import python_function
 from ...sql import Node, string
 from ...types import ColumnType, Kind
-from .nested_syntax import Members, Number, Record, Word, from_duckdb, from_json, from_postgres
+from .nested_syntax import (
+    Members,
+    Number,
+    Record,
+    Word,
+    from_duckdb,
+    from_json,
+    from_postgres,
+    from_python,
+    is_unlike_duckdb,
+)
 
 _Shape = tuple[str, bool, bool, Sequence[tuple[str, "_Shape"]]]
 """A type's kind, whether it is zoned, whether it is padded, and its fields."""
@@ -38,7 +48,8 @@ def read_json_as(text: str, shape: str) -> str | None:
 
 
 def read_nested_as(text: str, shape: str) -> str | None:
-    return _read(text, _loaded(shape), from_json, from_postgres, from_duckdb)
+    alike = (from_python, from_duckdb) if is_unlike_duckdb(text) else (from_duckdb, from_python)
+    return _read(text, _loaded(shape), from_json, from_postgres, *alike)
 
 
 def _shape(of: ColumnType) -> _Shape:

@@ -1,7 +1,9 @@
-"""Parse a list, struct or map as JSON, PostgreSQL and DuckDB write it. Each parser raises ValueError on other text."""
+"""Parse a list, struct or map as JSON, PostgreSQL, DuckDB and Python write it, or raise ValueError."""
 
 import json
 import re
+from ast import literal_eval
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,6 +40,13 @@ _POSTGRES_TOKEN = re.compile(r' *(?:(?P<mark>[{},])|"(?P<quoted>(?:[^"\\]|\\.)*+
 _DUCKDB_TOKEN = re.compile(
     r""" *(?:(?P<mark>[][{},:=])|'(?P<quoted>(?:[^'\\]|\\['\\])*+)'|(?P<bare>[^][{},:='"]+))""", re.DOTALL
 )
+_PYTHON_TOKEN = re.compile(
+    r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|None|True|False|nan|inf|["']""",
+    re.DOTALL,
+)
+_PYTHON_WORDS = {"None": "null", "True": "true", "False": "false", "nan": "NaN", "inf": "Infinity"}
+_PYTHON_TEXT = re.compile(r"""(['"])(?:[^\\\n\r\0]|\\[\\'nrtxuU])*\1""")
+_NEEDLESS_QUOTES = re.compile(r"(?<!\\)'(?!(?i:null)')\w[\w .@/-]*+(?<! )'(?!:)")
 _RECORD_FIELD = re.compile(r'(?:"(?P<quoted>(?:[^"\\]|\\.|"")*+)"|(?P<bare>[^,()"\\]*))(?:,|(?P<last>\)\Z))', re.DOTALL)
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _RECORD_ESCAPE = re.compile(r'[\\"](.)', re.DOTALL)
@@ -58,6 +67,25 @@ def from_postgres(text: str) -> Any:
 def from_duckdb(text: str) -> Any:
     """`[1, 'a,b', NULL]`, `{'x': 1}` or `{k=v}`."""
     return _Tokens(text, _DUCKDB_TOKEN, "[]").whole()
+
+
+def from_python(text: str) -> Any:
+    """`['a', None]` or `{'x': True}`, as pandas writes a cell."""
+    return from_json(_PYTHON_TOKEN.sub(_as_json, text))
+
+
+def is_unlike_duckdb(text: str) -> bool:
+    """DuckDB quotes a value only where it must. To it, a bare None is text."""
+    return bool(_NEEDLESS_QUOTES.search(text))
+
+
+def _as_json(token: re.Match[str]) -> str:
+    if token[0] in _PYTHON_WORDS:
+        return _PYTHON_WORDS[token[0]]
+    with suppress(SyntaxError):
+        if _PYTHON_TEXT.fullmatch(token[0]):
+            return json.dumps(literal_eval(token[0]))
+    raise ValueError("not a string as Python writes it")
 
 
 def _record(text: str) -> Record:
