@@ -108,3 +108,9 @@ def test_an_outage_is_not_taken_for_the_absence_of_a_log(s3, monkeypatch, rows):
     intercept(s3, monkeypatch, outage)
     with pytest.raises(TransientError, match="reset"):
         read(StoredFiles(f"{s3.url}/t/a.parquet", s3.filesystem))
+
+
+def test_the_folder_of_a_spark_stream_gets_a_warning(write, rows):
+    write("v1", "out/_spark_metadata/0")
+    [warning] = read(write(rows, "out/a.parquet").parent).warnings
+    assert "output of a Spark stream" in warning

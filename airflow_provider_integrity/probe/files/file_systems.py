@@ -29,6 +29,9 @@ class Disk:
         if self.heeds_stop:
             self._session.pause(0)
 
+    def warn(self, sentence: str) -> None:
+        self._session.warn(sentence)
+
     def exists(self, path: str) -> bool:
         return os.path.lexists(path)
 

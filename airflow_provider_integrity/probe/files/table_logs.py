@@ -28,6 +28,11 @@ def refuse_log_among(disk: Disk, folder: str, children: Iterable[str]) -> None:
         name = PurePosixPath(path).name
         if table := _LOG_FOLDERS.get(name) or (_ICEBERG if name.endswith(".metadata.json") else None):
             raise _refusal(disk, folder, table)
+        if name == "_spark_metadata":
+            disk.warn(
+                f"{disk.name(folder)} is the output of a Spark stream. Spark reads only the files that its log lists,"
+                " but all were read here, so those of a failed batch count too."
+            )
 
 
 def refuse_log_above(session: Session, disk: Disk, paths: Iterable[str], walked: set[str]) -> None:
