@@ -189,7 +189,6 @@ def test_text_in_another_encoding_is_named(write):
         ("1|c\\\\d", "redshift_escape"),
         ("1\t\0", "bcp"),
         ("1\tC:\\temp\\Users", None),
-        ("1,\\N", None),
     ],
 )
 def test_a_file_that_looks_like_an_export_is_named(write, row, named):
@@ -197,6 +196,14 @@ def test_a_file_that_looks_like_an_export_is_named(write, row, named):
     advice = [said.partition("set written_by to ")[2] for said in read(path).warnings]
     assert advice == ([f"{named}. If not, set escape to none."] if named else [])
     assert read(path, escape="none").warnings == []
+
+
+def test_a_null_that_could_be_text_is_named(write):
+    path = write('a,b\n1,\\N\n2,"\\N"\n')
+    assert "\\N stands for NULL" in read(path).warnings[0]
+    as_text = read(path, null_values=[])
+    assert (as_text["b"], as_text.warnings) == (["\\N", "\\N"], [])
+    assert read(write('a,b\n2,"\\N"\n')).warnings == []
 
 
 @pytest.mark.parametrize("text", ["a\tb\n1\ttwo\\\nlines\n", "1\t2\n3\t\\N\n"])

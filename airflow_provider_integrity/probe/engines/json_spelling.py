@@ -19,4 +19,6 @@ def json_scalar(engine: Engine, value: Node, of: ColumnType, quote: str) -> Node
     text = engine.text(value, of)
     if of.kind in (Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT, Kind.JSON):
         return text
-    return engine.native(quote, text=engine.concat([text, string("+00")]) if of.zoned else text)
+    if of.zoned:
+        text = sql("REPLACE($text, 'infinity+00', 'infinity')", text=engine.concat([text, string("+00")]))
+    return engine.native(quote, text=text)

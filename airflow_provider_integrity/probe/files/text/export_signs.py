@@ -7,14 +7,17 @@ from ...session import Session
 from ..parts import CHUNK_BYTES, Part
 
 
-def export_advice(session: Session, part: Part, delimiter: str | None) -> str:
-    """A sentence that names the tools whose escapes fit the whole file, or nothing."""
-    shown, ruled_out = set(), set()
+def export_advice(session: Session, part: Part, delimiter: str | None, *, nulls_given: bool) -> str:
+    """A sentence that names the tools whose escapes fit the whole file, or else their NULL. Or nothing."""
+    shown, ruled_out, has_null = set(), set(), False
+    edge = re.escape(delimiter or "\t") + r"|\r|\n"
+    bare_null = re.compile(rf"(^|{edge})\\N($|{edge})".encode())
     with part.path.open("rb") as file:
         while chunk := file.read(CHUNK_BYTES) + file.readline(CHUNK_BYTES):
             session.pause(0)
             if b"\\" not in chunk and b"\0" not in chunk:
                 continue
+            has_null = has_null or bool(b"\\N" in chunk and bare_null.search(chunk))
             unpaired = chunk.replace(b"\\\\", b"")
             # With another delimiter, only an escape other than NULL's changes how the file is read.
             telling = chunk if delimiter in (None, "\t") else chunk.replace(b"\\N", b"")
@@ -24,7 +27,8 @@ def export_advice(session: Session, part: Part, delimiter: str | None) -> str:
     fitting = [name for name in EXPORT_TOOLS if name in shown - ruled_out]
     usual = [name for name in fitting if EXPORT_TOOLS[name].options["delimiter"] == delimiter]
     if not fitting:
-        return ""
+        advice = f"In {part.name}, \\N stands for NULL. To settle that, list it in null_values; if it is text, give []."
+        return advice if has_null and not nulls_given else ""
     titles = " or ".join(EXPORT_TOOLS[name].title for name in usual or fitting)
     return (
         f"{part.name} looks like {titles}, whose escapes and empty cells mean something else in CSV."

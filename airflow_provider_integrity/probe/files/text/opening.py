@@ -70,15 +70,20 @@ def _open(
     if read.written_by:
         _check_line_end(part, read)
         read, reading["written_by"] = read.with_preset(), read.written_by
-    may_be_export = kind == "csv" and read.escape is None
+
+    def advice_for(delimiter: str | None) -> str:
+        may_be_export = kind == "csv" and read.escape is None
+        return (
+            export_advice(session, part, delimiter, nulls_given=read.null_values is not None) if may_be_export else ""
+        )
+
     try:
         layout = find_layout(session, part, read)
     except InputError as error:
-        advice = export_advice(session, part, read.delimiter) if may_be_export else ""
-        raise InputError(f"{error.message} {advice}".rstrip(), detail=error.detail) from None
+        raise InputError(f"{error.message} {advice_for(read.delimiter)}".rstrip(), detail=error.detail) from None
     if layout is None:
         return None
-    if advice := export_advice(session, part, layout.dialect.delimiter) if may_be_export else "":
+    if advice := advice_for(layout.dialect.delimiter):
         session.warn(advice)
     unit = "row" if kind == "xlsx" else "line"
     if layout.titled:
