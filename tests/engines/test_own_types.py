@@ -232,3 +232,13 @@ def test_mariadb_keeps_the_rows_that_a_users_join_matches_on_null(named, mysql):
         " CREATE TABLE loaded AS SELECT * FROM joined"
     )
     assert reconcile(Side(mysql.url, **named), Side(mysql.url, "loaded")).verdict == "match"
+
+
+@pytest.mark.parametrize("engine", ["mysql", "mysql9"])
+def test_group_concat_is_not_cut_short(new_database, engine):
+    database = new_database(engine)
+    database.execute("CREATE TABLE t (side int, v longtext)")
+    database.execute("INSERT INTO t SELECT 1, CONCAT(REPEAT('x', 1100000), 'a')")
+    database.execute("INSERT INTO t SELECT 2, CONCAT(REPEAT('x', 1100000), 'b')")
+    sides = (Side(database.url, query=f"SELECT GROUP_CONCAT(v) AS v FROM t WHERE side = {side}") for side in (1, 2))
+    assert reconcile(*sides).verdict == "divergent"

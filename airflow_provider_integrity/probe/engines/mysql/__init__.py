@@ -26,6 +26,7 @@ _SETTINGS = (
     "sql_auto_is_null = 0",
     "autocommit = 1",
     "max_sort_length = 65536",  # sorts and windows see no more of a value than this
+    "group_concat_max_len = CAST(GREATEST(@@group_concat_max_len, 1073741824) AS UNSIGNED)",  # else cut in silence
     "sort_buffer_size = CAST(GREATEST(@@sort_buffer_size, 33554432) AS UNSIGNED)",
     "net_write_timeout = CAST(GREATEST(@@net_write_timeout, 3600) AS UNSIGNED)",
 )
