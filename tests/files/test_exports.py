@@ -189,7 +189,6 @@ def test_text_in_another_encoding_is_named(write):
         ("1|c\\\\d", "redshift_escape"),
         ("1\t\0", "bcp"),
         ("1\tC:\\temp\\Users", None),
-        ("1,\\N", None),
     ],
 )
 def test_a_file_that_looks_like_an_export_is_named(write, row, named):
@@ -197,6 +196,14 @@ def test_a_file_that_looks_like_an_export_is_named(write, row, named):
     advice = [said.partition("set written_by to ")[2] for said in read(path).warnings]
     assert advice == ([f"{named}. If not, set escape to none."] if named else [])
     assert read(path, escape="none").warnings == []
+
+
+def test_a_null_that_could_be_text_is_named(write):
+    path = write('a,b\n1,\\N\n2,"\\N"\n')
+    assert "\\N stands for NULL" in read(path).warnings[0]
+    as_text = read(path, null_values=[])
+    assert (as_text["b"], as_text.warnings) == (["\\N", "\\N"], [])
+    assert read(write('a,b\n2,"\\N"\n')).warnings == []
 
 
 @pytest.mark.parametrize("text", ["a\tb\n1\ttwo\\\nlines\n", "1\t2\n3\t\\N\n"])
@@ -220,3 +227,15 @@ def test_a_time_out_stops_a_file_of_blank_lines(write, name, head, options):
     with pytest.raises(TransientError, match="time-out"):
         reconcile(path, path, {"source_read": options}, settings=Settings(timeout=1))
     assert time.monotonic() - started < 12  # work that will not stop is waited for 20 seconds
+
+
+@pytest.mark.parametrize(
+    ("of", "value"), [("xml", ""), ("varbit", ""), ("tsvector", ""), ("interval", "-1 year -1 mon +2 days -03:00")]
+)
+def test_postgresqls_odd_values_come_back_from_its_csv(postgres, write, of, value):
+    postgres.execute(f"CREATE TABLE t AS SELECT 1 AS id, CAST('{value}' AS {of}) AS v")
+    with postgres.connect() as connection, connection.cursor().copy("COPY t TO STDOUT (FORMAT csv, HEADER)") as copy:
+        file = write(b"".join(map(bytes, copy)))
+    assert reconcile(file, Side(postgres.url, "t")).verdict == "match"
+    postgres.execute("UPDATE t SET v = NULL")
+    assert reconcile(file, Side(postgres.url, "t")).verdict == "divergent"

@@ -1,6 +1,7 @@
 """Arrow data into a scratch table, with the types that DuckDB lacks or would round kept exact."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, islice
 from typing import Any
 
 import pyarrow as pa
@@ -15,6 +16,7 @@ from ..types import Column, ColumnType, Kind
 from .held_types import WIDE_DECIMAL
 from .limits import check_fields, check_names
 from .parts import Part
+from .range_index import RangeIndex
 from .stacking import PART_COLUMN
 
 _GEOMETRY = {b"ARROW:extension:name": b"geoarrow.wkb"}
@@ -51,15 +53,20 @@ def load_batches(engine: Engine, schema: pa.Schema, batches: Iterable[pa.RecordB
     return stored.derive([_restored(engine, *pair) for pair in zip(stored.columns, schema.types, strict=True)])
 
 
-def copy_parquet(engine: Engine, parts: Sequence[Part], name_parts: bool, reason: str) -> Relation:
+def copy_parquet(
+    engine: Engine, parts: Sequence[Part], name_parts: bool, reason: str, index: RangeIndex | None
+) -> Relation:
     """Files of one schema with values that DuckDB would change as it reads them, which `reason` names."""
     from pyarrow.parquet import ParquetFile
 
     def batches() -> Iterator[pa.RecordBatch]:
         for part in parts:
+            labels = count(index.start, index.step) if index else None
             with ParquetFile(part.path) as file:
                 for batch in file.iter_batches():
                     batch = batch.cast(schema)
+                    if index and labels:
+                        batch = batch.add_column(0, index.name, pa.array(islice(labels, len(batch)), pa.int64()))
                     yield (
                         batch.append_column(PART_COLUMN, pa.repeat(str(part.path), len(batch))) if name_parts else batch
                     )
@@ -71,7 +78,8 @@ def copy_parquet(engine: Engine, parts: Sequence[Part], name_parts: bool, reason
                 f"{parts[0].name} has both INT96 timestamps and {reason},"
                 " which cannot be read exactly together. Write its timestamps as INT64."
             )
-    return load_batches(engine, schema.append(pa.field(PART_COLUMN, pa.string())) if name_parts else schema, batches())
+    whole = schema.insert(0, pa.field(index.name, pa.int64())) if index else schema
+    return load_batches(engine, whole.append(pa.field(PART_COLUMN, pa.string())) if name_parts else whole, batches())
 
 
 def _with_counts(field: Any) -> Any:
@@ -86,9 +94,13 @@ def _with_counts(field: Any) -> Any:
 
 def _held_type(of: Any, name: str, label: str, nested: bool = False) -> Any:
     if pa.types.is_dictionary(of):
-        return _held_type(of.value_type, name, label, nested)
-    if getattr(of, "extension_name", None) == "geoarrow.wkb":
-        return of.storage_type
+        # Arrow cannot decode Polars' categories, which are views.
+        return of if pa.types.is_string_view(of.value_type) else _held_type(of.value_type, name, label, nested)
+    if isinstance(of, pa.BaseExtensionType):
+        stored = _held_type(of.storage_type, name, label, nested)
+        return stored if stored != of.storage_type or of.extension_name == "geoarrow.wkb" else of
+    if pa.types.is_date64(of):
+        return pa.date32()
     if pa.types.is_decimal(of):
         if 0 <= of.scale <= of.precision <= 38:
             return pa.decimal128(of.precision, of.scale)
@@ -118,6 +130,11 @@ def _nesting(of: Any, inner: list[Any]) -> Any:
 
 
 def _convert(array: Any, field: Any, label: str) -> Any:
+    if "month_day_nano" in str(array.type) and _has_nanoseconds(array):
+        raise InputError(
+            f"The column {field.name!r} of {label} has intervals finer than a microsecond, which cannot be read"
+            " exactly. Round them."
+        )
     if array.type == field.type:
         return array
     try:
@@ -128,6 +145,26 @@ def _convert(array: Any, field: Any, label: str) -> Any:
             " Cast it to an integer or to text.",
             detail=str(error),
         ) from None
+
+
+def _has_nanoseconds(array: Any) -> bool:
+    """Whether an interval in it has any, which DuckDB would drop."""
+    of = array.type
+    if isinstance(of, pa.BaseExtensionType):
+        return _has_nanoseconds(array.storage)
+    if pa.types.is_dictionary(of):
+        return _has_nanoseconds(array.dictionary_decode())
+    if pa.types.is_struct(of):
+        return any(map(_has_nanoseconds, array.flatten()))
+    if pa.types.is_map(of):
+        return _has_nanoseconds(array.cast(pa.list_(of.field(0))))
+    if of.num_fields == 1 and not pa.types.is_union(of):
+        return _has_nanoseconds(array.flatten())
+    if of != pa.month_day_nano_interval():
+        return False
+    last_halves = pc.binary_slice(array.view(pa.binary(16)), 8, 16)
+    nanoseconds = last_halves.view(pa.int64())
+    return bool(pc.any(pc.not_equal(pc.multiply(pc.divide(nanoseconds, 1000), 1000), nanoseconds)).as_py())
 
 
 def _restored(engine: Engine, stored: Column, of: Any) -> tuple[Column, Node]:
