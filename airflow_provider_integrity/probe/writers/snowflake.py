@@ -18,6 +18,7 @@ _COLUMNS = f"SELECT column_name, is_nullable = 'NO' FROM information_schema.colu
 
 class SnowflakeWriter(Writer):
     dialect = "snowflake"
+    ranks_need_order = True
     upper_case_names = True
     exact_text = "COLLATE(CAST({value} AS VARCHAR), '')"
     binary = "TO_BINARY({hex}, 'HEX')"

@@ -25,6 +25,8 @@ class StatementPrinter(Printer):
     insert: ClassVar[str] = "INSERT INTO {table} ({columns})"
     spelled: ClassVar[str] = "MD5(CAST({value} AS VARCHAR))"
     """Equal for two cells only if they are stored alike: 1.50 is not 1.5 here."""
+    ranks_need_order: ClassVar[bool] = False
+    """Any order will do. Given one, DuckDB picks the first row in a way that turns -0.0 into 0.0."""
     serial_key: ClassVar[str] = ""
     """The type of a primary key that fills itself, on engines that may refuse a table with no key."""
 
@@ -118,9 +120,10 @@ class StatementPrinter(Printer):
 
     def _ranked(self, edit: Edit, work: exp.Table, cells: list[Node], partition: list[Node]) -> Node:
         """The rows that the lines pick, numbered within each partition."""
-        template = (  # any order will do, but Snowflake demands one
+        order = " ORDER BY {number}" * self.ranks_need_order
+        template = (
             "(\n  SELECT {cells}, {number} AS {limit},"
-            "\n    ROW_NUMBER() OVER (PARTITION BY {partition} ORDER BY {number}) AS {rank}"
+            f"\n    ROW_NUMBER() OVER (PARTITION BY {{partition}}{order}) AS {{rank}}"
             "\n  FROM {table} AS {t}\n  JOIN {work} AS {c} ON {match}\n) AS ranked"
         )
         count = self.column(work_columns(edit).number, "c")
