@@ -12,6 +12,7 @@ import yaml
 from airflow_provider_integrity import Settings, audit, infer
 from airflow_provider_integrity.model.conventions import load_conventions
 from airflow_provider_integrity.model.errors import InputError
+from tests.support.stars import literal
 
 # Sixty members m with one to four versions v, each from s to e (NULL while open), and numbered n.
 HISTORY = """
@@ -301,13 +302,6 @@ def test_sqlites_dates_may_be_text(tmp_path):
         )
     assert_means(inferred(tmp_path / "w.sqlite"), "dim", {"step": "1 day", "open_end": datetime(9999, 12, 31)})
     assert "Left out main.junk: Some cells of 'valid_from'" in infer(tmp_path / "w.sqlite")
-
-
-def literal(cell, engine):
-    if isinstance(cell, int):
-        return str(cell)
-    keyword = {"date": "DATE", "datetime": "TIMESTAMP"}.get(type(cell).__name__, "")
-    return f"{keyword * (engine != 'sqlite')} '{cell}'"
 
 
 def manifest(folder, **config):

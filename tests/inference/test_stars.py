@@ -4,7 +4,7 @@ import duckdb
 import pytest
 
 from airflow_provider_integrity import audit, infer, plan_repair
-from tests.support.stars import inferred
+from tests.support.stars import inferred, literal
 
 # Forty members m with three versions v, numbered n, from s to e. Each sale g is of the version that held on its day d.
 STAR = """
@@ -115,6 +115,40 @@ def test_a_healthy_star_is_found_whole_and_beyond_doubt(star, parts, expected):
     assert audit(conventions, database).verdict == "match"
 
 
+@pytest.mark.parametrize(
+    "engine",
+    ["csv", "sqlite", "mysql", *(pytest.param(name, marks=pytest.mark.slow) for name in ("snowflake", "trino"))],
+)
+def test_lookups_placeholders_and_clashes_are_read_on_every_engine(star, new_database, tmp_path, engine):
+    source = star(
+        f"CREATE TABLE dim_date AS {CALENDAR.format('date_key', 'full_date')}",
+        "UPDATE dim_customer SET valid_to = NULL WHERE customer_key = 70",
+        "INSERT INTO dim_customer SELECT -k, 0, 'none', 'none', 19000101, NULL FROM range(1, 3) r(k)",
+        dim="n AS customer_key, m AS customer_id, label, tier, ymd(s) AS valid_from, ymd(e) AS valid_to",
+        facts="n AS buying_customer_key, serial(d) AS order_date_key, ymd(d + 5) AS ship_date_key WHERE g % 3 = 0",
+    )
+    server = None if engine == "csv" else new_database(engine)
+    (folder := tmp_path / "files").mkdir()
+    with duckdb.connect(source) as connection:
+        for name in ("dim_date", "dim_customer", "fact_orders"):
+            rows = connection.table(name)
+            if server is None:
+                rows.write_csv(str(folder / f"{name}.csv"))
+                continue
+            types = [str(each).replace("VARCHAR", "VARCHAR(20)") for each in rows.types]
+            server.execute(f"CREATE TABLE {name} ({', '.join(map(' '.join, zip(rows.columns, types, strict=True)))})")
+            lines = (
+                ", ".join("NULL" if cell is None else literal(cell, engine) for cell in row) for row in rows.fetchall()
+            )
+            server.execute(f"INSERT INTO {name} VALUES ({'), ('.join(lines)})")
+    conventions = inferred(server.url if server else folder)
+    dimension = only(conventions)
+    assert (dimension["time_format"], dimension["unknown_member"], doubts(dimension)) == ("yyyymmdd", [-1, -2], set())
+    assert dimension["facts"][0]["event_time"]["value"].lower() == "full_date"
+    totals = audit(conventions, server and server.url).totals
+    assert (totals["multiple_current_rows"], totals.get("fact_outside_window")) == (1, None)
+
+
 def test_the_links_that_were_left_out_are_listed_with_the_reason(star):
     database = star(
         "CREATE TABLE dim_top_customer AS SELECT 1 AS top_customer_key",
@@ -184,13 +218,18 @@ def test_a_healthy_dimension_is_understood_beyond_doubt(star, dim, expected):
     assert audit(conventions, database).verdict == "match"
 
 
-@pytest.mark.parametrize("table", ["account_customer", "xref_holders"])
+@pytest.mark.parametrize("table", ["account_customer", "holders"])
 def test_a_bridge_is_keyed_by_the_pair(star, table):
     pairs = "m AS account_id, m + v // 2 + k * 50 AS customer_id, s AS valid_from, e AS valid_to"
     database = star(f"CREATE TABLE {table} AS SELECT {pairs} FROM h, range(2) r(k)", dim=None)
     conventions = inferred(database)
     assert only(conventions)["business_key"] == ["account_id", "customer_id"]
     assert audit(conventions, database).verdict == "match"
+
+
+def test_a_key_that_is_mostly_lost_is_still_the_key(star):
+    database = star(dim=CUSTOMERS.replace("m AS", "if(m % 4 = 0, m, NULL) AS"))
+    assert audit(inferred(database), database).totals["null_business_key"]
 
 
 def test_promotions_have_a_window_but_no_history(star):
@@ -236,6 +275,20 @@ HEAVY = {
     "every end is early": (
         {"names": ("customers", ""), "dim": "n AS customer_key, m AS customer_id, s AS start_date, e - 9 AS end_date"},
         ("history_gap", "interval"),
+    ),
+    "a history is named for two keys": (
+        {
+            "names": ("customer_segment_history", ""),
+            "dim": "m AS customer_id, v AS segment_id, s AS valid_from, NULL::DATE AS valid_to",
+        },
+        ("multiple_current_rows", "business_key"),
+    ),
+    "a few accounts gained a second holder": (
+        {
+            "names": ("holders", ""),
+            "dim": "m AS account_id, n AS customer_id, s AS valid_from, if(m < 4, NULL, e) AS valid_to",
+        },
+        ("multiple_current_rows", "business_key"),
     ),
     "tickets were sold twice": (
         {"names": ("tickets", ""), "dim": "m AS seat_no, DATE '2025-01-01' AS valid_from, NULL::DATE AS valid_to"},

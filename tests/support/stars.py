@@ -1,6 +1,5 @@
 """Build a star in DuckDB's SQL, put it on an engine, and infer, audit and repair it as a new user would."""
 
-from collections import Counter
 from contextlib import suppress
 
 import duckdb
@@ -58,8 +57,11 @@ def repair(conventions, location):
             apply_repair(conventions, location, approval=plan.digest)
 
 
-def contents(database, tables):
-    return {name: Counter(database.execute(f'SELECT * FROM "{name}"')) for name in tables}
+def literal(cell, engine):
+    if isinstance(cell, int):
+        return str(cell)
+    keyword = {"date": "DATE", "datetime": "TIMESTAMP"}.get(type(cell).__name__, "")
+    return f"{keyword * (engine != 'sqlite')} '{cell}'"
 
 
 def _tables(connection):
@@ -67,7 +69,7 @@ def _tables(connection):
 
 
 def _values(rows):
-    def literal(cell):
+    def quoted(cell):
         return "NULL" if cell is None else "'" + str(cell).replace("'", "''") + "'"
 
-    return ", ".join(f"({', '.join(map(literal, row))})" for row in rows)
+    return ", ".join(f"({', '.join(map(quoted, row))})" for row in rows)

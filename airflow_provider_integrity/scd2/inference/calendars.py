@@ -28,6 +28,7 @@ class Calendar:
 class Calendars:
     def __init__(self, tables: Sequence[Table]) -> None:
         self._tables, self._read = tables, cache(_as_calendar)
+        self.nearest = cache(self._nearest)
 
     def referred_to(self, facts: Table, column: Column) -> Calendar | None:
         """The one that the catalog says a column refers to."""
@@ -38,7 +39,7 @@ class Calendars:
                         return self._read(table, key.referred_columns[0])
         return None
 
-    def nearest(self, facts: Table) -> Calendar | None:
+    def _nearest(self, facts: Table) -> Calendar | None:
         """The likeliest of all, by its name and its schema. A table that must be streamed needs the name."""
         named = [each for each in self._tables if each != facts and naming.is_calendar_table(each.name)]
         others = (

@@ -22,7 +22,7 @@ _DAY = timedelta(days=1)
 _FITS = "SELECT COUNT(*), $marks FROM ($rows) AS m GROUP BY $marks"
 _LIFETIMES = """
 SELECT $keys, 1 AS n, MIN(s) AS s, CASE WHEN COUNT(e) = COUNT(*) THEN MAX(e) END AS e, MAX(several) AS several,
-       MIN(member) AS member
+       MIN(whose) AS whose
 FROM ($versions) AS v GROUP BY $keys
 """
 
@@ -105,7 +105,7 @@ class Target:
             "is_found": indicator(sql("d.n = 1")),
             "on_closed": indicator(sql("d.e IS NOT NULL")),
             "has_choice": indicator(sql("d.several > 1")),
-            "other_member": indicator(sql("f.member <> d.member")),
+            "other_member": indicator(sql("f.whose <> d.whose")),
             **{f"p{n}": self._place(clock, n) for n, clock in enumerate(clocks)},
         }
         same = equal([col(each.name, "f") for each in keys], [col(each.name, "d") for each in keys])
@@ -148,7 +148,7 @@ class Target:
     def _member(self, key: Key) -> Node:
         engine = self.history.engine
         texts = [as_text(engine, cell(part), part.type) for part in key]
-        return named(engine.concat(texts) if texts else sql("CAST(NULL AS TEXT)"), "member")
+        return named(engine.concat(texts) if texts else sql("CAST(NULL AS TEXT)"), "whose")
 
     def _days(self, clock: Clock, n: int) -> exp.Join:
         assert clock.calendar

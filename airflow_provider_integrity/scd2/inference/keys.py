@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import combinations, islice
 from math import prod
 
@@ -10,6 +10,7 @@ from ...probe.sql import column, sql
 from ...probe.types import Column, Kind
 from ..queries.values import exact
 from . import naming
+from .bridges import is_bridge, likeliest_pair
 from .catalog import Table
 from .history import Chain, History, Key, totals
 
@@ -34,7 +35,6 @@ class KeyFinder:
         self._referred = [each for each in columns if each.name in table.referred]
         self._tried: list[Chain] = []
         self._contrasts = cache(history.contrasts)
-        self.is_bridge = naming.is_bridge(table.name, relation.columns)
         columns = sorted(columns, key=lambda each: not (naming.is_key(each) or (each,) in unique))[:_MOST_COLUMNS]
         counts = [sql("COUNT($value)", value=column(each.name)) for each in columns]
         counts += [sql("COUNT(DISTINCT $value)", value=exact(relation.engine, each)) for each in columns]
@@ -50,12 +50,24 @@ class KeyFinder:
         natural = [each for each in self._usable if not self._is_unlikely(each)]
         self._parts = [each for each in natural if naming.is_key(each) or each in natural[:_LEADING]][:6]
 
+    @cached_property
+    def bridge(self) -> Chain | None:
+        """The history of its pairs, if it is a bridge."""
+        return self._pair if self._pair and is_bridge(self._history, self._table, self._pair) else None
+
+    @cached_property
+    def _pair(self) -> Chain | None:
+        about = naming.subject(self._table).replace("_", "")
+        keys = [each for each in self._usable if naming.is_key(each) and not naming.is_bookkeeping(each)]
+        own = [each for each in keys if self._is_unique(each) and naming.stem(each) in ("", "bridge", about)]
+        return likeliest_pair(self._history, self._table, [each for each in keys if each not in (*own, self._primary)])
+
     def business_key(self) -> Chain | None:
         """The likeliest key by its name, unless another one explains the history clearly better."""
         if self.declared:
             return self._history.chain(self.declared)
-        if self.is_bridge and (pair := self._bridged()):
-            return pair
+        if self.bridge:
+            return self.bridge
         best = None
         for key in islice(self._candidates(), _MOST_KEYS):
             best = self._better(key, best)
@@ -70,6 +82,8 @@ class KeyFinder:
         """Another key, under which the rows that clash under this one may be different members."""
         if not chain.overlaps:
             return ()
+        if self._pair and 10 * self._pair.overlaps < chain.overlaps:
+            return self._pair.key
         neater = (
             each for each in self._tried if each.touches >= chain.touches > 0 and each.overlaps < chain.overlaps / 10
         )
@@ -122,18 +136,6 @@ class KeyFinder:
         rest = tuple(each for each in unique if each not in window and not naming.is_counter(each))
         is_surrogate = any(map(naming.is_surely_surrogate, rest)) and len(rest) == 1
         return rest if rest != unique and all(each in self._spreads for each in rest) and not is_surrogate else ()
-
-    def _bridged(self) -> Chain | None:
-        """A bridge's member is a pair of keys, even where one of them happens never to repeat."""
-        ends = [each for each in self._usable if naming.is_key(each) and not naming.is_bookkeeping(each)]
-        ends = [
-            each for each in ends if not (each == self._primary or (self._is_unique(each) and self._is_its_own(each)))
-        ]
-        chains = [self._history.chain(key) for size in (2, 3) for key in combinations(ends[:4], size)]
-        return max(chains, key=lambda chain: (chain.touches, len(chain.key) == 2, -chain.overlaps), default=None)
-
-    def _is_its_own(self, each: Column) -> bool:
-        return naming.stem(each) in ("", "bridge", naming.subject(self._table).replace("_", ""))
 
     def _better(self, key: Key, best: Chain | None) -> Chain:
         chain = self._history.chain(key)
@@ -219,7 +221,8 @@ class KeyFinder:
         spread = self._spreads[each]
         is_flag = spread.distinct <= 3 and (naming.says_current(each) or naming.says_deleted(each))
         is_technical = naming.is_bookkeeping(each) and not naming.is_key(each)
-        return 2 * spread.filled >= self.rows and not (is_flag or is_technical)
+        is_filled = 2 * spread.filled >= self.rows or (spread.filled > 0 and naming.is_own_key(each, self._table))
+        return is_filled and not (is_flag or is_technical)
 
     def _is_unlikely(self, each: Column) -> bool:
         """A loader's own id, or a surrogate key. A plain `id` is one only beside another key with many values."""

@@ -86,11 +86,15 @@ class Linker:
         pairs = [(pointer, target.surrogate)] if pointer and target.surrogate else zip(key, target.key, strict=True)
         if reference.basis == "values" and any(map(meet_as_text, pairs)):
             return "it has neither the name nor the type of the key"
-        link.fit = target.fit(facts, pointer, key, clocks)
-        link.clock = choose(link.fit, clocks)
+        # Each hunch costs a join, so they are tried only if no other time fits.
+        for tried in ([each for each in clocks if not each.is_hunch], clocks):
+            link.fit = target.fit(facts, pointer, key, tried)
+            link.clock = choose(link.fit, tried)
+            if tried == clocks or (link.clock and not link.fit.outside(link.clock)):
+                break
         if objection := _objection(link):
             return objection
-        _describe(link, clocks)
+        _describe(link, tried)
         if measure:
             link.proposal.guess("measure", measure.name)
         return None

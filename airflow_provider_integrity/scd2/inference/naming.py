@@ -30,7 +30,7 @@ _MEASURES = ("amount", "amt", "revenue", "total", "sales", "net", "value", "pric
 _DIMENSION_TABLES = _vocabulary("dim dimension scd scd2 snapshot snap hist history")
 _FACT_TABLES = _vocabulary("fact facts fct")
 _STAGING_TABLES = _vocabulary("src source stg stage staging raw")
-_BRIDGE_TABLES = _vocabulary("bridge brg xref link lnk map mapping junction assoc association rel")
+_BRIDGE_TABLES = _vocabulary("bridge brg junction")
 _WEIGHTS = _vocabulary("weighting allocation")
 _DESCRIPTIONS = _vocabulary("name firstname lastname surname title description desc city parent manager")
 _SEQUENCES = _vocabulary("seq sequence lsn scn offset txid tx commit batch revision rev")
@@ -97,10 +97,14 @@ def is_fact_table(table: str) -> bool:
 
 
 def is_bridge(table: str, columns: Sequence[Column]) -> bool:
-    """Named as one, or for two of its keys, as `account_customer` is; or with a weighting factor."""
-    named = {stem(each) for each in columns if is_key(each)} & set(map(_singular, words(table)))
+    """Named as one, or with a weighting factor."""
     has_weight = any(_has(each.name, _WEIGHTS) and not is_key(each) for each in columns)
-    return "dim" not in words(table) and (_has(table, _BRIDGE_TABLES) or len(named) > 1 or has_weight)
+    return "dim" not in words(table) and (_has(table, _BRIDGE_TABLES) or has_weight)
+
+
+def names_two(table: str, keys: Sequence[Column]) -> bool:
+    """As `account_customer` does."""
+    return len(set(map(stem, keys)) & set(map(_singular, words(table)))) > 1
 
 
 def is_calendar_table(table: str) -> bool:

@@ -111,7 +111,7 @@ def _is_chained(chain: Chain) -> bool:
 def is_surely_a_dimension(shape: Shape, table: Table) -> bool:
     """If not, its repeated rows may be events that happened twice."""
     chain = shape.chain
-    is_named = naming.is_dimension_table(table.name) or shape.keys.is_bridge
+    is_named = naming.is_dimension_table(table.name) or bool(shape.keys.bridge)
     has_history = _is_chained(chain) and (chain.touches >= 3 or naming.speaks_of_validity(shape.history.valid_from))
     return is_named or has_history or bool(shape.keys.declared) or _has_both_keys(shape, table)
 
@@ -126,7 +126,7 @@ def _is_convincing(shape: Shape, table: Table) -> bool:
     """Trips, contracts and promotions have a start and an end too, so the names alone are not enough."""
     history, chain = shape.history, shape.chain
     has_flag = any(naming.says_current(each) and not naming.is_key(each) for each in history.relation.columns)
-    is_named = naming.is_dimension_table(table.name) or shape.keys.is_bridge
+    is_named = naming.is_dimension_table(table.name) or bool(shape.keys.bridge)
     has_versions, is_chained = chain.versions > chain.members, _is_chained(chain)
     if _has_both_keys(shape, table):
         return True

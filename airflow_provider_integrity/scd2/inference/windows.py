@@ -166,7 +166,7 @@ def _judge_holes(shape: Shape, step: timedelta, links: Sequence[Link], proposal:
     expected_since = affected * holes.closed_since / max(chain.closed - holes.closed_since, 1)
     have_stopped = expected_since >= 5
     witness = _witness_of_deletes(shape, holes, links, preset) if are_many and not have_stopped else None
-    is_bridge = shape.keys.is_bridge and len(chain.key) > 1
+    is_bridge = shape.keys.bridge and len(chain.key) > 1
     proposal.guess("deletes", "closes_window" if preset == "dlt" or is_bridge or witness else "ignored", evidence)
     if preset == "dlt":
         proposal.note("deletes", "dlt closes a member that is missing from a load.")
