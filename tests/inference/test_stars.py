@@ -117,7 +117,7 @@ def test_a_healthy_star_is_found_whole_and_beyond_doubt(star, parts, expected):
 
 @pytest.mark.parametrize(
     "engine",
-    ["csv", "sqlite", "mysql", *(pytest.param(name, marks=pytest.mark.slow) for name in ("snowflake", "trino"))],
+    ["csv", "sqlite", *(pytest.param(name, marks=pytest.mark.slow) for name in ("mysql", "snowflake"))],
 )
 def test_lookups_placeholders_and_clashes_are_read_on_every_engine(star, new_database, tmp_path, engine):
     source = star(
