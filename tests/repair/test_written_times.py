@@ -5,7 +5,7 @@ from datetime import date, datetime
 import pytest
 
 from airflow_provider_integrity import audit
-from tests.support.repairs import Warehouse
+from tests.support.repairs import WINDOW, Warehouse
 from tests.support.scd2_tables import create
 from tests.support.time_stars import LOOKUP, NEW_YORK, YYYYMMDD, star
 
@@ -51,7 +51,7 @@ QUICK |= {("postgres", "yyyymmdd"), ("postgres", "lookup"), ("mysql", "local_fac
 
 
 def unclosed(database, case):
-    (window, first, second, open_end, _, settings), (time, staying, moving, link) = CASES[case]
+    (window, first, second, open_end, end, settings), (time, staying, moving, link) = CASES[case]
     create(
         database,
         "calendar",
@@ -59,13 +59,14 @@ def unclosed(database, case):
         [(1, date(2025, 2, 28)), (2, date(2025, 3, 1)), (3, date(2025, 3, 2))],
     )
     versions, facts = [(1, 1, first, open_end), (2, 1, second, open_end)], [(1, 1, one) for one in (*staying, moving)]
+    versions += [(3, 2, first, end), (4, 2, second, open_end)]
     conventions = star(database, window, versions, time, facts, link, open_end=open_end, **settings)
     return Warehouse(database, conventions["dimensions"]["dim"])
 
 
 def assert_mended(database, case):
     (*_, open_end, end, _), (_, staying, _, _) = CASES[case]
-    assert database.execute("SELECT valid_to FROM dim ORDER BY sk") == [(end,), (open_end,)]
+    assert database.execute("SELECT valid_to FROM dim ORDER BY sk") == [(end,), (open_end,)] * 2
     assert database.execute("SELECT sk FROM sales ORDER BY amount") == [(1,)] * len(staying) + [(2,)]
 
 
@@ -125,8 +126,8 @@ def test_an_open_end_is_respelled_as_the_number_that_the_date_stands_for(duck):
 def test_an_end_that_its_column_cannot_hold_is_left(duck):
     duck.execute("CREATE TABLE dim (id INT, valid_from BIGINT, valid_to INT)")
     duck.execute("INSERT INTO dim VALUES (1, 1, NULL), (1, 3000000000, NULL)")
-    declared = {"table": "dim", "business_key": "id", "valid_from": "valid_from", "valid_to": "valid_to"}
-    assert Warehouse(duck, declared | {"time_format": "sequence"}).plan().rows_changed == 0
+
+    assert Warehouse(duck, WINDOW | {"time_format": "sequence"}).plan().rows_changed == 0
 
 
 def test_facts_leave_any_placeholder(duck):
@@ -145,3 +146,21 @@ def test_a_step_spans_the_hour_that_the_clock_skips(duck):
     assert {finding.key["id"] for finding in warehouse.findings()} == {2}
     warehouse.repair()
     assert duck.execute("SELECT valid_to FROM dim ORDER BY sk") == [(before,), (None,)] * 2
+
+
+@pytest.mark.slow
+def test_a_date_dimension_in_a_file_serves_facts_on_a_server(postgres, tmp_path):
+    warehouse, days = unclosed(postgres, "lookup"), tmp_path / "days.csv"
+    days.write_text("day_key,full_date\n1,2025-02-28\n2,2025-03-01\n3,2025-03-02\n")
+    warehouse.dimension["facts"][0]["event_time"] = LOOKUP | {"lookup": str(days)}
+    warehouse.repair()
+    assert_mended(postgres, "lookup")
+
+
+def test_a_start_with_a_zone_becomes_an_end_in_local_time(duck):
+    duck.execute("CREATE TABLE dim (id INT, valid_from TIMESTAMPTZ, valid_to TIMESTAMP)")
+    duck.execute("INSERT INTO dim VALUES (1, '1950-01-01 00:00:00+00', NULL), (1, '2025-07-01 16:00:00.5+00', NULL)")
+    warehouse = Warehouse(duck, WINDOW | {"timezone": NEW_YORK})
+    warehouse.repair()
+    assert duck.execute("SELECT MAX(valid_to) FROM dim") == [(datetime(2025, 7, 1, 12, 0, 0, 500_000),)]
+    assert warehouse.findings() == []

@@ -320,3 +320,21 @@ def test_a_sequence_takes_since_and_incidents_from_its_load_times(duck):
     conventions = dimension(time_format="sequence", loaded_at="loaded")
     result = audit(conventions, duck.url, since="2025-01-03")
     assert [(incident.at, incident.keys) for incident in result.incidents] == [("2025-01-03T00:00:00Z", 2)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("engine", ["postgres", "mysql"])
+def test_local_times_of_many_years(new_database, engine):
+    database, years = new_database(engine), range(1970, 2026)
+    noons = [datetime(year, 7, 1, 16) for year in years]
+    versions = [(start.year, 1, start, end) for start, end in zip(noons, [*noons[1:], None], strict=True)]
+    facts = [
+        (year - early, 1, datetime(year, 7, 1, 12) - timedelta(seconds=early)) for year in years for early in (0, 1)
+    ]
+    conventions = star(database, "TIMESTAMP", versions, "TIMESTAMP", [], {"timezone": NEW_YORK, "business_key": "id"})
+    database.execute(f"INSERT INTO sales VALUES {', '.join(str((sk, key, str(at), 1)) for sk, key, at in facts)}")
+    result = audit(conventions, database.url)
+    assert {finding.check: finding.impact[0].rows for finding in result.findings} == {
+        "fact_fk_missing": 1,
+        "fact_no_version": 1,
+    }
