@@ -8,6 +8,7 @@ from airflow_provider_integrity.operators import RepairPlanOperator
 from tests.support.airflow_runs import gated
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("airflow_home")
 def test_one_run_writes_the_decisions_and_another_applies_them(run, tmp_path):
     star, file = lab.plant_faults(tmp_path / "star.duckdb", copies=1, only="inserted_again"), tmp_path / "left.yml"

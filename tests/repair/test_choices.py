@@ -15,6 +15,7 @@ UNCHANGED = [(1, "a", "same", 0, 10, "N"), (2, "a", "same", 10, 20, "N"), (3, "a
 SINCE_1900 = -46021
 
 
+@pytest.mark.slow
 def test_the_rival_that_is_kept_takes_the_facts(duck, tmp_path):
     warehouse = build(duck, RIVALS, RIVALS_FACTS)
     _, (dim, facts) = repair_and_undo(warehouse, choosing(warehouse, tmp_path, rival_versions="keep_first"))
@@ -22,6 +23,7 @@ def test_the_rival_that_is_kept_takes_the_facts(duck, tmp_path):
     assert facts == sales([(1, "a", 3, 1), (2, "a", 11, 20), (2, "a", 11, 20), (2, "a", 12, 300)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rows", "choices", "expected"),
     [
@@ -67,6 +69,7 @@ def test_a_choice_for_a_group(duck, tmp_path, rows, choices, expected):
     assert repair_and_undo(warehouse, choosing(warehouse, tmp_path, **choices))[1] == [versions(expected)]
 
 
+@pytest.mark.slow
 def test_a_member_left_on_evidence_is_finished_by_its_load_time_or_by_hand(duck, tmp_path):
     rows = [(1, "a", "x", 0, None, "Y"), (2, "a", "y", SINCE_1900, None, "Y")]
     warehouse = build(duck, rows, [(1, "a", 5, 1), (2, "a", 40, 20)])
@@ -86,6 +89,7 @@ def test_a_member_left_on_evidence_is_finished_by_its_load_time_or_by_hand(duck,
     assert Counter(row[:-1] for row in dated) == dim
 
 
+@pytest.mark.slow
 def test_windows_that_are_numbers_are_set_as_the_table_writes_them(duck, tmp_path):
     duck.execute("CREATE TABLE dim (id INT, segment TEXT, valid_from INT, valid_to INT)")
     duck.execute("INSERT INTO dim VALUES (1, 'x', 20260101, 20260120), (1, 'y', 20260205, NULL)")
@@ -98,6 +102,7 @@ def test_windows_that_are_numbers_are_set_as_the_table_writes_them(duck, tmp_pat
     assert set(dim) == {(1, "x", 20260101, 20260131), (1, "y", 20260201, None)}
 
 
+@pytest.mark.slow
 def test_rivals_without_a_surrogate_key_are_named_by_number(duck, tmp_path):
     warehouse = build(duck, RIVALS, surrogate_key=None, type2=[])
     unknown = warehouse.plan(decisions=choosing(warehouse, tmp_path, rival_versions="keep_last"))
@@ -106,6 +111,7 @@ def test_rivals_without_a_surrogate_key_are_named_by_number(duck, tmp_path):
     assert repair_and_undo(warehouse, decisions)[1] == [versions([RIVALS[0], RIVALS[2]])]
 
 
+@pytest.mark.slow
 def test_a_merge_keeps_the_latest_type1_value_and_takes_facts_that_have_no_time(duck, tmp_path):
     warehouse = build(duck, UNCHANGED, [(2, "a", 11, 20), (3, "a", 21, 300)], type1=["email"])
     duck.execute("ALTER TABLE dim ADD email TEXT; UPDATE dim SET email = 'mail' || sk")
@@ -124,6 +130,7 @@ def test_a_choice_that_makes_a_new_finding_is_not_taken(duck, tmp_path):
     assert "left in spite of a choice" in plan.warnings[0]
 
 
+@pytest.mark.slow
 def test_like_versions_that_a_choice_brings_together_are_the_next_round(duck, tmp_path):
     warehouse = build(duck, [(1, "a", "x", 0, 5, "N"), (2, "a", "y", 5, None, "Y"), (3, "a", "x", 5, 9, "N")])
     first = choosing(warehouse, tmp_path, rival_versions="keep_last")
@@ -186,6 +193,7 @@ def test_a_version_stays_under_a_foreign_key_that_is_not_declared(database, tmp_
     assert "sales (sk) may refer to the version" in reasons(plan, "redundant_version")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["postgres", "mysql"])
 def test_facts_leave_a_version_before_it_goes_and_one_row_is_current_throughout(new_database, tmp_path, engine):
     warehouse = keyed(new_database(engine), "ON DELETE CASCADE")
@@ -196,6 +204,7 @@ def test_facts_leave_a_version_before_it_goes_and_one_row_is_current_throughout(
     assert after == [versions([(1, "a", "same", 0, None, "Y")]), sales([(1, "a", 11, 20), (1, "a", 21, 300)])]
 
 
+@pytest.mark.slow
 def test_under_duckdbs_foreign_keys_a_version_goes_in_two_plans(duck, tmp_path):
     warehouse = keyed(duck)
     before = warehouse.state()
@@ -230,6 +239,7 @@ def test_a_version_does_not_come_back_under_a_key_that_has_been_given_out_again(
         warehouse.undo(result.digest)
 
 
+@pytest.mark.slow
 def test_ends_that_are_all_a_day_early_are_mended_once_the_conventions_are_insisted_on(duck, tmp_path):
     def rows(end):
         return [
@@ -281,6 +291,7 @@ ODD_CELLS = {
 }
 
 
+@pytest.mark.slow
 def test_deleted_and_overwritten_cells_come_back_as_they_were_stored(database, tmp_path):
     cells = ODD_CELLS[database.engine]
     warehouse = build(database, RIVALS, type1=["c0", "c1", "c2"])

@@ -49,6 +49,7 @@ def test_a_groups_choice_reaches_no_finding_that_came_later(duck, tmp_path):
     assert "3 finding(s) of dim are not in the decisions" in " ".join(result.warnings)
 
 
+@pytest.mark.slow
 def test_a_findings_own_choice_holds_for_its_member(duck, tmp_path):
     warehouse = build(duck, [*rivals("a", 1), *rivals("b", 3), *rivals("c", 5)])
     decisions = choosing(warehouse, tmp_path, rival_versions="keep_last")

@@ -62,15 +62,8 @@ def test_each_is_found_and_finished_after_the_default_plan(duck, tmp_path, fault
     assert warehouse.findings() == []
 
 
-@pytest.mark.parametrize(
-    "engine",
-    [
-        "duckdb",
-        pytest.param("postgres", marks=pytest.mark.slow),
-        pytest.param("mysql", marks=pytest.mark.slow),
-        pytest.param("snowflake", marks=pytest.mark.slow),
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("engine", ["duckdb", "postgres", "mysql", "snowflake"])
 def test_the_script_does_the_same_by_hand(new_database, tmp_path, engine):
     database, star = new_database(engine), faulty_star(copies=1)
     healthy = load(database, star.healthy).state()
