@@ -121,6 +121,14 @@ def test_a_merge_keeps_the_latest_type1_value_and_takes_facts_that_have_no_time(
     assert facts == sales([(1, "a", 11, 20), (1, "a", 21, 300)])
 
 
+def test_a_row_that_the_source_backs_is_closed_only_by_a_choice_also_with_no_flag(duck, tmp_path):
+    rows = [(1, "a", "x", 0, None, "Y"), (2, "a", "y", 5, None, "Y")]
+    warehouse = build(duck, rows, current_flag=None, source={"query": "SELECT 'a' AS id, 'x' AS segment"})
+    assert "source agrees with the row that would be closed" in reasons(warehouse.plan(), "overlapping_windows")
+    warehouse.repair(decisions=choosing(warehouse, tmp_path, overlap="fit"))
+    assert warehouse.rows() == versions([(1, "a", "x", 0, 5, "Y"), rows[1]])
+
+
 def test_a_choice_that_makes_a_new_finding_is_not_taken(duck, tmp_path):
     warehouse = build(duck, [(1, "a", "x", 0, None, "Y"), (2, "a", "y", 3, 4, "N")])
     line = {"choice": "set_window", "version": 1, "valid_to": "2026-01-02"}

@@ -81,4 +81,5 @@ def closings_of(rows: list[Row], spelling: Spelling, now: int) -> Iterator[Closi
 
 
 def _is_current(version: Version) -> bool:
-    return version.is_open or version.flagged
+    # Where there is no flag, `flagged` only says that the version was open when it was read.
+    return version.is_open or (version.flagged and version.flag is not None)
