@@ -46,8 +46,7 @@ CASES = {
         ("BIGINT", [1_741_503_599], 1_741_505_400, EPOCH),  # the clocks go from 02:00 to 03:00
     ),
 }
-QUICK = {("duckdb", "date_key"), ("duckdb", "epoch"), ("duckdb", "sequence"), ("duckdb", "local_windows")}
-QUICK |= {("postgres", "yyyymmdd"), ("postgres", "lookup"), ("mysql", "local_facts")}
+QUICK = {("duckdb", "sequence"), ("postgres", "yyyymmdd"), ("mysql", "local_facts")}
 
 
 def unclosed(database, case):
@@ -89,9 +88,7 @@ def test_an_unclosed_version_is_mended_and_restored(new_database, engine, case):
     assert warehouse.state() == before
 
 
-@pytest.mark.parametrize(
-    "case", [pytest.param(case, marks=[pytest.mark.slow] * (case not in ("date_key", "lookup"))) for case in CASES]
-)
+@pytest.mark.parametrize("case", [pytest.param(case, marks=[pytest.mark.slow] * (case != "lookup")) for case in CASES])
 def test_the_previews_do_the_same(duck, case):
     warehouse = unclosed(duck, case)
     for check in ("overlapping_windows", "fact_outside_window"):
@@ -116,6 +113,7 @@ def test_a_dated_fact_moves_only_if_its_day_has_one_version(duck):
     assert audit(conventions, duck.url).totals == {"fact_outside_window": 1}
 
 
+@pytest.mark.slow
 def test_an_open_end_is_respelled_as_the_number_that_the_date_stands_for(duck):
     versions = [(1, 1, 20250101, 99991231), (2, 2, 20250101, None)]
     conventions = star(duck, "INTEGER", versions, time_format="yyyymmdd", open_end="9999-12-31")
@@ -157,6 +155,7 @@ def test_a_date_dimension_in_a_file_serves_facts_on_a_server(postgres, tmp_path)
     assert_mended(postgres, "lookup")
 
 
+@pytest.mark.slow
 def test_a_start_with_a_zone_becomes_an_end_in_local_time(duck):
     duck.execute("CREATE TABLE dim (id INT, valid_from TIMESTAMPTZ, valid_to TIMESTAMP)")
     duck.execute("INSERT INTO dim VALUES (1, '1950-01-01 00:00:00+00', NULL), (1, '2025-07-01 16:00:00.5+00', NULL)")

@@ -35,6 +35,7 @@ def test_the_history_is_audited(mysql, period):
     assert plan_repair(conventions, mysql.url, close_gaps=True).rows_changed == 0
 
 
+@pytest.mark.slow
 def test_no_repair_is_applied_through_a_history(mysql):
     mysql.execute(
         "CREATE TABLE dim (sk INT, id INT) WITH SYSTEM VERSIONING;"

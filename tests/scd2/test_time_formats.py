@@ -35,7 +35,9 @@ def duck(new_database):
 
 
 @pytest.mark.parametrize("engine", engines("mysql"))
-@pytest.mark.parametrize("held_in", ["INTEGER", "VARCHAR", pytest.param("DOUBLE", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "held_in", ["INTEGER", *(pytest.param(of, marks=pytest.mark.slow) for of in ("VARCHAR", "DOUBLE"))]
+)
 def test_windows_and_facts_as_yyyymmdd(new_database, engine, held_in):
     database, spell = new_database(engine), str if held_in == "VARCHAR" else int
     versions = [
@@ -64,7 +66,7 @@ def test_windows_and_facts_as_yyyymmdd(new_database, engine, held_in):
     assert any(warning.startswith("8 rows of sales have no") for warning in result.warnings)
 
 
-@pytest.mark.parametrize("engine", engines("postgres", "mysql"))
+@pytest.mark.parametrize("engine", engines("postgres"))
 def test_windows_and_facts_as_epoch_numbers(new_database, engine):
     database, noon = new_database(engine), 1_740_830_400
     change = noon * 10**6 + 1

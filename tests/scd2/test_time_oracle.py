@@ -25,7 +25,7 @@ SHAPES = [
 @pytest.mark.parametrize(
     "engine", ["duckdb", *(pytest.param(e, marks=pytest.mark.slow) for e in ("postgres", "mysql"))]
 )
-@pytest.mark.parametrize("seed", range(len(SHAPES)))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2))])
 def test_findings_and_impact(new_database, engine, seed):
     shape, database = SHAPES[seed], new_database(engine)
     rows, facts = random_tables(shape, random.Random(seed), members=60)
@@ -37,7 +37,11 @@ def test_findings_and_impact(new_database, engine, seed):
 
 @pytest.mark.parametrize(
     ("source", "target"),
-    [("America/New_York", None), ("America/Sao_Paulo", "Europe/London"), ("Pacific/Apia", "Australia/Lord_Howe")],
+    [
+        ("America/Sao_Paulo", "Europe/London"),
+        pytest.param("America/New_York", None, marks=pytest.mark.slow),
+        pytest.param("Pacific/Apia", "Australia/Lord_Howe", marks=pytest.mark.slow),
+    ],
 )
 def test_sql_converts_every_quarter_hour_as_zoneinfo_does(new_database, source, target):
     database, conversion = new_database("duckdb"), Conversion(source, target)
