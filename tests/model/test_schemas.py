@@ -7,10 +7,11 @@ import jsonschema
 import pytest
 
 from airflow_provider_integrity.model.conventions import Conventions
+from airflow_provider_integrity.model.decisions import Decisions
 from airflow_provider_integrity.model.spec import Spec
 
 FOLDER = Path(__file__).parents[2] / "docs/schemas"
-MODELS = {"spec": Spec, "conventions": Conventions}
+MODELS = {"spec": Spec, "conventions": Conventions, "decisions": Decisions}
 
 
 def schema_text(name):
