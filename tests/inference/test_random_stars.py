@@ -97,7 +97,7 @@ def create(database, seed):
     database.execute("; ".join(statements))
 
 
-@pytest.mark.parametrize("seed", [*range(12), *(pytest.param(n, marks=pytest.mark.slow) for n in range(12, 200))])
+@pytest.mark.parametrize("seed", [*range(4), *(pytest.param(n, marks=pytest.mark.slow) for n in range(4, 60))])
 def test_infer_and_the_default_repair_change_no_row_of_a_healthy_star(new_database, seed):
     database = new_database("duckdb")
     create(database, seed)

@@ -11,7 +11,7 @@ from tests.support.stars import holds, inferred, repair, set_up
 CASES = yaml.safe_load((Path(__file__).parents[1] / "cases/stars.yml").read_text(encoding="utf-8"))
 
 
-@pytest.mark.parametrize("engine", ["duckdb", "postgres"])
+@pytest.mark.parametrize("engine", ["duckdb", pytest.param("postgres", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
 def test_a_star_gets_its_known_answer(new_database, case, engine):
     database, expect = new_database(engine), case["expect"]

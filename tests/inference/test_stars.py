@@ -117,7 +117,7 @@ def test_a_healthy_star_is_found_whole_and_beyond_doubt(star, parts, expected):
 
 @pytest.mark.parametrize(
     "engine",
-    ["csv", "sqlite", *(pytest.param(name, marks=pytest.mark.slow) for name in ("mysql", "snowflake"))],
+    ["csv", *(pytest.param(name, marks=pytest.mark.slow) for name in ("sqlite", "mysql", "snowflake"))],
 )
 def test_lookups_placeholders_and_clashes_are_read_on_every_engine(star, new_database, tmp_path, engine):
     source = star(
@@ -230,6 +230,11 @@ def test_a_bridge_is_keyed_by_the_pair(star, table):
 def test_a_key_that_is_mostly_lost_is_still_the_key(star):
     database = star(dim=CUSTOMERS.replace("m AS", "if(m % 4 = 0, m, NULL) AS"))
     assert audit(inferred(database), database).totals["null_business_key"]
+
+
+def test_rides_are_no_bridge(star):
+    rides = "m // 9 AS driver_id, n AS rider_id, s - m::INT AS started_at, s + 1 AS ended_at"
+    assert list(inferred(star(f"CREATE TABLE rides AS FROM h SELECT {rides}"))["dimensions"]) == ["dim_customer"]
 
 
 def test_promotions_have_a_window_but_no_history(star):

@@ -111,9 +111,16 @@ def _is_chained(chain: Chain) -> bool:
 def is_surely_a_dimension(shape: Shape, table: Table) -> bool:
     """If not, its repeated rows may be events that happened twice."""
     chain = shape.chain
-    is_named = naming.is_dimension_table(table.name) or bool(shape.keys.bridge)
+    is_named = _is_named(shape, table)
     has_history = _is_chained(chain) and (chain.touches >= 3 or naming.speaks_of_validity(shape.history.valid_from))
     return is_named or has_history or bool(shape.keys.declared) or _has_both_keys(shape, table)
+
+
+def _is_named(shape: Shape, table: Table) -> bool:
+    """A bridge's shape is not enough, since trips between a driver and a rider have it too."""
+    pair = shape.keys.bridge
+    is_bridge = pair and (naming.is_bridge(table.name, table.columns) or naming.names_two(table.name, pair.key))
+    return naming.is_dimension_table(table.name) or bool(is_bridge)
 
 
 def _has_both_keys(shape: Shape, table: Table) -> bool:
@@ -126,14 +133,15 @@ def _is_convincing(shape: Shape, table: Table) -> bool:
     """Trips, contracts and promotions have a start and an end too, so the names alone are not enough."""
     history, chain = shape.history, shape.chain
     has_flag = any(naming.says_current(each) and not naming.is_key(each) for each in history.relation.columns)
-    is_named = naming.is_dimension_table(table.name) or bool(shape.keys.bridge)
+    is_named = _is_named(shape, table)
     has_versions, is_chained = chain.versions > chain.members, _is_chained(chain)
     if _has_both_keys(shape, table):
         return True
     is_mostly_open = 2 * history.open_rows >= chain.members
     if naming.speaks_of_validity(history.valid_from):
         is_own = has_versions and all(naming.is_own_key(each, table.name) for each in chain.key)
-        return is_named or has_flag or is_chained or is_mostly_open or is_own
+        is_live_bridge = bool(shape.keys.bridge) and 10 * history.open_rows >= chain.members
+        return is_named or has_flag or is_chained or is_mostly_open or is_own or is_live_bridge
     if is_named:
         return has_flag or has_versions or is_mostly_open
     is_live = 4 * history.open_rows >= chain.members
