@@ -16,6 +16,7 @@ from ..scd2.dimension import BoundDimension, BoundFacts
 from ..scd2.queries.time_formats import POSITION
 from ..scd2.time_columns import EventTimes
 from .evidence import closings
+from .evidence.fact_times import FactTimes
 from .evidence.habits import UnknownHabits
 from .evidence.load_order import LoadOrder
 from .rules import reasons
@@ -159,6 +160,10 @@ class _Previewer:
         pointer, time = facts.surrogate, facts.times
         if pointer is None or time is None or facts.link.file or not _is_orderly(history):
             return
+        trust = FactTimes(self._bound, list(self._facts).index(facts.name))
+        if trust.other_zone:
+            yield comment(f"Only one of {facts.name} and its dimension declares a timezone. Declare it for both.")
+            return
         name = self._name(pointer)[0]
         literals = [self._writer.literal(version.surrogate, pointer.type) for version in history]
         member = " AND ".join([*map(self._equals, facts.key, key), self._at_fault(check, pointer, literals)])
@@ -166,7 +171,10 @@ class _Previewer:
         yield comment(f"The plan changes only those of these rows of {facts.name} that it is sure of.")
         for version, literal in zip(history, literals, strict=True):
             if not version.deleted:
-                where = " AND ".join([member, f"{name} <> {literal}", *self._during(facts, time, version)])
+                during = self._during(
+                    facts, time, _cut_to(version, trust.real) if time.held.format or time.lookup else version
+                )
+                where = " AND ".join([member, f"{name} <> {literal}", *during])
                 yield f"UPDATE {table} SET {name} = {literal}\nWHERE {where};"
 
     def _at_fault(self, check: str, pointer: Column, own: list[str]) -> str:
@@ -184,6 +192,7 @@ class _Previewer:
         if tests and times.lookup and (calendar := facts.link.time and facts.link.time.calendar):
             table = self._writer.render(self._writer.table(written_name(calendar, self._bound.engine)))
             own, key = (self._name(described)[0] for described in (times.own.column, times.lookup.key))
+            tests += [f"{key} > 0"] * (times.lookup.key.type.kind in NUMBERS and self._bound.axis.has_clock)
             return [f"{own} IN (SELECT {key} FROM {table} WHERE {' AND '.join(tests)})"]
         return tests
 
@@ -219,6 +228,13 @@ def _is_orderly(history: list[Version]) -> bool:
     windows = sorted((version.start or 0, version.end) for version in history)
     sound = all(version.has_length and version.surrogate is not None for version in history)
     return bool(history) and sound and all(end <= start for (_, end), (start, _) in pairwise(windows))
+
+
+def _cut_to(version: Version, real: tuple[int, int] | None) -> Version:
+    """Without the times that stand for `unknown` and `not yet`, such as the date keys 19000101 and 99991231."""
+    if real is None or version.start is None:
+        return version
+    return replace(version, start=max(version.start, real[0]), end=min(version.end, real[1] - DAY))
 
 
 def _heading(step: Step) -> str:

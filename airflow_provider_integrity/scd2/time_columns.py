@@ -1,23 +1,25 @@
 """The columns that hold times, however they hold them, and how each is put on its dimension's axis."""
 
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
 
 from sqlglot import exp
 
 from ..model.conventions import TimeFormat
 from ..probe.relation import Relation, unused_name
-from ..probe.sql import Node, aliased, column, sql
+from ..probe.sql import Node, aliased, column, number, sql
 from ..probe.types import Column, ColumnType, Kind
 from .join_keys import JoinKey, KeyColumns
 from .queries import values
 from .queries.axis import TimeAxis
 from .queries.nodes import at, col, named
-from .queries.time_formats import EPOCH_UNITS, read_number, read_time
-from .queries.values import cell
+from .queries.time_formats import EPOCH_UNITS, number_for, read_number, read_time
+from .queries.values import HIGH_DATES_FROM, cell
 from .queries.zones import Conversion, years_of
 
+FIRST_REAL_DAY = datetime(1900, 1, 2)
+"""An earlier date key stands for `unknown`, as one from 2999 on does for `not yet`."""
 _REST_OF_THE_DAY = timedelta(days=1, microseconds=-1)
 # One row for each key, so no fact is doubled. A key whose rows disagree tells no time.
 _DAYS = """
@@ -64,6 +66,13 @@ class TimeColumn:
     def years(self) -> list[int]:
         return years_of(self.table, self.read())
 
+    @cached_property
+    def holds_only_midnights(self) -> bool:
+        engine, moment = self.table.engine, self.read()
+        midnight = engine.instant(sql("CAST($at AS DATE)", at=moment), ColumnType(Kind.DATE))
+        timed = sql("$at <> $midnight", at=moment, midnight=midnight)
+        return not engine.rows(self.table.select([sql("1 AS timed")]).where(timed).limit(1))
+
 
 @dataclass(frozen=True)
 class Lookup:
@@ -76,15 +85,20 @@ class Lookup:
     def table(self) -> Relation:
         return self.value.table
 
-    @cached_property
+    @property
     def holds_days(self) -> bool:
         """Many a calendar keeps its days as midnights."""
         if self.value.holds_days or self.value.format or self.value.column.type.zoned:
             return self.value.holds_days
-        engine, moment = self.table.engine, self.value.read()
-        midnight = engine.instant(sql("CAST($at AS DATE)", at=moment), ColumnType(Kind.DATE))
-        timed = sql("$at <> $midnight", at=moment, midnight=midnight)
-        return not engine.rows(self.table.select([sql("1 AS timed")]).where(timed).limit(1))
+        return self.value.holds_only_midnights
+
+    def moment(self) -> Node:
+        """NULL on the rows for `unknown` and `not yet`."""
+        moment = _less_placeholders(self.value)
+        if self.value.format in ("yyyymmdd", "sequence"):
+            return moment
+        first, high = map(self.table.engine.instant_literal, (FIRST_REAL_DAY, HIGH_DATES_FROM))
+        return sql("CASE WHEN $at >= $first AND $at < $high THEN $at END", at=moment, first=first, high=high)
 
 
 @dataclass(frozen=True)
@@ -123,6 +137,11 @@ class EventTimes:
         """Whether they are timestamps that neither store a zone nor have one declared."""
         held = self.held
         return not (self.holds_days or held.timezone or held.format or held.column.type.zoned)
+
+    @property
+    def days_are_taken_for_utc(self) -> bool:
+        """Whether they are local timestamps beside windows of days that have no zone declared."""
+        return bool(self.windows_hold_days and self.dimension_zone is None and not self.holds_days and self.zone)
 
     @property
     def is_exact(self) -> bool:
@@ -178,7 +197,7 @@ class EventTimes:
         key = JoinKey(lookup.table, KeyColumns([lookup.key], from_text_file=False), [side])
         pointer, spellings = key.fact_cells(side, "day_spellings")
         (of_fact,), (of_day,) = key.by_value(pointer, side), key.by_value(key.cells(), side)
-        days = lookup.table.select([named(of_day, "day_key"), named(_less_placeholders(lookup.value), "moment")])
+        days = lookup.table.select([named(of_day, "day_key"), named(lookup.moment(), "moment")])
         on = sql("$of_fact = days.day_key", of_fact=of_fact)
         join = exp.Join(this=at(sql(_DAYS, rows=at(days, "r")), "days"), on=on, side="LEFT")
         return col("moment", "days"), [*spellings, join]
@@ -186,7 +205,12 @@ class EventTimes:
 
 def _less_placeholders(held: TimeColumn) -> Node:
     """Loaders write 0, -1 and the like for a fact with no time. Only in a sequence is 0 a real one."""
-    if held.format in (None, "yyyymmdd"):
+    if held.format is None:
         return held.read()
+    if held.format == "yyyymmdd":
+        of = held.column.type
+        n = cell(held.column) if of.kind is Kind.INTEGER and not of.as_text else held.number()
+        first, high = (number(number_for(edge, held.format)) for edge in (FIRST_REAL_DAY, HIGH_DATES_FROM))
+        return sql("CASE WHEN $n >= $first AND $n < $high THEN $at END", n=n, first=first, high=high, at=held.read())
     real = "$n >= 0" if held.format == "sequence" else "$n NOT BETWEEN -9 AND 0"
     return sql("CASE WHEN $real THEN $read END", real=sql(real, n=held.number()), read=held.read())

@@ -35,14 +35,19 @@ class Habits:
         self._bound = bound
 
     def is_floor(self, start: int | None) -> bool:
-        """Whether a start only says `since ever`, as 1900-01-01 does."""
-        is_a_time = start is not None and self._bound.conventions.time_format != "sequence"
-        return is_a_time and ((start or 0) < instant_of(_FLOORS_BEFORE) or start == instant_of(_EPOCH))
+        """Whether a start only says `since ever`, as 1900-01-01 does, or 0 in a sequence."""
+        if start is None:
+            return False
+        if not self._bound.axis.has_clock:
+            return start <= 0
+        return start < instant_of(_FLOORS_BEFORE) or start == instant_of(_EPOCH)
 
     @cached_property
     def first_starts_are_floors(self) -> bool:
-        bound, literal = self._bound, self._bound.engine.instant_literal
-        slots = {"floors": literal(_FLOORS_BEFORE), "epoch": literal(_EPOCH), "members": at(bound.members(), "v")}
+        bound = self._bound
+        edges = (str(_FLOORS_BEFORE), str(_EPOCH)) if bound.axis.has_clock else ("0", "0")
+        before, epoch = map(bound.axis.literal, edges)
+        slots = {"floors": before, "epoch": epoch, "members": at(bound.members(), "v")}
         ((members, floors),) = bound.engine.rows(sql(_FIRST_STARTS, key=bound.keys(), **slots))
         return whole(floors) * 2 > whole(members)
 

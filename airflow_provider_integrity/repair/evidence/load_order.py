@@ -8,14 +8,19 @@ from ...probe.sql import sql
 from ...probe.types import Kind
 from ...scd2.dimension import BoundDimension
 from ...scd2.queries.nodes import at, col
+from ...scd2.queries.zones import may_be_swapped
 from ..rules import reasons
-from ..rules.instants import nanoseconds
+from ..rules.instants import EARLIEST, LATEST_END, moment_of, nanoseconds
 from ..rules.notation import load_time, now_of, point_of
 from .closings import Closing, Row
 from .habits import ENOUGH, Habits
 
 _ONE_LOAD = nanoseconds(timedelta(hours=1))
 _ONE_DAY = nanoseconds(timedelta(days=1))
+_REPEATED_HOUR = (
+    "The versions meet in an hour that the clock shows twice, so their times do not give their order."
+    " A person must say which came first."
+)
 _FACT_TIMES = "SELECT $pointer, $first, $last FROM $facts WHERE sk IS NOT NULL AND event_at IS NOT NULL GROUP BY sk"
 
 
@@ -33,6 +38,8 @@ class LoadOrder:
                 return None
             if closing.is_last and (new.start or 0) <= self._now:
                 return reasons.FLAGGED_CURRENT
+        if self._may_be_swapped(old.start, new.start) or self._may_be_swapped(new.start, old.end):
+            return _REPEATED_HOUR
         lag, keyed_later = self._lag(closing), self._is_keyed_later(closing)
         if lag is not None:
             if self._was_loaded_later(closing, lag, keyed_later):
@@ -42,6 +49,12 @@ class LoadOrder:
         if closing.overruns or (keyed_later is False and not self._habits.is_floor(old.start)):  # spares the queries
             return None
         return self._without_load_times(closing, keyed_later, one_load=lag == 0 and old.is_open)
+
+    def _may_be_swapped(self, early: int | None, late: int | None) -> bool:
+        zone = self._bound.axis.zone
+        if zone is None or early is None or late is None or not EARLIEST <= early <= late < LATEST_END:
+            return False
+        return may_be_swapped(moment_of(early), moment_of(late), zone)
 
     def _was_loaded_later(self, closing: Closing, lag: int, keyed_later: bool | None) -> bool:
         old = closing.old.version

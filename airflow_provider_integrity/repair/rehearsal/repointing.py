@@ -12,7 +12,9 @@ from ...scd2.dimension import BoundDimension
 from ...scd2.queries import float_keys
 from ...scd2.queries.nodes import at, equal, named
 from ...scd2.queries.values import as_text, cell, measure_text, summable
+from ..evidence.fact_times import FactTimes
 from ..rules.history import Histories, Version
+from ..rules.instants import DAY
 from ..rules.notation import Notation, point_of
 from .local_copy import LocalCopy
 
@@ -62,7 +64,7 @@ class Repointer:
     def decide(self, repaired: BoundDimension, link: int, allowed: Callable[[Texts, str], bool]) -> Repointing:
         """`allowed` says whether a member's facts may be moved for a cause: a check's name, or DISPLACED."""
         decided, displaced = Repointing(), []
-        blur = _blur(self._local.tables.bound, link)
+        blur, times = _blur(self._local.tables.bound, link), FactTimes(self._local.tables.bound, link)
         for on_placeholder, pointer, span, fact in _misplaced(repaired, link):
             holders = self._holders.get(pointer, [])
             losers = {key for key, version in holders if span is None or version.meets(*span)}
@@ -75,7 +77,7 @@ class Repointer:
                 continue
             member, cause = found
             surrogate = allowed(member, DISPLACED if losers else cause) and self._in_force(member, span)
-            if surrogate and self._can_hold(link, surrogate):
+            if surrogate and self._can_hold(link, surrogate) and self._is_sure(member, span, fact[1], times):
                 decided.moves[fact] = (member, surrogate)
         self._drop_collisions(decided, link)
         decided.stranded = {key for fact, key in displaced if fact not in decided.moves}
@@ -103,6 +105,17 @@ class Repointer:
             return None
         surrogate = versions[0].surrogate
         return surrogate if len(self._holders[surrogate]) == 1 and surrogate not in self._elsewhere else None
+
+    def _is_sure(self, member: Texts, span: _Span, cell: str | None, times: FactTimes) -> bool:
+        """Whether no other likely reading of the fact's time finds another version."""
+        if times.is_stand_in(span[0], cell):
+            return False
+        first, last = times.on_either_clock(*span)
+
+        def is_alone(until: int) -> bool:
+            return sum(version.meets(first, until) for version in self._after[member]) == 1
+
+        return is_alone(last) and (is_alone(last + DAY - 1) or not times.are_days_as_midnights())
 
     def _can_hold(self, link: int, surrogate: str) -> bool:
         """A float would round a large key, perhaps to another member's."""

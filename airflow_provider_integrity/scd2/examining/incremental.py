@@ -11,8 +11,10 @@ from ..dimension import BoundDimension, BoundFacts
 from ..finding_ids import in_hex
 from ..queries.nodes import at, col, equal, named, present, union_all
 from ..queries.runner import QueryRunner, whole
+from ..queries.time_formats import EPOCH_UNITS, REAL_EPOCHS_FROM
 from ..queries.tokens import token
 from ..queries.zones import Conversion
+from ..time_columns import TimeColumn
 from .fact_joins import orphan_token, place, same_key
 from .key_subsets import Subset, distinct_keys, with_keys, without_keys
 from .rule_queries import time_slots
@@ -150,8 +152,9 @@ def _new_faults(
     if not rules:
         return []
     facts: Node = bound.fact_rows(link)
-    if link.event_time and bound.axis.has_clock:  # or else any fact may be new
+    if link.times and bound.axis.has_clock:  # or else any fact may be new
         is_new = _is_since(facts, col("event_last"), since, bound.axis.zone, runner)
+        is_new = _or_misread(is_new, col("event_last"), link.times.held)
         if bound.key_join.reads_members(link.key_side):
             is_new = any_of([is_new, _finds_one_of(bound, link, touched)])
         slots = {"facts": at(facts, "f"), "new": is_new}
@@ -201,6 +204,7 @@ def _touched_keys(bound: BoundDimension, since: datetime, runner: QueryRunner) -
     if bound.loads:
         rows = bound.versions(named(bound.loads.read(), "loaded"))
         touched = _is_since(rows, col("loaded"), since, bound.loads.zone, runner)
+        touched = _or_misread(touched, col("loaded"), bound.loads)
     else:
         rows = bound.versions()
         closed = sql("SELECT end_at FROM $rows WHERE is_open = 0", rows=at(rows, "v"))
@@ -218,6 +222,13 @@ def _is_since(rows: Node, instant: Node, since: datetime, zone: str | None, runn
     if since.time() != time.min and _holds_only_days(rows, instant, runner):
         since = datetime.combine(since, time.min)
     return sql("$at IS NULL OR $at >= $since", at=instant, since=runner.engine.instant_literal(since))
+
+
+def _or_misread(is_new: Node, instant: Node, held: TimeColumn) -> Node:
+    """An epoch number in another unit than declared looks old, however new its row is."""
+    if held.format not in EPOCH_UNITS:
+        return is_new
+    return any_of([is_new, sql("$at < $real", at=instant, real=held.table.engine.instant_literal(REAL_EPOCHS_FROM))])
 
 
 def _holds_only_days(rows: Node, instant: Node, runner: QueryRunner) -> bool:

@@ -9,10 +9,11 @@ from ...probe.engines.duckdb.text import read_text
 from ...probe.relation import Relation
 from ...probe.sql import Node, column, sql, string
 from ...probe.transfer import pull
-from ...probe.types import NO_VALUES, NUMBERS, Column, ColumnType, Kind
+from ...probe.types import INSTANTS, NO_VALUES, NUMBERS, Column, ColumnType, Kind
 from ..queries.values import INSTANT
 
 _NUMBER = ColumnType(Kind.DECIMAL)
+_WHOLE = ColumnType(Kind.INTEGER, "BIGINT", 19, 0)
 _DAY = ColumnType(Kind.DATE, "DATE")
 """Or an instant, if any cell has a time of day."""
 _NAMES_A_ZONE = r"\d:\d\d.*(Z|UTC|[+-]\d\d)"
@@ -71,6 +72,8 @@ def with_types(local: Relation, needs: Needs, original: Relation, spelled: Itera
     The `spelled` columns get no type that would change how a cell is written: 1.1 and 1.10 are different keys.
     """
     needed = _needed_types(local, needs) if _is_loose(original, needs) else {}
+    if original.engine.path == "streamed":
+        local = _with_empty_numbers(local, needs)
     if local.untyped:
         inferred = local.untyped.infer([described.name for described in local.columns])
         kept, numbered = {local.column(name).name for name in spelled if name}, _numbered(local, needs)
@@ -90,6 +93,18 @@ def with_types(local: Relation, needs: Needs, original: Relation, spelled: Itera
         if not needed:
             return pull(local)
     return _with_dates(local, needed, needs.zone) if needed else local
+
+
+def _with_empty_numbers(local: Relation, needs: Needs) -> Relation:
+    """SQLite's DATETIME is taken at its word while it holds only NULLs, though it is to hold numbers."""
+    names = {local.column(name, role).name for role, name in needs.numbered.items() if name and role not in needs.types}
+    timed = [name for name in names if local.column(name).type.kind in INSTANTS]
+    if not timed:
+        return local
+    (counts,) = local.engine.rows(local.select([sql("COUNT($cell)", cell=column(name)) for name in timed]))
+    nothing = sql("CAST(NULL AS BIGINT)")
+    empty = {name: (Column(name, _WHOLE), nothing) for name, count in zip(timed, counts, strict=True) if not count}
+    return pull(local.derive([empty.get(one.name, (one, column(one.name))) for one in local.columns]))
 
 
 def _is_loose(relation: Relation, needs: Needs) -> bool:

@@ -18,6 +18,8 @@ EPOCH_UNITS: dict[TimeFormat, timedelta] = {
     "epoch_milliseconds": timedelta(milliseconds=1),
     "epoch_microseconds": timedelta(microseconds=1),
 }
+REAL_EPOCHS_FROM = datetime(1971, 1, 1)
+"""A number in a coarser unit than declared, a date key and a batch number all read as a time in 1970."""
 POSITION = ColumnType(Kind.DECIMAL, "DECIMAL(38,1)", 38, 1)
 """Of a place in a sequence. With no decimal place, Snowflake's emulator would give it only 64 bits."""
 MOST_DIGITS = 28

@@ -53,6 +53,13 @@ def skips(zone: str | None, years: Iterable[int]) -> dict[datetime, datetime]:
     return {at + before: at + after for at, before, after in changes if after > before}
 
 
+def may_be_swapped(early: datetime, late: datetime, zone: str | None) -> bool:
+    """Whether two local times are in one hour that the clock shows twice, so that either may have come first."""
+    return any(
+        at + after <= early and late < at + before for at, before, after in _changes(zone, early.year) if after < before
+    )
+
+
 @dataclass(frozen=True)
 class Conversion:
     """An hour that either clock shows twice leaves a time in doubt, so it has an earliest and a latest reading."""

@@ -63,6 +63,8 @@ def warnings(examination: Examination) -> Iterator[str]:
     for link in bound.facts:
         if bound.axis.zone and link.times and link.times.is_taken_for_utc:
             yield f"{bound.name} declares a timezone and {link.name} does not, so its event times were read as UTC."
+        if link.times and link.times.days_are_taken_for_utc:
+            yield f"{link.name} declares a timezone and {bound.name} does not, so its windows were read as UTC days."
     if profile.too_fine:
         yield f"Some windows of {bound.name} are finer than a microsecond. They were checked to the microsecond."
 
