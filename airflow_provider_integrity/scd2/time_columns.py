@@ -20,6 +20,7 @@ from .queries.zones import Conversion, years_of
 
 FIRST_REAL_DAY = datetime(1900, 1, 2)
 """An earlier date key stands for `unknown`, as one from 2999 on does for `not yet`."""
+_MOST_PLACEHOLDERS = 4
 _REST_OF_THE_DAY = timedelta(days=1, microseconds=-1)
 # One row for each key, so no fact is doubled. A key whose rows disagree tells no time.
 _DAYS = """
@@ -183,6 +184,17 @@ class EventTimes:
             conversion.in_sql(engine, first, years, conversion.earliest),
             conversion.in_sql(engine, last, years, conversion.latest),
         )
+
+    def are_all_unreadable(self) -> bool:
+        """Whether no fact has a time, though they hold more values than could all stand for `unknown`."""
+        engine, own = self.axis.engine, self.own
+        if not (self.lookup or own.format) or own.column.type.kind is Kind.NULL:
+            return False
+        moment = _less_placeholders(own) if self._reads_in_place else column(self._name, "t")
+        if engine.rows(self.rows.select([sql("1 AS timed")]).where(sql("$at IS NOT NULL", at=moment)).limit(1)):
+            return False
+        ((held,),) = engine.rows(own.table.select([sql("COUNT(DISTINCT $cell)", cell=cell(own.column))]))
+        return int(held) > _MOST_PLACEHOLDERS
 
     @property
     def _reads_in_place(self) -> bool:

@@ -5,6 +5,7 @@ from datetime import date, datetime
 import pytest
 
 from airflow_provider_integrity import audit
+from airflow_provider_integrity.model.errors import InputError
 from tests.support.repairs import WINDOW, Warehouse
 from tests.support.scd2_tables import create
 from tests.support.time_stars import LOOKUP, NEW_YORK, YYYYMMDD, star
@@ -108,3 +109,17 @@ def test_an_empty_datetime_column_of_sqlite_may_hold_numbers(new_database):
     versions = [(1, 1, 20250101, None), (2, 1, 20250301, None)]
     warehouse = warehouse_of(new_database("sqlite"), "DATETIME", versions, time_format="yyyymmdd")
     assert warehouse.plan().rows_changed == 1
+
+
+@pytest.mark.parametrize(
+    "engine", ["duckdb", *(pytest.param(one, marks=slow) for one in ("postgres", "mysql", "sqlite", "snowflake"))]
+)
+@pytest.mark.parametrize("event_time", [{"column": "sold", "format": "epoch_seconds"}, LOOKUP])
+def test_facts_of_which_none_has_a_time_are_bad_input(new_database, engine, event_time):
+    database, facts = new_database(engine), [(1, 1, 1_753_500_000_000 + n) for n in range(5)]
+    create(database, "calendar", {"day_key": "INTEGER", "full_date": "DATE"}, CALENDAR)
+    conventions = star(database, "TIMESTAMP", VERSIONS, "BIGINT", facts, {"event_time": event_time})
+    with pytest.raises(InputError, match=r"(?i)No row of sales has a sold"):
+        audit(conventions, database.url)
+    database.execute("UPDATE sales SET sold = -1")
+    assert audit(conventions, database.url).passed

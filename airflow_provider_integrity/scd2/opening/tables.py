@@ -45,10 +45,20 @@ def open_dimensions(session: Session, conventions: Conventions, database: Engine
         if source:
             source_spec(bound, source)
         opened.append((bound, relations, calendars, source))
-    return [
+    dimensions = [
         replace(_readable(bound, tables, calendars, database), source=source)
         for bound, tables, calendars, source in opened
     ]
+    for bound in dimensions:
+        _refuse_timeless_facts(bound)
+    return dimensions
+
+
+def _refuse_timeless_facts(bound: BoundDimension) -> None:
+    """Under a wrong format or lookup no fact would be outside its window, and the audit would pass."""
+    for link in bound.facts:
+        if link.times and link.times.are_all_unreadable():
+            raise InputError(f"No row of {link.name} has a {link.times.needs}. Correct the event_time of that link.")
 
 
 def _open(session: Session, database: Engine | None, part: Located, dimension: str) -> Relation:
