@@ -123,3 +123,14 @@ def test_facts_of_which_none_has_a_time_are_bad_input(new_database, engine, even
         audit(conventions, database.url)
     database.execute("UPDATE sales SET sold = -1")
     assert audit(conventions, database.url).passed
+
+
+@pytest.mark.parametrize(("unconfirmed", "rows_changed"), [([], 1), (["timezone"], 0)])
+def test_no_end_is_written_in_a_zone_that_is_unconfirmed(new_database, unconfirmed, rows_changed):
+    database = new_database("duckdb")
+    database.execute(
+        "CREATE TABLE dim (id INTEGER, valid_from TIMESTAMPTZ, valid_to TIMESTAMP);"
+        "INSERT INTO dim VALUES (1, '2025-01-01 00:00:00+00', NULL), (1, '2025-03-01 12:00:00+00', NULL)"
+    )
+    plan = Warehouse(database, WINDOW | {"timezone": NEW_YORK, "unconfirmed": unconfirmed}).plan()
+    assert plan.rows_changed == rows_changed

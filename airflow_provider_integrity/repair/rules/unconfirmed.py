@@ -61,5 +61,8 @@ def barring(bound: BoundDimension, kind: EditKind, link: int | None = None) -> l
         if link in (None, position) and (facts.surrogate_key or "surrogate_key" in facts.unconfirmed)
     ]
     shared = _WITH_LINKS.get(kind, frozenset()) if links else frozenset()
-    own = among(bound, _OF_THE_DIMENSION[kind] | shared)
+    # A start is copied to an end as it stands, unless just one stores a zone or a step may cross a clock change.
+    converts = bound.starts.zone != bound.ends.zone or bool(bound.skips)
+    zone = {"timezone"} if converts and _OF_THE_DIMENSION[kind] >= HISTORY else set()
+    own = among(bound, _OF_THE_DIMENSION[kind] | shared | zone)
     return own + [doubt for position in links for doubt in among(bound, shared, position)]
