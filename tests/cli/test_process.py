@@ -97,7 +97,8 @@ reconciling.reconcile = stuck
 sys.exit(main())
 """
     ended = subprocess.run([sys.executable, "-c", program, *CLEAN.split(), "--quiet"], capture_output=True, timeout=60)
-    assert (ended.returncode, ended.stderr) == (3, b"error: The server does not answer.\n")
+    message = b"error: The server does not answer. While checking: source.csv against copy.csv\n"
+    assert (ended.returncode, ended.stderr) == (3, message)
 
 
 def test_a_time_out(endless):

@@ -61,16 +61,16 @@ def _write_samples(page: Page, result: RepairResult) -> None:
 def _write_sample(page: Page, sample: Sample) -> None:
     page.items([sample.table, *row_items(sample.key)])
     page.line((", ".join(sample.steps), "dim"))
-    lines = [line for row in sample.rows for line in _before_and_after(row)]
-    if lines:
-        header = ["", *sample.rows[0].before]
-        page.table(header, lines, align="<" * len(header), indent=4)
+    if sample.rows:
+        names = list(sample.rows[0].before)
+        lines = [line for row in sample.rows for line in _before_and_after(row, names)]
+        page.table(["", *names], lines, align="<" * (1 + len(names)), indent=4)
     page.more(sample.more, 0, indent=4)
 
 
-def _before_and_after(row: SampleRow) -> list[list[Span]]:
+def _before_and_after(row: SampleRow, names: list[str]) -> list[list[Span]]:
     def line(mark: str, cells: Row, copies: int) -> list[Span]:
-        texts = [(cell_text(cells.get(n), 30), "differs" * (cells.get(n) != was)) for n, was in row.before.items()]
+        texts = [(cell_text(cells.get(n), 30), "differs" * (cells.get(n) != row.before.get(n))) for n in names]
         return [mark + f" {copies:,}x" * (copies > 1), *texts]
 
     if row.after is None:

@@ -8,7 +8,7 @@ from ..parts import CHUNK_BYTES, Part
 
 
 def export_advice(session: Session, part: Part, delimiter: str | None, *, nulls_given: bool) -> str:
-    """A sentence that names the tools whose escapes fit the whole file, or else their NULL. Or nothing."""
+    """What to say of the file, after its name: the tools whose escapes fit all of it, or else their NULL."""
     shown, ruled_out, has_null = set(), set(), False
     edge = re.escape(delimiter or "\t") + r"|\r|\n"
     bare_null = re.compile(rf"(^|{edge})\\N($|{edge})".encode())
@@ -27,10 +27,10 @@ def export_advice(session: Session, part: Part, delimiter: str | None, *, nulls_
     fitting = [name for name in EXPORT_TOOLS if name in shown - ruled_out]
     usual = [name for name in fitting if EXPORT_TOOLS[name].options["delimiter"] == delimiter]
     if not fitting:
-        advice = f"In {part.name}, \\N stands for NULL. To settle that, list it in null_values; if it is text, give []."
+        advice = r"has cells in which \N stands for NULL. To settle that, list it in null_values, or give [] for text."
         return advice if has_null and not nulls_given else ""
     titles = " or ".join(EXPORT_TOOLS[name].title for name in usual or fitting)
     return (
-        f"{part.name} looks like {titles}, whose escapes and empty cells mean something else in CSV."
+        f"looks like {titles}, whose escapes and empty cells mean something else in CSV."
         f" If it is, set written_by to {' or '.join(usual or fitting)}. If not, set escape to none."
     )

@@ -80,11 +80,12 @@ def _open(
     try:
         layout = find_layout(session, part, read)
     except InputError as error:
-        raise InputError(f"{error.message} {advice_for(read.delimiter)}".rstrip(), detail=error.detail) from None
+        advice = advice_for(read.delimiter)
+        raise InputError(f"{error.message}{advice and f' The file {advice}'}", detail=error.detail) from None
     if layout is None:
         return None
     if advice := advice_for(layout.dialect.delimiter):
-        session.warn(advice)
+        session.warn(f"{part.name} {advice}")
     unit = "row" if kind == "xlsx" else "line"
     if layout.titled:
         session.warn(
@@ -98,7 +99,7 @@ def _open(
         "space_after_delimiter": layout.dialect.spaced,
     }
     reading |= {key: value for key, value in found.items() if value}
-    file = CsvFile(session, part, layout, reading, unit=unit, advice=advice)
+    file = CsvFile(session, part, layout, reading, unit=unit, advice=advice and f"The file {advice}")
     return replace(file, string_columns=file.quoted_columns(read)) if kind == "xlsx" else file
 
 
