@@ -13,7 +13,11 @@ from airflow_provider_integrity.probe.transfer import pull
 from tests.support.servers import make_database
 from tests.support.type_samples import ENGINES, cells, create_samples, families_on
 
-PAIRS = list(combinations_with_replacement(ENGINES, 2))[1:]
+# Trino is slow to plan these. Its texts are held to the same known answers as every other engine's.
+PAIRS = [
+    pytest.param(*pair, marks=[pytest.mark.slow] * ("trino" in pair and not set(pair) <= {"trino", "duckdb"}))
+    for pair in list(combinations_with_replacement(ENGINES, 2))[1:]
+]
 
 
 @pytest.fixture(scope="module")

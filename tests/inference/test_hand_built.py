@@ -273,7 +273,9 @@ def test_text_files_and_partitioned_folders(build, tmp_path):
         assert audit(conventions, fail_on="medium").passed
 
 
-@pytest.mark.parametrize("engine", ["postgres", "mysql", "trino", "snowflake", "sqlite"])
+@pytest.mark.parametrize(
+    "engine", ["postgres", "mysql", pytest.param("trino", marks=pytest.mark.slow), "snowflake", "sqlite"]
+)
 def test_every_engine_gives_the_same_conventions(build, new_database, engine):
     source = build(d=f"{DAYS}, coalesce(e, s) AS loaded_at, false AS is_deleted", f="n AS cust_key, s AS sold_at")
     server = new_database(engine)

@@ -136,6 +136,7 @@ def test_without_transactions_there_is_only_the_script(new_database, engine, opt
         assert warehouse.rows() == versions(REPAIRED)
 
 
+@pytest.mark.slow
 def test_trino_gets_only_a_script_which_runs_as_far_as_its_memory_connector_allows(trino):
     from trino.exceptions import TrinoUserError
 

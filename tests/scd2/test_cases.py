@@ -64,9 +64,9 @@ def test_broken_keys_are_found_and_healthy_tables_raise_no_alarm(name):
         *((engine, name) for engine in ("postgres", "mysql") for name in EXPECTED),
         *(("sqlite", name) for name in HARD_CASES),
         # These two take seconds to plan each query, so they share the hard cases.
-        *(("trino", name) for name in HARD_CASES[1:3]),
+        *(("trino", name) for name in HARD_CASES[2:3]),
         *(("snowflake", name) for name in HARD_CASES[3:]),
-        *(pytest.param("trino", name, marks=pytest.mark.slow) for name in (HARD_CASES[0], *HARD_CASES[3:])),
+        *(pytest.param("trino", name, marks=pytest.mark.slow) for name in (*HARD_CASES[:2], *HARD_CASES[3:])),
         *(pytest.param("snowflake", name, marks=pytest.mark.slow) for name in HARD_CASES[:3]),
     ],
 )

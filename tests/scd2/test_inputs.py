@@ -78,7 +78,9 @@ def test_a_table_meets_a_file_either_way_round(new_database, tmp_path, engine):
         assert bool(result.warnings) == (engine == "postgres")
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize(
+    "engine", [pytest.param(name, marks=[pytest.mark.slow] * (name == "trino")) for name in ENGINES]
+)
 def test_awkward_names_keys_and_measures(new_database, engine):
     database, quote = new_database(engine), "`" if engine == "mysql" else '"'
     names = {"order": "VARCHAR", "start_at": "DATE", "k0": "DATE", "my sk": "VARCHAR"}
