@@ -48,6 +48,8 @@ class DimensionPlan:
     """Of the findings that are left, by id."""
     afterwards: Histories = field(default_factory=dict)
     """The histories that change, as the plan leaves them."""
+    decided: set[Texts] = field(default_factory=set)
+    """The members whose rows a choice changes."""
     retired: set[Texts] = field(default_factory=set)
     """The surrogate keys that no row has afterwards."""
 

@@ -25,7 +25,7 @@ from ..tables.shared_links import other_names
 from .heirs import Handover, Heirs
 from .matching import Wish, Wishes
 
-_SETTLE_THE_ORDER = {"fit", "start_at_load", "set_window", "drop"}
+_ABOUT_TOMBSTONES = {"repeated_tombstone": True, "redundant_version": False}
 _STALE = "the member's rows have changed since the decisions were written. Write them again"
 
 
@@ -34,8 +34,6 @@ class Ruling:
     """What is to be done to one member."""
 
     decided: Decided
-    settles_order: bool
-    """A person has said which version follows which, so the evidence on that no longer counts."""
     handover: Handover = field(default_factory=dict)
     on_heirs: dict[int, set[Texts]] = field(default_factory=dict)
     """By link, the facts that point at those versions already."""
@@ -89,7 +87,7 @@ class Judge:
             raise CannotDecideError(f"of this: {obstacle.removesuffix('.')}")
         if self._makes_twins(decided):
             raise CannotDecideError("two different rows would become the same. Keep one of them as well")
-        ruling = Ruling(decided, any(wish.choice in _SETTLE_THE_ORDER for wish in wishes))
+        ruling = Ruling(decided)
         ruling.handover = self._heirs.hand_over(key, decided)
         for link, moves in ruling.handover.items():
             ruling.on_heirs[link] = {fact for sk in set(moves.values()) for fact in self._heirs.facts[link].get(sk, ())}
@@ -103,6 +101,8 @@ class Judge:
         chosen = Chosen(wish.choice, version=line.version)
         if wish.choice == "take_current" and of_its_finding:
             chosen = chosen._replace(column=bound.type1[bound.conventions.type1.index(of_its_finding)])
+        if wish.choice == "merge" and line.choice is None:
+            chosen = chosen._replace(deleted=_ABOUT_TOMBSTONES.get(wish.finding.check))
         if line.valid_from is not None:
             chosen = chosen._replace(start=self._point(wish, "valid_from", line.valid_from, spelling.starts))
         if line.sets_end:

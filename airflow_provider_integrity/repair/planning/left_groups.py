@@ -45,24 +45,28 @@ def _groups(plan: DimensionPlan, left: list[LeftFinding]) -> list[LeftGroup]:
     for finding in left:
         by_member[None if finding.reason == reasons.MISDECLARED else plan.members[finding.id]].append(finding)
     now = _histories(tables, [key for key in by_member if key])
-    groups: dict[str, LeftGroup] = {}
-    sampled: dict[str, list[list[Version]]] = defaultdict(list)
+    groups: dict[tuple[str, str | None], LeftGroup] = {}
+    sampled: dict[tuple[str, str | None], list[list[Version]]] = defaultdict(list)
     for key in sorted(by_member, key=lambda key: [(len(part or ""), part or "") for part in key or ()]):
         history = plan.afterwards.get(key or (), now.get(key or (), []))
-        states = (now[key], history) if key in now else ()
+        states = [now[key], history] if key in now else []
+        if key in plan.decided:  # without those choices, the rows and their numbers are not the sample's
+            states = [history]
         seen = "-".join(dict.fromkeys(stamp(state, tables.target.table) for state in states)) or None
         cause_of = causes({finding.check for finding in by_member[key]}, history, reader) if history else {}
+        evidence = next((one.reason for one in by_member[key] if one.reason in reasons.AGAINST_CLOSING), None)
         for finding in by_member[key]:
             cause = cause_of.get(finding.check, finding.check)
-            if cause not in groups:
-                groups[cause] = LeftGroup(tables.bound.name, cause, CHECKS[finding.check].summary)
-            groups[cause].findings.append((finding, seen))
-            if finding.reason not in groups[cause].reasons:
-                groups[cause].reasons.append(finding.reason)
-            if history and len(sampled[cause]) < _SAMPLED_MEMBERS and history not in sampled[cause]:
-                sampled[cause].append(history)
-    for cause, histories in sampled.items():
-        groups[cause].sample = _sample(tables, reader, cause, histories)
+            # `fit` overrules the evidence, so each kind of it gets a sample and a choice of its own.
+            place = (cause, evidence if cause in ("overlap", "closed_backwards") else None)
+            group = groups.setdefault(place, LeftGroup(tables.bound.name, cause, CHECKS[finding.check].summary))
+            group.findings.append((finding, seen))
+            if finding.reason not in group.reasons:
+                group.reasons.append(finding.reason)
+            if history and len(sampled[place]) < _SAMPLED_MEMBERS and history not in sampled[place]:
+                sampled[place].append(history)
+    for place, histories in sampled.items():
+        groups[place].sample = _sample(tables, reader, groups[place].cause, histories)
     order = list(CAUSES)
     return sorted(groups.values(), key=lambda group: order.index(group.cause) if group.cause in order else len(order))
 

@@ -115,7 +115,7 @@ class Planner:
         judge = Judge(local, histories, spelling, self._scope.decisions)
         rulings, self._refusals = judge.rule(self._wishes), judge.refusals
         decided = {key: ruling.decided.versions for key, ruling in rulings.items()}
-        settled = {key for key, ruling in rulings.items() if ruling.settles_order}
+        settled = {key for key, ruling in rulings.items() if ruling.decided.settles_order}
         barred = objections(local, decided, spelling, {key: allowed[key] for key in rulings}, settled)
         return {
             key: (ruling, [step for step in allowed[key] if step not in barred.get(key, ())])
@@ -128,6 +128,8 @@ class Planner:
             if ruling := outcome.attempts[key].ruling:
                 known = {finding.id for finding in self._findings[key]}
                 self._new_findings[key] = [one for one in outcome.findings.get(key, []) if one.id not in known]
+                if ruling.decided.changes_rows or ruling.emptied:
+                    plan.decided.add(key)
                 plan.retired |= {(surrogate,) for surrogate in ruling.retired}
                 was, now = ([reader.tracked(v) for v in h if v.is_open] for h in (histories[key], plan.afterwards[key]))
                 from_source += was != now and all(one.check != "source_mismatch" for one in self._findings[key])

@@ -15,6 +15,7 @@ from ...scd2.dimension import BoundDimension
 from ...scd2.opening.binding import bind
 from ..deciding.editing import decided_edits
 from ..deciding.ruling import Ruling
+from ..rules.deciding import LOSE_CURRENT_VALUE
 from ..rules.history import Histories, Version
 from ..rules.mending import Mended, mend
 from ..rules.notation import now_of
@@ -130,6 +131,8 @@ class Rehearsal:
         known, remaining = {finding.id for finding in before}, {finding.id for finding in after}
         if new := sorted({finding.check for finding in after if finding.id not in known}.difference(expected)):
             return f"make a new finding ({', '.join(new)})"
+        if ruling and ruling.decided.loses_current_value(outcome.attempts[key].mended.versions):
+            return LOSE_CURRENT_VALUE
         # New twins would hide behind the old ones' finding, and a second run would delete one of them.
         taken = {change.step for change in outcome.attempts[key].mended.changes}
         if taken > {REMOVE_TWINS} and any(finding.check == "exact_duplicate_row" for finding in after):

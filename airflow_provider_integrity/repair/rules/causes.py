@@ -39,7 +39,10 @@ def causes(checks: Collection[str], history: list[Version], reader: Reader) -> d
         found["zero_length_interval"] = "repeated_version" if repeated else "gap" if in_gap else "empty_version"
     if history and _TOO_MANY.intersection(checks):
         shared = found.get("duplicate_valid_from") if any(a.has_length and b.has_length for a, b in rivals) else None
-        cause = found.get("inverted_interval") or shared or _kind_of_overlap(history, reader)
+        kind = _kind_of_overlap(history, reader)
+        if kind == "missed_lookup" and found.get("inverted_interval") == "closed_backwards":
+            found["inverted_interval"] = kind  # or `fit` for the late changes would close the newest version
+        cause = found.get("inverted_interval") or shared or kind
         found |= dict.fromkeys(_TOO_MANY, cause)
     leading = ("overlapping_windows", "inverted_interval", "duplicate_valid_from", "zero_length_interval")
     if lead := next((found[check] for check in (*leading, "history_gap", "no_current_row") if check in found), None):
@@ -50,4 +53,5 @@ def causes(checks: Collection[str], history: list[Version], reader: Reader) -> d
 def _kind_of_overlap(history: list[Version], reader: Reader) -> str:
     first, *others = sorted(history, key=start_of)
     missed = any(reader.came_before(other, first) and start_of(other) < first.end for other in others)
-    return "missed_lookup" if missed else "overlap"
+    is_late_change = any(other.end == first.start for other in others)
+    return "missed_lookup" if missed and not is_late_change else "overlap"

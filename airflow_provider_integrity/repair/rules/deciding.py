@@ -17,6 +17,7 @@ _IN_ORDER: tuple[Choice, ...] = (
     *("set_window", "drop", "keep", "keep_first", "keep_last", "drop_empty", "start_at_load", "fit"),
     *("extend_earlier", "extend_later", "reopen", "merge", "take_current"),
 )
+LOSE_CURRENT_VALUE = "overwrite a value while it is in doubt which version is current. Decide its windows as well"
 
 
 class Chosen(NamedTuple):
@@ -26,6 +27,8 @@ class Chosen(NamedTuple):
     version: str | None = None
     start: int | None = None
     end: int | None = None
+    deleted: bool | None = None
+    """Whether a merge is only of tombstones or only of live versions, as its finding is."""
 
 
 class CannotDecideError(Exception):
@@ -48,10 +51,25 @@ class Decided:
     moved: dict[Texts, Choice] = field(default_factory=dict)
     """The versions with another window, and the last choice that changed it."""
     overwritten: dict[tuple[Texts, Column], tuple[Choice, str | None]] = field(default_factory=dict)
+    placed: set[Texts] = field(default_factory=set)
+    """The versions whose place in the order a person has given."""
 
     @property
     def changes_rows(self) -> bool:
         return bool(self.removed or self.moved or self.overwritten)
+
+    @property
+    def settles_order(self) -> bool:
+        """Whether every overlap that is left is with such a version, so the evidence on the order no longer counts."""
+        pairs = pairwise(version for version in self.versions if version.has_length)
+        overlaps = ({one.image, later.image} for one, later in pairs if start_of(later) < one.end)
+        return bool(self.placed) and all(pair & self.placed for pair in overlaps)
+
+    def loses_current_value(self, afterwards: Sequence[Version]) -> bool:
+        """Whether `take_current` overwrites a live version that is still current once the usual steps have run."""
+        taken = {image for (image, _), (choice, _) in self.overwritten.items() if choice == "take_current"}
+        current = (one for one in afterwards if one.is_open or (one.flagged and one.flag is not None))
+        return any(one.image in taken and not one.deleted for one in current)
 
 
 class Decider:
@@ -109,7 +127,7 @@ class Decider:
             case "reopen":
                 self._reopen()
             case "merge":
-                self._merge()
+                self._merge(deleted=chosen.deleted)
             case "take_current":
                 for column in [chosen.column] if chosen.column else self._type1:
                     self._take_current(column)
@@ -152,6 +170,7 @@ class Decider:
 
     def _set_window(self, version: Version, chosen: Chosen) -> None:
         self._move(version, chosen.start, chosen.end)
+        self._decided.placed.add(version.image)
         if not version.has_length:
             raise CannotDecideError("the version would not end after it starts")
 
@@ -162,9 +181,10 @@ class Decider:
 
     def _drop(self, version: Version) -> None:
         others, start = [one for one in self._versions if one is not version], start_of(version)
-        earlier = [one for one in others if one.has_length and one.end == start]
-        if version.has_length and len(earlier) == 1 and not any(one.covers(start) for one in others):
-            self._move(earlier[0], end=min(version.end, self._next_start(version)))
+        # One that ends late counts, since the sample shows it as the usual steps would shorten it.
+        earlier = [one for one in others if one.has_length and start_of(one) <= start <= one.end]
+        if version.has_length and len(earlier) == 1 and start_of(earlier[0]) < start:
+            self._move(earlier[0], end=max(earlier[0].end, min(version.end, self._next_start(version))))
         heirs = [one for one in others if one.covers(start)]
         # A version that starts before all others, as one of 1900 does, leaves its facts to the first that it overlaps.
         heir = heirs[-1] if heirs else next((one for one in others if version.covers(start_of(one))), None)
@@ -185,10 +205,16 @@ class Decider:
             self._move(version, start=start)
         if starts:
             self._fit()
+        elif any(
+            one.has_length and start_of(later) < one.end and not reader.came_before(one, later)
+            for one, later in pairwise(self._versions)
+        ):
+            raise CannotDecideError("no loaded_at or surrogate key tells which version came first. Use set_window")
 
     def _fit(self) -> None:
         """Time that no version covers stays uncovered, unless a version that has lost its window starts in it."""
         versions, reach = self._in_sequence(), -FOREVER
+        self._decided.placed.update(version.image for version in versions)
         for version, next_start in zip(versions, [*map(start_of, versions[1:]), FOREVER], strict=True):
             reach = max(reach, version.end)
             if reach > start_of(version):
@@ -210,11 +236,11 @@ class Decider:
         if not any(version.is_open for version in self._versions):
             self._move(last, end=FOREVER)
 
-    def _merge(self) -> None:
+    def _merge(self, *, deleted: bool | None) -> None:
         kept, *others = [version for version in self._in_sequence() if version.has_length] or self._versions[:1]
         for version in others:
             alike = self._reader.tracked(kept) == self._reader.tracked(version) or (kept.deleted and version.deleted)
-            if not alike or kept.end != version.start:
+            if not alike or kept.end != version.start or deleted not in (None, version.deleted):
                 kept = version
                 continue
             self._move(kept, end=version.end)
@@ -229,6 +255,8 @@ class Decider:
         value, *others = {self._value(v, column) for v in live if (v.is_open, v.has_length, start_of(v)) == latest}
         if others:
             raise CannotDecideError("its current versions disagree. Keep one of them as well")
+        if any(start_of(one) > latest[-1] and self._value(one, column) != value for one in live):
+            raise CannotDecideError(f"it would {LOSE_CURRENT_VALUE}")
         for version in self._versions:
             self._overwrite(version, column, value)
 

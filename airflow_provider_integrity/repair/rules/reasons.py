@@ -35,6 +35,15 @@ TWO_MEMBERS = (
     "The open rows differ in columns that otherwise stay as they are, so they may be different members."
     " Check the business_key."
 )
+AGAINST_CLOSING = (
+    LOADED_LATER,
+    KEYED_LATER,
+    FLOOR_START,
+    USED_LATER,
+    FLAGGED_CURRENT,
+    SOURCE_BACKS_THE_OLD,
+    TWO_MEMBERS,
+)
 
 _NO_SINGLE_VERSION = "No single live version, with a surrogate key of its own, is sure to be the fact's."
 _NO_RULE = "No rule can tell what the right data is."
