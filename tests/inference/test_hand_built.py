@@ -363,3 +363,14 @@ def test_bad_input_is_named(build, tmp_path):
         with pytest.raises(InputError) as refusal:
             infer(*arguments, **options)
         assert words in str(refusal.value)
+
+
+def test_no_merge_rests_on_leaving_a_timestamp_out_of_the_tracked_columns(build):
+    database = build(dim_customer=f"{PLAIN}, s + INTERVAL 400 DAY AS licence_renewal")
+    assert "type2" in inferred(database).dimensions["dim_customer"].unconfirmed
+
+
+def test_returns_that_carry_the_key_of_their_sale_are_not_taken_for_damage_for_sure(build):
+    returns = "n AS cust_key, s::DATE + if(n % 9 = 0, 45, 3) AS return_date, 1.5 AS amount"
+    (link,) = inferred(build(dim_cust=DAYS, fact_returns=returns)).dimensions["dim_cust"].facts
+    assert link.unconfirmed == ["event_time"]

@@ -43,6 +43,8 @@ def guess_attributes(shape: Shape, columns: Sequence[Column], live: Node, propos
     if tracked:
         seen = ", ".join(f"{each.name} in {changes[each]:,}" for each in tracked[:12]) + ", ..." * (len(tracked) > 12)
         proposal.guess("type2", names(tracked), f"Changes in {counted(successions, 'new version')}: {seen}.")
+    if stamps and "type2" in proposal.fields:
+        proposal.doubt("type2", f"whether these only date a version, or are tracked too: {', '.join(names(stamps))}.")
 
 
 def _overwritten_in_current_rows(

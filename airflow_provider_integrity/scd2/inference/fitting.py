@@ -33,7 +33,8 @@ class Place(IntEnum):
     UNKNOWN = 0
     INSIDE = 1
     NEAR = 2  # so near that another time zone could put it inside
-    FAR = 3
+    EARLY = 3
+    LATE = 4
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,9 @@ class Fit:
 
     def outside(self, clock: Clock) -> int:
         return self.count(lambda group: group.places[clock] > Place.INSIDE)
+
+    def only_misses_late(self, clock: Clock) -> bool:
+        return bool(self.outside(clock)) and not self.count(lambda group: group.places[clock] is Place.EARLY)
 
     def inside_closed(self, clock: Clock) -> int:
         """Any late enough time is inside an open window, so only these show that a time is the right one."""
@@ -167,7 +171,8 @@ class Target:
         return sql(
             """
             CASE WHEN $first IS NULL OR d.s IS NULL THEN 0 WHEN $last >= d.s AND (d.e IS NULL OR $first < d.e) THEN 1
-                 WHEN $later >= d.s AND (d.e IS NULL OR $earlier < d.e) THEN 2 ELSE 3 END
+                 WHEN $later >= d.s AND (d.e IS NULL OR $earlier < d.e) THEN 2
+                 WHEN $first < d.s THEN 3 ELSE 4 END
             """,
             first=first,
             last=last,

@@ -165,6 +165,9 @@ def _describe(link: Link, clocks: Sequence[Clock]) -> None:
         proposal.doubt("event_time", "as of when it is keyed. Its name says that it is not as of the fact's time.")
     elif link.clock:
         guess_event_time(proposal, fit, link.clock, clocks)
+        may_follow = reference.surrogate and naming.is_sequel(link.table.name) and fit.only_misses_late(link.clock)
+        if may_follow and "event_time" not in proposal.unconfirmed:
+            proposal.doubt("event_time", "whether the others are damaged, or carry the key of an earlier event.")
 
 
 def _is_in_reach(table: Table, asked_for: Sequence[Table]) -> bool:

@@ -41,6 +41,10 @@ _ASIDES = _vocabulary(
     "ship shipped shipping due delivery delivered paid payment return returned cancelled canceled closed end ended"
     " expiry expires birth promised commit receipt settled"
 )
+_SEQUELS = _vocabulary(
+    "return returns returned refund refunds refunded shipment shipments shipped shipping delivery deliveries delivered"
+    " payment payments paid cancellation cancellations chargeback chargebacks settlement settlements"
+)
 _OTHER_MOMENTS = _CURRENT | _vocabulary("original orig first last prior previous prev durable")
 SURROGATE_ENDINGS = ("sk", "key", "skey", "wid", "sid", "fk")
 _GLUED = re.compile(
@@ -159,6 +163,11 @@ def occasion(column: Column, table: str) -> Occasion:
     if _has(column.name, _ASIDES) and not any(word[:4] in roots for word in _ASIDES.intersection(words(column.name))):
         return Occasion.ASIDE
     return Occasion.EVENT if is_own or _has(column.name, _EVENTS) else Occasion.UNSAID
+
+
+def is_sequel(table: str) -> bool:
+    """As a table of returns is: its rows may carry the key of the sale that they follow."""
+    return _has(table, _SEQUELS)
 
 
 def is_of_another_moment(role: str) -> bool:
