@@ -163,5 +163,8 @@ def _streamed(relation: Relation, side: int, used: dict[Names, Rule], spec: Spec
 
 def _check_cutoff(plan: Plan) -> None:
     for relation, name in zip(plan.relations, plan.cutoff, strict=True):
-        if name is not None and (of := relation.column(name).type).kind not in (*INSTANTS, Kind.TEXT, Kind.NULL):
+        if name is None:
+            continue
+        relation.cell(name)  # refuses a column that the role may not read, which only a divergent run would come to
+        if (of := relation.column(name).type).kind not in (*INSTANTS, Kind.TEXT, Kind.NULL):
             raise InputError(f"The cutoff column must hold dates or timestamps, but {name!r} is {of}.")
