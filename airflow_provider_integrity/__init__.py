@@ -7,13 +7,13 @@ __version__ = "1.0.0"
 
 # Loaded on first use, so that parsing a DAG file imports no DuckDB, pandas or sqlglot.
 _HOMES = {
-    "reconcile": "api.reconciling",
-    "audit": "api.auditing",
-    "explain": "api.auditing",
-    "infer": "api.inferring",
-    "plan_repair": "api.repairing",
-    "apply_repair": "api.repairing",
-    "undo_repair": "api.repairing",
+    "reconcile": "api.reconcile",
+    "audit": "api.audit",
+    "explain": "api.audit",
+    "infer": "api.infer",
+    "plan_repair": "api.repair",
+    "apply_repair": "api.repair",
+    "undo_repair": "api.repair",
     "IntegrityError": "model.errors",
     "Settings": "model.settings",
     "Side": "model.locations",
@@ -33,10 +33,10 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from .api.auditing import audit, explain
-    from .api.inferring import infer
-    from .api.reconciling import reconcile
-    from .api.repairing import apply_repair, plan_repair, undo_repair
+    from .api.audit import audit, explain
+    from .api.infer import infer
+    from .api.reconcile import reconcile
+    from .api.repair import apply_repair, plan_repair, undo_repair
     from .model.errors import IntegrityError
     from .model.locations import Side
     from .model.settings import Settings

@@ -8,9 +8,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 
 from .. import lab
-from ..api.auditing import audit
-from ..api.reconciling import reconcile
-from ..api.repairing import apply_repair, plan_repair, undo_repair
+from ..api.audit import audit
+from ..api.reconcile import reconcile
+from ..api.repair import apply_repair, plan_repair, undo_repair
 from ..model.conventions import Conventions, load_conventions
 from ..model.errors import InputError, RefusedError
 from ..model.result import Result

@@ -4,7 +4,7 @@ import json
 import shlex
 
 from .. import lab
-from ..lab.evaluating import Evaluation, Score
+from ..lab.evaluation import Evaluation, Score
 from .run import Run
 
 _LISTED = 20

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from ..model.errors import IntegrityError, RefusedError
 from ..model.locations import Side
-from ..model.storage import staged, write_atomically
-from ..probe.overwriting import refuse_overwrite, withdraw_keys
+from ..storage.files import staged, write_atomically
+from ..storage.overwrite_guard import refuse_overwrite, withdraw_keys
 from .console import Console
 from .locations import files_mentioned, real_path, resolve
 
@@ -135,7 +135,7 @@ def _refuse_report_at(path: str, inputs: list[object]) -> None:
                 start = file.read(16)
             if start.startswith((b"PAR1", b"SQLite format 3")) or start[8:12] == b"DUCK":
                 raise RefusedError(f"The output {path} is a database or a Parquet file. Choose another output path.")
-            from ..report.decisions import refuse_losing_decisions
+            from ..report.decisions_file import refuse_losing_decisions
 
             refuse_losing_decisions(real_path(path))
 

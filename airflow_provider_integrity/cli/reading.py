@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def reconcile(run: Run) -> int:
-    from ..api.reconciling import reconcile
+    from ..api.reconcile import reconcile
 
     args = run.args
     result = reconcile(
@@ -30,7 +30,7 @@ def reconcile(run: Run) -> int:
 
 
 def audit(run: Run) -> int:
-    from ..api.auditing import audit
+    from ..api.audit import audit
 
     options = run.given("fail_on", "max_findings", "since", "update_baseline")
     database, baseline = resolve(run.args.database), resolve(run.args.baseline)
@@ -54,7 +54,7 @@ def _decide(run: Run, result: "ReconcileResult | AuditResult") -> int:
 
 
 def explain(run: Run) -> int:
-    from ..api.auditing import explain
+    from ..api.audit import explain
     from ..report import print_explanation
 
     args = run.args
@@ -67,7 +67,7 @@ def explain(run: Run) -> int:
 
 
 def infer(run: Run) -> int:
-    from ..api.inferring import infer
+    from ..api.infer import infer
 
     args = run.args
     run.console.pipe(infer(resolve(args.database), args.table, dbt_manifest=args.dbt_manifest, settings=run.settings))

@@ -6,7 +6,7 @@ from argparse import Namespace
 from collections.abc import Iterable
 from typing import Any
 
-from ..api.repairing import apply_repair, plan_repair, undo_repair
+from ..api.repair import apply_repair, plan_repair, undo_repair
 from ..model.errors import RefusedError
 from ..model.passwords import blanked
 from ..model.repair_result import NotApprovedError, RepairResult

@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from ..model import subjects
+from ..model import error_subjects
 from ..model.locations import Side
 from ..model.settings import Settings
 from .console import Console
@@ -58,10 +58,10 @@ class Run:
         given = vars(self.args)
         if given.get("source") and given.get("target"):
             sides = (Side(given[side], given[f"{side}_table"], given[f"{side}_query"]) for side in ("source", "target"))
-            return subjects.of_reconcile(*sides)
+            return error_subjects.of_reconcile(*sides)
         if given.get("conventions"):
-            return subjects.of_dimensions(given["conventions"], given.get("database"))
-        return subjects.place(given["database"]) if given.get("database") else ""
+            return error_subjects.of_dimensions(given["conventions"], given.get("database"))
+        return error_subjects.place(given["database"]) if given.get("database") else ""
 
     def show(self, result: "Result", top: int | None = None) -> None:
         from ..report import print_text

@@ -1,10 +1,10 @@
 """Made-up data with known defects, for demos, benchmarks and scoring the checks."""
 
-from .corrupting import DEFECT_KINDS, corrupt
-from .evaluating import Evaluation, evaluate
+from .corruption import DEFECT_KINDS, corrupt
+from .evaluation import Evaluation, evaluate
 from .loader_faults import LOADER_FAULTS, plant_faults
-from .seeding import Lab, seed
-from .simulating import Simulation, simulate
+from .simulation import Simulation, simulate
+from .warehouse import Lab, seed
 
 __all__ = [
     "DEFECT_KINDS",

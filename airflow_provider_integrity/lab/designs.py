@@ -12,7 +12,7 @@ UNKNOWN = -1
 
 
 @dataclass(frozen=True)
-class Link:
+class LinkDesign:
     """How a fact table refers to a dimension. Its columns are named as the dimension's are."""
 
     table: str
@@ -42,7 +42,7 @@ class Design:
     """The current flag's SQL type, and how it spells yes and no."""
     has_placeholder: bool = False
     source: str | None = None
-    links: tuple[Link, ...] = ()
+    links: tuple[LinkDesign, ...] = ()
     misdeclared: Mapping[str, object] = field(default_factory=dict)
     """What the conventions file says in place of the truth."""
 
@@ -65,7 +65,7 @@ CUSTOMER = Design(
     surrogate_key="customer_sk",
     flag=("BOOLEAN", True, False),
     has_placeholder=True,
-    links=(Link("fact_sales", True, True), Link("fact_returns", False, True)),
+    links=(LinkDesign("fact_sales", True, True), LinkDesign("fact_returns", False, True)),
 )
 PRODUCT = Design(
     name="dim_product",
@@ -79,7 +79,7 @@ PRODUCT = Design(
     open_end=HIGH_DATE,
     surrogate_key="product_sk",
     flag=("VARCHAR", "Y", "N"),
-    links=(Link("fact_sales", True, False), Link("fact_returns", True, True)),
+    links=(LinkDesign("fact_sales", True, False), LinkDesign("fact_returns", True, True)),
 )
 STORE = Design(
     name="dim_store",
@@ -92,7 +92,7 @@ STORE = Design(
     time_type="TIMESTAMPTZ",
     deletes="closes_window",
     source="src_store",
-    links=(Link("fact_sales", False, True),),
+    links=(LinkDesign("fact_sales", False, True),),
 )
 EMPLOYEE = Design(
     name="dim_employee",
@@ -107,7 +107,7 @@ EMPLOYEE = Design(
     deletes="tombstone",
     surrogate_key="employee_sk",
     flag=("INTEGER", 1, 0),
-    links=(Link("fact_sales", True, False),),
+    links=(LinkDesign("fact_sales", True, False),),
 )
 DESIGNS = (CUSTOMER, PRODUCT, STORE, EMPLOYEE)
 
@@ -138,7 +138,7 @@ def declaration(design: Design) -> dict[str, Any]:
     return {name: value for name, value in entry.items() if value is not None or name == "open_end"}
 
 
-def _link_declaration(design: Design, link: Link) -> dict[str, Any]:
+def _link_declaration(design: Design, link: LinkDesign) -> dict[str, Any]:
     return {
         "table": link.table,
         **({"surrogate_key": design.surrogate_key} if link.by_surrogate_key else {}),

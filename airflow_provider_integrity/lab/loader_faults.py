@@ -15,12 +15,12 @@ import yaml
 
 from ..model.errors import InputError, RefusedError, nearest
 from ..model.settings import Settings
-from ..model.storage import staged
 from ..probe.session import Session
 from ..probe.sql import verbatim
-from .record import SIGNATURE, conventions_path, is_signed
-from .seeding import Lab
+from ..storage.files import staged
+from .ground_truth import SIGNATURE, conventions_path, is_signed
 from .tables import write_table
+from .warehouse import Lab
 
 MAX_COPIES = 10_000
 _DAY = timedelta(days=1)

@@ -7,8 +7,8 @@ from typing import Any
 
 from ..probe.engines.base import Engine
 from ..probe.sql import name, string, verbatim
+from .daily_loads import DAY, Fact, LoadedDimension, LoadedVersion, Member, Warehouse
 from .designs import FACT_TIMES, HIGH_DATE, Design
-from .replay import DAY, Dimension, Fact, Member, Version, Warehouse
 
 _MONEY = "DECIMAL(12, 2)"
 _LOAD = "CREATE OR REPLACE TABLE {table} AS FROM read_csv({path}, auto_detect = false, columns = struct_pack({types}))"
@@ -30,7 +30,7 @@ def write_table(engine: Engine, table: str, columns: Mapping[str, str], rows: It
     engine.rows(engine.native(_LOAD, table=verbatim(table), path=string(str(path)), types=types))
 
 
-def _write_dimension(engine: Engine, dimension: Dimension) -> None:
+def _write_dimension(engine: Engine, dimension: LoadedDimension) -> None:
     design, members = dimension.design, dimension.everyone
     attributes = {**design.key_columns, design.label: "VARCHAR", design.amount: _MONEY, design.group: "VARCHAR"}
     columns = {
@@ -47,7 +47,7 @@ def _write_dimension(engine: Engine, dimension: Dimension) -> None:
         write_table(engine, design.source, attributes, (_source_row(design, one) for one in members if one.in_source))
 
 
-def _row(design: Design, member: Member, version: Version) -> dict[str, Any]:
+def _row(design: Design, member: Member, version: LoadedVersion) -> dict[str, Any]:
     return {
         design.surrogate_key or "": version.surrogate_key,
         **dict(zip(design.key_columns, member.key, strict=True)),
@@ -62,7 +62,7 @@ def _row(design: Design, member: Member, version: Version) -> dict[str, Any]:
     }
 
 
-def _stored_end(design: Design, version: Version) -> datetime | None:
+def _stored_end(design: Design, version: LoadedVersion) -> datetime | None:
     if version.end is not None:
         return version.end - DAY if design.daily else version.end
     if version.misspelled_end:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import Field
 
 from .conventions import Severity
-from .result import BaselineSummary, Novelty, Outcome, Part, Result, Row, Verdict
+from .result import BaselineSummary, Novelty, Outcome, Result, ResultModel, Row, Verdict
 
 if TYPE_CHECKING:
     import pandas
@@ -25,7 +25,7 @@ _FRAME_FIELDS = (
 )
 
 
-class Impact(Part):
+class Impact(ResultModel):
     """The facts inside a damaged window, each counted once."""
 
     table: str
@@ -34,14 +34,14 @@ class Impact(Part):
     measure_column: str | None = None
 
 
-class Window(Part):
+class Window(ResultModel):
     """A half-open stretch of time, in ISO UTC, or of a sequence, in its numbers. None is unbounded."""
 
     start: str | None = None
     end: str | None = None
 
 
-class Version(Part):
+class Version(ResultModel):
     """One row of a dimension. `start` and `end` place it on a timeline, half-open whatever the convention."""
 
     start: str | None = None
@@ -51,7 +51,7 @@ class Version(Part):
     cells: Row = Field(default_factory=dict)
 
 
-class Finding(Part):
+class Finding(ResultModel):
     id: str
     check: str
     severity: Severity
@@ -75,7 +75,7 @@ class Finding(Part):
     """The unconfirmed fields of the conventions that it rests on, as `business_key` or `event_time of sales`."""
 
 
-class CheckResult(Part):
+class CheckResult(ResultModel):
     check: str
     dimension: str
     severity: Severity
@@ -88,7 +88,7 @@ class CheckResult(Part):
     seconds: float = 0.0
 
 
-class Incident(Part):
+class Incident(ResultModel):
     """Findings that share a load time and a pattern."""
 
     id: str
@@ -102,7 +102,7 @@ class Incident(Part):
     prevention: str | None = None
 
 
-class DimensionSummary(Part):
+class DimensionSummary(ResultModel):
     name: str
     table: str
     engine: str = ""

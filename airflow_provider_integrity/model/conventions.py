@@ -1,4 +1,4 @@
-"""The conventions file: how each Type 2 dimension is meant to look."""
+"""The conventions file: how each Type 2 dimension is meant to look, and the presets for dbt, dlt and SQLMesh."""
 
 import os
 import re
@@ -11,10 +11,22 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, fie
 
 from .documents import DocumentSource, FieldError, Names, Section, expanded, load_document
 from .errors import nearest
-from .presets import Preset, with_preset
 from .quantities import known_zone, parse_instant, parse_seconds
-from .reading import ReadOptions
+from .read_options import ReadOptions
 
+Preset = Literal["dbt", "dlt", "sqlmesh"]
+PRESETS: dict[Preset, dict[str, str]] = {
+    # dbt_updated_at is no `loaded_at`: it stays as it was when its row is closed.
+    "dbt": {
+        "valid_from": "dbt_valid_from",
+        "valid_to": "dbt_valid_to",
+        "surrogate_key": "dbt_scd_id",
+        "deleted_flag": "dbt_is_deleted",
+    },
+    # _dlt_id is no surrogate key: it hashes the row, so it repeats when a member returns to an earlier state.
+    "dlt": {"valid_from": "_dlt_valid_from", "valid_to": "_dlt_valid_to", "deletes": "closes_window"},
+    "sqlmesh": {"valid_from": "valid_from", "valid_to": "valid_to"},
+}
 Severity = Literal["critical", "high", "medium", "low", "info"]
 SEVERITIES: tuple[Severity, ...] = ("critical", "high", "medium", "low", "info")
 Interval = Literal["closed_open", "closed_closed"]
@@ -22,6 +34,14 @@ Deletes = Literal["ignored", "closes_window", "tombstone"]
 TimeFormat = Literal["yyyymmdd", "epoch_seconds", "epoch_milliseconds", "epoch_microseconds", "sequence"]
 _FILE = re.compile(r"/|\.(parquet|pq|csv|tsv|txt|jsonl?|ndjson|xlsx|gz|zst|bz2|xz|zip)$", re.IGNORECASE)
 _Zone = Annotated[str, AfterValidator(known_zone)]
+
+
+def with_preset(fields: dict[str, Any]) -> dict[str, Any]:
+    """A dimension's fields, with its preset's in place of those that it leaves out."""
+    preset = next((dict(PRESETS[name]) for name in PRESETS if name == fields.get("preset")), {})
+    if fields.get("deletes") != "tombstone":
+        preset.pop("deleted_flag", None)
+    return preset | fields
 
 
 def _step_size(step: str) -> timedelta:

@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
-from .result import BaselineSummary, Cell, Novelty, Outcome, Part, Result, Row, Verdict
+from .result import BaselineSummary, Cell, Novelty, Outcome, Result, ResultModel, Row, Verdict
 from .spec import DifferenceKind
 
 if TYPE_CHECKING:
     import pandas
 
 
-class SideSummary(Part):
+class SideSummary(ResultModel):
     name: str = ""
     engine: str = ""
     path: Literal["embedded", "pushdown", "streamed"] = "embedded"
@@ -24,7 +24,7 @@ class SideSummary(Part):
     """How a file was read."""
 
 
-class Tier(Part):
+class Tier(ResultModel):
     """The first three share one scan, whose time stands under `checksums`. `rows` is the drill-down."""
 
     name: Literal["counts", "checksums", "aggregates", "rows"]
@@ -34,7 +34,7 @@ class Tier(Part):
     rows_moved: int = 0
 
 
-class GroupValue(Part):
+class GroupValue(ResultModel):
     group: Row
     source: Cell = None
     target: Cell = None
@@ -43,7 +43,7 @@ class GroupValue(Part):
     only_in: Literal["source", "target"] | None = None
 
 
-class AggregateResult(Part):
+class AggregateResult(ResultModel):
     name: str
     source: Cell = None
     target: Cell = None
@@ -59,12 +59,12 @@ class AggregateResult(Part):
     groups_failed: int = 0
 
 
-class CellPair(Part):
+class CellPair(ResultModel):
     source: Cell = None
     target: Cell = None
 
 
-class Difference(Part):
+class Difference(ResultModel):
     key: Row
     """The whole row where the spec has no key."""
     kind: DifferenceKind
@@ -74,7 +74,7 @@ class Difference(Part):
     status: Novelty | None = None
 
 
-class Pattern(Part):
+class Pattern(ResultModel):
     """Something that holds for `count` of the differing keys."""
 
     name: str

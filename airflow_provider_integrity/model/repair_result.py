@@ -6,13 +6,13 @@ from pydantic import Field
 
 from .conventions import Severity
 from .errors import RefusedError
-from .result import Part, Result, Row
+from .result import Result, ResultModel, Row
 
 if TYPE_CHECKING:
     import pandas
 
 
-class RepairStep(Part):
+class RepairStep(ResultModel):
     name: str
     dimension: str
     table: str
@@ -25,7 +25,7 @@ class RepairStep(Part):
     """True for a step that a person chose in the decisions."""
 
 
-class SampleRow(Part):
+class SampleRow(ResultModel):
     """A row, or a set of identical rows, in the columns that tell what happens to it."""
 
     before: Row
@@ -35,7 +35,7 @@ class SampleRow(Part):
     rows_after: int = 1
 
 
-class Sample(Part):
+class Sample(ResultModel):
     """One member's rows in one table, before and after the repair."""
 
     dimension: str
@@ -47,7 +47,7 @@ class Sample(Part):
     """Rows of the member that are not shown."""
 
 
-class LeftFinding(Part):
+class LeftFinding(ResultModel):
     """A finding that the plan does not close."""
 
     id: str
@@ -62,7 +62,7 @@ class LeftFinding(Part):
         return self.severity != "info"
 
 
-class FactMovement(Part):
+class FactMovement(ResultModel):
     """Facts that join to another version after the repair than before it."""
 
     dimension: str
@@ -71,7 +71,7 @@ class FactMovement(Part):
     measure: str | None = None
 
 
-class Record(Part):
+class Record(ResultModel):
     """An entry in the database's own log of repairs."""
 
     digest: str

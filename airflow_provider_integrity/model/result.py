@@ -18,11 +18,11 @@ Outcome = Literal["passed", "failed", "not_run"]
 Novelty = Literal["new", "known"]
 
 
-class Part(BaseModel):
+class ResultModel(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
 
-class BaselineSummary(Part):
+class BaselineSummary(ResultModel):
     """How this run's differences or findings stand against the accepted ones."""
 
     location: str
@@ -38,7 +38,7 @@ class BaselineSummary(Part):
     updated: bool = False
 
 
-class Result(Part):
+class Result(ResultModel):
     format: int = FORMAT
     kind: str
     version: str = __version__

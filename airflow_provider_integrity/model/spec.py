@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, mo
 
 from .documents import DocumentSource, Names, Section, load_document
 from .quantities import is_duration, known_zone, parse_amount, parse_instant, parse_seconds, parse_share
-from .reading import ReadOptions
+from .read_options import ReadOptions
 
 DifferenceKind = Literal["missing", "extra", "duplicated", "drifted"]
 KINDS: tuple[DifferenceKind, ...] = ("missing", "extra", "duplicated", "drifted")

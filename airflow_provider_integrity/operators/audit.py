@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from ..model import subjects
+from ..model import error_subjects
 from .arguments import as_text, find_document, location_or_connection, shown_name
 from .check import CheckOperator
 
@@ -60,10 +60,10 @@ class Scd2AuditOperator(CheckOperator):
 
     @property
     def checking(self) -> str:
-        return subjects.of_dimensions(self.conventions, f"conn:{self.conn_id}" if self.conn_id else self.database)
+        return error_subjects.of_dimensions(self.conventions, f"conn:{self.conn_id}" if self.conn_id else self.database)
 
     def check(self, context: Context, **options: Any) -> AuditResult:
-        from ..api.auditing import audit
+        from ..api.audit import audit
 
         self._database = location_or_connection(self.database, self.conn_id)
         return audit(

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ..model.errors import RefusedError
-from ..model.storage import Location, address_of, label
 from ..plugin.link import is_mapped
+from ..storage.files import Location, address_of, label
 from .instances import instance_states
 
 _NOT_STARTED = (None, "scheduled", "queued")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..hooks import IntegrityHook, resolve_location
-from ..model import subjects
+from ..model import error_subjects
 from ..model.locations import Side
 from .arguments import find_document, location_or_connection, shown_name, unless_blank
 from .check import CheckOperator
@@ -79,7 +79,7 @@ class ReconcileOperator(CheckOperator):
 
     @property
     def checking(self) -> str:
-        return subjects.of_reconcile(*self._given_sides())
+        return error_subjects.of_reconcile(*self._given_sides())
 
     def _given_sides(self) -> list[Side]:
         """Before any connection is looked up."""
@@ -91,8 +91,8 @@ class ReconcileOperator(CheckOperator):
         return [side.location if isinstance(side.location, Side) else side for side in sides]
 
     def check(self, context: Context, **options: Any) -> ReconcileResult:
-        from ..api.reconciling import reconcile
-        from ..probe.overwriting import withdraw_keys
+        from ..api.reconcile import reconcile
+        from ..storage.overwrite_guard import withdraw_keys
 
         document = find_document(unless_blank(self.spec), self.dag)
         if (differences_out := resolve_location(unless_blank(self.differences_out))) is not None:

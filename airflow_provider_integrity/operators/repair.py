@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from airflow.providers.common.compat.sdk import AirflowFailException
 
 from ..hooks import resolve_location
-from ..model import subjects
+from ..model import error_subjects
 from ..model.errors import InputError, RefusedError
 from .arguments import as_flag, as_names, as_text, find_document, location_or_connection, unless_blank
 from .base import IntegrityOperator
@@ -92,10 +92,10 @@ class RepairPlanOperator(IntegrityOperator):
 
     @property
     def checking(self) -> str:
-        return subjects.of_dimensions(self.conventions, f"conn:{self.conn_id}" if self.conn_id else self.database)
+        return error_subjects.of_dimensions(self.conventions, f"conn:{self.conn_id}" if self.conn_id else self.database)
 
     def perform(self, context: Context, publisher: Publisher) -> dict[str, Any]:
-        from ..api.repairing import plan_repair
+        from ..api.repair import plan_repair
 
         apply, undo = as_flag("apply", self.apply), as_text(self.undo)
         if apply and undo:
@@ -131,7 +131,7 @@ class RepairPlanOperator(IntegrityOperator):
         return payload
 
     def _apply(self, context: Context, publisher: Publisher, options: dict[str, Any]) -> dict[str, Any]:
-        from ..api.repairing import apply_repair
+        from ..api.repair import apply_repair
         from ..model.repair_result import NotApprovedError
 
         try:
@@ -147,7 +147,7 @@ class RepairPlanOperator(IntegrityOperator):
         return self._finish(publisher, result, result.digest)
 
     def _undo(self, context: Context, publisher: Publisher, digest: str, options: dict[str, Any]) -> dict[str, Any]:
-        from ..api.repairing import undo_repair
+        from ..api.repair import undo_repair
 
         authority, approval = self._authority(context), f"undo:{digest.lower()}"
         if authority["approval"] != approval:

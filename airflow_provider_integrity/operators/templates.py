@@ -12,7 +12,7 @@ from airflow.sdk import Context
 from jinja2 import TemplateError
 
 from ..model.errors import InputError
-from ..model.storage import read_bytes
+from ..storage.files import read_bytes
 
 if TYPE_CHECKING:
     from airflow.sdk import BaseOperator

@@ -15,7 +15,7 @@ from .. import report
 from ..hooks import resolve_location
 from ..model.errors import InputError, IntegrityError, RefusedError
 from ..model.result import ErrorResult, Result
-from ..model.storage import read_bytes, write_atomically
+from ..storage.files import read_bytes, write_atomically
 from .link import is_mapped
 
 OUTCOME_KEY = "integrity_outcome"

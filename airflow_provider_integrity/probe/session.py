@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from ..model.errors import EngineError, TransientError
 from ..model.result import Result
 from ..model.settings import Settings
-from .workspace import Workspace
+from .workspace.database import Workspace
 
 if TYPE_CHECKING:
     from .engines.base import Engine

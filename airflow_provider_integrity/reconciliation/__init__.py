@@ -1,5 +1,1 @@
-"""Compare two relations: counts, checksums and aggregates in one scan, then the rows that differ."""
-
-from .comparison import Comparison, compare
-
-__all__ = ["Comparison", "compare"]
+"""Compare two relations. `compare.py` reads straight through."""

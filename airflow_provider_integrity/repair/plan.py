@@ -5,24 +5,24 @@ import json
 from collections import Counter
 from dataclasses import dataclass, field
 
+from ..changes.forecast import PlannedEdit
+from ..changes.rows import TargetTable
 from ..model.repair_result import FactMovement, LeftFinding, Record, RepairStep, Sample
 from ..probe.writers.edits import Texts
 from .rules.history import Histories
 from .tables.dimension import DimensionTables
-from .tables.forecast import PlannedEdit
-from .tables.rows import Target
 
 _DIGEST_FORMAT = 1
 DIGEST_DIGITS = 12
 
 
 @dataclass(frozen=True)
-class Part:
+class TableChange:
     """The changes to one table: a dimension, or the facts of one of its links."""
 
     link: int | None
     label: str
-    target: Target
+    target: TargetTable
     edits: list[PlannedEdit]
     steps: list[RepairStep]
     """One for each edit."""
@@ -36,7 +36,7 @@ class Part:
 @dataclass
 class DimensionPlan:
     tables: DimensionTables
-    parts: list[Part] = field(default_factory=list)
+    parts: list[TableChange] = field(default_factory=list)
     changed: set[Texts] = field(default_factory=set)
     remaining: set[str] = field(default_factory=set)
     """The ids of the findings that the changed members still had after the rehearsal."""
@@ -55,7 +55,7 @@ class DimensionPlan:
 
 
 @dataclass(frozen=True)
-class Plan:
+class RepairPlan:
     database: str
     """Its identity, as its writer gives it."""
     dimensions: list[DimensionPlan]
@@ -63,7 +63,7 @@ class Plan:
     """The last entry on record, and its number."""
 
     @property
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[TableChange]:
         return [part for dimension in self.dimensions for part in dimension.parts]
 
     @property
@@ -88,7 +88,7 @@ class Plan:
         return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:DIGEST_DIGITS]
 
 
-def _essence(part: Part) -> str:
+def _essence(part: TableChange) -> str:
     table = part.target.table
     edits = [[edit.action, [one.name for one in edit.where + edit.sets], edit.lines] for _, edit in part.edits]
     columns = [[described.name, str(described.type)] for described in table.columns]

@@ -12,20 +12,18 @@ from ..probe.types import NUMBERS, Column, Kind
 from ..probe.writers import Writer, writer_for
 from ..probe.writers.edits import Texts
 from ..probe.writers.printing import LITERAL_KINDS, comment
-from ..scd2.dimension import BoundDimension, BoundFacts
-from ..scd2.queries.time_formats import POSITION
-from ..scd2.time_columns import EventTimes
+from ..scd2.binding.dimension import BoundDimension, BoundFacts
+from ..scd2.binding.time_columns import EventTimes
+from ..scd2.sql.time_formats import POSITION
 from .evidence import closings
 from .evidence.fact_times import FactTimes
-from .evidence.habits import UnknownHabits
 from .evidence.load_order import LoadOrder
+from .evidence.loader_statistics import UnknownHabits
 from .rules import reasons
-from .rules.history import Version
-from .rules.instants import DAY, EARLIEST, FOREVER, LATEST_END
-from .rules.mending import Change, mend
-from .rules.notation import Notation, now_of
-from .rules.spelling import YES_WORDS, declared_spelling
-from .rules.steps import CLEAR_FLAGS, REMOVE_TWINS, REPOINT, SET_FLAGS, SHORTEN, Step, steps_for
+from .rules.history import HistoryVersion
+from .rules.loader_style import YES_WORDS, declared_spelling
+from .rules.steps import CLEAR_FLAGS, REMOVE_TWINS, REPOINT, SET_FLAGS, SHORTEN, Change, Step, mend, steps_for
+from .rules.stored_times import DAY, EARLIEST, FOREVER, LATEST_END, Notation, now_of
 from .rules.unconfirmed import STEP_KINDS, EditKind, barring
 from .tables.catalog import written_name
 
@@ -56,7 +54,7 @@ class _Previewer:
         )
         self._facts = {facts.name: (facts, table) for facts, table in zip(bound.facts, fact_tables, strict=True)}
         self._names: dict[tuple[str, Kind], tuple[str, str]] = {}
-        self._histories: dict[Texts, list[Version]] = {}
+        self._histories: dict[Texts, list[HistoryVersion]] = {}
         self._spelling = declared_spelling(bound, self._flags_seen(findings))
         self._now = now_of(bound)
         self._order = LoadOrder(bound, UnknownHabits(bound))
@@ -89,7 +87,7 @@ class _Previewer:
             headed.add(change.step)
         return lines
 
-    def _held_back(self, finding: Finding, history: list[Version], steps: set[Step]) -> list[str]:
+    def _held_back(self, finding: Finding, history: list[HistoryVersion], steps: set[Step]) -> list[str]:
         """The reason to show no SQL for these steps, if there is one."""
         # Nothing here says whether facts point at a version.
         kinds = [EditKind.SET_WINDOW if step is SHORTEN else kind for step, kind in STEP_KINDS.items() if step in steps]
@@ -98,7 +96,7 @@ class _Previewer:
         loaded = self._bound.loaded_at
         distinct = {tuple(shown.cells.values()): shown.cells for shown in finding.versions}.values()
         cells = ({loaded.name: _text_in(row, loaded)} if loaded else {} for row in distinct)
-        rows = [closings.Row(*pair) for pair in zip(history, cells, strict=True)]
+        rows = [closings.VersionRow(*pair) for pair in zip(history, cells, strict=True)]
         objections = map(self._order.objection, closings.closings_of(rows, self._spelling, self._now))
         return [f"-- Left for a person. {reason}" for reason in objections if reason][:1]
 
@@ -123,17 +121,17 @@ class _Previewer:
         word, meant = (flag or "").strip().upper(), str(True if declared is None else declared).strip().upper()
         return word == meant or (meant in YES_WORDS and word in YES_WORDS)
 
-    def _history(self, finding: Finding) -> list[Version]:
+    def _history(self, finding: Finding) -> list[HistoryVersion]:
         bound, spelling = self._bound, self._spelling
         as_declared = (spelling.open_end, spelling.open_end and "infinity")
-        versions: dict[tuple[Cell, ...], Version] = {}
+        versions: dict[tuple[Cell, ...], HistoryVersion] = {}
         for shown in finding.versions:
             if twin := versions.get(cells := tuple(shown.cells.values())):
                 twin.copies += 1
                 continue
             window = _text_in(shown.cells, bound.valid_from), _text_in(shown.cells, bound.valid_to)
             is_open, flag = shown.end is None, _text_in(shown.cells, bound.current_flag)
-            versions[cells] = Version(
+            versions[cells] = HistoryVersion(
                 *spelling.window(*window, is_open),
                 *window,
                 flag=flag,
@@ -155,7 +153,7 @@ class _Previewer:
         return f"UPDATE {self._table} SET {self._name(changed)[0]} = {value}\nWHERE {where};"
 
     def _repointing(
-        self, facts: BoundFacts, table: str, check: str, key: Texts, history: list[Version]
+        self, facts: BoundFacts, table: str, check: str, key: Texts, history: list[HistoryVersion]
     ) -> Iterator[str]:
         pointer, time = facts.surrogate, facts.times
         if pointer is None or time is None or facts.link.file or not _is_orderly(history):
@@ -187,7 +185,7 @@ class _Previewer:
             own = [self._writer.literal(str(value), pointer.type) for value in bound.conventions.placeholders]
         return f"{name} IN ({', '.join(own)})"
 
-    def _during(self, facts: BoundFacts, times: EventTimes, version: Version) -> list[str]:
+    def _during(self, facts: BoundFacts, times: EventTimes, version: HistoryVersion) -> list[str]:
         tests = list(self._within(times, version))
         if tests and times.lookup and (calendar := facts.link.time and facts.link.time.calendar):
             table = self._writer.render(self._writer.table(written_name(calendar, self._bound.engine)))
@@ -196,7 +194,7 @@ class _Previewer:
             return [f"{own} IN (SELECT {key} FROM {table} WHERE {' AND '.join(tests)})"]
         return tests
 
-    def _within(self, times: EventTimes, version: Version) -> Iterator[str]:
+    def _within(self, times: EventTimes, version: HistoryVersion) -> Iterator[str]:
         """Of a day, only if the version covers all of it."""
         held, has_clock = times.held, self._bound.axis.has_clock
         name, notation = self._name(held.column)[0], Notation(held.column.type, held.format)
@@ -223,14 +221,14 @@ class _Previewer:
         return f"{plain} IS NULL" if text is None else f"{exact} = {self._writer.literal(text, described.type)}"
 
 
-def _is_orderly(history: list[Version]) -> bool:
+def _is_orderly(history: list[HistoryVersion]) -> bool:
     """Whether each instant has at most one version, which a surrogate key can name."""
     windows = sorted((version.start or 0, version.end) for version in history)
     sound = all(version.has_length and version.surrogate is not None for version in history)
     return bool(history) and sound and all(end <= start for (_, end), (start, _) in pairwise(windows))
 
 
-def _cut_to(version: Version, real: tuple[int, int] | None) -> Version:
+def _cut_to(version: HistoryVersion, real: tuple[int, int] | None) -> HistoryVersion:
     """Without the times that stand for `unknown` and `not yet`, such as the date keys 19000101 and 99991231."""
     if real is None or version.start is None:
         return version

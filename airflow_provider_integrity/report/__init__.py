@@ -2,7 +2,7 @@
 
 from .disclosure import LEVELS, check_level, disclosed
 from .html import render_html
-from .stored import load_report, parse_report, render_json
+from .json import load_report, parse_report, render_json
 from .text import print_explanation, print_text, render_explanation, render_text
 from .verdict import headline
 from .xcom import xcom_payload

@@ -7,7 +7,7 @@ from ..model.audit_result import AuditResult
 from ..model.reconcile_result import ReconcileResult
 from ..model.repair_result import RepairResult
 from ..model.result import ErrorResult, Result
-from .cells import printable
+from .escaping import printable
 from .wording import KIND_MEANINGS, Tone, by_severity, count, tally
 
 _RESTATES_A_TABLE = re.compile(rf".* (is|are) ({'|'.join(KIND_MEANINGS)})\.|Aggregate .* differs\.")

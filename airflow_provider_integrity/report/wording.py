@@ -9,7 +9,7 @@ from ..model.conventions import SEVERITIES
 from ..model.reconcile_result import AggregateResult, Difference, ReconcileResult
 from ..model.repair_result import FactMovement, RepairResult
 from ..model.result import BaselineSummary, Result
-from .cells import amount
+from .escaping import amount
 
 Tone = Literal["good", "bad", "warn", "plain"]
 

@@ -4,8 +4,8 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from ..model.conventions import Conventions, Dimension, FactLink
+from .binding.dimension import BoundDimension
 from .checks import CHECKS, Reads
-from .dimension import BoundDimension
 from .finding_ids import Topic
 
 TABLE = frozenset({"table", "file", "read", "preset"})
@@ -51,7 +51,7 @@ _BY_LINK_SETTING = {
 _NO_VERDICT_RESTS_ON = {"measure", "checks", "accept"}
 
 
-class Doubt(NamedTuple):
+class UnconfirmedField(NamedTuple):
     field: str
     link: int | None = None
     """The position of the fact link, if the field is one of its."""
@@ -69,13 +69,13 @@ class Doubt(NamedTuple):
         return f"{self.name(bound)}, in {place}"
 
 
-def among(bound: BoundDimension, fields: Collection[str], link: int | None = None) -> list[Doubt]:
+def among(bound: BoundDimension, fields: Collection[str], link: int | None = None) -> list[UnconfirmedField]:
     """Those of the fields that are unconfirmed, in the dimension or else in one of its links."""
     part = bound.conventions if link is None else bound.conventions.facts[link]
-    return [Doubt(field, link) for field in dict.fromkeys(part.unconfirmed) if field in fields]
+    return [UnconfirmedField(field, link) for field in dict.fromkeys(part.unconfirmed) if field in fields]
 
 
-def under_verdict(bound: BoundDimension) -> list[Doubt]:
+def under_verdict(bound: BoundDimension) -> list[UnconfirmedField]:
     """Also a field that is not declared: with it, another check might have run."""
     fields = {*Dimension.model_fields, *FactLink.model_fields} - _NO_VERDICT_RESTS_ON
     return [doubt for link in (None, *range(len(bound.facts))) for doubt in among(bound, fields, link)]

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from airflow.sdk import Asset, task
 
-from airflow_provider_integrity.api import reconciling
+from airflow_provider_integrity.api import reconcile as reconciling
 from airflow_provider_integrity.hooks import IntegrityHook
 from airflow_provider_integrity.operators import ReconcileOperator, Scd2AuditOperator
 from tests.support.airflow_data import CONVENTIONS, SECRET_CELL, SECRET_KEY, damage_history, execute

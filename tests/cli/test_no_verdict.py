@@ -8,7 +8,7 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from airflow_provider_integrity.api import reconciling
+from airflow_provider_integrity.api import reconcile as reconciling
 
 CLEAN = "reconcile --source source.csv --target copy.csv --key id"
 

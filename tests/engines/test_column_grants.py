@@ -4,8 +4,8 @@ import pytest
 
 from airflow_provider_integrity import Side, audit, plan_repair, reconcile
 from airflow_provider_integrity.model.errors import InputError, RefusedError
-from airflow_provider_integrity.probe.opening import open_database
 from airflow_provider_integrity.probe.session import Session
+from airflow_provider_integrity.sources.locations import open_database
 from tests.support.repairs import DAMAGED, FACTS, Warehouse, build, day
 from tests.support.roles import as_role
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from airflow_provider_integrity.probe.opening import open_database
 from airflow_provider_integrity.probe.session import Session
+from airflow_provider_integrity.sources.locations import open_database
 
 
 @pytest.mark.parametrize("engine", ["duckdb", "postgres", "mysql", "sqlite"])

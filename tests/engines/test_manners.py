@@ -9,9 +9,9 @@ from sqlglot import exp
 from airflow_provider_integrity import IntegrityError, Side, reconcile
 from airflow_provider_integrity.model.errors import EngineError, InputError, TransientError
 from airflow_provider_integrity.model.settings import Settings
-from airflow_provider_integrity.probe.opening import open_database, open_side
 from airflow_provider_integrity.probe.session import Session
 from airflow_provider_integrity.probe.sql import sql, verbatim
+from airflow_provider_integrity.sources.locations import open_database, open_side
 from tests.support.cases import nonzero_totals
 
 SERVERS = ["postgres", "mysql", "trino"]

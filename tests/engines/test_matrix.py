@@ -6,10 +6,10 @@ from itertools import combinations_with_replacement
 import pytest
 
 from airflow_provider_integrity import Side, reconcile
-from airflow_provider_integrity.probe.opening import open_database
 from airflow_provider_integrity.probe.session import Session
 from airflow_provider_integrity.probe.sql import aliased, column
-from airflow_provider_integrity.probe.transfer import pull
+from airflow_provider_integrity.probe.workspace.transfer import pull
+from airflow_provider_integrity.sources.locations import open_database
 from tests.support.servers import make_database
 from tests.support.type_samples import ENGINES, cells, create_samples, families_on
 

@@ -5,9 +5,9 @@ import pytest
 from airflow_provider_integrity import Side, reconcile
 from airflow_provider_integrity.probe.engines.base import Engine, text_digest
 from airflow_provider_integrity.probe.engines.postgres import PostgresEngine
-from airflow_provider_integrity.probe.opening import open_database
 from airflow_provider_integrity.probe.session import Session
 from airflow_provider_integrity.probe.sql import sql, string
+from airflow_provider_integrity.sources.locations import open_database
 from tests.support import type_samples
 from tests.support.cases import nonzero_totals
 

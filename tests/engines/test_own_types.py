@@ -10,11 +10,11 @@ import pytest
 
 from airflow_provider_integrity import Side, reconcile
 from airflow_provider_integrity.model.errors import EngineError
-from airflow_provider_integrity.probe.opening import open_database
 from airflow_provider_integrity.probe.session import Session
 from airflow_provider_integrity.probe.sql import aliased, column
-from airflow_provider_integrity.probe.transfer import pull
 from airflow_provider_integrity.probe.types import ColumnType, Kind
+from airflow_provider_integrity.probe.workspace.transfer import pull
+from airflow_provider_integrity.sources.locations import open_database
 
 # type, literal, kind, canonical text
 OWN = {

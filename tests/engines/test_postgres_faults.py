@@ -4,9 +4,9 @@ import pytest
 
 from airflow_provider_integrity import Settings, Side, reconcile
 from airflow_provider_integrity.model.errors import EngineError, TransientError
-from airflow_provider_integrity.probe.opening import open_database
 from airflow_provider_integrity.probe.session import Session
 from airflow_provider_integrity.probe.sql import verbatim
+from airflow_provider_integrity.sources.locations import open_database
 
 
 def test_the_time_out_of_an_idle_transaction_may_be_retried(postgres):

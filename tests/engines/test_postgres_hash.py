@@ -2,9 +2,9 @@
 
 import pytest
 
-from airflow_provider_integrity.probe.opening import open_database
 from airflow_provider_integrity.probe.session import Session
 from airflow_provider_integrity.probe.sql import column
+from airflow_provider_integrity.sources.locations import open_database
 
 GRID = "FROM generate_series(-250, 249) AS a, generate_series(-250, 249) AS b"
 

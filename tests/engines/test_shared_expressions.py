@@ -8,11 +8,11 @@ from decimal import Decimal
 import pytest
 
 from airflow_provider_integrity.model.spec import Spec
-from airflow_provider_integrity.probe.opening import open_database
 from airflow_provider_integrity.probe.session import Session
 from airflow_provider_integrity.probe.sql import numbered
-from airflow_provider_integrity.reconciliation.planning.columns import ColumnMap
-from airflow_provider_integrity.reconciliation.planning.expressions import parse
+from airflow_provider_integrity.reconciliation.columns.pairing import ColumnMap
+from airflow_provider_integrity.reconciliation.expressions.binding import parse
+from airflow_provider_integrity.sources.locations import open_database
 from tests.support.servers import make_database
 from tests.support.shared_expressions import AGGREGATES, VALUES, listed, load
 

@@ -9,10 +9,10 @@ import pytest
 from airflow_provider_integrity import Side, reconcile
 from airflow_provider_integrity.model.errors import EngineError, InputError, RefusedError, TransientError
 from airflow_provider_integrity.probe.engines.registry import open_connection
-from airflow_provider_integrity.probe.opening import open_database
 from airflow_provider_integrity.probe.session import Session
 from airflow_provider_integrity.probe.sql import column, sql
-from airflow_provider_integrity.probe.transfer import pull
+from airflow_provider_integrity.probe.workspace.transfer import pull
+from airflow_provider_integrity.sources.locations import open_database
 from tests.support.cases import nonzero_totals
 from tests.support.type_samples import cells, create_samples, families_on
 

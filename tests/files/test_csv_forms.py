@@ -11,8 +11,9 @@ import pytest
 
 from airflow_provider_integrity import IntegrityError, reconcile
 from airflow_provider_integrity.model.errors import InputError, RefusedError
-from airflow_provider_integrity.probe.files import limits
-from airflow_provider_integrity.probe.files.text import csv_rows, scan
+from airflow_provider_integrity.sources import source_file as limits
+from airflow_provider_integrity.sources.text import csv_rows
+from airflow_provider_integrity.sources.text import csv_scan as scan
 from tests.support.cases import CASES, LOCAL_ENGINES, check_case, engines_of, local_side, side_at
 from tests.support.files import read
 

@@ -15,9 +15,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from airflow_provider_integrity.model.errors import InputError, RefusedError
-from airflow_provider_integrity.probe.files.text.csv_file import CsvFile
-from airflow_provider_integrity.probe.files.text.csv_rows import Dialect, Quoted, plain_line
 from airflow_provider_integrity.probe.session import Session
+from airflow_provider_integrity.sources.text.csv_file import CsvFile
+from airflow_provider_integrity.sources.text.csv_rows import Dialect, Quoted, plain_line
 from tests.support.files import in_order, read
 
 EFFORT = int(os.environ.get("INTEGRITY_FUZZ_EFFORT", "1"))

@@ -5,7 +5,7 @@ import pytest
 
 from airflow_provider_integrity import reconcile
 from airflow_provider_integrity.model.errors import InputError, RefusedError
-from airflow_provider_integrity.probe.files.text import json_lines
+from airflow_provider_integrity.sources.text import json_lines
 from tests.support.files import read
 
 LINES = (

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from airflow_provider_integrity import Side, reconcile
 from airflow_provider_integrity.probe.engines.duckdb.types import logical_type
-from airflow_provider_integrity.probe.files.values.nested import _shape, read_nested_as
+from airflow_provider_integrity.sources.values.nested import _shape, read_nested_as
 
 AWKWARD = st.none() | st.sampled_from(["NULL", "null", "1", "true"]) | st.text(" \t\n\\'\",:=[]{}()aé", max_size=4)
 NESTED = st.lists(st.none() | st.fixed_dictionaries({"s": AWKWARD, "tags": st.lists(AWKWARD, max_size=3)}), max_size=3)

@@ -11,10 +11,10 @@ import pytest
 
 from airflow_provider_integrity import Settings, reconcile
 from airflow_provider_integrity.model.errors import InputError, TransientError
-from airflow_provider_integrity.model.reading import ReadOptions
-from airflow_provider_integrity.probe.files.parts import Part
-from airflow_provider_integrity.probe.files.unpacking import unpacked
+from airflow_provider_integrity.model.read_options import ReadOptions
 from airflow_provider_integrity.probe.session import Session
+from airflow_provider_integrity.sources.compression import unpacked
+from airflow_provider_integrity.sources.source_file import SourceFile
 from tests.support.files import read
 
 PIECES = [b"id\n1\n", b"2\n", b"3\n"]
@@ -47,7 +47,7 @@ def test_no_flipped_bit_or_cut_loses_rows(write, compression):
     with Session() as session:
 
         def unpack(packed):
-            return unpacked(session, Part("data", write(packed)), options).path.read_bytes()
+            return unpacked(session, SourceFile("data", write(packed)), options).path.read_bytes()
 
         assert unpack(whole) == b"".join(PIECES)
         for packed in flips:
@@ -80,7 +80,7 @@ def test_a_large_packed_file_with_no_long_row_is_unpacked(write, head, body, opt
     pack = PACKERS["zstd"]
     file = write(pack(head) + pack(body * (2**20 // len(body))) * 65)
     with Session() as session:
-        assert unpacked(session, Part("data", file), ReadOptions(**options)).path.stat().st_size > 65 * 2**20
+        assert unpacked(session, SourceFile("data", file), ReadOptions(**options)).path.stat().st_size > 65 * 2**20
 
 
 def test_a_packed_json_array_may_be_longer_than_a_row(write):

@@ -8,10 +8,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from airflow_provider_integrity import Side, audit, reconcile
-from airflow_provider_integrity.probe.engines.duckdb.tuning import planned_steps
-from airflow_provider_integrity.probe.opening import open_side
 from airflow_provider_integrity.probe.session import Session
 from airflow_provider_integrity.probe.sql import sql
+from airflow_provider_integrity.probe.workspace.tuning import planned_steps
+from airflow_provider_integrity.sources.locations import open_side
 
 NAN = math.nan
 CONDITIONS = ["$x > 5", "$x > 5 OR id = 1", "$x <= 3.5", "$x <> 1", "$x = 'NaN'", "$x = 0", "$x NOT BETWEEN 0 AND 9"]

@@ -7,7 +7,7 @@ import duckdb
 import pytest
 
 from airflow_provider_integrity import IntegrityError, audit, lab
-from airflow_provider_integrity.lab import seeding
+from airflow_provider_integrity.lab import warehouse as seeding
 from airflow_provider_integrity.scd2.checks import CHECKS
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from airflow_provider_integrity import IntegrityError
-from airflow_provider_integrity.probe.guard import checked_expression, checked_query, table_name
+from airflow_provider_integrity.probe.user_sql import checked_expression, checked_query, table_name
 
 
 @pytest.mark.parametrize(

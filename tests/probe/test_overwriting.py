@@ -7,7 +7,7 @@ from fsspec.implementations.memory import MemoryFileSystem
 
 from airflow_provider_integrity.model.errors import RefusedError
 from airflow_provider_integrity.model.locations import Side, StoredFiles
-from airflow_provider_integrity.probe.overwriting import refuse_overwrite
+from airflow_provider_integrity.storage.overwrite_guard import refuse_overwrite
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import pytest
 
 from airflow_provider_integrity import IntegrityError, reconcile
-from airflow_provider_integrity.reconciliation.scanning import scan
+from airflow_provider_integrity.reconciliation import checksums as scan
 
 SALES = "FROM (VALUES (1, 'north', 10.10), (2, 'north', 5.00), (3, NULL, 1.00), (4, 'south', 2.00)) v(id, shop, amount)"
 CENT_MORE = f"SELECT id, shop, IF(id = 2, 5.01, amount) AS amount {SALES}"

@@ -4,7 +4,8 @@ import duckdb
 import pytest
 
 from airflow_provider_integrity import Settings, Side, reconcile
-from airflow_provider_integrity.probe.engines.duckdb import distinct, tuning
+from airflow_provider_integrity.probe.engines.duckdb import distinct
+from airflow_provider_integrity.probe.workspace import tuning
 
 COUNT = "COUNT(DISTINCT n)"
 

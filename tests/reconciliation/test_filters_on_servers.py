@@ -5,7 +5,7 @@ import re
 import pytest
 
 from airflow_provider_integrity import IntegrityError, Settings, Side, reconcile
-from airflow_provider_integrity.probe import sql_limits
+from airflow_provider_integrity.probe import user_sql as sql_limits
 from airflow_provider_integrity.probe.engines.postgres import PostgresEngine
 from tests.support.cases import nonzero_totals
 from tests.support.servers import postgres_database

@@ -3,7 +3,7 @@
 import pytest
 
 from airflow_provider_integrity import IntegrityError, Side, reconcile
-from airflow_provider_integrity.reconciliation.drilling import locate
+from airflow_provider_integrity.reconciliation.diff import remote_hashdiff as locate
 from tests.support.cases import nonzero_totals
 from tests.support.servers import postgres_database
 

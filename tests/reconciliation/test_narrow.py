@@ -3,8 +3,8 @@
 import pytest
 
 from airflow_provider_integrity import Settings, Side, reconcile
-from airflow_provider_integrity.probe.workspace import Workspace
-from airflow_provider_integrity.reconciliation.drilling import narrow
+from airflow_provider_integrity.probe.workspace.database import Workspace
+from airflow_provider_integrity.reconciliation.diff import local_hashdiff as narrow
 from tests.support.cases import nonzero_totals
 
 ROWS = 3000

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from airflow_provider_integrity import reconcile
-from airflow_provider_integrity.reconciliation.drilling import narrow
+from airflow_provider_integrity.reconciliation.diff import local_hashdiff as narrow
 
 NAMES = ["shop", "code", "amount", "note", "day"]
 ROWS = st.tuples(

@@ -5,7 +5,7 @@ from itertools import count
 
 import pytest
 
-from airflow_provider_integrity.model.choices import BY_HAND, MEANINGS
+from airflow_provider_integrity.model.decisions import BY_HAND, MEANINGS
 from tests.support.decisions import written
 from tests.support.repairs import build, day
 

@@ -12,11 +12,11 @@ from contextlib import closing
 import pytest
 
 from airflow_provider_integrity import Settings
-from airflow_provider_integrity.api import repairing
+from airflow_provider_integrity.api import repair as repairing
+from airflow_provider_integrity.changes import transaction
+from airflow_provider_integrity.changes.apply import apply_plan
 from airflow_provider_integrity.model.errors import EngineError, RefusedError, TransientError
 from airflow_provider_integrity.probe.sql import verbatim
-from airflow_provider_integrity.repair.writing import transaction
-from airflow_provider_integrity.repair.writing.applying import apply_plan
 from tests.support.repairs import DAMAGED, apply_until_killed, build, interrupted, is_write, sales, versions
 
 # One member that needs a delete, an update and a repointed fact.
@@ -37,16 +37,16 @@ def fail():
 def test_a_failure_at_each_step(warehouse, monkeypatch):
     failures = []
 
-    def apply_until_it_works(plan, digest, logbook, actor):
+    def apply_until_it_works(plan, digest, change_log, actor):
         """One plan serves every try. The rows are read on the connection that failed, which sees its own leftovers."""
-        engine = logbook.engine
+        engine = change_log.engine
         while True:
             engine.session.settings = interrupted(len(failures), fail)
             try:
-                return apply_plan(plan, digest, logbook, actor)
+                return apply_plan(plan, digest, change_log, actor)
             except EngineError as error:
                 state = [Counter(engine.rows(verbatim(f"SELECT * FROM {table}"))) for table in ("dim", "sales")]
-                failures.append((str(error), state, logbook.entries()))
+                failures.append((str(error), state, change_log.entries()))
 
     monkeypatch.setattr(repairing, "apply_plan", apply_until_it_works)
     digest = warehouse.repair().digest

@@ -2,14 +2,14 @@ import json
 
 import pytest
 
-from airflow_provider_integrity.baseline import apply_baseline, load_baseline
+from airflow_provider_integrity.model.baseline_entries import BaselineEntry, RunEntries
 from airflow_provider_integrity.model.errors import InputError
-from airflow_provider_integrity.model.ledger import Entry, Ledger
 from airflow_provider_integrity.model.locations import StoredFiles
+from airflow_provider_integrity.storage.baselines import apply_baseline, load_baseline
 from tests.report import samples
 
-A, B = Entry("here", "a", "drifted"), Entry("here", "b", "missing")
-ELSEWHERE = Entry("there", "c", "missing")
+A, B = BaselineEntry("here", "a", "drifted"), BaselineEntry("here", "b", "missing")
+ELSEWHERE = BaselineEntry("there", "c", "missing")
 
 
 @pytest.fixture
@@ -19,9 +19,9 @@ def path(tmp_path):
 
 def run(location, entries, *, update=False, subject="orders", listed=None, scopes=("here",)):
     listed = list(entries) if listed is None else listed
-    ledger = Ledger(subject, entries, listed, covers=lambda _, entry: entry.scope in scopes, fails=bool)
+    seen = RunEntries(subject, entries, listed, covers=lambda _, entry: entry.scope in scopes, fails=bool)
     result = samples.drifted(*[(1, 2)] * len(listed))
-    apply_baseline(result, ledger, load_baseline(location), update=update)
+    apply_baseline(result, seen, load_baseline(location), update=update)
     return result
 
 
@@ -52,7 +52,7 @@ def test_new_known_and_resolved_are_told_apart_and_the_file_stays(path):
     assert path.read_bytes() == before
 
 
-@pytest.mark.parametrize("changed", [Entry("here", "other", "drifted"), Entry("here", "a", "missing")])
+@pytest.mark.parametrize("changed", [BaselineEntry("here", "other", "drifted"), BaselineEntry("here", "a", "missing")])
 def test_a_known_key_that_goes_wrong_in_a_new_way_is_new(path, changed):
     run(path, {"1": A}, update=True)
     assert standing(run(path, {"1": changed})) == (1, 0, 0, 0)

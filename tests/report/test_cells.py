@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from airflow_provider_integrity.report.cells import amount, cell_text, joined, printable, spell_pair
+from airflow_provider_integrity.report.escaping import amount, cell_text, joined, printable, spell_pair
 
 ANY_TEXT = st.text(st.characters(exclude_categories=()), max_size=20)
 

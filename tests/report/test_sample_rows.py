@@ -5,7 +5,7 @@ import json
 import pytest
 
 from airflow_provider_integrity.report import disclosed, render_html, render_json, render_text, xcom_payload
-from airflow_provider_integrity.report.stored import parse_report
+from airflow_provider_integrity.report.json import parse_report
 from tests.support.decisions import choosing
 from tests.support.repairs import DAMAGED, FACTS, build
 from tests.support.servers import file_database

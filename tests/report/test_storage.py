@@ -10,7 +10,7 @@ from fsspec.implementations.memory import MemoryFileSystem
 
 from airflow_provider_integrity.model.errors import InputError, TransientError
 from airflow_provider_integrity.model.locations import StoredFiles
-from airflow_provider_integrity.model.storage import MissingFileError, read_bytes, staged, write_atomically
+from airflow_provider_integrity.storage.files import MissingFileError, read_bytes, staged, write_atomically
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from airflow_provider_integrity import audit
-from airflow_provider_integrity.scd2.reporting import extents
+from airflow_provider_integrity.scd2.findings import baseline_entries as extents
 from tests.support.scd2_tables import FEB, JAN, MAR, WINDOW, create, dimension
 
 LINK = {"table": "sales", "surrogate_key": "sk", "business_key": "id", "event_time": "sold_at", "measure": "amount"}

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from airflow_provider_integrity import IntegrityError, audit, explain
-from airflow_provider_integrity.scd2.examining.incremental import MOST_FAULTY_MEMBERS
+from airflow_provider_integrity.scd2.detection.incremental import MOST_FAULTY_MEMBERS
 from tests.support.scd2_tables import APR, DATES, FEB, JAN, MAR, create, dimension, subjects
 
 COLUMNS = DATES | {"loaded": "TIMESTAMP"}

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from airflow_provider_integrity import audit
 from airflow_provider_integrity.model.conventions import SEVERITIES, load_conventions
-from airflow_provider_integrity.probe.opening import open_database
 from airflow_provider_integrity.probe.session import Session
-from airflow_provider_integrity.scd2.examining.examination import examine
-from airflow_provider_integrity.scd2.opening.tables import open_dimensions
+from airflow_provider_integrity.scd2.binding.tables import open_dimensions
+from airflow_provider_integrity.scd2.detection.detect import detect
+from airflow_provider_integrity.sources.locations import open_database
 from tests.support import scd2_oracle as oracle
 from tests.support.scd2_tables import Shape, random_tables
 from tests.support.servers import file_database
@@ -150,7 +150,7 @@ def test_screens_hide_nothing(tmp_path_factory, shape, seed, members, damage):
     with Session() as session:
         (bound,) = open_dimensions(session, conventions, open_database(session, database.url))
         screened, unscreened = (
-            sorted(examine(bound, scratch=scratch).subjects(), key=lambda found: found.id) for scratch in (True, False)
+            sorted(detect(bound, scratch=scratch).subjects(), key=lambda found: found.id) for scratch in (True, False)
         )
     assert screened == unscreened
     assert set(map(subject, screened)) == set(oracle.findings(rows, facts, shape))

@@ -7,10 +7,10 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from airflow_provider_integrity import audit
-from airflow_provider_integrity.probe.opening import open_database
 from airflow_provider_integrity.probe.session import Session
 from airflow_provider_integrity.probe.sql import column
-from airflow_provider_integrity.scd2.queries.zones import Conversion, years_of
+from airflow_provider_integrity.scd2.sql.time_zones import Conversion, years_of
+from airflow_provider_integrity.sources.locations import open_database
 from tests.scd2.test_oracle import assert_agrees
 from tests.support.scd2_tables import create, random_tables
 from tests.support.time_stars import HeldShape

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from airflow_provider_integrity.model.reading import ReadOptions
+from airflow_provider_integrity.model.read_options import ReadOptions
 from airflow_provider_integrity.probe.engines.duckdb.types import logical_type
-from airflow_provider_integrity.probe.opening import open_side
 from airflow_provider_integrity.probe.session import Session
 from airflow_provider_integrity.probe.sql import column
+from airflow_provider_integrity.sources.locations import open_side
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """Defects in a member's flags, rows, values and keys."""
 
-from ..replay import AFTER_LAST_DAY, DAY
+from ..daily_loads import AFTER_LAST_DAY, DAY
 from .victim import Victim
 
 

@@ -6,9 +6,9 @@ from datetime import datetime
 from random import Random
 from typing import Any
 
-from ..designs import Key, Link
-from ..record import Subject, key_text
-from ..replay import AFTER_LAST_DAY, DAY, Dimension, Member, Reference, Version
+from ..daily_loads import AFTER_LAST_DAY, DAY, FactReference, LoadedDimension, LoadedVersion, Member
+from ..designs import Key, LinkDesign
+from ..ground_truth import FindingIdentity, key_text
 
 LOAD_TIME = AFTER_LAST_DAY + DAY / 4
 """When the damage was written."""
@@ -19,10 +19,10 @@ class UnsuitableError(Exception):
 
 
 class Victim:
-    def __init__(self, dimension: Dimension, member: Member, random: Random) -> None:
+    def __init__(self, dimension: LoadedDimension, member: Member, random: Random) -> None:
         self.dimension, self.design, self.member, self.random = dimension, dimension.design, member, random
         self.versions = member.versions
-        self.findings: list[Subject] = []
+        self.findings: list[FindingIdentity] = []
 
     # Choosing what to damage
 
@@ -30,21 +30,21 @@ class Victim:
         if not condition:
             raise UnsuitableError
 
-    def plain_history(self, length: int) -> list[Version]:
+    def plain_history(self, length: int) -> list[LoadedVersion]:
         """The versions of a member that has at least this many, and was never deleted."""
         ends, starts = [one.end for one in self.versions], [one.start for one in self.versions]
         self.require(len(self.versions) >= length and ends == [*starts[1:], None])
         self.require(not any(version.deleted for version in self.versions))
         return self.versions
 
-    def long_version(self, index: int) -> tuple[Version, datetime, datetime]:
+    def long_version(self, index: int) -> tuple[LoadedVersion, datetime, datetime]:
         """A closed version of three days or more, so that days inside it touch no other. With its start and end."""
         version = self.plain_history(index + 2)[index]
         if not (version.start and version.end and version.end - version.start >= 3 * DAY):
             raise UnsuitableError
         return version, version.start, version.end
 
-    def spare_reference(self, links: Iterable[Link]) -> tuple[Reference, Link]:
+    def spare_reference(self, links: Iterable[LinkDesign]) -> tuple[FactReference, LinkDesign]:
         """A fact of one of the links, which the member can lose and still be referenced."""
         by_table = {link.table: link for link in links}
         spare = [reference for reference in self.member.references[1:] if reference.table in by_table]
@@ -52,15 +52,15 @@ class Victim:
         reference = self.random.choice(spare)
         return reference, by_table[reference.table]
 
-    def facts_in(self, start: datetime | None, end: datetime | None) -> list[Reference]:
+    def facts_in(self, start: datetime | None, end: datetime | None) -> list[FactReference]:
         return [one for one in self.member.references if (start or datetime.min) <= one.at < (end or datetime.max)]
 
     # Damaging
 
-    def change(self, version: Version, **fields: Any) -> None:
+    def change(self, version: LoadedVersion, **fields: Any) -> None:
         vars(version).update(fields, loaded_at=LOAD_TIME)
 
-    def insert(self, like: Version, **fields: Any) -> Version:
+    def insert(self, like: LoadedVersion, **fields: Any) -> LoadedVersion:
         """Add a version. Unless told otherwise, its surrogate key and its amount are its own."""
         own = {"surrogate_key": next(self.dimension.serial), "cents": like.cents + 1, "loaded_at": LOAD_TIME}
         self.versions.append(replace(like, **{**own, **fields}))
@@ -88,7 +88,9 @@ class Victim:
         """Findings on this member, or on another key."""
         if not isinstance(key, dict):
             key = dict(zip(self.design.key_columns, key or self.member.key, strict=True))
-        self.findings += [Subject(check, self.design.name, key_text(key), column, fact_table) for check in checks]
+        self.findings += [
+            FindingIdentity(check, self.design.name, key_text(key), column, fact_table) for check in checks
+        ]
 
     def doubled(self, start: datetime | None, end: datetime | None) -> None:
         """Two versions now cover this stretch, so a join by business key doubles each fact in it."""
@@ -109,6 +111,6 @@ class Victim:
         if self.design.source:
             self.expect("source_mismatch")
 
-    def _links_with_facts(self, start: datetime | None, end: datetime | None) -> list[Link]:
+    def _links_with_facts(self, start: datetime | None, end: datetime | None) -> list[LinkDesign]:
         tables = {reference.table for reference in self.facts_in(start, end)}
         return [link for link in self.design.links if link.table in tables]

@@ -2,37 +2,37 @@
 
 from dataclasses import replace
 
+from ..daily_loads import AFTER_LAST_DAY, LoadedDimension, Member, Warehouse, close
 from ..designs import CUSTOMER, EMPLOYEE, PRODUCT, STORE, Design
-from ..record import Subject, key_text
-from ..replay import AFTER_LAST_DAY, Dimension, Member, Warehouse, close
+from ..ground_truth import FindingIdentity, key_text
 from .victim import LOAD_TIME
 
 
-def _copy(warehouse: Warehouse, design: Design, suffix: str, **declared: object) -> Dimension:
+def _copy(warehouse: Warehouse, design: Design, suffix: str, **declared: object) -> LoadedDimension:
     """A new dimension with the same history, and no facts or source."""
     name = f"{design.name}_{suffix}"
     members = [Member(one.key, list(map(replace, one.versions))) for one in warehouse.dimensions[design.name].members]
     design = replace(design, name=name, links=(), source=None, has_placeholder=False, misdeclared=declared)
-    warehouse.dimensions[name] = Dimension(design, members)
+    warehouse.dimensions[name] = LoadedDimension(design, members)
     return warehouse.dimensions[name]
 
 
-def _finding(check: str, dimension: Dimension, column: str | None = None) -> Subject:
-    return Subject(check, dimension.design.name, key_text(None), column)
+def _finding(check: str, dimension: LoadedDimension, column: str | None = None) -> FindingIdentity:
+    return FindingIdentity(check, dimension.design.name, key_text(None), column)
 
 
-def wrong_interval(warehouse: Warehouse) -> Subject:
+def wrong_interval(warehouse: Warehouse) -> FindingIdentity:
     """A closed-closed table is declared closed-open."""
     copy = _copy(warehouse, PRODUCT, "misdeclared", interval="closed_open", step=None)
     return _finding("convention_mismatch", copy)
 
 
-def wrong_open_end(warehouse: Warehouse) -> Subject:
+def wrong_open_end(warehouse: Warehouse) -> FindingIdentity:
     """A table with a high date is declared to end in NULL."""
     return _finding("convention_mismatch", _copy(warehouse, EMPLOYEE, "misdeclared", open_end=None))
 
 
-def empty_load(warehouse: Warehouse) -> Subject:
+def empty_load(warehouse: Warehouse) -> FindingIdentity:
     """The source was empty, so the merge closed every member."""
     copy = _copy(warehouse, STORE, "expired")
     for member in copy.members:
@@ -41,7 +41,7 @@ def empty_load(warehouse: Warehouse) -> Subject:
     return _finding("mass_expiry", copy)
 
 
-def overwritten_history(warehouse: Warehouse) -> Subject:
+def overwritten_history(warehouse: Warehouse) -> FindingIdentity:
     """A tracked column was overwritten in place."""
     copy = _copy(warehouse, CUSTOMER, "overwritten")
     for member in copy.members:
@@ -50,7 +50,7 @@ def overwritten_history(warehouse: Warehouse) -> Subject:
     return _finding("type2_column_never_changes", copy, copy.design.group)
 
 
-def truncated(warehouse: Warehouse) -> Subject:
+def truncated(warehouse: Warehouse) -> FindingIdentity:
     """The table has no rows."""
     copy = _copy(warehouse, CUSTOMER, "truncated")
     copy.members.clear()

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from ..replay import AFTER_LAST_DAY, DAY
+from ..daily_loads import AFTER_LAST_DAY, DAY
 from .victim import Victim
 
 _FAR_FUTURE = datetime(2200, 1, 1)

@@ -12,10 +12,10 @@ from sqlglot.errors import ErrorLevel, UnsupportedError
 
 from ...model.errors import EngineError, InputError, IntegrityError, nearest
 from ..declared_keys import DeclaredKey
-from ..guard import checked_query, table_name
 from ..relation import Relation, SystemVersions
 from ..sql import Node, Slot, column, name, number, numbered, operand, sql, string, verbatim
 from ..types import Column, ColumnType, Kind, NoPortableFormError
+from ..user_sql import checked_query, table_name
 
 if TYPE_CHECKING:
     from ..session import Session

@@ -10,10 +10,10 @@ from uuid import uuid4
 from sqlglot import exp
 
 from ...model.errors import EngineError, InputError, TransientError
-from ..guard import table_name
 from ..relation import Relation
 from ..sql import Node, sql
 from ..types import Column, ColumnType, Kind, NoPortableFormError
+from ..user_sql import table_name
 from .dbapi import Batch, Connect, DbApiEngine, Fault
 from .python_values import ColumnReader
 

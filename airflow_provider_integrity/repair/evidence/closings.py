@@ -6,15 +6,14 @@ from typing import NamedTuple
 
 from ...probe.writers.edits import Texts
 from ..rehearsal.local_copy import LocalCopy
-from ..rules.history import Histories, Version
-from ..rules.mending import mend
-from ..rules.notation import now_of
-from ..rules.spelling import Spelling
-from ..rules.steps import SHORTEN, Step
+from ..rules.history import Histories, HistoryVersion
+from ..rules.loader_style import LoaderStyle
+from ..rules.steps import SHORTEN, Step, mend
+from ..rules.stored_times import now_of
 
 
-class Row(NamedTuple):
-    version: Version
+class VersionRow(NamedTuple):
+    version: HistoryVersion
     cells: Mapping[str, str | None]
     """Canonical texts, by column."""
 
@@ -22,8 +21,8 @@ class Row(NamedTuple):
 class Closing(NamedTuple):
     """A version that would be ended where another starts."""
 
-    old: Row
-    successor: Row
+    old: VersionRow
+    successor: VersionRow
     overruns: bool
     """The loader has closed it, and only a little late: inside the successor, where no other version starts."""
     is_last: bool
@@ -33,9 +32,9 @@ class Closing(NamedTuple):
 @dataclass(frozen=True)
 class Ending:
     closings: list[Closing]
-    retired: list[Row]
+    retired: list[VersionRow]
     """The live rows that would stop being current."""
-    staying: list[Row]
+    staying: list[VersionRow]
     """Those that would be current afterwards."""
 
 
@@ -44,7 +43,7 @@ Endings = Mapping[Texts, Ending]
 
 
 def find_endings(
-    local: LocalCopy, histories: Histories, spelling: Spelling, allowed: Mapping[Texts, Collection[Step]]
+    local: LocalCopy, histories: Histories, spelling: LoaderStyle, allowed: Mapping[Texts, Collection[Step]]
 ) -> Endings:
     target, now = local.tables.target, now_of(local.bound)
     endings = {}
@@ -56,15 +55,15 @@ def find_endings(
             for old, new in zip(history, mended, strict=True)
         ):
             continue
-        rows = [Row(version, dict(zip(target.places, version.image, strict=False))) for version in history]
+        rows = [VersionRow(version, dict(zip(target.places, version.image, strict=False))) for version in history]
         live = [(row, new) for row, new in zip(rows, mended, strict=True) if not new.deleted]
         retired = [row for row, new in live if _is_current(row.version) and not _is_current(new)]
         endings[key] = Ending(list(_closings(rows, mended)), retired, [row for row, new in live if _is_current(new)])
     return endings
 
 
-def _closings(rows: list[Row], mended: list[Version]) -> Iterator[Closing]:
-    starting: dict[int, list[Row]] = {}
+def _closings(rows: list[VersionRow], mended: list[HistoryVersion]) -> Iterator[Closing]:
+    starting: dict[int, list[VersionRow]] = {}
     for row in rows:
         if row.version.start is not None and row.version.has_length:
             starting.setdefault(row.version.start, []).append(row)
@@ -75,11 +74,11 @@ def _closings(rows: list[Row], mended: list[Version]) -> Iterator[Closing]:
             yield Closing(row, successor, end < successor.version.end and end not in starting, new.end == last)
 
 
-def closings_of(rows: list[Row], spelling: Spelling, now: int) -> Iterator[Closing]:
+def closings_of(rows: list[VersionRow], spelling: LoaderStyle, now: int) -> Iterator[Closing]:
     """Those of one history, were it shortened."""
     return _closings(rows, mend([row.version for row in rows], spelling, [SHORTEN], now).versions)
 
 
-def _is_current(version: Version) -> bool:
+def _is_current(version: HistoryVersion) -> bool:
     # Where there is no flag, `flagged` only says that the version was open when it was read.
     return version.is_open or (version.flagged and version.flag is not None)

@@ -2,10 +2,10 @@
 
 from datetime import datetime
 
-from ...scd2.dimension import BoundDimension
-from ...scd2.queries.time_formats import EPOCH_UNITS, REAL_EPOCHS_FROM
-from ...scd2.queries.zones import from_utc
-from ..rules.instants import DAY, LATEST_END, instant_of, moment_of, nanoseconds
+from ...scd2.binding.dimension import BoundDimension
+from ...scd2.sql.time_formats import EPOCH_UNITS, REAL_EPOCHS_FROM
+from ...scd2.sql.time_zones import from_utc
+from ..rules.stored_times import DAY, LATEST_END, instant_of, moment_of, nanoseconds
 
 _FLOORS_BEFORE = instant_of(datetime(1902, 1, 1))
 

@@ -6,14 +6,13 @@ from functools import cached_property
 
 from ...probe.sql import sql
 from ...probe.types import Kind
-from ...scd2.dimension import BoundDimension
-from ...scd2.queries.nodes import at, col
-from ...scd2.queries.zones import may_be_swapped
+from ...scd2.binding.dimension import BoundDimension
+from ...scd2.sql.time_zones import may_be_swapped
+from ...scd2.sql.values import at, col
 from ..rules import reasons
-from ..rules.instants import EARLIEST, LATEST_END, moment_of, nanoseconds
-from ..rules.notation import load_time, now_of, point_of
-from .closings import Closing, Row
-from .habits import ENOUGH, Habits
+from ..rules.stored_times import EARLIEST, LATEST_END, load_time, moment_of, nanoseconds, now_of, point_of
+from .closings import Closing, VersionRow
+from .loader_statistics import ENOUGH, Habits
 
 _ONE_LOAD = nanoseconds(timedelta(hours=1))
 _ONE_DAY = nanoseconds(timedelta(days=1))
@@ -80,7 +79,7 @@ class LoadOrder:
         old, new = self._loaded(closing.old), self._loaded(closing.successor)
         return None if old is None or new is None else old - new
 
-    def _loaded(self, row: Row) -> int | None:
+    def _loaded(self, row: VersionRow) -> int | None:
         return load_time(self._bound, row.cells[self._bound.loaded_at.name]) if self._bound.loaded_at else None
 
     def _is_keyed_later(self, closing: Closing) -> bool | None:

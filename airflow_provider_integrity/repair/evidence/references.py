@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 
+from ...changes.rows import read_rows
 from ...model.errors import EngineError, InputError
 from ...probe.declared_keys import DeclaredKey
 from ...probe.sql import column, sql
 from ...probe.types import Column
 from ...probe.writers import writer_for
 from ...probe.writers.edits import Texts
-from ...scd2.queries.nodes import at, col, equal
+from ...scd2.sql.values import at, col, equal
 from ..rehearsal.local_copy import LocalCopy
 from ..rules import reasons
 from ..rules.unconfirmed import EditKind
 from ..tables.catalog import blind_spot
 from ..tables.dimension import DimensionTables
-from ..tables.rows import read_rows
 from .closings import Endings
 
 

@@ -5,24 +5,23 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from ...changes.rows import Images, read_rows
 from ...probe.relation import Relation
 from ...probe.sql import sql
-from ...probe.transfer import load_texts, pull
 from ...probe.types import INSTANTS, Column, Kind
+from ...probe.workspace.transfer import load_texts, pull
 from ...probe.writers.edits import Texts
-from ...scd2.dimension import BoundDimension, BoundFacts
-from ...scd2.examining.examination import examine
-from ...scd2.opening.binding import bind
-from ...scd2.queries import float_keys
-from ...scd2.queries.key_spellings import read_as
-from ...scd2.queries.nodes import at, named
-from ...scd2.queries.values import as_text, cell, exact
-from ...scd2.time_columns import Lookup
-from ..rules.history import Histories, Version
+from ...scd2.binding.columns import bind
+from ...scd2.binding.dimension import BoundDimension, BoundFacts
+from ...scd2.binding.time_columns import Lookup
+from ...scd2.detection.detect import detect
+from ...scd2.sql import key_casts
+from ...scd2.sql.key_casts import read_as
+from ...scd2.sql.values import as_text, at, cell, exact, named
+from ..rules.history import Histories, HistoryVersion
+from ..rules.loader_style import LoaderStyle
 from ..rules.scope import Subjects, by_member
-from ..rules.spelling import Spelling
 from ..tables.dimension import DimensionTables
-from ..tables.rows import Images, read_rows
 
 _ZERO_DATE = re.compile(r"0000-|\d+-00|\d+-\d\d-00")
 NOT_REHEARSED = (
@@ -46,7 +45,7 @@ class LocalCopy:
     bound: BoundDimension
     """Over the copy, where `tables.bound` is over the user's own tables."""
 
-    def histories(self, spelling: Spelling) -> Histories:
+    def histories(self, spelling: LoaderStyle) -> Histories:
         """Those of the members whose every row can be read and is theirs."""
         bound, target = self.tables.bound, self.tables.target
         marks = self._marks()
@@ -60,7 +59,9 @@ class LocalCopy:
             valid_from, valid_to = window_of(image)
             try:
                 is_open, misspelled, flagged, deleted = marks[marked_by(image)]
-                version = Version(*spelling.window(valid_from, valid_to, is_open), valid_from, valid_to, copies=copies)
+                version = HistoryVersion(
+                    *spelling.window(valid_from, valid_to, is_open), valid_from, valid_to, copies=copies
+                )
             except (KeyError, ValueError):
                 unreadable.add(key_of(image))
                 continue
@@ -111,7 +112,7 @@ def copy_members(tables: DimensionTables, keys: Collection[Texts]) -> LocalCopy:
 def audit_again(copy: BoundDimension) -> Subjects:
     warnings = copy.engine.session.warnings
     said = len(warnings)
-    findings = by_member(examine(copy, screened=False).subjects(), copy)
+    findings = by_member(detect(copy, screened=False).subjects(), copy)
     del warnings[said:]  # they would repeat the first audit's, with the counts of the copy
     return findings
 
@@ -151,9 +152,9 @@ def _joins_unlike_texts(bound: BoundDimension, facts: BoundFacts) -> bool:
     if any(a and b and {a.type.kind, b.type.kind} == {Kind.DATE, Kind.TIMESTAMP} for a, b in pairs):
         return True
     for ours, theirs in pairs:
-        if ours and theirs and float_keys.needs_respelling(ours.type, theirs.type):
+        if ours and theirs and key_casts.needs_respelling(ours.type, theirs.type):
             table, floats = (bound.relation, ours) if ours.type.kind is Kind.FLOAT else (facts.relation, theirs)
-            large = float_keys.is_large(table.engine, cell(floats), floats.type)
+            large = key_casts.is_large(table.engine, cell(floats), floats.type)
             if table.engine.rows(table.select([sql("1")]).where(large).limit(1)):
                 return True
     for key, side in ((bound.key_join, facts.key_side), (bound.surrogate_join, facts.surrogate_side)):

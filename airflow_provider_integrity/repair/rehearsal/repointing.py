@@ -8,14 +8,12 @@ from decimal import Decimal
 from ...model.repair_result import FactMovement
 from ...probe.sql import Node, sql
 from ...probe.writers.edits import Texts
-from ...scd2.dimension import BoundDimension
-from ...scd2.queries import float_keys
-from ...scd2.queries.nodes import at, equal, named
-from ...scd2.queries.values import as_text, cell, measure_text, summable
+from ...scd2.binding.dimension import BoundDimension
+from ...scd2.sql import key_casts
+from ...scd2.sql.values import as_text, at, cell, equal, measure_text, named, summable
 from ..evidence.fact_times import FactTimes
-from ..rules.history import Histories, Version
-from ..rules.instants import DAY
-from ..rules.notation import Notation, point_of
+from ..rules.history import Histories, HistoryVersion
+from ..rules.stored_times import DAY, Notation, point_of
 from .local_copy import LocalCopy
 
 DISPLACED = "displaced"
@@ -50,7 +48,7 @@ class Repointer:
     def __init__(self, local: LocalCopy, before: Histories, after: Histories) -> None:
         self._local = local
         self._after = after
-        self._holders: dict[str | None, list[tuple[Texts, Version]]] = {}
+        self._holders: dict[str | None, list[tuple[Texts, HistoryVersion]]] = {}
         for key, history in before.items():
             for version in history:
                 self._holders.setdefault(version.surrogate, []).append((key, version))
@@ -121,7 +119,7 @@ class Repointer:
         """A float would round a large key, perhaps to another member's."""
         bound = self._local.tables.bound
         ours, theirs = bound.surrogate, bound.facts[link].surrogate
-        return not (ours and theirs) or float_keys.is_spelled_alike(surrogate, ours.type, theirs.type)
+        return not (ours and theirs) or key_casts.is_spelled_alike(surrogate, ours.type, theirs.type)
 
     def _drop_collisions(self, decided: Repointing, link: int) -> None:
         """A fact that comes to look like another may break a unique index, and undoing it takes a delete."""

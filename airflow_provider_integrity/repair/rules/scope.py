@@ -7,19 +7,19 @@ from ...model.conventions import Conventions
 from ...model.decisions import Decisions
 from ...model.errors import InputError, nearest
 from ...probe.writers.edits import Texts
+from ...scd2.binding.dimension import BoundDimension
 from ...scd2.checks import CHECKS
-from ...scd2.dimension import BoundDimension
-from ...scd2.examining.examination import Subject
+from ...scd2.detection.detect import BareFinding
 from ...scd2.finding_ids import is_id
-from ...scd2.queries.tokens import texts_of
+from ...scd2.sql.values import texts_of
 from .steps import STEPS, Step
 
-Subjects = dict[Texts | None, list[Subject]]
+Subjects = dict[Texts | None, list[BareFinding]]
 """Findings by their member's key. Those that are about no member stand under None."""
 
 
 @dataclass(frozen=True)
-class Scope:
+class RepairScope:
     """Names in `only` of one kind (checks, dimensions, ids) add up, and those of different kinds narrow each other."""
 
     only: tuple[frozenset[str], frozenset[str], frozenset[str]]
@@ -34,16 +34,16 @@ class Scope:
     def ids(self) -> set[str]:
         return {name for name in self.only[2] | self.exclude if is_id(name)}
 
-    def protects(self, finding: Subject) -> bool:
+    def protects(self, finding: BareFinding) -> bool:
         """Whether the step that is meant for the finding must stay off its member."""
         return finding.accepted is not None or finding.check in self.exclude or finding.id in self.exclude
 
-    def selects(self, finding: Subject) -> bool:
+    def selects(self, finding: BareFinding) -> bool:
         checks, _, ids = self.only
         chosen = (not checks or finding.check in checks) and (not ids or finding.id in ids)
         return chosen and not self.protects(finding)
 
-    def steps(self, findings: Collection[Subject]) -> list[Step]:
+    def steps(self, findings: Collection[BareFinding]) -> list[Step]:
         """The steps to try on a member with these findings."""
         present = {finding.check for finding in findings if not self.protects(finding)}
         chosen = {finding.check for finding in findings if self.selects(finding)}
@@ -62,7 +62,7 @@ def read_scope(
     exclude: Iterable[str],
     close_gaps: bool,
     decisions: Decisions | None = None,
-) -> Scope:
+) -> RepairScope:
     for index, group in enumerate(decisions.groups if decisions else ()):
         if decisions and group.dimension not in conventions.dimensions:
             raise InputError(
@@ -71,10 +71,10 @@ def read_scope(
             )
     wanted, unwanted = _sorted_out(conventions, only, "only"), _sorted_out(conventions, exclude, "exclude")
     dimensions = [name for name in conventions.dimensions if name in (wanted[1] or [name]) and name not in unwanted[1]]
-    return Scope(wanted, unwanted[0] | unwanted[2], tuple(dimensions), close_gaps, decisions)
+    return RepairScope(wanted, unwanted[0] | unwanted[2], tuple(dimensions), close_gaps, decisions)
 
 
-def by_member(findings: Iterable[Subject], bound: BoundDimension) -> Subjects:
+def by_member(findings: Iterable[BareFinding], bound: BoundDimension) -> Subjects:
     grouped: Subjects = {}
     for finding in findings:
         key = tuple(texts_of(finding.member))

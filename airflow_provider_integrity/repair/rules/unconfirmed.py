@@ -2,8 +2,8 @@
 
 from enum import Enum, auto
 
-from ...scd2.dimension import BoundDimension
-from ...scd2.unconfirmed import EVENT_TIME, FLAG, HISTORY, MEMBER, OPEN_END, POINTER, TABLE, Doubt, among
+from ...scd2.binding.dimension import BoundDimension
+from ...scd2.unconfirmed import EVENT_TIME, FLAG, HISTORY, MEMBER, OPEN_END, POINTER, TABLE, UnconfirmedField, among
 from .steps import CLEAR_FLAGS, CLOSE_GAPS, REMOVE_TWINS, REOPEN, REPOINT, RESPELL, SET_FLAGS, SHORTEN
 
 
@@ -53,7 +53,7 @@ _WITH_LINKS = {
 """Of the dimension and of each link whose facts may point at versions."""
 
 
-def barring(bound: BoundDimension, kind: EditKind, link: int | None = None) -> list[Doubt]:
+def barring(bound: BoundDimension, kind: EditKind, link: int | None = None) -> list[UnconfirmedField]:
     """The unconfirmed fields that such an edit depends on. With `link`, no other link counts."""
     links = [
         position

@@ -8,11 +8,11 @@ from ...model.conventions import Conventions, Dimension, Located
 from ...model.errors import InputError, RefusedError
 from ...probe.engines.base import Engine
 from ...probe.engines.dbapi import DbApiEngine
-from ...probe.guard import table_name
 from ...probe.relation import Relation
+from ...probe.user_sql import table_name
 from ...probe.writers import WRITERS, Writer, writer_for
 from ...probe.writers.edits import Table
-from ...scd2.opening.system_versions import WITH_HISTORY
+from ...scd2.binding.tables import WITH_HISTORY
 
 
 def own_writer(engine: Engine | None) -> Writer | None:

@@ -1,17 +1,19 @@
-"""A dimension and its facts as tables, and which steps those allow."""
+"""A dimension and its facts as tables: which steps those allow, and what other parts of the conventions share them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ...model.conventions import Conventions
+from ...changes.rows import TargetTable
+from ...model.conventions import Conventions, FactLink, Located
 from ...probe.engines.base import Engine
 from ...probe.relation import Relation
 from ...probe.types import Column, Kind
+from ...probe.user_sql import table_name
 from ...probe.writers import Writer
 from ...probe.writers.edits import Table
 from ...probe.writers.printing import LITERAL_KINDS
-from ...scd2.dimension import BoundDimension
-from ...scd2.opening.binding import bind
+from ...scd2.binding.columns import bind
+from ...scd2.binding.dimension import BoundDimension
 from ..rules import reasons
 from ..rules.steps import (
     CLEAR_FLAGS,
@@ -27,15 +29,59 @@ from ..rules.steps import (
 )
 from ..rules.unconfirmed import STEP_KINDS, EditKind, barring
 from .catalog import blind_spot, look_up
-from .rows import Target
-from .shared_links import shared_links
+
+
+def shared_links(conventions: Conventions, dimension: str, database: Engine | None) -> dict[int, str]:
+    """By position, the dimension's fact links that must not be repointed, and why."""
+    if database is None:
+        return {}
+    own, dialect = conventions.dimensions[dimension], database.dialect
+    shared = {}
+    for position, link in enumerate(own.facts):
+        for name, other in conventions.dimensions.items():
+            if _may_be_one_table(link, other, dialect):
+                shared[position] = f"holds the dimension {name}, whose attributes no repair changes"
+            for rival in other.facts:
+                alike = (other is own or _may_be_one_table(own, other, dialect)) and _columns(rival) == _columns(link)
+                if _may_be_one_table(link, rival, dialect) and _columns(rival)[0] == _columns(link)[0] and not alike:
+                    shared[position] = f"has another link by {link.surrogate_key}, which may want another version"
+                if _may_be_one_table(link, rival, dialect) and _columns(link)[0] in _cells_read(rival):
+                    shared[position] = f"has a link that reads {link.surrogate_key} as a business_key or measure"
+    return shared
+
+
+def other_names(conventions: Conventions, dimension: str, database: Engine) -> list[str]:
+    """The dimensions that are the same table as this one, and have fact links that it lacks."""
+    own = conventions.dimensions[dimension]
+    return [
+        name
+        for name, other in conventions.dimensions.items()
+        if _may_be_one_table(own, other, database.dialect) and any(link not in own.facts for link in other.facts)
+    ]
+
+
+def _columns(link: FactLink) -> list[str | None]:
+    time = link.time.model_dump().values() if link.time else ()
+    return [setting and setting.casefold() for setting in (link.surrogate_key or "", *time, link.timezone)]
+
+
+def _cells_read(link: FactLink) -> list[str]:
+    return [column.casefold() for column in (*link.business_key, link.measure) if column]
+
+
+def _may_be_one_table(left: Located, right: Located, dialect: str) -> bool:
+    """A name that leaves out its schema may mean the table of any schema."""
+    if left.table is None or right.table is None:
+        return False
+    names = (reversed(table_name(table, dialect)) for table in (left.table, right.table))
+    return all(one.name.casefold() == other.name.casefold() for one, other in zip(*names, strict=False))
 
 
 @dataclass(frozen=True)
 class DimensionTables:
     bound: BoundDimension
     """Over the tables themselves, even where the audit read copies of them."""
-    target: Target
+    target: TargetTable
     fact_tables: list[Table]
     shared: dict[int, str]
     """By fact link, what else depends on its surrogate key."""
@@ -57,17 +103,17 @@ class DimensionTables:
         facts = zip((link.relation for link in self.bound.facts), self.fact_tables, strict=True)
         return [(self.bound.relation, self.target.table), *facts]
 
-    def fact_target(self, link: int) -> Target | None:
+    def fact_target(self, link: int) -> TargetTable | None:
         """None unless the facts point at versions, and have a time to be judged by."""
         return self.pointer_target(link) if self.bound.facts[link].event_time else None
 
-    def pointer_target(self, link: int) -> Target | None:
+    def pointer_target(self, link: int) -> TargetTable | None:
         """None if the facts do not point at versions."""
         facts = self.bound.facts[link]
         if facts.surrogate is None:
             return None
         locator = (facts.surrogate, *filter(None, [facts.event_time]), *facts.key)
-        return Target(self.fact_tables[link], locator, locator, (facts.surrogate,))
+        return TargetTable(self.fact_tables[link], locator, locator, (facts.surrogate,))
 
     def fact_obstacle(self, link: int) -> str | None:
         """Why these facts cannot be repointed."""
@@ -77,7 +123,7 @@ class DimensionTables:
         """Why they cannot follow a version that goes to its heir, which takes no event time."""
         return self._obstacle(link, self.pointer_target(link))
 
-    def _obstacle(self, link: int, target: Target | None) -> str | None:
+    def _obstacle(self, link: int, target: TargetTable | None) -> str | None:
         facts, table = self.bound.facts[link], self.fact_tables[link]
         if reason := self.barred(EditKind.REPOINT, link):
             return reason
@@ -139,7 +185,7 @@ def inspect_tables(audited: BoundDimension, conventions: Conventions, database: 
     bound = bind(audited.name, audited.conventions, relation, [link for link, _ in facts], _relations(calendars))
     flag = bound.current_flag
     changeable = (bound.valid_to, flag) if flag and flag.name not in table.generated else (bound.valid_to,)
-    target = Target(table, tuple(bound.key), (*bound.key, bound.valid_from, *changeable), changeable)
+    target = TargetTable(table, tuple(bound.key), (*bound.key, bound.valid_from, *changeable), changeable)
     shared = shared_links(conventions, bound.name, database)
     hidden = _blind_spots(replace(bound, source=audited.source))
     return DimensionTables(

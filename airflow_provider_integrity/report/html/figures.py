@@ -6,8 +6,8 @@ from typing import NamedTuple
 from markupsafe import Markup, escape
 
 from ...model.result import Cell
-from ..cells import Piece, printable, spell
-from ..settings import setting
+from ..escaping import Piece, printable, spell
+from ..recorded_options import setting
 from ..timeline import Timeline
 
 CELL_WIDTH = 300

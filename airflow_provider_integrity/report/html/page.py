@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from ...model.result import Result
 from ...model.spec import KINDS
-from .. import cells, findings, settings, timeline, verdict, wording
+from .. import escaping, findings, recorded_options, timeline, verdict, wording
 from . import figures, signoff
 
 # A browser stays quick with this many differences or findings. The JSON report has the rest.
@@ -45,16 +45,16 @@ def _environment() -> Environment:
         figures=figures,
         findings=findings,
         further_reasons=verdict.further_reasons,
-        in_use=settings.in_use,
+        in_use=recorded_options.in_use,
         lay_out=timeline.lay_out,
-        leniency=settings.leniency,
+        leniency=recorded_options.leniency,
         signoff=signoff,
-        spell_pair=cells.spell_pair,
+        spell_pair=escaping.spell_pair,
         summarize=verdict.summarize,
         wording=wording,
     )
     environment.filters.update(
-        amount=cells.amount,
+        amount=escaping.amount,
         cell=figures.cell,
         counted=wording.count,
         duration=wording.duration,
@@ -62,11 +62,11 @@ def _environment() -> Environment:
         moment=timeline.moment,
         number="{:,}".format,
         percent="{:.2%}".format,
-        setting=settings.setting,
+        setting=recorded_options.setting,
     )
     return environment
 
 
 def _visible(value: object) -> object:
     """Escaping stops markup, but not a right-to-left override or a NUL in a name."""
-    return cells.printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    return escaping.printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value

@@ -4,7 +4,7 @@ from collections import Counter
 
 from ...model.audit_result import AuditResult, Finding, Impact, Incident
 from .. import findings
-from ..cells import row_items
+from ..escaping import row_items
 from ..timeline import moment
 from ..wording import check_outcomes, count, fact_impact, tally
 from .page import Page, Span

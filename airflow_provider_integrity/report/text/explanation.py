@@ -1,7 +1,7 @@
 """One finding in full, as text."""
 
 from ...model.audit_result import AuditResult, Finding
-from ..cells import cell_text, row_items
+from ..escaping import cell_text, row_items
 from ..findings import incident_of, remedy, split_columns
 from ..timeline import Bar, Stretch, dates, lay_out
 from ..wording import count

@@ -5,7 +5,7 @@ import textwrap
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from ..cells import printable
+from ..escaping import printable
 
 WIDTH = 80
 Span = str | tuple[str, str]

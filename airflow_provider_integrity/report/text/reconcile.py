@@ -2,8 +2,8 @@
 
 from ...model.reconcile_result import AggregateResult, CellPair, Difference, GroupValue, ReconcileResult
 from ...model.spec import KINDS
-from ..cells import Piece, amount, joined, row_items, spell_pair
-from ..settings import leniency, setting
+from ..escaping import Piece, amount, joined, row_items, spell_pair
+from ..recorded_options import leniency, setting
 from ..verdict import further_reasons
 from ..wording import KIND_MEANINGS, TIER_NAMES, aggregate_outcome, count, duration, row_counts
 from .page import WIDTH, Page, Span

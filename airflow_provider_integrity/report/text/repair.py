@@ -2,7 +2,7 @@
 
 from ...model.repair_result import RepairResult, Sample, SampleRow
 from ...model.result import Row
-from ..cells import cell_text, row_items
+from ..escaping import cell_text, row_items
 from ..wording import count, fact_impact, repair_facts, tally
 from .page import Page, Span
 

@@ -11,7 +11,7 @@ class Explanation(NamedTuple):
     """False for a standing fault, whose findings are one incident whenever their rows were written."""
 
 
-class Cause(Enum):
+class IncidentCause(Enum):
     """Where a key shows signs of several, the first here explains the rest."""
 
     EMPTY_LOAD = Explanation(
@@ -100,4 +100,4 @@ class Cause(Enum):
         return CAUSES.index(self)
 
 
-CAUSES = list(Cause)
+CAUSES = list(IncidentCause)

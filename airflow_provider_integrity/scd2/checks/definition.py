@@ -1,4 +1,4 @@
-"""What a check is made of."""
+"""What a check is made of, and the columns by which several look from one version at the others of its key."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -6,8 +6,22 @@ from enum import Enum, auto
 
 from ...model.conventions import Severity
 from ...probe.types import Kind
-from ..dimension import BoundDimension
-from .causes import Cause
+from ..binding.dimension import BoundDimension
+from .causes import IncidentCause
+
+# Only a version that covers some time has a window. The running maximum sees a long version that spans several.
+PRIOR_END = {
+    "prior_end": """MAX(CASE WHEN start_at < end_at THEN end_at END) OVER (PARTITION BY $key
+        ORDER BY $in_order NULLS FIRST ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"""
+}
+PRIOR_LIVE_END = {
+    "prior_live_end": """MAX(CASE WHEN start_at < end_at AND deleted = 0 THEN end_at END) OVER (PARTITION BY $key
+        ORDER BY $in_order NULLS FIRST ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"""
+}
+LAST_LIVE_END = {
+    "last_live_end": "MAX(CASE WHEN start_at < end_at AND deleted = 0 THEN end_at END) OVER (PARTITION BY $key)"
+}
+CURRENT_ROWS = {"current_rows": "SUM(CASE WHEN is_open + flagged > 0 THEN 1 ELSE 0 END) OVER (PARTITION BY $key)"}
 
 
 class Reads(Enum):
@@ -45,7 +59,7 @@ class Family(Enum):
     TOO_FEW_VERSIONS = auto()
 
 
-class Cells(Enum):
+class ComparedCells(Enum):
     """What is wrong in a row beside its window. When it changes, a baseline no longer knows the finding."""
 
     SURROGATE = auto()
@@ -56,7 +70,7 @@ class Cells(Enum):
 
 
 @dataclass(frozen=True)
-class Rule:
+class Condition:
     """SQL over one row. `rule_queries` fills the `$slots`."""
 
     fires: str
@@ -64,15 +78,15 @@ class Rule:
     """Where the damage starts and ends. The facts inside it are the impact."""
     using: Mapping[str, str] = field(default_factory=dict)
     """Columns that look at other rows, by name."""
-    cause: Cause = Cause.UNKNOWN
-    unless: Sequence[tuple[str, Cause]] = ()
+    cause: IncidentCause = IncidentCause.UNKNOWN
+    unless: Sequence[tuple[str, IncidentCause]] = ()
     """Conditions under which the cause is another."""
     happened: str = "start_at"
     """The best guess at the load time, where the table records none."""
     loaded: str = "loaded"
     """The load time, where it does."""
 
-    def for_column(self, n: int) -> "Rule":
+    def for_column(self, n: int) -> "Condition":
         """The rule for the nth type 1 column."""
         using = {name.format(n=n): template.format(n=n) for name, template in self.using.items()}
         return replace(self, fires=self.fires.format(n=n), using=using)
@@ -88,7 +102,7 @@ class Check:
     severity: Severity
     summary: str
     remedy: str
-    rules: Sequence[Rule] = ()
+    rules: Sequence[Condition] = ()
     reads: Reads = Reads.HISTORY
     screen: Screen = Screen.CHAIN
     needs: Sequence[Need] = ()
@@ -98,7 +112,7 @@ class Check:
     per_type1_column: bool = False
     one_for_the_table: bool = False
     """However many keys its rules fire on, it is one finding."""
-    cells: Cells | None = None
+    cells: ComparedCells | None = None
     weight: str = "1"
     """How many times each fact that it fires on is wrong."""
 
@@ -117,3 +131,11 @@ def a_clock(bound: BoundDimension) -> str | None:
 
 def text_key(bound: BoundDimension) -> str | None:
     return None if any(part.type.kind is Kind.TEXT for part in bound.key) else "the business key has no text column"
+
+
+def previous(*columns: str) -> dict[str, str]:
+    """Columns of the version before, as `previous_NAME`."""
+    return {f"previous_{c}": f"LAG({c}) OVER (PARTITION BY $key ORDER BY $in_order NULLS FIRST)" for c in columns}
+
+
+OWN_WINDOW = ("start_at", "end_at")

@@ -1,7 +1,7 @@
 """Checks on the facts that join to a dimension. `fact_joins` describes the columns that they read."""
 
-from .causes import Cause
-from .definition import Check, Family, Reads, Rule, declared
+from .causes import IncidentCause
+from .definition import Check, Condition, Family, Reads, declared
 
 FACT_CHECKS = (
     Check(
@@ -9,7 +9,7 @@ FACT_CHECKS = (
         "critical",
         "Facts carry a surrogate key that is not in the dimension.",
         "Restore the missing version, or repoint the facts by business key and time.",
-        [Rule("found = 0 AND (has_sk = 1 OR has_key = 1)", cause=Cause.FACTS_BEFORE_DIMENSION)],
+        [Condition("found = 0 AND (has_sk = 1 OR has_key = 1)", cause=IncidentCause.FACTS_BEFORE_DIMENSION)],
         Reads.FACTS,
         link_needs=["surrogate_key"],
     ),
@@ -18,7 +18,11 @@ FACT_CHECKS = (
         "critical",
         "Facts point at a version of another member than their business key names.",
         "Find out which of the two keys is right. If the dimension was rebuilt, look the facts' keys up again.",
-        [Rule("has_key = 1 AND points_at_member = 1 AND keys_agree = 0", cause=Cause.SURROGATES_REASSIGNED)],
+        [
+            Condition(
+                "has_key = 1 AND points_at_member = 1 AND keys_agree = 0", cause=IncidentCause.SURROGATES_REASSIGNED
+            )
+        ],
         Reads.FACTS,
         link_needs=["surrogate_key", "business_key"],
     ),
@@ -27,7 +31,7 @@ FACT_CHECKS = (
         "critical",
         "Facts point at a version that was not in force at their event time.",
         "Repoint the facts at the version in force, and look keys up by event time when loading.",
-        [Rule("points_at_member = 1 AND in_force = 0 AND event_at IS NOT NULL")],
+        [Condition("points_at_member = 1 AND in_force = 0 AND event_at IS NOT NULL")],
         Reads.FACTS,
         link_needs=["surrogate_key", "event_time"],
         family=Family.TOO_FEW_VERSIONS,
@@ -37,7 +41,7 @@ FACT_CHECKS = (
         "high",
         "Joined by business key and time, facts find no version.",
         "Load the missing member, or extend its history to cover the facts.",
-        [Rule("has_key = 1 AND covering = 0 AND on_placeholder = 0")],
+        [Condition("has_key = 1 AND covering = 0 AND on_placeholder = 0")],
         Reads.FACTS,
         link_needs=["business_key", "event_time"],
         family=Family.TOO_FEW_VERSIONS,
@@ -47,7 +51,7 @@ FACT_CHECKS = (
         "critical",
         "Joined by business key and time, facts find several versions and are counted several times.",
         "Remove the overlap between the key's versions.",
-        [Rule("covering > 1 AND on_placeholder = 0")],
+        [Condition("covering > 1 AND on_placeholder = 0")],
         Reads.FACTS,
         link_needs=["business_key", "event_time"],
         family=Family.TOO_MANY_VERSIONS,
@@ -58,7 +62,7 @@ FACT_CHECKS = (
         "medium",
         "Facts point at the placeholder member though their real one exists.",
         "Repoint the facts at the real member's version.",
-        [Rule("on_placeholder = 1 AND known = 1", cause=Cause.FACTS_BEFORE_DIMENSION)],
+        [Condition("on_placeholder = 1 AND known = 1", cause=IncidentCause.FACTS_BEFORE_DIMENSION)],
         Reads.FACTS,
         needs=[declared("unknown_member")],
         link_needs=["surrogate_key", "business_key"],
@@ -68,7 +72,7 @@ FACT_CHECKS = (
         "info",
         "No fact refers to the member.",
         "Often nothing is wrong. If it should have facts, look at how their keys are spelled.",
-        [Rule("1 = 1")],
+        [Condition("1 = 1")],
         Reads.UNREFERENCED,
         needs=[declared("facts")],
     ),

@@ -1,8 +1,7 @@
 """Checks on keys and attributes."""
 
-from .causes import Cause
-from .definition import Cells, Check, Family, Reads, Rule, Screen, declared, text_key
-from .neighbours import OWN_WINDOW, previous
+from .causes import IncidentCause
+from .definition import OWN_WINDOW, Check, ComparedCells, Condition, Family, Reads, Screen, declared, previous, text_key
 
 ROW_CHECKS = (
     Check(
@@ -10,18 +9,18 @@ ROW_CHECKS = (
         "critical",
         "A surrogate key is on more than one row, so the facts that point at it are doubled.",
         "Remove the copy, or give one of the rows a new key and repoint its facts.",
-        [Rule("sk IS NOT NULL AND holders > 1", OWN_WINDOW, {"holders": "COUNT(*) OVER (PARTITION BY sk)"})],
+        [Condition("sk IS NOT NULL AND holders > 1", OWN_WINDOW, {"holders": "COUNT(*) OVER (PARTITION BY sk)"})],
         screen=Screen.SHARED_SURROGATE,
         needs=[declared("surrogate_key")],
         family=Family.TOO_MANY_VERSIONS,
-        cells=Cells.SURROGATE,
+        cells=ComparedCells.SURROGATE,
     ),
     Check(
         "null_surrogate_key",
         "critical",
         "A version has no surrogate key, so no fact can point at it.",
         "Give the version a key from the loader's own sequence or hash, and repoint its facts.",
-        [Rule("sk IS NULL", OWN_WINDOW, cause=Cause.NULL_SURROGATES)],
+        [Condition("sk IS NULL", OWN_WINDOW, cause=IncidentCause.NULL_SURROGATES)],
         screen=Screen.OWN_RULE,
         needs=[declared("surrogate_key")],
     ),
@@ -31,11 +30,11 @@ ROW_CHECKS = (
         "A row is there more than once, the same in every column.",
         "Remove the copies, and deduplicate the loader's input.",
         [
-            Rule(
+            Condition(
                 "copies > 1",
                 OWN_WINDOW,
                 {"copies": "COUNT(*) OVER (PARTITION BY $key, start_at, whole_row)"},
-                Cause.DUPLICATE_SOURCE_ROWS,
+                IncidentCause.DUPLICATE_SOURCE_ROWS,
             )
         ],
         family=Family.TOO_MANY_VERSIONS,
@@ -45,9 +44,9 @@ ROW_CHECKS = (
         "critical",
         "Part of the business key is NULL, so the rows belong to no member.",
         "Remove the rows or supply their keys, and filter such rows out of the source.",
-        [Rule("1 = 1", OWN_WINDOW, cause=Cause.NULL_KEYS)],
+        [Condition("1 = 1", OWN_WINDOW, cause=IncidentCause.NULL_KEYS)],
         Reads.KEYLESS,
-        cells=Cells.ATTRIBUTES,
+        cells=ComparedCells.ATTRIBUTES,
     ),
     Check(
         "business_key_variant",
@@ -55,14 +54,14 @@ ROW_CHECKS = (
         "The key differs from another only in letter case or outer spaces.",
         "Merge the histories under one spelling, and normalise the key when loading.",
         [
-            Rule(
+            Condition(
                 "first_spelling <> last_spelling",
                 OWN_WINDOW,
                 {
                     "first_spelling": "MIN($token) OVER (PARTITION BY folded_key)",
                     "last_spelling": "MAX($token) OVER (PARTITION BY folded_key)",
                 },
-                Cause.KEY_RESPELLED,
+                IncidentCause.KEY_RESPELLED,
             )
         ],
         screen=Screen.SIMILAR_KEY,
@@ -74,7 +73,7 @@ ROW_CHECKS = (
         "A column that is overwritten in place differs between a key's versions.",
         "Copy the latest value to every version, or declare the column as type2.",
         [
-            Rule(
+            Condition(
                 "type1_{n} IS DISTINCT FROM latest_{n}",
                 OWN_WINDOW,
                 {
@@ -86,7 +85,7 @@ ROW_CHECKS = (
         screen=Screen.TYPE1_DIFFERS,
         needs=[declared("type1")],
         per_type1_column=True,
-        cells=Cells.TYPE1,
+        cells=ComparedCells.TYPE1,
     ),
     Check(
         "redundant_version",
@@ -94,7 +93,7 @@ ROW_CHECKS = (
         "Two touching versions agree on every tracked column.",
         "Stop the loader from comparing columns that are not tracked, or add the one that changed to type2.",
         [
-            Rule(
+            Condition(
                 "deleted = 0 AND start_at < end_at AND start_at = end_of_same_values",
                 OWN_WINDOW,
                 {
@@ -102,7 +101,7 @@ ROW_CHECKS = (
                         PARTITION BY $key, tracked, deleted, CASE WHEN start_at < end_at THEN 1 ELSE 0 END
                         ORDER BY start_at NULLS FIRST, end_at NULLS FIRST)"""
                 },
-                Cause.VOLATILE_COLUMN,
+                IncidentCause.VOLATILE_COLUMN,
             )
         ],
         screen=Screen.UNCHANGED_NEIGHBOUR,
@@ -114,11 +113,11 @@ ROW_CHECKS = (
         "A deleted member is deleted again.",
         "Keep the first tombstone of each run, and have the loader pass over deleted members.",
         [
-            Rule(
+            Condition(
                 "deleted = 1 AND previous_deleted = 1 AND (previous_start_at < start_at OR previous_end_at < end_at)",
                 OWN_WINDOW,
                 previous("deleted", "start_at", "end_at"),
-                Cause.DELETED_AGAIN,
+                IncidentCause.DELETED_AGAIN,
             )
         ],
         needs=[declared("deleted_flag")],

@@ -7,20 +7,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from ...model.conventions import Severity
-from ..dimension import BoundDimension, BoundFacts
+from ..binding.dimension import BoundDimension, BoundFacts
 from ..finding_ids import Topic
-from . import CHECKS, Check, Reads, Rule
+from . import CHECKS, Check, Condition, Reads
 
 
 @dataclass(frozen=True)
-class Target:
+class SelectedCheck:
     """A check's rules, aimed at one column or fact table where it needs one."""
 
     number: int
     """Stands for it in SQL."""
     check: Check
     topic: Topic
-    rules: list[Rule]
+    rules: list[Condition]
     facts: BoundFacts | None = None
 
 
@@ -30,11 +30,11 @@ class Selection:
         self.not_run = {check.id: reason for check in CHECKS.values() if (reason := self._obstacle(check))}
         """Why, by check."""
         self.seconds: dict[str, float] = defaultdict(float)
-        self.targets: list[Target] = []
+        self.targets: list[SelectedCheck] = []
         for check in CHECKS.values():
             if self.runs(check.id) and check.rules:
                 for topic, rules, facts in self._aims(check):
-                    self.targets.append(Target(len(self.targets), check, topic, rules, facts))
+                    self.targets.append(SelectedCheck(len(self.targets), check, topic, rules, facts))
         today = bound.engine.session.started_at.date()
         self.accepted = {
             acceptance.id: acceptance.reason
@@ -68,7 +68,7 @@ class Selection:
             return f"no fact link has {' and '.join(check.link_needs)}"
         return next(filter(None, (need(self._bound) for need in check.needs)), None)
 
-    def _aims(self, check: Check) -> Iterator[tuple[Topic, list[Rule], BoundFacts | None]]:
+    def _aims(self, check: Check) -> Iterator[tuple[Topic, list[Condition], BoundFacts | None]]:
         if check.per_type1_column:
             for n, name in enumerate(self._bound.conventions.type1):
                 yield Topic(check.id, column=name), [rule.for_column(n) for rule in check.rules], None

@@ -1,8 +1,7 @@
 """Checks on the table as a whole."""
 
-from .causes import Cause
-from .definition import Check, Family, Reads, Rule, declared
-from .neighbours import LAST_LIVE_END, PRIOR_LIVE_END
+from .causes import IncidentCause
+from .definition import LAST_LIVE_END, PRIOR_LIVE_END, Check, Condition, Family, Reads, declared
 
 TABLE_CHECKS = (
     Check(
@@ -25,19 +24,19 @@ TABLE_CHECKS = (
         "Most live members were closed or tombstoned at one instant.",
         "If the source was empty or partial, undo that load. If the deletes are real, accept the finding.",
         [
-            Rule(
+            Condition(
                 "prior_live_end IN ($expiries) AND deleted = 0 AND start_at < end_at AND start_at > prior_live_end",
                 ("prior_live_end", "start_at"),
                 PRIOR_LIVE_END,
-                Cause.EMPTY_LOAD,
+                IncidentCause.EMPTY_LOAD,
                 happened="prior_live_end",
                 loaded="prior_live_end",
             ),
-            Rule(
+            Condition(
                 "end_at IN ($expiries) AND end_at = last_live_end",
                 ("end_at", "$forever"),
                 LAST_LIVE_END,
-                Cause.EMPTY_LOAD,
+                IncidentCause.EMPTY_LOAD,
                 happened="end_at",
                 loaded="end_at",
             ),

@@ -1,8 +1,20 @@
 """Checks on a key's validity windows, and on which of them is current."""
 
-from .causes import Cause
-from .definition import Cells, Check, Family, Rule, Screen, a_clock, declared, unbroken_histories
-from .neighbours import CURRENT_ROWS, OWN_WINDOW, PRIOR_END, previous
+from .causes import IncidentCause
+from .definition import (
+    CURRENT_ROWS,
+    OWN_WINDOW,
+    PRIOR_END,
+    Check,
+    ComparedCells,
+    Condition,
+    Family,
+    Screen,
+    a_clock,
+    declared,
+    previous,
+    unbroken_histories,
+)
 
 _AFTER_AN_OPEN_ONE = "current_rows > 1 AND prior_end = $forever AND previous_start_at < start_at"
 
@@ -13,15 +25,15 @@ WINDOW_CHECKS = (
         "Two versions of a key share an instant, so an as-of join doubles the facts there.",
         "End each version where the next one starts.",
         [
-            Rule(
+            Condition(
                 "start_at < end_at AND start_at < prior_end",
                 ("start_at", "CASE WHEN end_at < prior_end THEN end_at ELSE prior_end END"),
                 PRIOR_END | CURRENT_ROWS | previous("start_at", "tracked"),
-                Cause.BACKDATED_CHANGE,
+                IncidentCause.BACKDATED_CHANGE,
                 [
-                    (f"{_AFTER_AN_OPEN_ONE} AND previous_tracked = tracked", Cause.MERGE_RAN_TWICE),
-                    (_AFTER_AN_OPEN_ONE, Cause.VERSIONS_NOT_CLOSED),
-                    ("prior_end < end_at AND $lasts_a_zone_offset", Cause.TIME_ZONE_SHIFT),
+                    (f"{_AFTER_AN_OPEN_ONE} AND previous_tracked = tracked", IncidentCause.MERGE_RAN_TWICE),
+                    (_AFTER_AN_OPEN_ONE, IncidentCause.VERSIONS_NOT_CLOSED),
+                    ("prior_end < end_at AND $lasts_a_zone_offset", IncidentCause.TIME_ZONE_SHIFT),
                 ],
                 # A version that has been closed since then holds the time of that later load.
                 loaded="CASE WHEN is_open = 0 AND loaded >= end_at THEN start_at ELSE loaded END",
@@ -35,12 +47,12 @@ WINDOW_CHECKS = (
         "No version covers a stretch between a key's first and last, so an as-of join drops the facts there.",
         "Restore the missing version. If the member was deleted for that time, declare deletes: closes_window.",
         [
-            Rule(
+            Condition(
                 "start_at < end_at AND start_at > prior_end",
                 ("prior_end", "start_at"),
                 PRIOR_END,
-                Cause.CLOSED_WITHOUT_SUCCESSOR,
-                [("$lasts_a_zone_offset", Cause.TIME_ZONE_SHIFT)],
+                IncidentCause.CLOSED_WITHOUT_SUCCESSOR,
+                [("$lasts_a_zone_offset", IncidentCause.TIME_ZONE_SHIFT)],
                 happened="prior_end",
             )
         ],
@@ -53,13 +65,13 @@ WINDOW_CHECKS = (
         "More than one version of a key is open or flagged current.",
         "Close every version but the latest, and reset their flags.",
         [
-            Rule(
+            Condition(
                 "current_rows > 1 AND is_open = 1 AND prior_end = $forever",
                 OWN_WINDOW,
                 CURRENT_ROWS | PRIOR_END,
             ),
-            Rule("current_rows > 1 AND is_open = 0 AND flagged = 1", OWN_WINDOW, CURRENT_ROWS),
-            Rule("current_rows > 1 AND is_open = 1 AND start_at IS NULL", using=CURRENT_ROWS),
+            Condition("current_rows > 1 AND is_open = 0 AND flagged = 1", OWN_WINDOW, CURRENT_ROWS),
+            Condition("current_rows > 1 AND is_open = 1 AND start_at IS NULL", using=CURRENT_ROWS),
         ],
         family=Family.TOO_MANY_VERSIONS,
     ),
@@ -69,11 +81,11 @@ WINDOW_CHECKS = (
         "No version of a key is open or flagged current, so new facts find no version.",
         "Add the missing version. If the member was deleted, declare deletes: closes_window.",
         [
-            Rule(
+            Condition(
                 "current_rows = 0 AND end_at = last_end",
                 ("end_at", "$forever"),
                 CURRENT_ROWS | {"last_end": "MAX(end_at) OVER (PARTITION BY $key)"},
-                Cause.CLOSED_WITHOUT_SUCCESSOR,
+                IncidentCause.CLOSED_WITHOUT_SUCCESSOR,
                 happened="end_at",
             )
         ],
@@ -86,10 +98,10 @@ WINDOW_CHECKS = (
         "A version's current flag disagrees with its end date.",
         "Set the flag on open versions and on no others.",
         [
-            Rule(
+            Condition(
                 "flagged <> is_open",
                 OWN_WINDOW,
-                cause=Cause.FLAGS_NOT_UPDATED,
+                cause=IncidentCause.FLAGS_NOT_UPDATED,
                 happened="CASE WHEN is_open = 1 THEN start_at ELSE end_at END",
             )
         ],
@@ -102,11 +114,11 @@ WINDOW_CHECKS = (
         "A version starts later than the current one.",
         "Decide which version holds today's values, and put the windows in that order.",
         [
-            Rule(
+            Condition(
                 "start_at > current_start",
                 OWN_WINDOW,
                 {"current_start": "MAX(CASE WHEN is_open + flagged > 0 THEN start_at END) OVER (PARTITION BY $key)"},
-                Cause.BACKDATED_CHANGE,
+                IncidentCause.BACKDATED_CHANGE,
                 happened="current_start",
             )
         ],
@@ -118,11 +130,11 @@ WINDOW_CHECKS = (
         "A version ends before it starts.",
         "Find the true times in the source, and correct the version and its neighbours.",
         [
-            Rule(
+            Condition(
                 "end_at < start_at AND is_open = 0",
                 ("end_at", "start_at"),
-                cause=Cause.BACKDATED_CHANGE,
-                unless=[("$within_a_zone_offset", Cause.TIME_ZONE_SHIFT)],
+                cause=IncidentCause.BACKDATED_CHANGE,
+                unless=[("$within_a_zone_offset", IncidentCause.TIME_ZONE_SHIFT)],
                 happened="end_at",
             )
         ],
@@ -133,7 +145,7 @@ WINDOW_CHECKS = (
         "medium",
         "A version covers no instant.",
         "Delete the version if no fact points at it, and date changes more finely.",
-        [Rule("end_at = start_at AND is_open = 0", OWN_WINDOW, cause=Cause.REUSED_TIMESTAMP)],
+        [Condition("end_at = start_at AND is_open = 0", OWN_WINDOW, cause=IncidentCause.REUSED_TIMESTAMP)],
         family=Family.TOO_MANY_VERSIONS,
     ),
     Check(
@@ -141,9 +153,9 @@ WINDOW_CHECKS = (
         "medium",
         "An open end is spelled otherwise than declared, so some queries miss the version.",
         "Respell the open ends as declared.",
-        [Rule("misspelled = 1", OWN_WINDOW, cause=Cause.CHANGED_OPEN_END)],
+        [Condition("misspelled = 1", OWN_WINDOW, cause=IncidentCause.CHANGED_OPEN_END)],
         screen=Screen.OWN_RULE,
-        cells=Cells.END,
+        cells=ComparedCells.END,
     ),
     Check(
         "duplicate_valid_from",
@@ -151,14 +163,14 @@ WINDOW_CHECKS = (
         "Two versions of a key start together.",
         "Keep the right version, and let the loader take one row for each key.",
         [
-            Rule(
+            Condition(
                 "start_at = previous_start_at",
                 ("start_at", "CASE WHEN previous_end_at > start_at THEN previous_end_at ELSE start_at END"),
                 previous("start_at", "end_at", "tracked"),
-                Cause.MERGE_RAN_TWICE,
+                IncidentCause.MERGE_RAN_TWICE,
                 [
-                    ("previous_end_at <= start_at", Cause.REUSED_TIMESTAMP),
-                    ("previous_tracked <> tracked", Cause.DUPLICATE_SOURCE_ROWS),
+                    ("previous_end_at <= start_at", IncidentCause.REUSED_TIMESTAMP),
+                    ("previous_tracked <> tracked", IncidentCause.DUPLICATE_SOURCE_ROWS),
                 ],
             )
         ],
@@ -169,15 +181,15 @@ WINDOW_CHECKS = (
         "critical",
         "A version has no start, so no as-of join finds it.",
         "Give it the previous version's end, or the time when the member was created.",
-        [Rule("start_at IS NULL", cause=Cause.NULL_TIMESTAMPS)],
-        cells=Cells.END,
+        [Condition("start_at IS NULL", cause=IncidentCause.NULL_TIMESTAMPS)],
+        cells=ComparedCells.END,
     ),
     Check(
         "future_valid_from",
         "medium",
         "A version starts after the time of this audit.",
         "Correct the source's clock or time zone. If changes are scheduled ahead, switch this check off.",
-        [Rule("start_at > $now", OWN_WINDOW)],
+        [Condition("start_at > $now", OWN_WINDOW)],
         screen=Screen.OWN_RULE,
         needs=[a_clock],
     ),

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from ...probe.relation import Relation
 from ...probe.sql import Node, sql
 from ...probe.types import Column, Kind
-from ..queries.nodes import col, indicator, named
-from ..queries.values import as_text, cell
-from .history import count_if, filled, names
+from ..sql.values import as_text, cell, col, indicator, named
+from .dimensions import Shape
 from .proposal import Proposal, counted
-from .recognising import Shape
+from .window_statistics import count_if, filled, names
 
 _COLUMNS_PER_QUERY = 100
 _RARE = 0.05

@@ -18,16 +18,16 @@ from ...model.errors import EngineError, InputError, IntegrityError, nearest
 from ...model.locations import StoredFiles
 from ...probe.declared_keys import DeclaredKey
 from ...probe.engines.base import Engine
-from ...probe.opening import is_database, open_database, open_side
 from ...probe.relation import Relation
 from ...probe.session import Session
 from ...probe.sql import name
-from ...probe.transfer import pull
 from ...probe.types import Column
-from ..opening.text_cells import Needs, dimension_needs, with_types
-from ..queries.values import INSTANT
-from . import naming
-from .history import Key, names
+from ...probe.workspace.transfer import pull
+from ...sources.locations import is_database, open_database, open_side
+from ..binding.text_types import Needs, dimension_needs, with_types
+from ..sql.values import INSTANT
+from . import name_hints
+from .window_statistics import Key, names
 
 _OURS = "integrity_"
 _DATA_FILE = re.compile(r"(?i)\.(parquet|parq|pq|csv|tsv|jsonl|ndjson|xlsx)(\.(gz|gzip|zst|zstd|bz2|xz))?$")
@@ -35,7 +35,7 @@ _PART = re.compile(r"(?i)(part|data|chunk)[-_.]?\d.*|[^=]+=.*|[\d_-]+|[0-9a-f-]{
 
 
 @dataclass(eq=False)
-class Table:
+class CatalogTable:
     name: str
     schema: str
     label: str
@@ -83,12 +83,12 @@ class Table:
 
     def _with_windows(self, relation: Relation) -> Relation:
         """Files and SQLite may hold a window as text, which the audit reads as dates."""
-        for start, end in naming.named_windows(relation.columns)[:1]:
+        for start, end in name_hints.named_windows(relation.columns)[:1]:
             window = Dimension(file=self.label, business_key=[start.name], valid_from=start.name, valid_to=end.name)
             try:
                 return with_types(relation, dimension_needs(window), self.described, spelled=())
             except InputError:
-                if naming.speaks_of_validity(start):
+                if name_hints.speaks_of_validity(start):
                     raise
         return relation
 
@@ -113,7 +113,9 @@ class Table:
         return None
 
 
-def list_tables(session: Session, location: object, wanted: Sequence[str]) -> tuple[list[Table], list[Table]]:
+def list_tables(
+    session: Session, location: object, wanted: Sequence[str]
+) -> tuple[list[CatalogTable], list[CatalogTable]]:
     """Every table at the location, and those of them that are wanted by name."""
     if is_database(location):
         return _in_database(open_database(session, location), wanted)
@@ -129,10 +131,10 @@ def list_tables(session: Session, location: object, wanted: Sequence[str]) -> tu
     return tables, list(dict.fromkeys(_file_named(text, tables) for text in wanted))
 
 
-def _file(session: Session, location: Path | StoredFiles, text: str) -> Table:
+def _file(session: Session, location: Path | StoredFiles, text: str) -> CatalogTable:
     named = next(step for step in (*reversed(Path(text).parts), "dimension") if not re.match(r"[*?]", step))
     stem = _DATA_FILE.sub("", named)
-    return Table(stem, "", named, partial(open_side, session, location), lambda: ("file", text), is_file=True)
+    return CatalogTable(stem, "", named, partial(open_side, session, location), lambda: ("file", text), is_file=True)
 
 
 def _separate_tables(folder: Path) -> list[Path]:
@@ -146,14 +148,14 @@ def _separate_tables(folder: Path) -> list[Path]:
     return [] if are_numbered or all(map(_PART.fullmatch, stems)) else entries
 
 
-def _file_named(text: str, tables: Sequence[Table]) -> Table:
+def _file_named(text: str, tables: Sequence[CatalogTable]) -> CatalogTable:
     for table in tables:
         if text.casefold() in (table.name.casefold(), table.label.casefold()):
             return table
     raise InputError(f"There is no file for the table {text!r}. {nearest(text, (table.name for table in tables))}")
 
 
-def _in_database(engine: Engine, wanted: Sequence[str]) -> tuple[list[Table], list[Table]]:
+def _in_database(engine: Engine, wanted: Sequence[str]) -> tuple[list[CatalogTable], list[CatalogTable]]:
     listed = [tuple(parts) for parts in engine.tables()]
     tables = {parts: _table(engine, parts, listed) for parts in listed}
     asked_for = {}
@@ -176,11 +178,13 @@ def _in_database(engine: Engine, wanted: Sequence[str]) -> tuple[list[Table], li
     return [*asked_for.values(), *theirs], list(asked_for.values())
 
 
-def _named_table(relation: Relation, parts: tuple[str, ...]) -> Table:
-    return Table(parts[-1], "".join(parts[-2:-1]), relation.label, lambda: relation, lambda: ("table", relation.label))
+def _named_table(relation: Relation, parts: tuple[str, ...]) -> CatalogTable:
+    return CatalogTable(
+        parts[-1], "".join(parts[-2:-1]), relation.label, lambda: relation, lambda: ("table", relation.label)
+    )
 
 
-def _table(engine: Engine, parts: tuple[str, ...], listed: Sequence[tuple[str, ...]]) -> Table:
+def _table(engine: Engine, parts: tuple[str, ...], listed: Sequence[tuple[str, ...]]) -> CatalogTable:
     def spelled(length: int) -> str:
         return ".".join(_spelled(engine, part) for part in parts[-length:])
 
@@ -192,7 +196,7 @@ def _table(engine: Engine, parts: tuple[str, ...], listed: Sequence[tuple[str, .
         return "table", spelled(len(parts))
 
     opened = partial(engine.table, spelled(len(parts)))
-    return Table(parts[-1], "".join(parts[-2:-1]), ".".join(parts[-2:]), opened, shortest_name)
+    return CatalogTable(parts[-1], "".join(parts[-2:-1]), ".".join(parts[-2:]), opened, shortest_name)
 
 
 def _spelled(engine: Engine, part: str) -> str:

@@ -9,13 +9,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from ...model.conventions import Deletes
+from ...model.conventions import PRESETS, Deletes
 from ...model.documents import expanded
 from ...model.errors import InputError
-from ...model.presets import PRESETS
 from ...model.quantities import parse_instant
 from ...probe.relation import Relation
-from .history import Key
+from .window_statistics import Key
 
 _DELETES: dict[str, Deletes] = {"invalidate": "closes_window", "new_record": "tombstone"}
 _DATE = re.compile(r"'(\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d:\d\d(?:\.\d+)?)?)")

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from . import naming
-from .clocks import Clock
-from .fitting import Fit, Place
-from .naming import Occasion
+from . import name_hints
+from .link_statistics import Fit, Place
+from .name_hints import Occasion
 from .proposal import Proposal
+from .time_candidates import Clock
 
 GOOD_FIT = 0.8
 
@@ -59,7 +59,7 @@ def _rivals(fit: Fit, other: Clock, chosen: Clock) -> bool:
     if won or lost:
         is_overruled = other.rank[:2] < chosen.rank[:2] and fit.outside(chosen) and fits_well(fit, other)
         return won <= 2 * lost or bool(is_overruled)
-    is_same_time = naming.stem(other.column) == naming.stem(chosen.column)
+    is_same_time = name_hints.stem(other.column) == name_hints.stem(chosen.column)
     return not (is_same_time or other.occasion is Occasion.LOAD)
 
 

@@ -7,13 +7,13 @@ from datetime import date, datetime, time, timedelta
 
 from ...probe.sql import sql
 from ...probe.types import Column, Kind
-from ..queries.values import FLAG_KINDS, instant
-from . import naming
+from ..sql.values import FLAG_KINDS, instant
+from . import name_hints
 from .dbt_manifest import Snapshot
-from .history import Holes, count_if, totals
-from .links import Link
+from .dimensions import Shape
+from .fact_links import WeighedLink
 from .proposal import Proposal, counted
-from .recognising import Shape
+from .window_statistics import Holes, count_if, totals
 
 
 def guess_interval(shape: Shape, proposal: Proposal) -> timedelta:
@@ -81,12 +81,12 @@ class _Flag:
 
 def guess_current_flag(shape: Shape, proposal: Proposal) -> None:
     columns = [each for each in shape.history.relation.columns if each.type.kind in FLAG_KINDS]
-    columns = [each for each in columns if naming.says_current(each) or naming.says_state(each)]
-    columns = [each for each in columns if each not in shape.chain.key and not naming.says_deleted(each)]
-    columns.sort(key=lambda each: (not naming.says_only_current(each), not naming.says_current(each)))
+    columns = [each for each in columns if name_hints.says_current(each) or name_hints.says_state(each)]
+    columns = [each for each in columns if each not in shape.chain.key and not name_hints.says_deleted(each)]
+    columns.sort(key=lambda each: (not name_hints.says_only_current(each), not name_hints.says_current(each)))
     flags = [flag for each in columns[:6] if (flag := _read_flag(shape, each))]
     members = shape.chain.members
-    named = [each for each in flags if each.is_yes_or_no and naming.says_current(each.column)]
+    named = [each for each in flags if each.is_yes_or_no and name_hints.says_current(each.column)]
     judged = [each for each in flags if each.closed_rows >= 3 or each in named]
     sound = [each for each in judged if each.follows_the_end(members, 0.2)]
     damaged = [each for each in judged if each in named or (each.is_yes_or_no and each.follows_the_end(members, 0.4))]
@@ -98,7 +98,7 @@ def guess_current_flag(shape: Shape, proposal: Proposal) -> None:
     if named and flag not in named:
         proposal.doubt("current_flag", f"whether {named[0].column.name} is a damaged flag, or means something else.")
     elif flag not in sound or (
-        flag.disagreements and not (naming.says_only_current(flag.column) and flag.closed_rows >= 3)
+        flag.disagreements and not (name_hints.says_only_current(flag.column) and flag.closed_rows >= 3)
     ):
         is_lagging = flag in sound and not flag.on_closed and flag.on_open >= members  # set once for each member
         if not is_lagging:
@@ -113,8 +113,8 @@ def _read_flag(shape: Shape, column: Column) -> _Flag | None:
     values = shape.history.values(column)
     if len(values) > 5:
         return None
-    is_yes_or_no = all(_folded(value) in naming.YES | naming.NO for value, _, _ in values)
-    meant = [row for row in values if _folded(row[0]) in naming.YES or not is_yes_or_no]
+    is_yes_or_no = all(_folded(value) in name_hints.YES | name_hints.NO for value, _, _ in values)
+    meant = [row for row in values if _folded(row[0]) in name_hints.YES or not is_yes_or_no]
     yes, on_open, on_closed = max(meant, key=lambda row: row[1] - row[2], default=(None, 0, 0))
     opened, closed = sum(row[1] for row in values), sum(row[2] for row in values)
     return _Flag(column, yes, is_yes_or_no, on_open, on_closed, opened, closed)
@@ -125,7 +125,7 @@ def _folded(value: str | None) -> str:
 
 
 def guess_deletes(
-    shape: Shape, step: timedelta, snapshot: Snapshot | None, links: Sequence[Link], proposal: Proposal
+    shape: Shape, step: timedelta, snapshot: Snapshot | None, links: Sequence[WeighedLink], proposal: Proposal
 ) -> None:
     if snapshot:
         proposal.guess("deletes", snapshot.deletes, "From hard_deletes in the manifest.")
@@ -138,13 +138,13 @@ def guess_deletes(
 
 def _guess_tombstones(shape: Shape, proposal: Proposal) -> bool:
     for flag in shape.history.relation.columns:
-        if flag.type.kind not in FLAG_KINDS or not naming.says_deleted(flag):
+        if flag.type.kind not in FLAG_KINDS or not name_hints.says_deleted(flag):
             continue
         values = shape.history.values(flag)
-        deleted = [row for row in values if _folded(row[0]) in naming.YES]
+        deleted = [row for row in values if _folded(row[0]) in name_hints.YES]
         opened, closed = sum(row[1] for row in deleted), sum(row[2] for row in deleted)
         # Where a flagged version is closed and none is open, the flag only annotates a closed window.
-        if all(_folded(row[0]) in naming.YES | naming.NO for row in values) and (opened or not closed):
+        if all(_folded(row[0]) in name_hints.YES | name_hints.NO for row in values) and (opened or not closed):
             if not deleted and shape.history.open_rows < shape.chain.members:
                 continue
             evidence = f"{flag.name} is set on {counted(opened + closed, 'version')}, {opened:,} of them open."
@@ -154,7 +154,7 @@ def _guess_tombstones(shape: Shape, proposal: Proposal) -> bool:
     return False
 
 
-def _judge_holes(shape: Shape, step: timedelta, links: Sequence[Link], proposal: Proposal) -> None:
+def _judge_holes(shape: Shape, step: timedelta, links: Sequence[WeighedLink], proposal: Proposal) -> None:
     chain, preset = shape.chain, proposal.fields.get("preset")
     holes = shape.history.holes(chain.key, step)
     affected = holes.ended + holes.interrupted
@@ -180,13 +180,15 @@ def _judge_holes(shape: Shape, step: timedelta, links: Sequence[Link], proposal:
         proposal.note("deletes", "If they are deletes, say closes_window.")
 
 
-def _witness_of_deletes(shape: Shape, holes: Holes, links: Sequence[Link], preset: str | None) -> str | None:
+def _witness_of_deletes(shape: Shape, holes: Holes, links: Sequence[WeighedLink], preset: str | None) -> str | None:
     """What says that members were closed on purpose. Their number alone does not: a failed load closes many too."""
     if preset:
         return f"{preset} closes a version and adds the next in one step."
     for column in shape.history.relation.columns:
-        if column.type.kind in FLAG_KINDS and naming.says_deleted(column):
-            flagged = sum(closed for value, _, closed in shape.history.values(column) if _folded(value) in naming.YES)
+        if column.type.kind in FLAG_KINDS and name_hints.says_deleted(column):
+            flagged = sum(
+                closed for value, _, closed in shape.history.values(column) if _folded(value) in name_hints.YES
+            )
             if flagged >= 0.9 * holes.ended:
                 return f"{column.name} is set on {counted(flagged, 'closed version')}."
     if 2 * holes.ended_at_once > holes.ended:
@@ -203,7 +205,7 @@ def _witness_of_deletes(shape: Shape, holes: Holes, links: Sequence[Link], prese
 def guess_loaded_at(shape: Shape, proposal: Proposal) -> None:
     """An incremental audit sees a closed version only if closing it moved this time too."""
     history = shape.history
-    candidates = naming.load_times(history.relation.columns) if history.axis.has_clock else []
+    candidates = name_hints.load_times(history.relation.columns) if history.axis.has_clock else []
     for each in (each for each in candidates if each not in (history.valid_from, history.valid_to)):
         written = history.engine.shift(instant(history.engine, each), timedelta(hours=14))  # it may be local time
         closed = sql("NOT $is_open", is_open=history.is_open)

@@ -1,0 +1,102 @@
+"""`reconcile`: did every row arrive intact, and if not, which?"""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from ..model.documents import DocumentSource
+from ..model.errors import InputError, RefusedError
+from ..model.locations import Side
+from ..model.read_options import ReadOptions
+from ..model.reconcile_result import ReconcileResult
+from ..model.settings import Settings
+from ..model.spec import Spec, load_spec
+from ..probe.session import Session
+from ..reconciliation.baseline_entries import run_entries
+from ..reconciliation.compare import compare
+from ..reconciliation.differences_out import export_format, export_keys
+from ..sources.locations import open_side
+from ..storage.baselines import apply_baseline, load_baseline
+from ..storage.files import Location
+from ..storage.overwrite_guard import refuse_overwrite, withdraw_keys
+
+_TEMPLATE = re.compile(r"\{\{\s*[A-Za-z_][^{}]*\}\}")
+
+
+def reconcile(
+    source: Any,
+    target: Any,
+    spec: DocumentSource | Spec | None = None,
+    *,
+    key: str | Sequence[str] | None = None,
+    max_keys: int | None = None,
+    max_rows_moved: int | None = None,
+    differences_out: Location | None = None,
+    baseline: Location | None = None,
+    update_baseline: bool = False,
+    settings: Settings | None = None,
+) -> ReconcileResult:
+    """Compare two sides, and raise `IntegrityError` if there is no verdict.
+
+    A side is a file, glob or folder, a DataFrame or Arrow table, a `Side`, or what `IntegrityHook.table` and `.query`
+    return. `key`, `max_keys` and `max_rows_moved` override the spec's. `differences_out` is a Parquet or CSV file for
+    all differing keys, and a run that does not find them all leaves none. With a `baseline`, the result also says
+    which differences are new.
+    """
+    if differences_out is not None:
+        export_format(differences_out)
+        withdraw_keys(differences_out, [source, target, spec, baseline])
+    applied = _overridden(load_spec(spec), key=key or None, max_keys=max_keys, max_rows_moved=max_rows_moved)
+    if update_baseline:
+        if baseline is None:
+            raise InputError("update_baseline needs a baseline to update.")
+        refuse_overwrite(baseline, [source, target, spec])
+    sides = [side if isinstance(side, Side) else Side(side) for side in (source, target)]
+    known, subject = None if baseline is None else load_baseline(baseline), _subject(sides, applied)
+    if known:
+        known.check_subject(subject)
+
+    def work() -> ReconcileResult:
+        reads = [read or ReadOptions() for read in (applied.source_read, applied.target_read)]
+        reads = reads if applied.key else [read.for_whole_rows() for read in reads]
+        relations = open_side(session, source, reads[0]), open_side(session, target, reads[1])
+        comparison = compare(session, *relations, applied, itemised=known is not None)
+        if not comparison.result.source.rows and not comparison.result.target.rows:
+            _refuse_unrendered(applied, sides)
+        if update_baseline and not comparison.result.totals_complete:
+            raise RefusedError(
+                "The baseline was not updated: the run passed max_rows_moved, so its totals are incomplete."
+            )
+        seen = known and run_entries(comparison, subject, [side.query for side in sides], known.knows)
+        if differences_out is not None:
+            session.progress("Writing the differing keys")
+            export_keys(comparison, differences_out)
+        result = session.finish(comparison.result)
+        if known and seen:
+            apply_baseline(result, seen, known, update=update_baseline)
+        return result
+
+    with Session(settings) as session:
+        return session.run(work)
+
+
+def _overridden(spec: Spec, **options: object) -> Spec:
+    given = {name: value for name, value in options.items() if value is not None}
+    return spec.model_copy(update=load_spec(given).model_dump(include=set(given))) if given else spec
+
+
+def _refuse_unrendered(spec: Spec, sides: list[Side]) -> None:
+    """A spec that is written for an operator may filter on `{{ ds }}`, which as plain text selects nothing."""
+    filters = {"where": spec.where, "source_where": spec.source_where, "target_where": spec.target_where}
+    for name, text in {**filters, "the source's query": sides[0].query, "the target's query": sides[1].query}.items():
+        if _TEMPLATE.search(text or ""):
+            raise InputError(
+                f"No row was selected, and {name} holds a template in {{{{ }}}}, which only the operators render."
+                " Put the value in its place."
+            )
+
+
+def _subject(sides: list[Side], spec: Spec) -> str:
+    """Files' names and the digits in tables' names often change from run to run, so they are left out."""
+    names = [re.sub(r"\d{4,}([-_]\d\d){0,2}", "#", side.table) if side.table else "rows" for side in sides]
+    return f"{names[0]} against {names[1]} by {', '.join(spec.key) or 'whole rows'}".casefold()

@@ -1,0 +1,1 @@
+"""Write any plan safely: digest, interlock, transaction, record and undo."""

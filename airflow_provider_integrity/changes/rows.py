@@ -1,0 +1,120 @@
+"""Read chosen rows exactly, and hash them."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from ..probe.engines.base import text_digest
+from ..probe.relation import Relation
+from ..probe.sql import Node, aliased, all_of, any_of, column, sql
+from ..probe.types import Column, Kind
+from ..probe.writers.edits import SPELLED_KINDS, Edit, Table, Texts
+
+_VALUES_PER_QUERY = 40_000  # within Trino's limit on the length of a query
+
+Images = Counter[Texts]
+"""How often each row is there. An image is a row's cells, then its fingerprint."""
+
+
+@dataclass(frozen=True)
+class TargetTable:
+    """A table whose rows a repair reads and changes."""
+
+    table: Table
+    picks: tuple[Column, ...]
+    """The columns by which rows are read: a dimension's key, or all that names a fact."""
+    locator: tuple[Column, ...]
+    """The columns by which a script names a row."""
+    changeable: tuple[Column, ...]
+
+    def getter(self, columns: Iterable[Column]) -> Callable[[Texts], Texts]:
+        places = [self.places[described.name] for described in columns]
+        return lambda image: tuple([image[place] for place in places])
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        return {described.name: place for place, described in enumerate(self.table.columns)}
+
+    def with_cells(self, image: Texts, columns: Iterable[Column], cells: Iterable[str | None]) -> Texts:
+        changed = list(image)
+        for described, cell in zip(columns, cells, strict=True):
+            changed[self.places[described.name]] = cell
+        return tuple(changed)
+
+    def fingerprint(self, relation: Relation) -> Node:
+        """A hash of the cells that no repair changes, as they are stored."""
+        return relation.engine.portable_hash(self._steady_texts(relation))
+
+    def _steady_texts(self, relation: Relation) -> list[Node]:
+        engine = relation.engine
+        steady = [described for described in self.table.stored if described not in self.changeable]
+        texts = [engine.transport(column(described.name, "t"), described.type) for described in steady]
+        if not self.table.obstacle:  # only a table that can be changed needs it, and not every engine has this cast
+            texts += [
+                engine.exact_text(sql("CAST($value AS TEXT)", value=column(described.name, "t")))
+                for described in steady
+                if described.type.kind in SPELLED_KINDS
+            ]
+        return texts
+
+    def read(self, relation: Relation, wanted: Collection[Texts], by: Sequence[Column] = ()) -> Images:
+        if not relation.engine.has_md5:  # plans and records hold MD5, so that they outlive an upgrade of the server
+            return Counter((*cells, str(text_digest(text))) for cells, text in self._unhashed(relation, wanted, by))
+        batches = read_rows(relation, self.table.columns, by or self.picks, wanted, self.fingerprint(relation))
+        return Counter(row for batch in batches for row in batch)
+
+    def for_server(self, edit: Edit, relation: Relation, wanted: Collection[Texts]) -> Edit:
+        """An edit of these rows, with the fingerprints of its lines as the server computes them."""
+        engine = relation.engine
+        if engine.has_md5 or edit.fingerprint is None:
+            return edit
+        own = {str(text_digest(text)): str(engine.digest_of(text)) for _, text in self._unhashed(relation, wanted)}
+        return replace(edit, lines=[(*line[:-1], own.get(str(line[-1]))) for line in edit.lines])
+
+    def _unhashed(
+        self, relation: Relation, wanted: Collection[Texts], by: Sequence[Column] = ()
+    ) -> Iterator[tuple[Texts, str]]:
+        """Each row's cells, and the text that its fingerprint is the hash of."""
+        text = relation.engine.exact_text(relation.engine.joined(self._steady_texts(relation)))
+        for batch in read_rows(relation, self.table.columns, by or self.picks, wanted, text):
+            yield from ((row[:-1], str(row[-1])) for row in batch)
+
+    def state(self, images: Images) -> str:
+        """A hash of a bag of rows, without the cells that the engine derives from the others by rules of its own."""
+        table = self.table
+        if derived := [cell for cell in table.columns if cell.name in table.generated and cell not in self.locator]:
+            images = Counter(self.with_cells(image, derived, [None] * len(derived)) for image in images.elements())
+        return hashlib.sha256("\n".join(sorted(map(json.dumps, images.items()))).encode()).hexdigest()[:32]
+
+
+def read_rows(
+    relation: Relation, columns: Sequence[Column], by: Sequence[Column], wanted: Collection[Texts], *computed: Node
+) -> Iterator[list[Texts]]:
+    """The canonical texts of the rows whose `by` cells are wanted, in batches. With no `by`, those of all rows."""
+    engine = relation.engine
+    cells = [engine.transport(column(described.name, "t"), described.type) for described in columns]
+    query = relation.select([aliased(cell, f"c{index}") for index, cell in enumerate([*cells, *computed])])
+    places = [list(columns).index(described) for described in by]
+    ordered, size = sorted(wanted, key=repr) if by else [()], _VALUES_PER_QUERY // max(1, len(by))
+    for chunk in (set(ordered[at : at + size]) for at in range(0, len(ordered), size)):
+        tests = [_may_be_among(relation, cell, {key[index] for key in chunk}) for index, cell in enumerate(by)]
+        for batch in engine.batches(query.where(all_of(tests))):
+            rows = (row for row in batch if tuple([row[place] for place in places]) in chunk)
+            yield [(*row[: len(cells)], *map(str, row[len(cells) :])) for row in rows]
+
+
+def _may_be_among(relation: Relation, described: Column, texts: set[str | None]) -> Node:
+    """A test that holds no text of the user's. It may let other rows through."""
+    engine, value = relation.engine, column(described.name, "t")
+    subject: Node
+    present = [text for text in texts if text is not None]
+    if described.type.kind is Kind.INTEGER and not described.type.as_text:
+        subject, integers = value, [int(text) for text in present if text.removeprefix("-").isdecimal()]
+    else:
+        subject = engine.digest(engine.transport(value, described.type))
+        integers = [engine.digest_of(text) for text in present]
+    tests = [engine.among(subject, sorted(integers))] if integers else []
+    return any_of(tests + [sql("$value IS NULL", value=value)] * (None in texts))

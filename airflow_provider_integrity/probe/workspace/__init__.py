@@ -1,0 +1,1 @@
+"""The run's own DuckDB, and the SQL that only it runs."""

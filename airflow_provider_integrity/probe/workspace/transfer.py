@@ -1,0 +1,110 @@
+"""Bring a relation's rows into the workspace, exactly and in bounded memory."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..engines.duckdb.types import storage_type
+from ..relation import Relation
+from ..session import Session
+from ..sql import Node, column, name, sql, verbatim
+from ..types import NESTED, Column, ColumnType, Kind
+from .functions import canonical_json
+
+
+def is_local(relation: Relation) -> bool:
+    return relation.engine.path == "embedded"
+
+
+def pull(relation: Relation) -> Relation:
+    """A copy of the rows in a scratch table, with the same column names and logical types."""
+    engine = relation.engine
+    if is_local(relation):
+        stored = engine.session.workspace.store(relation.select([sql("*")]), relation.label, engine)
+        return replace(relation, source=stored.source)
+    return load_texts(engine.session, *engine.export(relation), relation.label)
+
+
+def load_texts(
+    session: Session, columns: Sequence[Column], batches: Iterable[Sequence[Sequence[Any]]], label: str
+) -> Relation:
+    """A workspace relation from rows of canonical texts.
+
+    A column gets a DuckDB type if that holds every one of its values, and else stays `as_text`.
+    """
+    import pyarrow
+
+    engine, table = session.workspace.new_engine(label), session.workspace.new_table()
+    names = [f"c{index}" for index in range(len(columns))]
+    definitions = [engine.native("{name} VARCHAR", name=name(text)) for text in names]
+    engine.rows(engine.native("CREATE TABLE {table} ({definitions})", table=table, definitions=definitions))
+    for batch in batches:
+        if not batch:
+            continue
+        session.pause(0)
+        arrays = [pyarrow.array(cells, pyarrow.large_string()) for cells in zip(*batch, strict=True)]
+        engine.connection.register("batch", pyarrow.table(arrays, names=names))
+        try:
+            with engine.translating():
+                engine.connection.execute(engine.render(sql("INSERT INTO $table SELECT * FROM batch", table=table)))
+        finally:
+            engine.connection.unregister("batch")
+    return _revived(engine.relation(table, label), columns)
+
+
+def _revived(texts: Relation, columns: Sequence[Column]) -> Relation:
+    engine = texts.engine
+    cells = [column(stored.name) for stored in texts.columns]
+    casts = [_cast(texts, cell, described.type) for cell, described in zip(cells, columns, strict=True)]
+    described_casts = engine.relation(
+        texts.derive(list(zip(texts.columns, casts, strict=True))).source, texts.label
+    ).columns
+    losses = [
+        _loses(texts, cell, cast, described.type, revived.type)
+        for cell, cast, described, revived in zip(cells, casts, columns, described_casts, strict=True)
+    ]
+    values: list[tuple[Column, Node]] = []
+    for cell, cast, described, revived, lost in zip(
+        cells, casts, columns, described_casts, engine.rows(texts.select(losses))[0], strict=True
+    ):
+        of = described.type
+        if lost or storage_type(of) is None:
+            values.append((Column(described.name, replace(of, as_text=True)), cell))
+        elif of.kind is Kind.NULL:
+            values.append((described, cell))
+        elif of.zoned:
+            zoned = "TIMESTAMPTZ_NS" if revived.type.precision == 9 else "TIMESTAMP WITH TIME ZONE"
+            held = replace(revived.type, native=zoned, zoned=True)
+            values.append((Column(described.name, held), engine.native("CAST({v} AS {t})", v=cast, t=verbatim(zoned))))
+        else:
+            values.append((Column(described.name, revived.type), cast))
+    return texts.derive(list(_told_apart(values)))
+
+
+def _told_apart(values: Sequence[tuple[Column, Node]]) -> Iterator[tuple[Column, Node]]:
+    taken = set()
+    for index, (described, value) in enumerate(values):
+        is_twin = described.name.lower() in taken
+        taken.add(described.name.lower())
+        yield replace(described, alias=f"{described.name} (twin {index})") if is_twin else described, value
+
+
+def _cast(texts: Relation, cell: Node, of: ColumnType) -> Node:
+    stored = storage_type(of) or "VARCHAR"
+    if of.kind is Kind.BINARY:
+        return texts.engine.native("unhex({v})", v=cell)
+    template = "TRY_CAST(TRY_CAST({v} AS JSON) AS {type})" if of.kind in NESTED else "TRY_CAST({v} AS {type})"
+    return texts.engine.native(template, v=cell, type=verbatim(stored))
+
+
+def _loses(texts: Relation, cell: Node, cast: Node, of: ColumnType, revived: ColumnType) -> Node:
+    """An aggregate that is true if the cast changes any value."""
+    engine = texts.engine
+    if of.kind in (Kind.TEXT, Kind.BINARY, Kind.NULL) or storage_type(of) is None:
+        return sql("COUNT(*) < 0")
+    if of.kind is Kind.FLOAT:
+        return sql("COUNT($cell) <> COUNT($cast)", cell=cell, cast=cast)
+    back = engine.text(cast, revived)
+    if of.kind in NESTED:
+        cell, back = canonical_json(engine, cell), canonical_json(engine, back)
+    return sql("BOOL_OR($back IS DISTINCT FROM $cell)", back=back, cell=cell)

@@ -1,0 +1,92 @@
+"""A reconcile's differences in the form that a baseline keeps."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Callable
+
+from sqlglot import exp
+
+from ..model.baseline_entries import BaselineEntry, RunEntries
+from ..model.errors import RefusedError
+from ..model.spec import KINDS, Rule
+from .compare import Comparison
+from .diff.differences import DifferingKey
+from .plan import ComparisonPlan, PlannedAggregate
+from .verdict import too_few_rows
+
+MAX_ENTRIES = 5_000_000
+_SCOPE_FIELDS = ("where", "source_where", "target_where", "rules")
+
+
+def run_entries(
+    comparison: Comparison, subject: str, scope: object, knows: Callable[[str, BaselineEntry], bool]
+) -> RunEntries:
+    """Also relists the result's differences, new ones first. `scope` is whatever narrows the sides outside the spec."""
+    plan, result, differences = comparison.plan, comparison.result, comparison.differences
+    if (found := sum(result.totals.values())) > MAX_ENTRIES:
+        raise RefusedError(f"{found:,} keys differ, and a baseline holds at most {MAX_ENTRIES:,}. Run without one.")
+    narrowing = [scope, *(result.spec.get(field) for field in _SCOPE_FIELDS)]
+    row_scope = _digest(sorted(name.casefold() for name in result.columns), narrowing)
+    entries: dict[str, BaselineEntry] = {}
+    shortlists: tuple[list[tuple[str, DifferingKey]], ...] = ([], [])
+    all_known = result.totals_complete
+    new_rows: Counter[str] = Counter()
+    for record, extent in differences.extents() if differences else ():
+        entry_id = _digest(record.exact_key)
+        entries[entry_id] = entry = BaselineEntry(row_scope, _signature(record), record.difference.kind, extent)
+        is_known = knows(entry_id, entry)
+        all_known &= is_known
+        new_rows[entry.category] += 0 if is_known else record.unmatched
+        if len(shortlist := shortlists[is_known]) < plan.spec.max_keys:
+            shortlist.append((entry_id, record))
+    listed = [*shortlists[0], *shortlists[1]][: plan.spec.max_keys]
+    result.differences = [record.difference for _, record in listed]
+
+    scopes = {row_scope} if result.totals_complete else set()
+    for planned, judged, gaps in zip(plan.aggregates, result.aggregates, comparison.aggregate_gaps, strict=True):
+        if judged.decides:
+            scopes.add(aggregate_scope := _digest(planned.spec.model_dump(exclude_defaults=True), narrowing))
+            derived = all_known and any(result.totals.values()) and _follows_from_rows(plan, planned)
+            for labels, gap in gaps.items():
+                entry = BaselineEntry(aggregate_scope, _digest(gap), "aggregate", _digest(gap), derived)
+                entries[_digest("aggregate", judged.name, labels)] = entry
+    in_flight = {_digest(key) for key in differences.keys_in_flight()} if differences and result.in_flight else set()
+
+    def fails(new: list[BaselineEntry]) -> bool:
+        too_many = any(new_rows[kind] > plan.spec.allowance(kind, result.source.rows) for kind in KINDS)
+        has_aggregate = any(entry.category == "aggregate" for entry in new)
+        return too_many or has_aggregate or not result.totals_complete or bool(too_few_rows(plan, result))
+
+    return RunEntries(
+        subject=subject,
+        entries=entries,
+        listed=[entry_id for entry_id, _ in listed],
+        covers=lambda entry_id, entry: entry.scope in scopes and entry_id not in in_flight,
+        fails=fails,
+    )
+
+
+def _follows_from_rows(plan: ComparisonPlan, aggregate: PlannedAggregate) -> bool:
+    """Whether it can differ only where rows do. Its gap then moves as known damage is mended, or the sides grow."""
+    source, target = aggregate.expressions
+    if source.is_override or target.is_override or source.tree.find(exp.Select):
+        return False
+    exact = {
+        pair.names
+        for pair in plan.pairs
+        if pair.rule == Rule() and len({of.kind for of in pair.types(plan.relations)}) == 1
+    }
+    return exact >= {*source.columns.values(), *(pair.names for pair in aggregate.groups)}
+
+
+def _signature(record: DifferingKey) -> str:
+    difference = record.difference
+    cells = sorted((name.casefold(), pair.source, pair.target) for name, pair in difference.columns.items())
+    # The cells show one row of each side, so a key with more needs the sum over all of them too.
+    several = record.surplus if max(difference.source_rows, difference.target_rows) > 1 and not record.doubled else None
+    return _digest(difference.source_rows, difference.target_rows, cells, several)
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]

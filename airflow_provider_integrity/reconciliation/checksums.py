@@ -1,0 +1,267 @@
+"""The hashes that two sides are compared by, and the one scan for a side's count, checksum and aggregates."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlglot import exp
+
+from ..model.errors import EngineError, InputError, RefusedError, TransientError
+from ..probe.hash_inputs import HashInputs, Operand, coarse_inputs, quick_inputs, text_inputs
+from ..probe.relation import Relation
+from ..probe.sql import Node, column, number, numbered, sql, string
+from ..probe.types import INSTANTS, NUMBERS, ColumnType, Kind, NoPortableFormError
+from .columns.pairing import SOURCE, TARGET, ColumnPair, Relations
+from .plan import ComparisonPlan
+
+_BIGINT_DIGITS = 19
+_MOST_INTEGER_KEYS = 8  # each nests the arithmetic deeper
+MAX_GROUPS = 200_000
+Labels = tuple[str | None, ...]
+
+
+@dataclass(frozen=True)
+class Fingerprints:
+    relations: Relations
+    is_native: bool
+    forms: dict[str, HashInputs]
+    """By column. One with no portable form is absent."""
+    bucket_inputs: list[tuple[Node, ...]]
+    """Of the key columns whose equal values are sure to hash alike, so that a key's rows share one bucket."""
+    unhashable: list[str]
+    integer_keys: list[tuple[Node, ...]]
+    """The key columns as BIGINTs, if they are few and all fit. Arithmetic can then stand in for a hash."""
+
+    @classmethod
+    def of(cls, relations: Relations, pairs: Sequence[ColumnPair]) -> "Fingerprints":
+        families = {relation.engine.hash_family for relation in relations}
+        is_native = len(families) == 1 and None not in families
+        if not is_native and not _share_a_hash(relations):
+            return cls(relations, is_native, {}, [], [pair.name for pair in pairs], [])
+        forms, bucket_inputs, unhashable = {}, [], []
+        for pair in pairs:
+            operands = pair.operands(relations)
+            try:
+                forms[pair.name] = form = _hash_inputs(operands, is_native)
+            except NoPortableFormError:
+                unhashable.append(pair.name)
+                continue
+            if pair.is_key and (nodes := form.nodes if form.complete else _coarse_inputs(operands, is_native)):
+                bucket_inputs.append(nodes)
+        keys = [pair.operands(relations) for pair in pairs if pair.is_key]
+        return cls(relations, is_native, forms, bucket_inputs, unhashable, _as_bigints(keys))
+
+    @property
+    def incomplete(self) -> list[str]:
+        """The columns in which the same values may hash differently."""
+        return [name for name, form in self.forms.items() if not form.complete]
+
+    def row(self, side: int) -> Node:
+        """Over the whole row, key included: a sum per column could not see values swapped between rows."""
+        return self._hash(side, [form.nodes[side] for form in self.forms.values()])
+
+    def cell(self, side: int, name: str) -> Node:
+        return self._hash(side, [*(nodes[side] for nodes in self.bucket_inputs), self.forms[name].nodes[side]])
+
+    def key_hash(self, side: int) -> Node:
+        return self._hash(side, [nodes[side] for nodes in self.bucket_inputs])
+
+    def checksum(self, side: int) -> Node:
+        return self.relations[side].engine.hash_sum(self.row(side))
+
+    def bucket_summaries(self, side: int, rows: Relation, bucket: Node) -> Node:
+        """A query for each bucket's `row_count` and `checksum`."""
+        template = "SELECT $bucket AS bucket, COUNT(*) AS row_count, $checksum AS checksum FROM $rows GROUP BY 1"
+        return sql(template, bucket=bucket, checksum=self.checksum(side), rows=rows.aliased())
+
+    def _hash(self, side: int, inputs: list[Node]) -> Node:
+        engine = self.relations[side].engine
+        if self.is_native:
+            return engine.native_hash(inputs)
+        return engine.portable_hash(inputs) if _have_md5(self.relations) else engine.sha256_hash(inputs)
+
+
+def _have_md5(relations: Relations) -> bool:
+    return all(relation.engine.has_md5 for relation in relations)
+
+
+def _share_a_hash(relations: Relations) -> bool:
+    if not _have_md5(relations):
+        try:
+            for relation in relations:
+                relation.engine.sha256_digest(string(""))
+        except NoPortableFormError:
+            return False
+    return True
+
+
+def _as_bigints(keys: list[list[Operand]]) -> list[tuple[Node, ...]]:
+    types = [operand.type_pair.own for operands in keys for operand in operands]
+    if len(keys) > _MOST_INTEGER_KEYS or not all(map(_fits_a_bigint, types)):
+        return []
+    return [tuple(sql("CAST($key AS BIGINT)", key=operand.value) for operand in operands) for operands in keys]
+
+
+def _fits_a_bigint(of: ColumnType) -> bool:
+    return of.kind is Kind.INTEGER and not of.as_text and (of.precision or math.inf) <= _BIGINT_DIGITS
+
+
+def _hash_inputs(operands: list[Operand], is_native: bool) -> HashInputs:
+    if is_native and not any(operand.type_pair.normalises or operand.type_pair.zone for operand in operands):
+        source, target = (
+            side.engine.native_form(side.value, side.type_pair.own, side.type_pair.other) for side in operands
+        )
+        if source is not None and target is not None:
+            return HashInputs((source, target), True)
+    forms = quick_inputs(operands)
+    return HashInputs(_as_inputs(operands, forms.nodes, is_native), forms.complete)
+
+
+def _coarse_inputs(operands: list[Operand], is_native: bool) -> tuple[Node, ...] | None:
+    texts = coarse_inputs(operands)
+    return None if texts is None else _as_inputs(operands, texts, is_native)
+
+
+def _as_inputs(operands: list[Operand], texts: tuple[Node, ...], is_native: bool) -> tuple[Node, ...]:
+    return tuple(operands[side].engine.native_text(texts[side]) for side in (SOURCE, TARGET)) if is_native else texts
+
+
+@dataclass
+class Scan:
+    rows: int = 0
+    checksum: int | None = None
+    """None if some column has no portable form."""
+    zero_padded: list[str] = field(default_factory=list)
+    """Text columns, read as numbers, that hold such values as 007."""
+    aggregates: dict[str, dict[Labels, str | None]] = field(default_factory=dict)
+    types: dict[str, ColumnType] = field(default_factory=dict)
+    groups_moved: int = 0
+
+
+class Scanner:
+    """Building one has the engine check the aggregates, so that a bad one stops the run before either side scans."""
+
+    def __init__(self, plan: ComparisonPlan, fingerprints: Fingerprints, side: int) -> None:
+        self._relation = relation = plan.relations[side]
+        self._groupings = {aggregate.spec.name: _names(aggregate.groups) for aggregate in plan.aggregates}
+        self._labels = {
+            pair.name: group_label(plan, pair, side) for aggregate in plan.aggregates for pair in aggregate.groups
+        }
+        self._aggregates = {one.spec.name: one.expressions[side].bind(plan.relations) for one in plan.aggregates}
+        self._types = dict(zip(self._aggregates, _types_of(relation, list(self._aggregates.values())), strict=True))
+        for spec in (one.spec for one in plan.aggregates if one.spec.relative):
+            if (of := self._types[spec.name]).kind in (*INSTANTS, Kind.TIME):  # 0.1% of a date would be two years
+                raise InputError(
+                    f"Aggregate {spec.name!r} is {of}, so its tolerance must be a duration such as '1 second'."
+                )
+        self._checksum = None if fingerprints.unhashable else fingerprints.checksum(side)
+        self._zero_padded = {pair.name: count for pair in plan.pairs if (count := _count_zero_padded(plan, pair, side))}
+
+    def run(self) -> Scan:
+        scan = Scan(types=self._types, aggregates={name: {} for name in self._aggregates})
+        groupings = list(dict.fromkeys([(), *self._groupings.values()]))
+        if self._relation.engine.path == "embedded" and len(groupings) > 1:
+            self._query(scan, groupings)
+        else:  # warehouses lack GROUPING SETS, or run them on one core
+            for grouping in groupings:
+                self._query(scan, [grouping])
+        return scan
+
+    def _query(self, scan: Scan, groupings: list[tuple[str, ...]]) -> None:
+        labels = [name for name in self._labels if any(name in grouping for grouping in groupings)]
+        names = [name for name, grouping in self._groupings.items() if grouping in groupings]
+        totals = [sql("COUNT(*)"), self._checksum or number(0), *self._zero_padded.values()] if () in groupings else []
+        label_nodes = [self._labels[label] for label in labels]
+        rolled_up = [sql("GROUPING($label)", label=node) if groupings[1:] else number(0) for node in label_nodes]
+        others = [*label_nodes, *rolled_up, *totals]
+        aggregates = [self._aggregates[name] for name in names]
+        if labels:
+            rows = self._fetch(names, [*aggregates, *others], self._group_by(groupings, len(names)))
+        else:
+            rows = self._fetch_ungrouped(names, aggregates, others)
+        if len(rows) > MAX_GROUPS + 1:
+            raise RefusedError(f"Grouping by {', '.join(labels)} makes over {MAX_GROUPS:,} groups. Group by less.")
+        scan.groups_moved += len(rows) if labels else 0
+        for row in rows:
+            values, texts, flags, counts = _split(row, len(names), len(labels), len(labels))
+            present = {label: text for label, text, flag in zip(labels, texts, flags, strict=True) if not flag}
+            for name, value in zip(names, values, strict=True):
+                if set(self._groupings[name]) == set(present):
+                    scan.aggregates[name][tuple(present[label] for label in self._groupings[name])] = value
+            if not present:
+                self._read_totals(scan, counts)
+
+    def _fetch_ungrouped(self, names: list[str], aggregates: list[Node], others: list[Node]) -> list[tuple[Any, ...]]:
+        quicker = self._relation.engine.quicker_totals(self._relation, aggregates)
+        if quicker != aggregates:
+            try:
+                return self._fetch(names, [*quicker, *others])
+            except TransientError:
+                raise
+            except EngineError:  # that form rests on an earlier look at the rows, and a column such as now() moves
+                pass
+        return self._fetch(names, [*aggregates, *others])
+
+    def _fetch(self, names: list[str], values: list[Node], group: exp.Group | None = None) -> list[tuple[Any, ...]]:
+        """The first values are the named aggregates."""
+        engine = self._relation.engine
+        inner = self._relation.select(numbered(values))
+        inner.set("group", group)
+        outputs: list[Node] = [column(f"c{index}") for index in range(len(values))]
+        outputs[: len(names)] = [
+            engine.transport(outputs[index], self._types[name]) for index, name in enumerate(names)
+        ]
+        query = Relation(engine, exp.Subquery(this=inner), (), self._relation.label).select(numbered(outputs))
+        return engine.rows(query.limit(MAX_GROUPS + 2, copy=False))
+
+    def _group_by(self, groupings: list[tuple[str, ...]], first_label: int) -> exp.Group:
+        if len(groupings) == 1:
+            return exp.Group(expressions=[number(first_label + index + 1) for index in range(len(set(groupings[0])))])
+        sets = [exp.Tuple(expressions=[self._labels[label].copy() for label in grouping]) for grouping in groupings]
+        return exp.Group(expressions=[exp.GroupingSets(expressions=sets)])
+
+    def _read_totals(self, scan: Scan, counts: Sequence[Any]) -> None:
+        rows, checksum, *padded = counts
+        scan.rows = int(rows)
+        scan.checksum = None if self._checksum is None else int(checksum or 0)
+        scan.zero_padded = [name for name, count in zip(self._zero_padded, padded, strict=True) if count]
+
+
+def group_label(plan: ComparisonPlan, pair: ColumnPair, side: int) -> Node:
+    try:
+        return text_inputs(pair.operands(plan.relations)).nodes[side]
+    except NoPortableFormError:
+        raise InputError(f"The two engines cannot label groups of {pair.name!r} alike. Cast it in a query.") from None
+
+
+def _names(pairs: Sequence[ColumnPair]) -> tuple[str, ...]:
+    return tuple(pair.name for pair in pairs)
+
+
+def _split(row: Sequence[Any], *sizes: int) -> list[Sequence[Any]]:
+    parts = []
+    for size in sizes:
+        parts.append(row[:size])
+        row = row[size:]
+    return [*parts, row]
+
+
+def _types_of(relation: Relation, aggregates: list[Node]) -> list[ColumnType]:
+    if not aggregates:
+        return []
+    # Over no rows, since MySQL runs a subquery of one row even to describe it.
+    query = relation.where(sql("1 = 0")).select(numbered([*aggregates, sql("COUNT(*)")]))
+    described = relation.engine.relation(exp.Subquery(this=query), relation.label).columns
+    return [result.type for result in described[:-1]]
+
+
+def _count_zero_padded(plan: ComparisonPlan, pair: ColumnPair, side: int) -> Node | None:
+    types = pair.types(plan.relations)
+    if types[side].kind is not Kind.TEXT or types[1 - side].kind not in NUMBERS:
+        return None
+    text = plan.relations[side].engine.text(plan.relations[side].cell(pair.names[side]), types[side])
+    template = (
+        "COUNT(CASE WHEN REPLACE($text, '-', '') LIKE '0_%' AND REPLACE($text, '-', '') NOT LIKE '0.%' THEN 1 END)"
+    )
+    return sql(template, text=text)

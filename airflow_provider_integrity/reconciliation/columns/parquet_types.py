@@ -1,0 +1,191 @@
+"""Read a Parquet duration as an interval, and a geometry as its bytes, where the other side has that type."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import replace
+
+from ...probe.engines.base import Engine
+from ...probe.relation import Relation
+from ...probe.sql import Node, all_of, name, number, sql, string, verbatim
+from ...probe.types import Column, ColumnType, Kind
+from ...sources.parquet.metadata import GeometryFiles, is_geometry
+from .pairing import SOURCE, TARGET, Names, Relations
+
+Trail = tuple[int, ...]
+"""The way to a value: at each level, a place in the type's `fields`. It is empty for the column itself."""
+Change = Callable[[Node, ColumnType], tuple[Node, ColumnType]]
+_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 1000, "ns": 1}
+_INTERVAL = ColumnType(Kind.INTERVAL, "INTERVAL")
+_MICROSECONDS = ColumnType(Kind.DECIMAL, "DECIMAL(38,3)", 38, 3)
+_BYTES = ColumnType(Kind.BINARY, "BLOB")
+_GEOMETRY = ColumnType(Kind.OTHER, "GEOMETRY")
+
+
+def facing_trails(
+    relations: Relations, used: Iterable[Names], picks: Callable[[ColumnType, ColumnType], bool]
+) -> list[dict[str, set[Trail]]]:
+    """For each side and column, the values that `picks` chooses by their own type and the other side's."""
+    picked: list[dict[str, set[Trail]]] = [{}, {}]
+    for source, target in used:
+        if source is None or target is None:
+            continue
+        columns = relations[SOURCE].column(source), relations[TARGET].column(target)
+        for side, own in enumerate(columns):
+            for trail, mine, theirs in facing_leaves(own.type, columns[1 - side].type):
+                if picks(mine, theirs):
+                    picked[side].setdefault(own.name, set()).add(trail)
+    return picked
+
+
+def facing_leaves(own: ColumnType, other: ColumnType) -> Iterator[tuple[Trail, ColumnType, ColumnType]]:
+    """Each plain type in `own`, with what it is compared against in `other`."""
+    if not own.fields:
+        yield (), own, other
+    for place, (field, inner) in enumerate(own.fields):
+        if own.kind is other.kind is Kind.STRUCT:
+            theirs = [of for their_field, of in other.fields if their_field.casefold() == field.casefold()]
+        elif own.kind is other.kind:
+            theirs = [of for _, of in other.fields[place : place + 1]]
+        elif own.kind is Kind.MAP:  # as JSON, a map's values meet a struct's fields
+            theirs = [of for _, of in other.fields if place]
+        else:
+            theirs = [of for _, of in other.fields[-1:]]
+        for of in theirs:
+            yield from (((place, *trail), mine, type_pair) for trail, mine, type_pair in facing_leaves(inner, of))
+
+
+def changed(
+    engine: Engine, value: Node, of: ColumnType, trails: Collection[Trail], change: Change, depth: int = 0
+) -> tuple[Node, ColumnType]:
+    """The value and its type, with `change` made at the end of each trail."""
+    if not trails:
+        return value, of
+    if not of.fields:
+        return change(value, of)
+    item = verbatim(f"_inner_{depth:d}")
+    values, fields = [], []
+    for place, (field, inner) in enumerate(of.fields):
+        below = [trail[1:] for trail in trails if trail[0] == place]
+        node, inner = changed(engine, _member(engine, value, of, place, item), inner, below, change, depth + 1)
+        values.append(engine.native("{field}: {v}", field=string(field), v=node) if of.kind is Kind.STRUCT else node)
+        fields.append((field, inner))
+    template = {
+        Kind.STRUCT: "CASE WHEN {v} IS NOT NULL THEN {{{values}}} END",
+        Kind.LIST: "list_transform({v}, lambda {item}: {values})",
+        Kind.MAP: "map_from_entries(list_transform(map_entries({v}), lambda {item}: row({values})))",
+    }[of.kind]
+    return engine.native(template, v=value, item=item, values=values), _with_fields(of, fields)
+
+
+def holds_throughout(
+    engine: Engine, value: Node, of: ColumnType, trail: Trail, condition: Callable[[Node, ColumnType], Node]
+) -> Node:
+    """Whether the condition holds for every value at the end of the trail. NULL if there is none."""
+    if not trail:
+        return condition(value, of)
+    item = verbatim(f"_inner_{len(trail):d}")
+    member = _member(engine, value, of, trail[0], item)
+    each = holds_throughout(engine, member, of.fields[trail[0]][1], trail[1:], condition)
+    if of.kind is Kind.STRUCT:
+        return each
+    items = engine.native("map_entries({v})", v=value) if of.kind is Kind.MAP else value
+    return engine.native("list_bool_and(list_transform({v}, lambda {item}: {each}))", v=items, item=item, each=each)
+
+
+def _member(engine: Engine, value: Node, of: ColumnType, place: int, item: Node) -> Node:
+    if of.kind is Kind.LIST:
+        return item
+    whole, field = (value, of.fields[place][0]) if of.kind is Kind.STRUCT else (item, ("key", "value")[place])
+    return engine.native("struct_extract({v}, {field})", v=whole, field=string(field))
+
+
+def _with_fields(of: ColumnType, fields: list[tuple[str, ColumnType]]) -> ColumnType:
+    held = ["VARCHAR" if inner.as_text else inner.native for _, inner in fields]
+    if of.kind is Kind.STRUCT:
+        held = [f"{name(field).sql()} {native}" for (field, _), native in zip(fields, held, strict=True)]
+    native = f"{held[0]}[]" if of.kind is Kind.LIST else f"{of.kind.upper()}({', '.join(held)})"
+    return replace(of, native=native, fields=tuple(fields))
+
+
+def with_durations(relations: Relations, used: Iterable[Names]) -> Relations:
+    used = list(used)
+    wanted = facing_trails(relations, used, _meets_another_unit)
+    for names in used:
+        for side in SOURCE, TARGET:
+            own, other = names[side], names[1 - side]
+            if own and other and relations[side].column(own).type.unit and _spells_clocks(relations[1 - side], other):
+                wanted[side][own] = {()}
+    return _with_intervals(relations[SOURCE], wanted[SOURCE]), _with_intervals(relations[TARGET], wanted[TARGET])
+
+
+def _meets_another_unit(own: ColumnType, other: ColumnType) -> bool:
+    return bool(own.unit and (other.unit or other.kind is Kind.INTERVAL) and own.unit != other.unit)
+
+
+def _spells_clocks(rows: Relation, name: str) -> bool:
+    """Whether a text file has `1 days 02:00:00`, as pandas writes it, and no bare number, which could be a count."""
+    if rows.column(name).meant is None:
+        return False
+    question = "bool_or(contains({v}, ':')) AND count(TRY_CAST({v} AS DOUBLE)) = 0"
+    return bool(rows.engine.rows(rows.select([rows.engine.native(question, v=rows.cell(name))]))[0][0])
+
+
+def _with_intervals(rows: Relation, trails: dict[str, set[Trail]]) -> Relation:
+    if not trails:
+        return rows
+    return rows.derive(
+        [
+            _as_interval(rows, one, trails[one.name]) if one.name in trails else (one, rows.cell(one.name))
+            for one in rows.columns
+        ]
+    )
+
+
+def _as_interval(rows: Relation, counted: Column, trails: set[Trail]) -> tuple[Column, Node]:
+    """As canonical text, if DuckDB's own type cannot hold every value."""
+    engine, cell = rows.engine, rows.cell(counted.name)
+    fitting = all_of(holds_throughout(engine, cell, counted.type, trail, _fits) for trail in sorted(trails))
+    all_fit = engine.rows(rows.select([sql("BOOL_AND($fitting) IS NOT FALSE", fitting=fitting)]))[0][0]
+
+    def as_interval(count: Node, of: ColumnType) -> tuple[Node, ColumnType]:
+        if all_fit:
+            return sql("TO_MICROSECONDS(CAST($span AS BIGINT))", span=_span(count, of)), _INTERVAL
+        text = sql("'0 months ' || $span || ' microseconds'", span=engine.text(_span(count, of), _MICROSECONDS))
+        return text, replace(_INTERVAL, as_text=True)
+
+    value, of = changed(engine, cell, counted.type, trails, as_interval)
+    return Column(counted.name, of), value
+
+
+def _span(count: Node, of: ColumnType) -> Node:
+    return sql("CAST($count AS DECIMAL(35, 0)) * $scale * 0.001", count=count, scale=number(_NANOSECONDS[str(of.unit)]))
+
+
+def _fits(count: Node, of: ColumnType) -> Node:
+    return sql("TRY_CAST($span AS BIGINT) IS NOT DISTINCT FROM $span", span=_span(count, of))
+
+
+def with_geometry_bytes(relations: Relations, used: Collection[Names]) -> Relations:
+    wanted = facing_trails(relations, used, lambda own, other: is_geometry(own) and other.kind is Kind.BINARY)
+    return _with_bytes(relations[SOURCE], wanted[SOURCE]), _with_bytes(relations[TARGET], wanted[TARGET])
+
+
+def _with_bytes(rows: Relation, trails: dict[str, set[Trail]]) -> Relation:
+    if not trails:
+        return rows
+    stored = rows.as_stored() if isinstance(rows, GeometryFiles) else rows
+    engine = rows.engine
+
+    def as_bytes(value: Node, _of: ColumnType) -> tuple[Node, ColumnType]:
+        return engine.native("CAST({v} AS BLOB)", v=value), _BYTES
+
+    def as_geometry(value: Node, _of: ColumnType) -> tuple[Node, ColumnType]:
+        return engine.native("CAST({v} AS GEOMETRY)", v=value), _GEOMETRY
+
+    def converted(one: Column) -> tuple[Column, Node]:
+        binary = trails.get(one.name, set())
+        others = {trail for trail, of, _ in facing_leaves(one.type, one.type) if is_geometry(of)} - binary
+        value, of = changed(engine, stored.cell(one.name), stored.column(one.name).type, binary, as_bytes)
+        value, of = changed(engine, value, of, others, as_geometry)
+        return replace(one, type=of), value
+
+    return stored.derive(list(map(converted, rows.columns)))

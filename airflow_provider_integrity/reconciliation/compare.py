@@ -1,0 +1,150 @@
+"""One reconcile, from plan to verdict."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..model.reconcile_result import ReconcileResult, SideSummary, Tier
+from ..model.result import Outcome
+from ..model.spec import KINDS, Spec
+from ..probe.relation import Relation
+from ..probe.session import Session
+from ..probe.sql import numbered
+from .aggregates import Gaps, judge_aggregate
+from .checksums import Fingerprints, Scan, Scanner
+from .columns.pairing import SOURCE, TARGET, Relations
+from .diff.differences import Differences
+from .diff.remote_hashdiff import Suspects, changed_during_run, locate
+from .diff.value_diff import judge
+from .patterns import find_patterns
+from .plan import ComparisonPlan, make_plan
+from .verdict import decide, limit_in_flight, warn_about_inputs
+
+
+@dataclass(frozen=True)
+class Comparison:
+    plan: ComparisonPlan
+    result: ReconcileResult
+    differences: Differences | None
+    """None when the checksums cleared every row."""
+    aggregate_gaps: list[Gaps]
+
+
+class _Meter:
+    """Seconds and queries since the last reading."""
+
+    def __init__(self, relations: Relations) -> None:
+        self._engines = {relation.engine for relation in relations}
+        self._time, self._queries = time.perf_counter(), sum(engine.queries for engine in self._engines)
+
+    def tier(self, tier: Tier) -> Tier:
+        now, queries = time.perf_counter(), sum(engine.queries for engine in self._engines)
+        tier.seconds, tier.queries = round(now - self._time, 4), queries - self._queries
+        self._time, self._queries = now, queries
+        return tier
+
+
+def compare(session: Session, source: Relation, target: Relation, spec: Spec, *, itemised: bool = False) -> Comparison:
+    """`itemised` keeps what a baseline needs of each difference."""
+    given = source, target
+    plan = make_plan(session, given, spec)
+    fingerprints = Fingerprints.of(plan.relations, plan.pairs)
+    scanners = [Scanner(plan, fingerprints, side) for side in (SOURCE, TARGET)]
+
+    session.progress("Scanning both sides")
+    meter = _Meter(plan.relations)
+    scans = plan.on_both(lambda side: scanners[side].run())
+    same_count = scans[SOURCE].rows == scans[TARGET].rows
+    cleared = None if fingerprints.unhashable else same_count and scans[SOURCE].checksum == scans[TARGET].checksum
+    checksums = meter.tier(Tier(name="checksums", outcome=_outcome(cleared), rows_moved=sum(plan.streamed_rows)))
+
+    suspects = Suspects(plan.relations, [0, 0]) if cleared else locate(plan, fingerprints, scans)
+    result = ReconcileResult(
+        verdict="divergent",
+        source=_summary(given, plan, scans, suspects, SOURCE),
+        target=_summary(given, plan, scans, suspects, TARGET),
+        key=[pair.name for pair in plan.keys] if spec.key else [],
+        columns=[pair.name for pair in plan.pairs],
+        spec=spec.model_dump(mode="json", exclude_defaults=True),
+        totals=dict.fromkeys(KINDS, 0),
+        totals_complete=suspects.complete,
+    )
+    differences = None if cleared else _drill_down(plan, fingerprints, scans, suspects, result, itemised)
+    settled = suspects.complete and not any(result.totals.values())
+    rows = meter.tier(
+        Tier(name="rows", outcome=_outcome(None if cleared else settled), rows_moved=sum(suspects.rows_moved))
+    )
+
+    gaps = _judge_aggregates(plan, scans, result, rows_agree=settled and not result.in_flight)
+    all_passed = all(aggregate.passed for aggregate in result.aggregates) if result.aggregates else None
+    aggregates = meter.tier(Tier(name="aggregates", outcome=_outcome(all_passed)))
+
+    result.tiers = [Tier(name="counts", outcome=_outcome(same_count)), checksums, aggregates, rows]
+    result.source.queries, result.target.queries = source.engine.queries, target.engine.queries
+    decide(plan, result, fingerprints, differences.tally.rows if differences else result.totals)
+    warn_about_inputs(plan, given, scans)
+    return Comparison(plan, result, differences, gaps)
+
+
+def _drill_down(
+    plan: ComparisonPlan,
+    fingerprints: Fingerprints,
+    scans: Sequence[Scan],
+    suspects: Suspects,
+    result: ReconcileResult,
+    itemised: bool,
+) -> Differences:
+    plan.session.progress("Comparing the suspect rows")
+    differences = judge(plan, suspects.relations, sum(suspects.rows), itemised=itemised)
+    tally = differences.tally
+    if suspects.complete and tally.row_gap != scans[SOURCE].rows - scans[TARGET].rows:
+        raise changed_during_run(None)
+    limit_in_flight(plan, tally.rows_in_flight, result)
+    result.totals, result.in_flight, result.column_counts = tally.totals, tally.in_flight, tally.column_counts
+    result.differences = [record.difference for record in differences.records(plan.spec.max_keys)]
+    result.truncated = sum(tally.totals.values()) > plan.spec.max_keys or not suspects.complete
+    by_checksum = [] if suspects.complete else _differing_columns(plan, fingerprints)
+    result.differing_columns = list(dict.fromkeys([*tally.column_counts, *by_checksum]))
+    result.patterns = find_patterns(differences, scans) if suspects.complete else []
+    return differences
+
+
+def _judge_aggregates(
+    plan: ComparisonPlan, scans: Sequence[Scan], result: ReconcileResult, *, rows_agree: bool
+) -> list[Gaps]:
+    judged = [judge_aggregate(plan, aggregate, scans, rows_agree) for aggregate in plan.aggregates]
+    result.aggregates = [aggregate for aggregate, _ in judged]
+    for aggregate in result.aggregates:  # with incomplete totals, keys may be in flight unseen
+        aggregate.decides = not result.in_flight and (result.totals_complete or plan.spec.cutoff is None)
+    return [gaps for _, gaps in judged]
+
+
+def _outcome(passed: bool | None) -> Outcome:
+    return "not_run" if passed is None else "passed" if passed else "failed"
+
+
+def _summary(
+    given: Relations, plan: ComparisonPlan, scans: Sequence[Scan], suspects: Suspects, side: int
+) -> SideSummary:
+    engine = given[side].engine
+    return SideSummary(
+        name=given[side].label,
+        engine=engine.name,
+        path=engine.path,
+        rows=scans[side].rows,
+        rows_moved=plan.streamed_rows[side] + suspects.rows_moved[side],
+        summaries_moved=suspects.summaries_moved[side] + (scans[side].groups_moved if engine.path == "pushdown" else 0),
+        reading=plan.relations[side].reading,
+    )
+
+
+def _differing_columns(plan: ComparisonPlan, fingerprints: Fingerprints) -> list[str]:
+    """By a checksum per column. Where keys are missing or extra, that is every column."""
+    names = [name for name, form in fingerprints.forms.items() if form.complete]
+
+    def checksums(side: int) -> list[int]:
+        relation = plan.relations[side]
+        sums = numbered(relation.engine.hash_sum(fingerprints.cell(side, name)) for name in names)
+        return [int(checksum or 0) for checksum in relation.engine.rows(relation.select(sums))[0]] if sums else []
+
+    return [name for name, source, target in zip(names, *plan.on_both(checksums), strict=True) if source != target]

@@ -1,0 +1,180 @@
+"""Every differing key of a run, kept in the workspace however many there are."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, groupby
+from typing import Any
+
+from ...model.baseline_entries import extent_of
+from ...model.reconcile_result import CellPair, Difference
+from ...model.result import Row
+from ...model.spec import KINDS, DifferenceKind
+from ...probe.relation import Relation
+from ...probe.report_values import report_cell
+from ...probe.sql import Node, aliased, all_of, column, number, sql, string
+from ...probe.types import NUMBERS, ColumnType
+from ..columns.pairing import SOURCE, TARGET
+from ..plan import ComparisonPlan
+
+ExactKey = tuple[str | None, ...]
+# A drifted key with one row a side is left out, since its cells say more.
+_UNMATCHED = """
+    SELECT $keys, u.mark, u.copies FROM $unmatched SEMI JOIN $differences
+    ON $same_key AND NOT (d.kind = 'drifted' AND d.source_rows = 1 AND d.target_rows = 1) ORDER BY $keys
+"""
+
+
+def exact_column(index: int) -> str:
+    return f"exact_{index}"
+
+
+def shown_column(index: int, side: int) -> str:
+    return f"shown_{side}_{index}"
+
+
+def changed_column(index: int) -> str:
+    return f"changed_{index}"
+
+
+@dataclass(frozen=True)
+class Tally:
+    totals: dict[DifferenceKind, int]
+    rows: dict[DifferenceKind, int]
+    """The differing rows of those keys."""
+    in_flight: int
+    rows_in_flight: int
+    """More than `in_flight` where a key repeats, or with no key, a row does."""
+    column_counts: dict[str, int]
+    row_gap: int
+    """How many more rows the source has than the target, over all differing keys."""
+
+
+@dataclass(frozen=True)
+class DifferingKey:
+    """A differing key as it is read back."""
+
+    difference: Difference
+    exact_key: ExactKey
+    doubled: bool
+    surplus: int
+    unmatched: int
+
+
+class Differences:
+    """The table has `kind`, `source_rows`, `target_rows`, `late`, `doubled`, `surplus`, `unmatched` (how many of
+    the key's rows differ) and, by a pair's index:
+
+    - `exact_column` for each key column;
+    - `shown_column` per side: cells of the row that the other side lacks, but of a drifted row only those that changed;
+    - `changed_column` for each column outside the key.
+    """
+
+    def __init__(self, plan: ComparisonPlan, table: Relation, unmatched: Relation | None = None) -> None:
+        self.plan = plan
+        self._table, self._unmatched = table, unmatched
+        self.settled = table.where(sql("NOT late"))
+        """Without the keys in flight."""
+        self.value_indexes = range(len(plan.keys), len(plan.pairs))
+
+    @cached_property
+    def tally(self) -> Tally:
+        counts = [
+            *(sql("COUNT(*) FILTER (WHERE kind = $kind AND NOT late)", kind=string(kind)) for kind in KINDS),
+            *(sql("SUM(unmatched) FILTER (WHERE kind = $kind AND NOT late)", kind=string(kind)) for kind in KINDS),
+            sql("COUNT(*) FILTER (WHERE late)"),
+            sql("SUM(unmatched) FILTER (WHERE late)"),
+            sql("SUM(source_rows - target_rows)"),
+            *(sql("COUNT_IF($changed AND NOT late)", changed=column(changed_column(i))) for i in self.value_indexes),
+        ]
+        row = [int(count or 0) for count in self._table.engine.rows(self._table.select(counts))[0]]
+        in_flight, rows_in_flight, row_gap, *per_column = row[2 * len(KINDS) :]
+        changed = [(pair.name, count) for pair, count in zip(self.plan.values, per_column, strict=True) if count]
+        totals, rows = (dict(zip(KINDS, row[start:], strict=False)) for start in (0, len(KINDS)))
+        return Tally(totals, rows, in_flight, rows_in_flight, dict(sorted(changed, key=lambda c: -c[1])), row_gap)
+
+    def shown(self, index: int, side: int) -> Node:
+        held = self._table.find(shown_column(index, side))
+        return column(held.name if held else exact_column(index))
+
+    def key_cell(self, index: int) -> Node:
+        """A key column as the source stores it, or as the target does where the source has no such row."""
+        if self._table.find(shown_column(index, SOURCE)) is None:
+            return column(exact_column(index))
+        template = "CASE WHEN kind IN ('missing', 'drifted') THEN $source ELSE $target END"
+        return sql(template, source=self.shown(index, SOURCE), target=self.shown(index, TARGET))
+
+    def key_order(self) -> list[Node]:
+        order: list[Node] = []
+        for index, pair in enumerate(self.plan.keys):
+            cell = column(exact_column(index))
+            if pair.compared_as(self.plan.relations).kind in NUMBERS:
+                order.append(sql("TRY_CAST($cell AS DOUBLE)", cell=cell))
+            order.append(cell)
+        return order
+
+    def records(self, limit: int | None = None) -> Iterator[DifferingKey]:
+        """The settled keys, in key order."""
+        keys = range(len(self.plan.keys))
+        changed = [index for index in self.value_indexes if self.plan.pairs[index].name in self.tally.column_counts]
+        outputs = [
+            *map(column, ("kind", "source_rows", "target_rows", "doubled", "surplus", "unmatched")),
+            *(column(exact_column(index)) for index in keys),
+            *(aliased(self.key_cell(index), f"key_{index}") for index in keys),
+            *(
+                node
+                for index in changed
+                for node in (column(changed_column(index)), self.shown(index, SOURCE), self.shown(index, TARGET))
+            ),
+        ]
+        query = self.settled.select(outputs).order_by(*self.key_order(), copy=False)
+        if limit is not None:
+            query = query.limit(number(limit), copy=False)
+        types = [pair.types(self.plan.relations) for pair in self.plan.pairs]
+        for batch in self.plan.session.workspace.new_engine("the differences").batches(query):
+            for row in batch:
+                yield self._record(row, changed, types)
+
+    def extents(self) -> Iterator[tuple[DifferingKey, str]]:
+        """`records`, each with all that is wrong with it: its drifted cells, or else the rows that one side lacks."""
+        assert self._unmatched is not None, "the run was not itemised"
+        names = [exact_column(index) for index in range(len(self.plan.keys))]
+        query = sql(
+            _UNMATCHED,
+            keys=[column(name, "u") for name in names],
+            unmatched=self._unmatched.aliased("u"),
+            differences=self.settled.aliased("d"),
+            same_key=all_of(sql("$u IS NOT DISTINCT FROM $d", u=column(n, "u"), d=column(n, "d")) for n in names),
+        )
+        rows = chain.from_iterable(self.plan.session.workspace.new_engine("the unmatched rows").batches(query))
+        of_rows = {key: extent_of(row[-2:] for row in group) for key, group in groupby(rows, lambda row: row[:-2])}
+        for record in self.records():
+            cells = ((_cell_hash(name, pair), 1) for name, pair in record.difference.columns.items())
+            yield record, of_rows.pop(record.exact_key, "") or extent_of(cells)
+
+    def keys_in_flight(self) -> list[ExactKey]:
+        keys = [column(exact_column(index)) for index in range(len(self.plan.keys))]
+        return self._table.engine.rows(self._table.where(column("late")).select(keys))
+
+    def _record(
+        self, row: Sequence[Any], changed: list[int], types: list[tuple[ColumnType, ColumnType]]
+    ) -> DifferingKey:
+        pairs, width = self.plan.pairs, self.value_indexes.start
+        kind, source_rows, target_rows, doubled, surplus, unmatched, *cells = row
+        key_side = SOURCE if kind in ("missing", "drifted") else TARGET
+        key: Row = {pairs[i].name: report_cell(cells[width + i], types[i][key_side]) for i in range(width)}
+        columns = {}
+        for position, index in enumerate(changed):
+            differs, source, target = cells[2 * width + 3 * position :][:3]
+            if differs:
+                columns[pairs[index].name] = CellPair(
+                    source=report_cell(source, types[index][SOURCE]), target=report_cell(target, types[index][TARGET])
+                )
+        difference = Difference(key=key, kind=kind, columns=columns, source_rows=source_rows, target_rows=target_rows)
+        return DifferingKey(difference, tuple(cells[:width]), doubled, surplus, unmatched)
+
+
+def _cell_hash(name: str, pair: CellPair) -> int:
+    return int(hashlib.sha256(json.dumps([name.casefold(), pair.source, pair.target]).encode()).hexdigest()[:15], 16)

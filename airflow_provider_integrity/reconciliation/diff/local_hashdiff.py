@@ -1,0 +1,111 @@
+"""In the workspace: cut two relations down to the keys whose hashes differ, in pieces that fit in memory.
+
+`locate` does the same for a warehouse, where the cost is what crosses the network. Here nothing leaves DuckDB.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+from ...probe.relation import Relation, unused_name
+from ...probe.sql import Node, column, number, sql
+from ...probe.workspace.transfer import pull
+from ...probe.workspace.tuning import grouping_in_arrays
+from ..checksums import Fingerprints
+from ..columns.pairing import Relations
+from ..plan import ComparisonPlan
+from .buckets import ArrayBuckets, BucketPerKey, Buckets
+
+_FEW_ROWS = 5_000
+_BUCKETS_PAY_FROM = 400_000
+_ROWS_PER_BUCKET = 16
+_MAX_BUCKET_BITS = 21
+_MOST_FOR_WHOLE_HASH = 12_000_000  # a group for each key must fit in memory
+_WORTH_COPYING = 0.6  # past this share of the rows, a copy of the suspects costs more than it saves
+_CELLS_PER_PIECE = 8_000_000
+_BITS_PER_CUT = 3
+
+
+def suspect_pieces(plan: ComparisonPlan, relations: Relations, rows: int) -> Iterator[Relations]:
+    """Pairs of relations that together hold every key that differs. All rows of a key are in one pair."""
+    plan = replace(plan, relations=relations)
+    if rows > _BUCKETS_PAY_FROM:
+        bits = min(_MAX_BUCKET_BITS, math.ceil(math.log2(rows / 2 / _ROWS_PER_BUCKET)))
+        plan, rows = _narrowed(plan, rows, partial(ArrayBuckets, bits=bits))
+    if _FEW_ROWS < rows <= _MOST_FOR_WHOLE_HASH:
+        plan, rows = _narrowed(plan, rows, BucketPerKey)
+    piece_rows = max(_CELLS_PER_PIECE // (len(plan.pairs) + 1), _FEW_ROWS)
+    bits = math.ceil(math.log2(max(rows / piece_rows, 1)))
+    for done, piece in enumerate(_pieces(plan, 0, bits)):
+        if bits:
+            plan.session.progress(f"Comparing rows, part {done + 1} of {2**bits}")
+        yield piece
+
+
+def _narrowed(plan: ComparisonPlan, rows: int, sort: Callable[[Fingerprints], Buckets]) -> tuple[ComparisonPlan, int]:
+    workspace = plan.session.workspace
+    fingerprints = Fingerprints.of(plan.relations, plan.pairs)
+    buckets = sort(fingerprints)
+
+    def summarise(side: int) -> Relation:
+        relation = plan.relations[side]
+        query = fingerprints.bucket_summaries(side, relation, buckets.of(side))
+        with grouping_in_arrays(relation, buckets.bits):
+            return workspace.store(query, "bucket summaries", relation.engine)
+
+    summaries = plan.on_both(summarise)
+    differing = workspace.store(_differing(*summaries), "differing buckets")
+    suspect_rows = int(differing.engine.rows(differing.select([sql("COALESCE(SUM(row_count), 0)")]))[0][0])
+
+    def keep(side: int) -> Relation:
+        return pull(_in_buckets(plan.needed(plan.relations[side], side), buckets.of(side), differing))
+
+    if suspect_rows <= rows * _WORTH_COPYING:
+        source, target = plan.on_both(keep)
+        plan, rows = replace(plan, relations=(source, target)), suspect_rows
+    for scratch in (*summaries, differing):
+        workspace.drop(scratch)
+    return plan, rows
+
+
+def _differing(source: Relation, target: Relation) -> Node:
+    return sql(
+        """SELECT COALESCE(s.bucket, t.bucket) AS bucket,
+                  COALESCE(s.row_count, 0) + COALESCE(t.row_count, 0) AS row_count
+           FROM $source FULL JOIN $target ON s.bucket = t.bucket
+           WHERE s.row_count IS DISTINCT FROM t.row_count OR s.checksum <> t.checksum""",
+        source=source.aliased("s"),
+        target=target.aliased("t"),
+    )
+
+
+def _in_buckets(rows: Relation, bucket: Node, buckets: Relation) -> Relation:
+    """By a join, which DuckDB runs as a look-up in an array. IN would need a hash table."""
+    wanted = unused_name("bucket", rows.columns)
+    listed = buckets.derive([(replace(buckets.column("bucket"), name=wanted), column("bucket"))])
+    template = "(SELECT t.* FROM $rows JOIN $listed ON $bucket = $wanted)"
+    joined = sql(template, rows=rows.aliased(), listed=listed.aliased("b"), bucket=bucket, wanted=column(wanted, "b"))
+    return replace(rows, source=joined)
+
+
+def _pieces(plan: ComparisonPlan, bits_used: int, bits: int) -> Iterator[Relations]:
+    """Cut by further bits of the key's hash. A part that needs cutting again is copied, so as not to rescan it all."""
+    if bits_used == bits:
+        yield plan.relations
+        return
+    bits_now = min(bits_used + _BITS_PER_CUT, bits)
+    fingerprints = Fingerprints.of(plan.relations, plan.keys)
+
+    def part(side: int, index: int) -> Relation:
+        rows = plan.needed(plan.relations[side], side)
+        low_bits = rows.engine.low_bits(fingerprints.key_hash(side), bits_now)
+        rows = rows.where(sql("$low >> $used = $index", low=low_bits, used=number(bits_used), index=number(index)))
+        return rows if bits_now == bits else pull(rows)
+
+    for index in range(2 ** (bits_now - bits_used)):
+        source, target = plan.on_both(partial(part, index=index))
+        yield from _pieces(replace(plan, relations=(source, target)), bits_now, bits)
+        if bits_now < bits:
+            plan.session.workspace.drop(source)
+            plan.session.workspace.drop(target)

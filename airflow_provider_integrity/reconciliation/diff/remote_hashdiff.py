@@ -1,0 +1,151 @@
+"""Find the rows that may differ between sides on other engines, and bring only those to the workspace.
+
+Each level is one query a side that groups into finer buckets, so the number of queries does not grow
+with the number of defects.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ...model.errors import TransientError
+from ...probe.relation import Relation
+from ...probe.sql import sql
+from ...probe.workspace.transfer import is_local, pull
+from ..checksums import Fingerprints, Scan
+from ..columns.pairing import SIDES, SOURCE, TARGET, Relations
+from ..plan import ComparisonPlan
+from .buckets import NestedBuckets
+
+_MAX_LEVELS = 3
+_FEW_ROWS = 100
+_ROWS_PER_BUCKET = 8
+_FIRST_BITS = 16
+_MAX_SUMMARIES = 2**19
+_MAX_LISTED_BUCKETS = 100_000  # keeps the SQL under Trino's 1 MB
+_SCANNED_PER_MOVED = 10  # scanning ten rows costs about as much as moving one
+_SAMPLE_ROWS = 200_000
+
+Summary = tuple[int, int]
+"""A count and a checksum."""
+
+
+@dataclass
+class Suspects:
+    """Every row of every key that may differ, or of some of those keys if not `complete`."""
+
+    relations: Relations
+    rows: list[int]
+    complete: bool = True
+    rows_moved: list[int] = field(default_factory=lambda: [0, 0])
+    summaries_moved: list[int] = field(default_factory=lambda: [0, 0])
+
+
+@dataclass(frozen=True)
+class _Selection:
+    """The buckets that differ, each with both sides' summaries."""
+
+    buckets: NestedBuckets
+    differing: dict[int, tuple[Summary, Summary]]
+
+    @property
+    def is_everything(self) -> bool:
+        return len(self.differing) == self.buckets.count
+
+    def rows(self, side: int) -> Relation:
+        relation = self.buckets.fingerprints.relations[side]
+        if self.is_everything:
+            return relation
+        if not self.differing:
+            return relation.where(sql("1 = 0"))
+        return relation.where(relation.engine.among(self.buckets.of(side), sorted(self.differing)))
+
+    def total(self, side: int) -> Summary:
+        summaries = [both[side] for both in self.differing.values()]
+        return sum(rows for rows, _ in summaries), sum(checksum for _, checksum in summaries)
+
+
+def changed_during_run(side: int | None) -> TransientError:
+    which = "One side" if side is None else f"The {SIDES[side]}"
+    return TransientError(
+        f"{which} gave different rows from one query to the next. Either it is being written to on an engine"
+        " with no snapshots, or its query is not deterministic."
+    )
+
+
+def locate(plan: ComparisonPlan, fingerprints: Fingerprints, scans: Sequence[Scan]) -> Suspects:
+    remote = [side for side in (SOURCE, TARGET) if not is_local(plan.relations[side])]
+    suspects = Suspects(plan.relations, [scan.rows for scan in scans])
+    if not remote:
+        return suspects
+    budget = plan.spec.max_rows_moved - sum(plan.streamed_rows)
+    source, target = ((scan.rows, scan.checksum or 0) for scan in scans)
+    selection = _Selection(NestedBuckets(fingerprints), {0: (source, target)})
+    can_split = fingerprints.bucket_inputs and not fingerprints.unhashable
+    for _ in range(_MAX_LEVELS if can_split else 0):
+        more_bits = _bits_to_split_by(selection, remote, sum(suspects.rows), budget)
+        if not more_bits:
+            break
+        plan.session.progress("Comparing buckets")
+        finer = _split(plan, selection, selection.buckets.split(more_bits), suspects)
+        if len(finer.differing) > _MAX_LISTED_BUCKETS:
+            break
+        selection = finer
+    if sum(selection.total(side)[0] for side in remote) > budget:
+        selection, suspects.complete = _sample(selection, remote, min(budget, _SAMPLE_ROWS)), False
+    plan.session.progress("Fetching the suspect rows")
+    pulled = plan.on_both(lambda side: _pull(plan, selection, side))
+    suspects.relations = pulled[SOURCE], pulled[TARGET]
+    for side in (SOURCE, TARGET):
+        suspects.rows[side] = selection.total(side)[0]
+        suspects.rows_moved[side] = suspects.rows[side] if side in remote else 0
+    return suspects
+
+
+def _bits_to_split_by(selection: _Selection, remote: list[int], table_rows: int, budget: int) -> int:
+    """How finely to split next, or 0 if moving the rows is cheaper."""
+    moving = sum(selection.total(side)[0] for side in remote)
+    largest = max(selection.total(side)[0] for side in (SOURCE, TARGET))
+    if not selection.buckets.bits:
+        wanted = math.ceil(math.log2(max(largest / _ROWS_PER_BUCKET, 256)))
+        return min(wanted, _FIRST_BITS) if moving > min(_FEW_ROWS, budget) else 0
+    if moving <= budget and moving * _SCANNED_PER_MOVED < max(table_rows, 1_000_000):
+        return 0
+    if selection.is_everything:  # so many differ that finer buckets would too
+        return 0
+    wanted = largest * 8 if moving > budget else largest // 2  # to get under the limit, give each key a bucket
+    more = int(math.log2(max(min(_MAX_SUMMARIES, wanted) / max(len(selection.differing), 1), 1)))
+    return more if more >= 2 else 0
+
+
+def _split(plan: ComparisonPlan, selection: _Selection, finer: NestedBuckets, suspects: Suspects) -> _Selection:
+    def summarise(side: int) -> dict[int, Summary]:
+        relation = selection.rows(side)
+        query = finer.fingerprints.bucket_summaries(side, relation, finer.of(side))
+        summaries = {int(bucket): (int(rows), int(checksum)) for bucket, rows, checksum in relation.engine.rows(query)}
+        total = sum(rows for rows, _ in summaries.values()), sum(checksum for _, checksum in summaries.values())
+        if total != selection.total(side):
+            raise changed_during_run(side)
+        suspects.summaries_moved[side] += 0 if is_local(relation) else len(summaries)
+        return summaries
+
+    source, target = plan.on_both(summarise)
+    differing = {bucket for bucket, _ in source.items() ^ target.items()}
+    return _Selection(finer, {bucket: (source.get(bucket, (0, 0)), target.get(bucket, (0, 0))) for bucket in differing})
+
+
+def _sample(selection: _Selection, remote: list[int], budget: int) -> _Selection:
+    """As many whole buckets as may be moved: what differs in them is still proved by its values."""
+    kept = {}
+    for bucket, both in sorted(selection.differing.items()):
+        if (rows := sum(both[side][0] for side in remote)) <= budget:
+            kept[bucket] = both
+            budget -= rows
+    return _Selection(selection.buckets, kept)
+
+
+def _pull(plan: ComparisonPlan, selection: _Selection, side: int) -> Relation:
+    pulled = pull(plan.needed(selection.rows(side), side))
+    if pulled.count_rows() != selection.total(side)[0]:
+        raise changed_during_run(side)
+    return pulled

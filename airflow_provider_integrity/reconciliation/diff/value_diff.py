@@ -1,0 +1,229 @@
+"""Decide by the values: compare each key's bag of rows on the two sides, and record the keys that differ."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import partial
+
+from ...probe.engines.duckdb.text import read_text
+from ...probe.equality import TypePair, equality_text
+from ...probe.hash_inputs import Operand
+from ...probe.relation import Relation
+from ...probe.sql import Node, aliased, column, sql, string
+from ...probe.types import NUMBERS, ColumnType, Kind
+from ...probe.workspace.transfer import pull
+from ..columns.pairing import SIDES, SOURCE, TARGET, Relations
+from ..plan import ComparisonPlan
+from .differences import Differences, changed_column, exact_column, shown_column
+from .local_hashdiff import suspect_pieces
+from .tolerance import within_tolerance
+
+_CLOCKS_AHEAD = timedelta(days=1)  # more than any zone's offset
+
+# `mark` picks the same row of a repeated key on every run, and `surplus` sums up how its two bags differ.
+_UNEVEN_KEYS = """
+    WITH distinct_rows AS (
+        SELECT $keys, ANY_VALUE(rowid) FILTER (WHERE side = 0) AS source_id,
+               ANY_VALUE(rowid) FILTER (WHERE side = 1) AS target_id, COUNT(*) - SUM(side) AS in_source,
+               SUM(side) AS in_target, BOOL_OR(late) AS late, HASH(0, $cells) AS mark
+        FROM (SELECT 0 AS side, rowid, * FROM $source UNION ALL SELECT 1, rowid, * FROM $target) AS both_sides
+        GROUP BY $cells)
+    SELECT $keys, CAST(SUM(in_source) AS BIGINT) AS source_rows, CAST(SUM(in_target) AS BIGINT) AS target_rows,
+           ARG_MIN(source_id, mark) FILTER (WHERE in_source > in_target) AS source_id,
+           ARG_MIN(target_id, mark) FILTER (WHERE in_target > in_source) AS target_id,
+           BOOL_OR(in_source > in_target) AND BOOL_OR(in_target > in_source) AS drifted,
+           COALESCE(BOOL_OR(late), FALSE) AS late, BOOL_AND(in_target = 2 * in_source) AS doubled,
+           SUM((in_source - in_target) * (mark >> 8)) AS surplus,
+           GREATEST(SUM(GREATEST(in_source - in_target, 0)), SUM(GREATEST(in_target - in_source, 0))) AS unmatched
+    FROM distinct_rows GROUP BY $keys
+    HAVING BOOL_OR(in_source <> in_target) OR SUM(in_source) > 1
+"""
+_DIFFERENCES = """
+    SELECT kind, source_rows, target_rows, late, doubled, surplus, unmatched, $kept
+    FROM (SELECT CASE WHEN k.drifted THEN 'drifted' WHEN k.source_rows = 0 THEN 'extra'
+                      WHEN k.target_id IS NULL THEN 'missing' ELSE 'duplicated' END AS kind,
+                 NOT k.drifted AS one_sided, k.source_rows, k.target_rows, k.late, k.doubled, k.surplus,
+                 k.unmatched, $cells
+          FROM $keys LEFT JOIN $source ON s.rowid = k.source_id LEFT JOIN $target ON t.rowid = k.target_id
+          WHERE COALESCE(k.source_id, k.target_id) IS NOT NULL) AS judged
+    WHERE GREATEST(one_sided, $changes)
+"""
+_UNMATCHED_ROWS = """
+    SELECT $keys, $mark AS mark, ABS(COUNT(*) - 2 * SUM(side)) AS copies
+    FROM (SELECT 0 AS side, * FROM $source UNION ALL SELECT 1, * FROM $target) AS both_sides
+    GROUP BY $cells HAVING copies > 0
+"""
+
+
+def judge(plan: ComparisonPlan, relations: Relations, rows: int, *, itemised: bool = False) -> Differences:
+    """`itemised` also keeps a hash of each row that the other side lacks, for `Differences.extents`."""
+    workspace = plan.session.workspace
+    table: Relation | None = None
+    unmatched: Relation | None = None
+    for piece in suspect_pieces(plan, relations, rows):
+        texts = replace(plan, relations=piece).on_both(partial(_texts, plan, piece))
+        keys = workspace.store(_uneven_keys(plan, texts), "uneven keys")
+        table = _added(plan, table, _differences(plan, piece, keys, texts), "differences")
+        if itemised:
+            unmatched = _added(plan, unmatched, _unmatched_rows(plan, texts), "unmatched rows")
+        _warn_of_repeats(plan, keys)
+        _warn_of_unreadable_times(plan, texts)
+        for scratch in (*texts, keys):
+            workspace.drop(scratch)
+    assert table is not None
+    return Differences(plan, table, unmatched)
+
+
+def _added(plan: ComparisonPlan, table: Relation | None, rows: Node, label: str) -> Relation:
+    workspace = plan.session.workspace
+    if table is None:
+        return workspace.store(rows, label)
+    workspace.engine.rows(sql("INSERT INTO $table SELECT * FROM ($rows)", table=table.source, rows=rows))
+    return table
+
+
+def no_differences(plan: ComparisonPlan) -> Differences:
+    source, target = (pull(plan.needed(plan.relations[side].where(sql("1 = 0")), side)) for side in (SOURCE, TARGET))
+    return judge(plan, (source, target), 0)
+
+
+def _texts(plan: ComparisonPlan, relations: Relations, side: int) -> Relation:
+    """One side's rows as exact forms, with the cells as stored beside those that the forms respell."""
+    outputs = [aliased(_is_late(plan, relations[side], side), "late")]
+    for index, pair in enumerate(plan.pairs):
+        operands = pair.operands(relations)
+        own = operands[side]
+        outputs.append(aliased(equality_text(own.engine, own.value, own.type_pair), exact_column(index)))
+        if _is_respelled(operands):
+            outputs.append(aliased(own.engine.text(own.value, own.type_pair.own), _stored_column(index)))
+    return plan.session.workspace.store(relations[side].select(outputs), "texts", relations[side].engine)
+
+
+def _is_respelled(operands: list[Operand]) -> bool:
+    source, target = (operand.type_pair for operand in operands)
+    kinds = {source.own.kind, target.own.kind}
+    plain = kinds <= NUMBERS or (len(kinds) == 1 and not source.own.fields and not source.as_json)
+    return not plain or any(
+        type_pair.normalises or type_pair.zone or _is_refitted(type_pair) for type_pair in (source, target)
+    )
+
+
+def _is_refitted(type_pair: TypePair) -> bool:
+    """Whether a float's exact form may not be its shortest decimal, which is what a tolerance measures."""
+    own, other = type_pair.own, type_pair.other
+    two_widths = own.kind is other.kind is Kind.FLOAT and own.bits != other.bits
+    return type_pair.rule.tolerates and (two_widths or type_pair.meets_integers)
+
+
+def _stored_column(index: int) -> str:
+    return f"stored_{index}"
+
+
+def _is_late(plan: ComparisonPlan, relation: Relation, side: int) -> Node:
+    """NULL for a cell that cannot be read as a time."""
+    name = plan.cutoff[side]
+    if plan.spec.cutoff is None or name is None:
+        return sql("FALSE")
+    of = relation.column(name).type
+    zone = None if of.zoned else plan.names.rule(plan.cutoff).timezone
+    moment = read_text(relation.engine, relation.engine.text(relation.cell(name), of), ColumnType(Kind.TIMESTAMP), zone)
+    late = _is_after(moment, plan.spec.cutoff.at)
+    if side == TARGET:  # a time that has not come yet is no late write but damage, which no later cutoff would reach
+        latest = max(plan.session.started_at.replace(tzinfo=None), plan.spec.cutoff.at)
+        future = _is_after(moment, min(latest, datetime.max - _CLOCKS_AHEAD) + _CLOCKS_AHEAD)
+        late = sql("$late AND NOT $future", late=late, future=future)
+    return sql("$cell IS NOT NULL AND $late", cell=relation.cell(name), late=late)
+
+
+def _is_after(moment: Node, limit: datetime) -> Node:
+    at = limit.isoformat(sep=" ", timespec="microseconds").rstrip("0").rstrip(".")
+    # Years of four digits sort as text.
+    template = "$moment NOT LIKE '%(BC)%' AND ($moment > $at OR $moment LIKE '_____-__-__%')"
+    return sql(template, moment=moment, at=string(at))
+
+
+def _uneven_keys(plan: ComparisonPlan, texts: list[Relation]) -> Node:
+    cells = [column(exact_column(index)) for index in range(len(plan.pairs))]
+    return sql(
+        _UNEVEN_KEYS,
+        keys=cells[: len(plan.keys)],
+        cells=cells,
+        source=texts[SOURCE].source,
+        target=texts[TARGET].source,
+    )
+
+
+def _unmatched_rows(plan: ComparisonPlan, texts: list[Relation]) -> Node:
+    """A row's mark is the same in any release and order of columns, and after an empty column is added."""
+    engine = plan.session.workspace.engine
+    cells: list[Node] = [column(exact_column(index)) for index in range(len(plan.pairs))]
+    by_name = sorted(zip((pair.name.casefold() for pair in plan.pairs), cells, strict=True), key=lambda each: each[0])
+    fields = [
+        engine.native("({name} || ':' || length({cell}) || ':' || {cell})", name=string(name), cell=cell)
+        for name, cell in by_name
+    ]
+    return sql(
+        _UNMATCHED_ROWS,
+        keys=cells[: len(plan.keys)],
+        mark=engine.digest(engine.native("concat(COUNT(*) > 2 * SUM(side), {fields})", fields=fields)),
+        cells=cells,
+        source=texts[SOURCE].source,
+        target=texts[TARGET].source,
+    )
+
+
+def _differences(plan: ComparisonPlan, relations: Relations, keys: Relation, texts: list[Relation]) -> Node:
+    cells: list[Node] = []
+    kept: list[Node] = []
+    changes = []
+    for index, pair in enumerate(plan.pairs):
+        respelled = _is_respelled(pair.operands(relations))
+        held = _stored_column(index) if respelled else exact_column(index)
+        shown = [shown_column(index, side) for side in (SOURCE, TARGET)] if respelled or not pair.is_key else []
+        cells += [aliased(column(held, table), name) for table, name in zip("st", shown, strict=False)]
+        if pair.is_key:
+            cells.append(column(exact_column(index), "k"))
+            kept += map(column, (exact_column(index), *shown))
+            continue
+        changes.append(changed := column(changed_column(index)))
+        cells.append(aliased(_is_changed(plan, index), changed.name))
+        template = "CASE WHEN $changed OR one_sided THEN $cell END"  # a drifted row's equal cells only take up room
+        kept += [changed, *(aliased(sql(template, changed=changed, cell=column(name)), name) for name in shown)]
+    return sql(
+        _DIFFERENCES,
+        cells=cells,
+        kept=kept,
+        changes=changes or [sql("FALSE")],
+        keys=keys.aliased("k"),
+        source=texts[SOURCE].aliased("s"),
+        target=texts[TARGET].aliased("t"),
+    )
+
+
+def _is_changed(plan: ComparisonPlan, index: int) -> Node:
+    pair = plan.pairs[index]
+    source, target = column(exact_column(index), "s"), column(exact_column(index), "t")
+    differs = sql("k.drifted AND $source IS DISTINCT FROM $target", source=source, target=target)
+    if not pair.rule.tolerates:
+        return differs
+    kind = pair.compared_as(plan.relations).kind
+    expected, found = (
+        column(_stored_column(index) if _is_refitted(operand.type_pair) else exact_column(index), table)
+        for operand, table in zip(pair.operands(plan.relations), "st", strict=True)
+    )
+    within = within_tolerance(plan.session.workspace.engine, expected, found, pair.rule, kind)
+    template = "CASE WHEN $differs THEN k.source_rows > 1 OR k.target_rows > 1 OR NOT $within ELSE FALSE END"
+    return sql(template, differs=differs, within=within)
+
+
+def _warn_of_repeats(plan: ComparisonPlan, keys: Relation) -> None:
+    query = keys.select([sql("BOOL_OR(source_id IS NULL AND target_id IS NULL)")])
+    if plan.spec.key and keys.engine.rows(query)[0][0]:
+        plan.session.warn("Some keys repeat, with the same rows on both sides. They match, but the key is not unique.")
+
+
+def _warn_of_unreadable_times(plan: ComparisonPlan, texts: list[Relation]) -> None:
+    for side, name, rows in zip(SIDES, plan.cutoff, texts, strict=True):
+        if name and rows.engine.rows(rows.select([sql("BOOL_OR(late IS NULL)")]))[0][0]:
+            plan.session.warn(
+                f"Some of the {side}'s {name!r} cannot be read as times, so the cutoff misses those rows."
+            )

@@ -1,0 +1,1 @@
+"""The spec's filters and aggregates, with one meaning on every engine."""

@@ -1,1 +1,0 @@
-"""Step one, before any scan: pair the columns, give them types and check the spec."""

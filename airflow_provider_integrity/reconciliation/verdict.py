@@ -1,0 +1,100 @@
+"""What makes a reconcile divergent, and what its reader should be warned of."""
+
+from collections.abc import Sequence
+
+from ..model.errors import RefusedError
+from ..model.reconcile_result import ReconcileResult
+from ..model.spec import KINDS, DifferenceKind
+from .checksums import Fingerprints, Scan
+from .columns.pairing import SIDES, SOURCE, TARGET, Relations
+from .plan import ComparisonPlan
+
+
+def decide(
+    plan: ComparisonPlan, result: ReconcileResult, fingerprints: Fingerprints, rows: dict[DifferenceKind, int]
+) -> None:
+    """Set the verdict and its reasons, or raise if the rows that would settle it may not be moved.
+
+    `allow` limits the differing `rows` and not the keys, since one key, such as NULL, may hold most of a table.
+    """
+    warn, limit = plan.session.warn, f"max_rows_moved ({plan.spec.max_rows_moved:,})"
+    inexact = ", ".join(map(repr, [*fingerprints.unhashable, *fingerprints.incomplete][:12]))
+    slow_path = f" The engines share no exact form of {inexact}." if inexact else ""
+    result.reasons = _failures(plan, result, fingerprints, rows)
+    if not result.reasons and not result.totals_complete:
+        raise RefusedError(
+            f"A verdict would move more rows than {limit} allows, and no failing difference is proved without them."
+            f" Raise it, or narrow the run with where.{slow_path}"
+        )
+    result.verdict = "divergent" if result.reasons else "match"
+    if not result.totals_complete:
+        warn(f"The totals are incomplete: finding every difference would pass {limit}.")
+    moved = result.source.rows_moved + result.target.rows_moved - sum(plan.streamed_rows)
+    if moved and slow_path and (fingerprints.unhashable or not any(result.totals.values())):
+        warn(f"{moved:,} rows were moved to be compared exactly.{slow_path}")
+    if result.in_flight and result.aggregates:
+        warn("Keys are in flight, so the aggregates are shown but do not decide.")
+
+
+def limit_in_flight(plan: ComparisonPlan, rows: int, result: ReconcileResult) -> None:
+    """A cutoff is for the last few rows of a live table. It must not excuse a load that lost most of its own."""
+    cutoff, total = plan.spec.cutoff, result.source.rows
+    if cutoff is None or rows <= (most := cutoff.most_in_flight(total)):
+        return
+    raise RefusedError(
+        f"Too much is in flight for a verdict. {'' if result.totals_complete else 'At least '}{rows:,} differing"
+        f" {'rows are' if rows > 1 else 'row is'} later than the cutoff, the source has {total:,}, and"
+        f" cutoff.max_in_flight allows {most:,}{' by default' * (cutoff.max_in_flight is None)}."
+        " See whether the load lost them. If not, run again when the target has caught up, or raise max_in_flight."
+    )
+
+
+def _failures(
+    plan: ComparisonPlan, result: ReconcileResult, fingerprints: Fingerprints, rows: dict[DifferenceKind, int]
+) -> list[str]:
+    """One sentence for each failing difference that is proved. There are none in a match."""
+    spec, noun = plan.spec, "key" if plan.spec.key else "distinct row"
+    reasons = []
+    for kind in KINDS:
+        count, allowed = result.totals[kind], spec.allowance(kind, result.source.rows)
+        if rows[kind] > allowed:
+            amount = f"{'' if result.totals_complete else 'At least '}{count:,} {noun}{'s are' if count > 1 else ' is'}"
+            in_rows = f" in {rows[kind]:,} rows" * (rows[kind] > count)
+            reasons.append(f"{amount} {kind}{f'{in_rows}, and the spec allows {allowed:,}' if allowed else ''}.")
+    if not result.totals_complete and not reasons and _checksums_prove(plan, result, fingerprints):
+        reasons.append("The two sides' checksums differ.")
+    reasons += [f"Aggregate {one.name!r} differs." for one in result.aggregates if one.decides and not one.passed]
+    return reasons + too_few_rows(plan, result)
+
+
+def too_few_rows(plan: ComparisonPlan, result: ReconcileResult) -> list[str]:
+    return [
+        f"The {side} has {summary.rows:,} rows, and min_rows is {plan.spec.min_rows:,}."
+        for side, summary in zip(SIDES, (result.source, result.target), strict=True)
+        if summary.rows < plan.spec.min_rows
+    ]
+
+
+def _checksums_prove(plan: ComparisonPlan, result: ReconcileResult, fingerprints: Fingerprints) -> bool:
+    """Whether unequal counts or checksums mean a failing difference, with no look at the rows."""
+    spec = plan.spec
+    if spec.cutoff or any(spec.allowance(kind, result.source.rows) for kind in KINDS):
+        return False
+    strict = {pair.name for pair in plan.pairs if not pair.rule.tolerates}
+    exact = len(strict) == len(plan.pairs) and not fingerprints.incomplete and not fingerprints.unhashable
+    return exact or result.source.rows != result.target.rows or bool(strict & set(result.differing_columns))
+
+
+def warn_about_inputs(plan: ComparisonPlan, given: Relations, scans: Sequence[Scan]) -> None:
+    warn = plan.session.warn
+    if not scans[SOURCE].rows and not scans[TARGET].rows:
+        warn("Both sides are empty. Set min_rows to make that a divergence.")
+    for side, scan in enumerate(scans):
+        if plan.filtered[side] and not scan.rows:
+            warn(f"The filter selects no rows of the {SIDES[side]}.")
+        for name in scan.zero_padded:
+            warn(f"The {SIDES[side]}'s {name!r} has leading zeros, which do not count against a number: 007 equals 7.")
+    source, target = plan.relations
+    same_place = given[SOURCE].engine.label == given[TARGET].engine.label
+    if same_place and source.source == target.source and not plan.spec.rename:
+        warn("The source and the target are the same table.")

@@ -1,0 +1,294 @@
+"""Audit the dimensions in scope, and plan each: its rehearsed changes, and the reason for each finding that is left."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from ..changes.forecast import Forecast, PlannedEdit, forecast
+from ..changes.rows import Images, TargetTable
+from ..model.conventions import SEVERITIES, Conventions
+from ..model.errors import InputError, nearest
+from ..model.repair_result import LeftFinding, Record, RepairStep
+from ..probe.engines.base import Engine
+from ..probe.session import Session
+from ..probe.writers.edits import Texts
+from ..scd2.binding.tables import open_dimensions
+from ..scd2.detection.detect import BareFinding, detect
+from ..scd2.unconfirmed import warn_of_unconfirmed
+from .decisions.matching import match_decisions
+from .decisions.validation import Judge, Ruling, for_decisions
+from .evidence.objections import objections
+from .plan import DimensionPlan, RepairPlan, TableChange
+from .rehearsal.local_copy import NOT_REHEARSED, LocalCopy, copy_members
+from .rehearsal.rehearse import Outcome, Rehearsal
+from .rehearsal.repointing import movement
+from .result import samples
+from .rules import reasons
+from .rules.history import Histories, Reader
+from .rules.loader_style import LoaderStyle, learned_spelling, open_end_fits
+from .rules.scope import RepairScope, Subjects, by_member
+from .rules.steps import REMOVE_TWINS, REOPEN, REPOINT, RESPELL, STEPS, Step, steps_for
+from .tables.catalog import own_writer
+from .tables.dimension import DimensionTables, inspect_tables, other_names
+
+
+class Planner:
+    def __init__(self, tables: DimensionTables, findings: Subjects, scope: RepairScope, misdeclared: bool) -> None:
+        self._wishes = match_decisions(tables.bound.name, findings, scope)
+        self._tables = for_decisions(tables) if self._wishes.by_member else tables
+        self._findings = findings
+        self._scope = scope
+        self._misdeclared = misdeclared
+        self._obstacles = tables.obstacles()
+        self._member_obstacles: dict[Texts | None, dict[Step, str]] = {}
+        self._setbacks: dict[Texts, str] = {}
+        self._refusals: dict[Texts, str] = {}
+        self._with_new_current_rows: set[Texts] = set()
+        self._new_findings: Subjects = {}
+
+    def plan(self) -> DimensionPlan:
+        plan = DimensionPlan(self._tables)
+        keys = [key for key in self._findings if key and (key in self._wishes.by_member or self._allowed(key))]
+        if keys and not self._misdeclared:
+            self._rehearse(keys, plan)
+        left = []
+        for key, findings in self._findings.items():
+            for finding in findings:
+                if key in plan.changed and finding.id not in plan.remaining and finding.check not in NOT_REHEARSED:
+                    plan.closed[finding.check] += 1
+                else:
+                    left.append((finding, self._reason(key, finding)))
+                    plan.members[finding.id] = key
+        self._warn_of_the_undecided([finding for finding, _ in left])
+        for key, findings in self._new_findings.items():
+            left += [(finding, reasons.FOLLOWS_A_CHOICE) for finding in findings]
+            plan.members |= {finding.id: key for finding in findings}
+        left.sort(key=lambda pair: (SEVERITIES.index(pair[0].severity), pair[0].check, pair[0].id))
+        name = self._tables.bound.name
+        plan.left = [
+            LeftFinding(id=f.id, check=f.check, severity=f.severity, dimension=name, key=f.key, reason=why)
+            for f, why in left
+        ]
+        return plan
+
+    def _warn_of_the_undecided(self, left: Sequence[BareFinding]) -> None:
+        if self._scope.decisions is None:
+            return
+        wishes, name, warn = self._wishes, self._tables.bound.name, self._tables.bound.engine.session.warn
+        if wishes.gone:
+            warn(f"{wishes.gone:,} decided finding(s) of {name} are no longer there. They may have been closed.")
+        if stay := sum(finding.id in wishes.ids for finding in left):
+            warn(f"{stay:,} finding(s) of {name} are left in spite of a choice. Each has the reason.")
+        open_ = (finding for finding in left if finding.severity != "info" and self._scope.selects(finding))
+        if new := sum(finding.id not in wishes.listed for finding in open_):
+            warn(f"{new:,} finding(s) of {name} are not in the decisions, and no choice reaches them.")
+
+    def _allowed(self, key: Texts) -> list[Step]:
+        barred = self._obstacles | self._member_obstacles.get(key, {})
+        return [step for step in self._scope.steps(self._findings[key]) if step not in barred]
+
+    def _rehearse(self, keys: Collection[Texts], plan: DimensionPlan) -> None:
+        spelling = self._spelling()
+        local = copy_members(self._tables, keys)
+        histories = local.histories(spelling)
+        self._member_obstacles = {key: {REMOVE_TWINS: reasons.NEAR_TWINS} for key in local.near_twins()}
+        for key in (key for key in keys if key not in histories):
+            # A fact may name a member that has no rows at all.
+            self._member_obstacles[key] = dict.fromkeys(set(STEPS) - {REPOINT}, reasons.UNREADABLE)
+        allowed = {key: self._allowed(key) for key in keys if key in histories}
+        rulings = self._rulings(local, histories, spelling, allowed)
+        for key, barred in objections(local, histories, spelling, allowed).items():
+            self._member_obstacles[key] = barred | self._member_obstacles.get(key, {})
+        rehearsal = Rehearsal(local, histories, spelling, self._findings, self._scope)
+        outcome = rehearsal.settle({key: self._allowed(key) for key in keys if key in histories}, rulings)
+        self._setbacks = rehearsal.setbacks
+        self._refusals |= {key: f"it would {harm}" for key, harm in rehearsal.harmful_rulings.items()}
+        plan.changed = outcome.changed()
+        self._with_new_current_rows = {key for key in plan.changed if rehearsal.changes_current_rows(key, outcome)}
+        plan.remaining = {finding.id for key in plan.changed for finding in outcome.findings.get(key, [])}
+        plan.parts = self._parts(local, outcome, plan)
+        self._note_choices(histories, outcome, plan)
+        if plan.parts:
+            moved = (movement(local.bound, outcome.repaired, link) for link in range(len(local.bound.facts)))
+            plan.moved = [facts for facts in moved if facts]
+
+    def _rulings(
+        self, local: LocalCopy, histories: Histories, spelling: LoaderStyle, allowed: Mapping[Texts, list[Step]]
+    ) -> dict[Texts, tuple[Ruling, list[Step]]]:
+        """Each with the steps that may follow it. The evidence is weighed on the history that the choices leave."""
+        if self._scope.decisions is None or not self._wishes.by_member:
+            return {}
+        judge = Judge(local, histories, spelling, self._scope.decisions)
+        rulings, self._refusals = judge.rule(self._wishes), judge.refusals
+        decided = {key: ruling.decided.versions for key, ruling in rulings.items()}
+        settled = {key for key, ruling in rulings.items() if ruling.decided.settles_order}
+        barred = objections(local, decided, spelling, {key: allowed[key] for key in rulings}, settled)
+        return {
+            key: (ruling, [step for step in allowed[key] if step not in barred.get(key, ())])
+            for key, ruling in rulings.items()
+        }
+
+    def _note_choices(self, histories: Histories, outcome: Outcome, plan: DimensionPlan) -> None:
+        bound, reader, from_source = self._tables.bound, Reader(self._tables.bound), 0
+        for key in plan.changed:
+            if ruling := outcome.attempts[key].ruling:
+                known = {finding.id for finding in self._findings[key]}
+                self._new_findings[key] = [one for one in outcome.findings.get(key, []) if one.id not in known]
+                if ruling.decided.changes_rows or ruling.emptied:
+                    plan.decided.add(key)
+                plan.retired |= {(surrogate,) for surrogate in ruling.retired}
+                was, now = ([reader.tracked(v) for v in h if v.is_open] for h in (histories[key], plan.afterwards[key]))
+                from_source += was != now and all(one.check != "source_mismatch" for one in self._findings[key])
+        if from_source and bound.conventions.source:
+            bound.engine.session.warn(
+                f"The choices change the current values of {from_source:,} member(s) of {bound.name} that agree with"
+                " the source today."
+            )
+
+    def _spelling(self) -> LoaderStyle:
+        bound, table = self._tables.bound, self._tables.target.table
+        spelling = learned_spelling(bound)
+        if not open_end_fits(spelling, bound.conventions.open_end):
+            self._obstacles |= dict.fromkeys((RESPELL, REOPEN), reasons.OPEN_END_DOES_NOT_FIT)
+        if bound.current_flag and bound.current_flag.name in table.referenced:
+            return replace(spelling, flags={})
+        return spelling
+
+    def _parts(self, local: LocalCopy, outcome: Outcome, plan: DimensionPlan) -> list[TableChange]:
+        bound, target, changed = self._tables.bound, self._tables.target, outcome.changed()
+        if not changed:
+            return []
+        # The rehearsal made a generated flag follow its end. In the table itself, the engine does that.
+        edits = [one for one in outcome.edits if one.step.decided or set(one.edit.sets) <= set(target.changeable)]
+        key_of = target.getter(target.picks)
+        images = Images({image: rows for image, rows in local.images.items() if key_of(image) in changed})
+        expected = forecast(target, images, edits)
+        parts = [self._part(None, target, edits, {key: key for key in changed}, images, expected)]
+        plan.samples += samples(bound, parts[0], expected.fates)
+        became = {fate.before: fate.after for fate in expected.fates}
+        for key in changed:
+            plan.afterwards[key] = [replace(v, image=became[v.image]) for v in outcome.attempts[key].mended.versions]
+        for link, (decided, planned) in outcome.repointings.items():
+            # A link may be declared twice, for two measures, and its facts move once.
+            repeated = any(part.edits == [planned] for part in parts)
+            if decided.moves and not repeated and (facts := self._tables.pointer_target(link)):
+                members = {fact: member for fact, (member, _) in decided.moves.items()}
+                members |= {(surrogate, *fact[1:]): member for fact, (member, surrogate) in decided.moves.items()}
+                rows = facts.read(bound.facts[link].relation, members)
+                expected = forecast(facts, rows, [planned])
+                parts.append(self._part(link, facts, [planned], members, rows, expected))
+                plan.samples += samples(bound, parts[-1], expected.fates)
+        # A foreign key lets a version go only once its facts have left it.
+        return [*parts[1:], parts[0]] if any(edit.action == "delete" for _, edit in edits) else parts
+
+    def _part(
+        self,
+        link: int | None,
+        target: TargetTable,
+        edits: Sequence[PlannedEdit],
+        members: dict[Texts, Texts],
+        rows: Images,
+        expected: Forecast,
+    ) -> TableChange:
+        bound, width = self._tables.bound, len(target.picks)
+        label = bound.facts[link].name if link is not None else bound.conventions.table or target.table.parts[-1]
+        steps = [
+            RepairStep(
+                name=step.name,
+                dimension=bound.name,
+                table=label,
+                description=step.description,
+                rows=count,
+                keys=len({members[line[:width]] for line in edit.lines}),
+                guess=step.guess,
+                decided=step.decided,
+            )
+            for (step, edit), count in zip(edits, expected.rows, strict=True)
+        ]
+        return TableChange(link, label, target, list(edits), steps, expected.rows_changed, members, target.state(rows))
+
+    def _reason(self, key: Texts | None, finding: BareFinding) -> str:
+        if self._misdeclared:
+            return reasons.MISDECLARED
+        if finding.accepted is not None:
+            return reasons.ACCEPTED
+        if finding.check == "source_mismatch" and key in self._with_new_current_rows:
+            return reasons.MAY_MATCH_SOURCE
+        if not self._scope.selects(finding):
+            return reasons.OUT_OF_SCOPE
+        if key and finding.id in self._wishes.ids:
+            refusal = self._refusals.get(key)
+            return reasons.choice_refused(refusal) if refusal else reasons.CHOICE_FALLS_SHORT
+        return (key and self._hindrance(key, finding)) or reasons.usual_reason(finding.check)
+
+    def _hindrance(self, key: Texts, finding: BareFinding) -> str | None:
+        """What kept a step that might have closed the finding from being taken."""
+        findings = self._findings[key]
+        present = {other.check for other in findings}
+        steps = [step for step in steps_for(finding.check) if present.intersection(step.checks)]
+        obstacles = self._obstacles | self._member_obstacles.get(key, {})
+        for step in steps:
+            if step in obstacles:
+                return obstacles[step]
+            if step.guess and not self._scope.close_gaps:
+                return reasons.NEEDS_CLOSE_GAPS
+            if step not in self._scope.steps(findings):
+                return reasons.PROTECTED
+        if steps and key in self._setbacks:
+            return reasons.setback(self._setbacks[key])
+        links = (link for link, facts in enumerate(self._tables.bound.facts) if facts.name == finding.fact_table)
+        return next(filter(None, map(self._tables.fact_obstacle, links)), None) if REPOINT in steps else None
+
+
+def make_plan(
+    session: Session,
+    conventions: Conventions,
+    database: Engine | None,
+    scope: RepairScope,
+    previous: tuple[int, Record] | None,
+) -> RepairPlan:
+    in_scope = {name: conventions.dimensions[name] for name in scope.dimensions}
+    dimensions, ids = [], set[str]()
+    for bound in open_dimensions(session, conventions.model_copy(update={"dimensions": in_scope}), database):
+        session.progress(f"auditing {bound.name}")
+        warn_of_unconfirmed(bound, conventions)
+        detection = detect(bound)
+        findings = by_member(detection.subjects(), bound)
+        ids.update(finding.id for own in findings.values() for finding in own)
+        session.progress(f"rehearsing {bound.name}")
+        tables = inspect_tables(bound, conventions, database)
+        dimensions.append(Planner(tables, findings, scope, detection.misdeclared).plan())
+    _warn_of_unknown_ids(session, scope, ids)
+    _refuse_a_table_twice(dimensions)
+    _warn_of_the_unrehearsed(session, conventions, database, dimensions)
+    writer = own_writer(database)
+    identity = f"{database.name} {writer.identify(database)}" if database and writer else ""
+    return RepairPlan(identity, dimensions, previous)
+
+
+def _warn_of_unknown_ids(session: Session, scope: RepairScope, known: set[str]) -> None:
+    # No error, since the same options must still work once the repair has closed the finding.
+    for unknown in sorted(scope.ids - known):
+        hint = nearest(unknown, known)
+        session.warn(f"No finding has the id {unknown}. {hint if hint.startswith('Did') else 'It may be closed.'}")
+
+
+def _warn_of_the_unrehearsed(
+    session: Session, conventions: Conventions, database: Engine | None, dimensions: list[DimensionPlan]
+) -> None:
+    for part in (part for dimension in dimensions for part in dimension.parts):
+        if part.edits and part.target.table.has_triggers:
+            session.warn(f"{part.label} has triggers. They are not rehearsed, and an undo does not reverse their work.")
+    for name in (dimension.tables.bound.name for dimension in dimensions if dimension.parts):
+        for other in other_names(conventions, name, database) if database else ():
+            session.warn(
+                f"The table of {name} is also declared as {other}, whose facts are not rehearsed and may be left"
+                " outside their versions. Declare the table once, with all of its fact links."
+            )
+
+
+def _refuse_a_table_twice(dimensions: list[DimensionPlan]) -> None:
+    seen: dict[tuple[str, ...], str] = {}
+    for dimension in dimensions:
+        home, name = dimension.tables.target.table.home, dimension.tables.bound.name
+        if dimension.parts and home and seen.setdefault(home, name) != name:
+            raise InputError(f"{seen[home]} and {name} are the same table. Repair one at a time, with only.")

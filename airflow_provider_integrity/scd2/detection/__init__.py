@@ -1,0 +1,1 @@
+"""Run the checks on one dimension, and keep what they find in SQL."""

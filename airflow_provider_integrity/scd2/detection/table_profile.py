@@ -1,0 +1,159 @@
+"""What is asked of a dimension as a whole: its size, its open ends, mass expiries, and columns that never change."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from ...model.errors import InputError
+from ...probe.engines.base import Engine
+from ...probe.sql import Node, any_of, number, sql
+from ...probe.types import Column, Kind
+from ..binding.dimension import BoundDimension
+from ..binding.time_columns import TimeColumn
+from ..checks.definition import LAST_LIVE_END, PRIOR_LIVE_END
+from ..sql import values
+from ..sql.runner import QueryRunner
+from ..sql.values import at, col, indicator, named
+from .convention_mismatch import seems_open, written_end
+from .key_subsets import distinct_keys
+from .prefilters import blocks, fits_in_blocks
+
+_PROFILE = """
+SELECT COUNT(*), SUM(is_member), SUM(placeholder), SUM(is_member * $seems_open),
+    SUM(is_member * (is_open - misspelled)), SUM(is_member * flagged), SUM(too_fine),
+    SUM((1 - placeholder) * bad_start), SUM((1 - placeholder) * (1 - is_open) * bad_end)
+FROM $versions
+"""
+FEWEST_MEMBERS = 5
+"""Fewer members than this may well leave together."""
+# A stretch of life starts at a version that none before it reaches. Only there is the last stretch's end known.
+_CHANGES = """
+SELECT CASE WHEN side = 0 THEN start_at ELSE COALESCE(prior_live_end, last_live_end) END AS moment,
+    1 - side AS came, side AS went
+FROM (
+    SELECT start_at, $prior AS prior_live_end, $last AS last_live_end
+    FROM $members WHERE deleted = 0 AND start_at < end_at
+) AS live CROSS JOIN (SELECT 0 AS side UNION ALL SELECT 1 AS side) AS sides
+WHERE prior_live_end IS NULL OR start_at > prior_live_end
+"""
+_MAJORITIES = """
+SELECT moment, went FROM (
+    SELECT moment, went,
+        SUM(came - went) OVER (ORDER BY moment NULLS FIRST ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS alive
+    FROM (SELECT moment, SUM(came) AS came, SUM(went) AS went FROM $changes GROUP BY moment) AS moments
+) AS running WHERE went >= $fewest AND went * 2 > alive AND moment < $forever
+"""
+_CONFIRMED = """
+SELECT moment FROM (
+    SELECT DISTINCT moment, went, $key FROM $candidates
+    JOIN $members ON start_at < moment AND moment <= end_at AND deleted = 0
+) AS alive GROUP BY moment, went HAVING went * 2 > COUNT(*)
+"""
+
+
+@dataclass(frozen=True)
+class Profile:
+    rows: int
+    member_rows: int
+    placeholders: int
+    open_rows: int
+    open_as_declared: int
+    flagged_rows: int
+    too_fine: int
+    """Rows whose window has digits past the microsecond."""
+
+    @property
+    def keyless_rows(self) -> int:
+        return self.rows - self.member_rows - self.placeholders
+
+
+def take_profile(bound: BoundDimension, runner: QueryRunner) -> Profile:
+    fine = [
+        edge
+        for edge in (bound.valid_from, bound.valid_to)
+        if edge.type.kind is Kind.TIMESTAMP and values.is_finer(edge)
+    ]
+    rounded = any_of(_is_rounded(bound.engine, edge) for edge in fine)
+    conditions = {"placeholder": bound.is_placeholder(), "too_fine": rounded}
+    conditions |= {"bad_start": _is_unreadable(bound.starts), "bad_end": _is_unreadable(bound.ends)}
+    marks = [named(indicator(condition), name) for name, condition in conditions.items()]
+    query = sql(
+        _PROFILE, seems_open=indicator(seems_open(bound)), versions=at(bound.versions(*marks, written_end(bound)), "v")
+    )
+    *counts, bad_starts, bad_ends = runner.counts(query)
+    for edge, rows in ((bound.starts, bad_starts), (bound.ends, bad_ends)):
+        if rows:
+            raise InputError(
+                f"{rows:,} cells of {edge.column.name!r} in {bound.relation.label} cannot be read as {edge.format}."
+                " Correct them or the time_format. If they stand for an open end, declare that as open_end."
+            )
+    return Profile(*counts)
+
+
+def _is_unreadable(edge: TimeColumn) -> Node:
+    if edge.format is None:
+        return sql("1 = 0")
+    return sql("$stored IS NOT NULL AND $read IS NULL", stored=values.cell(edge.column), read=edge.read())
+
+
+def repeated_placeholders(bound: BoundDimension, runner: QueryRunner) -> int:
+    rows = at(bound.versions().where(bound.is_placeholder()), "v")
+    return runner.counts(sql("SELECT COUNT(*) - COUNT(DISTINCT sk) FROM $rows", rows=rows))[0]
+
+
+def _is_rounded(engine: Engine, edge: Column) -> Node:
+    read = values.instant(engine, edge)
+    if edge.type.as_text:
+        read = engine.text(read, values.INSTANT)
+    return sql("$stored <> $read", stored=values.cell(edge), read=read)
+
+
+def count_members(bound: BoundDimension, runner: QueryRunner) -> int:
+    if runner.scratch and len(bound.key) == 1 and fits_in_blocks(bound.key_join.type(0)):
+        return runner.counts(sql("SELECT SUM(keys) FROM $blocks", blocks=at(blocks(bound.members(), "k0"), "b")))[0]
+    return runner.counts(sql("SELECT COUNT(*) FROM $keys", keys=at(distinct_keys(bound, bound.members()), "r")))[0]
+
+
+def unchanging_columns(bound: BoundDimension, samples: Iterable[BoundDimension], runner: QueryRunner) -> list[str]:
+    """The tracked columns that change for no key. A change in a sample of keys spares a scan of the table."""
+    unchanging = dict(zip(bound.conventions.type2, bound.type2, strict=True))
+    for rows in (*samples, bound):
+        hashes = [
+            named(values.fingerprint(bound.engine, [tracked]), f"h{n}") for n, tracked in enumerate(unchanging.values())
+        ]
+        changes = runner.counts(_any_change(rows, hashes))
+        unchanging = {name: unchanging[name] for name, changed in zip(unchanging, changes, strict=True) if not changed}
+        if not unchanging:
+            break
+    return list(unchanging)
+
+
+def _any_change(bound: BoundDimension, hashes: Sequence[Node]) -> Node:
+    names = [hashed.alias for hashed in hashes]
+    per_key = sql(
+        "SELECT $changes FROM $members GROUP BY $key",
+        changes=[named(indicator(sql("MIN($h) <> MAX($h)", h=col(name))), name) for name in names],
+        members=at(bound.members(*hashes), "v"),
+        key=bound.keys(),
+    )
+    changes = [sql("MAX($changed)", changed=col(name)) for name in names]
+    return sql("SELECT $changes FROM $per_key", changes=changes, per_key=at(per_key, "r"))
+
+
+def mass_expiries(bound: BoundDimension, suspects: BoundDimension, runner: QueryRunner) -> list[str]:
+    """Their texts, in order. `suspects` holds at least the members that ever left."""
+    axis = bound.axis
+    slots = {"key": bound.keys(), "in_order": [sql("start_at"), sql("end_at")]}
+    changes = sql(
+        _CHANGES,
+        prior=sql(PRIOR_LIVE_END["prior_live_end"], **slots),
+        last=sql(LAST_LIVE_END["last_live_end"], **slots),
+        members=at(suspects.members(), "v"),
+    )
+    moments = sql(_MAJORITIES, changes=at(changes, "c"), fewest=number(FEWEST_MEMBERS), forever=axis.forever)
+    moments = runner.keep("majorities", moments)
+    if suspects is not bound:
+        if runner.scratch and not runner.has_rows(moments):
+            return []
+        moments = sql(_CONFIRMED, key=bound.keys(), candidates=at(moments, "c"), members=at(bound.members(), "v"))
+    query = sql("SELECT $text FROM $moments", text=axis.text(sql("moment")), moments=at(moments, "m"))
+    return sorted((text for (text,) in runner.rows(query)), key=axis.order)

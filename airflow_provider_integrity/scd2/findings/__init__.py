@@ -1,0 +1,1 @@
+"""Rank what was found, and fetch what a report shows of it."""

@@ -1,0 +1,147 @@
+"""The rows behind the listed findings: enough of each key's versions to draw it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from functools import cache, partial
+from typing import Any
+
+from sqlglot import exp
+
+from ...model.audit_result import Version
+from ...probe.report_values import report_cell
+from ...probe.sql import Node, any_of, number, sql, string, verbatim
+from ...probe.types import NUMBERS, Column, Kind
+from ..binding.dimension import BoundDimension
+from ..sql import values
+from ..sql.runner import QueryRunner
+from ..sql.values import at, col, indicator, named, texts_of
+
+MOST_VERSIONS = 30
+MOST_COLUMNS = 40
+_BEFORE_THE_DAMAGE = 3
+_INTEGER = re.compile(r"-?[0-9]+")
+
+_LATEST = """
+SELECT member, total, $shown FROM (
+    SELECT r.*, COUNT(*) OVER (PARTITION BY member) AS total,
+        ROW_NUMBER() OVER (PARTITION BY member ORDER BY $order DESC) AS nth
+    FROM $rows
+) AS r WHERE nth <= $most ORDER BY nth DESC
+"""
+_AROUND_THE_DAMAGE = """
+SELECT id, $shown FROM (
+    SELECT r.*, ROW_NUMBER() OVER (PARTITION BY id, earlier
+        ORDER BY CASE WHEN earlier = 1 THEN start_at END DESC, $order NULLS FIRST) AS nth
+    FROM (
+        SELECT v.*, d.id, CASE WHEN v.end_at < d.focus AND v.start_at < d.focus THEN 1 ELSE 0 END AS earlier
+        FROM $rows JOIN (SELECT id, subject, MIN(from_at) AS focus FROM $damage WHERE $wanted GROUP BY id, subject) AS d
+        ON d.subject = v.member
+    ) AS r
+) AS r WHERE nth <= CASE WHEN earlier = 1 THEN $before ELSE $after END
+"""
+
+
+class Timelines:
+    def __init__(self, bound: BoundDimension, runner: QueryRunner, *, everything: bool) -> None:
+        self._bound, self._runner = bound, runner
+        self._most = 2**31 - 1 if everything else MOST_VERSIONS
+        self._columns = list(bound.relation.columns) if everything else _shown_columns(bound)
+        self._names = [described.name for described in self._columns]
+        # A report has thousands of versions, in which keys, flags and instants repeat.
+        self._shown_as = cache(bound.axis.shown)
+        self._converters = {
+            described.name: cache(partial(report_cell, of=described.type))
+            for described in self._columns
+            if described.type.kind in NUMBERS
+        }
+
+    def latest(self, subjects: set[str], likely: BoundDimension | None) -> dict[str, tuple[list[Version], int]]:
+        """By token: a key's last versions, and how many it has. `likely` is a smaller table to look in first."""
+        found = self._latest_in(likely, subjects) if likely else {}
+        return found | self._latest_in(self._bound, subjects - found.keys())
+
+    def _latest_in(self, table: BoundDimension, subjects: set[str]) -> dict[str, tuple[list[Version], int]]:
+        if not subjects:
+            return {}
+        rows = at(self._rows_of(table, subjects), "r")
+        query = sql(_LATEST, shown=self._shown(), order=self._order(), rows=rows, most=number(self._most))
+        found, totals = defaultdict(list), {}
+        for row in self._runner.stream(query):
+            found[row[0]].append(row[2:])
+            totals[row[0]] = row[1]
+        return {member: (self._versions(rows), totals[member]) for member, rows in found.items()}
+
+    def around_the_damage(self, subjects: dict[str, str], damage: Node) -> dict[str, list[Version]]:
+        """By finding id, for keys with too many versions to show them all. `subjects` has each finding's token."""
+        if not subjects:
+            return {}
+        query = sql(
+            _AROUND_THE_DAMAGE,
+            shown=self._shown(),
+            order=self._order(),
+            rows=at(self._rows_of(self._bound, set(subjects.values())), "v"),
+            damage=at(damage, "d"),
+            wanted=self._bound.engine.among(col("id"), [self._runner.ids.number_of(id_) for id_ in subjects]),
+            before=number(_BEFORE_THE_DAMAGE),
+            after=number(self._most - _BEFORE_THE_DAMAGE),
+        )
+        found = defaultdict(list)
+        for row in self._runner.stream(query):
+            found[self._runner.ids.id_of(row[0])].append(row[1:])
+        return {id_: self._versions(rows) for id_, rows in found.items()}
+
+    def _rows_of(self, bound: BoundDimension, subjects: Collection[str]) -> Node:
+        cells = [named(values.cell(described), f"c{n}") for n, described in enumerate(self._columns)]
+        rows = sql(
+            "SELECT v.*, $token AS member FROM $versions WHERE $likely AND placeholder = 0",
+            token=bound.token(),
+            versions=at(bound.versions(named(indicator(bound.is_placeholder()), "placeholder"), *cells), "v"),
+            likely=self._starts_like(subjects),
+        )
+        if len(bound.key) == 1:
+            return rows
+        return sql("SELECT * FROM $rows WHERE $wanted", rows=at(rows, "r"), wanted=self._among(col("member"), subjects))
+
+    def _starts_like(self, subjects: Collection[str]) -> Node:
+        """A test of the key's first column alone, which an index or a file's statistics can serve."""
+        bound = self._bound
+        firsts = {texts_of(subject)[0] for subject in subjects}
+        texts = sorted(text for text in firsts if text is not None)
+        tests = [sql("k0 IS NULL")] if None in firsts else []
+        # A source's key may be text that is no number.
+        if texts and bound.key_join.type(0).kind is Kind.INTEGER and all(map(_INTEGER.fullmatch, texts)):
+            tests.append(bound.engine.among(col("k0"), [int(text) for text in texts]))
+        elif texts:
+            tests.append(self._among(bound.key_texts()[0], texts))
+        return any_of(tests)
+
+    def _among(self, value: Node, texts: Iterable[str]) -> Node:
+        test = exp.In(this=value, expressions=[string(text) for text in sorted(texts)])
+        return verbatim(f"({self._bound.engine.render(test)})")
+
+    def _order(self) -> list[Node]:
+        return [col("start_at"), col("end_at"), *[col("sk")] * bool(self._bound.surrogate)]
+
+    def _shown(self) -> list[Node]:
+        engine = self._bound.engine
+        edges = [self._bound.axis.text(col(edge)) for edge in ("start_at", "end_at")]
+        cells = [engine.transport(col(f"c{n}"), described.type) for n, described in enumerate(self._columns)]
+        return [*edges, sql("is_open + flagged"), col("deleted"), *cells]
+
+    def _versions(self, rows: list[tuple[Any, ...]]) -> list[Version]:
+        versions, order = [], self._bound.axis.order
+        for start, end, current, deleted, *texts in sorted(rows, key=lambda row: (order(row[0]), order(row[1]))):
+            cells = dict(zip(self._names, texts, strict=True))
+            for name, convert in self._converters.items():
+                cells[name] = convert(cells[name])
+            start, end = self._shown_as(start), self._shown_as(end)
+            versions.append(Version(start=start, end=end, current=current > 0, deleted=deleted > 0, cells=cells))
+        return versions
+
+
+def _shown_columns(bound: BoundDimension) -> list[Column]:
+    """Of a wide table, the columns that the conventions name come first."""
+    declared = dict.fromkeys([*bound.type2, *bound.type1, *bound.attributes])
+    left_out = set(list(declared)[MOST_COLUMNS:]) & set(bound.attributes)
+    return [described for described in bound.relation.columns if described not in left_out]

@@ -1,1 +1,0 @@
-"""Step 1: open the tables and check every declared name. `tables.open_dimensions` leads."""

@@ -1,0 +1,93 @@
+"""Turn a location into an engine or a relation."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..model.errors import InputError, without_secrets
+from ..model.locations import Side, StoredFiles
+from ..model.read_options import ReadOptions
+from ..probe.engines.base import Engine
+from ..probe.relation import Relation
+from ..probe.session import Session
+
+_DUCKDB_SUFFIXES = (".duckdb", ".ddb", ".db")
+_SQLITE_SUFFIXES = (".sqlite", ".sqlite3")
+
+
+def is_database(location: Any) -> bool:
+    """Whether the location holds named tables, as opposed to being one."""
+    if isinstance(location, str | os.PathLike):
+        text = os.fspath(location)
+        is_url = "://" in text and not text.startswith("file://")
+        return is_url or text.startswith("conn:") or text.lower().endswith(_DUCKDB_SUFFIXES + _SQLITE_SUFFIXES)
+    return hasattr(type(location), "open_engine")
+
+
+def open_database(session: Session, location: Any, *, writable: bool = False) -> Engine:
+    if not is_database(location):
+        raise InputError(
+            f"{_label(location)} is not a database. Give a .duckdb or .sqlite file, a URL or a connection."
+        )
+    if not isinstance(location, str | os.PathLike):
+        engine: Engine = location.open_engine(session, writable=writable)
+        return engine
+    text = os.fspath(location).removeprefix("file://")
+    if text.startswith("conn:"):
+        raise InputError(f"From Python, give the Airflow connection as IntegrityHook({text.removeprefix('conn:')!r}).")
+    if "://" in text:
+        from ..probe.engines.registry import open_url
+
+        return open_url(session, text, writable=writable)
+    path = Path(text).expanduser()
+    if _is_sqlite(path):
+        from ..probe.engines.sqlite import open_sqlite
+
+        return open_sqlite(session, path, writable=writable)
+    return session.workspace.attach(path, writable=writable)
+
+
+def open_side(session: Session, side: Any, read: ReadOptions | None = None) -> Relation:
+    """The relation that a `Side`, or a bare location, stands for. It has an engine of its own."""
+    side = side if isinstance(side, Side) else Side(side)
+    location = side.location
+    if side.table is not None and side.query is not None:
+        raise InputError(f"Give a table or a query for {_label(location)}, not both.")
+    if is_database(location):
+        engine = open_database(session, location)
+        if side.query is not None:
+            return engine.query(side.query)
+        if side.table is None:
+            raise InputError(f"Name a table or give a query for {engine.label}. {_contents(engine)}")
+        table = engine.table(side.table)
+        return replace(table, label=f"{table.label} in {engine.label}")
+    if side.table is not None or side.query is not None:
+        raise InputError(
+            f"{_label(location)} is not a database, so it takes no table or query. To filter it, use where."
+        )
+    if isinstance(location, str | os.PathLike | StoredFiles):
+        from .files import open_files
+
+        return open_files(session, location, read or ReadOptions())
+    from .frames import open_frame
+
+    return open_frame(session, location)
+
+
+def _contents(engine: Engine) -> str:
+    names = [".".join(parts[-2:]) for parts in engine.tables()]
+    return f"It has: {', '.join(names[:12])}{', ...' * (len(names) > 12)}." if names else "It has no tables."
+
+
+def _is_sqlite(path: Path) -> bool:
+    if path.suffix.lower() == ".db" and path.is_file() and os.access(path, os.R_OK):
+        with path.open("rb") as file:
+            return file.read(15) == b"SQLite format 3"
+    return path.suffix.lower() in _SQLITE_SUFFIXES
+
+
+def _label(location: Any) -> str:
+    if isinstance(location, StoredFiles):
+        location = location.url
+    return without_secrets(os.fspath(location)) if isinstance(location, str | os.PathLike) else type(location).__name__

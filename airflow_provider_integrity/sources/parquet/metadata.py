@@ -1,0 +1,118 @@
+"""What a Parquet footer notes beside the schema, and DuckDB drops: durations' units, a pandas index, geometry."""
+
+import json
+import os
+import re
+from base64 import b64decode
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from ...probe.engines.base import Engine
+from ...probe.relation import Relation
+from ...probe.sql import Node
+from ...probe.types import ColumnType, Kind
+from ..source_file import SourceFile
+from ..union_by_name import path_list
+
+Place = tuple[str | int, ...]
+"""A column's name, and then at each level the number of a field."""
+Units = tuple[tuple[Place, str], ...]
+"""Each duration's place, with s, ms, us or ns."""
+_DURATION_TAG = 18  # in Arrow's Schema.fbs
+_NAMED_RANGE = re.compile(rb'"kind": "range", "name": (?!null)')
+
+
+def duration_units(engine: Engine, parts: Sequence[SourceFile]) -> dict[str, Units]:
+    """By the file's path."""
+    query = engine.native(
+        "SELECT value, list(file_name) FROM parquet_kv_metadata({paths}) WHERE key = 'ARROW:schema' GROUP BY value",
+        paths=path_list(engine, parts),
+    )
+    with engine.translating():
+        schemas = engine.connection.execute(engine.render(query)).fetchall()
+    return {path: units for schema, paths in schemas if (units := _units(schema)) for path in paths}
+
+
+def with_units(of: ColumnType, place: Place, units: dict[Place, str]) -> ColumnType:
+    fields = tuple((name, with_units(inner, (*place, at), units)) for at, (name, inner) in enumerate(of.fields))
+    return replace(of, fields=fields, unit=units.get(place) if of.kind is Kind.INTEGER else None)
+
+
+def _units(encoded: bytes) -> Units:
+    with suppress(ValueError, OSError, NotImplementedError):  # DuckDB reads the rows without this schema
+        schema = b64decode(encoded)
+        if _DURATION_TAG in schema:  # importing pyarrow would be a third of a small run
+            import pyarrow
+
+            fields = pyarrow.ipc.read_schema(pyarrow.py_buffer(schema))
+            return tuple(found for field in fields for found in _durations(field.type, (field.name,)))
+    return ()
+
+
+def _durations(of: Any, place: Place) -> Iterator[tuple[Place, str]]:
+    from pyarrow import types
+
+    of = getattr(of, "storage_type", of)
+    if types.is_dictionary(of):
+        yield from _durations(of.value_type, place)
+    elif types.is_duration(of):
+        yield place, of.unit
+    else:
+        holder = of.field(0).type if types.is_map(of) else of
+        for at in range(holder.num_fields):
+            yield from _durations(holder.field(at).type, (*place, at))
+
+
+class RangeIndex(NamedTuple):
+    name: str
+    start: int
+    step: int
+
+
+def range_indexes(engine: Engine, parts: Sequence[SourceFile]) -> dict[str, RangeIndex]:
+    """Those that have a name, by the file's path."""
+    if not (parts := [part for part in parts if _NAMED_RANGE.search(_footer(part))]):
+        return {}
+    query = engine.native(
+        "SELECT file_name, value, num_rows FROM parquet_kv_metadata({paths})"
+        " JOIN parquet_file_metadata({paths}) USING (file_name) WHERE key = 'pandas'",
+        paths=path_list(engine, parts),
+    )
+    with engine.translating():
+        notes = engine.connection.execute(engine.render(query)).fetchall()
+    return {path: index for path, note, rows in notes if (index := _index(note, rows))}
+
+
+def _footer(part: SourceFile) -> bytes:
+    """To search its bytes is far quicker than to have it parsed again."""
+    with part.path.open("rb") as file:
+        end = file.seek(-8, os.SEEK_END)
+        file.seek(max(end - int.from_bytes(file.read(4), "little"), 0))
+        return file.read()
+
+
+def _index(note: bytes, rows: int) -> RangeIndex | None:
+    """Like pandas, pass over a note that was written for other rows."""
+    with suppress(ValueError, LookupError, TypeError, OverflowError):
+        [index] = json.loads(note)["index_columns"]
+        values = range(index["start"], index["stop"], index["step"])
+        if index["name"] is not None and len(values) == rows:
+            return RangeIndex(str(index["name"]), values.start, values.step)
+    return None
+
+
+@dataclass(frozen=True, kw_only=True)
+class GeometryFiles(Relation):
+    whole: Node
+    """The `source` that they were opened with."""
+    copy_stored: Callable[[], Relation]
+
+    def as_stored(self) -> Relation:
+        """With each geometry as the bytes in the files. Rows that were since filtered or derived stay as they are."""
+        return self.copy_stored() if self.source is self.whole else self
+
+
+def is_geometry(of: ColumnType) -> bool:
+    return of.kind is Kind.OTHER and of.native.startswith("GEOMETRY")

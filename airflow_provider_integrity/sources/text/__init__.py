@@ -1,0 +1,1 @@
+"""From a text file's bytes to rows of untyped cells."""

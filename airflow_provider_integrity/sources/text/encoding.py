@@ -1,0 +1,126 @@
+"""A text file as UTF-8, whatever encoding it was saved in."""
+
+import codecs
+import io
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ...model.errors import InputError
+from ...model.read_options import EXPORT_TOOLS, ReadOptions
+from ...probe.session import Session
+from ..compression import by_start, first_bytes
+from ..source_file import CHUNK_BYTES, SourceFile, scratch_path
+from .raw_bytes import carried
+
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF32_BE: "utf-32", codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16", codecs.BOM_UTF8: "utf-8-sig",
+}  # fmt: skip
+
+
+def as_utf8(session: Session, part: SourceFile, read: ReadOptions) -> tuple[SourceFile, str]:
+    """The part as UTF-8 with no byte order mark, and the encoding that it had. Every byte is checked."""
+    head = first_bytes(part.path)
+    marked = by_start(head, _BYTE_ORDER_MARKS)
+    unmarked = read.encoding or (None if read.written_by else _wide(head))  # an export's zero bytes are data
+    encoding = marked if marked and (read.encoding or "utf").startswith("utf") else unmarked
+    raw_bytes = bool(read.written_by and EXPORT_TOOLS[read.written_by].raw_bytes and not marked)
+    if raw_bytes:
+        encoding = encoding or "utf-8"
+    elif encoding in (None, "utf-8"):
+        try:
+            _check_utf8(session, part)
+        except _UndecodableError as error:
+            # Valid UTF-8 beside bytes that are not means damage, which Windows-1252 would turn into wrong text.
+            if encoding or error.at_end or _holds_utf8(part.path):
+                raise error.refusal(part, "utf-8") from None
+            encoding = "windows-1252"
+            session.warn(f"{part.name} is not UTF-8, and was read as Windows-1252. To change that, set encoding.")
+        else:
+            return part, "utf-8"
+    path = scratch_path(session)
+    try:
+        with path.open("w", encoding="utf-8", newline="") as target:
+            texts = _decoded(session, part.path, encoding, "surrogateescape" if raw_bytes else "strict")
+            target.writelines((carried(text, encoding) for text in texts) if raw_bytes else texts)
+    except _UndecodableError as error:
+        raise error.refusal(part, encoding) from None
+    except UnicodeEncodeError:
+        raise InputError(f"{part.name}, read as {encoding}, holds half of a surrogate pair.") from None
+    return replace(part, path=path), encoding
+
+
+def open_utf8(session: Session, path: Path, newline: str | None = "") -> io.TextIOWrapper:
+    """Any loop over this file stops with the run, also one that passes over a million blank lines."""
+    return io.TextIOWrapper(io.BufferedReader(_StoppableFile(session, path)), "utf-8", newline=newline)
+
+
+class _StoppableFile(io.FileIO):
+    def __init__(self, session: Session, path: Path) -> None:
+        super().__init__(path)
+        self._session = session
+
+    def readinto(self, buffer: Any) -> int:
+        self._session.pause(0)
+        return super().readinto(buffer)
+
+
+class _UndecodableError(Exception):
+    def __init__(self, offset: int, at_end: bool) -> None:
+        self.offset, self.at_end = offset, at_end
+
+    def refusal(self, part: SourceFile, encoding: str) -> InputError:
+        line, left = 1, self.offset
+        with part.path.open("rb") as file:
+            while left > 0 and (chunk := file.read(min(left, CHUNK_BYTES))):
+                line, left = line + chunk.count(b"\n"), left - len(chunk)
+        if self.at_end:
+            return InputError(
+                f"{part.name}, line {line}: the file is cut off in the middle of a character, or is not {encoding}."
+                " If it is whole, set encoding."
+            )
+        return InputError(
+            f"{part.name}, line {line}: the text is not valid {encoding}. If the file is sound, set encoding."
+        )
+
+
+def _check_utf8(session: Session, part: SourceFile) -> None:
+    for _ in _decoded(session, part.path, "utf-8"):
+        pass
+
+
+def _decoded(session: Session, path: Path, encoding: str, errors: str = "strict") -> Iterator[str]:
+    decoder = codecs.getincrementaldecoder(encoding)(errors)
+    with path.open("rb") as file:
+        while True:
+            session.pause(0)
+            chunk = file.read(CHUNK_BYTES)
+            try:
+                yield decoder.decode(chunk, final=not chunk)
+            except UnicodeDecodeError as error:
+                raise _UndecodableError(file.tell() - len(error.object) + error.start, at_end=not chunk) from None
+            except UnicodeError:
+                raise _UndecodableError(0, at_end=False) from None
+            if not chunk:
+                return
+
+
+def _holds_utf8(path: Path) -> bool:
+    """Whether most bytes past ASCII form UTF-8. In Windows-1252 text a few may, by chance."""
+    sound = stray = 0
+    with path.open("rb") as file:
+        while chunk := file.read(CHUNK_BYTES):
+            kept = len(chunk.decode("utf-8", "ignore").encode())
+            sound += kept - len(chunk.decode("ascii", "ignore"))
+            stray += len(chunk) - kept
+    return sound > stray
+
+
+def _wide(head: bytes) -> str | None:
+    """UTF-16 with no mark shows in the zero byte of each ASCII character."""
+    even, odd = head[::2].count(0), head[1::2].count(0)
+    if max(even, odd) <= max(len(head) // 8, 4 * min(even, odd)):
+        return None
+    return "utf-16-be" if even > odd else "utf-16-le"

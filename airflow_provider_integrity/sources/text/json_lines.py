@@ -1,0 +1,176 @@
+"""JSON Lines as rows of cells. Numbers keep their digits: DuckDB's reader would pass them through floats."""
+
+import json
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple, cast
+
+from ...model.errors import InputError, RefusedError
+from ...probe.relation import name_key
+from ...probe.session import Session
+from ..column_types import JsonKind
+from ..source_file import (
+    MAX_ARRAY_BYTES,
+    MAX_COLUMNS,
+    MAX_ROW_BYTES,
+    SourceFile,
+    check_names,
+    row_too_long,
+    scratch_path,
+)
+from ..values.formats import is_telling
+from .csv_file import CsvFile
+from .csv_layout import Layout
+from .csv_rows import Dialect, Quoted, plain_line
+from .encoding import open_utf8
+
+_BARE_EXPONENT = re.compile(r"[eE](?=\d)")  # in a cell, 1e5 could be a code
+
+
+class _Number(str):
+    __slots__ = ()
+
+
+class _Json(NamedTuple):
+    """A value whose cell is its JSON, as an object's is."""
+
+    value: Any
+
+
+_KINDS = {str: JsonKind.STRING, _Number: JsonKind.NUMBER, bool: JsonKind.BOOLEAN}
+
+
+class _RepeatedKeyError(ValueError):
+    pass
+
+
+def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        raise _RepeatedKeyError
+    return members
+
+
+_DECODER = json.JSONDecoder(parse_int=_Number, parse_float=_Number, parse_constant=_Number, object_pairs_hook=_members)
+
+
+def json_as_csv(
+    session: Session, part: SourceFile, reading: dict[str, Any], as_json: Collection[str]
+) -> CsvFile | None:
+    """A copy in strict CSV, with a column for every key of any line. None if there are no objects.
+
+    The cells of the columns `as_json` are spelled as JSON, whatever they hold.
+    """
+    names: dict[str, set[JsonKind]] = {}
+    spelled = {name_key(name, loose=True) for name in as_json}
+    path = scratch_path(session)
+    while True:
+        first_width, longest = None, 0
+        with path.open("w", encoding="utf-8", newline="") as copy:
+            for line, members in _objects(session, part):
+                try:
+                    cells = [str(line), *_cells(_boxed(members, spelled) if spelled else members, names)]
+                    longest = max(longest, copy.write(plain_line(cells)))
+                except (UnicodeEncodeError, RecursionError):
+                    raise InputError(
+                        f"{part.name}, line {line}: half of a surrogate pair, or nesting too deep."
+                    ) from None
+                first_width = len(names) if first_width is None else first_width
+                if len(names) > MAX_COLUMNS:
+                    raise RefusedError(
+                        f"{part.name} has more than the limit of {MAX_COLUMNS:,} columns, by line {line}."
+                    )
+        if first_width is None:
+            return None
+        if first_width == len(names):  # else a key came late, and the rows before it are short
+            break
+    check_names(list(names), part.name)
+    layout = Layout(Dialect(), tuple(names), skipped=0, header=False, numbered=True)
+    return CsvFile(
+        session,
+        replace(part, path=path),
+        layout,
+        reading,
+        is_tidy=True,
+        json_kinds={name: frozenset(kinds) for name, kinds in names.items()},
+        string_columns=frozenset(name for name, kinds in names.items() if JsonKind.STRING in kinds),
+        longest_row=4 * longest,
+    )
+
+
+def _boxed(members: dict[str, Any], spelled: set[str]) -> dict[str, Any]:
+    return {
+        name: _Json(value) if value is not None and name_key(name, loose=True) in spelled else value
+        for name, value in members.items()
+    }
+
+
+def _cells(members: dict[str, Any], names: dict[str, set[JsonKind]]) -> list[str]:
+    """The object as a row. The kind of each value is noted in `names`."""
+    for name, value in members.items():
+        seen = names.setdefault(name, set())
+        if value is not None and (kind := _KINDS.get(type(value), JsonKind.NESTED)) not in seen:
+            seen.add(JsonKind.MARKER if kind is JsonKind.STRING and not is_telling(value) else kind)
+    return [_cell(members.get(name)) for name in names]
+
+
+def _cell(value: Any) -> str:
+    if value is None:
+        return ""
+    if type(value) is _Number:
+        return _BARE_EXPONENT.sub("e+", value)
+    return Quoted(value if isinstance(value, str) else _spelled(value))
+
+
+def _spelled(value: Any) -> str:
+    if type(value) is _Json:
+        return _spelled(value.value)
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{_spelled(key)}:{_spelled(member)}" for key, member in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(_spelled, value)) + "]"
+    return value if type(value) is _Number else json.dumps(value, ensure_ascii=False)
+
+
+def _objects(session: Session, part: SourceFile) -> Iterator[tuple[int, dict[str, Any]]]:
+    with open_utf8(session, part.path, newline=None) as file:
+        if file.read(4096).lstrip().startswith("["):
+            yield from _array(session, part)
+            return
+        file.seek(0)
+        for line, text in enumerate(iter(lambda: file.readline(MAX_ROW_BYTES + 1), ""), 1):
+            if len(text) > MAX_ROW_BYTES:
+                raise row_too_long(part.name, line)
+            if text.strip():
+                yield line, _object(_parsed(text.rstrip("\n"), part, line), f"{part.name}, line {line}")
+
+
+def _array(session: Session, part: SourceFile) -> Iterator[tuple[int, dict[str, Any]]]:
+    if part.path.stat().st_size > MAX_ARRAY_BYTES:
+        raise RefusedError(
+            f"{part.name} is one JSON array of more than {MAX_ARRAY_BYTES // 2**20} MiB. Write one object a line."
+        )
+    for place, value in enumerate(_parsed(part.path.read_text("utf-8"), part, 1), 1):
+        session.pause(0)
+        yield place, _object(value, f"{part.name}, item {place}")
+
+
+def _parsed(text: str, part: SourceFile, line: int) -> Any:
+    try:
+        return _DECODER.decode(text)
+    except json.JSONDecodeError as error:
+        problem = f"not valid JSON ({error.msg}: column {error.colno}). The file may be cut off"
+        raise InputError(
+            f"{part.name}, line {line + error.lineno - 1}: {problem}, or not have one object a line."
+        ) from None
+    except _RepeatedKeyError:
+        raise InputError(f"{part.name}, line {line}: an object has one key twice.") from None
+    except RecursionError:
+        raise InputError(f"{part.name}, line {line}: the JSON is nested too deeply.") from None
+
+
+def _object(value: Any, place: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise InputError(f"{place}: each row must be a JSON object.")
+    return cast(dict[str, Any], value)

@@ -1,0 +1,1 @@
+"""From a text file's untyped cells to typed columns."""
