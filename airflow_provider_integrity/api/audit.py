@@ -15,8 +15,8 @@ from ..model.documents import DocumentSource
 from ..model.errors import InputError, nearest
 from ..model.quantities import parse_instant
 from ..model.settings import Settings
+from ..probe.engines.registry import script_writer
 from ..probe.session import Session
-from ..probe.writers import writer_for
 from ..repair.preview import add_previews
 from ..scd2.binding.tables import open_dimensions
 from ..scd2.detection.detect import detect
@@ -85,7 +85,7 @@ def explain(
     wanted, loaded = finding_id.strip().lower(), load_conventions(conventions)
     if not is_id(wanted):
         raise InputError(f"{finding_id!r} is not a finding's id. An audit gives each one {ID_DIGITS} hex digits.")
-    writer_for(dialect, "duckdb")  # refuses an unknown one before any scan
+    script_writer(dialect, "duckdb")  # refuses an unknown one before any scan
 
     def work() -> AuditResult:
         run = _Run(session, loaded, database, None)

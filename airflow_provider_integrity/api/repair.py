@@ -17,14 +17,14 @@ from ..model.errors import InputError, RefusedError
 from ..model.repair_result import NotApprovedError, Record, RepairResult
 from ..model.settings import Settings
 from ..probe.engines.base import Engine
+from ..probe.engines.registry import script_writer
 from ..probe.session import Session
-from ..probe.writers import writer_for
 from ..repair.decisions.groups import left_groups
 from ..repair.plan import DIGEST_DIGITS, RepairPlan
 from ..repair.planner import make_plan
 from ..repair.result import as_result
 from ..repair.rules.scope import RepairScope, read_scope
-from ..repair.tables.catalog import dimension_homes, fact_homes, own_writer
+from ..repair.tables.catalog import dimension_homes, fact_homes
 from ..report.decisions_file import refuse_losing_decisions, render_decisions
 from ..sources.locations import open_database
 from ..storage.files import Location, write_atomically
@@ -160,7 +160,7 @@ class _Run:
         writing_engine = None if writing is None else open_database(session, writing, writable=True)
         self._reading = None if database is None else open_database(session, database)
         self._change_log: ChangeLog | None = None
-        if self._reading and (writer := own_writer(self._reading)):
+        if self._reading and (writer := self._reading.writer):
             self._change_log = find_change_log(self._reading, writer, conventions, undo_schema)
         if self._change_log:
             self._change_log.check()
@@ -172,7 +172,7 @@ class _Run:
         self, scope: RepairScope, dialect: str | None, decisions_out: Location | None
     ) -> tuple[RepairPlan, RepairResult]:
         reading = self._reading
-        printer = writer_for(dialect, reading.dialect if reading else "duckdb")
+        printer = script_writer(dialect, reading.dialect if reading else "duckdb")
         last = self._change_log.last() if self._change_log else None
         plan = make_plan(self._session, self._conventions, reading, scope, last and (last.number, last.record))
         if decisions_out is not None:

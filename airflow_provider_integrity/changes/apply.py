@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ..model.errors import RefusedError
+from ..probe.engines.registry import script_writer
 from ..probe.relation import Relation
 from ..probe.types import Column
-from ..probe.writers import writer_for
-from ..probe.writers.edits import Edit, Texts
+from ..probe.writing.edits import Edit, Texts
 from ..repair.plan import DimensionPlan, RepairPlan, TableChange
 from ..repair.rehearsal.local_copy import audit_again, copy_members
 from ..repair.tables.dimension import DimensionTables
@@ -100,7 +100,7 @@ def _job(number: int, tables: DimensionTables, part: TableChange) -> _Job:
         raise RefusedError(f"The columns of {part.label} are not those that were planned for. {_UNCHANGED}")
     # The role that writes may see more of the catalog than the one that planned.
     engine = relation.engine
-    hazard = writer_for(None, engine.dialect).inspect(engine, table).delete_hazard
+    hazard = script_writer(None, engine.dialect).inspect(engine, table).delete_hazard
     if hazard and any(edit.action == "trim" for _, edit in part.edits):
         raise RefusedError(f"{part.label} {hazard}, so no row is deleted. {_UNCHANGED} Exclude exact_duplicate_row.")
     if hazard and any(edit.action == "delete" for _, edit in part.edits):

@@ -15,8 +15,8 @@ from ..probe.engines.base import Engine
 from ..probe.sql import Node, string, verbatim
 from ..probe.types import NUMBERS, TEXT, Column, ColumnType, Kind
 from ..probe.user_sql import table_name
-from ..probe.writers import Writer
-from ..probe.writers.edits import Texts
+from ..probe.writing.edits import Texts
+from ..probe.writing.writer import Writer
 from ..repair.tables.catalog import dimension_homes
 from .undo_record import FORMAT, ApplyDetails, SavedMember, SavedTable, UndoDetails, from_json, to_json
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..probe.writers.edits import Edit, Texts
+from ..probe.writing.edits import Edit, Texts
 from ..repair.rules.steps import Step
 from .rows import Images, TargetTable
 

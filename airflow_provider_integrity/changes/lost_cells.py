@@ -9,7 +9,7 @@ from ..probe.engines.base import Engine
 from ..probe.relation import Relation
 from ..probe.sql import Node, column, numbered, sql
 from ..probe.types import Column, Kind
-from ..probe.writers.edits import SPELLED_KINDS, Edit, Table, Texts, read_by_the_engine
+from ..probe.writing.edits import SPELLED_KINDS, Edit, Table, Texts, read_by_the_engine
 from .forecast import Fate, PlannedEdit
 from .rows import TargetTable, read_rows
 from .transaction import Transaction

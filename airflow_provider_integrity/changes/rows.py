@@ -11,7 +11,7 @@ from ..probe.engines.base import text_digest
 from ..probe.relation import Relation
 from ..probe.sql import Node, aliased, all_of, any_of, column, sql
 from ..probe.types import Column, Kind
-from ..probe.writers.edits import SPELLED_KINDS, Edit, Table, Texts
+from ..probe.writing.edits import SPELLED_KINDS, Edit, Table, Texts
 
 _VALUES_PER_QUERY = 40_000  # within Trino's limit on the length of a query
 

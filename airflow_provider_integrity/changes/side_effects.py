@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from ..model.errors import RefusedError
 from ..probe.relation import Relation
 from ..probe.sql import Node, numbered, sql
-from ..probe.writers.edits import Table, Texts
+from ..probe.writing.edits import Table, Texts
 from ..scd2.sql.runner import whole
 from .rows import TargetTable, read_rows
 

@@ -9,8 +9,8 @@ from ..model.settings import Settings
 from ..probe.relation import Relation
 from ..probe.session import Session
 from ..probe.sql import Node, string
-from ..probe.writers.base import run
-from ..probe.writers.edits import Edit, Statements, Table
+from ..probe.writing.edits import Edit, Statements, Table
+from ..probe.writing.writer import run
 from .change_log import ChangeLog
 from .side_effects import OtherRows
 

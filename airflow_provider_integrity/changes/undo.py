@@ -8,7 +8,7 @@ from itertools import groupby
 from ..model.errors import RefusedError
 from ..model.repair_result import RepairStep
 from ..probe.relation import Relation
-from ..probe.writers.edits import Edit, Table, Texts, read_by_the_engine
+from ..probe.writing.edits import Edit, Table, Texts, read_by_the_engine
 from ..repair.tables.catalog import blind_spot
 from .change_log import ChangeLog, LogEntry
 from .lost_cells import insertion

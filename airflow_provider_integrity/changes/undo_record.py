@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar
 
 from pydantic import TypeAdapter
 
-from ..probe.writers.edits import Texts
+from ..probe.writing.edits import Texts
 
 FORMAT = 1
 """It also covers how a state and a fingerprint are computed, and so the canonical texts."""

@@ -2,9 +2,11 @@
 
 import argparse
 from collections.abc import Sequence
+from textwrap import fill
 from typing import TYPE_CHECKING
 
 from .. import __version__
+from ..probe.engines.declaration import declarations
 from .options import (
     EXIT_USAGE,
     Flags,
@@ -23,9 +25,14 @@ if TYPE_CHECKING:
     Commands = argparse._SubParsersAction[Parser]
 
 _SEVERITIES = ("critical", "high", "medium", "low", "info")  # as in model/, which is too slow to import for --help
-_LOCATIONS = """\
-A LOCATION is a file, glob or folder; a .duckdb or .sqlite file; a URL (postgresql://, mysql://,
-trino://, snowflake://, s3://); or conn:ID for an Airflow connection."""
+_FILES = " or ".join(each.suffixes[0] for each in declarations() if each.suffixes)
+_URLS = "".join(f"{each.schemes[0]}://, " for each in declarations() if each.schemes and not each.suffixes)
+_DIALECTS = ", ".join(each.name for each in declarations() if each.writer)
+_LOCATIONS = fill(
+    f"A LOCATION is a file, glob or folder; a {_FILES} file; a URL ({_URLS}s3://);"
+    " or conn:ID for an Airflow connection.",
+    100,
+)
 _EXIT_CODES = """\
 exit codes:
   0  a match, no finding at or above --fail-on, or a step that succeeded
@@ -132,7 +139,7 @@ def _audit(commands: "Commands") -> Parser:
 
 
 def _dialect(flags: Flags) -> None:
-    flags.value("--dialect", "NAME", "print SQL for duckdb, postgres, mysql or snowflake (default: the database's)")
+    flags.value("--dialect", "NAME", f"print SQL for one of {_DIALECTS} (default: the database's)")
 
 
 def _explain(commands: "Commands") -> Parser:

@@ -11,6 +11,7 @@ from airflow.sdk import BaseHook
 
 from ..model.errors import InputError, RefusedError
 from ..model.locations import Side
+from ..probe.engines.declaration import declarations, for_connection_type
 from .lookup import asking_airflow
 
 if TYPE_CHECKING:
@@ -18,8 +19,6 @@ if TYPE_CHECKING:
 
     from ..probe.engines.base import Engine
     from ..probe.session import Session
-
-_EXTRAS = ("postgres", "mysql", "trino", "snowflake")
 
 
 class IntegrityHook(BaseHook):
@@ -73,7 +72,8 @@ class IntegrityHook(BaseHook):
             with asking_airflow():
                 hook = self.connection.get_hook(hook_params=self.hook_params)  # type: ignore[no-untyped-call]
         except (AirflowException, ImportError) as error:
-            package = f"airflow-provider-integrity[{kind}]" if kind in _EXTRAS else "its Airflow provider"
+            extras = [each.extra for each in declarations()]
+            package = f"airflow-provider-integrity[{kind}]" if kind and kind in extras else "its Airflow provider"
             raise InputError(f"{self!r} is of type {kind!r}, which has no hook: {error}. Install {package}.") from None
         if not isinstance(hook, DbApiHook):
             raise InputError(
@@ -99,18 +99,14 @@ class IntegrityHook(BaseHook):
 
     def open_engine(self, session: Session, writable: bool = False) -> Engine:
         """A new connection, read-only unless asked otherwise. The session closes it."""
+        from ..probe.engines.registry import open_connection, open_file
+
         kind, file = self.connection.conn_type or "", self.file
         if file is None:
-            from ..probe.engines.registry import open_connection
-
             return open_connection(session, kind, self.get_conn, repr(self), writable=writable)
-        if kind == "sqlite":
-            from ..probe.engines.sqlite import open_sqlite
-
-            return open_sqlite(session, file, writable=writable)
-        if writable and self.database_hook.read_only:
+        if writable and kind == "duckdb" and self.database_hook.read_only:
             raise RefusedError(f"{self!r} is marked read_only. Give a connection that may write, as write_conn_id.")
-        return session.workspace.attach(file, writable=writable)
+        return open_file(session, file, for_connection_type(kind), writable=writable)
 
     def get_conn(self) -> Any:
         """A new DB-API connection."""

@@ -9,6 +9,7 @@ from airflow.sdk.io import attach, has_fs
 from ..model.errors import InputError
 from ..model.locations import Side, StoredFiles
 from ..model.passwords import blanked
+from ..probe.engines.declaration import for_scheme
 from .integrity import IntegrityHook
 
 _PROVIDERS = {
@@ -16,7 +17,6 @@ _PROVIDERS = {
     **dict.fromkeys(("gs", "gcs"), "apache-airflow-providers-google"),
     **dict.fromkeys(("abfs", "abfss", "adl"), "apache-airflow-providers-microsoft-azure"),
 }
-_DATABASES = ("postgres", "mysql", "mariadb", "trino", "snowflake", "sqlite", "duckdb")
 
 
 def resolve_location(location: Any) -> Any:
@@ -36,7 +36,7 @@ def resolve_location(location: Any) -> Any:
         return IntegrityHook(location.removeprefix("conn:")).look_up()
     scheme, is_url, rest = location.partition("://")
     # Asking Airflow for its file systems imports every provider that has one, so the usual cases go first.
-    if not is_url or scheme == "file" or scheme.startswith(_DATABASES) or not (scheme in _PROVIDERS or has_fs(scheme)):
+    if not is_url or scheme == "file" or for_scheme(scheme) or not (scheme in _PROVIDERS or has_fs(scheme)):
         return location
     # Not parsed as a URL: ? and # belong to the glob or the key.
     authority, slash, key = rest.partition("/")

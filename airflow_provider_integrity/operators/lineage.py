@@ -14,6 +14,7 @@ from ..model.audit_result import AuditResult
 from ..model.locations import Side, StoredFiles
 from ..model.passwords import without_login
 from ..model.reconcile_result import ReconcileResult
+from ..probe.engines.declaration import claiming, declarations, for_scheme
 
 Name = tuple[str, str]
 """A dataset's namespace and name."""
@@ -65,7 +66,8 @@ def _names(side: Side) -> list[Name]:
         return [("file", str(Path(str(location).removeprefix("file://")).absolute()))]
     namespace, defaults = _hook_place(location) if isinstance(location, IntegrityHook) else _place(str(location))
     tables = [side.table] if side.table else _tables_in(side.query or "")
-    return [(namespace, _qualified(table, defaults, upper=namespace.startswith("snowflake"))) for table in tables]
+    upper = any(each.upper_case_names and namespace.startswith(each.name) for each in declarations())
+    return [(namespace, _qualified(table, defaults, upper=upper)) for table in tables]
 
 
 def _hook_place(hook: IntegrityHook) -> tuple[str, list[str | None]]:
@@ -81,12 +83,12 @@ def _hook_place(hook: IntegrityHook) -> tuple[str, list[str | None]]:
 
 def _place(location: str) -> tuple[str, list[str | None]]:
     url = urlsplit(without_login(location))
+    declared = for_scheme(url.scheme) or (None if url.netloc else next(iter(claiming(location)), None))
+    scheme = declared.name if declared else url.scheme.partition("+")[0]
     if not url.netloc:
-        kind = "sqlite" if "sqlite" in (url.scheme or Path(location).suffix) else "duckdb"
-        return f"{kind}://{Path(url.path).absolute()}", []
-    scheme = url.scheme.partition("+")[0].replace("postgresql", "postgres")
-    defaults: list[str | None] = [*url.path.strip("/").split("/"), *["public"] * (scheme == "postgres")]
-    return f"{scheme}://{url.netloc.rpartition('@')[2]}", defaults
+        return f"{scheme}://{Path(url.path).absolute()}", []
+    schema = [declared.default_schema] if declared else []
+    return f"{scheme}://{url.netloc.rpartition('@')[2]}", [*url.path.strip("/").split("/"), *schema]
 
 
 def _tables_in(query: str) -> list[str]:

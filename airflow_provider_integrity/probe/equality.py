@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 from ..model.spec import Rule
 from .engines.base import Engine
-from .engines.duckdb.text import read_text
 from .sql import Node, sql, string, verbatim
 from .types import INSTANTS, NESTED, NUMBERS, ColumnType, Kind
+from .workspace.casts import read_text
 from .workspace.functions import canonical_json
 
 WHITESPACE = " \t\r\n"

@@ -21,7 +21,7 @@ class Operand:
 
     @property
     def is_local(self) -> bool:
-        return self.engine.path == "embedded"
+        return self.engine.is_local
 
 
 @dataclass(frozen=True)

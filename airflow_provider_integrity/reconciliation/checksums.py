@@ -161,7 +161,7 @@ class Scanner:
     def run(self) -> Scan:
         scan = Scan(types=self._types, aggregates={name: {} for name in self._aggregates})
         groupings = list(dict.fromkeys([(), *self._groupings.values()]))
-        if self._relation.engine.path == "embedded" and len(groupings) > 1:
+        if self._relation.engine.is_local and len(groupings) > 1:
             self._query(scan, groupings)
         else:  # warehouses lack GROUPING SETS, or run them on one core
             for grouping in groupings:

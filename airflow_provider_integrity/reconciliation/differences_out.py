@@ -3,9 +3,9 @@
 from pathlib import PurePath
 
 from ..model.errors import InputError
-from ..probe.engines.duckdb.types import storage_type
 from ..probe.sql import Node, aliased, column, sql, string, verbatim
 from ..probe.types import INSTANTS, NESTED, Kind
+from ..probe.workspace.casts import storage_type
 from ..storage.files import Location, label, remove, staged
 from .columns.pairing import SOURCE, TARGET
 from .compare import Comparison

@@ -82,7 +82,7 @@ def make_plan(session: Session, relations: Relations, spec: Spec) -> ComparisonP
     filtered = tuple(map(bool, filters))
     ready = list(relations)
     for side, relation in enumerate(relations):
-        if relation.engine.path == "streamed":
+        if relation.engine.is_streamed:
             if (condition := filters[side]) and condition.is_override:
                 relation, filters[side] = _filtered(relations, side, condition), None
             ready[side], streamed_rows[side] = _streamed(relation, side, used, spec, sum(streamed_rows))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from ..changes.forecast import PlannedEdit
 from ..changes.rows import TargetTable
 from ..model.repair_result import FactMovement, LeftFinding, Record, RepairStep, Sample
-from ..probe.writers.edits import Texts
+from ..probe.writing.edits import Texts
 from .rules.history import Histories
 from .tables.dimension import DimensionTables
 

@@ -10,7 +10,7 @@ from ..model.errors import InputError, nearest
 from ..model.repair_result import LeftFinding, Record, RepairStep
 from ..probe.engines.base import Engine
 from ..probe.session import Session
-from ..probe.writers.edits import Texts
+from ..probe.writing.edits import Texts
 from ..scd2.binding.tables import open_dimensions
 from ..scd2.detection.detect import BareFinding, detect
 from ..scd2.unconfirmed import warn_of_unconfirmed
@@ -27,7 +27,6 @@ from .rules.history import Histories, Reader
 from .rules.loader_style import LoaderStyle, learned_spelling, open_end_fits
 from .rules.scope import RepairScope, Subjects, by_member
 from .rules.steps import REMOVE_TWINS, REOPEN, REPOINT, RESPELL, STEPS, Step, steps_for
-from .tables.catalog import own_writer
 from .tables.dimension import DimensionTables, inspect_tables, other_names
 
 
@@ -260,7 +259,7 @@ def make_plan(
     _warn_of_unknown_ids(session, scope, ids)
     _refuse_a_table_twice(dimensions)
     _warn_of_the_unrehearsed(session, conventions, database, dimensions)
-    writer = own_writer(database)
+    writer = database.writer if database else None
     identity = f"{database.name} {writer.identify(database)}" if database and writer else ""
     return RepairPlan(identity, dimensions, previous)
 

@@ -8,10 +8,11 @@ from itertools import islice, pairwise
 
 from ..model.audit_result import Finding
 from ..model.result import Cell, Row
+from ..probe.engines.registry import script_writer
 from ..probe.types import NUMBERS, Column, Kind
-from ..probe.writers import Writer, writer_for
-from ..probe.writers.edits import Texts
-from ..probe.writers.printing import LITERAL_KINDS, comment
+from ..probe.writing.edits import Texts
+from ..probe.writing.statements import LITERAL_KINDS, comment
+from ..probe.writing.writer import Writer
 from ..scd2.binding.dimension import BoundDimension, BoundFacts
 from ..scd2.binding.time_columns import EventTimes
 from ..scd2.sql.time_formats import POSITION
@@ -33,7 +34,7 @@ _SAMPLED_VERSIONS = 200
 
 def add_previews(bound: BoundDimension, findings: Sequence[Finding], dialect: str | None) -> None:
     """Set `repair_sql` on the findings of one dimension."""
-    previewer = _Previewer(bound, writer_for(dialect, bound.engine.dialect), findings)
+    previewer = _Previewer(bound, script_writer(dialect, bound.engine.dialect), findings)
     misdeclared = any(finding.check == "convention_mismatch" for finding in findings)
     for finding in findings:
         if misdeclared or finding.accepted is not None:

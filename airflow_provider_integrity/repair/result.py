@@ -10,8 +10,8 @@ from ..model.result import Row
 from ..probe.engines.base import Engine
 from ..probe.report_values import report_cell
 from ..probe.types import Column
-from ..probe.writers import Writer
-from ..probe.writers.edits import Texts
+from ..probe.writing.edits import Texts
+from ..probe.writing.writer import Writer
 from ..scd2.binding.dimension import BoundDimension
 from .plan import RepairPlan, TableChange
 from .rules import reasons

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from .. import __version__
-from ..probe.writers import Writer
-from ..probe.writers.printing import comment
+from ..probe.writing.statements import comment
+from ..probe.writing.writer import Writer
 from .plan import RepairPlan
 
 

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 
 from ..model.errors import InputError, IntegrityError
 from ..probe.engines.base import Engine
-from ..probe.engines.duckdb.text import read_text
 from ..probe.relation import Relation
 from ..probe.sql import Node, column
 from ..probe.types import Column, ColumnType, Kind
+from ..probe.workspace.casts import read_text
 from .column_types import WIDE_DECIMAL
 from .parquet.metadata import RangeIndex
 from .source_file import SourceFile, check_fields, check_names

@@ -9,11 +9,10 @@ from ..model.errors import InputError, without_secrets
 from ..model.locations import Side, StoredFiles
 from ..model.read_options import ReadOptions
 from ..probe.engines.base import Engine
+from ..probe.engines.declaration import claiming
+from ..probe.engines.registry import open_file, open_url
 from ..probe.relation import Relation
 from ..probe.session import Session
-
-_DUCKDB_SUFFIXES = (".duckdb", ".ddb", ".db")
-_SQLITE_SUFFIXES = (".sqlite", ".sqlite3")
 
 
 def is_database(location: Any) -> bool:
@@ -21,7 +20,7 @@ def is_database(location: Any) -> bool:
     if isinstance(location, str | os.PathLike):
         text = os.fspath(location)
         is_url = "://" in text and not text.startswith("file://")
-        return is_url or text.startswith("conn:") or text.lower().endswith(_DUCKDB_SUFFIXES + _SQLITE_SUFFIXES)
+        return is_url or text.startswith("conn:") or bool(claiming(text))
     return hasattr(type(location), "open_engine")
 
 
@@ -37,15 +36,8 @@ def open_database(session: Session, location: Any, *, writable: bool = False) ->
     if text.startswith("conn:"):
         raise InputError(f"From Python, give the Airflow connection as IntegrityHook({text.removeprefix('conn:')!r}).")
     if "://" in text:
-        from ..probe.engines.registry import open_url
-
         return open_url(session, text, writable=writable)
-    path = Path(text).expanduser()
-    if _is_sqlite(path):
-        from ..probe.engines.sqlite import open_sqlite
-
-        return open_sqlite(session, path, writable=writable)
-    return session.workspace.attach(path, writable=writable)
+    return open_file(session, Path(text).expanduser(), writable=writable)
 
 
 def open_side(session: Session, side: Any, read: ReadOptions | None = None) -> Relation:
@@ -78,13 +70,6 @@ def open_side(session: Session, side: Any, read: ReadOptions | None = None) -> R
 def _contents(engine: Engine) -> str:
     names = [".".join(parts[-2:]) for parts in engine.tables()]
     return f"It has: {', '.join(names[:12])}{', ...' * (len(names) > 12)}." if names else "It has no tables."
-
-
-def _is_sqlite(path: Path) -> bool:
-    if path.suffix.lower() == ".db" and path.is_file() and os.access(path, os.R_OK):
-        with path.open("rb") as file:
-            return file.read(15) == b"SQLite format 3"
-    return path.suffix.lower() in _SQLITE_SUFFIXES
 
 
 def _label(location: Any) -> str:

@@ -86,7 +86,7 @@ def test_a_query_that_ignores_its_cancel_does_not_keep_the_process(folder):
     program = """
 import threading, sys
 from airflow_provider_integrity import IntegrityError
-from airflow_provider_integrity.api import reconciling
+from airflow_provider_integrity.api import reconcile as reconciling
 from airflow_provider_integrity.cli import main
 
 def stuck(*_, **__):

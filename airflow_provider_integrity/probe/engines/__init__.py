@@ -1,1 +1,20 @@
-"""One file per engine."""
+"""One folder for each database: its declaration in `__init__.py`, then `engine.py`, `types.py` and `writer.py`.
+
+The files beside the folders are what all engines share. A third party's engine imports from here.
+"""
+
+from typing import TYPE_CHECKING
+
+from ...lazy import lazy_exports
+from .declaration import Declaration
+
+__all__ = ["Connect", "DbApiEngine", "Declaration", "Fault", "NoPortableFormError", "Url"]
+
+if TYPE_CHECKING:
+    from ..types import NoPortableFormError
+    from .dbapi import Connect, DbApiEngine, Fault
+    from .urls import Url
+
+__getattr__ = lazy_exports(
+    __name__, Connect="dbapi", DbApiEngine="dbapi", Fault="dbapi", NoPortableFormError=".types", Url="urls"
+)

@@ -5,7 +5,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any, Literal
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import ErrorLevel, UnsupportedError
@@ -16,9 +18,11 @@ from ..relation import Relation, SystemVersions
 from ..sql import Node, Slot, column, name, number, numbered, operand, sql, string, verbatim
 from ..types import Column, ColumnType, Kind, NoPortableFormError
 from ..user_sql import checked_query, table_name
+from .declaration import Declaration
 
 if TYPE_CHECKING:
     from ..session import Session
+    from ..writing.writer import Writer
 
 BATCH_ROWS = 50_000
 # PostgreSQL's functions take at most 100 arguments, and Trino's about as many.
@@ -28,6 +32,7 @@ _MAX_ARGUMENTS = 64
 class Engine(ABC):
     """One connection, reading one snapshot where the engine has them. One thread uses it at a time."""
 
+    declaration: ClassVar[Declaration | None] = None
     name: str
     dialect: str
     """sqlglot's name for it."""
@@ -36,6 +41,8 @@ class Engine(ABC):
     """Two engines of one family agree on `native_hash`."""
     has_md5: bool = True
     """Where the server has none, `sha256_digest` stands in for it in `digest` and in all that is built on that."""
+    checks_foreign_keys_early: bool = False
+    """Until the commit, a foreign key goes on seeing a repointed row on its old parent."""
 
     def __init__(self, session: "Session", connection: Any, label: str) -> None:
         self.session = session
@@ -44,6 +51,27 @@ class Engine(ABC):
         self.queries = 0
         self._dialect = Dialect.get_or_raise(self.dialect)
         session.adopt(self)
+
+    @classmethod
+    def open_file(cls, session: "Session", path: Path, *, writable: bool = False) -> "Engine":
+        """For an engine that declares `suffixes`."""
+        raise NotImplementedError
+
+    @property
+    def is_local(self) -> bool:
+        """Whether it is the workspace, where its relations can meet any other's."""
+        return self.path == "embedded"
+
+    @property
+    def is_streamed(self) -> bool:
+        """Whether it computes nothing, so that its rows must be brought to the workspace."""
+        return self.path == "streamed"
+
+    @property
+    def writer(self) -> "Writer | None":
+        """What changes this database's tables. To speak another engine's dialect is not to have its writer."""
+        declared = None if self.is_streamed else self.declaration and self.declaration.writer
+        return resolve_name(declared)(self.dialect) if declared else None
 
     # Naming data
 

@@ -58,6 +58,11 @@ class DbApiEngine(Engine):
         """A function that opens a new connection to the URL. Import the driver here."""
         raise InputError(f"{cls.name} cannot be opened from a URL. Use an Airflow connection.")
 
+    @classmethod
+    def open(cls, session: "Session", connect: Connect, label: str, *, writable: bool = False) -> Engine:
+        """On the connection of an Airflow hook."""
+        return cls(session, connect, label, writable=writable)
+
     def _connected(self) -> Any:
         try:
             return self.connect()

@@ -1,45 +1,41 @@
-"""Find the engine for a URL or an Airflow connection type."""
+"""Load and open the engine for a URL, an Airflow connection or a file, and the writer of a script."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import TYPE_CHECKING
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, cast
 from urllib.parse import quote
 
 from ...model.errors import InputError, IntegrityError, nearest
+from ..writing.writer import Writer
 from .base import Engine
 from .dbapi import Connect, DbApiEngine
+from .declaration import Declaration, claiming, declarations, for_connection_type, for_scheme
+from .generic.engine import generic_engine
 from .urls import Url, parse_url
 
 if TYPE_CHECKING:
     from ..session import Session
 
 ENTRY_POINT_GROUP = "airflow_provider_integrity.engines"
-# Each is a module here, and an extra of this package.
-_BUILT_IN = {
-    "postgres": "PostgresEngine",
-    "mysql": "MySqlEngine",
-    "trino": "TrinoEngine",
-    "snowflake": "SnowflakeEngine",
-}
-_ALIASES = {"postgresql": "postgres", "mariadb": "mysql"}
 
 
 def open_url(session: "Session", url: str, *, writable: bool = False) -> Engine:
     scheme, _, rest = url.partition("://")
-    if scheme.lower() == "sqlite":
-        from .sqlite import open_sqlite
-
+    declared = for_scheme(scheme)
+    if declared and declared.suffixes:
         # As SQLAlchemy writes it: three slashes before a relative path, four before an absolute one.
-        return open_sqlite(session, Path(rest.removeprefix("/")), writable=writable)
+        return open_file(session, Path(rest.removeprefix("/")), declared, writable=writable)
     parsed = parse_url(url)
-    with _needing_driver(parsed.scheme):
-        engine = _engine_class(parsed.scheme)
+    declared = for_scheme(parsed.scheme)
+    with _needing_driver(parsed.scheme, declared):
+        engine = _engine_class(parsed.scheme, declared)
         if engine is None:
-            known = [*_BUILT_IN, *_ALIASES, "sqlite", *entry_points(group=ENTRY_POINT_GROUP).names]
-            hint = nearest(parsed.scheme, known)
+            known = [scheme for each in declarations() for scheme in each.schemes]
+            hint = nearest(parsed.scheme, [*known, *entry_points(group=ENTRY_POINT_GROUP).names])
             raise InputError(f"No engine opens {parsed.scheme} URLs. {hint} Or use an Airflow connection.")
         with _hiding_password(parsed):
             return engine(session, engine.connector(parsed), parsed.label, writable=writable)
@@ -49,23 +45,35 @@ def open_connection(
     session: "Session", engine_name: str, connect: Connect, label: str, *, writable: bool = False
 ) -> Engine:
     """An engine on the connection that `connect` opens. A type that no engine knows takes the generic path."""
-    with _needing_driver(engine_name):
-        if engine := _engine_class(engine_name):
-            return engine(session, connect, label, writable=writable)
-        if engine_name == "sqlite":
-            from .sqlite import reopen_sqlite
-
-            return reopen_sqlite(session, connect, label, writable=writable)
-        from .generic import open_generic
-
-        return open_generic(session, engine_name, connect, label, writable=writable)
+    declared = for_connection_type(engine_name)
+    with _needing_driver(engine_name, declared):
+        engine = _engine_class(engine_name, declared) or generic_engine(engine_name)
+        return engine.open(session, connect, label, writable=writable)
 
 
-def _engine_class(engine_name: str) -> type[DbApiEngine] | None:
-    module = _ALIASES.get(engine_name, engine_name)
-    if module in _BUILT_IN:
-        built_in: type[DbApiEngine] = getattr(import_module(f".{module}", __package__), _BUILT_IN[module])
-        return built_in
+def open_file(session: "Session", path: Path, declared: Declaration | None = None, *, writable: bool = False) -> Engine:
+    """By default, with the engine that claims the file's suffix."""
+    if declared is None:
+        claims = claiming(path.name)
+        declared = next((each for each in claims[1:] if _starts_with(path, each.magic)), claims[0])
+    engine: type[Engine] = resolve_name(declared.engine)
+    return engine.open_file(session, path, writable=writable)
+
+
+def script_writer(dialect: str | None, audited: str) -> Writer:
+    """What prints a script in a dialect, for tables that were read in the `audited` one, which is also the default."""
+    writers = {each.name: each.writer for each in declarations() if each.writer}
+    wanted = (audited if audited in writers else "duckdb") if dialect is None else dialect.strip().lower()
+    wanted = declared.name if (declared := for_connection_type(wanted)) else wanted
+    if wanted not in writers:
+        raise InputError(f"Repair SQL cannot be printed in the dialect {dialect!r}. {nearest(str(dialect), writers)}")
+    writer: type[Writer] = resolve_name(writers[wanted])
+    return writer(audited)
+
+
+def _engine_class(engine_name: str, declared: Declaration | None) -> type[DbApiEngine] | None:
+    if declared and issubclass(built_in := resolve_name(declared.engine), DbApiEngine):
+        return cast(type[DbApiEngine], built_in)
     for entry in entry_points(group=ENTRY_POINT_GROUP, name=engine_name):
         loaded = entry.load()
         if not (isinstance(loaded, type) and issubclass(loaded, DbApiEngine)):
@@ -74,13 +82,20 @@ def _engine_class(engine_name: str) -> type[DbApiEngine] | None:
     return None
 
 
+def _starts_with(path: Path, magic: bytes) -> bool:
+    if not (path.is_file() and os.access(path, os.R_OK)):
+        return False
+    with path.open("rb") as file:
+        return file.read(len(magic)) == magic
+
+
 @contextmanager
-def _needing_driver(engine_name: str) -> Iterator[None]:
+def _needing_driver(engine_name: str, declared: Declaration | None) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        extra = _ALIASES.get(engine_name, engine_name)
-        remedy = f" Run: pip install 'airflow-provider-integrity[{extra}]'" if extra in _BUILT_IN else ""
+        extra = declared and declared.extra
+        remedy = f" Run: pip install 'airflow-provider-integrity[{extra}]'" if extra else ""
         raise InputError(f"The driver for {engine_name} is not installed ({error}).{remedy}") from None
 
 

@@ -14,7 +14,7 @@ from sqlglot import exp
 
 from ...model.errors import InputError, TransientError
 from ..engines.base import Engine
-from ..engines.duckdb import DuckDBEngine
+from ..engines.duckdb.engine import DuckDBEngine
 from ..relation import Relation
 from ..sql import Node, name, sql, string, verbatim
 

@@ -4,22 +4,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..engines.duckdb.types import storage_type
 from ..relation import Relation
 from ..session import Session
 from ..sql import Node, column, name, sql, verbatim
 from ..types import NESTED, Column, ColumnType, Kind
+from .casts import storage_type
 from .functions import canonical_json
-
-
-def is_local(relation: Relation) -> bool:
-    return relation.engine.path == "embedded"
 
 
 def pull(relation: Relation) -> Relation:
     """A copy of the rows in a scratch table, with the same column names and logical types."""
     engine = relation.engine
-    if is_local(relation):
+    if relation.engine.is_local:
         stored = engine.session.workspace.store(relation.select([sql("*")]), relation.label, engine)
         return replace(relation, source=stored.source)
     return load_texts(engine.session, *engine.export(relation), relation.label)

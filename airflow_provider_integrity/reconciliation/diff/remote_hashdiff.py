@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from ...model.errors import TransientError
 from ...probe.relation import Relation
 from ...probe.sql import sql
-from ...probe.workspace.transfer import is_local, pull
+from ...probe.workspace.transfer import pull
 from ..checksums import Fingerprints, Scan
 from ..columns.pairing import SIDES, SOURCE, TARGET, Relations
 from ..plan import ComparisonPlan
@@ -74,7 +74,7 @@ def changed_during_run(side: int | None) -> TransientError:
 
 
 def locate(plan: ComparisonPlan, fingerprints: Fingerprints, scans: Sequence[Scan]) -> Suspects:
-    remote = [side for side in (SOURCE, TARGET) if not is_local(plan.relations[side])]
+    remote = [side for side in (SOURCE, TARGET) if not plan.relations[side].engine.is_local]
     suspects = Suspects(plan.relations, [scan.rows for scan in scans])
     if not remote:
         return suspects
@@ -126,7 +126,7 @@ def _split(plan: ComparisonPlan, selection: _Selection, finer: NestedBuckets, su
         total = sum(rows for rows, _ in summaries.values()), sum(checksum for _, checksum in summaries.values())
         if total != selection.total(side):
             raise changed_during_run(side)
-        suspects.summaries_moved[side] += 0 if is_local(relation) else len(summaries)
+        suspects.summaries_moved[side] += 0 if relation.engine.is_local else len(summaries)
         return summaries
 
     source, target = plan.on_both(summarise)

@@ -4,12 +4,12 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 
-from ...probe.engines.duckdb.text import read_text
 from ...probe.equality import TypePair, equality_text
 from ...probe.hash_inputs import Operand
 from ...probe.relation import Relation
 from ...probe.sql import Node, aliased, column, sql, string
 from ...probe.types import NUMBERS, ColumnType, Kind
+from ...probe.workspace.casts import read_text
 from ...probe.workspace.transfer import pull
 from ..columns.pairing import SIDES, SOURCE, TARGET, Relations
 from ..plan import ComparisonPlan

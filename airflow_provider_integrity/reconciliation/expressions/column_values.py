@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from ...model.errors import InputError
-from ...probe.engines.duckdb.types import storage_type
 from ...probe.equality import TypePair, equality_text
 from ...probe.hash_inputs import Operand
 from ...probe.sql import Node, sql, verbatim
 from ...probe.types import INSTANTS, NUMBERS, TEXT, Column, ColumnType, Kind, NoPortableFormError
+from ...probe.workspace.casts import storage_type
 from ..columns.pairing import SIDES, SOURCE, TARGET
 
 _READABLE = NUMBERS | INSTANTS

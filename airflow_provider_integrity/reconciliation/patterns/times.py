@@ -9,9 +9,9 @@ from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
 from ...model.reconcile_result import Pattern
-from ...probe.engines.duckdb.text import read_text
 from ...probe.sql import Node, column, number, sql, string
 from ...probe.types import ColumnType, Kind
+from ...probe.workspace.casts import read_text
 from ..columns.pairing import SIDES, SOURCE, TARGET
 from .drifted_cells import DriftedCells
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...model.decisions import Choice
 from ...probe.types import Column
-from ...probe.writers.edits import Texts
+from ...probe.writing.edits import Texts
 from ..rules.history import HistoryVersion, Reader, start_of
 from ..rules.loader_style import LoaderStyle
 from ..rules.stored_times import FOREVER

@@ -7,7 +7,7 @@ from functools import cache
 from ...changes.forecast import PlannedEdit
 from ...model.decisions import MEANINGS, Choice
 from ...probe.types import Column
-from ...probe.writers.edits import Edit, Texts
+from ...probe.writing.edits import Edit, Texts
 from ..rules.history import Histories, HistoryVersion, Reader
 from ..rules.steps import Step
 from ..tables.dimension import DimensionTables

@@ -10,7 +10,7 @@ from ...model.errors import RefusedError
 from ...model.left_groups import LeftGroup, MemberRows
 from ...model.repair_result import LeftFinding
 from ...probe.types import Kind
-from ...probe.writers.edits import Texts
+from ...probe.writing.edits import Texts
 from ...scd2.checks import CHECKS
 from ..plan import DimensionPlan, RepairPlan
 from ..rehearsal.local_copy import copy_members

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ...model.decisions import Choice, DecidedFinding, Group
-from ...probe.writers.edits import Texts
+from ...probe.writing.edits import Texts
 from ...scd2.detection.detect import BareFinding
 from ..rules.scope import RepairScope, Subjects
 

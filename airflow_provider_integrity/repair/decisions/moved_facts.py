@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from functools import cached_property
 
 from ...probe.sql import sql
-from ...probe.writers.edits import Texts
+from ...probe.writing.edits import Texts
 from ...scd2.sql import key_casts
 from ...scd2.sql.values import as_text, at, cell, named
 from ..rehearsal.local_copy import LocalCopy

@@ -9,8 +9,8 @@ from functools import cached_property
 from ...model.decisions import Decisions
 from ...model.errors import InputError
 from ...probe.types import NESTED, Column, Kind
-from ...probe.writers.edits import Texts
-from ...probe.writers.printing import LITERAL_KINDS
+from ...probe.writing.edits import Texts
+from ...probe.writing.statements import LITERAL_KINDS
 from ..evidence.references import referred_to, undeclared_keys
 from ..rehearsal.local_copy import LocalCopy
 from ..rules.history import Histories, HistoryVersion, Reader, stamp, start_of
@@ -196,7 +196,7 @@ class Judge:
     @cached_property
     def _enforced_links(self) -> set[int]:
         tables, engine = self._tables, self._tables.bound.engine
-        keys = engine.declared_keys() if engine.dialect == "duckdb" and tables.target.table.home else []
+        keys = engine.declared_keys() if engine.checks_foreign_keys_early and tables.target.table.home else []
         pointers = {(key.table[-2:], part.casefold()) for key in keys if key.kind == "foreign" for part in key.columns}
         links = enumerate(zip(tables.fact_tables, (facts.surrogate for facts in tables.bound.facts), strict=True))
         return {link for link, (table, own) in links if own and (table.home, own.name.casefold()) in pointers}

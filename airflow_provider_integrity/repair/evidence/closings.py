@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ...probe.writers.edits import Texts
+from ...probe.writing.edits import Texts
 from ..rehearsal.local_copy import LocalCopy
 from ..rules.history import Histories, HistoryVersion
 from ..rules.loader_style import LoaderStyle

@@ -9,7 +9,7 @@ from ...probe.relation import Relation
 from ...probe.report_values import report_cell
 from ...probe.types import Column, Kind
 from ...probe.workspace.transfer import load_texts
-from ...probe.writers.edits import Texts
+from ...probe.writing.edits import Texts
 from ...scd2.binding.columns import source_spec
 from ...scd2.binding.dimension import BoundDimension
 from ..rehearsal.local_copy import LocalCopy

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from ...changes.rows import read_rows
 from ...model.errors import EngineError, InputError
 from ...probe.declared_keys import DeclaredKey
+from ...probe.engines.registry import script_writer
 from ...probe.sql import column, sql
 from ...probe.types import Column
-from ...probe.writers import writer_for
-from ...probe.writers.edits import Texts
+from ...probe.writing.edits import Texts
 from ...scd2.sql.values import at, col, equal
 from ..rehearsal.local_copy import LocalCopy
 from ..rules import reasons
@@ -69,7 +69,7 @@ def referred_to(tables: DimensionTables, foreign: DeclaredKey, members: Sequence
     if foreign.table[-2:] not in {parts[-2:] for parts in engine.tables()}:
         return None
     try:
-        child = engine.relation(writer_for(None, engine.dialect).table(foreign.table), ".".join(foreign.table[-2:]))
+        child = engine.relation(script_writer(None, engine.dialect).table(foreign.table), ".".join(foreign.table[-2:]))
         theirs = [column(child.readable().column(part).name, "child") for part in foreign.columns]
     except (EngineError, InputError):
         return None

@@ -10,7 +10,7 @@ from ...probe.relation import Relation
 from ...probe.sql import sql
 from ...probe.types import INSTANTS, Column, Kind
 from ...probe.workspace.transfer import load_texts, pull
-from ...probe.writers.edits import Texts
+from ...probe.writing.edits import Texts
 from ...scd2.binding.columns import bind
 from ...scd2.binding.dimension import BoundDimension, BoundFacts
 from ...scd2.binding.time_columns import Lookup

@@ -6,12 +6,12 @@ from functools import partial
 from itertools import chain, combinations
 
 from ...changes.forecast import PlannedEdit
+from ...probe.engines.registry import script_writer
 from ...probe.relation import Relation
 from ...probe.types import Column
 from ...probe.workspace.transfer import pull
-from ...probe.writers import writer_for
-from ...probe.writers.base import run
-from ...probe.writers.edits import Edit, Table, Texts
+from ...probe.writing.edits import Edit, Table, Texts
+from ...probe.writing.writer import run
 from ...scd2.binding.columns import bind
 from ...scd2.binding.dimension import BoundDimension
 from ..decisions.choices import LOSE_CURRENT_VALUE
@@ -246,7 +246,7 @@ class Rehearsal:
 
 def _edited(original: Relation, edits: Sequence[PlannedEdit]) -> Relation:
     """A new copy, on which the edits' own SQL has run."""
-    relation, writer = pull(original), writer_for(None, "duckdb")
+    relation, writer = pull(original), script_writer(None, "duckdb")
 
     def in_the_copy(columns: Sequence[Column]) -> tuple[Column, ...]:
         found = (relation.column(described.name) for described in columns)

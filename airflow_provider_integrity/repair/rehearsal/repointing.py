@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from ...model.repair_result import FactMovement
 from ...probe.sql import Node, sql
-from ...probe.writers.edits import Texts
+from ...probe.writing.edits import Texts
 from ...scd2.binding.dimension import BoundDimension
 from ...scd2.sql import key_casts
 from ...scd2.sql.values import as_text, at, cell, equal, measure_text, named, summable

@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields
 from operator import attrgetter
 
 from ...probe.types import Column, Kind
-from ...probe.writers.edits import Table, Texts
+from ...probe.writing.edits import Table, Texts
 from ...scd2.binding.dimension import BoundDimension
 from .stored_times import FOREVER, Notation
 

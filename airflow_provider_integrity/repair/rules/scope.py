@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ...model.conventions import Conventions
 from ...model.decisions import Decisions
 from ...model.errors import InputError, nearest
-from ...probe.writers.edits import Texts
+from ...probe.writing.edits import Texts
 from ...scd2.binding.dimension import BoundDimension
 from ...scd2.checks import CHECKS
 from ...scd2.detection.detect import BareFinding

@@ -6,7 +6,7 @@ from functools import cache
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from ...probe.writers.edits import Texts
+from ...probe.writing.edits import Texts
 from .history import HistoryVersion
 from .loader_style import LoaderStyle
 from .stored_times import FOREVER

@@ -10,16 +10,9 @@ from ...probe.engines.base import Engine
 from ...probe.engines.dbapi import DbApiEngine
 from ...probe.relation import Relation
 from ...probe.user_sql import table_name
-from ...probe.writers import WRITERS, Writer, writer_for
-from ...probe.writers.edits import Table
+from ...probe.writing.edits import Table
+from ...probe.writing.writer import Writer
 from ...scd2.binding.tables import WITH_HISTORY
-
-
-def own_writer(engine: Engine | None) -> Writer | None:
-    """The writer of the engine itself, if it has one."""
-    if engine is None or engine.path == "streamed" or engine.dialect not in WRITERS:
-        return None
-    return writer_for(None, engine.dialect)
 
 
 def written_name(place: Located, engine: Engine) -> tuple[str, ...]:
@@ -56,7 +49,7 @@ def fact_homes(
 
 
 def look_up(place: Located, audited: Relation, database: Engine | None) -> tuple[Relation, Table]:
-    writer = own_writer(database)
+    writer = database.writer if database else None
     if database is None or writer is None or place.table is None:
         obstacle = "is in a database that repairs cannot write to" if place.table else "is a file"
         return audited, Table(written_name(place, audited.engine), audited.columns, obstacle=obstacle)

@@ -9,9 +9,9 @@ from ...probe.engines.base import Engine
 from ...probe.relation import Relation
 from ...probe.types import Column, Kind
 from ...probe.user_sql import table_name
-from ...probe.writers import Writer
-from ...probe.writers.edits import Table
-from ...probe.writers.printing import LITERAL_KINDS
+from ...probe.writing.edits import Table
+from ...probe.writing.statements import LITERAL_KINDS
+from ...probe.writing.writer import Writer
 from ...scd2.binding.columns import bind
 from ...scd2.binding.dimension import BoundDimension
 from ..rules import reasons

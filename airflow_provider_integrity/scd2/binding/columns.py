@@ -180,7 +180,7 @@ def _refuse_contradictions(bound: BoundDimension) -> None:
             "Did you mean 'step: 1 day'?"
         )
     # These refuse a current_value or an unknown_member that does not fit its column.
-    if bound.engine.path != "streamed":
+    if not bound.engine.is_streamed:
         for side in (None, *bound.facts):
             bound.is_placeholder(side)
         if bound.current_flag:

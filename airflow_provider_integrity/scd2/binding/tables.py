@@ -11,7 +11,7 @@ from ...probe.relation import Relation, name_key
 from ...probe.session import Session
 from ...probe.sql import aliased
 from ...probe.types import Kind
-from ...probe.workspace.transfer import is_local, pull
+from ...probe.workspace.transfer import pull
 from ...sources.locations import open_side
 from ..checks import CHECKS
 from .columns import bind, source_spec
@@ -136,7 +136,7 @@ def _text_keys(link: FactLink, conventions: Dimension, table: Relation) -> list[
 
 
 def _local(relation: Relation) -> Relation:
-    if is_local(relation):
+    if relation.engine.is_local:
         return relation
     relation.engine.session.progress(f"Streaming {relation.label}")
     return pull(relation)
@@ -152,14 +152,14 @@ def _local_calendar(calendar: Relation, link: FactLink, conventions: Dimension) 
     assert time and time.key and time.value
     needed = (
         calendar
-        if is_local(calendar)
+        if calendar.engine.is_local
         else calendar.only(list(dict.fromkeys(map(calendar.column, (time.key, time.value)))))
     )
     return with_types(_local(needed), link_needs(link, conventions)[1], calendar, [time.key])
 
 
 def _linked_columns(relation: Relation, link: FactLink) -> Relation:
-    if is_local(relation):
+    if relation.engine.is_local:
         return relation
     names = filter(None, [*link.business_key, link.surrogate_key, link.time_column, link.measure])
     return relation.only(list(dict.fromkeys(map(relation.column, names))))

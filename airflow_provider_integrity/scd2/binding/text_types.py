@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 
 from ...model.conventions import Dimension, FactLink
 from ...model.errors import InputError
-from ...probe.engines.duckdb.text import read_text
 from ...probe.relation import Relation
 from ...probe.sql import Node, column, sql, string
 from ...probe.types import INSTANTS, NO_VALUES, NUMBERS, Column, ColumnType, Kind
+from ...probe.workspace.casts import read_text
 from ...probe.workspace.transfer import pull
 from ..sql.values import INSTANT
 
@@ -58,7 +58,7 @@ def link_needs(link: FactLink, dimension: Dimension) -> tuple[Needs, Needs]:
 def assume_types(relation: Relation, needs: Needs) -> Relation:
     """The relation as if its text could be read as the conventions need it, so that the rest is checked first."""
     needed = _needed_types(relation, needs) if _is_loose(relation, needs) else {}
-    if relation.engine.path == "streamed":  # SQLite's DATETIME may well hold numbers
+    if relation.engine.is_streamed:  # SQLite's DATETIME may well hold numbers
         needed |= dict.fromkeys(_numbered(relation, needs), NO_VALUES)
     columns = tuple(
         Column(described.name, needed.get(described.name, described.type)) for described in relation.columns
@@ -72,7 +72,7 @@ def with_types(local: Relation, needs: Needs, original: Relation, spelled: Itera
     The `spelled` columns get no type that would change how a cell is written: 1.1 and 1.10 are different keys.
     """
     needed = _needed_types(local, needs) if _is_loose(original, needs) else {}
-    if original.engine.path == "streamed":
+    if original.engine.is_streamed:
         local = _with_empty_numbers(local, needs)
     if local.untyped:
         inferred = local.untyped.infer([described.name for described in local.columns])
@@ -108,7 +108,7 @@ def _with_empty_numbers(local: Relation, needs: Needs) -> Relation:
 
 
 def _is_loose(relation: Relation, needs: Needs) -> bool:
-    return needs.from_file or relation.engine.path == "streamed"
+    return needs.from_file or relation.engine.is_streamed
 
 
 def _numbered(relation: Relation, needs: Needs) -> set[str]:

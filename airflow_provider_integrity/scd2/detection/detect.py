@@ -10,7 +10,6 @@ from ...model.conventions import Severity
 from ...model.result import Row
 from ...probe.report_values import report_cell
 from ...probe.sql import Node, Slot, sql
-from ...probe.workspace.transfer import is_local
 from ..binding.dimension import BoundDimension
 from ..checks import CHECKS
 from ..checks.selection import Selection
@@ -249,5 +248,5 @@ def detect(
     bound: BoundDimension, *, since: datetime | None = None, scratch: bool = True, screened: bool = True
 ) -> Detection:
     """Without `scratch`, a local table is audited as one on a server is: by SELECT alone, and so with no screens."""
-    runner = QueryRunner(bound.engine, scratch=scratch and is_local(bound.relation))
+    runner = QueryRunner(bound.engine, scratch=scratch and bound.relation.engine.is_local)
     return Detection(bound, since, runner, screened=screened and runner.scratch)

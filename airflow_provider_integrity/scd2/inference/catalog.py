@@ -60,7 +60,7 @@ class CatalogTable:
 
     @property
     def is_streamed(self) -> bool:
-        return self.described.engine.path == "streamed"
+        return self.described.engine.is_streamed
 
     @cached_property
     def relation(self) -> Relation:

@@ -7,9 +7,9 @@ import sys
 from string import digits
 
 from ...probe.engines.base import Engine
-from ...probe.engines.duckdb.text import read_text
 from ...probe.sql import Node, sql, string
 from ...probe.types import INSTANTS, NUMBERS, ColumnType, Kind
+from ...probe.workspace.casts import read_text
 from .values import as_text
 
 _WHOLE = ColumnType(Kind.DECIMAL, "DECIMAL(38,0)", 38, 0)
@@ -96,7 +96,7 @@ def _double(value: float) -> Node:
 
 def read_as(engine: Engine, text: Node, meant: ColumnType) -> Node:
     """The canonical text of the value that `text` spells, never rounded. One that spells none stays as it is."""
-    if engine.path == "embedded":
+    if engine.is_local:
         read = read_text(engine, text, meant)
     else:
         read = _read_on_a_server(engine, sql("TRIM($text)", text=text), meant)

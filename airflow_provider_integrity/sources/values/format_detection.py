@@ -7,10 +7,10 @@ from typing import Any
 from ...model.errors import InputError
 from ...model.read_options import ValueFormat
 from ...probe.engines.base import Engine
-from ...probe.engines.duckdb.text import read_text
 from ...probe.relation import Relation
 from ...probe.sql import Node, column, sql, string
 from ...probe.types import INSTANTS, NESTED, TEXT, Column, ColumnType, Kind
+from ...probe.workspace.casts import read_text
 from ...probe.workspace.functions import python_function
 from ...probe.workspace.transfer import pull
 from ..text.raw_bytes import original_hex

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from ...model.read_options import ValueFormat
 from ...probe.engines.base import Engine
-from ...probe.engines.duckdb.text import read_text
 from ...probe.sql import Node, string, verbatim
 from ...probe.types import ColumnType, Kind
+from ...probe.workspace.casts import read_text
 
 NULL_MARKERS = ("", "NULL", "null", "Null", "(null)", "\\N")
 """NULL in a column of numbers, dates or the like. In a text column they are text."""

@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from ...probe.engines.base import Engine
-from ...probe.engines.duckdb.text import read_text
 from ...probe.relation import Relation
 from ...probe.sql import Node, string, verbatim
 from ...probe.types import INSTANTS, ColumnType, Kind
+from ...probe.workspace.casts import read_text
 from ..column_types import DATE, FINE_TIMESTAMP, TIMESTAMP
 
 Facts = dict[str, Any]

@@ -1,22 +1,10 @@
-"""Canonical texts in DuckDB: of typed values, and of text that is read as another type."""
+"""The canonical text of each DuckDB type."""
 
 from ...sql import Node, string, verbatim
-from ...types import INSTANTS, NESTED, NUMBERS, ColumnType, Kind
+from ...types import NESTED, ColumnType, Kind
 from ..base import Engine
 
 _NUMBER = r"^\s*([+-]?)(\d*)\.?(\d*)(?:[eE]([+-]?\d{1,4}))?\s*$"
-_INSTANT = (
-    r"^\s*(\d{4,6}-\d\d-\d\d(?: \(BC\))?)(?:[ T](\d\d?:\d\d(?::\d\d)?)(?:[.,](\d+))?)?"
-    r"\s?(Z|UTC|[+-]\d\d(?::?\d\d){0,2})?( BC)?\s*$"
-)
-# A cast alone would round a fine fraction, and drop whatever follows a clock.
-_AMOUNT_OF_TIME = r"[+-]?\d+(?:\s*[a-z]+|\.\d{1,6}0*\s*(?:s|secs?|seconds?|minutes?|mins?|h|hours?|d|days?))"
-_INTERVAL = (
-    rf"(?i)^\s*@?\s*(?:((?:{_AMOUNT_OF_TIME},?\s*)*(?:\bago$)?)"
-    r"(?:([+-]?)(\d+):([0-5]\d)(?::([0-5]\d)(?:\.(\d{1,6})0*)?)?)?|([+-]?\d+(?:\.\d{1,6}0*)?))\s*$"
-)
-_TIME = r"^\s*(\d\d?:\d\d(?::\d\d)?)(?:[.,](\d+))?\s*$"
-_UUID = r"\s*\{?[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}\}?\s*"
 _SPECIAL_NUMBER = (
     "CASE WHEN ltrim(lower(trim({v})), '+-') = 'nan' THEN 'NaN'"
     " WHEN lower(trim({v})) IN ('inf', '+inf', 'infinity', '+infinity') THEN 'Infinity'"
@@ -59,45 +47,11 @@ def canonical_text(engine: Engine, value: Node, of: ColumnType) -> Node:
             " ELSE {rest} END",
             v=value,
             plain=plain,
-            rest=_any_number(engine, plain),
+            rest=number_text(engine, plain),
         )
     if of.kind in NESTED:
         value = _with_shortest_floats(engine, value, of)
     return engine.native(_TEXTS[of.kind], v=value) if of.kind in _TEXTS else plain
-
-
-def read_text(engine: Engine, text: Node, meant: ColumnType, zone: str | None = None) -> Node:
-    """The canonical text of what `text` spells, never rounded; NULL if it spells no such value.
-
-    A date or timestamp comes out as a timestamp. `zone` is that of a time that names none.
-    """
-    if meant.kind is Kind.BOOLEAN:
-        return engine.native(
-            "CASE WHEN lower(trim({v})) IN ('true', 't', 'yes', 'y') THEN '1'"
-            " WHEN lower(trim({v})) IN ('false', 'f', 'no', 'n') THEN '0' ELSE {number} END",
-            v=text,
-            number=_any_number(engine, text),
-        )
-    if meant.kind in NUMBERS:
-        return engine.native(
-            r"CASE WHEN regexp_full_match({v}, '-?[1-9]\d*|0') THEN {v}"
-            r" WHEN regexp_full_match({v}, '(-?[1-9]\d*|0)\.\d+') THEN rtrim(rtrim({v}, '0'), '.') ELSE {rest} END",
-            v=text,
-            rest=_any_number(engine, text),
-        )
-    if meant.kind in INSTANTS:
-        return _instant(engine, text, zone)
-    if meant.kind is Kind.TIME:
-        parts = engine.native("regexp_extract({v}, {pattern}, ['clock', 'part'])", v=text, pattern=string(_TIME))
-        return _let(engine, parts, _with_fraction(engine, verbatim("TRY_CAST(_read_.clock AS TIME)")))
-    if meant.kind is Kind.UUID:
-        template = "CASE WHEN regexp_full_match({v}, {pattern}) THEN CAST(TRY_CAST(trim({v}) AS UUID) AS VARCHAR) END"
-        return engine.native(template, v=text, pattern=string(_UUID))
-    if meant.kind is Kind.BINARY:
-        return engine.native("lower(hex(encode({v})))", v=text)
-    if meant.kind is Kind.INTERVAL:
-        return _let(engine, _interval(engine, text), engine.native(_TEXTS[Kind.INTERVAL], v=verbatim("_read_")))
-    return text
 
 
 def _shortest_float(engine: Engine, value: Node) -> Node:
@@ -129,12 +83,12 @@ def _holds_narrow_floats(of: ColumnType) -> bool:
     return (of.kind is Kind.FLOAT and of.bits == 32) or any(_holds_narrow_floats(inner) for _, inner in of.fields)
 
 
-def _let(engine: Engine, value: Node, body: Node) -> Node:
+def let(engine: Engine, value: Node, body: Node) -> Node:
     """`body`, in which `_read_` is `value`, computed once."""
     return engine.native("list_transform([{value}], lambda _read_: {body})[1]", value=value, body=body)
 
 
-def _any_number(engine: Engine, text: Node) -> Node:
+def number_text(engine: Engine, text: Node) -> Node:
     parts = engine.native(
         "regexp_extract({v}, {pattern}, ['sign', 'whole', 'part', 'power'])", v=text, pattern=string(_NUMBER)
     )
@@ -147,57 +101,7 @@ def _any_number(engine: Engine, text: Node) -> Node:
         f" || '.' || rtrim(substr({padded}, {point} + 1), '0'), '.')"
     )
     sign = "CASE WHEN _read_.sign = '-' AND trim(_read_.whole || _read_.part, '0') <> '' THEN '-' ELSE '' END"
-    spelled = _let(
-        engine, parts, verbatim(f"CASE WHEN _read_.whole || _read_.part <> '' THEN {sign} || {unsigned} END")
-    )
+    spelled = let(engine, parts, verbatim(f"CASE WHEN _read_.whole || _read_.part <> '' THEN {sign} || {unsigned} END"))
     return engine.native(
         "coalesce({spelled}, {special})", spelled=spelled, special=engine.native(_SPECIAL_NUMBER, v=text)
     )
-
-
-def _interval(engine: Engine, text: Node) -> Node:
-    """Units, then a clock with its own sign, as in `-1 days +23:00:00`. A bare number is seconds."""
-    parts = engine.native(
-        "regexp_extract({v}, {pattern}, ['units', 'sign', 'hours', 'minutes', 'seconds', 'part', 'bare'])",
-        v=text,
-        pattern=string(_INTERVAL),
-    )
-    hours, minutes, seconds = (f"TRY_CAST('0' || _read_.{unit} AS HUGEINT)" for unit in ("hours", "minutes", "seconds"))
-    clock = f"(({hours} * 60 + {minutes}) * 60 + {seconds}) * 1000000 + CAST(rpad(_read_.part, 6, '0') AS INTEGER)"
-    return _let(
-        engine,
-        parts,
-        verbatim(
-            "CASE WHEN _read_.units || _read_.hours || _read_.bare <> '' THEN TRY("
-            "CAST(coalesce(nullif(translate(_read_.units, ',+', '  ') || _read_.bare, ''), '0') AS INTERVAL)"
-            f" + to_microseconds(CAST(({clock}) * CAST(_read_.sign || '1' AS INTEGER) AS BIGINT))) END"
-        ),
-    )
-
-
-def _instant(engine: Engine, text: Node, zone: str | None) -> Node:
-    parts = engine.native(
-        "regexp_extract({v}, {pattern}, ['day', 'clock', 'part', 'zone', 'era'])", v=text, pattern=string(_INSTANT)
-    )
-    # The fraction stays text, since a cast would cut it to microseconds.
-    written = "_read_.day || replace(_read_.era, 'BC', '(BC)') || ' ' || CASE length(_read_.clock)"
-    written += " WHEN 0 THEN '00:00:00' WHEN 4 THEN _read_.clock || ':00'"
-    written += " WHEN 5 THEN _read_.clock || ':00' ELSE _read_.clock END"
-    local = verbatim(f"TRY_CAST({written} AS TIMESTAMP)")
-    seconds = engine.native(
-        "CASE WHEN _read_.part <> '' AND length(_read_.clock) < 7 THEN NULL WHEN _read_.zone = '' THEN {local}"
-        " WHEN _read_.zone IN ('Z', 'UTC', '+00', '+00:00') THEN {utc}"
-        " ELSE CAST(TRY_CAST({written} || _read_.zone AS TIMESTAMPTZ) AS TIMESTAMP) END",
-        local=engine.from_zone(local, zone) if zone else local,
-        utc=local,
-        written=verbatim(written),
-    )
-    return engine.native(
-        "CASE WHEN lower({v}) IN ('infinity', '-infinity') THEN lower({v}) ELSE {finite} END",
-        v=text,
-        finite=_let(engine, parts, _with_fraction(engine, seconds)),
-    )
-
-
-def _with_fraction(engine: Engine, seconds: Node) -> Node:
-    return engine.native("(CAST({seconds} AS VARCHAR) || rtrim('.' || rtrim(_read_.part, '0'), '.'))", seconds=seconds)

@@ -1,8 +1,6 @@
-"""DuckDB's types as logical types, and back."""
+"""DuckDB's types as logical types."""
 
 from typing import Any
-
-from sqlglot import exp
 
 from ...types import ColumnType, Kind
 
@@ -17,10 +15,6 @@ _PLAIN_KINDS = {
     "null": Kind.NULL,
 }  # fmt: skip
 _NESTED_KINDS = {"list": Kind.LIST, "array": Kind.LIST, "struct": Kind.STRUCT, "map": Kind.MAP}
-_STORAGE = {
-    Kind.BOOLEAN: "BOOLEAN", Kind.TEXT: "VARCHAR", Kind.BINARY: "BLOB", Kind.DATE: "DATE", Kind.UUID: "UUID",
-    Kind.JSON: "JSON", Kind.NULL: "VARCHAR",
-}  # fmt: skip
 
 
 def logical_type(stored: Any) -> ColumnType:
@@ -41,23 +35,3 @@ def logical_type(stored: Any) -> ColumnType:
         children = stored.children[:1] if family == "array" else stored.children
         return ColumnType(_NESTED_KINDS[family], native, fields=tuple((n, logical_type(t)) for n, t in children))
     return ColumnType(_PLAIN_KINDS.get(family, Kind.OTHER), native)
-
-
-def storage_type(of: ColumnType) -> str | None:
-    """The DuckDB type that holds every value of another engine's type, if there is one."""
-    if of.kind is Kind.FLOAT:
-        return "FLOAT" if of.bits == 32 else "DOUBLE"
-    if of.kind is Kind.INTEGER and of.precision is not None and of.precision <= 38:
-        return "BIGINT" if of.precision <= 19 else "HUGEINT"
-    if of.kind is Kind.DECIMAL and of.precision is not None and of.scale is not None:
-        return f"DECIMAL({of.precision:d},{of.scale:d})" if 0 <= of.scale <= of.precision <= 38 else None
-    if of.kind in (Kind.TIMESTAMP, Kind.TIME):
-        digits = 6 if of.precision is None else of.precision
-        return None if digits > 9 else of.kind.upper() + ("_NS" if digits > 6 else "")
-    if not of.fields:
-        return _STORAGE.get(of.kind)
-    inner = [storage_type(field) or "VARCHAR" for _, field in of.fields]
-    if of.kind is Kind.STRUCT:
-        names = [exp.to_identifier(field, quoted=True).sql("duckdb") for field, _ in of.fields]
-        return f"STRUCT({', '.join(map(' '.join, zip(names, inner, strict=True)))})"
-    return f"{inner[0]}[]" if of.kind is Kind.LIST else f"MAP({inner[0]}, {inner[1]})"

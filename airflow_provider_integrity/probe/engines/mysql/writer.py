@@ -5,13 +5,12 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from ..engines.base import Engine
-from ..sql import Node, column, string, verbatim
-from ..types import Column, ColumnType, Kind
-from .base import Writer, names_where
-from .edits import Edit, Statements, Table
-from .printing import COLLATED
-from .statements import work_columns
+from ...sql import Node, column, string, verbatim
+from ...types import Column, ColumnType, Kind
+from ...writing.edits import Edit, Statements, Table
+from ...writing.statements import COLLATED, work_columns
+from ...writing.writer import Writer, names_where
+from ..base import Engine
 
 # A server may hold two tables whose names differ in case alone, and its catalog compares them without case.
 _THE_TABLE = "table_schema = {schema} AND table_name = {table}"

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from ..engines.base import Engine
-from ..sql import string
-from .base import Writer, names_where
-from .edits import Edit, Statements, Table
+from ...sql import string
+from ...writing.edits import Edit, Statements, Table
+from ...writing.writer import Writer, names_where
+from ..base import Engine
 
 _IDENTITY = "SELECT current_database(), has_function_privilege('pg_control_system()', 'EXECUTE')"
 # A partition's triggers and keys act on rows that are changed through its parent.

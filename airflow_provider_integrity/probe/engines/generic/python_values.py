@@ -10,8 +10,8 @@ from functools import cached_property
 from typing import Any
 from uuid import UUID
 
-from ...model.errors import RefusedError
-from ..types import INSTANTS, NUMBERS, TEXT, Column, ColumnType, Kind
+from ....model.errors import RefusedError
+from ...types import INSTANTS, NUMBERS, TEXT, Column, ColumnType, Kind
 
 Cell = str | bytes | None
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-]\d\d:\d\d)?)?")

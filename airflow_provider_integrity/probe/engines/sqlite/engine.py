@@ -1,4 +1,4 @@
-"""SQLite files, on the generic path."""
+"""Reading SQLite: its snapshot, catalog and declared types."""
 
 import re
 import sqlite3
@@ -8,15 +8,17 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-from ...model.errors import InputError
-from ..declared_keys import DeclaredKey, from_rows
-from ..sql import Node, string
-from ..types import Column, ColumnType, Kind
-from .dbapi import Connect, Fault
-from .generic import UNTYPED, GenericEngine
+from ....model.errors import InputError
+from ...declared_keys import DeclaredKey, from_rows
+from ...sql import Node, string
+from ...types import Column, ColumnType, Kind
+from ..base import Engine
+from ..dbapi import Connect, Fault
+from ..generic.engine import UNTYPED, GenericEngine
+from . import DECLARATION
 
 if TYPE_CHECKING:
-    from ..session import Session
+    from ...session import Session
 
 # A declared type binds no value, so it is only a hint. The first word that it holds counts.
 _DECLARED = {
@@ -45,8 +47,33 @@ SELECT 'main', owner, id, kind, part, 'main', other, other_part FROM (
 
 
 class SqliteEngine(GenericEngine):
+    declaration = DECLARATION
     name = "sqlite"
     dialect = "sqlite"
+
+    @classmethod
+    def open_file(cls, session: "Session", path: Path, *, writable: bool = False, label: str | None = None) -> Engine:
+        if not path.is_file():
+            raise InputError(f"There is no database file at {path}.")
+        uri = f"{path.resolve().as_uri()}?mode={'rw' if writable else 'ro'}"
+
+        def connect() -> sqlite3.Connection:
+            wait = session.settings.lock_wait
+            return sqlite3.connect(uri, uri=True, timeout=wait, isolation_level=None, check_same_thread=False)
+
+        return cls(session, connect, label or str(path), writable=writable)
+
+    @classmethod
+    def open(cls, session: "Session", connect: Connect, label: str, *, writable: bool = False) -> Engine:
+        """Another's connection can write, and is bound to one thread, so open its file anew."""
+        try:
+            with closing(connect()) as connection:
+                file = connection.execute("PRAGMA database_list").fetchone()[2]
+        except sqlite3.Error as error:
+            raise InputError(f"Cannot open {label}: {error}.") from None
+        if not file:
+            raise InputError(f"{label} is an in-memory SQLite database, which has no tables. Give it a file.")
+        return cls.open_file(session, Path(file), writable=writable, label=label)
 
     def prepare(self) -> None:
         super().prepare()
@@ -85,30 +112,6 @@ class SqliteEngine(GenericEngine):
         passing = getattr(error, "sqlite_errorname", "").startswith(_PASSING)
         about_data = "JSON" in str(error)
         return (Fault.PASSING if passing else Fault.OTHER if about_data else Fault.STATEMENT), str(error)
-
-
-def open_sqlite(session: "Session", path: Path, *, writable: bool = False, label: str | None = None) -> SqliteEngine:
-    if not path.is_file():
-        raise InputError(f"There is no database file at {path}.")
-    uri = f"{path.resolve().as_uri()}?mode={'rw' if writable else 'ro'}"
-
-    def connect() -> sqlite3.Connection:
-        wait = session.settings.lock_wait
-        return sqlite3.connect(uri, uri=True, timeout=wait, isolation_level=None, check_same_thread=False)
-
-    return SqliteEngine(session, connect, label or str(path), writable=writable)
-
-
-def reopen_sqlite(session: "Session", connect: Connect, label: str, *, writable: bool = False) -> SqliteEngine:
-    """Another's connection can write, and is bound to one thread, so open its file anew."""
-    try:
-        with closing(connect()) as connection:
-            file = connection.execute("PRAGMA database_list").fetchone()[2]
-    except sqlite3.Error as error:
-        raise InputError(f"Cannot open {label}: {error}.") from None
-    if not file:
-        raise InputError(f"{label} is an in-memory SQLite database, which has no tables. Give it a file.")
-    return open_sqlite(session, Path(file), writable=writable, label=label)
 
 
 def _hinted(declared: str) -> ColumnType:

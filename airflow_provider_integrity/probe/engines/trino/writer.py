@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from ..engines.base import Engine
-from ..sql import Node, verbatim
-from ..types import INSTANTS, ColumnType, Kind
-from .base import Writer
-from .edits import Table
+from ...sql import Node, verbatim
+from ...types import INSTANTS, ColumnType, Kind
+from ...writing.edits import Table
+from ...writing.writer import Writer
+from ..base import Engine
 
 
 class TrinoWriter(Writer):

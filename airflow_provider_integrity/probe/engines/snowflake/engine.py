@@ -1,4 +1,4 @@
-"""Snowflake, through its Python connector. It has been run only on an emulator: see docs/engines.md."""
+"""Reading Snowflake: its session, catalog, types and hashes."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,11 +8,12 @@ from functools import cached_property
 from math import ceil
 from typing import Any
 
-from ...model.errors import EngineError
-from ..sql import Node, number, string, verbatim
-from ..types import Column, ColumnType, Kind, NoPortableFormError
-from .dbapi import CONNECT_SECONDS, Batch, Connect, DbApiEngine, Fault, boolean_text
-from .urls import Url
+from ....model.errors import EngineError
+from ...sql import Node, number, string, verbatim
+from ...types import Column, ColumnType, Kind, NoPortableFormError
+from ..dbapi import CONNECT_SECONDS, Batch, Connect, DbApiEngine, Fault, boolean_text
+from ..urls import Url
+from . import DECLARATION
 
 _TYPES = {
     "FIXED": ColumnType(Kind.DECIMAL),
@@ -48,6 +49,7 @@ _PASSING_CODES = {604, 625, 630, 390111, 390112, 390114}  # cancelled, locked, t
 
 
 class SnowflakeEngine(DbApiEngine):
+    declaration = DECLARATION
     name = "snowflake"
     dialect = "snowflake"
 

@@ -1,4 +1,4 @@
-"""The generic path: any DB-API connection, whose rows are streamed into the workspace and checked there."""
+"""Reading through a plain SELECT, and typing each column by its values."""
 
 import pickle
 import re
@@ -9,16 +9,17 @@ from uuid import uuid4
 
 from sqlglot import exp
 
-from ...model.errors import EngineError, InputError, TransientError
-from ..relation import Relation
-from ..sql import Node, sql
-from ..types import Column, ColumnType, Kind, NoPortableFormError
-from ..user_sql import table_name
-from .dbapi import Batch, Connect, DbApiEngine, Fault
+from ....model.errors import EngineError, InputError, TransientError
+from ...relation import Relation
+from ...sql import Node, sql
+from ...types import Column, ColumnType, Kind, NoPortableFormError
+from ...user_sql import table_name
+from ..dbapi import Batch, DbApiEngine, Fault
+from . import DECLARATION
 from .python_values import ColumnReader
 
 if TYPE_CHECKING:
-    from ..session import Session
+    pass
 
 # sqlglot's dialect for an Airflow connection type. Any other is spoken to in standard SQL.
 _DIALECTS = {
@@ -34,6 +35,7 @@ UNTYPED = ColumnType(Kind.NULL, "unknown until read")
 class GenericEngine(DbApiEngine):
     """It runs nothing but a plain SELECT. A column's type is that of its values, so it is known only after `export`."""
 
+    declaration = DECLARATION
     name = "generic"
     dialect = ""
     path = "streamed"
@@ -115,12 +117,12 @@ class GenericEngine(DbApiEngine):
     text = exact_text = shift = digest = _computes_nothing
 
 
-def open_generic(session: "Session", conn_type: str, connect: Connect, label: str, *, writable: bool) -> GenericEngine:
+def generic_engine(conn_type: str) -> type[GenericEngine]:
     class Typed(GenericEngine):
         name = conn_type
         dialect = _DIALECTS.get(conn_type, "")
 
-    return Typed(session, connect, label, writable=writable)
+    return Typed
 
 
 def _cells(row: Any) -> Any:

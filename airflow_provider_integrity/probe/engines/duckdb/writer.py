@@ -6,11 +6,11 @@ from pathlib import Path
 
 from sqlglot import exp
 
-from ..engines.base import Engine
-from ..sql import Node, string
-from ..types import Column, ColumnType, Kind
-from .base import Writer, names_where
-from .edits import Edit, Table, Texts
+from ...sql import Node, string
+from ...types import Column, ColumnType, Kind
+from ...writing.edits import Edit, Table, Texts
+from ...writing.writer import Writer, names_where
+from ..base import Engine
 
 _MANY_LINES = 2000  # from here on, Arrow is quicker than parsing VALUES
 _THE_TABLE = "database_name = current_database() AND schema_name = {schema} AND table_name = {table}"

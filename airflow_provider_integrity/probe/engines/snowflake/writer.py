@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from ..engines.base import Engine
-from ..sql import Node, string, verbatim
-from ..types import NESTED, ColumnType, Kind
-from .base import Writer, names_where
-from .edits import Edit, Table
+from ...sql import Node, string, verbatim
+from ...types import NESTED, ColumnType, Kind
+from ...writing.edits import Edit, Table
+from ...writing.writer import Writer, names_where
+from ..base import Engine
 
 _THE_TABLE = "table_catalog = CURRENT_DATABASE() AND table_schema = {schema} AND table_name = {table}"
 _TABLE = f"SELECT table_schema, table_name, table_type FROM information_schema.tables WHERE {_THE_TABLE}"

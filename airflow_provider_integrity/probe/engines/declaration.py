@@ -1,0 +1,56 @@
+"""What is known of each engine before it is loaded. Every list of schemes, types, extras and dialects comes from here.
+
+A DAG file and `--help` read it, so neither this module nor an engine's `__init__.py` imports a driver or sqlglot.
+"""
+
+from collections.abc import Iterable
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from pkgutil import iter_modules
+from typing import NamedTuple
+
+
+class Declaration(NamedTuple):
+    name: str
+    engine: str
+    """Its class, as `module:name`. What its SQL can do is declared by that class's attributes."""
+    writer: str | None = None
+    """Its `Writer`, likewise. Without one, the engine is only read."""
+    schemes: tuple[str, ...] = ()
+    """Of its URLs. The first is the one that help shows."""
+    connection_types: tuple[str, ...] = ()
+    extra: str | None = None
+    """The extra of this package that installs its driver."""
+    suffixes: tuple[str, ...] = ()
+    """Of a database that is a file."""
+    magic: bytes = b""
+    """How such a file starts, to claim a suffix that another engine has too."""
+    default_schema: str | None = None
+    """For lineage, which names a table without connecting."""
+    upper_case_names: bool = False
+
+
+@cache
+def declarations() -> tuple[Declaration, ...]:
+    """Of each folder here, by name."""
+    folders = [module.name for module in iter_modules([str(Path(__file__).parent)]) if module.ispkg]
+    return tuple(import_module(f".{folder}", __package__).DECLARATION for folder in folders)
+
+
+def for_scheme(scheme: str) -> Declaration | None:
+    """It may name a driver, as SQLAlchemy's `postgresql+psycopg2` does."""
+    return _first(each for each in declarations() if scheme.lower().partition("+")[0] in each.schemes)
+
+
+def for_connection_type(connection_type: str | None) -> Declaration | None:
+    return _first(each for each in declarations() if connection_type in each.connection_types)
+
+
+def claiming(file: str) -> list[Declaration]:
+    """The engines whose files are named like this one."""
+    return [each for each in declarations() if file.lower().endswith(each.suffixes)]
+
+
+def _first(found: Iterable[Declaration]) -> Declaration | None:
+    return next(iter(found), None)

@@ -1,0 +1,329 @@
+"""PostgreSQL 13 and later, through psycopg 3 or psycopg2.
+
+Nothing outlasts a transaction, since a pooler may then hand the server's connection to another client.
+"""
+
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from datetime import timedelta
+from itertools import islice
+from typing import Any, TypeVar
+
+from ...declared_keys import DeclaredKey, from_rows
+from ...sql import Node, string, verbatim
+from ...types import Column, ColumnType
+from ..dbapi import APPLICATION, CONNECT_SECONDS, Batch, Connect, DbApiEngine, Fault
+from ..urls import Url
+from . import DECLARATION
+from .faults import fault_of, secured_table
+from .hashing import cell_bits, chained, text_bits
+from .types import canonical_text, logical_types
+
+T = TypeVar("T")
+
+_SETTINGS = {
+    "TimeZone": "UTC", "DateStyle": "ISO", "IntervalStyle": "postgres", "extra_float_digits": "3",
+    "bytea_output": "hex", "standard_conforming_strings": "on", "client_encoding": "UTF8",
+    "jit": "off",  # compiling a wide row's expressions takes longer than it saves
+    "cursor_tuple_fraction": "1",
+}  # fmt: skip
+_OUR_NAME = {"application_name": APPLICATION}
+# Enough to group 65,536 buckets without spilling to disk.
+_RAISE_WORK_MEM = (
+    "set_config('work_mem', greatest(pg_size_bytes(current_setting('work_mem')) / 1024, 65536)::text, true)"
+)
+_OUR_LOCKS = "pid = pg_backend_pid() AND relation >= 16384"  # lower numbers are the system's own
+_TABLES_IN_USE = (
+    "SELECT CAST(CAST(relation AS regclass) AS text), CAST(relname AS text), row_security_active(relation)"
+    f" FROM pg_locks JOIN pg_class c ON c.oid = relation WHERE {_OUR_LOCKS}"
+    " AND relkind IN ('r', 'p', 'v') AND NOT relispartition"
+)
+# pg_class is read as of the snapshot, and the function tells the present.
+_REPLACED_SINCE_SNAPSHOT = (
+    f"SELECT 1 FROM pg_locks WHERE {_OUR_LOCKS} AND NOT EXISTS"
+    " (SELECT FROM pg_class c WHERE c.oid = relation AND relfilenode IN (0, pg_relation_filenode(relation)))"
+)
+_COLUMN_GRANTS = (
+    "SELECT CAST(attname AS text), has_column_privilege(attrelid, attnum, 'SELECT') FROM pg_attribute"
+    " WHERE attrelid = to_regclass({table}) AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
+)
+_NO_TRANSACTION = 0  # libpq's PQTRANS_IDLE
+_STREAM_ROWS = 2000
+# A partition's copy of its table's foreign key is left out, and so is an index that is unique in only some rows.
+_KEYS = """
+SELECT current_database(), own_schema.nspname, own.relname, id, kind, own_column.attname,
+  other_schema.nspname, other.relname, other_column.attname
+FROM (
+  SELECT indexrelid, CASE WHEN indisprimary THEN 'primary' ELSE 'unique' END, indrelid,
+    (CAST(indkey AS SMALLINT[]))[0:indnkeyatts - 1], CAST(NULL AS OID), CAST(NULL AS SMALLINT[])
+  FROM pg_index WHERE indisunique AND indisvalid AND indpred IS NULL
+  UNION ALL SELECT oid, 'foreign', conrelid, conkey, confrelid, confkey
+  FROM pg_constraint WHERE contype = 'f' AND conparentid = 0
+) AS declared (id, kind, own_id, own_numbers, other_id, other_numbers)
+CROSS JOIN unnest(own_numbers, other_numbers) WITH ORDINALITY AS part (own_number, other_number, place)
+JOIN pg_class AS own ON own.oid = own_id JOIN pg_namespace AS own_schema ON own_schema.oid = own.relnamespace
+LEFT JOIN pg_attribute AS own_column ON own_column.attrelid = own_id AND own_column.attnum = own_number
+LEFT JOIN pg_class AS other ON other.oid = other_id
+LEFT JOIN pg_namespace AS other_schema ON other_schema.oid = other.relnamespace
+LEFT JOIN pg_attribute AS other_column ON other_column.attrelid = other_id AND other_column.attnum = other_number
+WHERE own_schema.nspname !~ '^pg_|^information_schema$' ORDER BY 2, 3, 4, 5, place"""
+
+
+class PostgresEngine(DbApiEngine):
+    declaration = DECLARATION
+    name = "postgres"
+    dialect = "postgres"
+
+    @classmethod
+    def connector(cls, url: Url) -> Connect:
+        import psycopg
+
+        keepalives = {"keepalives_idle": 60, "keepalives_interval": 10, "keepalives_count": 6}
+        arguments: dict[str, Any] = url.arguments("dbname", connect_timeout=CONNECT_SECONDS, **keepalives)
+        return lambda: psycopg.connect(**arguments)
+
+    def prepare(self) -> None:
+        self._psycopg2 = not hasattr(self.connection, "pgconn")
+        self._tables: set[str] = set()
+        self._in_transaction = self._has_snapshot = False
+        # While policies are off, the server refuses a query that they would filter, and so reveals them.
+        self._policies_on = self.writable
+        # Not given at login, since PgBouncer would pass that name on to clients that have none.
+        self._name = {} if self.connection.info.parameter_status("application_name") else _OUR_NAME
+        self.connection.rollback()
+        self.connection.autocommit = True
+        if self._psycopg2:
+            self.connection.cursor_factory = None
+            self.connection.set_client_encoding("UTF8")
+        else:
+            self.connection.prepare_threshold = None  # a pooler may not support prepared statements
+        if not self.writable:
+            self._begin_reading()
+        encoding, sample = self.execute("SELECT getdatabaseencoding(), hashtextextended('abcdefgh', 0)")[0]
+        # The hash reads the stored bytes, in the machine's byte order.
+        self.hash_family = f"postgres {encoding} {sample}"
+
+    def _with_settings(self, begin: str) -> str:
+        settings = {
+            **_SETTINGS,
+            **self._name,
+            "lock_timeout": str(max(1, round(self.session.settings.lock_wait * 1000))),
+            "row_security": "on" if self._policies_on else "off",
+        }
+        return "; ".join([begin, *(f"SET LOCAL {setting} = '{value}'" for setting, value in settings.items())])
+
+    def _send(self, statements: str) -> None:
+        with closing(self.new_cursor()) as cursor:
+            cursor.execute(self.tagged(statements))
+
+    def _begin_reading(self) -> None:
+        self._send(self._with_settings("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY") + "; SAVEPOINT probes")
+        self._in_transaction = True
+
+    def _take_snapshot(self) -> None:
+        """Start afresh, and lock before reading: to an older snapshot, a table that was reloaded looks empty."""
+        while not (self._has_snapshot or self.writable):
+            self.session.pause(0)
+            self.execute("ROLLBACK")
+            self._begin_reading()
+            refused = [one for one in sorted(self._tables) if not self._try(f"LOCK TABLE {one} IN ACCESS SHARE MODE")]
+            self.execute(f"SELECT {_RAISE_WORK_MEM}; SAVEPOINT probes")
+            # LOCK takes a grant on the whole table. A SELECT locks too, but only once the snapshot has been taken.
+            for table in refused:
+                self._try(f"SELECT FROM {table} LIMIT 0")
+            self._has_snapshot = not (refused and self.execute(_REPLACED_SINCE_SNAPSHOT))
+
+    def _try(self, locking: str) -> bool:
+        try:
+            self.execute(f"{locking}; SAVEPOINT probes")
+        except Exception as error:  # such as for a table that this role reads only through a view
+            if self.diagnose(error)[0] is Fault.PASSING:
+                raise
+            return False
+        return True
+
+    def recover(self) -> None:
+        if self._in_transaction:
+            self._send("ROLLBACK TO SAVEPOINT probes")
+
+    @contextmanager
+    def cursor(self) -> Iterator[Any]:
+        """A statement outside any transaction gets one of its own, to hold the settings."""
+        alone = self.writable and self.connection.info.transaction_status == _NO_TRANSACTION
+        try:
+            if alone:
+                self._send(self._with_settings("BEGIN"))
+            with super().cursor() as cursor:
+                yield cursor
+        except BaseException:
+            if alone:
+                with suppress(Exception):  # a lost connection must not hide the first error
+                    self._send("ROLLBACK")
+            raise
+        if alone:
+            self._send("COMMIT")
+
+    def execute(self, statement: str) -> Batch:
+        if statement.startswith("BEGIN"):
+            self._send(self._with_settings(statement))
+            return []
+        return super().execute(statement)
+
+    def new_cursor(self) -> Any:
+        if self._psycopg2:
+            return self.connection.cursor()
+        from psycopg import Cursor, rows
+
+        return Cursor(self.connection, row_factory=rows.tuple_row)
+
+    def columns(self, source: str) -> list[Column]:
+        def description() -> list[Any]:
+            with self.cursor() as cursor:
+                cursor.execute(self.tagged(f"SELECT * FROM {source} LIMIT 0"))
+                return list(cursor.description)
+
+        were_on = self._policies_on
+        if secured := self._secured_table(f"{source} LIMIT 0") if were_on and not self.writable else None:
+            self._warn_of_policies(secured)
+        described = self._noting_policies(description)
+        if not (self._has_snapshot or self.writable):
+            for table, name, has_policies in self.execute(_TABLES_IN_USE):
+                # The server's refusal names only the first of a query's tables.
+                if has_policies and table not in self._tables and (secured or self._policies_on != were_on):
+                    self._warn_of_policies(name)
+                self._tables.add(table)
+        types = logical_types(self.execute, described)
+        return [Column(column.name, of) for column, of in zip(described, types, strict=True)]
+
+    def column_grants(self, table: Node) -> dict[str, bool]:
+        return dict(self.execute(self.render(self.native(_COLUMN_GRANTS, table=string(self.render(table))))))
+
+    def may_hide_rows(self, source: Node) -> bool:
+        with self.translating():
+            # A view may read its tables in a function, which does not run until a row is asked for.
+            return self._secured_table(f"{self.render(source)} LIMIT 1") is not None
+
+    def _secured_table(self, rows: str) -> str | None:
+        try:
+            self.execute(f"SET LOCAL row_security = off; SELECT FROM {rows}")
+        except Exception as error:
+            if table := secured_table(error):
+                return table
+            raise
+        self.recover()
+        return None
+
+    def _noting_policies(self, read: Callable[[], T]) -> T:
+        """Read. If row-level security stands in the way, warn of it and read what it lets through."""
+        try:
+            return read()
+        except Exception as error:
+            if self._policies_on or not (table := secured_table(error)):
+                raise
+        self._warn_of_policies(table)
+        self._policies_on = True
+        self.execute("SET LOCAL row_security = on; SAVEPOINT probes")
+        return read()
+
+    def _warn_of_policies(self, table: str) -> None:
+        self.session.warn(
+            f"Row-level security applies to {table} in {self.label}, so the rows that it hides from this role are not"
+            " checked. To check them all, use a role that it does not apply to."
+        )
+
+    def tables(self) -> list[tuple[str, ...]]:
+        with self.translating():
+            return self.execute(
+                "SELECT current_database(), nspname, relname FROM pg_class c"
+                " JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'p', 'v', 'm', 'f')"
+                " AND nspname !~ '^pg_|^information_schema$' AND has_schema_privilege(n.oid, 'USAGE')"
+                " AND has_any_column_privilege(c.oid, 'SELECT') ORDER BY 2, 3"
+            )
+
+    def declared_keys(self) -> list[DeclaredKey]:
+        with self.translating():
+            rows = self.execute(_KEYS)
+        return from_rows((row[1:] for row in rows), rows[0][:1]) if rows else []
+
+    def rows(self, query: Node) -> Batch:
+        statement = self.render(query)
+        with self.running(statement):
+            self._take_snapshot()
+            return self._noting_policies(lambda: self.execute(statement))
+
+    def fetch(self, statement: str) -> Iterator[Batch]:
+        def start() -> tuple[Generator[Batch], list[Batch]]:
+            batches = self._stream(statement)
+            return batches, list(islice(batches, 1))
+
+        self._take_snapshot()
+        rest, first = self._noting_policies(start)
+        with closing(rest):
+            yield from first
+            yield from rest
+
+    def _stream(self, statement: str) -> Generator[Batch]:
+        if self.writable:
+            yield from super().fetch(statement)
+        elif self._psycopg2:
+            yield from self._through_a_cursor(statement)
+        else:
+            from psycopg import capabilities
+
+            # Unlike a cursor, a stream leaves the server free to use a parallel plan.
+            size = _STREAM_ROWS if capabilities.has_stream_chunked() else 1
+            with self.cursor() as cursor, closing(cursor.stream(self.tagged(statement), size=size)) as rows:
+                yield from self.in_batches(lambda count: list(islice(rows, count)))
+
+    def _through_a_cursor(self, statement: str) -> Iterator[Batch]:
+        cursor = f"probe_{self.queries:d}"
+        self.execute(f"DECLARE {cursor} NO SCROLL CURSOR FOR {statement}")
+        yield from self.in_batches(lambda count: self.execute(f"FETCH {count:d} FROM {cursor}"))
+        self.execute(f"CLOSE {cursor}")
+
+    def cancel(self) -> None:
+        getattr(self.connection, "cancel_safe", self.connection.cancel)()
+
+    def diagnose(self, error: Exception) -> tuple[Fault, str]:
+        return fault_of(error, closed=bool(getattr(getattr(self, "connection", None), "closed", False)))
+
+    def text(self, value: Node, of: ColumnType) -> Node:
+        return self.exact_text(canonical_text(self, value, of))
+
+    def exact_text(self, value: Node) -> Node:
+        return self.native('(CAST({value} AS text) COLLATE "C")', value=value)
+
+    def from_zone(self, value: Node, zone: str) -> Node:
+        # A bare name such as CET is first looked up as an abbreviation, which has no summer time.
+        zone = zone if "/" in zone else f":{zone}"
+        return self.native("timezone('UTC', timezone({zone}, CAST({v} AS timestamp)))", v=value, zone=string(zone))
+
+    def from_epoch(self, microseconds: Node) -> Node:
+        # In two parts, since an interval is multiplied as a float.
+        template = "(timestamp 'epoch' + {n} / 1000000 * interval '1 s' + mod({n}, 1000000) * interval '1 us')"
+        return self.native(template, n=microseconds)
+
+    def shift(self, instant: Node, by: timedelta) -> Node:
+        span = f"{by.days:d} days {by.seconds:d}.{by.microseconds:06d} seconds"
+        return self.native("({at} + CAST({span} AS interval))", at=instant, span=string(span))
+
+    def digest(self, text: Node) -> Node:
+        template = "CAST(CAST('x' || left(md5(convert_to({text}, 'UTF8')), 15) AS bit(60)) AS bigint)"
+        return self.native(template, text=text)
+
+    def sha256_digest(self, text: Node) -> Node:
+        template = "CAST(CAST('x' || left(encode(sha256(convert_to({text}, 'UTF8')), 'hex'), 15) AS bit(60)) AS bigint)"
+        return self.native(template, text=text)
+
+    def native_form(self, value: Node, of: ColumnType, other: ColumnType) -> Node | None:
+        return cell_bits(self, value, of, other)
+
+    def native_text(self, text: Node) -> Node:
+        return text_bits(self, text)
+
+    def native_hash(self, forms: Sequence[Node]) -> Node:
+        return chained(self, forms)
+
+    def among(self, value: Node, integers: Sequence[int]) -> Node:
+        array = verbatim("'{" + ",".join(f"{integer:d}" for integer in integers) + "}'")
+        return self.native("({value} = ANY(CAST({array} AS bigint[])))", value=value, array=array)

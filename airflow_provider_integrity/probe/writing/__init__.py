@@ -1,0 +1,1 @@
+"""What every engine's writer shares: edits as data, their statements, and the `Writer` that an engine subclasses."""
