@@ -11,6 +11,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, TextIO
 
 from ..model.errors import TransientError, without_secrets
@@ -24,9 +25,9 @@ _ERASE_LINE = "\r\x1b[K"
 
 
 class Console:
-    def __init__(self, args: Namespace, run_id: str) -> None:
+    def __init__(self, args: Namespace, run_id: str, *, own_process: bool = False) -> None:
         self.as_json = args.log_format == "json"
-        self._quiet, self._run_id = args.quiet, run_id
+        self._quiet, self._run_id, self._own_process = args.quiet, run_id, own_process
         self._stdout, self._stderr = sys.stdout, sys.stderr
         self._stdout_taken = any(name.endswith("out") and value == "-" for name, value in vars(args).items())
         self._redraws = bool(sys.stderr and sys.stderr.isatty()) and os.environ.get("TERM") != "dumb"
@@ -36,10 +37,10 @@ class Console:
         self._shown: tuple[str | None, float] = (None, 0)
 
     @contextmanager
-    def attending(self) -> Iterator[None]:
+    def showing_progress(self) -> Iterator[None]:
         """Show progress, and keep what libraries print, such as Airflow's log, off standard output."""
         done = threading.Event()
-        clock = threading.Thread(target=self._keep_time, args=(done,), daemon=True)
+        clock = threading.Thread(target=self._tick, args=(done,), daemon=True)
         if not (self._quiet or self.as_json):
             clock.start()
         try:
@@ -65,7 +66,7 @@ class Console:
                 yield self._stderr
                 self._stderr.flush()
             except OSError:  # as for the log: the verdict has been delivered, and stands
-                _discard(self._stderr)
+                self._discard(self._stderr)
 
     def say(self, text: str = "") -> None:
         with self.for_people() as stream:
@@ -86,7 +87,7 @@ class Console:
             yield self._stdout
             self._stdout.flush()
         except OSError as error:
-            _discard(self._stdout)
+            self._discard(self._stdout)
             raise TransientError(f"Cannot write to standard output: {error.strerror}.") from None
 
     # The log
@@ -110,7 +111,7 @@ class Console:
                 self._erase()
                 self._log(_printable(text) + "\n")
 
-    def _keep_time(self, done: threading.Event) -> None:
+    def _tick(self, done: threading.Event) -> None:
         while not done.wait(_TICK_SECONDS):
             with self._lock:
                 if self._stage and self._seconds() >= SILENT_SECONDS:
@@ -144,7 +145,13 @@ class Console:
                     self._stderr.write(text)
                     self._stderr.flush()
             except OSError:
-                _discard(self._stderr)
+                self._discard(self._stderr)
+
+    def _discard(self, stream: TextIO) -> None:
+        """Python flushes the stream again as it exits, and a failure then would replace the exit code."""
+        if self._own_process:
+            with suppress(OSError, ValueError), Path(os.devnull).open("wb") as nowhere:
+                os.dup2(nowhere.fileno(), stream.fileno())
 
     def _seconds(self) -> float:
         return time.monotonic() - self._started
@@ -153,11 +160,3 @@ class Console:
 def _printable(text: str) -> str:
     """Names and values may hold characters that a terminal would obey."""
     return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
-
-
-def _discard(stream: TextIO) -> None:
-    """Python flushes the stream again as it exits, and a failure then would replace the exit code."""
-    with suppress(OSError, ValueError):
-        nowhere = os.open(os.devnull, os.O_WRONLY)
-        os.dup2(nowhere, stream.fileno())
-        os.close(nowhere)

@@ -3,12 +3,9 @@
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..model.errors import InputError
-
-if TYPE_CHECKING:
-    from ..model.conventions import Conventions
 
 _OBJECT_STORES = ("s3", "s3a", "s3n", "gs", "gcs", "abfs", "abfss", "adl", "az", "wasb", "wasbs", "oss", "sftp")
 _FILE_FIELD = re.compile(
@@ -27,10 +24,6 @@ def resolve(location: str | None) -> Any:
         return resolve_location(location)
     except ModuleNotFoundError as error:
         raise InputError(f"{location} is reached through Airflow, and {error.name} is not installed.") from None
-
-
-def files_named(conventions: "Conventions") -> list[str]:
-    return [part.file for one in conventions.dimensions.values() for part in one.places if part.file]
 
 
 def files_mentioned(conventions: str) -> list[Path]:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..model.errors import IntegrityError, RefusedError
-from ..model.locations import Side
 from ..storage.files import staged, write_atomically
 from ..storage.overwrite_guard import refuse_overwrite, withdraw_keys
 from .console import Console
@@ -17,17 +16,6 @@ from .locations import files_mentioned, real_path, resolve
 if TYPE_CHECKING:
     from ..model.result import Result
 
-_INPUT_FLAGS = (
-    "source",
-    "target",
-    "spec",
-    "conventions",
-    "database",
-    "write_database",
-    "baseline",
-    "dbt_manifest",
-    "decisions",
-)
 _Renderer = Callable[[Sequence["Result"]], str | None]
 """Gives a file's text, or None to leave the file as it is."""
 
@@ -35,14 +23,11 @@ _Renderer = Callable[[Sequence["Result"]], str | None]
 class Outputs:
     def __init__(self, args: Namespace, console: Console) -> None:
         given = vars(args)
-        self.inputs: list[object] = [*(given.get(flag) for flag in _INPUT_FLAGS), *given.get("files", ())]
-        self.inputs += [Side("", query=given.get(flag)) for flag in ("source_query", "target_query")]
-        if args.handler == "lab:evaluate":
-            self.inputs.append(args.database.removesuffix(".duckdb") + ".yml")
+        self.inputs: list[object] = [*(given[name] for name in args.parser.inputs), *args.other_inputs(args)]
         self._console = console
         self._conventions: str | None = given.get("conventions")
         self._disclose = given.get("disclose", "values")
-        script = _script_carried_out if given.get("apply") or given.get("undo") else _script_planned
+        script = _applied_script if given.get("apply") or given.get("undo") else _planned_script
         renderers: dict[str, _Renderer] = {"json_out": self._json, "html_out": self._html, "script_out": script}
         self._reports = [(given[flag], render) for flag, render in renderers.items() if given.get(flag)]
         self._differences: str | None = given.get("differences_out")
@@ -54,12 +39,9 @@ class Outputs:
         files = [path for path, _ in self._reports if path != "-"]
         for path in files:
             _refuse_report_at(path, self.inputs)
-        if self._differences:
-            refuse_overwrite(self._differences, self.inputs)
-            files.append(self._differences)
-        if self._decisions:
-            refuse_overwrite(self._decisions, self.inputs)
-            files.append(self._decisions)
+        for path in filter(None, (self._differences, self._decisions)):
+            refuse_overwrite(path, self.inputs)
+            files.append(path)
         if len(set(map(real_path, files))) < len(files):
             raise RefusedError("Two outputs have the same path. Give each a file of its own.")
         if self._differences:
@@ -157,11 +139,11 @@ def _try_writing(path: str) -> None:
         raise _Tried("")
 
 
-def _script_planned(results: Sequence["Result"]) -> str:
+def _planned_script(results: Sequence["Result"]) -> str:
     """An earlier script must not pass for this plan's."""
     return getattr(results[0], "sql", None) or "-- This run made no script.\n"
 
 
-def _script_carried_out(results: Sequence["Result"]) -> str | None:
+def _applied_script(results: Sequence["Result"]) -> str | None:
     """The file may hold the script that was approved or applied, which cannot be made again once the rows change."""
     return getattr(results[0], "sql", None) if getattr(results[0], "steps", None) else None

@@ -19,8 +19,9 @@ class Signals:
         earlier = {}
         if threading.current_thread() is threading.main_thread():
             for number in (getattr(signal, name) for name in _NAMES if hasattr(signal, name)):
-                under_nohup = number.name == "SIGHUP" and signal.getsignal(number) is signal.SIG_IGN
-                if not under_nohup:
+                handler = signal.getsignal(number)
+                under_nohup = number.name == "SIGHUP" and handler is signal.SIG_IGN
+                if handler is not None and not under_nohup:  # None was set outside Python, and could not be put back
                     earlier[number] = signal.signal(number, self._receive)
         try:
             yield

@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from airflow_provider_integrity.cli import console
-from airflow_provider_integrity.cli.grammar import parse
+from airflow_provider_integrity.cli.parser import parse
 
 CHANGED = "reconcile --source source.csv --target changed.csv --key id"
 
@@ -30,7 +30,7 @@ def test_a_long_run_shows_its_stage(monkeypatch, capsys, terminal, ending):
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(sys, "stderr", screen := Screen(terminal))
     speaker = console.Console(parse(["demo"]), "run")
-    with speaker.attending():
+    with speaker.showing_progress():
         speaker.progress("comparing checksums")
         assert screen.written.wait(30)
     assert screen.getvalue().endswith(ending)
@@ -38,7 +38,7 @@ def test_a_long_run_shows_its_stage(monkeypatch, capsys, terminal, ending):
 
 
 def test_what_libraries_print_stays_off_standard_output(capsys):
-    with console.Console(parse(["demo"]), "run").attending():
+    with console.Console(parse(["demo"]), "run").showing_progress():
         print("a library's log")
     assert capsys.readouterr() == ("", "a library's log\n")
 

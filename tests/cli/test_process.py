@@ -196,3 +196,33 @@ def test_an_input_and_an_output_on_an_object_store(s3, monkeypatch, tmp_path_fac
     code, out, _ = finished(f"reconcile --source source.csv --target {bucket}/in/ --key id --json-out {bucket}/r.json")
     assert (code, out.partition(":")[0]) == (1, "DIVERGENT")
     assert json.loads(s3.filesystem.cat_file(f"{s3.name}/r.json"))["totals"]["drifted"] == 1
+
+
+HOST_PROGRAM = """
+import gc, os, signal, sys
+
+def state():
+    return {
+        "environment": dict(os.environ),
+        "folder": os.getcwd(),
+        "gc": (gc.get_threshold(), gc.get_freeze_count()),
+        "signals": [signal.getsignal(number) for number in signal.valid_signals()],
+        "streams": [(stream, stream.errors, os.fstat(stream.fileno()).st_ino) for stream in (sys.stdout, sys.stderr)],
+    }
+
+signal.signal(signal.SIGTERM, lambda *_: None)
+before = state()
+from airflow_provider_integrity.cli import main
+codes = [main(line.split()) for line in sys.argv[1:]]
+changed = [name for name, value in state().items() if value != before[name]]
+os.write(2, f"{codes} {changed}".encode())
+os._exit(0)
+"""
+
+
+@pytest.mark.parametrize(("output", "codes"), [("out.txt", [0, 3, 2]), ("/dev/full", [3, 3, 2])])
+def test_a_program_that_calls_main_keeps_its_state(output, codes):
+    with Path(output).open("w") as stdout:
+        command = [sys.executable, "-c", HOST_PROGRAM, CLEAN, f"{CLEAN} --spec absent.yml", "reconsile"]
+        ended = subprocess.run(command, stdout=stdout, stderr=subprocess.PIPE, text=True, timeout=120)
+    assert ended.stderr.splitlines()[-1] == f"{codes} []"

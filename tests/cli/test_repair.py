@@ -8,7 +8,7 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from airflow_provider_integrity.cli.repairing import command_line
+from airflow_provider_integrity.cli.commands.repair import command_line
 from airflow_provider_integrity.probe.session import Session
 
 

@@ -1,4 +1,4 @@
-"""The process around a command: it takes the signals first, starts quickly, and is sure to end."""
+"""`main`, and the process around a command: it takes the signals first, starts quickly, and is sure to end."""
 
 import gc
 import io
@@ -8,19 +8,19 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 
+from .exit_codes import EXIT_NO_VERDICT
 from .signals import Signals
 
-EXIT_NO_VERDICT = 3
 _SECONDS_TO_EXIT = 1
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run `integrity` with these arguments, or as the process's own program, and return the exit code."""
+    """Run `integrity` and return the exit code. Given arguments, it leaves the calling program's state as it was."""
     if argv is not None:
-        return _run(argv)
-    _prepare()
+        return _run(argv, own_process=False)
+    _tune_process()
     try:
-        code = _run(sys.argv[1:])
+        code = _run(sys.argv[1:], own_process=True)
     except Exception as error:  # such as a broken installation, where Python itself would exit with 1
         code = EXIT_NO_VERDICT
         with suppress(OSError):
@@ -31,15 +31,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     return code
 
 
-def _run(words: Sequence[str]) -> int:
+def _run(words: Sequence[str], *, own_process: bool) -> int:
     signals = Signals()
     with signals.caught():
-        from .dispatch import run_command
+        from .command_run import CommandRun
+        from .parser import parse
 
-        return run_command(words, signals)
+        try:
+            args = parse(words)
+        except SystemExit as stop:
+            return int(stop.code or 0)
+        return CommandRun(args, signals, own_process=own_process).execute(words)
 
 
-def _prepare() -> None:
+def _tune_process() -> None:
     # A short run is mostly imports. Collecting during them, and pydantic's search of every installed
     # package for plugins, would take a fifth of its time.
     gc.set_threshold(200_000)

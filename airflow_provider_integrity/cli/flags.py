@@ -1,16 +1,27 @@
-"""The kinds of value that flags take, and the flags that several commands share."""
+"""What commands are declared with: the parser, the types of value, and the flags that several commands share."""
 
 import argparse
 import math
 import os
 import re
 from collections.abc import Callable
+from functools import cached_property
+from textwrap import fill
 from typing import Any, NoReturn
 
 from ..model.errors import nearest
+from ..probe.engines.declaration import declarations
+from .exit_codes import EXIT_USAGE
 from .passwords import without_passwords
 
-EXIT_USAGE = 2
+_FILES = " or ".join(each.suffixes[0] for each in declarations() if each.suffixes)
+_URLS = "".join(f"{each.schemes[0]}://, " for each in declarations() if each.schemes and not each.suffixes)
+_DIALECTS = ", ".join(each.name for each in declarations() if each.writer)
+LOCATIONS_HELP = fill(
+    f"A LOCATION is a file, glob or folder; a {_FILES} file; a URL ({_URLS}s3://);"
+    " or conn:ID for an Airflow connection.",
+    100,
+)
 
 
 class Parser(argparse.ArgumentParser):
@@ -19,9 +30,42 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         # No abbreviations: a flag added later would change what one means.
         super().__init__(allow_abbrev=False, formatter_class=_Formatter, **options)
+        self.inputs: list[str] = []
+        """The flags that name something to read, which no output may replace. `other_inputs` gives any more."""
+        self.set_defaults(parser=self, handler=None, other_inputs=lambda _: ())
+        self.needs: dict[str, str] = {}
+        self.mistakes: dict[str, Callable[[argparse.Namespace], object]] = {}
+
+    def command(self, name: str, handler: Callable[..., int] | None, usage: str, summary: str, *notes: str) -> "Parser":
+        """Add a command. Its handler takes a `CommandRun` and returns the exit code."""
+        description = f"{summary[0].upper()}{summary[1:]}."
+        usage = f"%(prog)s {usage} [options]".replace("  ", " ")
+        parser: Parser = self._commands.add_parser(
+            name, help=summary, usage=usage, description=description, epilog="\n\n".join(notes)
+        )
+        parser.set_defaults(handler=handler)
+        return parser
+
+    @cached_property
+    def _commands(self) -> Any:
+        return self.add_subparsers(title="commands", metavar="COMMAND", prog=self.prog)
 
     def flags(self, title: str) -> "Flags":
-        return Flags(self.add_argument_group(title))
+        return Flags(self.add_argument_group(title), self.inputs)
+
+    def check(self, args: argparse.Namespace) -> None:
+        """Refuse flags that do not go together."""
+        given = {
+            "--" + name.removeprefix("script_").replace("_", "-"): value for name, value in vars(args).items() if value
+        }
+        for flag, needed in self.needs.items():
+            if flag in given and needed not in given:
+                self.error(f"{flag} needs {needed}")
+        if len(piped := [flag for flag, value in given.items() if flag.endswith("-out") and value == "-"]) > 1:
+            self.error(f"{piped[0]} and {piped[1]} cannot both write to standard output")
+        for message, applies in self.mistakes.items():
+            if applies(args):
+                self.error(message)
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         self._words = list(args or [])
@@ -92,7 +136,7 @@ def share(text: str) -> float:
     return float(f"{amount(text[:-1]) / 100:.15g}") if text.endswith("%") else amount(text)
 
 
-def filled(text: str) -> str:
+def not_empty(text: str) -> str:
     # An unset shell variable must not pass for a flag that was left out.
     if not text.strip():
         raise argparse.ArgumentTypeError("the value is empty")
@@ -100,24 +144,30 @@ def filled(text: str) -> str:
 
 
 def output(text: str) -> str:
-    return "-" if text in ("/dev/stdout", "/dev/fd/1") else filled(text)
+    return "-" if text in ("/dev/stdout", "/dev/fd/1") else not_empty(text)
 
 
 class Flags:
     """A titled group of a command's flags."""
 
-    def __init__(self, group: argparse._ArgumentGroup) -> None:
-        self._group, self._add = group, group.add_argument
+    def __init__(self, group: argparse._ArgumentGroup, inputs: list[str]) -> None:
+        self._group, self._add, self._inputs = group, group.add_argument, inputs
 
     def exclusive(self) -> "Flags":
         """For those of the group's flags of which only one may be given."""
-        return Flags(self._group.add_mutually_exclusive_group())
+        return Flags(self._group.add_mutually_exclusive_group(), self._inputs)
 
-    def value(self, flag: str, metavar: str, text: str, type: Callable[[str], Any] = filled, **options: Any) -> None:
+    def value(self, flag: str, metavar: str, text: str, type: Callable[[str], Any] = not_empty, **options: Any) -> None:
         self._add(flag, metavar=metavar, help=text, type=type, **options)
 
+    def once(self, flag: str, metavar: str, text: str) -> None:
+        self.value(flag, metavar, text, action=_Once)
+
     def input(self, flag: str, metavar: str, text: str, *, required: bool = False) -> None:
-        self.value(flag, metavar, text, action=_Once, required=required)
+        """A file or location that the command reads."""
+        self._inputs.append(
+            self._add(flag, metavar=metavar, help=text, type=not_empty, action=_Once, required=required).dest
+        )
 
     def values(self, flag: str, metavar: str, text: str) -> None:
         self.value(flag, metavar, f"{text}; may be repeated", action="append", default=[])
@@ -129,10 +179,21 @@ class Flags:
     def switch(self, flag: str, text: str) -> None:
         self._add(flag, action="store_true", help=text)
 
-    def setting(self, flag: str, metavar: str, text: str, type: Callable[[str], Any] = filled) -> None:
+    def setting(self, flag: str, metavar: str, text: str, type: Callable[[str], Any] = not_empty) -> None:
         """A flag that an environment variable can stand in for."""
         variable = "INTEGRITY_" + flag.removeprefix("--").replace("-", "_").upper()
         self.value(flag, metavar, f"{text} [${variable}]", type, default=os.environ.get(variable) or None)
+
+
+def add_dimensions(parser: Parser, *, database_required: bool = False) -> Flags:
+    flags = parser.flags("dimensions")
+    flags.input("--conventions", "FILE", "how each one is meant to look; `integrity infer` drafts it", required=True)
+    flags.input("--database", "LOCATION", "where the tables that it names are", required=database_required)
+    return flags
+
+
+def add_dialect(flags: Flags) -> None:
+    flags.value("--dialect", "NAME", f"print SQL for one of {_DIALECTS} (default: the database's)")
 
 
 def add_reports(parser: Parser, *, json: bool = True, top: bool = True) -> Flags:
@@ -151,9 +212,11 @@ def add_baseline(parser: Parser) -> None:
     flags.input("--baseline", "FILE", "tell new findings from those known in this file")
     flags.switch("--only-new", "let the new findings alone decide the exit code")
     flags.switch("--update-baseline", "store this run's findings as the known ones")
+    parser.needs |= {"--only-new": "--baseline", "--update-baseline": "--baseline"}
 
 
-def add_running(parser: Parser) -> None:
+def add_limits_and_log(parser: Parser) -> None:
+    """Every command takes these."""
     limits = parser.flags("limits")
     limits.setting("--memory-limit", "SIZE", "memory for DuckDB, such as 2GB")
     limits.setting("--threads", "N", "threads for DuckDB", whole_number(1))
