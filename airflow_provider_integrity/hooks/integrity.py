@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,13 +17,18 @@ from airflow.sdk import BaseHook
 from ..model.errors import InputError, RefusedError
 from ..model.locations import Side
 from ..probe.engines.declaration import declarations, for_connection_type
-from .lookup import asking_airflow
 
 if TYPE_CHECKING:
     from airflow.sdk import Connection
 
     from ..probe.engines.base import Engine
     from ..probe.session import Session
+
+_LOCK = threading.RLock()
+_LONGEST_LOOKUP_SECONDS = 10
+_CONTEXT = "_AIRFLOW_PROCESS_CONTEXT"
+_CONTEXT_LOCK = threading.Lock()
+_context_users: list[None] = []
 
 
 class IntegrityHook(BaseHook):
@@ -112,3 +122,34 @@ class IntegrityHook(BaseHook):
         """A new DB-API connection."""
         with asking_airflow():
             return self.database_hook.get_conn()
+
+
+@contextmanager
+def asking_airflow() -> Iterator[None]:
+    """One thread at a time: a task has one socket to its supervisor, and Airflow 3.1 does not guard it."""
+    # A thread that holds it for longer is waiting for a database, and must not hold up a cancel.
+    held = _LOCK.acquire(timeout=_LONGEST_LOOKUP_SECONDS)
+    try:
+        with _server_context():
+            yield
+    finally:
+        if held:
+            _LOCK.release()
+
+
+@contextmanager
+def _server_context() -> Iterator[None]:
+    """Outside a task, Airflow looks in its own database only while this is set. The last lookup to end unsets it."""
+    in_task = getattr(sys.modules.get("airflow.sdk.execution_time.task_runner"), "SUPERVISOR_COMMS", None) is not None
+    with _CONTEXT_LOCK:
+        if ours := bool(_context_users) or not (in_task or _CONTEXT in os.environ):
+            _context_users.append(None)
+            os.environ[_CONTEXT] = "server"
+    try:
+        yield
+    finally:
+        if ours:
+            with _CONTEXT_LOCK:
+                _context_users.pop()
+                if not _context_users:
+                    os.environ.pop(_CONTEXT, None)

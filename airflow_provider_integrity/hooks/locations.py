@@ -10,7 +10,7 @@ from ..model.errors import InputError
 from ..model.locations import Side, StoredFiles
 from ..model.passwords import blanked
 from ..probe.engines.declaration import for_scheme
-from .integrity import IntegrityHook
+from .integrity import IntegrityHook, asking_airflow
 
 _PROVIDERS = {
     **dict.fromkeys(("s3", "s3a", "s3n"), "apache-airflow-providers-amazon[s3fs]"),
@@ -53,7 +53,8 @@ def _stored(scheme: str, conn_id: str | None, path: str) -> str | StoredFiles:
         # Some providers answer a mistyped id by using whatever credentials the machine has.
         _ = IntegrityHook(conn_id).connection
     try:
-        return StoredFiles(f"{scheme}://{path}", attach(scheme, conn_id).fs)
+        with asking_airflow():  # the provider looks the connection up again
+            return StoredFiles(f"{scheme}://{path}", attach(scheme, conn_id).fs)
     except (AirflowException, ImportError, ValueError) as error:
         advice = f" It needs {_PROVIDERS[scheme]}." if scheme in _PROVIDERS else ""
         raise InputError(f"Cannot reach {scheme}://{path}: {str(error).rstrip('.')}.{advice}") from None

@@ -16,6 +16,7 @@ from airflow.utils.session import create_session
 
 from airflow_provider_integrity import audit, reconcile
 from airflow_provider_integrity.hooks import IntegrityHook, resolve_location
+from airflow_provider_integrity.hooks.integrity import asking_airflow
 from airflow_provider_integrity.model.errors import InputError
 from airflow_provider_integrity.operators import ReconcileOperator, Scd2AuditOperator
 from airflow_provider_integrity.plugin.archive import RunArchive
@@ -115,6 +116,47 @@ def test_the_command_finds_a_connection_in_airflows_database(airflow_home, wareh
 
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["verdict"] == "match"
+
+
+def test_a_program_finds_connections_in_airflows_database_and_keeps_its_environment(airflow_home, warehouse, s3):
+    execute(warehouse, f"COPY orders TO '{warehouse.parent}/orders.parquet'")
+    s3.filesystem.put(str(warehouse.parent / "orders.parquet"), f"{s3.name}/orders.parquet")
+    login = {"login": "stored-key", "password": "test", "extra": json.dumps({"endpoint_url": s3.endpoint})}
+    with create_session() as session:
+        session.add(Connection(conn_id="stored_file", conn_type="duckdb", host=str(warehouse)))
+        session.add(Connection(conn_id="stored_lake", conn_type="aws", **login))
+    program = f"""
+import os
+from airflow_provider_integrity import reconcile
+from airflow_provider_integrity.hooks import IntegrityHook, resolve_location
+before = dict(os.environ)
+files = resolve_location("s3://stored_lake@{s3.name}/orders.parquet")
+assert files.filesystem.endpoint_url == "{s3.endpoint}"
+assert files.filesystem.session._credentials.access_key == "stored-key"
+assert reconcile(files, IntegrityHook("stored_file").table("orders"), key="id").passed
+assert dict(os.environ) == before, os.environ.keys() ^ before.keys()
+"""
+    environment = {name: value for name, value in os.environ.items() if name != "_AIRFLOW_PROCESS_CONTEXT"}
+
+    done = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
+
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("context", [None, "client"])
+def test_lookups_that_overlap_leave_the_process_context_as_it_was(monkeypatch, context):
+    monkeypatch.setattr("airflow.sdk.execution_time.task_runner.SUPERVISOR_COMMS", None, raising=False)
+    monkeypatch.delenv("_AIRFLOW_PROCESS_CONTEXT", raising=False)
+    if context:
+        monkeypatch.setenv("_AIRFLOW_PROCESS_CONTEXT", context)
+    first, second = asking_airflow(), asking_airflow()
+
+    first.__enter__()
+    with second:
+        first.__exit__(None, None, None)
+        assert os.environ["_AIRFLOW_PROCESS_CONTEXT"] == (context or "server")
+
+    assert os.environ.get("_AIRFLOW_PROCESS_CONTEXT") == context
 
 
 def test_a_server_that_is_down_is_retried(run, connect, orders, closed_port):
