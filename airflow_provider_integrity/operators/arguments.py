@@ -9,7 +9,6 @@ from urllib.parse import unquote
 from airflow.sdk import DAG, ObjectStoragePath
 from airflow.sdk.log import mask_secret
 
-from ..hooks import IntegrityHook, resolve_location
 from ..model.errors import InputError, nearest
 from ..model.locations import Side
 from ..model.passwords import blanked, passwords_in, without_login
@@ -62,7 +61,7 @@ def shown_name(*locations: object) -> str:
 
 
 def location_or_connection(location: Any, conn_id: str | None) -> Any:
-    return resolve_location(location if conn_id is None else IntegrityHook(conn_id))
+    return location if conn_id is None else f"conn:{conn_id}"
 
 
 def find_document(document: Any, dag: DAG) -> Any:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from ..hooks import resolve_location
 from ..model import error_subjects
 from .arguments import as_text, find_document, location_or_connection, shown_name
-from .check import CheckOperator
+from .gate import CheckOperator
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -59,13 +60,13 @@ class Scd2AuditOperator(CheckOperator):
         return shown_name(self.conventions, self.conn_id, self.database)
 
     @property
-    def checking(self) -> str:
+    def error_subject(self) -> str:
         return error_subjects.of_dimensions(self.conventions, f"conn:{self.conn_id}" if self.conn_id else self.database)
 
     def check(self, context: Context, **options: Any) -> AuditResult:
         from ..api.audit import audit
 
-        self._database = location_or_connection(self.database, self.conn_id)
+        self._database = resolve_location(location_or_connection(self.database, self.conn_id))
         return audit(
             find_document(self.conventions, self.dag),
             self._database,

@@ -14,8 +14,8 @@ from airflow.sdk import BaseOperator
 from ..model.errors import InputError, IntegrityError, TransientError
 from ..model.locations import Side
 from ..model.settings import Settings
-from ..plugin.link import ReportLink
-from .arguments import mask_passwords, one_of
+from ..plugin.link import ReportLink, is_mapped
+from .arguments import mask_passwords, one_of, unless_blank
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -65,7 +65,7 @@ class IntegrityOperator(BaseOperator):
         self._cancel: threading.Event | None = None
 
     @property
-    def checking(self) -> str:
+    def error_subject(self) -> str:
         """What the task works on, for the report of an error."""
         return f"the task {self.task_id}"
 
@@ -77,21 +77,23 @@ class IntegrityOperator(BaseOperator):
         from .publisher import Publisher
 
         self._cancel = threading.Event()
-        publisher = Publisher(self, context["ti"])
+        publisher = Publisher(self, context["ti"], self.disclose, self.disclose_in_log)
         try:
-            publisher.prepare()
+            limit = "max_mapped_xcom_bytes" if is_mapped(context["ti"]) else "max_xcom_bytes"
+            publisher.prepare(unless_blank(self.report_dir), self._option("max_xcom_bytes", int, limit))
             return self.perform(context, publisher)
         except (AirflowFailException, DownstreamTasksSkipped):  # how a task acts on a result that it has published
             raise
         except AirflowTaskTimeout as stop:
-            publisher.publish_error(TransientError(_with_notes("The task passed its execution_timeout.", stop)))
+            message = _with_notes("The task passed its execution_timeout.", stop)
+            publisher.publish_error(TransientError(message), self.error_subject)
             raise
         except IntegrityError as error:
             failure = error
         except Exception as error:
             failure = self._unexpected(error)
         # Outside the handler, so that the error's detail, which may quote data, is not logged as the cause.
-        message = publisher.publish_error(failure)
+        message = publisher.publish_error(failure, self.error_subject)
         raise (TransientError if failure.retryable else AirflowFailException)(message)
 
     def _unexpected(self, error: Exception) -> IntegrityError:
@@ -117,7 +119,7 @@ class IntegrityOperator(BaseOperator):
     def settings(self, context: Context) -> Settings:
         ti = context["ti"]
         kinds = {"memory_limit": str, "threads": int, "temp_directory": str, "lock_wait": float}
-        limits = {name: value for name, kind in kinds.items() if (value := self.option(name, kind)) is not None}
+        limits = {name: value for name, kind in kinds.items() if (value := self._option(name, kind)) is not None}
         return Settings(
             **limits,
             tags={"dag_id": ti.dag_id, "task_id": ti.task_id, "run_id": ti.run_id},
@@ -125,7 +127,7 @@ class IntegrityOperator(BaseOperator):
             cancel=self._cancel,
         )
 
-    def option(self, name: str, kind: type, setting: str | None = None) -> Any:
+    def _option(self, name: str, kind: type, setting: str | None = None) -> Any:
         """The operator's argument, or else the `[integrity]` setting."""
         value = getattr(self, name)
         if value is None:

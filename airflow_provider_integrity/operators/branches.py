@@ -1,19 +1,11 @@
 """A gate's two branches, and the ways in which Airflow would take the wrong one, or none, without a word."""
 
-from __future__ import annotations
+from typing import Any
 
-from typing import TYPE_CHECKING, Any
-
-from airflow.providers.common.compat.sdk import DownstreamTasksSkipped
+from airflow.sdk import BaseOperator
 
 from ..model.errors import InputError, nearest
 from ..plugin.link import is_mapped
-from .instances import instance_states
-
-if TYPE_CHECKING:
-    from airflow.sdk import Context
-
-    from .gate import GateOperator
 
 Branches = dict[str, list[str]]
 """The task and task group ids to follow, by verdict. Empty for a gate that does not branch."""
@@ -29,41 +21,24 @@ def read_branches(if_match: Any, if_divergent: Any) -> Branches:
     return {"match": _ids("match", if_match), "divergent": _ids("divergent", if_divergent)}
 
 
-def check_branches(gate: GateOperator, context: Context, branches: Branches) -> None:
+def check_branches(gate: BaseOperator, ti: Any, branches: Branches) -> None:
     """Both are checked on every run, so that a typo shows before the night that needs that branch."""
-    if is_mapped(context["ti"]):
+    if is_mapped(ti):
         raise InputError("A mapped task cannot branch. Put an IntegritySummaryOperator after it, and branch there.")
     for verdict, ids in branches.items():
-        if stray := next((name for name in ids if not _tasks(gate, [name])), None):
+        if unknown := next((name for name in ids if not _tasks(gate, [name])), None):
             raise InputError(
-                f"follow_task_ids_if_{verdict} names {stray!r}, which is not downstream of {gate.task_id!r}."
-                f" {nearest(stray, sorted(gate.downstream_task_ids))}"
+                f"follow_task_ids_if_{verdict} names {unknown!r}, which is not downstream of {gate.task_id!r}."
+                f" {nearest(unknown, sorted(gate.downstream_task_ids))}"
             )
     for verdict, ids in branches.items():
-        for skipped in sorted(_not_followed(gate, branches, verdict)):
+        for skipped in sorted(not_followed(gate, branches, verdict)):
             if lost := _tasks(gate, ids) & _skipped_with(gate, skipped):
                 raise InputError(
                     f"follow_task_ids_if_{verdict} names {min(lost)!r}, which would never run: it waits for"
                     f" {skipped!r}, which that verdict skips. Name that task too, or give {min(lost)!r} a"
                     " trigger_rule such as none_failed_min_one_success."
                 )
-
-
-def follow(gate: GateOperator, context: Context, branches: Branches, verdict: str) -> None:
-    """Ends the task by raising, unless there is nothing to skip."""
-    skipped = [gate.dag.get_task(name) for name in sorted(_not_followed(gate, branches, verdict))]
-    try:
-        if _withheld(gate, branches, verdict):
-            gate.log.info("Skipping tasks %s", [task.task_id for task in skipped])
-            gate.skip(context["ti"], skipped)
-        else:
-            gate.do_branch(context, branches[verdict])
-    except DownstreamTasksSkipped as skip:
-        # Airflow 3.1 would still run the instances of a mapped task that is already expanded, so name each.
-        mapped = [task.task_id for task in skipped if task.get_needs_expansion()]
-        instances = [(name, index) for name in mapped for index in instance_states(context["ti"], name)]
-        skip.tasks = [*skip.tasks, *instances]
-        raise
 
 
 def _ids(verdict: str, given: Any) -> list[str]:
@@ -73,31 +48,31 @@ def _ids(verdict: str, given: Any) -> list[str]:
     return ids
 
 
-def _tasks(gate: GateOperator, ids: list[str]) -> set[str]:
+def _tasks(gate: BaseOperator, ids: list[str]) -> set[str]:
     """The named tasks that are downstream of the gate. A group stands for its first tasks."""
     groups = gate.dag.task_group_dict
     roots = {task.task_id for name in ids if name in groups for task in groups[name].roots}
     return {*ids, *roots} & gate.get_flat_relative_ids(upstream=False)
 
 
-def _not_followed(gate: GateOperator, branches: Branches, verdict: str) -> set[str]:
+def not_followed(gate: BaseOperator, branches: Branches, verdict: str) -> set[str]:
     named = _tasks(gate, branches[verdict])
-    return (gate.downstream_task_ids - named - _behind(gate, named)) | _withheld(gate, branches, verdict)
+    return (gate.downstream_task_ids - named - _downstream(gate, named)) | withheld(gate, branches, verdict)
 
 
-def _withheld(gate: GateOperator, branches: Branches, verdict: str) -> set[str]:
+def withheld(gate: BaseOperator, branches: Branches, verdict: str) -> set[str]:
     """The other verdict's tasks that wait for a task which both name. Airflow would run them on either verdict."""
     own = _tasks(gate, branches[verdict])
     other = _tasks(gate, branches["divergent" if verdict == "match" else "match"])
     # One that waits for this branch alone is where the two branches join.
-    return (other - own - _behind(gate, own - other)) & _behind(gate, own & other)
+    return (other - own - _downstream(gate, own - other)) & _downstream(gate, own & other)
 
 
-def _behind(gate: GateOperator, ids: set[str]) -> set[str]:
+def _downstream(gate: BaseOperator, ids: set[str]) -> set[str]:
     return {later for name in ids for later in gate.dag.get_task(name).get_flat_relative_ids(upstream=False)}
 
 
-def _skipped_with(gate: GateOperator, task_id: str) -> set[str]:
+def _skipped_with(gate: BaseOperator, task_id: str) -> set[str]:
     """A skip spreads through each task that needs all of its upstream tasks to succeed."""
     found: set[str] = set()
     waiting = [gate.dag.get_task(task_id)]

@@ -3,20 +3,20 @@
 from typing import Any
 
 from airflow.providers.common.compat.sdk import redact
+from airflow.sdk import BaseOperator
 
 from .. import report
 from ..model.errors import IntegrityError
 from ..model.result import ErrorResult, Result
 from ..plugin.archive import OUTCOME_KEY, RunArchive, write_report
 from ..plugin.link import is_mapped, report_url
-from .arguments import unless_blank
-from .base import IntegrityOperator
 
 
 class Publisher:
-    def __init__(self, operator: IntegrityOperator, ti: Any) -> None:
+    def __init__(self, operator: BaseOperator, ti: Any, disclose: str, disclose_in_log: str) -> None:
         self.operator = operator
         self.ti = ti
+        self._disclose, self._disclose_in_log = disclose, disclose_in_log
         self.archive = RunArchive(ti.dag_id, ti.run_id)
         self.path: str | None = None
         self.max_bytes = 2048
@@ -26,11 +26,10 @@ class Publisher:
         self.already_done = ""
         """A change that a later error does not take back. The error's message starts with it."""
 
-    def prepare(self) -> None:
+    def prepare(self, report_dir: Any, max_bytes: int | None) -> None:
         """Fail now, and not after the scan, if there is nowhere to put the report."""
-        setting = "max_mapped_xcom_bytes" if is_mapped(self.ti) else "max_xcom_bytes"
-        self.max_bytes = self.operator.option("max_xcom_bytes", int, setting) or self.max_bytes
-        self.path = self.archive.prepare(unless_blank(self.operator.report_dir), self.ti)
+        self.max_bytes = max_bytes or self.max_bytes
+        self.path = self.archive.prepare(report_dir, self.ti)
 
     def publish(self, result: Result, verdict: str | None = None, preface: str = "") -> dict[str, Any]:
         """Returns the XCom value. The task acts on `verdict`; if that is not the result's own, `preface` says why."""
@@ -39,10 +38,10 @@ class Publisher:
         self.store(report.render_json(result), [result], headline)
         return self.push(self._payload(result), verdict, headline)
 
-    def publish_error(self, error: IntegrityError) -> str:
+    def publish_error(self, error: IntegrityError, subject: str) -> str:
         """Returns the message that the task fails with."""
         # A driver may quote a connection's password. Airflow masks that in the log, but not in XCom or a file.
-        texts = self.operator.checking, f"{self.already_done} {error.message}".strip(), error.detail
+        texts = subject, f"{self.already_done} {error.message}".strip(), error.detail
         subject, message, detail = (str(redact(text)) for text in texts)
         result = ErrorResult(subject=subject, message=message, detail=detail, retryable=error.retryable)
         headline = report.headline(result)
@@ -84,7 +83,7 @@ class Publisher:
         return payload
 
     def _text(self, result: Result) -> str:
-        return report.render_text(result, disclose=self.operator.disclose_in_log)
+        return report.render_text(result, disclose=self._disclose_in_log)
 
     def _payload(self, result: Result) -> dict[str, Any]:
-        return report.xcom_payload(result, self.operator.disclose, self.max_bytes)
+        return report.xcom_payload(result, self._disclose, self.max_bytes)

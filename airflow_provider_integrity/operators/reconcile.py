@@ -2,23 +2,33 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, ClassVar
+
+from airflow.sdk import Context
+from jinja2 import TemplateError
 
 from ..hooks import IntegrityHook, resolve_location
 from ..model import error_subjects
+from ..model.errors import InputError
 from ..model.locations import Side
+from ..storage.files import read_bytes
 from .arguments import find_document, location_or_connection, shown_name, unless_blank
-from .check import CheckOperator
-from .outputs import claim_output
-from .templates import load_rendered_spec, refuse_unrendered
+from .gate import CheckOperator
+from .instances import claim_output
 
 if TYPE_CHECKING:
-    from airflow.sdk import Context
-
     from ..model.reconcile_result import ReconcileResult
+    from ..model.spec import Spec
 
 _SIDE_FIELDS = [f"{side}{part}" for side in ("source", "target") for part in ("", "_conn_id", "_table", "_query")]
+# `{%` alone is no sign of a template: SQL has it in LIKE '{%'.
+_TEMPLATE = re.compile(rb"\{\{|\{%[-+]?\s*(if|for|set|with|raw|include|import|from|macro)\s")
+_VARIABLE = re.compile(r"\{\{-?\s*(\w+)")
 
 
 class ReconcileOperator(CheckOperator):
@@ -78,7 +88,7 @@ class ReconcileOperator(CheckOperator):
         return shown_name(self.target_table, self.source_table, self.target, self.source)
 
     @property
-    def checking(self) -> str:
+    def error_subject(self) -> str:
         return error_subjects.of_reconcile(*self._given_sides())
 
     def _given_sides(self) -> list[Side]:
@@ -87,7 +97,7 @@ class ReconcileOperator(CheckOperator):
             (self.source, self.source_conn_id, self.source_table, self.source_query),
             (self.target, self.target_conn_id, self.target_table, self.target_query),
         )
-        sides = [Side(location if conn_id is None else f"conn:{conn_id}", *rest) for location, conn_id, *rest in given]
+        sides = [Side(location_or_connection(location, conn_id), *rest) for location, conn_id, *rest in given]
         return [side.location if isinstance(side.location, Side) else side for side in sides]
 
     def check(self, context: Context, **options: Any) -> ReconcileResult:
@@ -100,13 +110,10 @@ class ReconcileOperator(CheckOperator):
             # Before any connection is looked up, since that may fail. Only files can be the output.
             files = [side if _is_connection(side.location) else resolve_location(side) for side in self._given_sides()]
             withdraw_keys(differences_out, [*files, document, options["baseline"]])
-        source, target = self._sides = [
-            _side(self.source, self.source_conn_id, self.source_table, self.source_query),
-            _side(self.target, self.target_conn_id, self.target_table, self.target_query),
-        ]
-        spec = load_rendered_spec(self, document, context)
+        source, target = self._sides = [resolve_location(side) for side in self._given_sides()]
+        spec = self._load_spec(document, context)
         for name, value in {"source_query": source.query, "target_query": target.query, "spec": spec}.items():
-            refuse_unrendered(name, value, context)
+            _refuse_unrendered(name, value, context)
         return reconcile(
             source,
             target,
@@ -117,6 +124,21 @@ class ReconcileOperator(CheckOperator):
             differences_out=differences_out,
             **options,
         )
+
+    def _load_spec(self, spec: Any, context: Context) -> Spec:
+        """Airflow renders a dict. A file's text is rendered here."""
+        from ..model.spec import load_spec
+
+        if not (isinstance(spec, Path) and spec.is_file() and _TEMPLATE.search(content := read_bytes(spec))):
+            return load_spec(spec)
+        try:
+            rendered = self.render_template(content.decode("utf-8-sig") + "\n", context)
+        except (TemplateError, UnicodeDecodeError) as error:
+            raise InputError(f"Cannot render the templates in the spec {spec}: {error}.") from None
+        with TemporaryDirectory(prefix="integrity-rendered-") as folder:
+            copy = Path(folder, spec.name)
+            copy.write_text(rendered if isinstance(rendered, str) else json.dumps(rendered), encoding="utf-8")
+            return load_spec(copy)
 
     def lineage_inputs(self, result: ReconcileResult) -> list[Any]:
         from .lineage import reconciled_datasets
@@ -138,6 +160,12 @@ def _is_connection(location: Any) -> bool:
     return isinstance(location, IntegrityHook) or (isinstance(location, str) and location.startswith("conn:"))
 
 
-def _side(location: Any, conn_id: str | None, table: str | None, query: str | None) -> Side:
-    resolved = location_or_connection(location, conn_id)
-    return resolved if isinstance(resolved, Side) else Side(resolved, table, query)
+def _refuse_unrendered(name: str, value: object, context: Context) -> None:
+    """Left as it is, a filter on `{{ ds }}` could select nothing, and match."""
+    # Only the names that a template could use count, since SQL has double braces too, as in '{{1,2},{3,4}}'.
+    known = {*Context.__annotations__, *context, *(context["dag"].user_defined_macros or ())}
+    if variable := next((found for found in _VARIABLE.findall(str(value)) if found in known), None):
+        raise InputError(
+            f"{name} holds {{{{ {variable} ... }}}}, which was not rendered. Write the template in the operator's own"
+            " argument or in a UTF-8 spec file: Airflow does not render one that a task, a param or a Variable gives."
+        )

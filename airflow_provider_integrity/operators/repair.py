@@ -91,7 +91,7 @@ class RepairPlanOperator(IntegrityOperator):
         self.allow_untested_engine = allow_untested_engine
 
     @property
-    def checking(self) -> str:
+    def error_subject(self) -> str:
         return error_subjects.of_dimensions(self.conventions, f"conn:{self.conn_id}" if self.conn_id else self.database)
 
     def perform(self, context: Context, publisher: Publisher) -> dict[str, Any]:
@@ -104,7 +104,7 @@ class RepairPlanOperator(IntegrityOperator):
             require_manual_run(context["dag_run"])
         common = {
             "conventions": find_document(self.conventions, self.dag),
-            "database": location_or_connection(self.database, self.conn_id),
+            "database": resolve_location(location_or_connection(self.database, self.conn_id)),
             "undo_schema": as_text(self.undo_schema),
             "settings": self.settings(context),
         }
@@ -120,9 +120,9 @@ class RepairPlanOperator(IntegrityOperator):
         }
         if apply:
             return self._apply(context, publisher, common | scope)
-        return self._offer(publisher, plan_repair(**common, **scope))
+        return self._publish_plan(publisher, plan_repair(**common, **scope))
 
-    def _offer(self, publisher: Publisher, plan: RepairResult) -> dict[str, Any]:
+    def _publish_plan(self, publisher: Publisher, plan: RepairResult) -> dict[str, Any]:
         payload = publisher.publish(plan)
         if plan.steps and plan.sql:
             publisher.store_script(plan.sql)
@@ -135,9 +135,9 @@ class RepairPlanOperator(IntegrityOperator):
         from ..model.repair_result import NotApprovedError
 
         try:
-            result = apply_repair(**options, **self._authority(context))
+            result = apply_repair(**options, **self._write_options(context))
         except NotApprovedError as refusal:
-            self._offer(publisher, refusal.plan)
+            self._publish_plan(publisher, refusal.plan)
             if refusal.plan.cannot_apply:
                 raise AirflowFailException(refusal.message) from None
             raise AirflowFailException(
@@ -149,20 +149,20 @@ class RepairPlanOperator(IntegrityOperator):
     def _undo(self, context: Context, publisher: Publisher, digest: str, options: dict[str, Any]) -> dict[str, Any]:
         from ..api.repair import undo_repair
 
-        authority, approval = self._authority(context), f"undo:{digest.lower()}"
-        if authority["approval"] != approval:
+        writing, approval = self._write_options(context), f"undo:{digest.lower()}"
+        if writing["approval"] != approval:
             raise RefusedError(f"The undo is not approved. To approve it: {self._interlock.command(approval)}")
         skip_changed = as_flag("skip_changed", self.skip_changed)
-        result = undo_repair(digest, **options, **authority, skip_changed=skip_changed)
+        result = undo_repair(digest, **options, **writing, skip_changed=skip_changed)
         return self._finish(publisher, result, approval)
 
-    def _authority(self, context: Context) -> dict[str, Any]:
+    def _write_options(self, context: Context) -> dict[str, Any]:
         """Who writes, through which connection, and on what approval."""
         run = context["dag_run"]
         user = getattr(run, "triggering_user_name", None) or "Airflow"
         return {
             "approval": self._interlock.read(),
-            "write_database": location_or_connection(None, as_text(self.write_conn_id)),
+            "write_database": resolve_location(location_or_connection(None, as_text(self.write_conn_id))),
             "allow_untested_engine": as_flag("allow_untested_engine", self.allow_untested_engine),
             "actor": f"{user} in {run.dag_id}/{run.run_id}",
         }
