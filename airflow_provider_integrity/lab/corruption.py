@@ -9,10 +9,9 @@ from random import Random
 from ..model.errors import InputError, RefusedError, nearest
 from ..model.settings import Settings
 from .daily_loads import LoadedDimension, Member, Warehouse, replay
-from .defects import MEMBER_DEFECTS, TABLE_DEFECTS
-from .defects.victim import UnsuitableError, Victim
-from .ground_truth import Defect, FindingIdentity, GroundTruth, read_record
-from .warehouse import Lab, publish
+from .member_defects import MEMBER_DEFECTS, MemberEditor, UnsuitableError
+from .table_defects import TABLE_DEFECTS
+from .warehouse import Defect, FindingIdentity, GroundTruth, Lab, read_truth, write_lab
 
 DEFECT_KINDS = (*MEMBER_DEFECTS, *TABLE_DEFECTS)
 _MOST_DAMAGED = 1 / 3
@@ -37,17 +36,17 @@ def corrupt(
         raise InputError(f"There is no kind of defect {unknown!r}. {nearest(unknown, DEFECT_KINDS)}")
     if copies < 1:
         raise InputError("The number of copies must be 1 or more.")
-    record = read_record(path, settings)
-    if record.defects and not force:
+    truth = read_truth(path, settings)
+    if truth.defects and not force:
         raise RefusedError(
-            f"{path} has had {len(record.defects):,} defects planted already. To start again, add --force."
+            f"{path} has had {len(truth.defects):,} defects planted already. To start again, add --force."
         )
-    warehouse = replay(record.members, record.seed)
-    defects = plant(warehouse, only or DEFECT_KINDS, copies, Random(seed))
-    return publish(path, warehouse, GroundTruth(record.members, record.seed, defects), settings)
+    warehouse = replay(truth.members, truth.seed)
+    defects = _plant(warehouse, only or DEFECT_KINDS, copies, Random(seed))
+    return write_lab(path, warehouse, GroundTruth(truth.members, truth.seed, defects), settings)
 
 
-def plant(warehouse: Warehouse, kinds: Sequence[str], copies: int, random: Random) -> list[Defect]:
+def _plant(warehouse: Warehouse, kinds: Sequence[str], copies: int, random: Random) -> list[Defect]:
     dimensions = list(warehouse.dimensions.values())
     # First, while the dimensions that they copy are healthy.
     defects = [Defect(kind, [damage(warehouse)]) for kind, damage in TABLE_DEFECTS.items() if kind in kinds]
@@ -69,13 +68,13 @@ def _plant_in(dimension: LoadedDimension, kinds: Sequence[str], copies: int, ran
 
 
 def _plant_once(
-    damage: Callable[[Victim], None], dimension: LoadedDimension, healthy: list[Member], random: Random
+    damage: Callable[[MemberEditor], None], dimension: LoadedDimension, healthy: list[Member], random: Random
 ) -> list[FindingIdentity]:
     """Damage the first member that suits, and take it out of `healthy`. No findings means that none suits."""
     for index, member in enumerate(healthy):
         with suppress(UnsuitableError):
-            victim = Victim(dimension, member, random)
-            damage(victim)
+            editor = MemberEditor(dimension, member, random)
+            damage(editor)
             del healthy[index]
-            return victim.findings
+            return editor.findings
     return []

@@ -30,7 +30,7 @@ class LoadedVersion:
     group: str
     current: bool = True
     deleted: bool = False
-    misspelled_end: bool = False
+    wrong_open_end: bool = False
 
 
 @dataclass
@@ -62,18 +62,18 @@ class LoadedDimension:
     design: Design
     members: list[Member] = field(default_factory=list)
     placeholder: Member | None = None
-    serial: Iterator[int] = field(default_factory=lambda: itertools.count(1))
+    new_keys: Iterator[int] = field(default_factory=lambda: itertools.count(1))
     """Unused surrogate keys."""
 
     @property
-    def everyone(self) -> list[Member]:
+    def all_members(self) -> list[Member]:
         return [self.placeholder, *self.members] if self.placeholder else self.members
 
     def add_member(self, start: datetime, loaded_at: datetime, random: Random) -> Member:
         number = len(self.members) + 1
         label = f"{self.design.name.removeprefix('dim_').title()} {number}"
         cents, group = random.randrange(1_000, 100_000), random.choice(self.design.groups)
-        version = LoadedVersion(next(self.serial), start, None, loaded_at, label, cents, group)
+        version = LoadedVersion(next(self.new_keys), start, None, loaded_at, label, cents, group)
         self.members.append(Member(self.design.make_key(number), [version]))
         return self.members[-1]
 
@@ -82,7 +82,7 @@ class LoadedDimension:
         last = member.versions[-1]
         if last.end is None:
             close(last, start, loaded_at)
-        key = next(self.serial)
+        key = next(self.new_keys)
         member.versions.append(
             replace(last, surrogate_key=key, start=start, end=None, loaded_at=loaded_at, current=True, deleted=False)
         )
@@ -113,9 +113,9 @@ def replay(members: int, seed: int) -> Warehouse:
     warehouse = Warehouse({design.name: _start(design) for design in DESIGNS}, {table: [] for table in FACT_TIMES})
     for number in range(DAYS):
         day, arrivals = FIRST_DAY + number * DAY, members // 250 + 1 if number else members
-        newcomers = {name: _merge(one, day, arrivals, random) for name, one in warehouse.dimensions.items()}
-        # Each newcomer is in one of the day's first sales, so that no member is unreferenced.
-        _load_facts(warehouse, "fact_sales", day, max(arrivals, members // 3), newcomers, random)
+        new_members = {name: _merge(one, day, arrivals, random) for name, one in warehouse.dimensions.items()}
+        # Each new member is in one of the day's first sales, so that no member is unreferenced.
+        _load_facts(warehouse, "fact_sales", day, max(arrivals, members // 3), new_members, random)
         _load_facts(warehouse, "fact_returns", day, members // 10, {}, random)
     return warehouse
 
@@ -148,14 +148,14 @@ def _merge(dimension: LoadedDimension, day: datetime, arrivals: int, random: Ran
 
 
 def _load_facts(
-    warehouse: Warehouse, table: str, day: datetime, count: int, newcomers: dict[str, list[Member]], random: Random
+    warehouse: Warehouse, table: str, day: datetime, count: int, new_members: dict[str, list[Member]], random: Random
 ) -> None:
     times = sorted(day + timedelta(seconds=random.randrange(8 * 3600, 20 * 3600)) for _ in range(count))
     facts = [Fact(at, random.randrange(100, 50_000), {}) for at in times]
     for name, dimension in warehouse.dimensions.items():
         if any(link.table == table for link in dimension.design.links):
-            live = [member for member in dimension.everyone if member.live]
-            for fact, member in zip(facts, newcomers.get(name, []) + random.choices(live, k=count), strict=False):
+            live = [member for member in dimension.all_members if member.live]
+            for fact, member in zip(facts, new_members.get(name, []) + random.choices(live, k=count), strict=False):
                 fact.references[name] = FactReference(table, fact.at, member.key, member.versions[-1].surrogate_key)
                 member.references.append(fact.references[name])
     warehouse.facts[table] += facts

@@ -39,7 +39,7 @@ class Design:
     deletes: Literal["ignored", "closes_window", "tombstone"] = "ignored"
     surrogate_key: str | None = None
     flag: tuple[str, Any, Any] | None = None
-    """The current flag's SQL type, and how it spells yes and no."""
+    """The current flag's SQL type, and its values for yes and no."""
     has_placeholder: bool = False
     source: str | None = None
     links: tuple[LinkDesign, ...] = ()
@@ -112,7 +112,7 @@ EMPLOYEE = Design(
 DESIGNS = (CUSTOMER, PRODUCT, STORE, EMPLOYEE)
 
 
-def declaration(design: Design) -> dict[str, Any]:
+def conventions_entry(design: Design) -> dict[str, Any]:
     """The dimension's entry in a conventions file."""
     entry = {
         "table": design.name,
@@ -132,13 +132,13 @@ def declaration(design: Design) -> dict[str, Any]:
         "type1": [design.label],
         "type2": [design.amount, design.group],
         "source": design.source and {"table": design.source},
-        "facts": [_link_declaration(design, link) for link in design.links] or None,
+        "facts": [_fact_entry(design, link) for link in design.links] or None,
         **design.misdeclared,
     }
     return {name: value for name, value in entry.items() if value is not None or name == "open_end"}
 
 
-def _link_declaration(design: Design, link: LinkDesign) -> dict[str, Any]:
+def _fact_entry(design: Design, link: LinkDesign) -> dict[str, Any]:
     return {
         "table": link.table,
         **({"surrogate_key": design.surrogate_key} if link.by_surrogate_key else {}),

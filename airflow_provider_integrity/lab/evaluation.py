@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..model.settings import Settings
-from .ground_truth import FindingIdentity, conventions_path, key_text, read_record
+from .warehouse import FindingIdentity, conventions_path, key_text, read_truth
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def evaluate(database: str | os.PathLike[str], *, settings: Settings | None = No
     from ..api.audit import audit
 
     path = Path(database)
-    defects = read_record(path, settings).defects
+    defects = read_truth(path, settings).defects
     result = audit(conventions_path(path), path, max_findings=sys.maxsize // 4, settings=settings)
     found = (
         FindingIdentity(one.check, one.dimension, key_text(one.key), one.column, one.fact_table)

@@ -1,29 +1,26 @@
 """A small star in which a loader has made the ten usual mistakes, and the same star as it should be."""
 
 import os
-import random
 from collections.abc import Callable, Iterable
 from copy import deepcopy
 from dataclasses import asdict, dataclass, field, replace
 from datetime import date, datetime, time, timedelta
 from itertools import count
 from pathlib import Path
+from random import Random
 from typing import Any
 
 import duckdb
-import yaml
 
 from ..model.errors import InputError, RefusedError, nearest
 from ..model.settings import Settings
 from ..probe.session import Session
 from ..probe.sql import verbatim
 from ..storage.files import staged
-from .ground_truth import SIGNATURE, conventions_path, is_signed
-from .tables import write_table
-from .warehouse import Lab
+from .daily_loads import DAY
+from .warehouse import Lab, duckdb_path, own_conventions, write_conventions, write_table
 
 MAX_COPIES = 10_000
-_DAY = timedelta(days=1)
 _FACTS_PER_VERSION = 3
 COLUMNS = {
     "dim_customer": {
@@ -101,7 +98,7 @@ def _inserted_again(member: _Member, _: _Member) -> None:
 
 def _arrives_late(*members: _Member) -> None:
     for member in members:
-        member.versions[1].loaded_at = member.versions[2].loaded_at + 3 * _DAY
+        member.versions[1].loaded_at = member.versions[2].loaded_at + 3 * DAY
 
 
 def _late_change_uncut(member: _Member, healthy: _Member) -> None:
@@ -142,7 +139,7 @@ def _type1_on_current_only(member: _Member, _: _Member) -> None:
 def _ends_a_day_off(member: _Member, _: _Member) -> None:
     """Early for one member, and late for the next."""
     for old, new in zip(member.versions[:2], member.versions[1:], strict=True):
-        old.valid_to = new.valid_from + (_DAY if old.customer_id % 2 else -_DAY)
+        old.valid_to = new.valid_from + (DAY if old.customer_id % 2 else -DAY)
 
 
 def _version_without_change(member: _Member, _: _Member) -> None:
@@ -154,18 +151,19 @@ def _version_without_change(member: _Member, _: _Member) -> None:
     member.repoint(last, again, slice(-1, None))
 
 
-_FAULTS: dict[str, Callable[[_Member, _Member], None]] = {
-    "closing_failed": _closing_failed,
-    "inserting_failed": _inserting_failed,
-    "inserted_again": _inserted_again,
-    "late_change_uncut": _late_change_uncut,
-    "closed_backwards": _closed_backwards,
-    "two_changes_in_a_day": _two_changes_in_a_day,
-    "backfilled_facts": _backfilled_facts,
-    "type1_on_current_only": _type1_on_current_only,
-    "ends_a_day_off": _ends_a_day_off,
-    "version_without_change": _version_without_change,
-}
+_KINDS = (
+    _closing_failed,
+    _inserting_failed,
+    _inserted_again,
+    _late_change_uncut,
+    _closed_backwards,
+    _two_changes_in_a_day,
+    _backfilled_facts,
+    _type1_on_current_only,
+    _ends_a_day_off,
+    _version_without_change,
+)
+_FAULTS: dict[str, Callable[[_Member, _Member], None]] = {damage.__name__[1:]: damage for damage in _KINDS}
 LOADER_FAULTS = tuple(_FAULTS)
 Tables = dict[str, list[dict[str, Any]]]
 
@@ -185,10 +183,10 @@ def faulty_star(*, copies: int = 3, only: Iterable[str] = (), seed: int = 0) -> 
         raise InputError(f"There is no loader fault {unknown!r}. {nearest(unknown, _FAULTS)}")
     if not 1 <= copies <= MAX_COPIES:
         raise InputError(f"The number of copies must be from 1 to {MAX_COPIES:,}.")
-    star, chance, ids = FaultyStar(), random.Random(seed), count(1)
+    star, random, ids = FaultyStar(), Random(seed), count(1)
     faults = [fault for fault in wanted for _ in range(copies)]
     for customer, fault in enumerate([*faults, *[None] * 3 * len(faults)], 1):
-        healthy = _healthy_member(customer, chance, ids.__next__)
+        healthy = _healthy_member(customer, random, ids.__next__)
         damaged = deepcopy(healthy)
         if fault:
             _FAULTS[fault](damaged, healthy)
@@ -211,36 +209,32 @@ def plant_faults(
 
     It replaces an earlier star of its own, and nothing else.
     """
-    path, star = Path(database), faulty_star(copies=copies, only=only, seed=seed)
-    if path.suffix.lower() != ".duckdb":
-        raise InputError(f"The lab's database is a file whose name ends in .duckdb, which {path} is not.")
-    conventions = conventions_path(path)
-    if conventions.exists() and not is_signed(conventions):
-        raise RefusedError(f"{conventions} is there already, and is not the lab's. Choose another name.")
+    star = faulty_star(copies=copies, only=only, seed=seed)
+    path = duckdb_path(database)
+    conventions = own_conventions(path)
     if path.exists():
         with Session(settings) as session:
             if ("integrity_lab", "faults") not in {parts[-2:] for parts in session.workspace.attach(path).tables()}:
                 raise RefusedError(f"{path} was not made by `integrity lab faults`. Choose another name.")
     with staged(conventions) as text, staged(path) as file, Session(settings) as session:
-        content = {"format": 1, "dimensions": {"dim_customer": DECLARATION}}
-        text.write_text(SIGNATURE + yaml.safe_dump(content, sort_keys=False, default_flow_style=None))
+        write_conventions(text, {"dim_customer": DECLARATION})
         duckdb.connect(file).close()
         session.run(lambda: _write(session, file, star))
     versions, facts = map(len, star.damaged.values())
     return Lab(path, conventions, versions, facts, len(star.victims))
 
 
-def _healthy_member(customer: int, chance: random.Random, next_id: Callable[[], int]) -> _Member:
-    member, start = _Member([], []), date(2025, 1, 1) + chance.randrange(60) * _DAY
-    for number, segment in enumerate(chance.sample(["retail", "trade", "public", "online"], 3), 1):
-        key, days = 10 * customer + 2 * number, chance.randrange(20, 90)
-        end, loaded = start + days * _DAY, datetime.combine(start, time(18))
+def _healthy_member(customer: int, random: Random, next_id: Callable[[], int]) -> _Member:
+    member, start = _Member([], []), date(2025, 1, 1) + random.randrange(60) * DAY
+    for number, segment in enumerate(random.sample(["retail", "trade", "public", "online"], 3), 1):
+        key, days = 10 * customer + 2 * number, random.randrange(20, 90)
+        end, loaded = start + days * DAY, datetime.combine(start, time(18))
         version = _Version(key, customer, segment, f"c{customer}@example.com", start, end, False, loaded)
         member.versions.append(version)
         # One sale on the first day and one on the last, where a wrong end shows.
-        for day in [0, *sorted(chance.sample(range(1, days - 1), _FACTS_PER_VERSION - 2)), days - 1]:
-            sold_at = datetime.combine(start + day * _DAY, time(chance.randrange(8, 18), chance.randrange(60)))
-            member.sales.append(_Sale(next_id(), key, customer, sold_at, chance.randrange(5, 500)))
+        for day in [0, *sorted(random.sample(range(1, days - 1), _FACTS_PER_VERSION - 2)), days - 1]:
+            sold_at = datetime.combine(start + day * DAY, time(random.randrange(8, 18), random.randrange(60)))
+            member.sales.append(_Sale(next_id(), key, customer, sold_at, random.randrange(5, 500)))
         start = end
     member.versions[-1].end(None)
     return member

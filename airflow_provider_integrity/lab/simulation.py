@@ -13,9 +13,8 @@ from ..probe.engines.base import Engine
 from ..probe.session import Session
 from ..probe.sql import number, string
 from ..storage.files import staged
-from .ground_truth import SIGNATURE, is_signed
+from .warehouse import SIGNATURE, is_signed
 
-DEFAULT_RATE = 0.0005
 MAX_ROWS = 1_000_000_000
 
 # Each defect: the kind of difference that a reconcile must call it, and the column that it must name.
@@ -97,7 +96,7 @@ def simulate(
     folder: str | os.PathLike[str],
     rows: int,
     *,
-    rate: float = DEFAULT_RATE,
+    rate: float = 0.0005,
     seed: int = 0,
     settings: Settings | None = None,
 ) -> Simulation:
@@ -108,16 +107,12 @@ def simulate(
         raise InputError("The rate must be from 0 to 20%, since five defects share the keys.")
     files = [Path(folder, name) for name in ("source.parquet", "target.parquet", "spec.yml", "truth.csv")]
     source, target, spec, truth = files
-    _refuse_others_files(files, spec)
+    if not is_signed(spec) and (taken := next((file for file in files if file.exists()), None)):
+        raise RefusedError(f"{taken} is there already, and is not from an earlier simulation. Choose another folder.")
     simulation = Simulation(source, target, spec, truth, rows, int(Decimal(str(rate)) * rows))
     with Session(settings) as session:
         session.run(lambda: _write(session.workspace.engine, simulation, seed))
     return simulation
-
-
-def _refuse_others_files(files: list[Path], spec: Path) -> None:
-    if not is_signed(spec) and (taken := next((file for file in files if file.exists()), None)):
-        raise RefusedError(f"{taken} is there already, and is not from an earlier simulation. Choose another folder.")
 
 
 def _write(engine: Engine, simulation: Simulation, seed: int) -> None:

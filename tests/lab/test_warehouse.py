@@ -103,7 +103,7 @@ def test_a_failure_while_writing_changes_nothing(small, monkeypatch):
         raise IntegrityError("The disk is full.")
 
     before = contents(small.database), small.conventions.read_text()
-    monkeypatch.setattr(seeding, "write_record", fail)
+    monkeypatch.setattr(seeding, "write_truth", fail)
     with pytest.raises(IntegrityError, match="disk is full"):
         lab.corrupt(small.database, only=["twin", "truncated"], copies=1)
     with pytest.raises(IntegrityError, match="disk is full"):

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from ..daily_loads import AFTER_LAST_DAY, LoadedDimension, Member, Warehouse, close
-from ..designs import CUSTOMER, EMPLOYEE, PRODUCT, STORE, Design
-from ..ground_truth import FindingIdentity, key_text
-from .victim import LOAD_TIME
+from .daily_loads import AFTER_LAST_DAY, LoadedDimension, Member, Warehouse, close
+from .designs import CUSTOMER, EMPLOYEE, PRODUCT, STORE, Design
+from .member_defects import LOAD_TIME
+from .warehouse import FindingIdentity, key_text
 
 
 def _copy(warehouse: Warehouse, design: Design, suffix: str, **declared: object) -> LoadedDimension:
@@ -57,4 +57,5 @@ def truncated(warehouse: Warehouse) -> FindingIdentity:
     return _finding("empty_table", copy)
 
 
-DEFECTS = (wrong_interval, wrong_open_end, empty_load, overwritten_history, truncated)
+_KINDS = (wrong_interval, wrong_open_end, empty_load, overwritten_history, truncated)
+TABLE_DEFECTS = {damage.__name__: damage for damage in _KINDS}
