@@ -1,7 +1,4 @@
-"""One folder for each database: its declaration in `__init__.py`, then `engine.py`, `types.py` and `writer.py`.
-
-The files beside the folders are what all engines share. A third party's engine imports from here.
-"""
+"""One folder for each database, beside the files that all share. A third party's engine imports from here."""
 
 from typing import TYPE_CHECKING
 

@@ -17,6 +17,8 @@ class Declaration(NamedTuple):
     """Its class, as `module:name`. What its SQL can do is declared by that class's attributes."""
     writer: str | None = None
     """Its `Writer`, likewise. Without one, the engine is only read."""
+    functions: str | None = None
+    """Its `Functions`, likewise. Without them, all but the plainest shared filters and aggregates warn."""
     schemes: tuple[str, ...] = ()
     """Of its URLs. The first is the one that help shows."""
     connection_types: tuple[str, ...] = ()

@@ -33,7 +33,6 @@ class Expression:
 
     def bind(self, relations: Relations) -> Node:
         values = self._values(relations)
-
         engine = relations[self.side].engine
 
         def kind_of(node: Node) -> Kind | None:
@@ -45,12 +44,12 @@ class Expression:
             root = with_one_meaning(self.tree, kind_of, engine.session.started_at)
             check_listed_casts(root, self.what)
             check_tree(root.this, self.what)
-        if self.is_override or engine.name == "duckdb":
+        if self.is_override or engine.is_local:
             for reference in _own_columns(root):
                 reference.replace(values[reference.name].node(as_text=takes_text(reference.parent)))
         else:
-            root, doubts = translate(root, engine, values, self.what)
-            self._warn(engine, doubts)
+            root, unverified = translate(root, engine, values, self.what)
+            self._warn(engine, unverified)
         return _with_lists_printed(root, engine)
 
     def bind_filter(self, relations: Relations) -> Node:
@@ -58,12 +57,12 @@ class Expression:
         unreadable = (value.unreadable() for value in self._values(relations).values())
         return any_of([self.bind(relations), *filter(None, unreadable)])
 
-    def _warn(self, engine: Engine, doubts: list[str]) -> None:
+    def _warn(self, engine: Engine, unverified: list[str]) -> None:
         side, is_filter = SIDES[self.side], self.what == "filter"
-        if doubts:
+        if unverified:
             risk = "leave out rows that differ" if is_filter else "miss a difference"
             engine.session.warn(
-                f"The {self.what} holds {'; '.join(doubts)}, which may not mean on {engine.name} what it does in"
+                f"The {self.what} holds {'; '.join(unverified)}, which may not mean on {engine.name} what it does in"
                 f" DuckDB, so it may {risk}. Write the {side}'s own in that engine's SQL, as"
                 f" {side}_{'where' if is_filter else 'expr'}."
             )

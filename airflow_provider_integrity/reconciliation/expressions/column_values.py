@@ -31,8 +31,8 @@ class ColumnValue:
             return self.described.meant
         if own.as_text and own.kind in _READABLE:
             return own
-        faces_type = own.kind is Kind.TEXT and other.kind in _READABLE
-        return other if faces_type and self.operand.is_local and not self.is_override else None
+        meets_type = own.kind is Kind.TEXT and other.kind in _READABLE
+        return other if meets_type and self.operand.is_local and not self.is_override else None
 
     @property
     def kind(self) -> Kind:
@@ -66,7 +66,7 @@ class ColumnValue:
     def _text(self, of: ColumnType) -> Node:
         engine, cell, type_pair = self.operand.engine, self.operand.value, self.operand.type_pair
         if of.kind not in _READABLE or (self.described.meant and not type_pair.zone):
-            return cell  # a file's reader has spelled it plainly already
+            return cell  # a file's reader has written it plainly already
         return equality_text(engine, cell, _reading(type_pair, of))
 
     def _in_utc(self, zone: str) -> Node:

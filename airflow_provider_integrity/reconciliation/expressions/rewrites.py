@@ -1,4 +1,4 @@
-"""Respell the parts of a shared expression that engines read in different ways, or that some lack."""
+"""Rewrite the parts of a shared expression that engines read in different ways, or that some lack."""
 
 import re
 from collections.abc import Callable
@@ -30,19 +30,19 @@ def with_one_meaning(tree: Node, kind_of: KindOf, now: datetime) -> Node:
         if isinstance(node, COMPARISONS):
             _compare_alike(node, kind_of)
         elif (
-            respelled := _time(node, kind_of, now) or _summed_boolean(node, kind_of) or _like(node) or _aggregate(node)
+            rewritten := _time(node, kind_of, now) or _summed_boolean(node, kind_of) or _like(node) or _aggregate(node)
         ):
-            node.replace(respelled)
+            node.replace(rewritten)
     return root
 
 
-def replace_operands(node: Node, respelled: Callable[[Node], Node]) -> None:
+def replace_operands(node: Node, rewritten: Callable[[Node], Node]) -> None:
     """All at once, since replacing one member of a list costs as much as replacing all."""
     for key, held in list(node.args.items()):
         if isinstance(held, Node):
-            node.set(key, respelled(held))
+            node.set(key, rewritten(held))
         elif isinstance(held, list):
-            node.set(key, [respelled(member) for member in held])
+            node.set(key, [rewritten(member) for member in held])
 
 
 def _bind_tightly(remainder: Node) -> None:

@@ -1,4 +1,4 @@
-"""A shared expression on its way to a server: its parts with their types, and the means to spell them there."""
+"""The typed parts of a shared expression, and the builder that writes them in a server's SQL."""
 
 import re
 from collections.abc import Callable, Collection, Sequence
@@ -10,7 +10,7 @@ from string import ascii_lowercase
 from sqlglot import exp
 
 from ...probe.engines.base import Engine
-from ...probe.engines.dbapi import DbApiEngine
+from ...probe.engines.functions import functions_of
 from ...probe.sql import Node, number, sql, verbatim
 from ...probe.types import INSTANTS, TEXT, ColumnType, Kind
 from .rewrites import DAY, replace_operands
@@ -22,7 +22,6 @@ NUMERIC = EXACT | {Kind.FLOAT}
 UUID_TEXT = r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 CLOCK_TEXT = r"([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,6})?"
 
-_TESTED = ("postgres", "mysql", "trino", "snowflake")
 _COMPARABLE = NUMERIC | INSTANTS | {Kind.BOOLEAN, Kind.TEXT, Kind.BINARY, Kind.TIME, Kind.UUID}
 _LONGEST_REPEATED = 2_000
 _ONE_CALL = r"\w+\(([^()]|\([^()]*\))*\)"
@@ -69,15 +68,15 @@ def whole_number(node: Node | None, least: int, most: int = 2**31 - 1) -> int:
     return int(node.to_py())
 
 
-class Server:
+class TermBuilder:
     """The engine that one expression is being written for, and the parts written so far."""
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
-        self.name = engine.name
-        self.is_tested = engine.name in _TESTED
-        self.doubted = False
-        """Set by a rule whose spelling is closer than the plain one, but not the same for all values."""
+        self.functions = functions_of(engine)
+        self.is_tested = bool(self.functions.templates)
+        self.may_differ = False
+        """Set by a rule whose SQL is closer than the plain one, but not the same for all values."""
         self._terms: dict[int, Term] = {}
 
     def keep(self, term: Term) -> Node:
@@ -90,25 +89,25 @@ class Server:
             raise MayDifferError
         return found
 
-    def choose(self, usual: str | None = None, **by_engine: str | None) -> str:
-        """This engine's template. `usual` is that of the tested engines that are not named."""
-        template = by_engine.get(self.name, usual) if self.is_tested else None
-        if template is None:
-            raise MayDifferError
-        return template
+    def has(self, operation: str) -> bool:
+        return self.functions.templates.get(operation) is not None
 
-    def spell(self, template: str, result: ColumnType, *operands: Term | Node) -> Term:
+    def call(self, operation: str, result: ColumnType, *operands: Term | Node) -> Term:
+        require(self.has(operation))
+        return self.fill(str(self.functions.templates[operation]), result, *operands)
+
+    def fill(self, template: str, result: ColumnType, *operands: Term | Node) -> Term:
         """A template in the engine's SQL, whose slots are `{a}`, `{b}` and so on."""
         nodes = (one.node if isinstance(one, Term) else one for one in operands)
         slots = dict(zip(ascii_lowercase, nodes, strict=False))
         for slot, node in slots.items():
             if template.count(f"{{{slot}}}") > 1:
                 self.require_short(node)
-        spelled = self.engine.native(template if re.fullmatch(_ONE_CALL, template) else f"({template})", **slots)
-        return self.exact(spelled) if result.kind is Kind.TEXT else Term(spelled, result)
+        filled = self.engine.native(template if re.fullmatch(_ONE_CALL, template) else f"({template})", **slots)
+        return self.exact(filled) if result.kind is Kind.TEXT else Term(filled, result)
 
-    def cast(self, template: str, result: ColumnType, term: Term) -> Term:
-        return replace(self.spell(template, result, term), is_literal=term.is_constant)
+    def cast(self, operation: str, result: ColumnType, term: Term) -> Term:
+        return replace(self.call(operation, result, term), is_literal=term.is_constant)
 
     def require_short(self, repeated: Node) -> None:
         """Or else the SQL would double at each level of nesting."""
@@ -126,7 +125,7 @@ class Server:
     def double(self, term: Term) -> Term:
         if term.kind is Kind.FLOAT and not term.is_single and not term.node.is_number:
             return term
-        return self.cast(self.choose("CAST({a} AS DOUBLE)", postgres="CAST({a} AS float8)"), DOUBLE, term)
+        return self.cast("to_double", DOUBLE, term)
 
     def instant(self, node: Node | None) -> Term:
         """In UTC, since some engines read a value's parts in the zone that it was stored with."""
@@ -146,7 +145,9 @@ class Server:
             terms = [self.exact(terms[0].node), *terms[1:]]
         if Kind.FLOAT in kinds and kinds <= NUMERIC:
             return self._floats(terms)
-        if kinds and (kinds <= EXACT or (self.name == "mysql" and kinds == {Kind.BOOLEAN, Kind.INTEGER})):
+        if kinds and (
+            kinds <= EXACT or (self.functions.booleans_are_integers and kinds == {Kind.BOOLEAN, Kind.INTEGER})
+        ):
             return terms, exact_type([0 if of.kind is Kind.BOOLEAN else of.scale for of in types], max)
         if Kind.TIMESTAMP in kinds and kinds <= INSTANTS:
             return terms, ColumnType(Kind.TIMESTAMP, zoned=any(of.zoned for of in types))
@@ -155,9 +156,9 @@ class Server:
 
     def unify_in_place(self, parent: Node, nodes: Sequence[Node | None]) -> tuple[list[Term], ColumnType]:
         terms, shared = self.unify(nodes)
-        respelled = {id(node): self.keep(term) for node, term in zip(nodes, terms, strict=True)}
+        rewritten = {id(node): self.keep(term) for node, term in zip(nodes, terms, strict=True)}
         for holder in (parent, *parent.args.get("ifs", ())):
-            replace_operands(holder, lambda node: respelled.get(id(node), node))
+            replace_operands(holder, lambda node: rewritten.get(id(node), node))
         return terms, shared
 
     def _floats(self, terms: list[Term]) -> tuple[list[Term], ColumnType]:
@@ -165,15 +166,15 @@ class Server:
             require(not any(term.is_single for term in terms))
             return terms, DOUBLE
         if any(term.kind is Kind.FLOAT and not term.is_single for term in terms):
-            # MySQL would make an integer of a large float, to compare it with one.
+            # Some servers would make an integer of a large float, to compare it with one.
             is_small = all(term.node.is_number for term in terms if term.kind is Kind.FLOAT)
             widened = {Kind.FLOAT} if is_small else NUMERIC
             return [
                 self.double(term) if term.kind in widened and not term.node.is_number else term for term in terms
             ], DOUBLE
         # DuckDB narrows the other number, where a server would widen the float and find 0.1 unequal to it.
-        template = self.choose("CAST({a} AS REAL)", mysql="CAST({a} AS FLOAT)", snowflake=None)
-        return [self.cast(template, REAL, term) if term.kind in EXACT else term for term in terms], REAL
+        require(self.has("to_real"))
+        return [self.cast("to_real", REAL, term) if term.kind in EXACT else term for term in terms], REAL
 
     def _read_as(self, literal: Term, of: ColumnType) -> Term:
         """DuckDB casts a quoted value to the other's type, and rounds it. Only those that need no rounding pass."""
@@ -190,19 +191,11 @@ class Server:
         if of.kind is Kind.TIME and re.fullmatch(CLOCK_TEXT, text):
             return Term(sql("CAST($text AS TIME)", text=literal.node), of)
         require(of.kind is Kind.UUID and re.fullmatch(UUID_TEXT, text))
-        return self.spell(self.choose("CAST({a} AS UUID)", snowflake=None), of, literal)
+        return self.call("to_uuid", of, literal)
 
     @property
     def is_unicode(self) -> bool:
-        """A PostgreSQL database in another encoding counts, orders and cuts text by its own bytes."""
-        return self.encoding == "UTF8"
-
-    @cached_property
-    def encoding(self) -> str:
-        if self.name != "postgres" or not isinstance(self.engine, DbApiEngine):
-            return "UTF8"
-        with self.engine.translating():
-            return str(self.engine.execute("SHOW server_encoding")[0][0])
+        return self.functions.encoding == "UTF8"
 
     @cached_property
     def cases(self) -> dict[type[Node], dict[str, str]]:
@@ -214,8 +207,8 @@ class Server:
         }
 
 
-Rule = Callable[[Server, Node], Term]
-"""Spells a node whose operands are spelled already, or raises `MayDifferError`.
+Rule = Callable[[TermBuilder, Node], Term]
+"""Translates a node whose operands are translated already, or raises `MayDifferError`.
 
 The result may fail on the server, as an overflow does. It must never be another value than DuckDB's.
 """

@@ -10,66 +10,61 @@ from ...probe.user_sql import MAX_CHARACTERS, excerpt, too_involved
 from . import logic, numbers, text, times
 from .column_values import ColumnValue, own_nodes, takes_text
 from .rewrites import COMPARISONS
-from .terms import MayDifferError, Rule, Server, Term, require
+from .terms import MayDifferError, Term, TermBuilder, require
 
-_RULES: dict[type[Node], Rule] = {
-    **logic.RULES,
-    **numbers.RULES,
-    **text.RULES,
-    **times.RULES,
-}
+_RULES = logic.RULES | numbers.RULES | text.RULES | times.RULES
 # Not values. The rule of the node above reads them, or else fails.
 _CLAUSES = (
     exp.Identifier, exp.DataType, exp.DataTypeParam, exp.Var, exp.Star, exp.Distinct, exp.Interval, exp.Order,
     exp.Ordered, exp.Where, exp.Subquery, exp.JSONPath, exp.JSONPathPart,
 )  # fmt: skip
-# Not worth naming beside a doubtful operand.
+# Not worth naming beside an operand that may differ.
 _PLAIN = (*COMPARISONS, exp.Connector, exp.Not, exp.Paren, exp.Is, exp.Escape, exp.Case, exp.Count, exp.Sum)
 _QUOTED_LENGTH = 100
 
 
 def translate(root: Node, engine: Engine, values: Mapping[str, ColumnValue], what: str) -> tuple[Node, list[str]]:
     """The tree for that engine, and the parts of it that may mean something else there, one of each sort."""
-    server, holder = Server(engine), exp.Paren(this=root.copy())
-    doubts: dict[str, str] = {}
-    in_doubt: set[int] = set()
+    builder, holder = TermBuilder(engine), exp.Paren(this=root.copy())
+    named: dict[str, str] = {}
+    affected: set[int] = set()
     pairs = list(zip(own_nodes(root), own_nodes(holder.this), strict=True))
     for written, node in reversed(pairs):  # each node after those under it
-        inherited = any(id(operand) in in_doubt for operand in written.iter_expressions())
-        server.doubted = False
+        inherited = any(id(operand) in affected for operand in written.iter_expressions())
+        builder.may_differ = False
         try:
-            _spell(server, node, values)
+            _translate_node(builder, node, values)
         except MayDifferError:
-            server.doubted = True
+            builder.may_differ = True
             # Some of sqlglot's own translations repeat an operand.
             if inherited and _is_call(node) and len(engine.render(node)) > MAX_CHARACTERS:
                 raise too_involved(what) from None
-        if server.doubted or inherited:
-            in_doubt.add(id(written))
-        if server.doubted and not (inherited and isinstance(written, _PLAIN)) and _sort(written) not in doubts:
-            doubts[_sort(written)] = _named(written)
-    return holder.this.pop(), list(doubts.values())
+        if builder.may_differ or inherited:
+            affected.add(id(written))
+        if builder.may_differ and not (inherited and isinstance(written, _PLAIN)) and _sort(written) not in named:
+            named[_sort(written)] = _named(written)
+    return holder.this.pop(), list(named.values())
 
 
-def _spell(server: Server, node: Node, values: Mapping[str, ColumnValue]) -> None:
+def _translate_node(builder: TermBuilder, node: Node, values: Mapping[str, ColumnValue]) -> None:
     if isinstance(node, exp.Column):
-        _column(server, node, values[node.name])
+        _column(builder, node, values[node.name])
     elif not isinstance(node, _CLAUSES) and not (node.arg_key == "ifs" and isinstance(node.parent, exp.Case)):
         require(type(node) in _RULES)
-        term = _RULES[type(node)](server, node)
-        if server.keep(term) is not node:
+        term = _RULES[type(node)](builder, node)
+        if builder.keep(term) is not node:
             _put(term.node, node)
 
 
-def _column(server: Server, reference: Node, value: ColumnValue) -> None:
+def _column(builder: TermBuilder, reference: Node, value: ColumnValue) -> None:
     parent = reference.parent
     node, of = value.node().copy(), value.type(as_text=takes_text(parent) or isinstance(parent, exp.Cast | exp.Is))
-    if of and server.name == "mysql" and of.native in ("YEAR", "BIT"):  # or else 26 would equal the year 2026
-        node = server.spell("{a} + 0", of, node).node
+    if of and of.native in builder.functions.coerced_integer_types:
+        node = builder.call("flag_to_integer", of, node).node
     _put(node, reference)
     if of is None:
         raise MayDifferError
-    server.keep(Term(node, of))
+    builder.keep(Term(node, of))
 
 
 def _put(new: Node, old: Node) -> None:

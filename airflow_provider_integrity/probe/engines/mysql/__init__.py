@@ -7,6 +7,7 @@ DECLARATION = Declaration(
     name="mysql",
     engine=f"{__name__}.engine:MySqlEngine",
     writer=f"{__name__}.writer:MySQLWriter",
+    functions=f"{__name__}.functions:MySqlFunctions",
     schemes=("mysql", "mariadb"),
     connection_types=("mysql", "mariadb"),
     extra="mysql",

@@ -7,6 +7,7 @@ DECLARATION = Declaration(
     name="postgres",
     engine=f"{__name__}.engine:PostgresEngine",
     writer=f"{__name__}.writer:PostgresWriter",
+    functions=f"{__name__}.functions:PostgresFunctions",
     schemes=("postgresql", "postgres"),
     connection_types=("postgres", "postgresql"),
     extra="postgres",

@@ -7,6 +7,7 @@ DECLARATION = Declaration(
     name="snowflake",
     engine=f"{__name__}.engine:SnowflakeEngine",
     writer=f"{__name__}.writer:SnowflakeWriter",
+    functions=f"{__name__}.functions:SnowflakeFunctions",
     schemes=("snowflake",),
     connection_types=("snowflake",),
     extra="snowflake",

@@ -7,6 +7,7 @@ DECLARATION = Declaration(
     name="trino",
     engine=f"{__name__}.engine:TrinoEngine",
     writer=f"{__name__}.writer:TrinoWriter",
+    functions=f"{__name__}.functions:TrinoFunctions",
     schemes=("trino",),
     connection_types=("trino",),
     extra="trino",
