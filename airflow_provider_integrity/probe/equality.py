@@ -1,6 +1,6 @@
 """When two columns' values are the same: the value rules, as text computed in the workspace.
 
-Two values are the same exactly when their *exact forms* are. Hashes only nominate rows for this comparison.
+Two values are the same exactly when their `equality_text` is. Hashes only pick the rows for this comparison.
 """
 
 from dataclasses import dataclass, replace
@@ -118,7 +118,7 @@ def equality_text(engine: Engine, value: Node, type_pair: TypePair, depth: int =
 
 
 def plain_text(engine: Engine, value: Node, type_pair: TypePair) -> Node:
-    """The exact form of a typed value that needs no reading, narrowing or zone. Any engine can compute it."""
+    """The `equality_text` of a typed value that needs no reading, narrowing or zone. Any engine can compute it."""
     own, other = type_pair.own, type_pair.other
     if own.kind is Kind.FLOAT and other.kind is Kind.FLOAT and not type_pair.is_source and own.bits < other.bits:
         return widened_text(engine, value, own)

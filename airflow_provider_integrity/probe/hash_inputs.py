@@ -1,7 +1,7 @@
-"""The forms of a column pair that any two engines can hash.
+"""The texts of a column pair that any two engines can hash.
 
-A form is always *sound*: equal forms mean equal values. It is *complete* if equal values also mean equal forms.
-An incomplete form costs time, never a verdict, since it only nominates rows for the exact comparison.
+They are always *sound*: equal texts mean equal values. They are *complete* if equal values also mean equal texts.
+Incomplete ones cost time, never a verdict, since they only pick the rows for the exact comparison.
 """
 
 from collections.abc import Sequence
@@ -43,37 +43,37 @@ def text_inputs(operands: Sequence[Operand]) -> HashInputs:
         widened = tuple(widened_text(side.engine, side.value, side.type_pair.own) for side in operands)
         return HashInputs(widened, not target.type_pair.narrows)
     if source.type_pair.as_json or source.type_pair.own.kind in NESTED:
-        return _as_spelled(operands)
-    forms = [
+        return _as_written(operands)
+    texts = [
         (equality_text(side.engine, side.value, side.type_pair), True) if side.is_local else _pushed_down(side)
         for side in operands
     ]
-    return HashInputs(tuple(node for node, _ in forms), all(complete for _, complete in forms))
+    return HashInputs(tuple(node for node, _ in texts), all(complete for _, complete in texts))
 
 
 def quick_inputs(operands: Sequence[Operand]) -> HashInputs:
-    """As `text_forms`, but JSON is left as it is spelled: most copies keep the spelling, and parsing is slow."""
+    """As `text_inputs`, but JSON is left as it is written: most copies keep it so, and parsing is slow."""
     kinds = {operand.type_pair.own.kind for operand in operands}
-    return _as_spelled(operands) if Kind.JSON in kinds and not kinds & NESTED else text_inputs(operands)
+    return _as_written(operands) if Kind.JSON in kinds and not kinds & NESTED else text_inputs(operands)
 
 
 def coarse_inputs(operands: Sequence[Operand]) -> tuple[Node, ...] | None:
     """Texts that are equal for equal values, and perhaps for others too: enough to put a key in its bucket."""
-    forms = text_inputs(operands)
-    if forms.complete:
-        return forms.nodes
+    texts = text_inputs(operands)
+    if texts.complete:
+        return texts.nodes
     kinds, rule = {operand.type_pair.own.kind for operand in operands}, operands[0].type_pair.rule
     if kinds == {Kind.TEXT, Kind.UUID}:
-        return tuple(_without(node, WHITESPACE + "\f{}-") for node in forms.nodes)
+        return tuple(_without(node, WHITESPACE + "\f{}-") for node in texts.nodes)
     if kinds == {Kind.TEXT} and not rule.ignore_case:
-        return tuple(sql("NULLIF($text, '')", text=_without(node, WHITESPACE)) for node in forms.nodes)
+        return tuple(sql("NULLIF($text, '')", text=_without(node, WHITESPACE)) for node in texts.nodes)
     return None
 
 
-def _as_spelled(operands: Sequence[Operand]) -> HashInputs:
+def _as_written(operands: Sequence[Operand]) -> HashInputs:
     source, target = (side.type_pair for side in operands)
     if not source.as_json and _float_widths(source.own) != _float_widths(target.own):
-        raise NoPortableFormError  # 0.1 is spelled alike at 32 and 64 bits
+        raise NoPortableFormError  # 0.1 prints alike at 32 and 64 bits
     return HashInputs(tuple(side.engine.text(side.value, side.type_pair.own) for side in operands), False)
 
 
@@ -101,14 +101,14 @@ def _pushed_down(side: Operand) -> tuple[Node, bool]:
     if type_pair.meets_integers:
         # Past 2^53 a float's shortest decimal is not its value, so it must equal no integer's text.
         text = widened_text(engine, value, type_pair.own)
-        form = sql(
+        guarded = sql(
             "CASE WHEN ABS($value) < $limit THEN $text ELSE $marked END",
             value=value,
             limit=number(LARGEST_EXACT_FLOAT),
             text=text,
             marked=engine.concat([text, string("~")]),
         )
-        return form, False
+        return guarded, False
     return plain_text(engine, value, type_pair), True
 
 

@@ -135,7 +135,7 @@ class UntypedCells:
     """The same rows, each named column read as that kind of value, and widened so that nothing is rounded.
 
     A column with cells that cannot be read so (or that would lose a leading zero) stays TEXT, with its readable cells
-    in ISO spelling and the rest as they were, and has `meant` set. Columns that are not named stay TEXT.
+    in ISO format and the rest as they were, and has `meant` set. Columns that are not named stay TEXT.
     """
 
 

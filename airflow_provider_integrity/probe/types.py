@@ -10,7 +10,7 @@ class Kind(StrEnum):
     BOOLEAN = "boolean"  # 1, 0
     INTEGER = "integer"  # -12
     DECIMAL = "decimal"  # -0.5, 100: no exponent, no trailing zeros; NaN, Infinity, -Infinity
-    FLOAT = "float"  # its shortest round-trip decimal, spelled as DECIMAL; -0.0 is 0
+    FLOAT = "float"  # its shortest round-trip decimal, written as DECIMAL; -0.0 is 0
     TEXT = "text"  # itself, less the padding of CHAR(n)
     BINARY = "binary"  # lower-case hex
     DATE = "date"  # 2026-03-08; 0044-03-15 (BC); infinity, -infinity
@@ -18,7 +18,7 @@ class Kind(StrEnum):
     TIME = "time"  # 01:02:03.5
     INTERVAL = "interval"  # 14 months 86400000000 microseconds
     UUID = "uuid"  # lower case, with hyphens
-    JSON = "json"  # any valid spelling of the value; the workspace canonicalises it
+    JSON = "json"  # any valid text of the value; the workspace canonicalises it
     LIST = "list"  # as JSON
     STRUCT = "struct"  # as JSON
     MAP = "map"  # as JSON

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Sequence
 from itertools import islice
+from threading import get_ident
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import ParseError, SqlglotError
@@ -39,9 +40,6 @@ _ACTING_FUNCTIONS = (
     "system$", "checkpoint", "force_checkpoint", "enable_", "disable_", "truncate_duckdb", "write_log",
     "json_execute", "load_extension", "writefile",
 )  # fmt: skip
-
-# sqlglot warns about statements that it falls back on. Those are refused here, with a better message.
-logging.getLogger("sqlglot").addFilter(lambda record: "Falling back to parsing" not in record.getMessage())
 
 
 def check_length(text: str, most_tokens: int, what: str) -> None:
@@ -146,11 +144,11 @@ def checked_query(text: str, dialect: str) -> str:
         raise RefusedError(f"A query must be one read-only SELECT statement, not {tokens[0].text.upper()}.")
     _refuse_actions(tree, "query")
     # Comments go, since some engines run what they hold.
-    pieces, end = [], tokens[0].start
+    parts, end = [], tokens[0].start
     for token in tokens:
-        pieces += [" " * (token.start > end), text[token.start : token.end + 1]]
+        parts += [" " * (token.start > end), text[token.start : token.end + 1]]
         end = token.end + 1
-    return "".join(pieces)
+    return "".join(parts)
 
 
 def checked_expression(text: str, dialect: str, what: str) -> Node:
@@ -186,7 +184,13 @@ def excerpt(text: str, length: int = 500) -> str:
 
 def _parse(text: str, dialect: str, what: str, most_tokens: int) -> tuple[Node, list[Token]]:
     check_length(text, most_tokens, what)
-    reader = Dialect.get_or_raise(dialect)
+    reader, logger, thread = Dialect.get_or_raise(dialect), logging.getLogger("sqlglot"), get_ident()
+
+    def is_logged(record: logging.LogRecord) -> bool:
+        """sqlglot warns about statements that it falls back on. Those are refused here, with a better message."""
+        return get_ident() != thread or "Falling back to parsing" not in record.getMessage()
+
+    logger.addFilter(is_logged)
     try:
         tokens = reader.tokenize(text)
         while tokens and tokens[-1].token_type == TokenType.SEMICOLON:
@@ -205,6 +209,8 @@ def _parse(text: str, dialect: str, what: str, most_tokens: int) -> tuple[Node, 
         raise InputError(f"The {what} is not valid SQL: {excerpt(text)}") from None
     except RecursionError:
         raise too_deep(what) from None
+    finally:
+        logger.removeFilter(is_logged)
     if tree is None:
         raise InputError(f"The {what} is empty.")
     check_tree(tree, what)

@@ -1,4 +1,4 @@
-"""Tier three: judge the two sides' aggregates."""
+"""Compare the two sides' aggregates."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,7 +17,7 @@ from ..probe.types import NUMBERS, ColumnType, Kind
 from .checksums import Fingerprints, Labels, Scan, group_label
 from .columns.pairing import SOURCE, TARGET, ColumnPair
 from .diff.tolerance import is_within, quantity
-from .expressions.column_values import takes_text
+from .expressions.binding import takes_text
 from .expressions.rewrites import COMPARISONS
 from .plan import ComparisonPlan, PlannedAggregate
 
@@ -34,7 +34,7 @@ Gaps = dict[Labels, object]
 """How each failed group is off: by its difference where there is one, so that the sides may grow together."""
 
 
-def judge_aggregate(
+def compare_aggregate(
     plan: ComparisonPlan, aggregate: PlannedAggregate, scans: Sequence[Scan], rows_agree: bool
 ) -> tuple[AggregateResult, Gaps]:
     """`rows_agree` says that no key differs, under the rules."""

@@ -1,4 +1,4 @@
-"""A reconcile's differences in the form that a baseline keeps."""
+"""A reconcile's differences as the entries of a baseline."""
 
 import hashlib
 import json
@@ -44,13 +44,13 @@ def run_entries(
     result.differences = [record.difference for _, record in listed]
 
     scopes = {row_scope} if result.totals_complete else set()
-    for planned, judged, gaps in zip(plan.aggregates, result.aggregates, comparison.aggregate_gaps, strict=True):
-        if judged.decides:
+    for planned, compared, gaps in zip(plan.aggregates, result.aggregates, comparison.aggregate_gaps, strict=True):
+        if compared.decides:
             scopes.add(aggregate_scope := _digest(planned.spec.model_dump(exclude_defaults=True), narrowing))
             derived = all_known and any(result.totals.values()) and _follows_from_rows(plan, planned)
             for labels, gap in gaps.items():
                 entry = BaselineEntry(aggregate_scope, _digest(gap), "aggregate", _digest(gap), derived)
-                entries[_digest("aggregate", judged.name, labels)] = entry
+                entries[_digest("aggregate", compared.name, labels)] = entry
     in_flight = {_digest(key) for key in differences.keys_in_flight()} if differences and result.in_flight else set()
 
     def fails(new: list[BaselineEntry]) -> bool:

@@ -25,8 +25,8 @@ Labels = tuple[str | None, ...]
 class Fingerprints:
     relations: Relations
     is_native: bool
-    forms: dict[str, HashInputs]
-    """By column. One with no portable form is absent."""
+    inputs: dict[str, HashInputs]
+    """By column. One that an engine cannot hash is absent."""
     bucket_inputs: list[tuple[Node, ...]]
     """Of the key columns whose equal values are sure to hash alike, so that a key's rows share one bucket."""
     unhashable: list[str]
@@ -39,30 +39,30 @@ class Fingerprints:
         is_native = len(families) == 1 and None not in families
         if not is_native and not _share_a_hash(relations):
             return cls(relations, is_native, {}, [], [pair.name for pair in pairs], [])
-        forms, bucket_inputs, unhashable = {}, [], []
+        inputs, bucket_inputs, unhashable = {}, [], []
         for pair in pairs:
             operands = pair.operands(relations)
             try:
-                forms[pair.name] = form = _hash_inputs(operands, is_native)
+                inputs[pair.name] = own = _hash_inputs(operands, is_native)
             except NoPortableFormError:
                 unhashable.append(pair.name)
                 continue
-            if pair.is_key and (nodes := form.nodes if form.complete else _coarse_inputs(operands, is_native)):
+            if pair.is_key and (nodes := own.nodes if own.complete else _coarse_inputs(operands, is_native)):
                 bucket_inputs.append(nodes)
         keys = [pair.operands(relations) for pair in pairs if pair.is_key]
-        return cls(relations, is_native, forms, bucket_inputs, unhashable, _as_bigints(keys))
+        return cls(relations, is_native, inputs, bucket_inputs, unhashable, _as_bigints(keys))
 
     @property
     def incomplete(self) -> list[str]:
         """The columns in which the same values may hash differently."""
-        return [name for name, form in self.forms.items() if not form.complete]
+        return [name for name, own in self.inputs.items() if not own.complete]
 
     def row(self, side: int) -> Node:
         """Over the whole row, key included: a sum per column could not see values swapped between rows."""
-        return self._hash(side, [form.nodes[side] for form in self.forms.values()])
+        return self._hash(side, [own.nodes[side] for own in self.inputs.values()])
 
     def cell(self, side: int, name: str) -> Node:
-        return self._hash(side, [*(nodes[side] for nodes in self.bucket_inputs), self.forms[name].nodes[side]])
+        return self._hash(side, [*(nodes[side] for nodes in self.bucket_inputs), self.inputs[name].nodes[side]])
 
     def key_hash(self, side: int) -> Node:
         return self._hash(side, [nodes[side] for nodes in self.bucket_inputs])
@@ -114,8 +114,8 @@ def _hash_inputs(operands: list[Operand], is_native: bool) -> HashInputs:
         )
         if source is not None and target is not None:
             return HashInputs((source, target), True)
-    forms = quick_inputs(operands)
-    return HashInputs(_as_inputs(operands, forms.nodes, is_native), forms.complete)
+    texts = quick_inputs(operands)
+    return HashInputs(_as_inputs(operands, texts.nodes, is_native), texts.complete)
 
 
 def _coarse_inputs(operands: list[Operand], is_native: bool) -> tuple[Node, ...] | None:
@@ -131,7 +131,7 @@ def _as_inputs(operands: list[Operand], texts: tuple[Node, ...], is_native: bool
 class Scan:
     rows: int = 0
     checksum: int | None = None
-    """None if some column has no portable form."""
+    """None if some column cannot be hashed."""
     zero_padded: list[str] = field(default_factory=list)
     """Text columns, read as numbers, that hold such values as 007."""
     aggregates: dict[str, dict[Labels, str | None]] = field(default_factory=dict)
@@ -199,7 +199,7 @@ class Scanner:
                 return self._fetch(names, [*quicker, *others])
             except TransientError:
                 raise
-            except EngineError:  # that form rests on an earlier look at the rows, and a column such as now() moves
+            except EngineError:  # that SQL rests on an earlier look at the rows, and a column such as now() moves
                 pass
         return self._fetch(names, [*aggregates, *others])
 

@@ -10,12 +10,12 @@ from ..model.spec import KINDS, Spec
 from ..probe.relation import Relation
 from ..probe.session import Session
 from ..probe.sql import numbered
-from .aggregates import Gaps, judge_aggregate
+from .aggregates import Gaps, compare_aggregate
 from .checksums import Fingerprints, Scan, Scanner
 from .columns.pairing import SOURCE, TARGET, Relations
 from .diff.differences import Differences
-from .diff.remote_hashdiff import Suspects, changed_during_run, locate
-from .diff.value_diff import judge
+from .diff.remote_hashdiff import Suspects, changed_during_run, fetch_suspects
+from .diff.value_diff import diff_values
 from .patterns import find_patterns
 from .plan import ComparisonPlan, make_plan
 from .verdict import decide, limit_in_flight, warn_about_inputs
@@ -30,8 +30,8 @@ class Comparison:
     aggregate_gaps: list[Gaps]
 
 
-class _Meter:
-    """Seconds and queries since the last reading."""
+class _TierTimer:
+    """Seconds and queries since the last of the result's `tiers`."""
 
     def __init__(self, relations: Relations) -> None:
         self._engines = {relation.engine for relation in relations}
@@ -52,13 +52,13 @@ def compare(session: Session, source: Relation, target: Relation, spec: Spec, *,
     scanners = [Scanner(plan, fingerprints, side) for side in (SOURCE, TARGET)]
 
     session.progress("Scanning both sides")
-    meter = _Meter(plan.relations)
+    timer = _TierTimer(plan.relations)
     scans = plan.on_both(lambda side: scanners[side].run())
     same_count = scans[SOURCE].rows == scans[TARGET].rows
     cleared = None if fingerprints.unhashable else same_count and scans[SOURCE].checksum == scans[TARGET].checksum
-    checksums = meter.tier(Tier(name="checksums", outcome=_outcome(cleared), rows_moved=sum(plan.streamed_rows)))
+    checksums = timer.tier(Tier(name="checksums", outcome=_outcome(cleared), rows_moved=sum(plan.streamed_rows)))
 
-    suspects = Suspects(plan.relations, [0, 0]) if cleared else locate(plan, fingerprints, scans)
+    suspects = Suspects(plan.relations, [0, 0]) if cleared else fetch_suspects(plan, fingerprints, scans)
     result = ReconcileResult(
         verdict="divergent",
         source=_summary(given, plan, scans, suspects, SOURCE),
@@ -69,24 +69,24 @@ def compare(session: Session, source: Relation, target: Relation, spec: Spec, *,
         totals=dict.fromkeys(KINDS, 0),
         totals_complete=suspects.complete,
     )
-    differences = None if cleared else _drill_down(plan, fingerprints, scans, suspects, result, itemised)
+    differences = None if cleared else _diff_rows(plan, fingerprints, scans, suspects, result, itemised)
     settled = suspects.complete and not any(result.totals.values())
-    rows = meter.tier(
+    rows = timer.tier(
         Tier(name="rows", outcome=_outcome(None if cleared else settled), rows_moved=sum(suspects.rows_moved))
     )
 
-    gaps = _judge_aggregates(plan, scans, result, rows_agree=settled and not result.in_flight)
+    gaps = _compare_aggregates(plan, scans, result, rows_agree=settled and not result.in_flight)
     all_passed = all(aggregate.passed for aggregate in result.aggregates) if result.aggregates else None
-    aggregates = meter.tier(Tier(name="aggregates", outcome=_outcome(all_passed)))
+    aggregates = timer.tier(Tier(name="aggregates", outcome=_outcome(all_passed)))
 
     result.tiers = [Tier(name="counts", outcome=_outcome(same_count)), checksums, aggregates, rows]
     result.source.queries, result.target.queries = source.engine.queries, target.engine.queries
-    decide(plan, result, fingerprints, differences.tally.rows if differences else result.totals)
+    decide(plan, result, fingerprints, differences.counts.rows if differences else result.totals)
     warn_about_inputs(plan, given, scans)
     return Comparison(plan, result, differences, gaps)
 
 
-def _drill_down(
+def _diff_rows(
     plan: ComparisonPlan,
     fingerprints: Fingerprints,
     scans: Sequence[Scan],
@@ -95,28 +95,28 @@ def _drill_down(
     itemised: bool,
 ) -> Differences:
     plan.session.progress("Comparing the suspect rows")
-    differences = judge(plan, suspects.relations, sum(suspects.rows), itemised=itemised)
-    tally = differences.tally
-    if suspects.complete and tally.row_gap != scans[SOURCE].rows - scans[TARGET].rows:
+    differences = diff_values(plan, suspects.relations, sum(suspects.rows), itemised=itemised)
+    counts = differences.counts
+    if suspects.complete and counts.row_gap != scans[SOURCE].rows - scans[TARGET].rows:
         raise changed_during_run(None)
-    limit_in_flight(plan, tally.rows_in_flight, result)
-    result.totals, result.in_flight, result.column_counts = tally.totals, tally.in_flight, tally.column_counts
+    limit_in_flight(plan, counts.rows_in_flight, result)
+    result.totals, result.in_flight, result.column_counts = counts.totals, counts.in_flight, counts.column_counts
     result.differences = [record.difference for record in differences.records(plan.spec.max_keys)]
-    result.truncated = sum(tally.totals.values()) > plan.spec.max_keys or not suspects.complete
+    result.truncated = sum(counts.totals.values()) > plan.spec.max_keys or not suspects.complete
     by_checksum = [] if suspects.complete else _differing_columns(plan, fingerprints)
-    result.differing_columns = list(dict.fromkeys([*tally.column_counts, *by_checksum]))
+    result.differing_columns = list(dict.fromkeys([*counts.column_counts, *by_checksum]))
     result.patterns = find_patterns(differences, scans) if suspects.complete else []
     return differences
 
 
-def _judge_aggregates(
+def _compare_aggregates(
     plan: ComparisonPlan, scans: Sequence[Scan], result: ReconcileResult, *, rows_agree: bool
 ) -> list[Gaps]:
-    judged = [judge_aggregate(plan, aggregate, scans, rows_agree) for aggregate in plan.aggregates]
-    result.aggregates = [aggregate for aggregate, _ in judged]
+    compared = [compare_aggregate(plan, aggregate, scans, rows_agree) for aggregate in plan.aggregates]
+    result.aggregates = [aggregate for aggregate, _ in compared]
     for aggregate in result.aggregates:  # with incomplete totals, keys may be in flight unseen
         aggregate.decides = not result.in_flight and (result.totals_complete or plan.spec.cutoff is None)
-    return [gaps for _, gaps in judged]
+    return [gaps for _, gaps in compared]
 
 
 def _outcome(passed: bool | None) -> Outcome:
@@ -140,7 +140,7 @@ def _summary(
 
 def _differing_columns(plan: ComparisonPlan, fingerprints: Fingerprints) -> list[str]:
     """By a checksum per column. Where keys are missing or extra, that is every column."""
-    names = [name for name, form in fingerprints.forms.items() if form.complete]
+    names = [name for name, inputs in fingerprints.inputs.items() if inputs.complete]
 
     def checksums(side: int) -> list[int]:
         relation = plan.relations[side]

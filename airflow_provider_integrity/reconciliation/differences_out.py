@@ -43,7 +43,7 @@ def export_keys(comparison: Comparison, location: Location) -> None:
     changed = [
         sql("CASE WHEN $changed THEN $name END", changed=column(changed_column(i)), name=string(plan.pairs[i].name))
         for i in differences.value_indexes
-        if plan.pairs[i].name in differences.tally.column_counts
+        if plan.pairs[i].name in differences.counts.column_counts
     ]
     names = engine.native("list_filter(CAST([{names}] AS VARCHAR[]), lambda name: name IS NOT NULL)", names=changed)
     outputs = [
@@ -51,7 +51,7 @@ def export_keys(comparison: Comparison, location: Location) -> None:
         ("difference_kind", column("kind")),
         (
             "differing_columns",
-            names if suffix == ".parquet" else _inert(sql("ARRAY_TO_STRING($names, ', ')", names=names)),
+            names if suffix == ".parquet" else _formula_escaped(sql("ARRAY_TO_STRING($names, ', ')", names=names)),
         ),
         ("source_rows", column("source_rows")),
         ("target_rows", column("target_rows")),
@@ -72,7 +72,7 @@ def _key(differences: Differences, index: int, *, typed: bool) -> Node:
     if any(of.zoned and of.kind is Kind.TIMESTAMP for of in types):
         return _zoned_key(differences, index, typed=typed)
     if not typed:
-        return _inert(cell)
+        return _formula_escaped(cell)
     stored = storage_type(types[SOURCE])
     if stored in (None, "HUGEINT") or stored != storage_type(types[TARGET]) or types[SOURCE].kind in NESTED:
         return cell
@@ -87,12 +87,12 @@ def _zoned_key(differences: Differences, index: int, *, typed: bool) -> Node:
     """An instant that says it is in UTC. With no zone, a backfill would read it in its session's."""
     engine = differences.settled.engine
     types = differences.plan.pairs[index].types(differences.plan.relations)
-    if not all(of.kind in INSTANTS for of in types):  # a text keeps its spelling, which is what finds its row
+    if not all(of.kind in INSTANTS for of in types):  # a text stays as written, which is what finds its row
         of_source = sql("kind IN ('missing', 'drifted')")
         is_zoned = of_source if types[SOURCE].zoned else sql("NOT $of_source", of_source=of_source)
         cell = differences.key_cell(index)
         text = sql("CASE WHEN $is_zoned THEN $utc ELSE $cell END", is_zoned=is_zoned, utc=_in_utc(cell), cell=cell)
-        return text if typed else _inert(text)
+        return text if typed else _formula_escaped(text)
     text = _in_utc(column(exact_column(index)))
     cast = engine.native("TRY_CAST({text} AS TIMESTAMPTZ)", text=text)
     too_fine = sql("REGEXP_MATCHES($text, $digits)", text=text, digits=string(r"\.\d{7}"))
@@ -105,7 +105,7 @@ def _in_utc(text: Node) -> Node:
     return sql(template, text=text, shape=string(_TIMESTAMP))
 
 
-def _inert(text: Node) -> Node:
+def _formula_escaped(text: Node) -> Node:
     """A spreadsheet takes a leading apostrophe to mean text."""
     return sql(
         "CASE WHEN REGEXP_MATCHES($text, $formula) AND NOT REGEXP_FULL_MATCH($text, $number) THEN '''' || $text"

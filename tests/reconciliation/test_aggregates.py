@@ -1,7 +1,7 @@
 import pytest
 
 from airflow_provider_integrity import IntegrityError, reconcile
-from airflow_provider_integrity.reconciliation import checksums as scan
+from airflow_provider_integrity.reconciliation import checksums
 
 SALES = "FROM (VALUES (1, 'north', 10.10), (2, 'north', 5.00), (3, NULL, 1.00), (4, 'south', 2.00)) v(id, shop, amount)"
 CENT_MORE = f"SELECT id, shop, IF(id = 2, 5.01, amount) AS amount {SALES}"
@@ -83,7 +83,7 @@ def test_text_files_are_summed_as_exact_decimals(tmp_path):
 
 
 def test_too_many_groups_are_refused(compare, monkeypatch):
-    monkeypatch.setattr(scan, "MAX_GROUPS", 2)
+    monkeypatch.setattr(checksums, "MAX_GROUPS", 2)
     with pytest.raises(IntegrityError, match="over 2 groups"):
         compare(SALES, SALES, aggregates=total(group_by="id"))
 

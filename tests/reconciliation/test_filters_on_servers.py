@@ -5,7 +5,7 @@ import re
 import pytest
 
 from airflow_provider_integrity import IntegrityError, Settings, Side, reconcile
-from airflow_provider_integrity.probe import user_sql as sql_limits
+from airflow_provider_integrity.probe import user_sql
 from airflow_provider_integrity.probe.engines.postgres import PostgresEngine
 from tests.support.cases import nonzero_totals
 from tests.support.servers import postgres_database
@@ -73,7 +73,7 @@ def test_postgres_is_given_a_long_list_that_it_can_hash(postgres, declared, valu
 
 
 def test_a_list_of_times_has_a_lower_limit(compare, monkeypatch):
-    monkeypatch.setattr(sql_limits, "MAX_LISTED_CASTS", 2)
+    monkeypatch.setattr(user_sql, "MAX_LISTED_CASTS", 2)
     rows = "SELECT 1 AS id, DATE '2026-03-01' AS v"
     assert compare(rows, rows, where="v IN ('2026-03-01', '2026-03-02') AND id IN (1, 2, 3)").passed
     with pytest.raises(IntegrityError, match="lists 3 dates, times or cast values, and the limit is 2"):

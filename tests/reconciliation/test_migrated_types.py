@@ -1,4 +1,4 @@
-"""Type pairs and spellings that migrations and exports make: each equals its own value, and not its neighbour."""
+"""Type pairs and formats that migrations and exports make: each equals its own value, and not its neighbour."""
 
 import pytest
 

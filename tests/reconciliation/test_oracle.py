@@ -1,4 +1,4 @@
-"""Random small tables, judged again in plain Python."""
+"""Random small tables, compared again in plain Python."""
 
 from collections import Counter, defaultdict
 from datetime import date
@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from airflow_provider_integrity import reconcile
-from airflow_provider_integrity.reconciliation.diff import local_hashdiff as narrow
+from airflow_provider_integrity.reconciliation.diff import local_hashdiff
 
 NAMES = ["shop", "code", "amount", "note", "day"]
 ROWS = st.tuples(
@@ -81,9 +81,9 @@ def test_reconcile_agrees_with_plain_python(narrowing, pair, width, lenient, cut
                 "FEW_ROWS": 4,
                 "BUCKETS_PAY_FROM": 4,
                 "ROWS_PER_BUCKET": 0.5,
-                "CELLS_PER_PIECE": 48,
+                "CELLS_PER_PARTITION": 48,
             }.items():
-                patch.setattr(narrow, f"_{limit}", value)
+                patch.setattr(local_hashdiff, f"_{limit}", value)
         result = reconcile(source, target, spec)
 
     found, in_flight = oracle(*pair, width, lenient, cutoff)

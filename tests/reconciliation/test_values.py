@@ -104,7 +104,7 @@ def database(tmp_path_factory):
 
 
 def totals(database, source, target, key="id", **spec):
-    """The second row differs, so that the first is judged by its values as well as by its hash."""
+    """The second row differs, so that the first is compared by its values as well as by its hash."""
     queries = [f"SELECT 1 AS id, {value} AS v" for value in (source, target)]
     alone = reconcile(*(Side(database, query=query) for query in queries), {"key": key, **spec})
     queries[0] += " UNION ALL SELECT 2, NULL"

@@ -108,6 +108,6 @@ def _hiding_password(url: Url) -> Iterator[None]:
         message, detail = error.message, error.detail
         # Blanking a password that is also a word of the URL would give it away.
         if url.password and url.password not in f"{url.user} {url.label}" and len(url.password) > 3:
-            for spelling in (url.password, quote(url.password, safe=""), repr(url.password)[1:-1]):
-                message, detail = message.replace(spelling, "***"), detail.replace(spelling, "***")
+            for variant in (url.password, quote(url.password, safe=""), repr(url.password)[1:-1]):
+                message, detail = message.replace(variant, "***"), detail.replace(variant, "***")
         raise type(error)(message, detail=detail) from None

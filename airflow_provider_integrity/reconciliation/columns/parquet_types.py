@@ -10,7 +10,7 @@ from ...probe.types import Column, ColumnType, Kind
 from ...sources.parquet.metadata import GeometryFiles, is_geometry
 from .pairing import SOURCE, TARGET, Names, Relations
 
-Trail = tuple[int, ...]
+FieldPath = tuple[int, ...]
 """The way to a value: at each level, a place in the type's `fields`. It is empty for the column itself."""
 Change = Callable[[Node, ColumnType], tuple[Node, ColumnType]]
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 1000, "ns": 1}
@@ -20,23 +20,23 @@ _BYTES = ColumnType(Kind.BINARY, "BLOB")
 _GEOMETRY = ColumnType(Kind.OTHER, "GEOMETRY")
 
 
-def facing_trails(
+def _picked_paths(
     relations: Relations, used: Iterable[Names], picks: Callable[[ColumnType, ColumnType], bool]
-) -> list[dict[str, set[Trail]]]:
+) -> list[dict[str, set[FieldPath]]]:
     """For each side and column, the values that `picks` chooses by their own type and the other side's."""
-    picked: list[dict[str, set[Trail]]] = [{}, {}]
+    picked: list[dict[str, set[FieldPath]]] = [{}, {}]
     for source, target in used:
         if source is None or target is None:
             continue
         columns = relations[SOURCE].column(source), relations[TARGET].column(target)
         for side, own in enumerate(columns):
-            for trail, mine, theirs in facing_leaves(own.type, columns[1 - side].type):
+            for path, mine, theirs in _paired_leaves(own.type, columns[1 - side].type):
                 if picks(mine, theirs):
-                    picked[side].setdefault(own.name, set()).add(trail)
+                    picked[side].setdefault(own.name, set()).add(path)
     return picked
 
 
-def facing_leaves(own: ColumnType, other: ColumnType) -> Iterator[tuple[Trail, ColumnType, ColumnType]]:
+def _paired_leaves(own: ColumnType, other: ColumnType) -> Iterator[tuple[FieldPath, ColumnType, ColumnType]]:
     """Each plain type in `own`, with what it is compared against in `other`."""
     if not own.fields:
         yield (), own, other
@@ -50,22 +50,22 @@ def facing_leaves(own: ColumnType, other: ColumnType) -> Iterator[tuple[Trail, C
         else:
             theirs = [of for _, of in other.fields[-1:]]
         for of in theirs:
-            yield from (((place, *trail), mine, type_pair) for trail, mine, type_pair in facing_leaves(inner, of))
+            yield from (((place, *path), mine, leaf) for path, mine, leaf in _paired_leaves(inner, of))
 
 
-def changed(
-    engine: Engine, value: Node, of: ColumnType, trails: Collection[Trail], change: Change, depth: int = 0
+def _changed(
+    engine: Engine, value: Node, of: ColumnType, paths: Collection[FieldPath], change: Change, depth: int = 0
 ) -> tuple[Node, ColumnType]:
-    """The value and its type, with `change` made at the end of each trail."""
-    if not trails:
+    """The value and its type, with `change` made at the end of each path."""
+    if not paths:
         return value, of
     if not of.fields:
         return change(value, of)
     item = verbatim(f"_inner_{depth:d}")
     values, fields = [], []
     for place, (field, inner) in enumerate(of.fields):
-        below = [trail[1:] for trail in trails if trail[0] == place]
-        node, inner = changed(engine, _member(engine, value, of, place, item), inner, below, change, depth + 1)
+        below = [path[1:] for path in paths if path[0] == place]
+        node, inner = _changed(engine, _member(engine, value, of, place, item), inner, below, change, depth + 1)
         values.append(engine.native("{field}: {v}", field=string(field), v=node) if of.kind is Kind.STRUCT else node)
         fields.append((field, inner))
     template = {
@@ -76,15 +76,15 @@ def changed(
     return engine.native(template, v=value, item=item, values=values), _with_fields(of, fields)
 
 
-def holds_throughout(
-    engine: Engine, value: Node, of: ColumnType, trail: Trail, condition: Callable[[Node, ColumnType], Node]
+def _holds_throughout(
+    engine: Engine, value: Node, of: ColumnType, path: FieldPath, condition: Callable[[Node, ColumnType], Node]
 ) -> Node:
-    """Whether the condition holds for every value at the end of the trail. NULL if there is none."""
-    if not trail:
+    """Whether the condition holds for every value at the end of the path. NULL if there is none."""
+    if not path:
         return condition(value, of)
-    item = verbatim(f"_inner_{len(trail):d}")
-    member = _member(engine, value, of, trail[0], item)
-    each = holds_throughout(engine, member, of.fields[trail[0]][1], trail[1:], condition)
+    item = verbatim(f"_inner_{len(path):d}")
+    member = _member(engine, value, of, path[0], item)
+    each = _holds_throughout(engine, member, of.fields[path[0]][1], path[1:], condition)
     if of.kind is Kind.STRUCT:
         return each
     items = engine.native("map_entries({v})", v=value) if of.kind is Kind.MAP else value
@@ -108,11 +108,11 @@ def _with_fields(of: ColumnType, fields: list[tuple[str, ColumnType]]) -> Column
 
 def with_durations(relations: Relations, used: Iterable[Names]) -> Relations:
     used = list(used)
-    wanted = facing_trails(relations, used, _meets_another_unit)
+    wanted = _picked_paths(relations, used, _meets_another_unit)
     for names in used:
         for side in SOURCE, TARGET:
             own, other = names[side], names[1 - side]
-            if own and other and relations[side].column(own).type.unit and _spells_clocks(relations[1 - side], other):
+            if own and other and relations[side].column(own).type.unit and _has_clock_texts(relations[1 - side], other):
                 wanted[side][own] = {()}
     return _with_intervals(relations[SOURCE], wanted[SOURCE]), _with_intervals(relations[TARGET], wanted[TARGET])
 
@@ -121,7 +121,7 @@ def _meets_another_unit(own: ColumnType, other: ColumnType) -> bool:
     return bool(own.unit and (other.unit or other.kind is Kind.INTERVAL) and own.unit != other.unit)
 
 
-def _spells_clocks(rows: Relation, name: str) -> bool:
+def _has_clock_texts(rows: Relation, name: str) -> bool:
     """Whether a text file has `1 days 02:00:00`, as pandas writes it, and no bare number, which could be a count."""
     if rows.column(name).meant is None:
         return False
@@ -129,22 +129,22 @@ def _spells_clocks(rows: Relation, name: str) -> bool:
     return bool(rows.engine.rows(rows.select([rows.engine.native(question, v=rows.cell(name))]))[0][0])
 
 
-def _with_intervals(rows: Relation, trails: dict[str, set[Trail]]) -> Relation:
-    if not trails:
+def _with_intervals(rows: Relation, paths: dict[str, set[FieldPath]]) -> Relation:
+    if not paths:
         return rows
     return rows.derive(
         [
-            _as_interval(rows, one, trails[one.name]) if one.name in trails else (one, rows.cell(one.name))
+            _as_interval(rows, one, paths[one.name]) if one.name in paths else (one, rows.cell(one.name))
             for one in rows.columns
         ]
     )
 
 
-def _as_interval(rows: Relation, counted: Column, trails: set[Trail]) -> tuple[Column, Node]:
+def _as_interval(rows: Relation, counted: Column, paths: set[FieldPath]) -> tuple[Column, Node]:
     """As canonical text, if DuckDB's own type cannot hold every value."""
     engine, cell = rows.engine, rows.cell(counted.name)
-    fitting = all_of(holds_throughout(engine, cell, counted.type, trail, _fits) for trail in sorted(trails))
-    all_fit = engine.rows(rows.select([sql("BOOL_AND($fitting) IS NOT FALSE", fitting=fitting)]))[0][0]
+    fits = all_of(_holds_throughout(engine, cell, counted.type, path, _fits) for path in sorted(paths))
+    all_fit = engine.rows(rows.select([sql("BOOL_AND($fits) IS NOT FALSE", fits=fits)]))[0][0]
 
     def as_interval(count: Node, of: ColumnType) -> tuple[Node, ColumnType]:
         if all_fit:
@@ -152,7 +152,7 @@ def _as_interval(rows: Relation, counted: Column, trails: set[Trail]) -> tuple[C
         text = sql("'0 months ' || $span || ' microseconds'", span=engine.text(_span(count, of), _MICROSECONDS))
         return text, replace(_INTERVAL, as_text=True)
 
-    value, of = changed(engine, cell, counted.type, trails, as_interval)
+    value, of = _changed(engine, cell, counted.type, paths, as_interval)
     return Column(counted.name, of), value
 
 
@@ -165,12 +165,12 @@ def _fits(count: Node, of: ColumnType) -> Node:
 
 
 def with_geometry_bytes(relations: Relations, used: Collection[Names]) -> Relations:
-    wanted = facing_trails(relations, used, lambda own, other: is_geometry(own) and other.kind is Kind.BINARY)
+    wanted = _picked_paths(relations, used, lambda own, other: is_geometry(own) and other.kind is Kind.BINARY)
     return _with_bytes(relations[SOURCE], wanted[SOURCE]), _with_bytes(relations[TARGET], wanted[TARGET])
 
 
-def _with_bytes(rows: Relation, trails: dict[str, set[Trail]]) -> Relation:
-    if not trails:
+def _with_bytes(rows: Relation, paths: dict[str, set[FieldPath]]) -> Relation:
+    if not paths:
         return rows
     stored = rows.as_stored() if isinstance(rows, GeometryFiles) else rows
     engine = rows.engine
@@ -182,10 +182,10 @@ def _with_bytes(rows: Relation, trails: dict[str, set[Trail]]) -> Relation:
         return engine.native("CAST({v} AS GEOMETRY)", v=value), _GEOMETRY
 
     def converted(one: Column) -> tuple[Column, Node]:
-        binary = trails.get(one.name, set())
-        others = {trail for trail, of, _ in facing_leaves(one.type, one.type) if is_geometry(of)} - binary
-        value, of = changed(engine, stored.cell(one.name), stored.column(one.name).type, binary, as_bytes)
-        value, of = changed(engine, value, of, others, as_geometry)
+        binary = paths.get(one.name, set())
+        others = {path for path, of, _ in _paired_leaves(one.type, one.type) if is_geometry(of)} - binary
+        value, of = _changed(engine, stored.cell(one.name), stored.column(one.name).type, binary, as_bytes)
+        value, of = _changed(engine, value, of, others, as_geometry)
         return replace(one, type=of), value
 
     return stored.derive(list(map(converted, rows.columns)))

@@ -53,7 +53,7 @@ def with_absent_keys(relations: Relations, spec: Spec) -> Relations:
 
 
 def with_json_kinds(relations: Relations, used: Mapping[Names, Rule], computed: set[Names]) -> Relations:
-    """Where both sides tell a string from what it spells, and that could matter, compare the column as JSON."""
+    """Where both sides tell a string from the value in it, and that could matter, compare the column as JSON."""
     as_json: tuple[set[str], set[str]] = set(), set()
     for (source, target), rule in used.items():
         if source is None or target is None or rule.tolerates or rule.timezone:
@@ -170,33 +170,33 @@ def _between_text_files(found: Sequence[ColumnType], rule: Rule, *, is_computed:
         return _as_known(types, is_computed=is_computed)
     needs_type = bool(rule.tolerates or rule.timezone)
     if all(of.as_text for of in typed) and not is_computed and not needs_type:
-        return _Choice()  # both files spell it in a way with two readings, such as 01/02/2026
-    doubtful = [of for of in found if isinstance(of, AmbiguousType)]
+        return _Choice()  # both files write it in a way with two readings, such as 01/02/2026
+    ambiguous = [of for of in found if isinstance(of, AmbiguousType)]
     source, target = (_ambiguities(of) - ({Ambiguity.PADDING} if rule.trim else set()) for of in found)
     could_be_read = _alike(typed) and all(of.kind is not Kind.TEXT for of in types)
     is_text = bool((source | target) & _KEPT_AS_WRITTEN.keys()) or Ambiguity.STRINGS in source & target
-    # A filter or aggregate can read text only in ISO spelling.
-    must_respell = is_computed and [of.respelled for of in doubtful] == [True, True]
-    if needs_type or (could_be_read and (must_respell or not is_text)):
-        return replace(_as_known(types, is_computed=is_computed), warnings=_losses(doubtful, source | target))
-    hints = [said for doubt, said in _KEPT_AS_WRITTEN.items() if could_be_read and doubt in source ^ target]
+    # A filter or aggregate can read text only in ISO format.
+    must_convert = is_computed and [of.respelled for of in ambiguous] == [True, True]
+    if needs_type or (could_be_read and (must_convert or not is_text)):
+        return replace(_as_known(types, is_computed=is_computed), warnings=_losses(ambiguous, source | target))
+    hints = [said for cause, said in _KEPT_AS_WRITTEN.items() if could_be_read and cause in source ^ target]
     return _Choice(
         meant=typed[0] if is_computed else None,
         warnings=[f"is compared as written, since one file {hint}" for hint in hints],
     )
 
 
-def _losses(doubtful: Sequence[AmbiguousType], ambiguities: frozenset[Ambiguity]) -> list[str]:
-    """A warning of what no longer counts once the doubts are set aside."""
-    if not any(of.respelled or of.meant.kind is Kind.DECIMAL for of in doubtful):
+def _losses(ambiguous: Sequence[AmbiguousType], ambiguities: frozenset[Ambiguity]) -> list[str]:
+    """A warning of what no longer counts once the ambiguities are set aside."""
+    if not any(of.respelled or of.meant.kind is Kind.DECIMAL for of in ambiguous):
         ambiguities -= {Ambiguity.STRINGS}  # an integer or `true` that is stored as text loses nothing
-    dropped = " and ".join(dict.fromkeys(said for doubt, said in _DROPPED.items() if doubt in ambiguities))
+    dropped = " and ".join(dict.fromkeys(said for cause, said in _DROPPED.items() if cause in ambiguities))
     warning = f"is compared by value, so {dropped}. To compare it as written, set infer_types to false for it"
     return [warning] if dropped else []
 
 
 def _meant(found: Sequence[ColumnType]) -> list[ColumnType]:
-    """The types with their doubts set aside. A lone `Y` is a boolean only beside a column that surely can be one."""
+    """The types without their ambiguities. A lone `Y` is a boolean only beside a column that surely can be one."""
     meant = [of.meant if isinstance(of, AmbiguousType) else of for of in found]
     lone = [Ambiguity.LONE_WORD in _ambiguities(of) for of in found]
     borne_out = any(of.kind in (Kind.BOOLEAN, Kind.INTEGER) and not lone[side] for side, of in enumerate(meant))

@@ -40,7 +40,7 @@ def changed_column(index: int) -> str:
 
 
 @dataclass(frozen=True)
-class Tally:
+class DifferenceCounts:
     totals: dict[DifferenceKind, int]
     rows: dict[DifferenceKind, int]
     """The differing rows of those keys."""
@@ -80,7 +80,7 @@ class Differences:
         self.value_indexes = range(len(plan.keys), len(plan.pairs))
 
     @cached_property
-    def tally(self) -> Tally:
+    def counts(self) -> DifferenceCounts:
         counts = [
             *(sql("COUNT(*) FILTER (WHERE kind = $kind AND NOT late)", kind=string(kind)) for kind in KINDS),
             *(sql("SUM(unmatched) FILTER (WHERE kind = $kind AND NOT late)", kind=string(kind)) for kind in KINDS),
@@ -93,7 +93,9 @@ class Differences:
         in_flight, rows_in_flight, row_gap, *per_column = row[2 * len(KINDS) :]
         changed = [(pair.name, count) for pair, count in zip(self.plan.values, per_column, strict=True) if count]
         totals, rows = (dict(zip(KINDS, row[start:], strict=False)) for start in (0, len(KINDS)))
-        return Tally(totals, rows, in_flight, rows_in_flight, dict(sorted(changed, key=lambda c: -c[1])), row_gap)
+        return DifferenceCounts(
+            totals, rows, in_flight, rows_in_flight, dict(sorted(changed, key=lambda c: -c[1])), row_gap
+        )
 
     def shown(self, index: int, side: int) -> Node:
         held = self._table.find(shown_column(index, side))
@@ -118,7 +120,7 @@ class Differences:
     def records(self, limit: int | None = None) -> Iterator[DifferingKey]:
         """The settled keys, in key order."""
         keys = range(len(self.plan.keys))
-        changed = [index for index in self.value_indexes if self.plan.pairs[index].name in self.tally.column_counts]
+        changed = [index for index in self.value_indexes if self.plan.pairs[index].name in self.counts.column_counts]
         outputs = [
             *map(column, ("kind", "source_rows", "target_rows", "doubled", "surplus", "unmatched")),
             *(column(exact_column(index)) for index in keys),

@@ -1,10 +1,10 @@
-"""In the workspace: cut two relations down to the keys whose hashes differ, in pieces that fit in memory.
+"""In the workspace: cut two relations down to the keys whose hashes differ, in partitions that fit in memory.
 
-`locate` does the same for a warehouse, where the cost is what crosses the network. Here nothing leaves DuckDB.
+`remote_hashdiff` does the same for a warehouse, where the cost is what crosses the network. Here nothing leaves DuckDB.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -15,43 +15,43 @@ from ...probe.workspace.tuning import grouping_in_arrays
 from ..checksums import Fingerprints
 from ..columns.pairing import Relations
 from ..plan import ComparisonPlan
-from .buckets import ArrayBuckets, BucketPerKey, Buckets
+from .remote_hashdiff import RUN_LENGTH, prime_below
 
 _FEW_ROWS = 5_000
 _BUCKETS_PAY_FROM = 400_000
 _ROWS_PER_BUCKET = 16
 _MAX_BUCKET_BITS = 21
+_WHOLE_HASH_BITS = 64  # a bucket for each key
 _MOST_FOR_WHOLE_HASH = 12_000_000  # a group for each key must fit in memory
 _WORTH_COPYING = 0.6  # past this share of the rows, a copy of the suspects costs more than it saves
-_CELLS_PER_PIECE = 8_000_000
+_CELLS_PER_PARTITION = 8_000_000
 _BITS_PER_CUT = 3
 
 
-def suspect_pieces(plan: ComparisonPlan, relations: Relations, rows: int) -> Iterator[Relations]:
+def suspect_partitions(plan: ComparisonPlan, relations: Relations, rows: int) -> Iterator[Relations]:
     """Pairs of relations that together hold every key that differs. All rows of a key are in one pair."""
     plan = replace(plan, relations=relations)
     if rows > _BUCKETS_PAY_FROM:
         bits = min(_MAX_BUCKET_BITS, math.ceil(math.log2(rows / 2 / _ROWS_PER_BUCKET)))
-        plan, rows = _narrowed(plan, rows, partial(ArrayBuckets, bits=bits))
+        plan, rows = _in_differing_buckets(plan, rows, bits)
     if _FEW_ROWS < rows <= _MOST_FOR_WHOLE_HASH:
-        plan, rows = _narrowed(plan, rows, BucketPerKey)
-    piece_rows = max(_CELLS_PER_PIECE // (len(plan.pairs) + 1), _FEW_ROWS)
-    bits = math.ceil(math.log2(max(rows / piece_rows, 1)))
-    for done, piece in enumerate(_pieces(plan, 0, bits)):
+        plan, rows = _in_differing_buckets(plan, rows, _WHOLE_HASH_BITS)
+    partition_rows = max(_CELLS_PER_PARTITION // (len(plan.pairs) + 1), _FEW_ROWS)
+    bits = math.ceil(math.log2(max(rows / partition_rows, 1)))
+    for done, partition in enumerate(_partitions(plan, 0, bits)):
         if bits:
             plan.session.progress(f"Comparing rows, part {done + 1} of {2**bits}")
-        yield piece
+        yield partition
 
 
-def _narrowed(plan: ComparisonPlan, rows: int, sort: Callable[[Fingerprints], Buckets]) -> tuple[ComparisonPlan, int]:
+def _in_differing_buckets(plan: ComparisonPlan, rows: int, bits: int) -> tuple[ComparisonPlan, int]:
     workspace = plan.session.workspace
     fingerprints = Fingerprints.of(plan.relations, plan.pairs)
-    buckets = sort(fingerprints)
 
     def summarise(side: int) -> Relation:
         relation = plan.relations[side]
-        query = fingerprints.bucket_summaries(side, relation, buckets.of(side))
-        with grouping_in_arrays(relation, buckets.bits):
+        query = fingerprints.bucket_summaries(side, relation, _bucket(fingerprints, side, bits))
+        with grouping_in_arrays(relation, bits):
             return workspace.store(query, "bucket summaries", relation.engine)
 
     summaries = plan.on_both(summarise)
@@ -59,7 +59,7 @@ def _narrowed(plan: ComparisonPlan, rows: int, sort: Callable[[Fingerprints], Bu
     suspect_rows = int(differing.engine.rows(differing.select([sql("COALESCE(SUM(row_count), 0)")]))[0][0])
 
     def keep(side: int) -> Relation:
-        return pull(_in_buckets(plan.needed(plan.relations[side], side), buckets.of(side), differing))
+        return pull(_in_buckets(plan.needed(plan.relations[side], side), _bucket(fingerprints, side, bits), differing))
 
     if suspect_rows <= rows * _WORTH_COPYING:
         source, target = plan.on_both(keep)
@@ -67,6 +67,17 @@ def _narrowed(plan: ComparisonPlan, rows: int, sort: Callable[[Fingerprints], Bu
     for scratch in (*summaries, differing):
         workspace.drop(scratch)
     return plan, rows
+
+
+def _bucket(fingerprints: Fingerprints, side: int, bits: int) -> Node:
+    """Unlike a mask, a remainder tells DuckDB the range, so that it can group in an array."""
+    if bits == _WHOLE_HASH_BITS:
+        return fingerprints.key_hash(side)
+    if len(keys := fingerprints.integer_keys) == 1:
+        spread = sql("ABS(COALESCE($key, 0) // $run)", key=keys[0][side], run=number(2 * RUN_LENGTH))
+    else:
+        spread = fingerprints.key_hash(side)
+    return sql("$spread % $count", spread=spread, count=number(prime_below(2**bits)))
 
 
 def _differing(source: Relation, target: Relation) -> Node:
@@ -89,7 +100,7 @@ def _in_buckets(rows: Relation, bucket: Node, buckets: Relation) -> Relation:
     return replace(rows, source=joined)
 
 
-def _pieces(plan: ComparisonPlan, bits_used: int, bits: int) -> Iterator[Relations]:
+def _partitions(plan: ComparisonPlan, bits_used: int, bits: int) -> Iterator[Relations]:
     """Cut by further bits of the key's hash. A part that needs cutting again is copied, so as not to rescan it all."""
     if bits_used == bits:
         yield plan.relations
@@ -105,7 +116,7 @@ def _pieces(plan: ComparisonPlan, bits_used: int, bits: int) -> Iterator[Relatio
 
     for index in range(2 ** (bits_now - bits_used)):
         source, target = plan.on_both(partial(part, index=index))
-        yield from _pieces(replace(plan, relations=(source, target)), bits_now, bits)
+        yield from _partitions(replace(plan, relations=(source, target)), bits_now, bits)
         if bits_now < bits:
             plan.session.workspace.drop(source)
             plan.session.workspace.drop(target)

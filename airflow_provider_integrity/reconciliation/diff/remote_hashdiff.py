@@ -6,16 +6,15 @@ with the number of defects.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ...model.errors import TransientError
 from ...probe.relation import Relation
-from ...probe.sql import sql
+from ...probe.sql import Node, number, sql
 from ...probe.workspace.transfer import pull
 from ..checksums import Fingerprints, Scan
 from ..columns.pairing import SIDES, SOURCE, TARGET, Relations
 from ..plan import ComparisonPlan
-from .buckets import NestedBuckets
 
 _MAX_LEVELS = 3
 _FEW_ROWS = 100
@@ -25,6 +24,9 @@ _MAX_SUMMARIES = 2**19
 _MAX_LISTED_BUCKETS = 100_000  # keeps the SQL under Trino's 1 MB
 _SCANNED_PER_MOVED = 10  # scanning ten rows costs about as much as moving one
 _SAMPLE_ROWS = 200_000
+RUN_LENGTH = 8
+_PRIME = 2**31 - 1
+_MULTIPLIER = 1_103_515_245  # a product of two numbers under _PRIME fits in a BIGINT
 
 Summary = tuple[int, int]
 """A count and a checksum."""
@@ -42,10 +44,51 @@ class Suspects:
 
 
 @dataclass(frozen=True)
+class _Buckets:
+    """Give a key the same bucket on any two engines. With no bits there is one, and each `split` divides them all.
+
+    Integer keys go by arithmetic, which is cheaper than any hash that two engines share. A lone one goes in runs of
+    neighbours: rows are often stored in key order, so grouping stays in the cache, and a lost batch fills few buckets.
+    """
+
+    fingerprints: Fingerprints
+    bits: int = 0
+    first_bits: int = 0
+
+    def split(self, more_bits: int) -> "_Buckets":
+        return replace(self, bits=self.bits + more_bits, first_bits=self.first_bits or more_bits)
+
+    @property
+    def count(self) -> int:
+        return self._first_count << (self.bits - self.first_bits)
+
+    @property
+    def _first_count(self) -> int:
+        """A prime spreads keys that go up in steps."""
+        return prime_below(2**self.first_bits) if self._in_runs else 1 << self.first_bits
+
+    @property
+    def _in_runs(self) -> bool:
+        return self.bits > 0 and len(self.fingerprints.integer_keys) == 1
+
+    def of(self, side: int) -> Node:
+        engine = self.fingerprints.relations[side].engine
+        keys = [_reduced(key[side]) for key in self.fingerprints.integer_keys]
+        if not self._in_runs:
+            return engine.low_bits(_mixed(keys) if keys else self.fingerprints.key_hash(side), self.bits)
+        count = number(self._first_count)
+        first = sql("($key & $run) % $count", key=keys[0], run=number(2**31 - RUN_LENGTH), count=count)
+        if self.bits == self.first_bits:
+            return first
+        finer = engine.low_bits(_mixed(keys), self.bits - self.first_bits)
+        return sql("$first + $count * $finer", first=first, count=count, finer=finer)
+
+
+@dataclass(frozen=True)
 class _Selection:
     """The buckets that differ, each with both sides' summaries."""
 
-    buckets: NestedBuckets
+    buckets: _Buckets
     differing: dict[int, tuple[Summary, Summary]]
 
     @property
@@ -73,14 +116,14 @@ def changed_during_run(side: int | None) -> TransientError:
     )
 
 
-def locate(plan: ComparisonPlan, fingerprints: Fingerprints, scans: Sequence[Scan]) -> Suspects:
+def fetch_suspects(plan: ComparisonPlan, fingerprints: Fingerprints, scans: Sequence[Scan]) -> Suspects:
     remote = [side for side in (SOURCE, TARGET) if not plan.relations[side].engine.is_local]
     suspects = Suspects(plan.relations, [scan.rows for scan in scans])
     if not remote:
         return suspects
     budget = plan.spec.max_rows_moved - sum(plan.streamed_rows)
     source, target = ((scan.rows, scan.checksum or 0) for scan in scans)
-    selection = _Selection(NestedBuckets(fingerprints), {0: (source, target)})
+    selection = _Selection(_Buckets(fingerprints), {0: (source, target)})
     can_split = fingerprints.bucket_inputs and not fingerprints.unhashable
     for _ in range(_MAX_LEVELS if can_split else 0):
         more_bits = _bits_to_split_by(selection, remote, sum(suspects.rows), budget)
@@ -118,7 +161,7 @@ def _bits_to_split_by(selection: _Selection, remote: list[int], table_rows: int,
     return more if more >= 2 else 0
 
 
-def _split(plan: ComparisonPlan, selection: _Selection, finer: NestedBuckets, suspects: Suspects) -> _Selection:
+def _split(plan: ComparisonPlan, selection: _Selection, finer: _Buckets, suspects: Suspects) -> _Selection:
     def summarise(side: int) -> dict[int, Summary]:
         relation = selection.rows(side)
         query = finer.fingerprints.bucket_summaries(side, relation, finer.of(side))
@@ -149,3 +192,21 @@ def _pull(plan: ComparisonPlan, selection: _Selection, side: int) -> Relation:
     if pulled.count_rows() != selection.total(side)[0]:
         raise changed_during_run(side)
     return pulled
+
+
+def _reduced(key: Node) -> Node:
+    """Never negative or NULL, which is where engines' arithmetic differs."""
+    return sql("ABS(COALESCE($key, 0) % $prime)", key=key, prime=number(_PRIME))
+
+
+def _mixed(keys: list[Node]) -> Node:
+    mixed = number(1)
+    for key in keys:
+        template = "($mixed + $key) * $multiplier % $prime"
+        mixed = sql(template, mixed=mixed, key=key, multiplier=number(_MULTIPLIER), prime=number(_PRIME))
+    return mixed
+
+
+def prime_below(limit: int) -> int:
+    candidates = range(limit - 1, 1, -1)
+    return next((n for n in candidates if all(n % divisor for divisor in range(2, math.isqrt(n) + 1))), 1)

@@ -1,4 +1,4 @@
-"""Decide by the values: compare each key's bag of rows on the two sides, and record the keys that differ."""
+"""Decide by value: compare each key's bag of rows on the two sides, and record the keys that differ."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -14,7 +14,7 @@ from ...probe.workspace.transfer import pull
 from ..columns.pairing import SIDES, SOURCE, TARGET, Relations
 from ..plan import ComparisonPlan
 from .differences import Differences, changed_column, exact_column, shown_column
-from .local_hashdiff import suspect_pieces
+from .local_hashdiff import suspect_partitions
 from .tolerance import within_tolerance
 
 _CLOCKS_AHEAD = timedelta(days=1)  # more than any zone's offset
@@ -44,7 +44,7 @@ _DIFFERENCES = """
                  NOT k.drifted AS one_sided, k.source_rows, k.target_rows, k.late, k.doubled, k.surplus,
                  k.unmatched, $cells
           FROM $keys LEFT JOIN $source ON s.rowid = k.source_id LEFT JOIN $target ON t.rowid = k.target_id
-          WHERE COALESCE(k.source_id, k.target_id) IS NOT NULL) AS judged
+          WHERE COALESCE(k.source_id, k.target_id) IS NOT NULL) AS compared
     WHERE GREATEST(one_sided, $changes)
 """
 _UNMATCHED_ROWS = """
@@ -54,15 +54,15 @@ _UNMATCHED_ROWS = """
 """
 
 
-def judge(plan: ComparisonPlan, relations: Relations, rows: int, *, itemised: bool = False) -> Differences:
+def diff_values(plan: ComparisonPlan, relations: Relations, rows: int, *, itemised: bool = False) -> Differences:
     """`itemised` also keeps a hash of each row that the other side lacks, for `Differences.extents`."""
     workspace = plan.session.workspace
     table: Relation | None = None
     unmatched: Relation | None = None
-    for piece in suspect_pieces(plan, relations, rows):
-        texts = replace(plan, relations=piece).on_both(partial(_texts, plan, piece))
+    for partition in suspect_partitions(plan, relations, rows):
+        texts = replace(plan, relations=partition).on_both(partial(_texts, plan, partition))
         keys = workspace.store(_uneven_keys(plan, texts), "uneven keys")
-        table = _added(plan, table, _differences(plan, piece, keys, texts), "differences")
+        table = _added(plan, table, _differences(plan, partition, keys, texts), "differences")
         if itemised:
             unmatched = _added(plan, unmatched, _unmatched_rows(plan, texts), "unmatched rows")
         _warn_of_repeats(plan, keys)
@@ -83,32 +83,32 @@ def _added(plan: ComparisonPlan, table: Relation | None, rows: Node, label: str)
 
 def no_differences(plan: ComparisonPlan) -> Differences:
     source, target = (pull(plan.needed(plan.relations[side].where(sql("1 = 0")), side)) for side in (SOURCE, TARGET))
-    return judge(plan, (source, target), 0)
+    return diff_values(plan, (source, target), 0)
 
 
 def _texts(plan: ComparisonPlan, relations: Relations, side: int) -> Relation:
-    """One side's rows as exact forms, with the cells as stored beside those that the forms respell."""
+    """One side's rows as equality texts, with the stored text beside each that may be another."""
     outputs = [aliased(_is_late(plan, relations[side], side), "late")]
     for index, pair in enumerate(plan.pairs):
         operands = pair.operands(relations)
         own = operands[side]
         outputs.append(aliased(equality_text(own.engine, own.value, own.type_pair), exact_column(index)))
-        if _is_respelled(operands):
+        if _differs_from_stored(operands):
             outputs.append(aliased(own.engine.text(own.value, own.type_pair.own), _stored_column(index)))
     return plan.session.workspace.store(relations[side].select(outputs), "texts", relations[side].engine)
 
 
-def _is_respelled(operands: list[Operand]) -> bool:
+def _differs_from_stored(operands: list[Operand]) -> bool:
     source, target = (operand.type_pair for operand in operands)
     kinds = {source.own.kind, target.own.kind}
     plain = kinds <= NUMBERS or (len(kinds) == 1 and not source.own.fields and not source.as_json)
     return not plain or any(
-        type_pair.normalises or type_pair.zone or _is_refitted(type_pair) for type_pair in (source, target)
+        type_pair.normalises or type_pair.zone or _converts_float(type_pair) for type_pair in (source, target)
     )
 
 
-def _is_refitted(type_pair: TypePair) -> bool:
-    """Whether a float's exact form may not be its shortest decimal, which is what a tolerance measures."""
+def _converts_float(type_pair: TypePair) -> bool:
+    """Whether a float's equality text may not be its shortest decimal, which is what a tolerance measures."""
     own, other = type_pair.own, type_pair.other
     two_widths = own.kind is other.kind is Kind.FLOAT and own.bits != other.bits
     return type_pair.rule.tolerates and (two_widths or type_pair.meets_integers)
@@ -176,9 +176,9 @@ def _differences(plan: ComparisonPlan, relations: Relations, keys: Relation, tex
     kept: list[Node] = []
     changes = []
     for index, pair in enumerate(plan.pairs):
-        respelled = _is_respelled(pair.operands(relations))
-        held = _stored_column(index) if respelled else exact_column(index)
-        shown = [shown_column(index, side) for side in (SOURCE, TARGET)] if respelled or not pair.is_key else []
+        has_stored = _differs_from_stored(pair.operands(relations))
+        held = _stored_column(index) if has_stored else exact_column(index)
+        shown = [shown_column(index, side) for side in (SOURCE, TARGET)] if has_stored or not pair.is_key else []
         cells += [aliased(column(held, table), name) for table, name in zip("st", shown, strict=False)]
         if pair.is_key:
             cells.append(column(exact_column(index), "k"))
@@ -207,7 +207,7 @@ def _is_changed(plan: ComparisonPlan, index: int) -> Node:
         return differs
     kind = pair.compared_as(plan.relations).kind
     expected, found = (
-        column(_stored_column(index) if _is_refitted(operand.type_pair) else exact_column(index), table)
+        column(_stored_column(index) if _converts_float(operand.type_pair) else exact_column(index), table)
         for operand, table in zip(pair.operands(plan.relations), "st", strict=True)
     )
     within = within_tolerance(plan.session.workspace.engine, expected, found, pair.rule, kind)

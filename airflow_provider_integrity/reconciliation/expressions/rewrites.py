@@ -1,7 +1,7 @@
 """Rewrite the parts of a shared expression that engines read in different ways, or that some lack."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 
 from sqlglot import exp
@@ -34,6 +34,11 @@ def with_one_meaning(tree: Node, kind_of: KindOf, now: datetime) -> Node:
         ):
             node.replace(rewritten)
     return root
+
+
+def own_nodes(tree: Node) -> Iterator[Node]:
+    """Each node before those under it, but none inside a subquery, whose columns are another table's."""
+    return tree.walk(prune=lambda node: isinstance(node, exp.Select))
 
 
 def replace_operands(node: Node, rewritten: Callable[[Node], Node]) -> None:

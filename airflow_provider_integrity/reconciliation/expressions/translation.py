@@ -1,15 +1,15 @@
-"""Write a shared expression for a server. A part that no rule vouches for is left to sqlglot, and is named."""
+"""Write a shared expression for a server. A part that has no rule is left to sqlglot, and is named in a warning."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 
 from sqlglot import exp
 
 from ...probe.engines.base import Engine
 from ...probe.sql import TEMPLATE_DIALECT, Node
+from ...probe.types import ColumnType
 from ...probe.user_sql import MAX_CHARACTERS, excerpt, too_involved
 from . import logic, numbers, text, times
-from .column_values import ColumnValue, own_nodes, takes_text
-from .rewrites import COMPARISONS
+from .rewrites import COMPARISONS, own_nodes
 from .terms import MayDifferError, Term, TermBuilder, require
 
 _RULES = logic.RULES | numbers.RULES | text.RULES | times.RULES
@@ -22,8 +22,11 @@ _CLAUSES = (
 _PLAIN = (*COMPARISONS, exp.Connector, exp.Not, exp.Paren, exp.Is, exp.Escape, exp.Case, exp.Count, exp.Sum)
 _QUOTED_LENGTH = 100
 
+ValueOf = Callable[[Node], tuple[Node, ColumnType | None]]
+"""What a column reference stands for on the server, and its type if that is DuckDB's too."""
 
-def translate(root: Node, engine: Engine, values: Mapping[str, ColumnValue], what: str) -> tuple[Node, list[str]]:
+
+def translate(root: Node, engine: Engine, value_of: ValueOf, what: str) -> tuple[Node, list[str]]:
     """The tree for that engine, and the parts of it that may mean something else there, one of each sort."""
     builder, holder = TermBuilder(engine), exp.Paren(this=root.copy())
     named: dict[str, str] = {}
@@ -33,7 +36,7 @@ def translate(root: Node, engine: Engine, values: Mapping[str, ColumnValue], wha
         inherited = any(id(operand) in affected for operand in written.iter_expressions())
         builder.may_differ = False
         try:
-            _translate_node(builder, node, values)
+            _translate_node(builder, node, value_of)
         except MayDifferError:
             builder.may_differ = True
             # Some of sqlglot's own translations repeat an operand.
@@ -46,9 +49,9 @@ def translate(root: Node, engine: Engine, values: Mapping[str, ColumnValue], wha
     return holder.this.pop(), list(named.values())
 
 
-def _translate_node(builder: TermBuilder, node: Node, values: Mapping[str, ColumnValue]) -> None:
+def _translate_node(builder: TermBuilder, node: Node, value_of: ValueOf) -> None:
     if isinstance(node, exp.Column):
-        _column(builder, node, values[node.name])
+        _column(builder, node, *value_of(node))
     elif not isinstance(node, _CLAUSES) and not (node.arg_key == "ifs" and isinstance(node.parent, exp.Case)):
         require(type(node) in _RULES)
         term = _RULES[type(node)](builder, node)
@@ -56,9 +59,7 @@ def _translate_node(builder: TermBuilder, node: Node, values: Mapping[str, Colum
             _put(term.node, node)
 
 
-def _column(builder: TermBuilder, reference: Node, value: ColumnValue) -> None:
-    parent = reference.parent
-    node, of = value.node().copy(), value.type(as_text=takes_text(parent) or isinstance(parent, exp.Cast | exp.Is))
+def _column(builder: TermBuilder, reference: Node, node: Node, of: ColumnType | None) -> None:
     if of and of.native in builder.functions.coerced_integer_types:
         node = builder.call("flag_to_integer", of, node).node
     _put(node, reference)

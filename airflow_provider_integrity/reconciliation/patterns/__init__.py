@@ -1,10 +1,4 @@
-"""Say why: the patterns in the differences, each as a sentence with its count.
-
-A pattern that one row shows by itself (NULL became '') is counted. One that needs a parameter (2 hours later, cut
-at 50, one date) could be chance in some of the rows, so it is claimed only if all of them show it.
-
-A rule is offered only if it works, and accepts no more than the pattern. A wider one would hide the next damage.
-"""
+"""Say why: the patterns in the differences, each as a sentence with its count."""
 
 from collections.abc import Sequence
 
@@ -18,7 +12,12 @@ _MAX_COLUMNS = 20
 
 
 def find_patterns(differences: Differences, scans: Sequence[Scan]) -> list[Pattern]:
+    """A pattern that one row shows by itself (NULL became '') is counted. One that needs a parameter (2 hours later,
+    cut at 50, one date) could be chance in some of the rows, so it is claimed only if all of them show it.
+
+    A rule is offered only if it works, and accepts no more than the pattern. A wider one would hide the next damage.
+    """
     patterns = list(row_patterns(differences, scans))
-    for name in list(differences.tally.column_counts)[:_MAX_COLUMNS]:
+    for name in list(differences.counts.column_counts)[:_MAX_COLUMNS]:
         patterns += cell_patterns(differences, name)
     return sorted(patterns, key=lambda pattern: -pattern.count)

@@ -1,20 +1,27 @@
-"""Patterns in the cells of one drifted column."""
+"""Patterns in the cells of one drifted column: NULLs, text, numbers, and times in another zone or precision."""
 
-from collections.abc import Iterator
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence, Set
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
 
 from ...model.reconcile_result import Pattern
 from ...probe.equality import WHITESPACE
-from ...probe.sql import Node, number, sql, string
-from ...probe.types import INSTANTS, NUMBERS, Kind
-from ..columns.pairing import TARGET
-from ..diff.differences import Differences
-from .drifted_cells import DriftedCells
-from .times import time_patterns
+from ...probe.relation import Relation
+from ...probe.sql import Node, aliased, column, number, sql, string
+from ...probe.types import INSTANTS, NUMBERS, ColumnType, Kind
+from ...probe.workspace.casts import read_text
+from ..columns.pairing import SIDES, SOURCE, TARGET, ColumnPair
+from ..diff.differences import Differences, changed_column
 
 _ENOUGH_ROWS = 2
 _MAX_DECODED = 200_000
-
 # name, condition on the source's cell `s` and the target's `t`, sentence, the rule that accepts it
 _ANY_TYPE = (
     ("nulled", "s <> '' AND t IS NULL", "{column} became NULL", None),
@@ -34,6 +41,77 @@ _TEXT = (
     ("whitespace", "TRIM(s, $space) = TRIM(t, $space)", "{column} differs only in outer whitespace", "trim: true"),
     ("letter_case", "LOWER(s) = LOWER(t)", "{column} differs only in letter case", "ignore_case: true"),
 )
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# Dozens of zones share each offset. These are the names that people know them by.
+_WELL_KNOWN = (
+    *("America/New_York", "America/Chicago", "America/Denver", "America/Los_Angeles", "America/Sao_Paulo"),
+    *("Europe/London", "Europe/Berlin", "Europe/Athens", "Europe/Moscow", "Africa/Lagos", "Africa/Johannesburg"),
+    *("Asia/Dubai", "Asia/Karachi", "Asia/Kolkata", "Asia/Bangkok", "Asia/Shanghai", "Asia/Tokyo"),
+    *("Australia/Sydney", "Pacific/Auckland", "America/Phoenix", "America/Bogota", "America/Mexico_City"),
+)
+_UNITS = (("day", 86_400_000_000), ("hour", 3_600_000_000), ("minute", 60_000_000), ("second", 1_000_000),
+          ("millisecond", 1000), ("microsecond", 1))  # fmt: skip
+_QUARTER_HOUR = 900_000_000
+_WIDEST_OFFSET = 14 * 3_600_000_000
+_SHAPE = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d:\d\d(\.\d{1,6})?)?"
+_NAMES_A_ZONE = r":\d\d([.,]\d+)?\s?(Z|UTC|[+-][\d:]+)\s*$"
+_TIMES = """
+    SELECT s, t, EPOCH_US(TRY_CAST(x AS TIMESTAMP)) AS a, EPOCH_US(TRY_CAST(y AS TIMESTAMP)) AS b
+    FROM (SELECT s, t, $source AS x, $target AS y FROM ($cells))
+    WHERE REGEXP_FULL_MATCH(x, $shape) AND REGEXP_FULL_MATCH(y, $shape)
+"""
+
+
+@dataclass(frozen=True)
+class DriftedCells:
+    differences: Differences
+    name: str
+    index: int
+
+    @property
+    def count(self) -> int:
+        return self.differences.counts.column_counts[self.name]
+
+    @property
+    def pair(self) -> ColumnPair:
+        return self.differences.plan.pairs[self.index]
+
+    @property
+    def types(self) -> tuple[ColumnType, ColumnType]:
+        return self.pair.types(self.differences.plan.relations)
+
+    @property
+    def keys(self) -> Relation:
+        return self.differences.settled.where(column(changed_column(self.index)))
+
+    def query(self, template: str, **slots: Any) -> list[tuple[Any, ...]]:
+        """`$cells` is a query for the source's cell `s` and the target's `t`."""
+        cells = self.keys.select(
+            [aliased(self.differences.shown(self.index, side), name) for side, name in ((SOURCE, "s"), (TARGET, "t"))]
+        )
+        return self.keys.engine.rows(sql(template, cells=cells, **slots))
+
+    def pattern(self, name: str, claim: str, count: int, rule: str | None = None, advice: str | None = None) -> Pattern:
+        rows = f"all {count:,}" if count == self.count else f"{count:,} of the {self.count:,}"
+        where = "the one row" if self.count == 1 else f"{rows} rows"
+        key = self.name if re.fullmatch(r"\w+", self.name) else json.dumps(self.name)
+        return Pattern(
+            name=name,
+            sentence=f"{claim.replace('{column}', self.name)}, in {where} where it differs.",
+            kind="drifted",
+            column=self.name,
+            count=count,
+            rule=rule and f"rules: {{{key}: {{{rule}}}}}",
+            advice=advice,
+        )
+
+    def lossy_pattern(self, name: str, claim: str, count: int, verb: str, tolerance: str | None = None) -> Pattern:
+        """Of lost digits. `tolerance` is one that passes these and nothing else, if there is one."""
+        # The rows of a repeated key are compared exactly.
+        if tolerance and not self.keys.where(sql("source_rows > 1 OR target_rows > 1")).count_rows():
+            return self.pattern(name, claim, count, f"tolerance: {tolerance}")
+        advice = f"No tolerance accepts just this. If it is intended, {verb} the source's values too, in a query."
+        return self.pattern(name, claim, count, advice=advice)
 
 
 def cell_patterns(differences: Differences, name: str) -> Iterator[Pattern]:
@@ -120,3 +198,151 @@ def _arithmetic(cells: DriftedCells, both: int) -> Iterator[Pattern]:
         pattern = cells.pattern("offset", f"{{column}} is {'higher' if most > 0 else 'lower'} by one amount", both)
         pattern.detail = f"The amount is {widest.normalize():f}."
         yield pattern
+
+
+def zones_with_offsets(offsets: Sequence[tuple[timedelta, timedelta]], among: Set[str]) -> Iterator[str]:
+    """Each pair is a time since the epoch and the offset then. The best known zones come first."""
+    names = {name for name in among & available_timezones() if "/" in name}
+    for name in dict.fromkeys([*filter(names.__contains__, _WELL_KNOWN), *sorted(names)]):
+        zone = ZoneInfo(name)
+        try:
+            if all((_EPOCH + since).astimezone(zone).utcoffset() == offset for since, offset in offsets):
+                yield name
+        except OverflowError:  # the first or the last day of the calendar
+            continue
+
+
+def changes_clock(zone: str, local: datetime) -> bool:
+    """Whether a time in the zone is another in UTC, whichever instant it means."""
+    return all(local.replace(tzinfo=ZoneInfo(zone), fold=fold).utcoffset() for fold in (0, 1))
+
+
+@dataclass(frozen=True)
+class _Times:
+    """The cells in which both sides have a time, with those as microseconds: the source's `a` and the target's `b`."""
+
+    cells: DriftedCells
+    count: int
+
+    def query(self, template: str, **slots: Any) -> list[tuple[Any, ...]]:
+        engine = self.cells.keys.engine
+        source, target = (
+            read_text(engine, column(name), ColumnType(Kind.TIMESTAMP)) if of.kind is Kind.TEXT else column(name)
+            for name, of in zip("st", self.cells.types, strict=True)
+        )
+        template = template.replace("$times", f"({_TIMES})")
+        return self.cells.query(template, source=source, target=target, shape=string(_SHAPE), **slots)
+
+
+def time_patterns(cells: DriftedCells, both: int) -> Iterator[Pattern]:
+    if any(operand.type_pair.zone for operand in cells.pair.operands(cells.differences.plan.relations)):
+        return  # the cells are as stored, not as they were compared
+    times = _Times(cells, both)
+    exact, least, most, in_quarters, *truncated = times.query(
+        "SELECT COUNT(b - a), MIN(b - a), MAX(b - a), BOOL_AND((b - a) % $quarter = 0), $truncated FROM $times",
+        quarter=number(_QUARTER_HOUR),
+        truncated=[sql("BOOL_AND(b % $unit = 0 AND ABS(b - a) < $unit)", unit=number(size)) for _, size in _UNITS],
+    )[0]
+    if exact != both or least == most == 0:
+        return
+    coarse = next((unit for unit, holds in reversed(list(zip(_UNITS, truncated, strict=True))) if holds), None)
+    claim = f"{{column}} is {_shift(least, most)}"
+    if in_quarters and max(-least, most) <= _WIDEST_OFFSET and (pattern := _in_a_zone(times, claim)):
+        yield pattern
+    elif least == most and (coarse is None or in_quarters):
+        yield cells.pattern("time_shift", claim, both, advice="No rule accepts just this shift.")
+    elif coarse:
+        claim = f"{{column}} keeps only whole {coarse[0]}s"
+        yield cells.lossy_pattern("time_precision", claim, both, "round" if most > 0 else "truncate")
+
+
+def _shift(least: int, most: int) -> str:
+    spans = []
+    for shift in sorted({least, most}, key=abs):
+        unit, size = next((unit, size) for unit, size in _UNITS if shift % size == 0)
+        spans.append(f"{abs(shift) // size} {unit}{'s' * (abs(shift) > size)} {'later' if shift > 0 else 'earlier'}")
+    return spans[0] if least == most else f"between {spans[0]} and {spans[1]}"
+
+
+def _in_a_zone(times: _Times, claim: str) -> Pattern | None:
+    """Claimed when one side holds the other's instants as the clocks of one zone showed them."""
+    cells = times.cells
+    zoned = [_stores_a_zone(times, side) for side in (SOURCE, TARGET)]
+    # The rule reads the side that stores no zone, and so has an effect only if there is just one.
+    sides = [zoned.index(False)] if sum(zoned) == 1 else [TARGET, SOURCE]
+    local, zone = next(((side, zone) for side in sides if (zone := _find_zone(times, side))), (SOURCE, None))
+    if zone is None:
+        return None
+    fits = f"That is the offset of {zone} from UTC, and perhaps of other zones."
+    if all(zoned):
+        advice = f"{fits} Both sides store a zone, so these are other instants: look at the zone that the load ran in."
+        return cells.pattern("time_shift", claim, times.count, advice=advice)
+    if not any(zoned):
+        advice = (
+            f"{fits} Neither side stores a zone, so the timezone rule would have no effect. If the {SIDES[local]} is"
+            " meant to hold local times, convert them to UTC in a query, or give the other side's column a zone."
+        )
+        return cells.pattern("time_shift", claim, times.count, advice=advice)
+    advice = f"Other zones may fit too: name the one that the {SIDES[local]} was written in."
+    if twice := _read_otherwise(times, local, zone):
+        advice += f" In the hour that the clocks repeat, a time can mean two instants, so {twice:,} will still differ."
+    return cells.pattern("time_shift", claim, times.count, f"timezone: {zone}", advice)
+
+
+def _stores_a_zone(times: _Times, side: int) -> bool:
+    of = times.cells.types[side]
+    if of.kind is not Kind.TEXT:
+        return of.zoned
+    template = "SELECT BOOL_AND(REGEXP_MATCHES($text, $zone)) FROM $times"
+    return bool(times.query(template, text=column("st"[side]), zone=string(_NAMES_A_ZONE))[0][0])
+
+
+def _edges(local: int) -> dict[str, Node]:
+    return {"local": column("ab"[local]), "utc": column("ba"[local])}
+
+
+def _find_zone(times: _Times, local: int) -> str | None:
+    """A zone that explains the rows that differ, and leaves the others as they are."""
+    seen = times.query(
+        "SELECT MIN($utc), MAX($utc), $local - $utc FROM $times GROUP BY $local - $utc, $utc // $day ORDER BY 1",
+        day=number(_UNITS[0][1]),
+        **_edges(local),
+    )
+    offsets = [(timedelta(microseconds=at), timedelta(microseconds=offset)) for *ends, offset in seen for at in ends]
+    known = {name for (name,) in times.cells.keys.engine.rows(sql("SELECT name FROM pg_timezone_names()"))}
+    hours, most = None, _may_shift(times, local)
+    for zone in zones_with_offsets(offsets, known):
+        hours = _rows_by_hour(times.cells, local, most) if hours is None else hours
+        if sum(rows for hour, rows in hours.items() if changes_clock(zone, hour)) <= most:
+            return zone
+    return None
+
+
+def _may_shift(times: _Times, side: int) -> int:
+    """The side's rows that are not known to agree in this column: those that drifted, and those with no one partner."""
+    differences = times.cells.differences
+    unpaired = sql("kind <> 'drifted' OR source_rows > 1 OR target_rows > 1")
+    rows = differences.settled.where(unpaired).select([sql("SUM($rows)", rows=column(f"{SIDES[side]}_rows"))])
+    return times.cells.count + int(times.cells.keys.engine.rows(rows)[0][0] or 0) + differences.counts.rows_in_flight
+
+
+def _rows_by_hour(cells: DriftedCells, side: int, unless_at_most: int) -> dict[datetime, int]:
+    """Of the whole side. Where it has no more rows than that, they need not be told apart."""
+    relation, of = cells.differences.plan.relations[side], cells.types[side]
+    cell = relation.cell(cells.pair.names[side])
+    if relation.engine.rows(relation.select([sql("COUNT($cell)", cell=cell)]))[0][0] <= unless_at_most:
+        return {}
+    hour = sql("SUBSTRING($text, 1, 13)", text=relation.engine.transport(cell, of))
+    query = sql("SELECT $hour AS hour_of, COUNT(*) AS held FROM $rows GROUP BY 1", hour=hour, rows=relation.aliased())
+    hours: Counter[datetime] = Counter()
+    for text, rows in relation.engine.rows(query):
+        with suppress(ValueError):  # NULL, infinity and the like have no zone
+            hours[datetime.fromisoformat(text or "")] += int(rows)
+    return hours
+
+
+def _read_otherwise(times: _Times, local: int, zone: str) -> int:
+    """How many of the times the rule would take for another instant than the one that they stand for."""
+    edges, engine = _edges(local), times.cells.keys.engine
+    read = engine.from_zone(engine.native("make_timestamp({us})", us=edges["local"]), zone)
+    return int(times.query("SELECT COUNT(*) FROM $times WHERE EPOCH_US($read) <> $utc", read=read, **edges)[0][0])

@@ -19,7 +19,7 @@ _KINDS: tuple[tuple[DifferenceKind, int], ...] = (("missing", SOURCE), ("extra",
 
 def row_patterns(differences: Differences, scans: Sequence[Scan]) -> Iterator[Pattern]:
     for kind, side in _KINDS:
-        count = differences.tally.totals[kind]
+        count = differences.counts.totals[kind]
         if count < _ENOUGH_KEYS:
             continue
         keys = differences.settled.where(sql("kind = $kind", kind=string(kind)))
@@ -46,7 +46,7 @@ def _key_range(
     differences: Differences, keys: Relation, kind: DifferenceKind, side: int, rows: int
 ) -> Iterator[Pattern]:
     """Claimed when every row of that side between the first key and the last is affected."""
-    plan, count = differences.plan, differences.tally.totals[kind]
+    plan, count = differences.plan, differences.counts.totals[kind]
     pair = plan.keys[0]
     if not plan.spec.key or pair.types(plan.relations)[side].kind is not Kind.INTEGER:
         return
@@ -80,7 +80,7 @@ def _key_range(
 
 def _one_date(differences: Differences, keys: Relation, kind: DifferenceKind, side: int) -> Iterator[Pattern]:
     """Claimed when the side has other dates too."""
-    plan, count = differences.plan, differences.tally.totals[kind]
+    plan, count = differences.plan, differences.counts.totals[kind]
     relation = plan.relations[side]
     dated = [
         (index, pair, of)

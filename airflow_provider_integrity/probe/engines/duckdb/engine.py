@@ -162,8 +162,8 @@ class DuckDBEngine(Engine):
 
     def native_hash(self, forms: Sequence[Node]) -> Node:
         # The inner hash is linear in its last argument, so a sum of it could miss a swap between two rows.
-        # NULL hashes as one 64-bit value does, so a flag follows for each form that is not a hash itself.
-        nulls = [sql("$form IS NULL", form=form) for form in forms if not isinstance(form, exp.Anonymous)]
+        # NULL hashes as one 64-bit value does, so a flag follows for each input that is not a hash itself.
+        nulls = [sql("$one IS NULL", one=one) for one in forms if not isinstance(one, exp.Anonymous)]
         return self.native("hash(hash({forms}))", forms=[*forms, *nulls])
 
     def low_bits(self, hashed: Node, bits: int) -> Node:

@@ -74,7 +74,7 @@ def _with_shortest_floats(engine: Engine, value: Node, of: ColumnType, depth: in
     item = verbatim(f"_member_{depth:d}")
     each = _with_shortest_floats(engine, item, of.fields[-1][1], depth + 1)
     template = "list_transform({v}, lambda {item}: {each})"
-    if of.kind is Kind.MAP:  # its keys become text, which is spelled without the noise
+    if of.kind is Kind.MAP:  # its keys become text, which is printed without the noise
         template = "map(map_keys({v}), list_transform(map_values({v}), lambda {item}: {each}))"
     return engine.native(template, v=value, item=item, each=each)
 
@@ -101,7 +101,5 @@ def number_text(engine: Engine, text: Node) -> Node:
         f" || '.' || rtrim(substr({padded}, {point} + 1), '0'), '.')"
     )
     sign = "CASE WHEN _read_.sign = '-' AND trim(_read_.whole || _read_.part, '0') <> '' THEN '-' ELSE '' END"
-    spelled = let(engine, parts, verbatim(f"CASE WHEN _read_.whole || _read_.part <> '' THEN {sign} || {unsigned} END"))
-    return engine.native(
-        "coalesce({spelled}, {special})", spelled=spelled, special=engine.native(_SPECIAL_NUMBER, v=text)
-    )
+    finite = let(engine, parts, verbatim(f"CASE WHEN _read_.whole || _read_.part <> '' THEN {sign} || {unsigned} END"))
+    return engine.native("coalesce({finite}, {special})", finite=finite, special=engine.native(_SPECIAL_NUMBER, v=text))

@@ -4,7 +4,7 @@ import pickle
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from uuid import uuid4
 
 from sqlglot import exp
@@ -17,9 +17,6 @@ from ...user_sql import table_name
 from ..dbapi import Batch, DbApiEngine, Fault
 from . import DECLARATION
 from .python_values import ColumnReader
-
-if TYPE_CHECKING:
-    pass
 
 # sqlglot's dialect for an Airflow connection type. Any other is spoken to in standard SQL.
 _DIALECTS = {

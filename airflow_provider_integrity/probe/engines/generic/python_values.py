@@ -46,13 +46,13 @@ def _json(value: Any) -> str:
         return "[" + ",".join(map(_json, value)) + "]"
     if value is None or isinstance(value, bool):
         return json.dumps(value)
-    kind, spell = _spelling(type(value))
-    text = spell(value)
+    kind, convert = _converter(type(value))
+    text = convert(value)
     return text if kind in NUMBERS else json.dumps(text.hex() if isinstance(text, bytes) else text)
 
 
 # A subclass comes before its base.
-_SPELLINGS: list[tuple[Any, Kind, Callable[[Any], Any]]] = [
+_CONVERTERS: list[tuple[Any, Kind, Callable[[Any], Any]]] = [
     (bool, Kind.BOOLEAN, lambda value: "01"[value]),
     (int, Kind.INTEGER, int.__repr__),
     (float, Kind.FLOAT, _float),
@@ -68,10 +68,10 @@ _SPELLINGS: list[tuple[Any, Kind, Callable[[Any], Any]]] = [
 ]
 
 
-def _spelling(python_type: type) -> tuple[Kind, Callable[[Any], Any]]:
-    for known, kind, spell in _SPELLINGS:
+def _converter(python_type: type) -> tuple[Kind, Callable[[Any], Any]]:
+    for known, kind, convert in _CONVERTERS:
         if issubclass(python_type, known):
-            return kind, spell
+            return kind, convert
     raise TypeError(python_type.__name__)
 
 
@@ -87,14 +87,14 @@ class ColumnReader:
 
     def read(self, values: Sequence[Any]) -> list[Cell]:
         try:
-            spellings = {held: _spelling(held) for held in set(map(type, values)) - {type(None)}}
-            cells = [None if value is None else spellings[type(value)][1](value) for value in values]
+            converters = {held: _converter(held) for held in set(map(type, values)) - {type(None)}}
+            cells = [None if value is None else converters[type(value)][1](value) for value in values]
         except TypeError as unknown:
             raise RefusedError(
                 f"The column {self._declared.name!r} of {self._label} holds values of the type {unknown}, which cannot"
                 " be compared exactly. Cast it in a query, or exclude it."
             ) from None
-        kinds = {kind for kind, _ in spellings.values()}
+        kinds = {kind for kind, _ in converters.values()}
         self._kinds |= kinds
         self._zoned |= Kind.TIMESTAMP in kinds and any(getattr(value, "tzinfo", None) for value in values)
         if kinds and kinds <= NUMBERS:

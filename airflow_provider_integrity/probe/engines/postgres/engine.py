@@ -1,8 +1,9 @@
-"""PostgreSQL 13 and later, through psycopg 3 or psycopg2.
+"""Reading PostgreSQL: its session, catalog and errors.
 
 Nothing outlasts a transaction, since a pooler may then hand the server's connection to another client.
 """
 
+import re
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import timedelta
@@ -15,7 +16,6 @@ from ...types import Column, ColumnType
 from ..dbapi import APPLICATION, CONNECT_SECONDS, Batch, Connect, DbApiEngine, Fault
 from ..urls import Url
 from . import DECLARATION
-from .faults import fault_of, secured_table
 from .hashing import cell_bits, chained, text_bits
 from .types import canonical_text, logical_types
 
@@ -67,6 +67,22 @@ LEFT JOIN pg_class AS other ON other.oid = other_id
 LEFT JOIN pg_namespace AS other_schema ON other_schema.oid = other.relnamespace
 LEFT JOIN pg_attribute AS other_column ON other_column.attrelid = other_id AND other_column.attnum = other_number
 WHERE own_schema.nspname !~ '^pg_|^information_schema$' ORDER BY 2, 3, 4, 5, place"""
+# These are tried first, since some lie in a class that is otherwise the statement's fault.
+_PASSING_STATES = ("08", "25P03", "25P04", "40", "53", "55006", "55P03", "57", "58", "72")
+_STATEMENT_STATES = ("0A", "25", "28", "3D", "3F", "42", "54")
+_IDLE_IN_TRANSACTION = "25P03"
+_IDLE_ADVICE = (
+    ". A run keeps its snapshot while it works on the other side."
+    " If this recurs, raise idle_in_transaction_session_timeout for the role."
+)
+# A failed login has no state, and PgBouncer gives one state to all of its errors.
+_VAGUE_STATES = ("", "08P01")
+_REFUSALS = (
+    "authentication failed", "does not exist", "no password supplied", "pg_hba.conf", "permission denied",
+    "not permitted to log in", "no such database", "no such user", "unsupported startup parameter",
+    "statement pooling mode",
+)  # fmt: skip
+_QUOTED = re.compile(r'["«»„“]\s*(.+?)\s*["«»“”][^"«»“”]*$')  # in any of the server's languages
 
 
 class PostgresEngine(DbApiEngine):
@@ -207,7 +223,7 @@ class PostgresEngine(DbApiEngine):
         try:
             self.execute(f"SET LOCAL row_security = off; SELECT FROM {rows}")
         except Exception as error:
-            if table := secured_table(error):
+            if table := _policy_table(error):
                 return table
             raise
         self.recover()
@@ -218,7 +234,7 @@ class PostgresEngine(DbApiEngine):
         try:
             return read()
         except Exception as error:
-            if self._policies_on or not (table := secured_table(error)):
+            if self._policies_on or not (table := _policy_table(error)):
                 raise
         self._warn_of_policies(table)
         self._policies_on = True
@@ -285,7 +301,16 @@ class PostgresEngine(DbApiEngine):
         getattr(self.connection, "cancel_safe", self.connection.cancel)()
 
     def diagnose(self, error: Exception) -> tuple[Fault, str]:
-        return fault_of(error, closed=bool(getattr(getattr(self, "connection", None), "closed", False)))
+        state, words = getattr(error, "sqlstate", None) or getattr(error, "pgcode", None) or "", _words(error)
+        if state in _VAGUE_STATES and any(cue in words for cue in _REFUSALS):
+            return Fault.STATEMENT, words
+        if state.startswith(_PASSING_STATES):
+            return Fault.PASSING, words + _IDLE_ADVICE * (state == _IDLE_IN_TRANSACTION)
+        if state.startswith(_STATEMENT_STATES):
+            return Fault.STATEMENT, words
+        lost = not state and type(error).__name__.endswith(("OperationalError", "InterfaceError", "Timeout"))
+        closed = getattr(getattr(self, "connection", None), "closed", False)
+        return (Fault.PASSING if lost or closed else Fault.OTHER), words
 
     def text(self, value: Node, of: ColumnType) -> Node:
         return self.exact_text(canonical_text(self, value, of))
@@ -327,3 +352,15 @@ class PostgresEngine(DbApiEngine):
     def among(self, value: Node, integers: Sequence[int]) -> Node:
         array = verbatim("'{" + ",".join(f"{integer:d}" for integer in integers) + "}'")
         return self.native("({value} = ANY(CAST({array} AS bigint[])))", value=value, array=array)
+
+
+def _policy_table(error: Exception) -> str | None:
+    """With `row_security` off, the server refuses a query that a policy would filter. This is the table it names."""
+    if getattr(getattr(error, "diag", None), "source_function", None) != "check_enable_rls":
+        return None
+    quoted = _QUOTED.search(_words(error))
+    return quoted[1] if quoted else "a table"
+
+
+def _words(error: Exception) -> str:
+    return getattr(getattr(error, "diag", None), "message_primary", None) or " ".join(str(error).split())

@@ -7,7 +7,7 @@ from typing import Any
 from ...sql import Node, name, number, string, verbatim
 from ...types import ColumnType, Kind
 from ..base import Engine
-from ..json_spelling import json_scalar, spells_as_json
+from ..nested_json import json_scalar, prints_as_json
 
 _BUILT_IN = {
     "boolean": ColumnType(Kind.BOOLEAN),
@@ -77,7 +77,7 @@ def _logical(catalog: dict[int, Any], oid: int) -> ColumnType:
         return ColumnType(Kind.TEXT, native)
     inner = [("child", element)] if category == "A" and element else zip(names, members, strict=True)
     fields = tuple((field, _logical(catalog, member)) for field, member in inner)
-    if fields and all(spells_as_json(of) for _, of in fields):
+    if fields and all(prints_as_json(of) for _, of in fields):
         return ColumnType(Kind.LIST if category == "A" else Kind.STRUCT, native, fields=fields)
     return ColumnType(Kind.OTHER, native)
 

@@ -1,4 +1,4 @@
-"""Reading Snowflake: its session, catalog, types and hashes."""
+"""Reading Snowflake: its session, catalog and hashes."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,30 +10,12 @@ from typing import Any
 
 from ....model.errors import EngineError
 from ...sql import Node, number, string, verbatim
-from ...types import Column, ColumnType, Kind, NoPortableFormError
-from ..dbapi import CONNECT_SECONDS, Batch, Connect, DbApiEngine, Fault, boolean_text
+from ...types import Column, ColumnType, Kind
+from ..dbapi import CONNECT_SECONDS, Batch, Connect, DbApiEngine, Fault
 from ..urls import Url
 from . import DECLARATION
+from .types import canonical_text, logical_type
 
-_TYPES = {
-    "FIXED": ColumnType(Kind.DECIMAL),
-    "REAL": ColumnType(Kind.FLOAT),
-    "TEXT": ColumnType(Kind.TEXT),
-    "BINARY": ColumnType(Kind.BINARY),
-    "BOOLEAN": ColumnType(Kind.BOOLEAN),
-    "DATE": ColumnType(Kind.DATE),
-    "TIME": ColumnType(Kind.TIME),
-    **dict.fromkeys(("TIMESTAMP", "TIMESTAMP_NTZ"), ColumnType(Kind.TIMESTAMP)),
-    **dict.fromkeys(("TIMESTAMP_LTZ", "TIMESTAMP_TZ"), ColumnType(Kind.TIMESTAMP, zoned=True)),
-    **dict.fromkeys(("VARIANT", "OBJECT", "ARRAY", "MAP"), ColumnType(Kind.JSON)),
-}
-_TEXTS = {
-    Kind.INTEGER: "TO_VARCHAR({v})",
-    Kind.BINARY: "HEX_ENCODE({v}, 0)",
-    Kind.DATE: "TO_VARCHAR({v}, 'YYYY-MM-DD')",
-    Kind.JSON: "TO_JSON(CAST({v} AS VARIANT))",
-}
-_CLOCK = "TO_VARCHAR(TIMESTAMP_NTZ_FROM_PARTS(CAST('1970-01-01' AS DATE), {v}), 'HH24:MI:SS.FF9')"
 # A whole number in full. Any other float as it prints or, if that loses digits, to 22 places.
 _FLOAT_KEY = (
     "CASE WHEN ABS({v}) < 1e37 AND {v} = FLOOR({v}) THEN TO_VARCHAR(CAST({v} AS NUMBER(38, 0)))"
@@ -82,7 +64,7 @@ class SnowflakeEngine(DbApiEngine):
 
         with self.cursor() as cursor:
             described = cursor.describe(f"SELECT * FROM {source}")
-        return [Column(column.name, _logical(FIELD_ID_TO_NAME[column.type_code], column)) for column in described]
+        return [Column(column.name, logical_type(FIELD_ID_TO_NAME[column.type_code], column)) for column in described]
 
     def tables(self) -> list[tuple[str, ...]]:
         if not self.connection.database:
@@ -109,22 +91,7 @@ class SnowflakeEngine(DbApiEngine):
         return (Fault.PASSING if lost or getattr(error, "errno", None) in _PASSING_CODES else Fault.OTHER), words
 
     def text(self, value: Node, of: ColumnType) -> Node:
-        if of.kind in _TEXTS:
-            return self.native(_TEXTS[of.kind], v=value)
-        match of.kind:
-            case Kind.TEXT | Kind.NULL:
-                return self.exact_text(value)
-            case Kind.BOOLEAN:
-                return boolean_text(value)
-            case Kind.DECIMAL:
-                wide = self.native("TO_VARCHAR(CAST({v} AS NUMBER(38, {scale})))", v=value, scale=number(of.scale or 0))
-                return self.without_trailing_zeros(wide) if of.scale else wide
-            case Kind.TIME:
-                return self.without_trailing_zeros(self.native(_CLOCK, v=value))
-            case Kind.TIMESTAMP:
-                template = "TO_VARCHAR({v}, 'YYYY-MM-DD HH24:MI:SS.FF9')"
-                return self.without_trailing_zeros(self.native(template, v=self.instant(value, of)))
-        raise NoPortableFormError
+        return canonical_text(self, value, of)
 
     def transport(self, value: Node, of: ColumnType) -> Node:
         if of.kind is Kind.OTHER:
@@ -172,7 +139,7 @@ class SnowflakeEngine(DbApiEngine):
 
     @cached_property
     def _has_md5_number(self) -> bool:
-        """Whether the quick form gives the known answer here. Emulators lack it."""
+        """Whether `_DIGEST` gives the known answer here. Emulators lack it."""
         with suppress(Exception):
             answer = self.execute(f"SELECT {_DIGEST.format(text=repr('Snowflake'))}")[0][0]
             return bool(answer == self.digest_of("Snowflake"))
@@ -184,13 +151,3 @@ class SnowflakeEngine(DbApiEngine):
 
     def low_bits(self, hashed: Node, bits: int) -> Node:
         return self.native("MOD({hashed}, {count})", hashed=hashed, count=number(2**bits))
-
-
-def _logical(native: str, described: Any) -> ColumnType:
-    of = replace(_TYPES.get(native, ColumnType(Kind.OTHER)), native=native)
-    if of.kind is Kind.DECIMAL:
-        precision, scale = described.precision, described.scale
-        return ColumnType(Kind.DECIMAL if scale else Kind.INTEGER, f"NUMBER({precision},{scale})", precision, scale)
-    if of.kind in (Kind.TIMESTAMP, Kind.TIME):
-        return replace(of, precision=described.scale)
-    return replace(of, native={"REAL": "FLOAT"}.get(native, native))

@@ -7,7 +7,7 @@ from dataclasses import replace
 from ...sql import Node, number, string, verbatim
 from ...types import ColumnType, Kind
 from ..dbapi import DbApiEngine, boolean_text
-from ..json_spelling import json_scalar, spells_as_json
+from ..nested_json import json_scalar, prints_as_json
 
 _INTEGER_DIGITS = {"tinyint": 3, "smallint": 5, "integer": 10, "bigint": 19}
 _TYPES = {
@@ -52,7 +52,7 @@ _PLAIN = (
 def logical_type(native: str) -> ColumnType:
     """The logical type of a type's name, such as `array(row(at timestamp(6) with time zone))`."""
     of = _parsed(native)
-    return of if not of.fields or spells_as_json(of) else ColumnType(Kind.OTHER, native)
+    return of if not of.fields or prints_as_json(of) else ColumnType(Kind.OTHER, native)
 
 
 def _parsed(native: str) -> ColumnType:
@@ -141,13 +141,13 @@ def _json(engine: DbApiEngine, value: Node, of: ColumnType, depth: int) -> Node:
     if not of.fields:
         return json_scalar(engine, value, of, _QUOTE)
 
-    def spelled(member: Node, inner: ColumnType) -> Node:
+    def as_json(member: Node, inner: ColumnType) -> Node:
         return engine.native("coalesce({json}, 'null')", json=_json(engine, member, inner, depth + 1))
 
     item = verbatim(f"_item{depth:d}")
     if of.kind is Kind.LIST:
         template = "('[' || array_join(transform({v}, {item} -> {json}), ',') || ']')"
-        return engine.native(template, v=value, item=item, json=spelled(item, of.fields[0][1]))
+        return engine.native(template, v=value, item=item, json=as_json(item, of.fields[0][1]))
     if of.kind is Kind.MAP:
         key, mapped = (engine.native("{item}[{at}]", item=item, at=number(at)) for at in (1, 2))
         return engine.native(
@@ -156,13 +156,13 @@ def _json(engine: DbApiEngine, value: Node, of: ColumnType, depth: int) -> Node:
             v=value,
             item=item,
             key=engine.native(_QUOTE, text=engine.text(key, of.fields[0][1])),
-            json=spelled(mapped, of.fields[1][1]),
+            json=as_json(mapped, of.fields[1][1]),
         )
     members = [
         engine.concat(
             [
                 string(json.dumps(field, ensure_ascii=False) + ":"),
-                spelled(engine.native("{v}[{at}]", v=value, at=number(at)), inner),
+                as_json(engine.native("{v}[{at}]", v=value, at=number(at)), inner),
             ]
         )
         for at, (field, inner) in enumerate(of.fields, start=1)

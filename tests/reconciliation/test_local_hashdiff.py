@@ -4,7 +4,7 @@ import pytest
 
 from airflow_provider_integrity import Settings, Side, reconcile
 from airflow_provider_integrity.probe.workspace.database import Workspace
-from airflow_provider_integrity.reconciliation.diff import local_hashdiff as narrow
+from airflow_provider_integrity.reconciliation.diff import local_hashdiff
 from tests.support.cases import nonzero_totals
 
 ROWS = 3000
@@ -20,8 +20,8 @@ KEYS = {
 
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
-    monkeypatch.setattr(narrow, "_BUCKETS_PAY_FROM", 100)
-    monkeypatch.setattr(narrow, "_FEW_ROWS", 10)
+    monkeypatch.setattr(local_hashdiff, "_BUCKETS_PAY_FROM", 100)
+    monkeypatch.setattr(local_hashdiff, "_FEW_ROWS", 10)
 
 
 @pytest.mark.parametrize("key", KEYS.values(), ids=KEYS)
@@ -35,7 +35,7 @@ def test_every_kind_is_found_whatever_the_key(compare, key):
 
 
 def test_pieces_that_are_cut_again_hold_each_key_once(table, monkeypatch):
-    monkeypatch.setattr(narrow, "_CELLS_PER_PIECE", 1000)
+    monkeypatch.setattr(local_hashdiff, "_CELLS_PER_PARTITION", 1000)
     stages = []
     source, target = (table(f"SELECT i AS id, i + {more} AS n FROM range({ROWS}) r(i)") for more in (0, 1))
     result = reconcile(source, target, key="id", max_keys=ROWS, settings=Settings(on_progress=stages.append))

@@ -1,14 +1,14 @@
-"""Spell the values inside a list, struct or map as DuckDB's JSON does, so that nested values meet across engines."""
+"""Print the values inside a list, struct or map as DuckDB's JSON does, so that nested values meet across engines."""
 
 from ..sql import Node, sql, string
 from ..types import ColumnType, Kind
 from .base import Engine
 
 
-def spells_as_json(of: ColumnType) -> bool:
+def prints_as_json(of: ColumnType) -> bool:
     """Whether `json_scalar` knows the type. A nested type that holds any other is an engine's own."""
     return of.kind not in (Kind.BINARY, Kind.INTERVAL, Kind.OTHER) and all(
-        spells_as_json(inner) for _, inner in of.fields
+        prints_as_json(inner) for _, inner in of.fields
     )
 
 

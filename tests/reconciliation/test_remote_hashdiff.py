@@ -3,7 +3,7 @@
 import pytest
 
 from airflow_provider_integrity import IntegrityError, Side, reconcile
-from airflow_provider_integrity.reconciliation.diff import remote_hashdiff as locate
+from airflow_provider_integrity.reconciliation.diff import remote_hashdiff
 from tests.support.cases import nonzero_totals
 from tests.support.servers import postgres_database
 
@@ -42,7 +42,7 @@ def test_buckets_are_split_again_to_stay_within_the_limit(warehouse, table, loca
 
 
 def test_too_many_buckets_to_list_fall_back_on_the_level_before(run, monkeypatch):
-    monkeypatch.setattr(locate, "_MAX_LISTED_BUCKETS", 3)
+    monkeypatch.setattr(remote_hashdiff, "_MAX_LISTED_BUCKETS", 3)
     result = run(EVERY_KIND)
     assert (nonzero_totals(result), result.source.rows_moved) == (EVERY_KIND_TOTALS, ROWS)
 
