@@ -32,13 +32,11 @@ MODULES = {
     "snowflake": "snowflake.connector, airflow.providers.snowflake.hooks.snowflake",
 }
 # What Airflow's published constraints pin among the package's own requirements. None of them pins DuckDB.
-PINNED = (
-    "apache-airflow-providers-common-compat apache-airflow-providers-common-sql pandas pyarrow pydantic rich sqlglot"
-)
+PINNED = "apache-airflow-providers-common-compat apache-airflow-providers-common-sql pandas pyarrow pydantic sqlglot"
 CONSTRAINTS = {
-    "3.2.1": "1.14.3 1.34.0 2.3.3 23.0.1 2.13.1 13.9.4",
-    "3.3.0": "1.15.0 2.0.1 2.1.4 24.0.0 2.13.4 13.9.4 30.12.0",
-    "3.3.2": "1.19.0 2.1.1 3.0.5 25.0.1 2.13.5 15.0.0 30.18.0",
+    "3.2.1": "1.14.3 1.34.0 2.3.3 23.0.1 2.13.1",
+    "3.3.0": "1.15.0 2.0.1 2.1.4 24.0.0 2.13.4 30.12.0",
+    "3.3.2": "1.19.0 2.1.1 3.0.5 25.0.1 2.13.5 30.18.0",
 }
 OLDEST_AIRFLOWS_TIME = "2025-12-15"
 TEST_TOOLS = ("pytest", "pytest-timeout", "hypothesis")
