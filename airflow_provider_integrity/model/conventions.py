@@ -230,13 +230,13 @@ class Dimension(Inferred):
 
     @field_validator("checks")
     @classmethod
-    def _spell_checks(cls, checks: dict[str, str]) -> dict[str, str]:
-        spelled: dict[str, str] = {}
+    def _normalize_checks(cls, checks: dict[str, str]) -> dict[str, str]:
+        settings: dict[str, str] = {}
         for written, setting in checks.items():
-            if (check := re.sub(r"[\s-]+", "_", written.strip()).lower()) in spelled:
+            if (check := re.sub(r"[\s-]+", "_", written.strip()).lower()) in settings:
                 raise FieldError(f"{check!r} is repeated", written)
-            spelled[check] = setting
-        return {check: setting for check, setting in spelled.items() if setting != "on"}
+            settings[check] = setting
+        return {check: setting for check, setting in settings.items() if setting != "on"}
 
     @model_validator(mode="after")
     def _fields_agree(self) -> Self:

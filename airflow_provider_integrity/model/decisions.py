@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from .documents import DocumentSource, FieldError, Section, load_document
-from .yaml_tree import Limits
+from .yaml_parser import Limits
 
 Choice = Literal[
     "leave",

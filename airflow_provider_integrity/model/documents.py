@@ -8,10 +8,10 @@ from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PrivateAttr, ValidationError
 
-from . import yaml_tree
+from . import yaml_parser
+from .coercion import Coercer, FieldPath, folded, is_null, path_text, shown
 from .errors import InputError, nearest
-from .fitting import Fitter, Trail, folded, is_null, shown, spelled
-from .yaml_tree import LIMITS, DocumentError, Limits
+from .yaml_parser import LIMITS, DocumentError, Limits
 
 FORMAT = 1
 
@@ -24,9 +24,9 @@ Names = Annotated[
 class FieldError(ValueError):
     """Raised by a section's validator to point at one of its fields."""
 
-    def __init__(self, problem: str, *trail: str | int) -> None:
+    def __init__(self, problem: str, *field_path: str | int) -> None:
         super().__init__(problem)
-        self.trail = trail
+        self.field_path = field_path
 
 
 @dataclass(frozen=True)
@@ -34,14 +34,14 @@ class _Origin:
     """Where a document came from. That is no part of what it says, so all origins are equal."""
 
     label: str = field(default="the document", compare=False)
-    lines: Mapping[Trail, int] = field(default_factory=dict, compare=False)
+    lines: Mapping[FieldPath, int] = field(default_factory=dict, compare=False)
     is_blank: bool = field(default=False, compare=False)
 
     def place(self, line: int | None) -> str:
         return f"{self.label}, line {line}" if line else self.label
 
-    def line(self, trail: Trail) -> int | None:
-        known = (self.lines.get(trail[:length]) for length in range(len(trail), -1, -1))
+    def line(self, field_path: FieldPath) -> int | None:
+        known = (self.lines.get(field_path[:length]) for length in range(len(field_path), -1, -1))
         return next(filter(None, known), None)
 
 
@@ -52,9 +52,9 @@ class Section(BaseModel):
     limits: ClassVar[Limits] = LIMITS
     _origin: _Origin = PrivateAttr(default_factory=_Origin)
 
-    def place(self, *trail: str | int) -> str:
+    def place(self, *field_path: str | int) -> str:
         """Where a part of a loaded document stands, for a message: `the spec orders.yml, line 7`."""
-        return self._origin.place(self._origin.line(trail))
+        return self._origin.place(self._origin.line(field_path))
 
     def blank_warning(self) -> str | None:
         """A file with nothing in it, not even `{}`, may have been cut off or rendered from a template that failed."""
@@ -74,21 +74,21 @@ def load_document(source: DocumentSource | Document, model: type[Document], what
         return source
     if not isinstance(source, str | os.PathLike | Mapping):
         raise InputError(f"The {what} must be a file's path or a dict, not {type(source).__name__}.")
-    fitter = Fitter()
-    origin = _Origin(f"the {what}" if isinstance(source, Mapping) else f"the {what} {os.fspath(source)}", fitter.lines)
+    coercer = Coercer()
+    origin = _Origin(f"the {what}" if isinstance(source, Mapping) else f"the {what} {os.fspath(source)}", coercer.lines)
     try:
         limits = model.limits
-        content = source if isinstance(source, Mapping) else yaml_tree.parse(_read(source, what, limits), limits)
+        content = source if isinstance(source, Mapping) else yaml_parser.parse(_read(source, what, limits), limits)
         _check_limits(content, limits)
         origin = replace(origin, is_blank=is_null(content))
         if origin.is_blank and any(described.is_required() for described in model.model_fields.values()):
             raise DocumentError("the file is empty, or holds only comments. Restore it, or give the right path")
-        document = model.model_validate(fitter.fit(_without_preamble(content), model))
+        document = model.model_validate(coercer.coerce(_format_checked(content), model))
     except DocumentError as error:
         raise _refusal(origin.place(error.line), str(error)) from None
     except ValidationError as error:
-        trail, problem = _first_problem(error)
-        raise _refusal(origin.place(origin.line(trail)), f"{spelled(trail)}: {problem}" if trail else problem) from None
+        at, problem = _first_problem(error)
+        raise _refusal(origin.place(origin.line(at)), f"{path_text(at)}: {problem}" if at else problem) from None
     document._origin = origin
     return document
 
@@ -121,16 +121,16 @@ def _check_limits(content: Any, limits: Limits) -> None:
             children = [*value, *value.values()] if isinstance(value, Mapping) else value
             values += len(children)
             pending.extend((child, depth + 1) for child in children[: limits.values])
-        if depth > yaml_tree.MAX_DEPTH:
-            raise DocumentError(yaml_tree.TOO_DEEP)
+        if depth > yaml_parser.MAX_DEPTH:
+            raise DocumentError(yaml_parser.TOO_DEEP)
         if values > limits.values:
             raise DocumentError(limits.too_many)
         if characters > limits.size:
             raise DocumentError(limits.too_large)
 
 
-def _without_preamble(content: Any) -> Any:
-    """Drop an editor's `$schema`, and judge `format` first: a newer format's fields would all look misspelt."""
+def _format_checked(content: Any) -> Any:
+    """Drop an editor's `$schema`, and check `format` first: a newer format's fields would all look misspelt."""
     if not isinstance(content, Mapping):
         return content
     formats = [key for key in content if folded(key) == "format" and not is_null(content[key])]
@@ -147,14 +147,14 @@ def _without_preamble(content: Any) -> Any:
     return {key: FORMAT if key in formats else value for key, value in content.items() if key != "$schema"}
 
 
-def _first_problem(error: ValidationError) -> tuple[Trail, str]:
+def _first_problem(error: ValidationError) -> tuple[FieldPath, str]:
     first = error.errors(include_url=False)[0]
-    trail, cause = first["loc"], first.get("ctx", {}).get("error")
+    field_path, cause = first["loc"], first.get("ctx", {}).get("error")
     if first["type"] == "missing":
-        return trail[:-1], f"the field {trail[-1]!r} is missing"
+        return field_path[:-1], f"the field {field_path[-1]!r} is missing"
     if cause is not None:
-        return (*trail, *getattr(cause, "trail", ())), str(cause)
-    return trail, f"{first['msg'].removeprefix('Input ')}, not {shown(first['input'])}"
+        return (*field_path, *getattr(cause, "field_path", ())), str(cause)
+    return field_path, f"{first['msg'].removeprefix('Input ')}, not {shown(first['input'])}"
 
 
 def _refusal(place: str, problem: str) -> InputError:

@@ -57,7 +57,7 @@ def known_zone(name: str) -> str:
 
 
 def _as_iso(text: str) -> str:
-    """Respell 2026/03/08 and 31.12.9999. Where day and month could be either way round, leave it to be refused."""
+    """Rewrite 2026/03/08 and 31.12.9999. Where day and month could be either way round, leave it to be refused."""
     if year_first := re.fullmatch(r"(\d{4})[/.](\d\d?)[/.](\d\d?)(\D.*)?", text):
         year, month, day, rest = year_first.groups("")
     elif year_last := re.fullmatch(r"(\d\d?)[/.-](\d\d?)[/.-](\d{4})(\D.*)?", text):

@@ -184,7 +184,7 @@ class ReadOptions(ValueFormat):
     partitions: bool = True
     """Whether folders named `column=value` give columns."""
     columns: dict[str, ValueFormat] = Field(default_factory=dict)
-    """Spellings for single columns."""
+    """Value formats for single columns."""
 
     def for_whole_rows(self) -> Self:
         """With no key, a row of NULLs is a row like any other, and skipping it could hide a difference."""

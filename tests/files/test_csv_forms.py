@@ -146,6 +146,7 @@ PACKED = "".join(f"{number},x\n" for number in range(5000)).encode()
         ("a,b\n1,éé\n".encode() + b"2,\xff\n", "line 3: the text is not valid utf-8"),
         (b"a,b\n1,\x81\n", "line 2: the text is not valid windows-1252"),
         (CLEAN.encode("utf-16")[:-1], "cut off"),
+        (b"\xef\xbb\xbfa,b\n1,\xe9\xe9\xe9\xe9\n", "line 2: the text is not valid utf-8-sig"),
         (gzip.compress(PACKED)[:-40], "cut off or corrupt: its gzip"),
         (gzip.compress(PACKED)[:-8] + bytes(8), "cut off or corrupt: its gzip"),
         (zstd(PACKED)[:-3], "cut off or corrupt: its zstd"),

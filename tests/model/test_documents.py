@@ -99,6 +99,10 @@ def test_anchors_share_settings_and_explicit_ones_win(load):
     assert [(rule.trim, rule.ignore_case) for rule in rules.values()] == [(True, True), (True, False), (True, True)]
 
 
+def test_an_alias_means_the_latest_anchor_of_its_name(load):
+    assert load("key: [&n a, &n b]\nexclude: *n").exclude == ["b"]
+
+
 @pytest.mark.parametrize("at", [date(2026, 3, 8), datetime(2026, 3, 8, tzinfo=UTC), "2026-03-08"])
 def test_a_dict_gets_the_same_leniency(at):
     rules = {"A": {"Tolerance": timedelta(milliseconds=250), "trim": "yes"}, 2024: {"tolerance": 1e-3}, "b": None}
@@ -138,6 +142,7 @@ def test_a_dict_gets_the_same_leniency(at):
         ("key: a\n---\nkey: b", 3, "a second document"),
         ("key: a\nwhere: \x07", 2, "control character"),
         ("key: !!python/name:os.getcwd", 1, "is not supported"),
+        ("where: ! deleted", 1, "is not supported"),
         ("key: &a [*a]", 1, "no complete anchor"),
         ("<<: a", 1, "takes an alias of a mapping"),
         ("brand_new: 1\nformat: 2", 2, "format 2 is newer than this release reads (1). Upgrade"),

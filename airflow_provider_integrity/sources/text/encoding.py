@@ -7,31 +7,31 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ...model.encoding import WITH_BOM, detect_encoding
 from ...model.errors import InputError
 from ...model.read_options import EXPORT_TOOLS, ReadOptions
 from ...probe.session import Session
-from ..compression import by_start, first_bytes
+from ..compression import first_bytes
 from ..source_file import CHUNK_BYTES, SourceFile, scratch_path
 from .raw_bytes import carried
 
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF32_BE: "utf-32", codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16", codecs.BOM_UTF8: "utf-8-sig",
-}  # fmt: skip
-
 
 def as_utf8(session: Session, part: SourceFile, read: ReadOptions) -> tuple[SourceFile, str]:
-    """The part as UTF-8 with no byte order mark, and the encoding that it had. Every byte is checked."""
+    """The file as UTF-8 with no byte order mark, and the encoding that it had. Every byte is checked."""
     head = first_bytes(part.path)
-    marked = by_start(head, _BYTE_ORDER_MARKS)
-    unmarked = read.encoding or (None if read.written_by else _wide(head))  # an export's zero bytes are data
-    encoding = marked if marked and (read.encoding or "utf").startswith("utf") else unmarked
+    found = detect_encoding(head, len(head))
+    marked, encoding = found in WITH_BOM.values(), read.encoding
+    if marked and (encoding or "utf").startswith("utf"):
+        encoding = found
+    elif found in ("utf-16-le", "utf-16-be") and not read.written_by:  # an export's zero bytes are data
+        encoding = encoding or found
     raw_bytes = bool(read.written_by and EXPORT_TOOLS[read.written_by].raw_bytes and not marked)
     if raw_bytes:
         encoding = encoding or "utf-8"
     elif encoding in (None, "utf-8"):
         try:
-            _check_utf8(session, part)
+            for _ in _decoded(session, part.path, "utf-8"):
+                pass
         except _UndecodableError as error:
             # Valid UTF-8 beside bytes that are not means damage, which Windows-1252 would turn into wrong text.
             if encoding or error.at_end or _holds_utf8(part.path):
@@ -86,11 +86,6 @@ class _UndecodableError(Exception):
         )
 
 
-def _check_utf8(session: Session, part: SourceFile) -> None:
-    for _ in _decoded(session, part.path, "utf-8"):
-        pass
-
-
 def _decoded(session: Session, path: Path, encoding: str, errors: str = "strict") -> Iterator[str]:
     decoder = codecs.getincrementaldecoder(encoding)(errors)
     with path.open("rb") as file:
@@ -116,11 +111,3 @@ def _holds_utf8(path: Path) -> bool:
             sound += kept - len(chunk.decode("ascii", "ignore"))
             stray += len(chunk) - kept
     return sound > stray
-
-
-def _wide(head: bytes) -> str | None:
-    """UTF-16 with no mark shows in the zero byte of each ASCII character."""
-    even, odd = head[::2].count(0), head[1::2].count(0)
-    if max(even, odd) <= max(len(head) // 8, 4 * min(even, odd)):
-        return None
-    return "utf-16-be" if even > odd else "utf-16-le"

@@ -3,27 +3,26 @@
 No scalar is interpreted here. Whether `off`, `007` or `1:30` is a name, a number or a setting depends on its field.
 """
 
-import codecs
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import yaml
+from yaml.composer import Composer
+
+from .encoding import detect_encoding
 
 MAX_DEPTH = 32
 TOO_DEEP = f"it is nested deeper than the limit of {MAX_DEPTH} levels"
 
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_BaseLoader: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _CORE_TAG = re.compile(r"tag:yaml\.org,2002:(str|int|float|bool|null|timestamp|seq|map)")
 _INDENT = re.compile(r"^(?:[ \t]|-(?=[ \t]))++", re.MULTILINE)
 _LINE_START = re.compile(r"^(?:[ \t\xa0]|-(?=[ \t\xa0]))*+(?:\w++:[ \xa0]+)?", re.MULTILINE)
 _FENCE = re.compile(r"^```\w*[ \t]*$", re.MULTILINE)
 _JSON_COMMENT = re.compile(r"^[ \t]*+//.*", re.MULTILINE)
 _JSON_ESCAPE = re.compile(r"\\\\|\\u(d[89ab][0-9a-f]{2})\\u(d[c-f][0-9a-f]{2})", re.IGNORECASE)
-_BOMS = (
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
-)
 
 
 class Limits(NamedTuple):
@@ -51,6 +50,7 @@ class DocumentError(Exception):
 
 
 class Text(str):
+    __slots__ = ("line", "quoted")
     line: int
     quoted: bool
 
@@ -67,25 +67,15 @@ def parse(data: bytes, limits: Limits = LIMITS) -> Any:
     """The document's one value, or None if it has none."""
     if len(data) > limits.size:
         raise DocumentError(limits.too_large)
-    text = _tidied(_decode(data))
     try:
-        return _Builder(text, limits).document()
+        text = _tidied(data.decode(detect_encoding(data, utf16_within=2)))  # YAML starts with an ASCII character
+        return _document(text, limits)
+    except UnicodeDecodeError:
+        raise DocumentError("it is not text. Save it as YAML or JSON in UTF-8") from None
     except yaml.YAMLError as error:
         if "\t" not in text:
             raise _syntax_error(error, text) from None
     return _parse_with_tabs(text, limits)
-
-
-def _decode(data: bytes) -> str:
-    encodings = [encoding for marks, encoding in _BOMS if data.startswith(marks)][:1]
-    if not encodings and b"\0" in data[:2]:
-        encodings = ["utf-16-le" if data[0] else "utf-16-be"]
-    for encoding in encodings or ["utf-8", "cp1252"]:
-        try:
-            return data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-    raise DocumentError("it is not text. Save it as YAML or JSON in UTF-8")
 
 
 def _tidied(text: str) -> str:
@@ -100,7 +90,7 @@ def _tidied(text: str) -> str:
 
 
 def _join_surrogates(escape: re.Match[str]) -> str:
-    """JSON spells an emoji as two escapes, which YAML does not know."""
+    """JSON writes an emoji as two escapes, which YAML does not know."""
     return bytes.fromhex(escape[1] + escape[2]).decode("utf-16-be") if escape[1] else escape[0]
 
 
@@ -110,7 +100,7 @@ def _parse_with_tabs(text: str, limits: Limits) -> Any:
     for width in (2, 4, 8):
         spaced = _expand_indents(text, width)
         try:
-            readings.append(_Builder(spaced, limits).document())
+            readings.append(_document(spaced, limits))
         except yaml.YAMLError as error:
             errors.append(_syntax_error(error, spaced))
     if not readings:
@@ -140,51 +130,50 @@ def _syntax_error(error: yaml.YAMLError, text: str) -> DocumentError:
     )
 
 
-class _Builder:
-    """Builds the tree from the parser's events, so that a limit stops the parser as soon as it is passed."""
+def _document(text: str, limits: Limits) -> Any:
+    loader: Any = partial(_Loader, limits=limits)
+    values: Iterator[Any] = yaml.compose_all(text, loader)
+    documents = (value for value in values if value != "")
+    first = next(documents, None)
+    if (second := next(documents, None)) is not None:
+        raise DocumentError("a second document starts here. Remove the '---' above it", second.line)
+    return first
+
+
+class _Loader(_BaseLoader, Composer):  # type: ignore[misc]
+    """Gives values in place of nodes. It composes in Python, since the composer in C cannot be stopped at a limit."""
+
+    check_node, get_node = Composer.check_node, Composer.get_node
 
     def __init__(self, text: str, limits: Limits) -> None:
-        self._limits = limits
-        self._events: Iterator[Any] = yaml.parse(text, Loader=_LOADER)
-        self._anchors: dict[str, tuple[Any, int]] = {}
-        self._values = 0
+        _BaseLoader.__init__(self, text)
+        self.anchors, self._anchored = {}, dict[str, tuple[Any, int]]()
+        self._limits, self._values, self._depth = limits, 0, 1
 
-    def document(self) -> Any:
-        starts = (event for event in self._events if isinstance(event, yaml.DocumentStartEvent))
-        documents = (value for _ in starts if (value := self._value(next(self._events), 1)) != "")
-        first = next(documents, None)
-        if (second := next(documents, None)) is not None:
-            raise DocumentError("a second document starts here. Remove the '---' above it", second.line)
-        return first
-
-    def _value(self, event: Any, depth: int) -> Any:
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event, before = self.peek_event(), self._values
         line = event.start_mark.line + 1
-        if depth > MAX_DEPTH:
+        if self._depth > MAX_DEPTH:
             raise DocumentError(TOO_DEEP, line)
         if isinstance(event, yaml.AliasEvent):
-            return self._alias(str(event.anchor), line)
+            if (anchor := self.get_event().anchor) not in self._anchored:
+                raise DocumentError(f"the alias *{anchor} has no complete anchor &{anchor} before it", line)
+            value, size = self._anchored[anchor]
+            self._count(size, line)
+            return value
         if event.tag and not _CORE_TAG.fullmatch(event.tag):
             raise DocumentError(f"the tag {event.tag!r} is not supported. Put quotes around text with a '!'", line)
-        before = self._values
         self._count(1, line)
-        value: Text | Items | Fields
-        if isinstance(event, yaml.ScalarEvent):
-            value = Text(event.value)
-            value.quoted = bool(event.style) or str(event.tag).endswith(":str")
-        elif isinstance(event, yaml.SequenceStartEvent):
-            value = Items(self._children(depth))
-        else:
-            value = self._fields(list(self._children(depth)))
+        self.anchors.clear()  # YAML lets an anchor be defined again, and PyYAML does not
+        self._depth += 1
+        node: Any = super().compose_node(parent, index)
+        self._depth -= 1
+        value = _BUILDERS[node.id](node.value)
         value.line = line
+        if isinstance(value, Text):
+            value.quoted = bool(node.style) or str(event.tag).endswith(":str")
         if event.anchor:
-            self._anchors[event.anchor] = value, self._values - before
-        return value
-
-    def _alias(self, anchor: str, line: int) -> Any:
-        if anchor not in self._anchors:
-            raise DocumentError(f"the alias *{anchor} has no complete anchor &{anchor} before it", line)
-        value, size = self._anchors[anchor]
-        self._count(size, line)
+            self._anchored[event.anchor] = value, self._values - before
         return value
 
     def _count(self, values: int, line: int) -> None:
@@ -192,24 +181,24 @@ class _Builder:
         if self._values > self._limits.values:
             raise DocumentError(self._limits.too_many, line)
 
-    def _children(self, depth: int) -> Iterator[Any]:
-        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
-            yield self._value(event, depth + 1)
 
-    def _fields(self, children: list[Any]) -> Fields:
-        fields, lines, inherited = Fields(), dict[str, int](), []
-        for key, value in zip(children[::2], children[1::2], strict=True):
-            if not isinstance(key, Text):
-                raise DocumentError("a key must be a name. Put quotes around a value that starts with '{{'", key.line)
-            if key in lines:
-                raise DocumentError(f"{key!r} is repeated; it is also on line {lines[key]}", key.line)
-            lines[key] = key.line
-            if key == "<<" and not key.quoted:
-                inherited = value if isinstance(value, Items) else [value]
-            else:
-                fields[key] = value
-        for parent in inherited:
-            if not isinstance(parent, Fields):
-                raise DocumentError("'<<' takes an alias of a mapping", lines["<<"])
-            fields.update({key: value for key, value in parent.items() if key not in fields})
-        return fields
+def _fields(pairs: list[tuple[Any, Any]]) -> Fields:
+    fields, lines, inherited = Fields(), dict[str, int](), []
+    for key, value in pairs:
+        if not isinstance(key, Text):
+            raise DocumentError("a key must be a name. Put quotes around a value that starts with '{{'", key.line)
+        if key in lines:
+            raise DocumentError(f"{key!r} is repeated; it is also on line {lines[key]}", key.line)
+        lines[key] = key.line
+        if key == "<<" and not key.quoted:
+            inherited = value if isinstance(value, Items) else [value]
+        else:
+            fields[key] = value
+    for parent in inherited:
+        if not isinstance(parent, Fields):
+            raise DocumentError("'<<' takes an alias of a mapping", lines["<<"])
+        fields.update({key: value for key, value in parent.items() if key not in fields})
+    return fields
+
+
+_BUILDERS: dict[str, Any] = {"scalar": Text, "sequence": Items, "mapping": _fields}

@@ -1,4 +1,4 @@
-"""Fit what a person typed to a model's fields: each value is read as its field needs it."""
+"""Coerce what a person typed to the types of a model's fields, before pydantic validates it."""
 
 import os
 import re
@@ -13,13 +13,13 @@ from unicodedata import normalize
 from pydantic import BaseModel
 
 from .errors import nearest
-from .yaml_tree import DocumentError, Text
+from .yaml_parser import DocumentError, Text
 
-Trail = tuple[str | int, ...]
-"""The way from the top of a document to one of its values."""
+FieldPath = tuple[str | int, ...]
+"""The keys and indexes that lead from the top of a document to one of its values."""
 
 _NULLS = ("", "~", "null", "Null", "NULL")
-_SWITCHES = {
+_BOOLEANS = {
     **dict.fromkeys(("true", "yes", "y", "on", "1"), True),
     **dict.fromkeys(("false", "no", "n", "off", "0"), False),
 }
@@ -36,9 +36,9 @@ def is_null(value: object) -> bool:
     return value is None or (isinstance(value, Text) and not value.quoted and value in _NULLS)
 
 
-def switch(value: object) -> bool | None:
+def as_bool(value: object) -> bool | None:
     """`on`, `no`, `True` and the like as a boolean; None for anything else."""
-    return _SWITCHES.get(str(value).strip().casefold())
+    return _BOOLEANS.get(str(value).strip().casefold())
 
 
 def shown(value: object) -> str:
@@ -48,124 +48,124 @@ def shown(value: object) -> str:
     return text if len(text) <= 80 else f"{text[:77]}..."
 
 
-def spelled(trail: Trail) -> str:
-    return "".join(f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in trail).removeprefix(".")
+def path_text(path: FieldPath) -> str:
+    return "".join(f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
 
 
-class Fitter:
+class Coercer:
     """Turns a parsed document or a dict into plain input for pydantic, and notes the line of each part."""
 
     def __init__(self) -> None:
-        self.lines: dict[Trail, int] = {}
+        self.lines: dict[FieldPath, int] = {}
 
-    def fit(self, value: Any, annotation: Any, trail: Trail = ()) -> Any:
-        self._note(value, trail)
+    def coerce(self, value: Any, annotation: Any, path: FieldPath = ()) -> Any:
+        self._note(value, path)
         options = [option for option in _options(annotation) if option is not NoneType]
         options = [option for option in options if _has_shape(value, option)] or options
         if len(options) > 1 and not all(get_origin(option) is Literal for option in options):
-            return self._scalar(value, object, trail) if any(map(_is_compound, options)) else _plain(value)
+            return self._scalar(value, object, path) if any(map(_is_compound, options)) else _plain(value)
         wanted = options[0]
         origin, arguments = get_origin(wanted), get_args(wanted)
         if origin is Literal:
-            return self._choice(value, [choice for option in options for choice in get_args(option)], trail)
+            return self._choice(value, [choice for option in options for choice in get_args(option)], path)
         if origin in _SEQUENCES:
-            return self._list(value, arguments[0], trail)
+            return self._list(value, arguments[0], path)
         if origin is dict:
-            return self._dict(value, *arguments, trail=trail)
+            return self._dict(value, *arguments, path=path)
         if _is_section(wanted):
-            return value if isinstance(value, wanted) else self._section(value, wanted, trail)
-        return self._scalar(value, wanted, trail)
+            return value if isinstance(value, wanted) else self._section(value, wanted, path)
+        return self._scalar(value, wanted, path)
 
-    def _section(self, value: Any, model: type[BaseModel], trail: Trail) -> dict[str, Any]:
+    def _section(self, value: Any, model: type[BaseModel], path: FieldPath) -> dict[str, Any]:
         fields = {field.alias or name: field for name, field in model.model_fields.items()}
         names = {folded(name): name for name in fields}
-        fitted: dict[str, Any] = {}
+        coerced: dict[str, Any] = {}
         seen: set[str] = set()
-        for key, item in self._pairs(value, trail):
+        for key, item in self._pairs(value, path):
             if (name := names.get(folded(key))) is None:
                 hint = nearest(str(key)[:80], fields)
                 if item == "" and is_null(item):
                     hint += " Inside { }, put quotes around a value that holds a comma."
-                raise self._error(f"unknown field {shown(key)}. {hint}", trail, key)
-            self._note_key(key, (*trail, name), seen)
+                raise self._error(f"unknown field {shown(key)}. {hint}", path, key)
+            self._note_key(key, (*path, name), seen)
             if not is_null(item):
-                fitted[name] = self.fit(item, fields[name].annotation, (*trail, name))
+                coerced[name] = self.coerce(item, fields[name].annotation, (*path, name))
             elif NoneType in _options(fields[name].annotation):
-                fitted[name] = None
-        return fitted
+                coerced[name] = None
+        return coerced
 
-    def _dict(self, value: Any, key_type: Any, item_type: Any, *, trail: Trail) -> dict[Any, Any]:
-        fitted = {}
+    def _dict(self, value: Any, key_type: Any, item_type: Any, *, path: FieldPath) -> dict[Any, Any]:
+        coerced = {}
         seen: set[str] = set()
-        for key, item in self._pairs(value, trail):
-            self._note(key, (*trail, str(key)))
-            name = self.fit(key, key_type, (*trail, str(key)))
-            self._note_key(key, (*trail, name), seen)
-            fitted[name] = self.fit(item, item_type, (*trail, name))
-        return fitted
+        for key, item in self._pairs(value, path):
+            self._note(key, (*path, str(key)))
+            name = self.coerce(key, key_type, (*path, str(key)))
+            self._note_key(key, (*path, name), seen)
+            coerced[name] = self.coerce(item, item_type, (*path, name))
+        return coerced
 
-    def _list(self, value: Any, item_type: Any, trail: Trail) -> list[Any]:
+    def _list(self, value: Any, item_type: Any, path: FieldPath) -> list[Any]:
         if isinstance(value, set | frozenset):
             value = sorted(value, key=str)
         is_many = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | BaseModel)
         items = [item for item in (value if is_many else [value]) if not (is_null(item) and item == "")]
-        return [self.fit(item, item_type, (*trail, index)) for index, item in enumerate(items)]
+        return [self.coerce(item, item_type, (*path, index)) for index, item in enumerate(items)]
 
-    def _choice(self, value: Any, choices: list[Any], trail: Trail) -> Any:
-        word = self._scalar(value, object, trail)
-        if (position := switch(word)) is not None and "off" in choices:
-            word = "on" if position else "off"
+    def _choice(self, value: Any, choices: list[Any], path: FieldPath) -> Any:
+        word = self._scalar(value, object, path)
+        if (truth := as_bool(word)) is not None and "off" in choices:
+            word = "on" if truth else "off"
         for same in (str, folded):
             if matches := [choice for choice in choices if same(choice) == same(word)]:
                 return matches[0]
-        raise self._error(f"unknown value {shown(word)}. {nearest(str(word)[:80], map(str, choices))}", trail)
+        raise self._error(f"unknown value {shown(word)}. {nearest(str(word)[:80], map(str, choices))}", path)
 
-    def _scalar(self, value: Any, wanted: Any, trail: Trail) -> Any:
+    def _scalar(self, value: Any, wanted: Any, path: FieldPath) -> Any:
         if isinstance(value, (Mapping, *_SEQUENCES)):
-            raise self._error(f"expected one value, found {shown(value)}", trail)
+            raise self._error(f"expected one value, found {shown(value)}", path)
         if value is None or (is_null(value) and value == ""):
-            raise self._error("a value is missing", trail)
+            raise self._error("a value is missing", path)
         if wanted is str:
-            return self._text(value, trail)
+            return self._text(value, path)
         if wanted is bool:
-            if (position := switch(value)) is None:
-                raise self._error(f"expected true or false, found {shown(value)}", trail)
-            return position
+            if (truth := as_bool(value)) is None:
+                raise self._error(f"expected true or false, found {shown(value)}", path)
+            return truth
         if wanted is int:
             text = str(value).strip()
             if not _WHOLE_NUMBER.fullmatch(text) or (count := Decimal(text.replace(",", ""))) != int(count):
-                raise self._error(f"expected a whole number, found {shown(value)}", trail)
+                raise self._error(f"expected a whole number, found {shown(value)}", path)
             return int(count)
         return _plain(value)
 
-    def _text(self, value: Any, trail: Trail) -> str:
+    def _text(self, value: Any, path: FieldPath) -> str:
         if isinstance(value, bool):
             problem = f"expected text, found {value}. Other YAML readers make that of a bare on, off, yes or no"
-            raise self._error(f"{problem}: put it in quotes, or pass the file's path", trail)
+            raise self._error(f"{problem}: put it in quotes, or pass the file's path", path)
         if isinstance(value, timedelta):
             return f"{Decimal(value // timedelta(microseconds=1)) / 10**6:f} seconds"
         if not isinstance(value, str | Number | date | os.PathLike):
-            raise self._error(f"expected text, found {type(value).__name__}", trail)
+            raise self._error(f"expected text, found {type(value).__name__}", path)
         return str(value)
 
-    def _pairs(self, value: Any, trail: Trail) -> Iterable[tuple[Any, Any]]:
+    def _pairs(self, value: Any, path: FieldPath) -> Iterable[tuple[Any, Any]]:
         if not is_null(value) and not isinstance(value, Mapping):
-            raise self._error(f"expected lines of the form 'name: value', found {shown(value)}", trail)
+            raise self._error(f"expected lines of the form 'name: value', found {shown(value)}", path)
         return () if is_null(value) else value.items()
 
-    def _note(self, value: Any, trail: Trail) -> None:
+    def _note(self, value: Any, path: FieldPath) -> None:
         if line := getattr(value, "line", None):
-            self.lines.setdefault(trail, line)
+            self.lines.setdefault(path, line)
 
-    def _note_key(self, key: Any, trail: Trail, seen: set[str]) -> None:
-        if str(trail[-1]) in seen:
-            raise self._error(f"{shown(key)} repeats {trail[-1]!r}", trail[:-1], key)
-        seen.add(str(trail[-1]))
-        self._note(key, trail)
+    def _note_key(self, key: Any, path: FieldPath, seen: set[str]) -> None:
+        if str(path[-1]) in seen:
+            raise self._error(f"{shown(key)} repeats {path[-1]!r}", path[:-1], key)
+        seen.add(str(path[-1]))
+        self._note(key, path)
 
-    def _error(self, problem: str, trail: Trail, culprit: Any = None) -> DocumentError:
-        where = f"{spelled(trail)}: " if trail else ""
-        return DocumentError(where + problem, getattr(culprit, "line", self.lines.get(trail)))
+    def _error(self, problem: str, path: FieldPath, key: Any = None) -> DocumentError:
+        where = f"{path_text(path)}: " if path else ""
+        return DocumentError(where + problem, getattr(key, "line", self.lines.get(path)))
 
 
 def _options(annotation: Any) -> list[Any]:
