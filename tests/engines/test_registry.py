@@ -13,6 +13,7 @@ from airflow_provider_integrity.model.errors import EngineError, InputError
 from airflow_provider_integrity.probe.engines.registry import open_connection, open_url
 from airflow_provider_integrity.probe.engines.urls import parse_url
 from airflow_provider_integrity.probe.session import Session
+from tests.support.accepted import accepts
 
 ODD_PASSWORDS = ["hush@hush", "hush/hush", "hush#hush?hush", "hush hush", "hush:[hush]'\"", "12/hush@hush/hush"]
 
@@ -27,14 +28,16 @@ def test_a_url_becomes_a_drivers_arguments():
     assert "p/w" not in repr(url)
 
 
+@accepts(at_least=0.8)
 @given(st.text("ab1@/?#:[]&= \\", min_size=1, max_size=12))
 def test_no_part_of_an_unescaped_password_is_read_as_anything_else(password):
     try:
         url = parse_url(f"mysql://me:{password}@host:1/db")
     except InputError as refusal:
         assert str(refusal) == "The mysql URL can be read in two ways. In a password or an option, write @ as %40."
-    else:
-        assert (url.user, url.password, url.label, url.options) == ("me", password, "mysql://host:1/db", {})
+        return False
+    assert (url.user, url.password, url.label, url.options) == ("me", password, "mysql://host:1/db", {})
+    return True
 
 
 @pytest.mark.parametrize("password", ODD_PASSWORDS)

@@ -5,7 +5,6 @@ import gzip
 import io
 import json
 import os
-from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
 from unittest.mock import patch
@@ -18,6 +17,7 @@ from airflow_provider_integrity.model.errors import InputError, RefusedError
 from airflow_provider_integrity.probe.session import Session
 from airflow_provider_integrity.sources.text.csv_file import CsvFile
 from airflow_provider_integrity.sources.text.csv_rows import Dialect, Quoted, plain_line
+from tests.support.accepted import accepts
 from tests.support.files import in_order, read
 
 EFFORT = int(os.environ.get("INTEGRITY_FUZZ_EFFORT", "1"))
@@ -83,6 +83,7 @@ def test_a_table_comes_back_from_any_form(read_bytes, table, delimiter, line_end
     assert (list(contents.columns), contents.rows) == (["id", "a", "b"], rows)
 
 
+@accepts(at_least=0.08)
 @settings(max_examples=60 * EFFORT)
 @given(
     pieces("a", ",", '"', " ", "\n", "\r\n", "\r", "\\N", "x,y\n", '"q"', "\0", most=8), st.sampled_from(["\n", "\r\n"])
@@ -101,8 +102,10 @@ def test_the_quick_reader_and_the_careful_one_agree(read_bytes, tail, line_end):
     quick = outcome()
     with patch.object(CsvFile, "looks_strict", return_value=False):
         assert quick == outcome()
+    return isinstance(quick, list)
 
 
+@accepts(at_least=0.1)
 @settings(max_examples=60 * EFFORT)
 @given(
     st.sampled_from(
@@ -117,9 +120,12 @@ def test_a_damaged_file_is_read_or_refused(read_bytes, content, edits, packed):
     content = gzip.compress(content, mtime=0) if packed else content
     for at, dropped, added in edits:
         content = content[:at] + added + content[at + dropped :]
-    with suppress(InputError, RefusedError):
+    try:
         contents = read_bytes(content, "infer", suffix="dat")
-        assert len(contents.rows) <= len(content)
+    except (InputError, RefusedError):
+        return False
+    assert len(contents.rows) <= len(content)
+    return True
 
 
 @settings(max_examples=20 * EFFORT)
@@ -136,6 +142,7 @@ def one_column(cells):
     return "n\tv\n" + "".join(f"{place:03}\t{cell}\n" for place, cell in enumerate(cells))
 
 
+@accepts(at_least=0.6)
 @settings(max_examples=25 * EFFORT)
 @given(
     st.lists(
@@ -147,12 +154,14 @@ def test_a_number_is_read_right_or_refused(read_bytes, numbers, marks):
     cells = [f"{number:,f}".translate(dict(zip(b",.", marks, strict=True))) for number in numbers]
     text = one_column(cells).replace("\t", ";")
     try:
-        contents = read_bytes(text, {"v": "DECIMAL"})
+        contents, unaided = read_bytes(text, {"v": "DECIMAL"}), True
     except InputError:
-        contents = read_bytes(text, {"v": "DECIMAL"}, decimal=marks[1])
+        contents, unaided = read_bytes(text, {"v": "DECIMAL"}, decimal=marks[1]), False
     assert list(map(Decimal, contents["v"])) == numbers
+    return unaided
 
 
+@accepts(at_least=0.5)
 @settings(max_examples=15 * EFFORT)
 @given(
     st.lists(st.datetimes(datetime(1000, 1, 1)), min_size=1, max_size=3),
@@ -162,21 +171,27 @@ def test_a_number_is_read_right_or_refused(read_bytes, numbers, marks):
 def test_a_date_is_read_right_or_refused(read_bytes, moments, day, clock):
     text = one_column(moment.strftime(day + clock) for moment in moments)
     try:
-        contents = read_bytes(text, {"v": "TIMESTAMP"})
+        contents, unaided = read_bytes(text, {"v": "TIMESTAMP"}), True
     except InputError:
         assert max(moment.day for moment in moments) <= 12
-        contents = read_bytes(text, {"v": "TIMESTAMP"}, date_order="mdy" if day[1] == "m" else "dmy")
+        contents, unaided = read_bytes(text, {"v": "TIMESTAMP"}, date_order="mdy" if day[1] == "m" else "dmy"), False
     assert list(map(datetime.fromisoformat, contents["v"])) == moments
+    return unaided
 
 
 JUNK = pieces(*"019.,-+e :/()TZ", "00", "12", "2026", "2026-01-31", "23:59:60", "Mar", "PM", "inf", "\\x", "٣", most=6)
 
 
+@accepts(at_least=0.5)
 @settings(max_examples=20 * EFFORT)
 @given(
     st.lists(JUNK.filter(str.strip), min_size=1, max_size=8),
     st.sampled_from([*({"v": of} for of in ("BIGINT", "FLOAT", "DATE", "TIME", "BOOLEAN", "UUID", "BLOB")), "infer"]),
 )
 def test_no_cell_becomes_null_or_fails_a_cast(read_bytes, cells, types):
-    with suppress(InputError):
-        assert None not in read_bytes(one_column(cells), types)["v"]
+    try:
+        contents = read_bytes(one_column(cells), types)
+    except InputError:
+        return False
+    assert None not in contents["v"]
+    return True

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from airflow_provider_integrity.model.conventions import load_conventions
 from airflow_provider_integrity.model.errors import InputError
 from airflow_provider_integrity.model.spec import load_spec
+from tests.support.accepted import accepts
 
 SPEC = """\
 format: 1
@@ -59,14 +60,16 @@ def path(tmp_path_factory):
     return tmp_path_factory.mktemp("fuzz") / "document.yml"
 
 
-def assert_loads_or_refuses(load, source):
+def loads(load, source):
+    """Whether it does. If not, the refusal must be clear."""
     try:
         document = load(source)
     except InputError as refusal:
         assert refusal.message.startswith("In the ")
         assert len(refusal.message) < 700
-    else:
-        assert load(document.model_dump(mode="json")) == document
+        return False
+    assert load(document.model_dump(mode="json")) == document
+    return True
 
 
 def slots(container):
@@ -76,26 +79,31 @@ def slots(container):
             yield from slots(container[key])
 
 
-@settings(max_examples=400)
-@given(st.sampled_from(DOCUMENTS), st.randoms(use_true_random=False))
+@pytest.mark.parametrize("document", DOCUMENTS, ids=["spec", "conventions"])
+@accepts(at_least=0.03)
+@settings(max_examples=200)
+@given(random=st.randoms(use_true_random=True))
 def test_mangled_text(path, document, random):
-    load, text = document
+    (load, text), loaded = document, False
     for _ in range(random.randint(1, 3)):
         at = random.randrange(len(text))
         text = text[:at] + random.choice(SPLICES) + text[at + random.choice([0, 0, 1, 5]) :]
-    path.write_text(text, encoding=random.choice(["utf-8", "utf-16"]))
-    assert_loads_or_refuses(load, path)
+        path.write_text(text, encoding=random.choice(["utf-8", "utf-16"]))
+        loaded |= loads(load, path)  # after each splice, since few documents survive two
+    return loaded
 
 
-@settings(max_examples=400)
-@given(st.sampled_from(DOCUMENTS), st.integers(0, 999), ANYTHING)
+@pytest.mark.parametrize("document", DOCUMENTS, ids=["spec", "conventions"])
+@accepts(at_least=0.04)
+@settings(max_examples=200)
+@given(place=st.integers(0, 999), value=ANYTHING)
 def test_any_value_in_any_place(document, place, value):
     load, text = document
     content = yaml.safe_load(text)
     places = list(slots(content))
     container, key = places[place % len(places)]
     container[key] = value
-    assert_loads_or_refuses(load, content)
+    return loads(load, content)
 
 
 @given(st.lists(st.text(min_size=1), min_size=1, max_size=3, unique=True))
