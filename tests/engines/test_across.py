@@ -10,16 +10,10 @@ import pytest
 
 from airflow_provider_integrity import Side, reconcile
 from tests.support.cases import nonzero_totals
+from tests.support.engines import MIGRATION, PUSHDOWN, against_duckdb_and_itself
 from tests.support.servers import trino_database
 from tests.support.servers_launch import run_trino
 
-RING = [
-    ("postgres", "mysql"),
-    ("mysql", "trino"),
-    ("trino", "snowflake"),
-    ("snowflake", "sqlite"),
-    ("duckdb", "postgres"),
-]
 TIMESTAMP = {"mysql": "DATETIME(6)", "trino": "timestamp(6)"}
 
 
@@ -37,7 +31,7 @@ def orders(database, last_amount):
     return Side(database.url, "orders")
 
 
-@pytest.mark.parametrize(("source", "target"), RING)
+@pytest.mark.parametrize(("source", "target"), [*against_duckdb_and_itself(), MIGRATION])
 def test_one_filter_and_one_set_of_aggregates_serve_both_sides(source, target, new_database):
     spec = {
         "key": "id",
@@ -60,7 +54,7 @@ def test_one_filter_and_one_set_of_aggregates_serve_both_sides(source, target, n
 
 
 @pytest.mark.parametrize("zone", ["Europe/Berlin", "CET"])
-@pytest.mark.parametrize("engine", ["postgres", "mysql", "trino", "snowflake"])
+@pytest.mark.parametrize("engine", PUSHDOWN)
 def test_a_timezone_rule_reads_the_side_that_stores_none(engine, zone, new_database):
     local = new_database("duckdb")
     local.execute("CREATE TABLE t AS SELECT TIMESTAMPTZ '2026-07-01 10:00:00+00' AS placed")
@@ -69,6 +63,7 @@ def test_a_timezone_rule_reads_the_side_that_stores_none(engine, zone, new_datab
     assert (result.verdict, result.source.rows_moved) == ("match", int(engine == "mysql"))
 
 
+# Two servers, by one engine's own hash and by the portable one: against DuckDB, only one side has rows to move.
 @pytest.mark.parametrize(("target", "rows"), [("postgres", 100_000), ("mysql", 60_000)])
 def test_a_hundred_defects_move_under_two_percent_of_the_rows(target, rows, new_database):
     sides, step = [], rows // 100

@@ -3,6 +3,7 @@
 import pytest
 
 from airflow_provider_integrity import Side, reconcile
+from tests.support.engines import PUSHDOWN
 
 FILLER = [(number * 5 - 400, number % 3) for number in range(160)]
 EDGES = [-(2**63) + 1, -(2**31), -(2**31) + 1, -1, 2**31 - 1, 2**31, 2**32 + 1, 2**53 + 1, 2**63 - 1, None]
@@ -17,7 +18,7 @@ def load(database, changed):
     return Side(database.url, "t")
 
 
-@pytest.mark.parametrize("engine", ["postgres", "mysql", "trino", "snowflake"])
+@pytest.mark.parametrize("engine", PUSHDOWN)
 def test_a_key_has_one_bucket_on_every_engine(engine, new_database):
     """A key with two buckets would make both differ, so its rows would be moved too."""
     changed = [(-(2**31), -7), (2**63 - 1, -7), (-395, 1)]

@@ -13,9 +13,10 @@ from airflow_provider_integrity.probe.session import Session
 from airflow_provider_integrity.probe.sql import sql, verbatim
 from airflow_provider_integrity.sources.locations import open_database, open_side
 from tests.support.cases import nonzero_totals
+from tests.support.engines import PUSHDOWN
 
 SERVERS = ["postgres", "mysql", "trino"]
-EVERY = [*SERVERS, "snowflake", "sqlite"]
+EVERY = [*PUSHDOWN, "sqlite"]
 SLOW = {
     "postgres": "SELECT CAST(pg_sleep(300) AS text) AS id",
     "mysql": "SELECT SUM(a.seq * b.seq) AS id FROM seq_1_to_1000000 a, seq_1_to_1000000 b",
@@ -210,6 +211,7 @@ def test_awkward_names(engine, new_database):
     assert [(one.key, list(one.columns)) for one in result.differences] == [({"select": "x"}, ["t"])]
 
 
+# The limits are each engine's own, so one run tries two engines.
 @pytest.mark.parametrize(
     ("source", "target"), [("postgres", "mysql"), pytest.param("trino", "sqlite", marks=pytest.mark.slow)]
 )

@@ -1,7 +1,6 @@
-"""Every pair of engines on every type that both have. The servers' own time zones are not UTC."""
+"""Each engine against DuckDB and itself, on every type that it has. The servers' own time zones are not UTC."""
 
 from functools import cache
-from itertools import combinations_with_replacement
 
 import pytest
 
@@ -10,14 +9,11 @@ from airflow_provider_integrity.probe.session import Session
 from airflow_provider_integrity.probe.sql import aliased, column
 from airflow_provider_integrity.probe.workspace.transfer import pull
 from airflow_provider_integrity.sources.locations import open_database
+from tests.support.engines import ENGINES, MIGRATION, against_duckdb_and_itself
 from tests.support.servers import make_database
-from tests.support.type_samples import ENGINES, cells, create_samples, families_on
+from tests.support.type_samples import cells, create_samples, families_on
 
-# Trino is slow to plan these. Its texts are held to the same known answers as every other engine's.
-PAIRS = [
-    pytest.param(*pair, marks=[pytest.mark.slow] * ("trino" in pair and not set(pair) <= {"trino", "duckdb"}))
-    for pair in list(combinations_with_replacement(ENGINES, 2))[1:]
-]
+PAIRS = [*against_duckdb_and_itself(), MIGRATION]
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +71,7 @@ def test_the_same_values_match_and_no_row_moves(source, target, samples):
         assert (result.source.rows_moved, result.target.rows_moved) == (0, 0)
 
 
+# Only against another server must both sides be fetched because one of them cannot hash.
 @pytest.mark.parametrize("other", ["duckdb", "postgres", "snowflake"])
 def test_snowflakes_floats_match_by_the_slower_path(other, samples):
     sides = Side(samples("snowflake"), "original"), Side(samples(other), "original")

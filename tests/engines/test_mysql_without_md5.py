@@ -1,4 +1,7 @@
-"""MySQL 9.6, which has no MD5, against every other engine."""
+"""MySQL 9.6, which has no MD5, against every other engine.
+
+The pairs are direct because an engine hashes by SHA-256 only when it meets this server, and never against DuckDB.
+"""
 
 import pytest
 
@@ -10,8 +13,9 @@ from airflow_provider_integrity.probe.sql import sql, string
 from airflow_provider_integrity.sources.locations import open_database
 from tests.support import type_samples
 from tests.support.cases import nonzero_totals
+from tests.support.engines import PUSHDOWN
 
-OTHERS = ["duckdb", "postgres", "mysql", "mysql9", "trino", "snowflake"]
+OTHERS = ["duckdb", *PUSHDOWN, "mysql9"]
 ROWS = 400
 
 

@@ -15,6 +15,7 @@ from airflow_provider_integrity.probe.sql import aliased, column
 from airflow_provider_integrity.probe.types import ColumnType, Kind
 from airflow_provider_integrity.probe.workspace.transfer import pull
 from airflow_provider_integrity.sources.locations import open_database
+from tests.support.engines import against_duckdb_and_itself
 
 # type, literal, kind, canonical text
 OWN = {
@@ -139,7 +140,7 @@ def test_nested_floats_of_two_widths_are_compared_at_the_sources(postgres):
     assert (reconcile(single, widened).verdict, reconcile(double, single).verdict) == ("match", "divergent")
 
 
-@pytest.mark.parametrize(("source", "target"), [("postgres", "duckdb"), ("duckdb", "trino"), ("trino", "postgres")])
+@pytest.mark.parametrize(("source", "target"), against_duckdb_and_itself(NESTED))
 def test_nested_values_are_compared_element_by_element(source, target, new_database):
     sides = []
     for engine, last in ((source, "NULL"), (target, "ROW(NULL, NULL)")):

@@ -13,10 +13,11 @@ from airflow_provider_integrity.probe.sql import numbered
 from airflow_provider_integrity.reconciliation.columns.pairing import ColumnMap
 from airflow_provider_integrity.reconciliation.expressions.binding import parse
 from airflow_provider_integrity.sources.locations import open_database
+from tests.support.engines import PUSHDOWN
 from tests.support.servers import make_database
 from tests.support.shared_expressions import AGGREGATES, VALUES, listed, load
 
-SERVERS = ["postgres", "mysql", "mysql9", "trino", "snowflake"]
+SERVERS = [*PUSHDOWN, "mysql9"]
 PER_QUERY = 40
 
 

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from sqlglot import exp
 
-ENGINES = ("duckdb", "postgres", "mysql", "trino", "snowflake", "sqlite")
+from tests.support.engines import ENGINES
 
 
 @dataclass(frozen=True)
