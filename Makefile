@@ -5,7 +5,7 @@ ARGS ?=
 
 RUN := PATH="$(CURDIR)/.venv/bin:$$PATH"
 
-.PHONY: help demo test lint format bench screenshots schemas check-install servers clean
+.PHONY: help demo test test-quick lint format bench screenshots schemas public-names check-install servers clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' Makefile
@@ -15,6 +15,9 @@ demo: .venv/.runtime ## Run the example DAGs in a throwaway Airflow home
 
 test: .venv/.dev servers ## Run the tests, and name those left out (ARGS goes to pytest)
 	$(RUN) pytest -q -n $(WORKERS) --dist loadgroup -rsfE --no-fold-skipped $(ARGS)
+
+test-quick: .venv/.dev ## Run the tests that need no server, in about three minutes (ARGS goes to pytest)
+	$(RUN) pytest -q -n $(WORKERS) --dist loadgroup --quick $(ARGS)
 
 lint: .venv/.dev ## Check style, types and the layers
 	.venv/bin/ruff check
@@ -35,6 +38,9 @@ screenshots: .venv/.dev servers ## Redraw the pictures in docs/images
 
 schemas: .venv/.dev ## Rewrite the JSON Schemas in docs/schemas
 	$(RUN) python tests/model/test_schemas.py
+
+public-names: .venv/.dev ## At a release, add its new names and arguments to those that the tests hold
+	$(RUN) python -m tests.support.public_names record
 
 check-install: ## Try the wheel, the sdist, git, the extras, and the versions claimed (ARGS picks some)
 	$(PYTHON) scripts/check_install.py $(ARGS)

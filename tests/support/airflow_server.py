@@ -13,7 +13,7 @@ from pathlib import Path
 import httpx
 import yaml
 
-from tests.support.servers_launch import HOST, SECONDS_TO_START, free_port
+from tests.support.servers_launch import HOST, SECONDS_TO_START, free_port, refuse_in_quick_run
 
 PROJECT = Path(__file__).parents[2]
 SERVICES = yaml.safe_load((PROJECT / "docker-compose.yaml").read_text())["services"]
@@ -67,6 +67,7 @@ class Airflow:
 
 @contextmanager
 def run_airflow(home, **settings):
+    refuse_in_quick_run("an Airflow server")
     port = free_port()
     airflow = Airflow(f"http://{HOST}:{port}", home)
     environment = _environment(airflow, port) | settings

@@ -15,6 +15,7 @@ from tests.support.servers_launch import (
     connect_mysql,
     connect_postgres,
     connect_trino,
+    refuse_in_quick_run,
     run_mysql,
     run_oracle_mysql,
     run_postgres,
@@ -118,6 +119,7 @@ def mysql9_server():
 @pytest.fixture(scope="session")
 def trino_server():
     """Set INTEGRITY_TEST_TRINO_PORT to use a Trino that you keep running on 127.0.0.1, and spare the JVM's start."""
+    refuse_in_quick_run("Trino")
     with ExitStack() as stack:
         port = os.environ.get("INTEGRITY_TEST_TRINO_PORT")
         yield Server(int(port)) if port else stack.enter_context(run_trino())
@@ -126,6 +128,7 @@ def trino_server():
 @pytest.fixture(scope="session")
 def snowflake_server():
     """Snowflake's connector, patched to reach fakesnow in this process. A subprocess does not see it."""
+    refuse_in_quick_run("fakesnow")
     import fakesnow
     import snowflake.connector
 
@@ -135,6 +138,7 @@ def snowflake_server():
 
 @pytest.fixture(scope="session")
 def s3_server():
+    refuse_in_quick_run("moto")
     from moto.server import ThreadedMotoServer
 
     server = ThreadedMotoServer(ip_address=HOST, port=0, verbose=False)
@@ -143,17 +147,20 @@ def s3_server():
     server.stop()
 
 
+SERVER_DATABASES = {
+    "postgres": postgres_database,
+    "mysql": mysql_database,
+    "mysql9": mysql_database,
+    "trino": trino_database,
+    "snowflake": snowflake_database,
+}
+"""Each makes a database on what the fixture `NAME_server` gives."""
+
+
 def make_database(request, engine, folder):
     """For a fixture of any scope."""
-    makers = {
-        "postgres": postgres_database,
-        "mysql": mysql_database,
-        "mysql9": mysql_database,
-        "trino": trino_database,
-        "snowflake": snowflake_database,
-    }
-    if engine in makers:
-        return makers[engine](request.getfixturevalue(f"{engine}_server"))
+    if engine in SERVER_DATABASES:
+        return SERVER_DATABASES[engine](request.getfixturevalue(f"{engine}_server"))
     return file_database(engine, folder)
 
 

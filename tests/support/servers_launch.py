@@ -19,6 +19,7 @@ import pytest
 HOST = "127.0.0.1"
 TOOLS = Path(os.environ.get("INTEGRITY_TEST_TOOLS") or Path(__file__).parents[2] / ".tools")
 SECONDS_TO_START = 240
+quick_run = False
 
 
 @dataclass
@@ -34,6 +35,11 @@ class Server:
             self.process.wait(60)
 
 
+def refuse_in_quick_run(what):
+    if quick_run:
+        pytest.fail(f"A quick run reached {what}. Take its fixture as an argument, or mark the test `server`.")
+
+
 def missing(what):
     """Skip by name, except in CI, where every server must be there."""
     message = f"{what} is not installed"
@@ -44,6 +50,7 @@ def missing(what):
 
 def find_program(what, *names):
     """Look on PATH, in Debian's places, and in the environments under .tools/."""
+    refuse_in_quick_run(what)
     folders = [os.environ.get("PATH", ""), "/usr/sbin", *sorted(Path("/usr/lib/postgresql").glob("*/bin"))[::-1]]
     folders += [*TOOLS.glob("*/bin"), *TOOLS.glob("*/scripts")]
     for name in names:
@@ -117,6 +124,7 @@ def run_mysql():
 @contextmanager
 def run_oracle_mysql(daemon=TOOLS / "mysql/bin/mysqld"):
     """MySQL itself, set up as a managed server is. It is not looked for on PATH, where `mysqld` may be MariaDB."""
+    refuse_in_quick_run("MySQL")
     if not daemon.exists():
         missing("MySQL")
     with _folder("mysql") as folder:
