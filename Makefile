@@ -16,7 +16,7 @@ demo: .venv/.runtime ## Run the example DAGs in a throwaway Airflow home
 test: .venv/.dev servers ## Run the tests, and name those left out (ARGS goes to pytest)
 	$(RUN) pytest -q -n $(WORKERS) --dist loadgroup -rsfE --no-fold-skipped $(ARGS)
 
-test-quick: .venv/.dev ## Run the tests that need no server, in about three minutes (ARGS goes to pytest)
+test-quick: .venv/.dev ## Run a sample of the tests, with no server, in about three minutes (ARGS goes to pytest)
 	$(RUN) pytest -q -n $(WORKERS) --dist loadgroup --quick $(ARGS)
 
 lint: .venv/.dev ## Check style, types and the layers

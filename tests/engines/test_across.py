@@ -109,6 +109,7 @@ def cluster():
         yield trino_database(coordinator)
 
 
+@pytest.mark.server
 def test_defects_planted_in_tpch_are_named_by_a_trino_cluster(cluster, tpch, tmp_path):
     damaged = tmp_path / "damaged.parquet"
     original = duckdb.read_parquet(str(tpch / "orders.parquet"))

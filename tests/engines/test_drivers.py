@@ -57,6 +57,7 @@ class Hook:
         )
 
 
+@pytest.mark.server
 @pytest.mark.parametrize("driver", ENGINE_OF)
 def test_each_driver_gives_the_same_verdict(driver, new_database):
     database, local = new_database(ENGINE_OF[driver]), new_database("duckdb")
@@ -72,6 +73,7 @@ def test_each_driver_gives_the_same_verdict(driver, new_database):
         reconcile(Side(Hook(driver, database), "absent"), Side(local.url, "t"))
 
 
+@pytest.mark.server
 @pytest.mark.parametrize("driver", ENGINE_OF)
 def test_rows_are_streamed_and_can_be_left_unread(driver, new_database):
     database = new_database(ENGINE_OF[driver])
@@ -82,6 +84,7 @@ def test_rows_are_streamed_and_can_be_left_unread(driver, new_database):
         assert engine.rows(sql("SELECT 5")) == [(5,)]
 
 
+@pytest.mark.server
 @pytest.mark.parametrize(("run", "make"), [(run_postgres, postgres_database), (run_mysql, mysql_database)])
 def test_a_server_that_stops_mid_query_is_a_retryable_error(run, make):
     with run() as server, Session() as session:

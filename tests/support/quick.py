@@ -1,4 +1,4 @@
-"""`pytest --quick`: leave out each test that needs a server, and each that is marked `heavy`.
+"""`pytest --quick`: run one case of each test, but for those that need a server or are marked `heavy`.
 
 A test needs a server if it has a server's fixture, makes a database for a parameter that names one, or is marked
 `server`. One that gets past these rules fails, whether or not the server is installed.
@@ -7,20 +7,29 @@ A test needs a server if it has a server's fixture, makes a database for a param
 from tests.support import servers_launch
 from tests.support.servers import SERVER_DATABASES
 
+# Most cases elsewhere start DuckDB, and together they would take three times as long.
+EVERY_CASE_IN = {"model", "probe", "report"}
+
 
 def pytest_addoption(parser):
-    parser.addoption("--quick", action="store_true", help="leave out the tests that need a server, and the heavy ones")
+    parser.addoption("--quick", action="store_true", help="one case of each test that is light and needs no server")
 
 
 def pytest_configure(config):
     servers_launch.quick_run = config.getoption("quick")
 
 
+@pytest.hookimpl(trylast=True)  # after -m and -k, so that the first case is one that they allow
 def pytest_collection_modifyitems(config, items):
-    if config.getoption("quick"):
-        left_out = {item for item in items if item.get_closest_marker("heavy") or needs_server(item)}
-        config.hook.pytest_deselected(items=list(left_out))
-        items[:] = [item for item in items if item not in left_out]
+    if not config.getoption("quick"):
+        return
+    first = {}
+    for item in items:
+        if not (item.get_closest_marker("heavy") or needs_server(item)):
+            first.setdefault(item if item.path.parent.name in EVERY_CASE_IN else (item.path, item.originalname), item)
+    kept = set(first.values())
+    config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+    items[:] = first.values()
 
 
 def needs_server(item):
