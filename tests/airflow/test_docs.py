@@ -47,6 +47,8 @@ def example(tmp_path, warehouse, connect, monkeypatch):
         ("operators/audit.md", 0, []),
         ("operators/repair.md", 0, []),
         ("operators/summary.md", 0, ["hold"]),
+        ("operators/common.md", 0, ["quarantine"]),
+        ("airflow.md", 0, []),
         ("airflow.md", 1, []),
     ],
 )
@@ -59,7 +61,7 @@ def test_a_pages_dag_runs(run, example, page, index, skipped):
 
 
 def test_the_hooks_example_passes(example, airflow_home):
-    assert example("airflow.md", 0)["check"].function() is True
+    assert example("python.md", -1)["check"].function() is True
 
 
 def test_the_notifiers_example_renders(example):
