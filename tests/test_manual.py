@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 import airflow_provider_integrity
-from airflow_provider_integrity import Side, audit, reconcile, report
+from airflow_provider_integrity import IntegrityError, Side, audit, reconcile, report
 from airflow_provider_integrity.cli import main
 from airflow_provider_integrity.lab import corrupt, seed
 
@@ -221,6 +221,11 @@ def test_the_guides_engine_tells_every_value_from_every_other(acme, native):
 
     changed = reconcile("t.parquet", Side(ACME, "changed"), key="id")
     assert [found.key["id"] for found in changed.differences] == [id_ for id_, (one, other) in pairs if one != other]
+
+
+def test_the_guides_engine_names_a_missing_table(folder, acme):
+    with pytest.raises(IntegrityError, match="Did you mean 'orders'"):
+        reconcile("orders.parquet", Side(ACME, "order"))
 
 
 def test_the_guides_declaration_is_valid():
