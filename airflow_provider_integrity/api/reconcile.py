@@ -1,7 +1,7 @@
 """`reconcile`: did every row arrive intact, and if not, which?"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..model.documents import DocumentSource
@@ -43,10 +43,35 @@ def reconcile(
     all differing keys, and a run that does not find them all leaves none. With a `baseline`, the result also says
     which differences are new.
     """
+    with Session(settings) as session:
+        return reconcile_pair(
+            session,
+            source,
+            target,
+            spec,
+            overrides={"key": key or None, "max_keys": max_keys, "max_rows_moved": max_rows_moved},
+            differences_out=differences_out,
+            baseline=baseline,
+            update_baseline=update_baseline,
+        )
+
+
+def reconcile_pair(
+    session: Session,
+    source: Any,
+    target: Any,
+    spec: DocumentSource | Spec | None = None,
+    *,
+    overrides: Mapping[str, object] | None = None,
+    differences_out: Location | None = None,
+    baseline: Location | None = None,
+    update_baseline: bool = False,
+) -> ReconcileResult:
+    """`reconcile`, as the one check of a session. For many pairs, give each its own `session.new_check()`."""
     if differences_out is not None:
         export_format(differences_out)
         withdraw_keys(differences_out, [source, target, spec, baseline])
-    applied = _overridden(load_spec(spec), key=key or None, max_keys=max_keys, max_rows_moved=max_rows_moved)
+    applied = _overridden(load_spec(spec), overrides or {})
     if update_baseline:
         if baseline is None:
             raise InputError("update_baseline needs a baseline to update.")
@@ -76,11 +101,10 @@ def reconcile(
             apply_baseline(result, seen, known, update=update_baseline)
         return result
 
-    with Session(settings) as session:
-        return session.run(work)
+    return session.run(work)
 
 
-def _overridden(spec: Spec, **options: object) -> Spec:
+def _overridden(spec: Spec, options: Mapping[str, object]) -> Spec:
     given = {name: value for name, value in options.items() if value is not None}
     return spec.model_copy(update=load_spec(given).model_dump(include=set(given))) if given else spec
 

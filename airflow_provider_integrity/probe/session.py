@@ -9,9 +9,10 @@ from contextvars import copy_context
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ..model.errors import EngineError, TransientError
+from ..model.errors import EngineError, IntegrityError, TransientError
 from ..model.result import Result
 from ..model.settings import Settings
+from .connection_pool import ConnectionPool
 from .workspace.database import Workspace
 
 if TYPE_CHECKING:
@@ -23,15 +24,22 @@ _SECONDS_TO_STOP = 20
 
 
 class Session:
-    """A context manager: leaving it closes every connection and removes every temporary file."""
+    """A context manager: leaving it closes every connection and removes every temporary file.
 
-    def __init__(self, settings: Settings | None = None) -> None:
+    Its warnings, timer, engines and workspace are those of one check. For many, give each a `new_check`.
+    """
+
+    def __init__(self, settings: Settings | None = None, parent: "Session | None" = None) -> None:
         self.settings = settings or Settings()
+        self.pool: ConnectionPool = parent.pool if parent else ConnectionPool()
+        self.reuses_connections = parent is not None
+        """Until they are cancelled, or may have been lost."""
         self.warnings: list[str] = []
         self.started_at = datetime.now(UTC)
         self.engines: list[Engine] = []
         self.commit_begun = False
         """From then on, a run that is stopped may have changed the user's database all the same."""
+        self._parent = parent
         self._started = time.monotonic()
         self._stopping = threading.Event()
         self._starting = threading.Lock()
@@ -45,8 +53,20 @@ class Session:
         for engine in reversed(self.engines):
             with suppress(Exception):  # a connection that is already lost must not hide the first error
                 engine.close()
+        if self._parent is None:
+            self._stopping.set()  # for checks that still run in other threads
+            self.pool.close()
         if self._workspace:
             self._workspace.close()
+
+    def new_check(self) -> "Session":
+        """A session for one of many checks, which may `run` beside the others and fails alone.
+
+        It shares only this session's settings, time-out and idle connections, and is stopped when this one is.
+        """
+        check = Session(self.settings, self)
+        check._raise_if_interrupted()
+        return check
 
     @property
     def workspace(self) -> Workspace:
@@ -103,7 +123,6 @@ class Session:
 
     def together(self, *jobs: Callable[[], T]) -> list[T]:
         """Run jobs at the same time, each on engines of its own. If one fails, the others are cancelled."""
-        limit = self.settings.timeout
         # Made before any thread starts: a signal that lands in `start` must not leave a job that nobody waits for.
         futures: list[Future[T]] = [Future() for _ in jobs]
         try:
@@ -115,15 +134,24 @@ class Session:
                     future.result()
                 if not pending:
                     return [future.result() for future in futures]
-                if self.settings.cancel and self.settings.cancel.is_set():
-                    raise TransientError("The run was cancelled.")
-                if limit is not None and time.monotonic() - self._started > limit:
-                    raise TransientError(f"The run passed its time-out of {limit:g} s, and its queries were cancelled.")
+                self._raise_if_interrupted()
         except BaseException as error:
+            if not isinstance(error, IntegrityError) or error.retryable:
+                self.reuses_connections = False
             self._stop(futures)
             if isinstance(error, EngineError) and not error.retryable:
                 self.check_inputs()  # a file that is replaced mid-scan looks corrupt
             raise
+
+    def _raise_if_interrupted(self) -> None:
+        cancel, limit = self.settings.cancel, self.settings.timeout
+        if self._parent:
+            self._parent._raise_if_interrupted()
+            self._parent.pause(0)
+        elif cancel and cancel.is_set():
+            raise TransientError("The run was cancelled.")
+        elif limit is not None and time.monotonic() - self._started > limit:
+            raise TransientError(f"The run passed its time-out of {limit:g} s, and its queries were cancelled.")
 
     def _stop(self, futures: list[Future[Any]]) -> None:
         self._stopping.set()
@@ -131,6 +159,7 @@ class Session:
         give_up = time.monotonic() + _SECONDS_TO_STOP
         # A statement may be on its way to the server when the first cancel arrives.
         while not all(future.done() for future in futures) and time.monotonic() < give_up:
+            self.reuses_connections = False  # a cancel that arrives late would hit the next check's query
             for engine in list(self.engines):
                 with suppress(Exception):
                     engine.cancel()

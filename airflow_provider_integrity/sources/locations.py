@@ -8,6 +8,7 @@ from typing import Any
 from ..model.errors import InputError, without_secrets
 from ..model.locations import Side, StoredFiles
 from ..model.read_options import ReadOptions
+from ..probe.connection_pool import location_being_opened
 from ..probe.engines.base import Engine
 from ..probe.engines.declaration import claiming
 from ..probe.engines.registry import open_file, open_url
@@ -25,10 +26,19 @@ def is_database(location: Any) -> bool:
 
 
 def open_database(session: Session, location: Any, *, writable: bool = False) -> Engine:
+    """A new engine. To read, it takes a connection that an earlier check left for an equal location, if any."""
     if not is_database(location):
         raise InputError(
             f"{_label(location)} is not a database. Give a .duckdb or .sqlite file, a URL or a connection."
         )
+    token = location_being_opened.set(location)
+    try:
+        return _open_engine(session, location, writable)
+    finally:
+        location_being_opened.reset(token)
+
+
+def _open_engine(session: Session, location: Any, writable: bool) -> Engine:
     if not isinstance(location, str | os.PathLike):
         engine: Engine = location.open_engine(session, writable=writable)
         return engine

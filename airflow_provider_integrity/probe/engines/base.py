@@ -220,7 +220,7 @@ class Engine(ABC):
         return sql("CAST($value AS TIMESTAMP)", value=value) if of.zoned or of.kind is Kind.DATE else value
 
     def from_yyyymmdd(self, day: Node) -> Node:
-        """An integer that is known to spell a date, as the `instant` of its midnight."""
+        """An integer that is known to stand for a date, as the `instant` of its midnight."""
         digits = sql("CAST(CAST($day AS BIGINT) + 100000000 AS TEXT)", day=day)
         year, month, date = (sql(f"SUBSTRING($digits, {part})", digits=digits) for part in ("2, 4", "6, 2", "8, 2"))
         iso = self.concat([year, string("-"), month, string("-"), date])
@@ -242,7 +242,7 @@ class Engine(ABC):
         return verbatim("(" + " || ".join(self.render(operand(text)) for text in texts) + ")")
 
     def quicker_totals(self, rows: Relation, aggregates: list[Node]) -> list[Node]:
-        """One query's aggregates over all the rows, in forms that give the same answers sooner, or else fail."""
+        """One query's aggregates over all the rows, rewritten to give the same answers sooner, or else fail."""
         return aggregates
 
     # Fingerprints

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from sqlglot import exp
 
 from ...model.errors import EngineError, InputError, IntegrityError, TransientError
+from ..connection_pool import location_being_opened
 from ..relation import Relation
 from ..sql import Node, column, number, sql
 from ..types import NESTED, Column, ColumnType, Kind
@@ -49,7 +50,18 @@ class DbApiEngine(Engine):
     def __init__(self, session: "Session", connect: Connect, label: str, *, writable: bool = False) -> None:
         self.label, self.connect, self.writable = label, connect, writable
         self._closed = False
-        super().__init__(session, self._connected(), label)
+        self._unfinished_results = 0
+        location = location_being_opened.get()
+        self._pool_key = None if writable or location is None else (location, self.name, label)
+        idle = session.pool.take(self._pool_key) if session.reuses_connections else None
+        super().__init__(session, self._connected() if idle is None else idle, label)
+        if idle is not None:
+            with suppress(Exception):  # the server may have dropped it while it was idle
+                self.prepare()
+                return
+            with suppress(Exception):
+                idle.close()
+            self.connection = self._connected()
         with self.translating():
             self.prepare()
 
@@ -75,7 +87,16 @@ class DbApiEngine(Engine):
 
     @abstractmethod
     def prepare(self) -> None:
-        """Pin the session's settings and, unless `writable`, start the read-only transaction."""
+        """Pin the session's settings and, unless `writable`, start the read-only transaction.
+
+        The connection may have served an earlier check, up to its `end_transaction`.
+        """
+
+    def end_transaction(self) -> None:
+        """Give up the snapshot and its locks. Raise if the connection cannot serve another check."""
+        if not self.is_streamed:
+            self.execute("ROLLBACK")  # a driver in autocommit mode may not know that `prepare` began one
+        self.connection.rollback()
 
     @abstractmethod
     def diagnose(self, error: Exception) -> tuple[Fault, str]:
@@ -111,15 +132,19 @@ class DbApiEngine(Engine):
     @contextmanager
     def cursor(self) -> Iterator[Any]:
         cursor = self.new_cursor()
+        self._unfinished_results += 1
         try:
             yield cursor
         except BaseException as error:
             # Without the cancel, a driver would read the rest of the rows in order to close.
             steps = [self.cancel] if isinstance(error, GeneratorExit) else []
+            if not steps:
+                self._unfinished_results -= 1
             for step in [] if self._closed else [*steps, cursor.close, self.recover]:
                 with suppress(Exception):  # a lost connection must not hide the first error
                     step()
             raise
+        self._unfinished_results -= 1
         cursor.close()
 
     def execute(self, statement: str) -> Batch:
@@ -147,6 +172,12 @@ class DbApiEngine(Engine):
 
     def close(self) -> None:
         self._closed = True
+        if self._pool_key and self.session.reuses_connections and not self._unfinished_results:
+            with suppress(Exception):
+                self.end_transaction()
+                self.session.pool.put(self._pool_key, self.connection)
+                self.connection = None  # it is another check's to use, cancel and close
+                return
         super().close()
 
     def relation(self, source: Node, label: str) -> Relation:
