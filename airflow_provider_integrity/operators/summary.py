@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import json
-from collections import Counter
 from typing import TYPE_CHECKING, Any
 
-from .. import __version__
 from ..model.errors import InputError
 from .gate import GateOperator
 from .instances import instance_states
@@ -14,9 +11,9 @@ from .instances import instance_states
 if TYPE_CHECKING:
     from airflow.sdk import Context
 
+    from ..model.summary_result import TableVerdict
     from .publisher import Publisher
 
-Table = dict[str, Any]
 _LINES_IN_LOG = 50
 
 
@@ -27,27 +24,22 @@ class IntegritySummaryOperator(GateOperator):
         super().__init__(trigger_rule=trigger_rule, **kwargs)
 
     def judge(self, context: Context, publisher: Publisher) -> dict[str, Any]:
+        from .. import report
+        from ..model.summary_result import SummaryResult
+
         if not any(map(_is_gate, self.upstream_list)):
             raise InputError(f"{self.task_id!r} has no gate to sum up. Put it directly after the gates.")
         upstream = sorted(self.upstream_list, key=lambda task: task.task_id)
         tables = [table for task in upstream for table in self._tables(context["ti"], task)]
-        problems = [table for table in tables if table["verdict"] != "match"]
-        counts = Counter(table["verdict"] or "no_verdict" for table in tables)
-        totals = {name: counts[name] for name in ("match", "divergent", "no_verdict")}
-        verdict = "divergent" if problems else "match"
-        headline = (
-            f"{verdict.upper()}: {totals['match']} of {len(tables)} match,"
-            f" {totals['divergent']} divergent, {totals['no_verdict']} with no verdict"
-        )
-        summary = {"format": 1, "kind": "summary", "version": __version__, "verdict": verdict, "totals": totals}
-        lines = [f"  {table['name']}: {table['headline']}" for table in problems[:_LINES_IN_LOG]]
+        result = SummaryResult.of(tables)
+        headline, problems = report.headline(result), result.problems
+        lines = [f"  {table.name}: {table.headline}" for table in problems[:_LINES_IN_LOG]]
         more = [f"  and {len(problems) - len(lines)} more"] if len(problems) > len(lines) else []
-        publisher.log("\n".join([headline, *lines, *more]), good=not problems)
-        document = json.dumps({**summary, "tables": tables}, indent=2)
-        publisher.store(document, publisher.archive.read_tables(tables), headline)
-        return publisher.push(capped(summary, problems, publisher.max_bytes), verdict, headline)
+        publisher.log("\n".join([headline, *lines, *more]), good=result.passed)
+        publisher.store(report.render_json(result), publisher.archive.read_tables(tables), headline)
+        return publisher.push(report.xcom_payload(result, max_bytes=publisher.max_bytes), result.verdict, headline)
 
-    def _tables(self, ti: Any, task: Any) -> list[Table]:
+    def _tables(self, ti: Any, task: Any) -> list[TableVerdict]:
         """One entry for each instance of a gate, outcome or not, and for each of another task that did not succeed."""
         from ..plugin.archive import OUTCOME_KEY
 
@@ -68,23 +60,16 @@ def _is_gate(task: Any) -> bool:
     return isinstance(kind, type) and issubclass(kind, GateOperator)
 
 
-def _table(task_id: str, index: int, state: str | None, outcome: dict[str, Any]) -> Table:
+def _table(task_id: str, index: int, state: str | None, outcome: dict[str, Any]) -> TableVerdict:
+    from ..model.summary_result import TableVerdict
+
     # An outcome outlives a cleared task, so it counts only beside a state that it could have led to.
     verdict = outcome.get("verdict")
-    stands = bool(outcome) and (state == "success" or (state == "failed" and verdict != "match"))
+    is_valid = bool(outcome) and (state == "success" or (state == "failed" and verdict != "match"))
     task = task_id if index < 0 else f"{task_id}[{index}]"
-    return {
-        "name": f"{outcome['subject']} ({task})" if outcome.get("subject") else task,
-        "verdict": verdict if stands else None,
-        "headline": outcome["headline"] if stands else f"No verdict: the task's state is {state or 'none'}.",
-        "report_path": outcome["report_path"] if stands else None,
-    }
-
-
-def capped(summary: dict[str, Any], problems: list[Table], max_bytes: int) -> dict[str, Any]:
-    listed = [{name: table[name] for name in ("name", "verdict", "headline")} for table in problems]
-    while True:
-        payload = {**summary, "problems": listed, "truncated": len(listed) < len(problems)}
-        if not listed or len(json.dumps(payload)) <= max_bytes:
-            return payload
-        listed = listed[: len(listed) * 3 // 4]
+    return TableVerdict(
+        name=f"{outcome['subject']} ({task})" if outcome.get("subject") else task,
+        verdict=verdict if is_valid else None,
+        headline=outcome["headline"] if is_valid else f"No verdict: the task's state is {state or 'none'}.",
+        report_path=outcome["report_path"] if is_valid else None,
+    )

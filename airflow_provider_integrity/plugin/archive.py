@@ -15,6 +15,7 @@ from .. import report
 from ..hooks import resolve_location
 from ..model.errors import InputError, IntegrityError, RefusedError
 from ..model.result import ErrorResult, Result
+from ..model.summary_result import SummaryResult, TableVerdict
 from ..storage.files import read_bytes, write_atomically
 from .link import is_mapped
 
@@ -48,23 +49,25 @@ class RunArchive:
         location = self._own(path)
         try:
             document = json.loads(read_bytes(location))
-            tables = document["tables"] if document["kind"] == "summary" and document["format"] == 1 else None
-        except (ValueError, KeyError, TypeError, RecursionError):
-            raise InputError(f"{path} is not a report.") from None
-        return [report.parse_report(document, path)] if tables is None else self.read_tables(tables)
+        except (ValueError, RecursionError):
+            document = None
+        if not isinstance(document, dict) or "kind" not in document:
+            raise InputError(f"{path} is not a report.")
+        result = report.parse_report(document, path)
+        return self.read_tables(result.tables) if isinstance(result, SummaryResult) else [result]
 
-    def read_tables(self, tables: list[dict[str, Any]]) -> list[Result]:
+    def read_tables(self, tables: list[TableVerdict]) -> list[Result]:
         """A table that has no verdict, or whose report is out of reach, stands as an error."""
         return [result for table in tables for result in self._read_table(table)]
 
-    def _read_table(self, table: dict[str, Any]) -> list[Result]:
-        if table["verdict"] is None:
-            return [ErrorResult(subject=table["name"], message=f"{table['name']}: {table['headline']}")]
+    def _read_table(self, table: TableVerdict) -> list[Result]:
+        if table.verdict is None:
+            return [ErrorResult(subject=table.name, message=f"{table.name}: {table.headline}")]
         try:
-            return self.read(table["report_path"])
+            return self.read(table.report_path or "")
         except IntegrityError as error:
-            message = f"{table['name']} ended as {table['verdict']}. {error.message}"
-            return [ErrorResult(subject=table["name"], message=message)]
+            message = f"{table.name} ended as {table.verdict}. {error.message}"
+            return [ErrorResult(subject=table.name, message=message)]
 
     def _own(self, path: str) -> Any:
         """Paths come from XCom, which users can edit, so one is followed only into this run's own folder."""

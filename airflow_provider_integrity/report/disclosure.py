@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from ..model import audit_result as audit
 from ..model import reconcile_result as reconcile
 from ..model import repair_result as repair
+from ..model import summary_result as summary
 from ..model.errors import InputError, nearest
 from ..model.result import BaselineSummary, ErrorResult, Result
 
@@ -47,6 +48,9 @@ _SHOWN_AT_COUNTS: dict[type[BaseModel], str] = {
     repair.Record: "digest action actor at rows_changed",
     repair.LeftFinding: "id check dimension reason severity",
     repair.FactMovement: "dimension table rows",
+    summary.SummaryResult: f"{_EVIDENCE} verdict totals tables",
+    summary.SummaryTotals: "match divergent no_verdict",
+    summary.TableVerdict: "name verdict headline report_path",
 }
 _ADDED_AT_KEYS: dict[type[BaseModel], str] = {
     BaselineSummary: "resolved_ids",

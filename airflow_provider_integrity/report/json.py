@@ -14,6 +14,7 @@ from ..model.errors import InputError, nearest
 from ..model.reconcile_result import ReconcileResult
 from ..model.repair_result import RepairResult
 from ..model.result import FORMAT, ErrorResult, Result
+from ..model.summary_result import SummaryResult
 from ..storage.files import Location, label, read_bytes
 from .disclosure import shown_fields
 from .escaping import printable
@@ -22,6 +23,7 @@ _MODELS: dict[str, type[Result]] = {
     "reconcile": ReconcileResult,
     "scd2_audit": AuditResult,
     "repair": RepairResult,
+    "summary": SummaryResult,
     "error": ErrorResult,
 }
 # A report that lacks these must not be stamped with today's date and this release.
@@ -75,7 +77,7 @@ def parse_report(document: Any, name: str = "The value") -> Result:
 
 
 def _damaged(name: str, place: _Place, problem: str) -> InputError:
-    return InputError(f"{name} is a damaged report. At {printable('.'.join(map(str, place)))}: {problem}.")
+    return InputError(f"{name} is a damaged report. At {printable('.'.join(map(str, place))) or 'the top'}: {problem}.")
 
 
 def _spec_flaws(result: Result) -> Iterator[tuple[_Place, str]]:

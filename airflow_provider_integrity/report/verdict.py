@@ -7,8 +7,9 @@ from ..model.audit_result import AuditResult
 from ..model.reconcile_result import ReconcileResult
 from ..model.repair_result import RepairResult
 from ..model.result import ErrorResult, Result
+from ..model.summary_result import SummaryResult
 from .escaping import printable
-from .wording import KIND_MEANINGS, Tone, by_severity, count, tally
+from .wording import KIND_MEANINGS, VERDICT_LABELS, Tone, by_severity, count, tally
 
 _RESTATES_A_TABLE = re.compile(rf".* (is|are) ({'|'.join(KIND_MEANINGS)})\.|Aggregate .* differs\.")
 
@@ -32,10 +33,17 @@ def summarize(result: Result) -> Summary:
             sentence += f" Against the baseline: {result.baseline.new:,} new, {result.baseline.known:,} known."
         if isinstance(result, AuditResult) and (fields := sum(len(each.unconfirmed) for each in result.dimensions)):
             sentence += f" The conventions have {count(fields, 'unconfirmed field')}, which this may rest on."
-        return Summary("Match", "good", sentence) if result.passed else Summary("Divergent", "bad", sentence)
+        return Summary(*VERDICT_LABELS[result.verdict], sentence)
+    if isinstance(result, SummaryResult):
+        totals = result.totals
+        return Summary(
+            *VERDICT_LABELS[result.verdict],
+            f"{totals.match} of {totals.match + result.problem_count} match,"
+            f" {totals.divergent} divergent, {totals.no_verdict} with no verdict",
+        )
     if isinstance(result, RepairResult):
         return _repair_summary(result)
-    return Summary("No verdict", "warn", result.message if isinstance(result, ErrorResult) else "")
+    return Summary(*VERDICT_LABELS[None], result.message if isinstance(result, ErrorResult) else "")
 
 
 def further_reasons(result: ReconcileResult) -> list[str]:

@@ -8,7 +8,8 @@ from ..model.audit_result import AuditResult, CheckResult, Impact
 from ..model.conventions import SEVERITIES
 from ..model.reconcile_result import AggregateResult, Difference, ReconcileResult
 from ..model.repair_result import FactMovement, RepairResult
-from ..model.result import BaselineSummary, Result
+from ..model.result import BaselineSummary, Result, Verdict
+from ..model.summary_result import SummaryResult, TableVerdict
 from .escaping import amount
 
 Tone = Literal["good", "bad", "warn", "plain"]
@@ -23,6 +24,12 @@ WITHHELD = {
     "counts": "Keys and values are withheld here (disclosure: counts).",
     "keys": "Values are withheld here (disclosure: keys).",
 }
+VERDICT_LABELS: dict[Verdict | None, tuple[str, Tone]] = {
+    None: ("No verdict", "warn"),
+    "divergent": ("Divergent", "bad"),
+    "match": ("Match", "good"),
+}
+"""Worst first."""
 TIER_NAMES = {"counts": "row counts", "checksums": "checksums", "aggregates": "aggregates", "rows": "row by row"}
 
 
@@ -91,6 +98,12 @@ def by_severity(result: AuditResult) -> dict[str, int]:
 def check_outcomes(checks: list[CheckResult]) -> str:
     outcomes = Counter(check.outcome for check in checks)
     return tally({"failed": outcomes["failed"], "passed": outcomes["passed"], "not run": outcomes["not_run"]})
+
+
+def tables_worst_first(result: SummaryResult) -> list[tuple[TableVerdict, str, Tone]]:
+    return [
+        (each, *label) for verdict, label in VERDICT_LABELS.items() for each in result.tables if each.verdict == verdict
+    ]
 
 
 def repair_facts(result: RepairResult) -> dict[str, str]:

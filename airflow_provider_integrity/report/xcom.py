@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from ..model.result import Result
+from ..model.summary_result import SummaryResult
 from .disclosure import disclosed, shown_fields
 
 DEFAULT_MAX_BYTES = 48_000
@@ -30,6 +31,8 @@ def xcom_payload(result: Result, level: str = "keys", max_bytes: int = DEFAULT_M
 
     The verdict, the totals and the other single numbers are kept even if they alone pass the limit.
     """
+    if isinstance(result, SummaryResult):
+        return _summary_payload(result, level, max_bytes)
     most_items = max(max_bytes // _SMALLEST_ITEM_BYTES, 1)
     shown = disclosed(_with_short_listings(result, most_items + 1), level)
     whole = _failures_first(_plain(shown_fields(shown)))
@@ -49,6 +52,18 @@ def xcom_payload(result: Result, level: str = "keys", max_bytes: int = DEFAULT_M
         if name in _LISTINGS and len(payload[name]) < len(whole[name]):
             payload["truncated"] = True
     return payload
+
+
+def _summary_payload(result: SummaryResult, level: str, max_bytes: int) -> dict[str, Any]:
+    """In place of the tables, as many `problems` as fit."""
+    shown = disclosed(result, level)
+    fields = _plain(shown.model_dump(include={"format", "kind", "version", "verdict", "totals"}))
+    listed = _plain([table.model_dump(exclude={"report_path"}) for table in shown.problems])
+    while True:
+        payload = {**fields, "problems": listed, "truncated": len(listed) < result.problem_count}
+        if not listed or _size(payload) <= max_bytes:
+            return payload
+        listed = listed[: len(listed) * 3 // 4]
 
 
 def _with_short_listings(result: Result, most: int) -> Result:

@@ -7,8 +7,9 @@ import pytest
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import task, task_group
 
+from airflow_provider_integrity.model.summary_result import SummaryResult, TableVerdict
 from airflow_provider_integrity.operators import IntegritySummaryOperator, ReconcileOperator
-from airflow_provider_integrity.operators.summary import capped
+from airflow_provider_integrity.report import load_report, xcom_payload
 from tests.support.airflow_data import SECRET_KEY
 from tests.support.airflow_runs import BRANCHES, alone, new_dag
 
@@ -49,6 +50,7 @@ def test_a_table_that_differs_or_fails_is_named_and_on_the_page(run, warehouse):
     assert SECRET_KEY in page
     assert "lost (gate[2])" in page
     assert SECRET_KEY not in json.dumps(done.xcom("summary"))
+    assert xcom_payload(load_report(done.outcome("summary")["report_path"])) == done.xcom("summary")
 
 
 @pytest.mark.parametrize(
@@ -107,12 +109,12 @@ def test_a_mapped_gate_refuses_to_branch(run, warehouse):
 
 
 def test_hundreds_of_problems_are_cut_to_fit_xcom():
-    problems = [{"name": f"table_{n}", "verdict": None, "headline": "x" * 300} for n in range(200)]
+    problems = [TableVerdict(name=f"table_{n}", verdict=None, headline="x" * 300) for n in range(200)]
 
-    payload = capped({"totals": {"no_verdict": 200}}, problems, 4000)
+    payload = xcom_payload(SummaryResult.of(problems), max_bytes=4000)
 
     assert 2000 < len(json.dumps(payload)) <= 4000
-    assert (payload["totals"], payload["truncated"]) == ({"no_verdict": 200}, True)
+    assert (payload["totals"], payload["truncated"]) == ({"match": 0, "divergent": 0, "no_verdict": 200}, True)
 
 
 def test_a_summary_of_nothing_is_an_error(run):

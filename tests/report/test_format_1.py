@@ -21,7 +21,13 @@ def holds(later, stored):
 
 @pytest.mark.parametrize(
     ("kind", "word"),
-    [("reconcile", "Divergent"), ("scd2_audit", "Divergent"), ("repair", "Planned"), ("error", "No verdict")],
+    [
+        ("reconcile", "Divergent"),
+        ("scd2_audit", "Divergent"),
+        ("repair", "Planned"),
+        ("error", "No verdict"),
+        ("summary", "Divergent"),
+    ],
 )
 def test_format_1_reports_still_open(kind, word):
     result = report.load_report(FORMAT_1 / f"{kind}.json")

@@ -4,10 +4,17 @@ from ...model.audit_result import AuditResult
 from ...model.reconcile_result import ReconcileResult
 from ...model.repair_result import RepairResult
 from ...model.result import ErrorResult, Result
+from ...model.summary_result import SummaryResult
 from ..verdict import Summary, summarize
 from ..wording import count
 
-TITLES = {"reconcile": "Reconciliation", "scd2_audit": "History audit", "repair": "Repair", "error": "Failed run"}
+TITLES = {
+    "reconcile": "Reconciliation",
+    "scd2_audit": "History audit",
+    "repair": "Repair",
+    "summary": "Summary",
+    "error": "Failed run",
+}
 _WORST_FIRST = ("warn", "bad", "plain", "good")
 
 
@@ -17,6 +24,8 @@ def subject(result: Result) -> str:
     if isinstance(result, AuditResult):
         names = [dimension.name for dimension in result.dimensions]
         return ", ".join(names[:6]) + f" and {len(names) - 6} more" * (len(names) > 6)
+    if isinstance(result, SummaryResult):
+        return count(result.totals.match + result.problem_count, "table")
     if isinstance(result, ErrorResult) and result.subject:
         return result.subject
     return result.database if isinstance(result, RepairResult) else f"run {result.run_id}" * bool(result.run_id)
@@ -28,7 +37,7 @@ def worst_first(results: list[Result]) -> list[Result]:
 
 def outcomes(results: list[Result]) -> dict[str, int]:
     """A repair is no check of the data, so it neither passes nor fails."""
-    gates = [result.passed for result in results if isinstance(result, ReconcileResult | AuditResult)]
+    gates = [result.passed for result in results if isinstance(result, ReconcileResult | AuditResult | SummaryResult)]
     repairs = sum(isinstance(result, RepairResult) for result in results)
     return {
         "match": sum(gates),

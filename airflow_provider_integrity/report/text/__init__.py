@@ -10,10 +10,10 @@ from ...model.result import ErrorResult, Result
 from ..disclosure import disclosed
 from ..verdict import summarize
 from ..wording import WITHHELD, baseline_sentence, caveats, duration
-from . import audit, explanation, reconcile, repair
+from . import audit, explanation, reconcile, repair, summary
 from .page import Page
 
-_WRITERS = {"reconcile": reconcile, "scd2_audit": audit, "repair": repair}
+_WRITERS = {"reconcile": reconcile, "scd2_audit": audit, "repair": repair, "summary": summary}
 
 
 def render_text(result: Result, *, disclose: str = "values", top: int = 20, colour: bool = False) -> str:
@@ -88,7 +88,7 @@ def _write_footer(page: Page, result: Result) -> None:
     facts = [
         result.run_id and f"run {result.run_id}",
         result.started_at,
-        duration(result.seconds),
+        duration(result.seconds) if result.seconds or result.kind != "summary" else "",
         f"integrity {result.version}".strip(),
     ]
     page.paragraph(", ".join(filter(None, facts)), indent=0, style="dim")
