@@ -83,7 +83,7 @@ class RunArchive:
 
 
 def write_report(json_path: str, suffix: str, text: str) -> str:
-    """Write the report, or another form of it beside it. Returns that file's path."""
+    """Write the report, or its page or script beside it. Returns that file's path."""
     path = json_path.removesuffix(".json") + suffix
     write_atomically(_location(path), text.encode())
     with suppress(OSError):  # some shared volumes have no modes

@@ -1,4 +1,4 @@
-"""Users' text, spelled so that every character can be seen and none acts on a terminal, a log or a page."""
+"""Users' text, escaped so that every character can be seen and none acts on a terminal, a log or a page."""
 
 import re
 import unicodedata
@@ -20,8 +20,8 @@ _LATIN_LOOKALIKES = str.maketrans(
 )
 
 
-class Piece(NamedTuple):
-    """A run of a cell's spelling."""
+class Segment(NamedTuple):
+    """A run of characters in a cell as it is shown."""
 
     text: str
     role: str = "text"
@@ -36,12 +36,12 @@ def printable(text: str) -> str:
     return "".join(_escape(character) if _is_hidden(character) else character for character in text)
 
 
-def spell(cell: Cell, width: int) -> list[Piece]:
+def cell_segments(cell: Cell, width: int) -> list[Segment]:
     """NULL, numbers and times stand bare; other text is quoted, so that NULL, '' and 'NULL' look different."""
-    return _spell(cell, width, range(0), by_code_point=False)
+    return _segments(cell, width, range(0), by_code_point=False)
 
 
-def spell_pair(source: Cell, target: Cell, width: int) -> tuple[list[Piece], list[Piece]]:
+def pair_segments(source: Cell, target: Cell, width: int) -> tuple[list[Segment], list[Segment]]:
     """Both cells with the part that differs marked, and kept in view however long they are."""
     left, right = _text(source), _text(target)
     start = tail = 0
@@ -50,17 +50,17 @@ def spell_pair(source: Cell, target: Cell, width: int) -> tuple[list[Piece], lis
         tail = _shared_length(left[start:][::-1], right[start:][::-1])
     alike = _skeleton(left) == _skeleton(right)
     return (
-        _spell(source, width, range(start, len(left) - tail), by_code_point=alike),
-        _spell(target, width, range(start, len(right) - tail), by_code_point=alike),
+        _segments(source, width, range(start, len(left) - tail), by_code_point=alike),
+        _segments(target, width, range(start, len(right) - tail), by_code_point=alike),
     )
 
 
-def joined(pieces: list[Piece]) -> str:
-    return "".join(piece.text for piece in pieces)
+def joined(segments: list[Segment]) -> str:
+    return "".join(segment.text for segment in segments)
 
 
 def cell_text(cell: Cell, width: int = 60) -> str:
-    return joined(spell(cell, width))
+    return joined(cell_segments(cell, width))
 
 
 def row_items(row: Row, width: int = 60) -> list[str]:
@@ -87,31 +87,35 @@ def _shared_length(left: str, right: str) -> int:
 
 
 def _skeleton(text: str) -> str:
-    """What the eye takes the text for."""
+    """The same for texts that look alike."""
     return unicodedata.normalize("NFKC", text).translate(_LATIN_LOOKALIKES)
 
 
-def _spell(cell: Cell, width: int, differing: range, *, by_code_point: bool) -> list[Piece]:
+def _segments(cell: Cell, width: int, differing: range, *, by_code_point: bool) -> list[Segment]:
     text = _text(cell)
     if cell is None:
-        return [Piece(text, "syntax", bool(differing))]
+        return [Segment(text, "syntax", bool(differing))]
     first = max(0, min(differing.start - width // 3, len(text) - width))
     last = first + width
     edges = [first, *(min(max(edge, first), last) for edge in (differing.start, differing.stop)), last]
     before, changed, after = (text[start:stop] for start, stop in pairwise(edges))
-    pieces = [*_pieces(before), *_pieces(changed, differs=True, by_code_point=by_code_point), *_pieces(after)]
+    segments = [
+        *_escaped_segments(before),
+        *_escaped_segments(changed, differs=True, by_code_point=by_code_point),
+        *_escaped_segments(after),
+    ]
     quote = "'" if isinstance(cell, str) and not _NUMBER_OR_TIME.fullmatch(cell) else ""
     opening, closing = "..." * (first > 0) + quote, quote + "..." * (last < len(text))
-    return [piece for piece in (Piece(opening, "syntax"), *pieces, Piece(closing, "syntax")) if piece.text]
+    return [segment for segment in (Segment(opening, "syntax"), *segments, Segment(closing, "syntax")) if segment.text]
 
 
-def _pieces(text: str, *, differs: bool = False, by_code_point: bool = False) -> Iterator[Piece]:
+def _escaped_segments(text: str, *, differs: bool = False, by_code_point: bool = False) -> Iterator[Segment]:
     text = text.replace("\\", "\\\\").replace("'", "\\'")
     if text.isascii() and text.isprintable():
-        yield Piece(text, "text", differs)
+        yield Segment(text, "text", differs)
         return
     for escaped, run in groupby(text, key=lambda each: _is_hidden(each) or (by_code_point and not each.isascii())):
-        yield Piece("".join(map(_escape if escaped else str, run)), "escape" if escaped else "text", differs)
+        yield Segment("".join(map(_escape if escaped else str, run)), "escape" if escaped else "text", differs)
 
 
 def _is_hidden(character: str) -> bool:

@@ -7,7 +7,7 @@ from ..model.conventions import SEVERITIES, Severity
 from ..model.result import Row
 
 
-class Columns(NamedTuple):
+class VersionColumns(NamedTuple):
     varying: list[str]
     """Those that tell a finding's versions apart."""
     shared: Row
@@ -20,11 +20,11 @@ class FailedCheck(NamedTuple):
     dimensions: list[str]
 
 
-def split_columns(finding: Finding) -> Columns:
+def split_columns(finding: Finding) -> VersionColumns:
     rows = [version.cells for version in finding.versions]
     names = dict.fromkeys(name for row in rows for name in row)
     varying = [name for name in names if len({repr(row.get(name)) for row in rows}) > 1]
-    return Columns(varying, {name: rows[0].get(name) for name in names if name not in varying})
+    return VersionColumns(varying, {name: rows[0].get(name) for name in names if name not in varying})
 
 
 def failed_checks(result: AuditResult) -> list[FailedCheck]:

@@ -71,8 +71,8 @@ def parse_report(document: Any, name: str = "The value") -> Result:
     except ValidationError as error:
         problem = error.errors()[0]
         raise _damaged(name, problem["loc"], problem["msg"]) from None
-    if flaw := next(chain(_spec_flaws(result), _unprintable(result, ())), None):
-        raise _damaged(name, *flaw)
+    if damage := next(chain(_spec_problems(result), _unprintable(result, ())), None):
+        raise _damaged(name, *damage)
     return result
 
 
@@ -80,7 +80,7 @@ def _damaged(name: str, place: _Place, problem: str) -> InputError:
     return InputError(f"{name} is a damaged report. At {printable('.'.join(map(str, place))) or 'the top'}: {problem}.")
 
 
-def _spec_flaws(result: Result) -> Iterator[tuple[_Place, str]]:
+def _spec_problems(result: Result) -> Iterator[tuple[_Place, str]]:
     """Only in the parts that a report looks into. `Spec` would refuse a later release's fields, and a cut XCom."""
     spec = result.spec if isinstance(result, ReconcileResult) else {}
     for field, shape in _SPEC_SHAPES.items():

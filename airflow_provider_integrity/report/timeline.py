@@ -17,7 +17,7 @@ _Order = tuple[int, str]
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Interval:
     """Positions run from 0 to 1, and those two stand for no start and no end."""
 
     left: float
@@ -25,7 +25,7 @@ class Stretch:
 
 
 @dataclass(frozen=True)
-class Bar(Stretch):
+class Bar(Interval):
     version: Version
     shape: Shape
 
@@ -44,12 +44,12 @@ class Bar(Stretch):
 @dataclass(frozen=True)
 class Timeline:
     bars: list[Bar]
-    damage: list[Stretch]
+    damage: list[Interval]
     damage_name: str
     ticks: dict[float, str]
 
-    def dates(self, stretch: Stretch) -> str:
-        return dates(self.ticks.get(stretch.left), self.ticks.get(stretch.right))
+    def dates(self, interval: Interval) -> str:
+        return dates(self.ticks.get(interval.left), self.ticks.get(interval.right))
 
 
 def lay_out(finding: Finding) -> Timeline:
@@ -82,14 +82,14 @@ def _bar(version: Version, start: float, end: float) -> Bar:
     return Bar(min(start, end), max(start, end), version, shape)
 
 
-def _merged(windows: list[tuple[float, float]]) -> list[Stretch]:
-    stretches: list[Stretch] = []
+def _merged(windows: list[tuple[float, float]]) -> list[Interval]:
+    intervals: list[Interval] = []
     for left, right in sorted(map(sorted, windows)):
-        if stretches and left <= stretches[-1].right:
-            stretches[-1] = Stretch(stretches[-1].left, max(right, stretches[-1].right))
+        if intervals and left <= intervals[-1].right:
+            intervals[-1] = Interval(intervals[-1].left, max(right, intervals[-1].right))
         else:
-            stretches.append(Stretch(left, right))
-    return stretches
+            intervals.append(Interval(left, right))
+    return intervals
 
 
 def _order(instant: str | None) -> _Order | None:

@@ -14,7 +14,7 @@ from .wording import KIND_MEANINGS, VERDICT_LABELS, Tone, by_severity, count, ta
 _RESTATES_A_TABLE = re.compile(rf".* (is|are) ({'|'.join(KIND_MEANINGS)})\.|Aggregate .* differs\.")
 
 
-class Summary(NamedTuple):
+class Headline(NamedTuple):
     word: str
     tone: Tone
     sentence: str
@@ -22,28 +22,28 @@ class Summary(NamedTuple):
 
 def headline(result: Result) -> str:
     """The verdict and its size on one line, safe at every disclosure level."""
-    word, _, sentence = summarize(result)
+    word, _, sentence = headline_parts(result)
     return printable(f"{word.upper()}: {sentence}")
 
 
-def summarize(result: Result) -> Summary:
+def headline_parts(result: Result) -> Headline:
     if isinstance(result, ReconcileResult | AuditResult):
         sentence = _reconcile_sentence(result) if isinstance(result, ReconcileResult) else _audit_sentence(result)
         if result.baseline and (result.baseline.new or result.baseline.known):
             sentence += f" Against the baseline: {result.baseline.new:,} new, {result.baseline.known:,} known."
         if isinstance(result, AuditResult) and (fields := sum(len(each.unconfirmed) for each in result.dimensions)):
             sentence += f" The conventions have {count(fields, 'unconfirmed field')}, which this may rest on."
-        return Summary(*VERDICT_LABELS[result.verdict], sentence)
+        return Headline(*VERDICT_LABELS[result.verdict], sentence)
     if isinstance(result, SummaryResult):
         totals = result.totals
-        return Summary(
+        return Headline(
             *VERDICT_LABELS[result.verdict],
             f"{totals.match} of {totals.match + result.problem_count} match,"
             f" {totals.divergent} divergent, {totals.no_verdict} with no verdict",
         )
     if isinstance(result, RepairResult):
-        return _repair_summary(result)
-    return Summary(*VERDICT_LABELS[None], result.message if isinstance(result, ErrorResult) else "")
+        return _repair_headline(result)
+    return Headline(*VERDICT_LABELS[None], result.message if isinstance(result, ErrorResult) else "")
 
 
 def further_reasons(result: ReconcileResult) -> list[str]:
@@ -98,19 +98,19 @@ def _audited(result: AuditResult) -> str:
     return f" in {some}{len(result.dimensions):,} dimensions"
 
 
-def _repair_summary(result: RepairResult) -> Summary:
+def _repair_headline(result: RepairResult) -> Headline:
     rows, left = count(result.rows_changed, "row"), sum(result.left_totals.values())
     closed = count(sum(result.closed.values()), "finding")
     remainder = f" {count(left, 'finding needs', 'findings need')} a person." if left else ""
     if result.already_done:
         word = "Already undone" if result.action == "undo" else "Already applied"
-        return Summary(word, "good", f"Repair {result.digest} is on record as such, so nothing was written.")
+        return Headline(word, "good", f"Repair {result.digest} is on record as such, so nothing was written.")
     if result.action == "undo":
         skipped = f" Left out, as changed since: {count(result.keys_left_out, 'key')}." * bool(result.keys_left_out)
-        return Summary("Undone", "good", f"Restored {rows} of repair {result.digest}.{skipped}")
+        return Headline("Undone", "good", f"Restored {rows} of repair {result.digest}.{skipped}")
     if not result.steps and not result.rows_changed:
-        return Summary("Nothing to apply", "plain", f"Repair {result.digest} changes no rows.{remainder}")
+        return Headline("Nothing to apply", "plain", f"Repair {result.digest} changes no rows.{remainder}")
     if result.applied:
-        return Summary("Repaired", "good", f"Repair {result.digest} changed {rows} and closed {closed}.{remainder}")
+        return Headline("Repaired", "good", f"Repair {result.digest} changed {rows} and closed {closed}.{remainder}")
     sentence = f"Repair {result.digest} would change {rows} and close {closed}.{remainder} Nothing was written."
-    return Summary("Planned", "plain", sentence)
+    return Headline("Planned", "plain", sentence)

@@ -106,12 +106,12 @@ def tables_worst_first(result: SummaryResult) -> list[tuple[TableVerdict, str, T
     ]
 
 
-def repair_facts(result: RepairResult) -> dict[str, str]:
+def repair_details(result: RepairResult) -> dict[str, str]:
     last = result.previous
-    facts = {
+    details = {
         "database": result.database,
         "digest": result.digest,
         "run by": result.actor,
         "previous": last and f"{last.action} of {last.digest} by {last.actor} at {last.at}",
     }
-    return {name: value for name, value in facts.items() if value}
+    return {name: value for name, value in details.items() if value}

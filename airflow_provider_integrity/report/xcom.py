@@ -16,8 +16,8 @@ _CUT_MARK = "...[cut]"
 _LISTINGS = {"differences", "findings", "left"}
 _SCRIPTS = {"sql", "repair_sql"}
 _ALWAYS_WHOLE = {"format", "kind", "verdict", "totals", "digest", "action", "fail_on", "disclosure", "cut"}
-# The field that takes the most room for its worth is the next to be shortened.
-_WORTH = {"source": 50, "target": 50, "subject": 50, "baseline": 20, "message": 20, "aggregates": 8, "warnings": 4,
+# The field that takes the most room for its priority is the next to be shortened.
+_PRIORITY = {"source": 50, "target": 50, "subject": 50, "baseline": 20, "message": 20, "aggregates": 8, "warnings": 4,
           "reasons": 4}  # fmt: skip
 _SMALLEST_ITEM_BYTES = 40
 _FEWEST_CHARACTERS = 200
@@ -40,7 +40,7 @@ def xcom_payload(result: Result, level: str = "keys", max_bytes: int = DEFAULT_M
     limits = {name: most_items for name in whole if name not in _ALWAYS_WHOLE}
     sizes = {name: _size(whole[name]) for name in limits}
     while limits and _size(payload) > max_bytes:
-        name = max(limits, key=lambda field: sizes[field] / _WORTH.get(field, 1))
+        name = max(limits, key=lambda field: sizes[field] / _PRIORITY.get(field, 1))
         payload[name] = _shortened(whole[name], limits[name], name)
         sizes[name] = _size(payload[name])
         if payload[name] != whole[name] and name not in payload["cut"]:

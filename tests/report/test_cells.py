@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from airflow_provider_integrity.report.escaping import amount, cell_text, joined, printable, spell_pair
+from airflow_provider_integrity.report.escaping import amount, cell_text, joined, pair_segments, printable
 
 ANY_TEXT = st.text(st.characters(exclude_categories=()), max_size=20)
 
@@ -41,7 +41,7 @@ def test_a_spelling_is_printable_and_reads_back_as_the_text(text):
 
 @given(ANY_TEXT, ANY_TEXT, ANY_TEXT, st.integers(0, 200))
 def test_cells_that_differ_look_different_wherever_they_differ(one, other, tail, padding):
-    source, target = spell_pair("p" * padding + one + tail, "p" * padding + other + tail, 30)
+    source, target = pair_segments("p" * padding + one + tail, "p" * padding + other + tail, 30)
     assert (joined(source) == joined(target)) == (one == other)
 
 
@@ -58,7 +58,7 @@ def test_cells_that_differ_look_different_wherever_they_differ(one, other, tail,
     ],
 )
 def test_the_part_that_differs_is_marked_and_lookalikes_are_spelled_out(source, target, marked):
-    sides = spell_pair(source, target, 60)
+    sides = pair_segments(source, target, 60)
     assert tuple(joined([piece for piece in side if piece.differs]) for side in sides) == marked
 
 

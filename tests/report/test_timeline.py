@@ -1,7 +1,7 @@
 from itertools import pairwise
 
 from airflow_provider_integrity.model.audit_result import Finding
-from airflow_provider_integrity.report.html.figures import labelled_ticks
+from airflow_provider_integrity.report.html.render import labelled_ticks
 from airflow_provider_integrity.report.timeline import lay_out
 from tests.report.samples import finding, version
 

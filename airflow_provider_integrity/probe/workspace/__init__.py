@@ -1,1 +1,1 @@
-"""The run's own DuckDB, and the SQL that only it runs."""
+"""A check's own DuckDB, and the SQL that only it runs."""

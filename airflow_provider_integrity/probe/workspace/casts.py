@@ -1,4 +1,4 @@
-"""How the workspace holds another engine's types, and reads a text as the value that it spells."""
+"""How the workspace holds another engine's types, and reads a text as the value that it stands for."""
 
 from sqlglot import exp
 
@@ -46,7 +46,7 @@ def storage_type(of: ColumnType) -> str | None:
 
 
 def read_text(engine: Engine, text: Node, meant: ColumnType, zone: str | None = None) -> Node:
-    """The canonical text of what `text` spells, never rounded; NULL if it spells no such value.
+    """The canonical text of the value written in `text`, never rounded; NULL if it is no such value.
 
     A date or timestamp comes out as a timestamp. `zone` is that of a time that names none.
     """

@@ -1,4 +1,4 @@
-"""The run's own DuckDB: it reads files, attaches databases and holds scratch tables, spilling to a private folder."""
+"""A check's own DuckDB: it reads files, attaches databases and holds scratch tables, spilling to a private folder."""
 
 import itertools
 import shutil
@@ -25,6 +25,8 @@ _RESERVED_CATALOGS = {"memory", "system", "temp", "main"}
 
 
 class AttachedEngine(DuckDBEngine):
+    """On a user's `.duckdb` file, whose views and queries may read Parquet."""
+
     def relation(self, source: Node, label: str) -> Relation:
         rows = super().relation(source, label)
         if self._reads_parquet(rows):
@@ -59,7 +61,7 @@ class Workspace:
         settings = session.settings
         try:
             self.folder = Path(tempfile.mkdtemp(prefix="integrity-", dir=settings.temp_directory))
-            """Private scratch space, removed when the run ends."""
+            """Private scratch space, removed when the check ends."""
         except OSError as error:
             raise InputError(f"Cannot use the temp_directory {error.filename}: {error.strerror}.") from None
         try:

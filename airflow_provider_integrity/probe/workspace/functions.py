@@ -36,37 +36,37 @@ def python_function(engine: Engine, function: Callable[..., str | None], texts: 
     return engine.native("{function}({texts})", function=name(sql_name), texts=texts)
 
 
-class _Object(list[tuple[str, Any]]):
+class _JsonObject(list[tuple[str, Any]]):
     """An object's members as written, so that a repeated key is not lost."""
 
 
 def canonical_json(engine: Engine, text: Node) -> Node:
-    """In the workspace: the canonical spelling of a JSON text, or NULL if it is not JSON."""
+    """In the workspace: the canonical text of a JSON text, or NULL if it is not JSON."""
     return python_function(engine, respell_json, [text])
 
 
 def respell_json(text: str) -> str | None:
     try:
         value = json.loads(
-            text, parse_int=Decimal, parse_float=Decimal, parse_constant=Decimal, object_pairs_hook=_Object
+            text, parse_int=Decimal, parse_float=Decimal, parse_constant=Decimal, object_pairs_hook=_JsonObject
         )
-        return _spell(value)
+        return _canonical(value)
     except (ValueError, ArithmeticError, RecursionError):
         return None
 
 
-def _spell(value: Any) -> str:
-    if isinstance(value, _Object):
+def _canonical(value: Any) -> str:
+    if isinstance(value, _JsonObject):
         members = sorted(value, key=lambda member: member[0])
-        return "{" + ",".join(f"{json.dumps(key)}:{_spell(member)}" for key, member in members) + "}"
+        return "{" + ",".join(f"{json.dumps(key)}:{_canonical(member)}" for key, member in members) + "}"
     if isinstance(value, list):
-        return "[" + ",".join(map(_spell, value)) + "]"
+        return "[" + ",".join(map(_canonical, value)) + "]"
     if isinstance(value, Decimal):
-        return _spell_number(value)
+        return _canonical_number(value)
     return json.dumps(value)
 
 
-def _spell_number(value: Decimal) -> str:
+def _canonical_number(value: Decimal) -> str:
     sign, digits, exponent = value.as_tuple()
     if not isinstance(exponent, int):
         return str(value)

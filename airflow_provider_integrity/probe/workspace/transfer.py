@@ -45,10 +45,10 @@ def load_texts(
                 engine.connection.execute(engine.render(sql("INSERT INTO $table SELECT * FROM batch", table=table)))
         finally:
             engine.connection.unregister("batch")
-    return _revived(engine.relation(table, label), columns)
+    return _with_types(engine.relation(table, label), columns)
 
 
-def _revived(texts: Relation, columns: Sequence[Column]) -> Relation:
+def _with_types(texts: Relation, columns: Sequence[Column]) -> Relation:
     engine = texts.engine
     cells = [column(stored.name) for stored in texts.columns]
     casts = [_cast(texts, cell, described.type) for cell, described in zip(cells, columns, strict=True)]
@@ -56,11 +56,11 @@ def _revived(texts: Relation, columns: Sequence[Column]) -> Relation:
         texts.derive(list(zip(texts.columns, casts, strict=True))).source, texts.label
     ).columns
     losses = [
-        _loses(texts, cell, cast, described.type, revived.type)
-        for cell, cast, described, revived in zip(cells, casts, columns, described_casts, strict=True)
+        _is_lossy(texts, cell, cast, described.type, stored_as.type)
+        for cell, cast, described, stored_as in zip(cells, casts, columns, described_casts, strict=True)
     ]
     values: list[tuple[Column, Node]] = []
-    for cell, cast, described, revived, lost in zip(
+    for cell, cast, described, stored_as, lost in zip(
         cells, casts, columns, described_casts, engine.rows(texts.select(losses))[0], strict=True
     ):
         of = described.type
@@ -69,20 +69,20 @@ def _revived(texts: Relation, columns: Sequence[Column]) -> Relation:
         elif of.kind is Kind.NULL:
             values.append((described, cell))
         elif of.zoned:
-            zoned = "TIMESTAMPTZ_NS" if revived.type.precision == 9 else "TIMESTAMP WITH TIME ZONE"
-            held = replace(revived.type, native=zoned, zoned=True)
+            zoned = "TIMESTAMPTZ_NS" if stored_as.type.precision == 9 else "TIMESTAMP WITH TIME ZONE"
+            held = replace(stored_as.type, native=zoned, zoned=True)
             values.append((Column(described.name, held), engine.native("CAST({v} AS {t})", v=cast, t=verbatim(zoned))))
         else:
-            values.append((Column(described.name, revived.type), cast))
-    return texts.derive(list(_told_apart(values)))
+            values.append((Column(described.name, stored_as.type), cast))
+    return texts.derive(list(_with_unique_aliases(values)))
 
 
-def _told_apart(values: Sequence[tuple[Column, Node]]) -> Iterator[tuple[Column, Node]]:
+def _with_unique_aliases(values: Sequence[tuple[Column, Node]]) -> Iterator[tuple[Column, Node]]:
     taken = set()
     for index, (described, value) in enumerate(values):
-        is_twin = described.name.lower() in taken
+        is_taken = described.name.lower() in taken
         taken.add(described.name.lower())
-        yield replace(described, alias=f"{described.name} (twin {index})") if is_twin else described, value
+        yield replace(described, alias=f"{described.name} (twin {index})") if is_taken else described, value
 
 
 def _cast(texts: Relation, cell: Node, of: ColumnType) -> Node:
@@ -93,14 +93,14 @@ def _cast(texts: Relation, cell: Node, of: ColumnType) -> Node:
     return texts.engine.native(template, v=cell, type=verbatim(stored))
 
 
-def _loses(texts: Relation, cell: Node, cast: Node, of: ColumnType, revived: ColumnType) -> Node:
+def _is_lossy(texts: Relation, cell: Node, cast: Node, of: ColumnType, stored_as: ColumnType) -> Node:
     """An aggregate that is true if the cast changes any value."""
     engine = texts.engine
     if of.kind in (Kind.TEXT, Kind.BINARY, Kind.NULL) or storage_type(of) is None:
         return sql("COUNT(*) < 0")
     if of.kind is Kind.FLOAT:
         return sql("COUNT($cell) <> COUNT($cast)", cell=cell, cast=cast)
-    back = engine.text(cast, revived)
+    back = engine.text(cast, stored_as)
     if of.kind in NESTED:
         cell, back = canonical_json(engine, cell), canonical_json(engine, back)
     return sql("BOOL_OR($back IS DISTINCT FROM $cell)", back=back, cell=cell)

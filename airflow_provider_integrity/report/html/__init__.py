@@ -8,7 +8,7 @@ from ...model.result import Result
 
 def render_html(results: Result | Sequence[Result]) -> str:
     """The report of one result, or the sign-off page of several."""
-    from .page import render  # jinja2 is too slow to import for runs that write no page
+    from .render import render  # jinja2 is too slow to import for runs that write no page
 
     results = [results] if isinstance(results, Result) else list(results)
     if not results:

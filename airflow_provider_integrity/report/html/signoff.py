@@ -5,7 +5,7 @@ from ...model.reconcile_result import ReconcileResult
 from ...model.repair_result import RepairResult
 from ...model.result import ErrorResult, Result
 from ...model.summary_result import SummaryResult
-from ..verdict import Summary, summarize
+from ..verdict import Headline, headline_parts
 from ..wording import count
 
 TITLES = {
@@ -32,7 +32,7 @@ def subject(result: Result) -> str:
 
 
 def worst_first(results: list[Result]) -> list[Result]:
-    return sorted(results, key=lambda result: _WORST_FIRST.index(summarize(result).tone))
+    return sorted(results, key=lambda result: _WORST_FIRST.index(headline_parts(result).tone))
 
 
 def outcomes(results: list[Result]) -> dict[str, int]:
@@ -47,16 +47,16 @@ def outcomes(results: list[Result]) -> dict[str, int]:
     }
 
 
-def overall(results: list[Result]) -> Summary:
+def overall(results: list[Result]) -> Headline:
     counts = outcomes(results)
     checks = len(results) - counts["repairs"]
     if not checks:
-        return Summary("No verdict", "warn", "These reports are repairs only. None is a reconcile or an audit.")
+        return Headline("No verdict", "warn", "These reports are repairs only. None is a reconcile or an audit.")
     if counts["match"] == checks:
-        return Summary("All match", "good", f"{checks:,} of {count(checks, 'check')} passed.")
+        return Headline("All match", "good", f"{checks:,} of {count(checks, 'check')} passed.")
     problems = [
         count(counts["divergent"], "is divergent", "are divergent") if counts["divergent"] else "",
         f"{counts['no verdict']:,} ended with no verdict" if counts["no verdict"] else "",
     ]
     sentence = f"{counts['match']:,} of {count(checks, 'check')} passed; {' and '.join(filter(None, problems))}."
-    return Summary("Not ready to sign", "bad", sentence)
+    return Headline("Not ready to sign", "bad", sentence)

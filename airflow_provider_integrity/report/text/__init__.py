@@ -8,10 +8,10 @@ from ...model.audit_result import AuditResult
 from ...model.reconcile_result import ReconcileResult
 from ...model.result import ErrorResult, Result
 from ..disclosure import disclosed
-from ..verdict import summarize
+from ..verdict import headline_parts
 from ..wording import WITHHELD, baseline_sentence, caveats, duration
-from . import audit, explanation, reconcile, repair, summary
-from .page import Page
+from . import audit, reconcile, repair, summary
+from .layout import Page
 
 _WRITERS = {"reconcile": reconcile, "scd2_audit": audit, "repair": repair, "summary": summary}
 
@@ -23,7 +23,7 @@ def render_text(result: Result, *, disclose: str = "values", top: int = 20, colo
     if isinstance(result, ErrorResult):
         _write_error(page, result)
         return str(page)
-    word, tone, sentence = summarize(result)
+    word, tone, sentence = headline_parts(result)
     page.paragraph(sentence, lead=(f"{word.upper()}: ", tone), indent=0, hang=2)
     writer = _WRITERS[result.kind]
     writer.write_subject(page, result)
@@ -42,7 +42,7 @@ def render_explanation(result: AuditResult, *, disclose: str = "values", colour:
     result = disclosed(result, disclose)
     page = Page(level=result.disclosure, top=0, colour=colour)
     for finding in result.findings:
-        explanation.write(page, result, finding)
+        audit.write_explanation(page, result, finding)
     page.bullets("Warnings", result.warnings)
     _write_footer(page, result)
     return str(page)
@@ -85,10 +85,10 @@ def _write_footer(page: Page, result: Result) -> None:
     page.line()
     if result.disclosure in WITHHELD:
         page.line((WITHHELD[result.disclosure], "dim"), indent=0)
-    facts = [
+    details = [
         result.run_id and f"run {result.run_id}",
         result.started_at,
         duration(result.seconds) if result.seconds or result.kind != "summary" else "",
         f"integrity {result.version}".strip(),
     ]
-    page.paragraph(", ".join(filter(None, facts)), indent=0, style="dim")
+    page.paragraph(", ".join(filter(None, details)), indent=0, style="dim")

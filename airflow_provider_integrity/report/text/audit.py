@@ -1,20 +1,23 @@
-"""An audit as text: incidents before findings, since one bad load trips many checks."""
+"""An audit as text, and one of its findings in full."""
 
 from collections import Counter
 
 from ...model.audit_result import AuditResult, Finding, Impact, Incident
 from .. import findings
-from ..escaping import row_items
-from ..timeline import moment
+from ..escaping import cell_text, row_items
+from ..timeline import Bar, Interval, dates, lay_out, moment
 from ..wording import check_outcomes, count, fact_impact, tally
-from .page import Page, Span
+from .layout import Page, Span
 
-SEVERITY_STYLES = {"critical": "bad", "high": "warn", "medium": "plain", "low": "", "info": "dim"}
+_SEVERITY_STYLES = {"critical": "bad", "high": "warn", "medium": "plain", "low": "", "info": "dim"}
 _MOST_INCIDENTS = 5
 _MOST_DIMENSIONS = 12
+_TRACK = 24
+_GLYPHS = {"span": "=", "empty": "|", "inverted": "<"}
 
 
 def write(page: Page, result: AuditResult) -> None:
+    """Incidents come before findings, since one bad load trips many checks."""
     if result.incidents:
         page.heading("Incidents")
     for incident in result.incidents[:_MOST_INCIDENTS]:
@@ -24,18 +27,18 @@ def write(page: Page, result: AuditResult) -> None:
     _write_findings(page, result)
 
 
-def write_impact(page: Page, impacts: list[Impact], indent: int) -> None:
+def _write_impact(page: Page, impacts: list[Impact], indent: int) -> None:
     for impact in impacts:
         if impact.rows:
             page.paragraph(fact_impact(impact), lead=("At risk: ", "dim"), indent=indent)
 
 
-def write_unconfirmed(page: Page, finding: Finding, indent: int) -> None:
+def _write_unconfirmed(page: Page, finding: Finding, indent: int) -> None:
     if finding.unconfirmed:
         page.paragraph(", ".join(finding.unconfirmed), lead=("Rests on unconfirmed: ", "warn"), indent=indent)
 
 
-def subject(page: Page, finding: Finding) -> list[str]:
+def _finding_subject(page: Page, finding: Finding) -> list[str]:
     key = row_items(finding.key) if finding.key else [] if page.level == "counts" else ["the whole table"]
     column = finding.column and f"column {finding.column}"
     facts = finding.fact_table and f"facts {finding.fact_table}"
@@ -52,7 +55,7 @@ def write_subject(page: Page, result: AuditResult) -> None:
         page.paragraph(
             f"{count(found[dimension.name], 'finding')}; {size}{place}", lead=(f"{dimension.name}: ", "plain"), hang=4
         )
-        write_impact(page, dimension.impact, 4)
+        _write_impact(page, dimension.impact, 4)
     page.more(len(result.dimensions), _MOST_DIMENSIONS)
 
 
@@ -61,7 +64,7 @@ def _write_incident(page: Page, incident: Incident) -> None:
     page.paragraph(incident.sentence, lead="- ")
     extent = f"{count(incident.keys, 'key')} of {incident.dimension}{when}"
     page.paragraph(f"{extent}: {tally(incident.checks)}", indent=4, style="dim")
-    write_impact(page, incident.impact, 4)
+    _write_impact(page, incident.impact, 4)
     if incident.prevention:
         page.paragraph(incident.prevention, lead=("To prevent it: ", "dim"), indent=4, hang=4)
 
@@ -73,7 +76,7 @@ def _write_checks(page: Page, result: AuditResult) -> None:
     rows: list[list[Span]] = [
         [
             check.name,
-            (check.severity, SEVERITY_STYLES[check.severity]),
+            (check.severity, _SEVERITY_STYLES[check.severity]),
             f"{check.findings:,}",
             count(len(check.dimensions), "dimension") if check.dimensions[1:] else check.dimensions[0],
         ]
@@ -96,14 +99,76 @@ def _write_findings(page: Page, result: AuditResult) -> None:
     for finding in shown:
         status = "accepted" if finding.accepted is not None else finding.status or ""
         page.line(
-            (f"{finding.severity:<10}", SEVERITY_STYLES[finding.severity]),
+            (f"{finding.severity:<10}", _SEVERITY_STYLES[finding.severity]),
             f"{finding.id}  {finding.check}  ",
             (status, "bad" if status == "new" else "dim"),
         )
-        page.items(subject(page, finding), indent=6)
+        page.items(_finding_subject(page, finding), indent=6)
         if finding.message:
             page.paragraph(finding.message, indent=6)
-        write_impact(page, finding.impact, 6)
-        write_unconfirmed(page, finding, 6)
+        _write_impact(page, finding.impact, 6)
+        _write_unconfirmed(page, finding, 6)
     page.line()
     page.line(("To see a finding's rows: ", "dim"), f"integrity explain {shown[0].id} --conventions ...")
+
+
+def write_explanation(page: Page, result: AuditResult, finding: Finding) -> None:
+    page.line(
+        (finding.severity.upper(), _SEVERITY_STYLES[finding.severity]),
+        f": {finding.check}, finding {finding.id}",
+        indent=0,
+    )
+    page.items(_finding_subject(page, finding))
+    if finding.message:
+        page.paragraph(finding.message)
+    _write_impact(page, finding.impact, 2)
+    _write_unconfirmed(page, finding, 2)
+    if finding.accepted is not None:
+        page.paragraph(finding.accepted, lead="Accepted: ")
+    if finding.versions:
+        _write_timeline(page, finding)
+        _write_rows(page, finding)
+    if incident := findings.incident_of(result, finding):
+        page.bullets("Likely cause", [incident.sentence])
+    if advice := findings.remedy(result, finding):
+        page.bullets("Remedy", [advice])
+    if finding.repair_sql:
+        page.heading("Repair preview", "nothing was run; `integrity repair` makes the real plan")
+        page.script(finding.repair_sql)
+
+
+def _write_timeline(page: Page, finding: Finding) -> None:
+    timeline = lay_out(finding)
+    # Each step between two instants needs a character, or a short overlap would vanish.
+    length = max(_TRACK, min(len(timeline.ticks) + 2, 200))
+    page.heading("Timeline", "in order, not to scale")
+    for number, bar in enumerate(timeline.bars, 1):
+        track = f"#{number:<8}{_draw(bar, _glyph(bar), length)}  "
+        page.items([dates(bar.version.start, bar.version.end), *bar.notes], lead=[track])
+    for interval in timeline.damage:
+        track = f"{timeline.damage_name:<9}{_draw(interval, '^', length)}  "
+        page.line((track + timeline.dates(interval), "bad"))
+
+
+def _glyph(bar: Bar) -> str:
+    return "x" if bar.version.deleted and bar.shape == "span" else _GLYPHS[bar.shape]
+
+
+def _draw(interval: Interval, glyph: str, length: int) -> str:
+    first = min(int(interval.left * length), length - 1)
+    body = glyph * max(int(interval.right * length) - first, 1)
+    return (" " * first + (f"{body[:-1]}>" if interval.right == 1 else body)).ljust(length)
+
+
+def _write_rows(page: Page, finding: Finding) -> None:
+    """The columns that tell the versions apart as a table, and the rest once."""
+    rows = [version.cells for version in finding.versions]
+    varying, shared = findings.split_columns(finding)
+    page.heading(
+        "Rows", count(len(rows), "version") + (f" of {finding.versions_total:,}" * (finding.versions_total > len(rows)))
+    )
+    if varying:
+        lines = ([f"#{number}", *(cell_text(row.get(name)) for name in varying)] for number, row in enumerate(rows, 1))
+        page.table(["", *varying], lines, align="<" * (len(varying) + 1))
+    if shared:
+        page.items(row_items(shared), lead=[("In each: ", "dim")] if len(rows) > 1 else [])

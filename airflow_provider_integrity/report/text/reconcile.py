@@ -2,11 +2,11 @@
 
 from ...model.reconcile_result import AggregateResult, CellPair, Difference, GroupValue, ReconcileResult
 from ...model.spec import KINDS
-from ..escaping import Piece, amount, joined, row_items, spell_pair
-from ..recorded_options import leniency, setting
+from ..escaping import Segment, amount, joined, pair_segments, row_items
+from ..options import leniency, setting
 from ..verdict import further_reasons
 from ..wording import KIND_MEANINGS, TIER_NAMES, aggregate_outcome, count, duration, row_counts
-from .page import WIDTH, Page, Span
+from .layout import WIDTH, Page, Span
 
 _MOST_GROUPS = 5
 _MOST_COLUMNS = 8
@@ -95,7 +95,7 @@ def _write_patterns(page: Page, result: ReconcileResult) -> None:
 
 
 def _write_differences(page: Page, result: ReconcileResult) -> None:
-    shown = _varied(result.differences, page.top)
+    shown = _of_every_kind(result.differences, page.top)
     if not shown:
         return
     total = sum(result.totals.values())
@@ -116,7 +116,7 @@ def _write_differences(page: Page, result: ReconcileResult) -> None:
             page.items(_first(list(difference.columns), _MOST_COLUMNS), lead=["in "], indent=6)
 
 
-def _varied(differences: list[Difference], top: int) -> list[Difference]:
+def _of_every_kind(differences: list[Difference], top: int) -> list[Difference]:
     """New ones first, then some of every kind, so that a thousand missing keys do not hide one drifted row."""
     seen = dict.fromkeys(KINDS, 0)
     ranks = []
@@ -127,7 +127,7 @@ def _varied(differences: list[Difference], top: int) -> list[Difference]:
 
 
 def _write_cells(page: Page, column: str, cells: CellPair) -> None:
-    source, target = spell_pair(cells.source, cells.target, 54)
+    source, target = pair_segments(cells.source, cells.target, 54)
     if len(f"      {column}: {joined(source)} -> {joined(target)}") <= WIDTH:
         page.line(f"{column}: ", *_spans(source), (" -> ", "dim"), *_spans(target), indent=6)
     else:
@@ -136,8 +136,8 @@ def _write_cells(page: Page, column: str, cells: CellPair) -> None:
         page.line(("-> ", "dim"), *_spans(target), indent=8)
 
 
-def _spans(pieces: list[Piece]) -> list[Span]:
-    return [(piece.text, "differs" if piece.differs else "") for piece in pieces]
+def _spans(segments: list[Segment]) -> list[Span]:
+    return [(segment.text, "differs" if segment.differs else "") for segment in segments]
 
 
 def _first(names: list[str], most: int) -> list[str]:

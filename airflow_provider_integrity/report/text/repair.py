@@ -3,13 +3,13 @@
 from ...model.repair_result import RepairResult, Sample, SampleRow
 from ...model.result import Row
 from ..escaping import cell_text, row_items
-from ..wording import count, fact_impact, repair_facts, tally
-from .page import Page, Span
+from ..wording import count, fact_impact, repair_details, tally
+from .layout import Page, Span
 
 
 def write_subject(page: Page, result: RepairResult) -> None:
     page.line()
-    for name, value in repair_facts(result).items():
+    for name, value in repair_details(result).items():
         page.paragraph(value, lead=f"{name:<10}")
 
 

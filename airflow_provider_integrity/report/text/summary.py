@@ -2,7 +2,7 @@
 
 from ...model.summary_result import SummaryResult
 from ..wording import tables_worst_first
-from .page import Page
+from .layout import Page
 
 
 def write_subject(page: Page, result: SummaryResult) -> None:

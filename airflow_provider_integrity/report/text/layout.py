@@ -75,7 +75,7 @@ class Page:
         """`align` has `<` or `>` for each column. Columns that do not fit go into a further table, after the first."""
         lines = [[(title, "dim") for title in header], *rows] if any(header) else list(rows)
         widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
-        for columns in _fitting(widths, WIDTH - indent):
+        for columns in _column_groups(widths, WIDTH - indent):
             for cells in lines:
                 spans: list[Span] = []
                 for column in columns:
@@ -97,7 +97,7 @@ class Page:
         return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self._colour and style and text else text
 
 
-def _fitting(widths: list[int], room: int) -> list[list[int]]:
+def _column_groups(widths: list[int], room: int) -> list[list[int]]:
     """The positions of the columns in each table. Every table starts with the first column."""
     tables = [[0]]
     for column in range(1, len(widths)):

@@ -1,0 +1,138 @@
+"""Fill the templates, and work out for them what takes more than a template should do."""
+
+import unicodedata
+from base64 import b64encode
+from functools import cache
+from hashlib import sha256
+from importlib.resources import files
+from typing import NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from ...model.result import Cell, Result
+from ...model.spec import KINDS
+from .. import escaping, findings, options, timeline, verdict, wording
+from ..escaping import Segment, cell_segments, printable
+from ..timeline import Timeline
+from . import signoff
+
+# A browser stays quick with this many differences or findings. The JSON report has the rest.
+_MOST_LISTED = 2000
+_FEWEST_PER_RESULT = 10
+CELL_WIDTH = 300
+_LABEL_SPACING = 0.1
+"""Of the axis's length: room for a date at the timeline's narrowest."""
+
+
+class Tick(NamedTuple):
+    position: float
+    date: str
+    time: str
+
+
+def render(results: list[Result]) -> str:
+    # The style sheet is a file of this package, not users' text.
+    style = Markup(files(__package__).joinpath("templates/style.css").read_text(encoding="utf-8"))
+    template = _environment().get_template("report.html" if len(results) == 1 else "signoff.html")
+    return template.render(
+        results=results,
+        most=max(_MOST_LISTED // len(results), _FEWEST_PER_RESULT),
+        style=style,
+        style_hash=Markup(b64encode(sha256(style.encode()).digest()).decode()),
+    )
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_visible,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(
+        KINDS=KINDS,
+        CELL_WIDTH=CELL_WIDTH,
+        labelled_ticks=labelled_ticks,
+        script=script,
+        setting_lines=setting_lines,
+        findings=findings,
+        further_reasons=verdict.further_reasons,
+        in_use=options.in_use,
+        lay_out=timeline.lay_out,
+        leniency=options.leniency,
+        signoff=signoff,
+        pair_segments=escaping.pair_segments,
+        headline_parts=verdict.headline_parts,
+        wording=wording,
+    )
+    environment.filters.update(
+        amount=escaping.amount,
+        cell=cell,
+        counted=wording.count,
+        duration=wording.duration,
+        marked=marked,
+        moment=timeline.moment,
+        number="{:,}".format,
+        percent="{:.2%}".format,
+        setting=options.setting,
+    )
+    return environment
+
+
+def _visible(value: object) -> object:
+    """Escaping stops markup, but not a right-to-left override or a NUL in a name."""
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def cell(value: Cell, width: int = 80) -> Markup:
+    return marked(cell_segments(value, width))
+
+
+def marked(segments: list[Segment]) -> Markup:
+    return Markup("").join(map(_segment_html, segments))
+
+
+def script(sql: str) -> Markup:
+    """Line breaks stay, and other characters that cannot be seen are escaped."""
+    return Markup("\n").join(printable(line) for line in sql.strip().split("\n"))
+
+
+def setting_lines(value: object) -> list[str]:
+    """A line for each aggregate, fact link and the like; one line for anything else."""
+    if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+        return list(map(options.setting, value))
+    return [options.setting(value)]
+
+
+def labelled_ticks(timeline: Timeline) -> list[Tick]:
+    """As many dates as fit, starting with those that bound the damage."""
+    damaged = {end for interval in timeline.damage for end in (interval.left, interval.right)}
+    chosen: list[float] = []
+    for position in sorted(timeline.ticks, key=lambda position: position not in damaged):
+        if all(abs(position - other) >= _LABEL_SPACING for other in chosen):
+            chosen.append(position)
+    return [Tick(position, *timeline.ticks[position].partition(" ")[::2]) for position in sorted(chosen)]
+
+
+def _segment_html(segment: Segment) -> Markup:
+    html = escape(segment.text)
+    if segment.role == "syntax":
+        html = Markup('<i class="syntax">{}</i>').format(html)
+    elif segment.role == "escape":
+        html = Markup('<abbr title="{}">{}</abbr>').format(_character_names(segment.text), html)
+    elif segment.differs and _has_unseen_spaces(segment.text):
+        html = html.replace(" ", Markup('<i class="space"> </i>'))
+    return Markup("<mark>{}</mark>").format(html) if segment.differs else html
+
+
+def _character_names(escapes: str) -> str:
+    characters = dict.fromkeys(escapes.encode().decode("unicode_escape"))
+    return ", ".join(unicodedata.name(character, "control character").lower() for character in characters)
+
+
+def _has_unseen_spaces(text: str) -> bool:
+    return text != " ".join(text.split())
