@@ -1,7 +1,7 @@
 """`reconcile`: did every row arrive intact, and if not, which?"""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from ..model.documents import DocumentSource
@@ -16,7 +16,7 @@ from ..reconciliation.baseline_entries import run_entries
 from ..reconciliation.compare import compare
 from ..reconciliation.differences_out import export_format, export_keys
 from ..sources.locations import open_side
-from ..storage.baselines import apply_baseline, load_baseline
+from ..storage.baselines import Baseline, apply_baseline, load_baseline
 from ..storage.files import Location
 from ..storage.overwrite_guard import refuse_overwrite, withdraw_keys
 
@@ -43,51 +43,40 @@ def reconcile(
     all differing keys, and a run that does not find them all leaves none. With a `baseline`, the result also says
     which differences are new.
     """
-    with Session(settings) as session:
-        return reconcile_pair(
-            session,
-            source,
-            target,
-            spec,
-            overrides={"key": key or None, "max_keys": max_keys, "max_rows_moved": max_rows_moved},
-            differences_out=differences_out,
-            baseline=baseline,
-            update_baseline=update_baseline,
-        )
-
-
-def reconcile_pair(
-    session: Session,
-    source: Any,
-    target: Any,
-    spec: DocumentSource | Spec | None = None,
-    *,
-    overrides: Mapping[str, object] | None = None,
-    differences_out: Location | None = None,
-    baseline: Location | None = None,
-    update_baseline: bool = False,
-) -> ReconcileResult:
-    """`reconcile`, as the one check of a session. For many pairs, give each its own `session.new_check()`."""
     if differences_out is not None:
         export_format(differences_out)
         withdraw_keys(differences_out, [source, target, spec, baseline])
-    applied = _overridden(load_spec(spec), overrides or {})
+    applied = _overridden(load_spec(spec), key=key or None, max_keys=max_keys, max_rows_moved=max_rows_moved)
     if update_baseline:
         if baseline is None:
             raise InputError("update_baseline needs a baseline to update.")
         refuse_overwrite(baseline, [source, target, spec])
     sides = [side if isinstance(side, Side) else Side(side) for side in (source, target)]
-    known, subject = None if baseline is None else load_baseline(baseline), _subject(sides, applied)
+    known = None if baseline is None else load_baseline(baseline)
+    with Session(settings) as session:
+        return reconcile_pair(session, sides, applied, differences_out, known, update_baseline)
+
+
+def reconcile_pair(
+    session: Session,
+    sides: Sequence[Side],
+    spec: Spec,
+    differences_out: Location | None = None,
+    known: Baseline | None = None,
+    update_baseline: bool = False,
+) -> ReconcileResult:
+    """The source and the target, as a session's one check. For many pairs, give each a `session.new_check()`."""
+    subject = _subject(sides, spec)
     if known:
         known.check_subject(subject)
 
     def work() -> ReconcileResult:
-        reads = [read or ReadOptions() for read in (applied.source_read, applied.target_read)]
-        reads = reads if applied.key else [read.for_whole_rows() for read in reads]
-        relations = open_side(session, source, reads[0]), open_side(session, target, reads[1])
-        comparison = compare(session, *relations, applied, itemised=known is not None)
+        reads = [read or ReadOptions() for read in (spec.source_read, spec.target_read)]
+        reads = reads if spec.key else [read.for_whole_rows() for read in reads]
+        relations = open_side(session, sides[0], reads[0]), open_side(session, sides[1], reads[1])
+        comparison = compare(session, *relations, spec, itemised=known is not None)
         if not comparison.result.source.rows and not comparison.result.target.rows:
-            _refuse_unrendered(applied, sides)
+            _refuse_unrendered(spec, sides)
         if update_baseline and not comparison.result.totals_complete:
             raise RefusedError(
                 "The baseline was not updated: the run passed max_rows_moved, so its totals are incomplete."
@@ -104,12 +93,12 @@ def reconcile_pair(
     return session.run(work)
 
 
-def _overridden(spec: Spec, options: Mapping[str, object]) -> Spec:
+def _overridden(spec: Spec, **options: object) -> Spec:
     given = {name: value for name, value in options.items() if value is not None}
     return spec.model_copy(update=load_spec(given).model_dump(include=set(given))) if given else spec
 
 
-def _refuse_unrendered(spec: Spec, sides: list[Side]) -> None:
+def _refuse_unrendered(spec: Spec, sides: Sequence[Side]) -> None:
     """A spec that is written for an operator may filter on `{{ ds }}`, which as plain text selects nothing."""
     filters = {"where": spec.where, "source_where": spec.source_where, "target_where": spec.target_where}
     for name, text in {**filters, "the source's query": sides[0].query, "the target's query": sides[1].query}.items():
@@ -120,7 +109,7 @@ def _refuse_unrendered(spec: Spec, sides: list[Side]) -> None:
             )
 
 
-def _subject(sides: list[Side], spec: Spec) -> str:
+def _subject(sides: Sequence[Side], spec: Spec) -> str:
     """Files' names and the digits in tables' names often change from run to run, so they are left out."""
     names = [re.sub(r"\d{4,}([-_]\d\d){0,2}", "#", side.table) if side.table else "rows" for side in sides]
     return f"{names[0]} against {names[1]} by {', '.join(spec.key) or 'whole rows'}".casefold()

@@ -33,7 +33,8 @@ class RunArchive:
 
     def prepare(self, report_dir: Any, ti: Any) -> str:
         """The path of this try's JSON report. Local folders on the way to it are made, for this user alone."""
-        root = str(report_dir or conf.get("integrity", "report_dir", fallback=None) or _default_root())
+        default = Path(os.environ.get("AIRFLOW_HOME", "~/airflow"), "integrity", "reports")
+        root = str(report_dir or conf.get("integrity", "report_dir", fallback=None) or default)
         root = root.removeprefix("file://")
         mapped = f"/map_index={ti.map_index}" if is_mapped(ti) else ""
         folder = f"{self._folder}/task_id={_segment(ti.task_id)}{mapped}"
@@ -98,10 +99,6 @@ def _location(path: str) -> Any:
     if isinstance(location, str) and "://" in location:
         raise InputError(f"{path} is no folder or object store that Airflow knows. Set report_dir to one.")
     return location
-
-
-def _default_root() -> Path:
-    return Path(os.environ.get("AIRFLOW_HOME", "~/airflow"), "integrity", "reports")
 
 
 def _segment(name: str) -> str:

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from ..model.errors import EngineError, IntegrityError, TransientError
 from ..model.result import Result
 from ..model.settings import Settings
-from .connection_pool import ConnectionPool
 from .workspace.database import Workspace
 
 if TYPE_CHECKING:
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 R = TypeVar("R", bound=Result)
 _SECONDS_TO_STOP = 20
+_MOST_IDLE_CONNECTIONS = 16
 
 
 class Session:
@@ -31,7 +31,6 @@ class Session:
 
     def __init__(self, settings: Settings | None = None, parent: "Session | None" = None) -> None:
         self.settings = settings or Settings()
-        self.pool: ConnectionPool = parent.pool if parent else ConnectionPool()
         self.reuses_connections = parent is not None
         """Until they are cancelled, or may have been lost."""
         self.warnings: list[str] = []
@@ -40,9 +39,10 @@ class Session:
         self.commit_begun = False
         """From then on, a run that is stopped may have changed the user's database all the same."""
         self._parent = parent
+        self._idle: list[tuple[object, Any]] = []  # not a dict, since a location need not be hashable
         self._started = time.monotonic()
         self._stopping = threading.Event()
-        self._starting = threading.Lock()
+        self._lock = threading.Lock()
         self._workspace: Workspace | None = None
         self._input_checks: list[Callable[[], None]] = []
 
@@ -53,9 +53,8 @@ class Session:
         for engine in reversed(self.engines):
             with suppress(Exception):  # a connection that is already lost must not hide the first error
                 engine.close()
-        if self._parent is None:
-            self._stopping.set()  # for checks that still run in other threads
-            self.pool.close()
+        self._stopping.set()  # for checks that still run in other threads
+        self._close_surplus()
         if self._workspace:
             self._workspace.close()
 
@@ -71,9 +70,27 @@ class Session:
     @property
     def workspace(self) -> Workspace:
         """Started on first use, which may come from two sides' threads at once."""
-        with self._starting:
+        with self._lock:
             self._workspace = self._workspace or Workspace(self)
             return self._workspace
+
+    def take_connection(self, key: object) -> Any | None:
+        """One that an earlier check gave back under an equal key."""
+        owner = self._parent or self
+        with owner._lock:
+            index = next((index for index, (other, _) in enumerate(owner._idle) if other == key), None)
+            return None if index is None else owner._idle.pop(index)[1]
+
+    def give_back(self, key: object, connection: Any) -> None:
+        owner = self._parent or self
+        owner._idle.append((key, connection))
+        owner._close_surplus()
+
+    def _close_surplus(self) -> None:
+        with self._lock:
+            while len(self._idle) > (0 if self.is_stopping else _MOST_IDLE_CONNECTIONS):
+                with suppress(Exception):  # the server may have dropped it
+                    self._idle.pop(0)[1].close()
 
     def adopt(self, engine: "Engine") -> None:
         self.engines.append(engine)

@@ -49,7 +49,6 @@ _SHOWN_AT_COUNTS: dict[type[BaseModel], str] = {
     repair.LeftFinding: "id check dimension reason severity",
     repair.FactMovement: "dimension table rows",
     summary.SummaryResult: f"{_EVIDENCE} verdict totals tables",
-    summary.SummaryTotals: "match divergent no_verdict",
     summary.TableVerdict: "name verdict headline report_path",
 }
 _ADDED_AT_KEYS: dict[type[BaseModel], str] = {
@@ -69,18 +68,7 @@ _FIELDS = {
     for level, tables in {"counts": [_SHOWN_AT_COUNTS], "keys": [_SHOWN_AT_COUNTS, _ADDED_AT_KEYS]}.items()
 }
 # The rest of a spec is SQL and times, which may quote a key or a label.
-_SPEC_NAMES = {
-    "format",
-    "key",
-    "columns",
-    "exclude",
-    "rename",
-    "rules",
-    "min_rows",
-    "allow",
-    "max_keys",
-    "max_rows_moved",
-}
+_SPEC_NAMES = "format key columns exclude rename rules min_rows allow max_keys max_rows_moved"
 
 
 def check_level(level: str) -> None:
@@ -120,6 +108,6 @@ def _withhold_by_content(part: BaseModel, fields: dict[str, Any], level: str) ->
         if not part.key:
             fields.pop("differences", None)  # their keys are whole rows
         if level == "counts":
-            fields["spec"] = {name: setting for name, setting in part.spec.items() if name in _SPEC_NAMES}
+            fields["spec"] = {name: setting for name, setting in part.spec.items() if name in _SPEC_NAMES.split()}
     elif isinstance(part, audit.Finding) and part.accepted is not None and level == "counts":
         fields["accepted"] = "(reason withheld)"

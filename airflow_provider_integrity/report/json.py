@@ -19,13 +19,8 @@ from ..storage.files import Location, label, read_bytes
 from .disclosure import shown_fields
 from .escaping import printable
 
-_MODELS: dict[str, type[Result]] = {
-    "reconcile": ReconcileResult,
-    "scd2_audit": AuditResult,
-    "repair": RepairResult,
-    "summary": SummaryResult,
-    "error": ErrorResult,
-}
+_KINDS: tuple[type[Result], ...] = (ReconcileResult, AuditResult, RepairResult, SummaryResult, ErrorResult)
+_MODELS = {model.model_fields["kind"].default: model for model in _KINDS}
 # A report that lacks these must not be stamped with today's date and this release.
 _UNRECORDED = {"started_at": "", "version": ""}
 _SPEC_SHAPES: dict[str, Any] = {

@@ -35,12 +35,9 @@ def headline_parts(result: Result) -> Headline:
             sentence += f" The conventions have {count(fields, 'unconfirmed field')}, which this may rest on."
         return Headline(*VERDICT_LABELS[result.verdict], sentence)
     if isinstance(result, SummaryResult):
-        totals = result.totals
-        return Headline(
-            *VERDICT_LABELS[result.verdict],
-            f"{totals.match} of {totals.match + result.problem_count} match,"
-            f" {totals.divergent} divergent, {totals.no_verdict} with no verdict",
-        )
+        match, divergent, other = (result.totals.get(name, 0) for name in ("match", "divergent", "no_verdict"))
+        sentence = f"{match} of {match + divergent + other} match, {divergent} divergent, {other} with no verdict"
+        return Headline(*VERDICT_LABELS[result.verdict], sentence)
     if isinstance(result, RepairResult):
         return _repair_headline(result)
     return Headline(*VERDICT_LABELS[None], result.message if isinstance(result, ErrorResult) else "")

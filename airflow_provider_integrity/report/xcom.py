@@ -59,8 +59,9 @@ def _summary_payload(result: SummaryResult, level: str, max_bytes: int) -> dict[
     shown = disclosed(result, level)
     fields = _plain(shown.model_dump(include={"format", "kind", "version", "verdict", "totals"}))
     listed = _plain([table.model_dump(exclude={"report_path"}) for table in shown.problems])
+    problems = sum(result.totals.values()) - result.totals.get("match", 0)
     while True:
-        payload = {**fields, "problems": listed, "truncated": len(listed) < result.problem_count}
+        payload = {**fields, "problems": listed, "truncated": len(listed) < problems}
         if not listed or _size(payload) <= max_bytes:
             return payload
         listed = listed[: len(listed) * 3 // 4]

@@ -3,13 +3,13 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from ..model.errors import InputError, without_secrets
 from ..model.locations import Side, StoredFiles
 from ..model.read_options import ReadOptions
-from ..probe.connection_pool import location_being_opened
 from ..probe.engines.base import Engine
+from ..probe.engines.dbapi import location_being_opened
 from ..probe.engines.declaration import claiming
 from ..probe.engines.registry import open_file, open_url
 from ..probe.relation import Relation
@@ -33,21 +33,17 @@ def open_database(session: Session, location: Any, *, writable: bool = False) ->
         )
     token = location_being_opened.set(location)
     try:
-        return _open_engine(session, location, writable)
+        if not isinstance(location, str | os.PathLike):
+            return cast(Engine, location.open_engine(session, writable=writable))
+        text = os.fspath(location).removeprefix("file://")
+        if text.startswith("conn:"):
+            conn_id = text.removeprefix("conn:")
+            raise InputError(f"From Python, give the Airflow connection as IntegrityHook({conn_id!r}).")
+        if "://" in text:
+            return open_url(session, text, writable=writable)
+        return open_file(session, Path(text).expanduser(), writable=writable)
     finally:
         location_being_opened.reset(token)
-
-
-def _open_engine(session: Session, location: Any, writable: bool) -> Engine:
-    if not isinstance(location, str | os.PathLike):
-        engine: Engine = location.open_engine(session, writable=writable)
-        return engine
-    text = os.fspath(location).removeprefix("file://")
-    if text.startswith("conn:"):
-        raise InputError(f"From Python, give the Airflow connection as IntegrityHook({text.removeprefix('conn:')!r}).")
-    if "://" in text:
-        return open_url(session, text, writable=writable)
-    return open_file(session, Path(text).expanduser(), writable=writable)
 
 
 def open_side(session: Session, side: Any, read: ReadOptions | None = None) -> Relation:

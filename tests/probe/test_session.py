@@ -10,6 +10,7 @@ import pytest
 from airflow_provider_integrity import IntegrityError, Settings, Side, reconcile
 from airflow_provider_integrity.api.reconcile import reconcile_pair
 from airflow_provider_integrity.model.errors import TransientError, without_secrets
+from airflow_provider_integrity.model.spec import load_spec
 from airflow_provider_integrity.probe.engines.registry import open_connection
 from airflow_provider_integrity.probe.session import Session
 from airflow_provider_integrity.probe.sql import verbatim
@@ -172,9 +173,13 @@ def postgres(new_database):
     return with_tables(new_database("postgres"))
 
 
+def sides(*locations):
+    return [each if isinstance(each, Side) else Side(each) for each in locations]
+
+
 def checked(session, source, target):
     with session.new_check() as check:
-        return reconcile_pair(check, source, target, {"key": "id"})
+        return reconcile_pair(check, sides(source, target), load_spec({"key": "id"}))
 
 
 def tables(location, source="a", target="a"):
@@ -360,9 +365,9 @@ def test_stopping_the_session_stops_every_check_and_starts_no_other(postgres, ho
     cancel, errors = threading.Event(), []
 
     def sleeping():
-        for sides in ([Side(postgres.url, query=SLEEPING)] * 2, tables(postgres.url)):
+        for pair in ([Side(postgres.url, query=SLEEPING)] * 2, tables(postgres.url)):
             try:
-                checked(session, *sides)
+                checked(session, *pair)
             except TransientError as error:
                 errors.append(error.message)
         session.pause(60)
@@ -388,7 +393,7 @@ def test_a_check_has_its_own_clock_and_inputs_and_leaves_nothing_behind(tmp_path
         (tmp_path / f"{name}.csv").write_text(f"id\n{row}\n")
     with Session(Settings(temp_directory=str(scratch))) as session:
         with session.new_check() as check:
-            assert not reconcile_pair(check, tmp_path / "a.csv", tmp_path / "b.csv").passed
+            assert not reconcile_pair(check, sides(tmp_path / "a.csv", tmp_path / "b.csv"), load_spec(None)).passed
             assert list(scratch.iterdir()) and check.started_at > session.started_at
         assert not list(scratch.iterdir())
         ended = weakref.ref(check)

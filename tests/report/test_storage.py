@@ -81,7 +81,7 @@ def test_a_full_disk_is_a_clear_error_that_may_be_retried(old, monkeypatch):
 
 
 def run_writer(old, body):
-    program = f"import os, resource, sys\nfrom airflow_provider_integrity.model.storage import *\n{body}"
+    program = f"import os, resource, sys\nfrom airflow_provider_integrity.storage.files import *\n{body}"
     return subprocess.run([sys.executable, "-c", program, old], capture_output=True, text=True, check=False)
 
 

@@ -1,8 +1,8 @@
 from itertools import pairwise
 
 from airflow_provider_integrity.model.audit_result import Finding
+from airflow_provider_integrity.report.findings import lay_out
 from airflow_provider_integrity.report.html.render import labelled_ticks
-from airflow_provider_integrity.report.timeline import lay_out
 from tests.report.samples import finding, version
 
 
@@ -44,5 +44,5 @@ def test_odd_versions_are_named():
 def test_crowded_dates_are_thinned_but_the_damage_keeps_its_own():
     days = [f"2026-01-{day:02}" for day in range(1, 31)]
     ticks = labelled_ticks(timeline(*pairwise(days), windows=[(days[10], days[16])]))
-    assert {days[10], days[16]} <= {tick.date for tick in ticks}
-    assert all(right.position - left.position >= 0.1 for left, right in pairwise(ticks))
+    assert {days[10], days[16]} <= {date for _, date, _ in ticks}
+    assert all(right[0] - left[0] >= 0.1 for left, right in pairwise(ticks))

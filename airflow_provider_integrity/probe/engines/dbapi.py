@@ -4,6 +4,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import replace
 from enum import Enum, auto
 from itertools import islice
@@ -12,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 from sqlglot import exp
 
 from ...model.errors import EngineError, InputError, IntegrityError, TransientError
-from ..connection_pool import location_being_opened
 from ..relation import Relation
 from ..sql import Node, column, number, sql
 from ..types import NESTED, Column, ColumnType, Kind
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 Connect = Callable[[], Any]
 Batch = list[tuple[Any, ...]]
 
+location_being_opened: ContextVar[Any] = ContextVar("location_being_opened", default=None)
+"""A label does not identify a database or a role, and `open_engine` has no argument to carry what does."""
 APPLICATION = "airflow-provider-integrity"
 CONNECT_SECONDS = 20
 _FIRST_BATCH_ROWS = 100
@@ -52,8 +54,8 @@ class DbApiEngine(Engine):
         self._closed = False
         self._unfinished_results = 0
         location = location_being_opened.get()
-        self._pool_key = None if writable or location is None else (location, self.name, label)
-        idle = session.pool.take(self._pool_key) if session.reuses_connections else None
+        self._reuse_key = None if writable or location is None else (location, self.name, label)
+        idle = session.take_connection(self._reuse_key)
         super().__init__(session, self._connected() if idle is None else idle, label)
         if idle is not None:
             with suppress(Exception):  # the server may have dropped it while it was idle
@@ -172,10 +174,10 @@ class DbApiEngine(Engine):
 
     def close(self) -> None:
         self._closed = True
-        if self._pool_key and self.session.reuses_connections and not self._unfinished_results:
+        if self._reuse_key and self.session.reuses_connections and not self._unfinished_results:
             with suppress(Exception):
                 self.end_transaction()
-                self.session.pool.put(self._pool_key, self.connection)
+                self.session.give_back(self._reuse_key, self.connection)
                 self.connection = None  # it is another check's to use, cancel and close
                 return
         super().close()

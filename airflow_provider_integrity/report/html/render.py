@@ -2,33 +2,26 @@
 
 import unicodedata
 from base64 import b64encode
-from functools import cache
+from functools import cache, partial
 from hashlib import sha256
 from importlib.resources import files
-from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from ...model.result import Cell, Result
 from ...model.spec import KINDS
-from .. import escaping, findings, options, timeline, verdict, wording
+from .. import escaping, findings, verdict, wording
 from ..escaping import Segment, cell_segments, printable
-from ..timeline import Timeline
+from ..findings import Timeline
 from . import signoff
 
 # A browser stays quick with this many differences or findings. The JSON report has the rest.
 _MOST_LISTED = 2000
 _FEWEST_PER_RESULT = 10
-CELL_WIDTH = 300
+_CELL_WIDTH = 300
 _LABEL_SPACING = 0.1
 """Of the axis's length: room for a date at the timeline's narrowest."""
-
-
-class Tick(NamedTuple):
-    position: float
-    date: str
-    time: str
 
 
 def render(results: list[Result]) -> str:
@@ -55,17 +48,13 @@ def _environment() -> Environment:
     )
     environment.globals.update(
         KINDS=KINDS,
-        CELL_WIDTH=CELL_WIDTH,
         labelled_ticks=labelled_ticks,
         script=script,
         setting_lines=setting_lines,
         findings=findings,
-        further_reasons=verdict.further_reasons,
-        in_use=options.in_use,
-        lay_out=timeline.lay_out,
-        leniency=options.leniency,
         signoff=signoff,
-        pair_segments=escaping.pair_segments,
+        pair_segments=partial(escaping.pair_segments, width=_CELL_WIDTH),
+        further_reasons=verdict.further_reasons,
         headline_parts=verdict.headline_parts,
         wording=wording,
     )
@@ -75,10 +64,10 @@ def _environment() -> Environment:
         counted=wording.count,
         duration=wording.duration,
         marked=marked,
-        moment=timeline.moment,
+        moment=findings.moment,
         number="{:,}".format,
         percent="{:.2%}".format,
-        setting=options.setting,
+        setting=wording.setting,
     )
     return environment
 
@@ -104,18 +93,18 @@ def script(sql: str) -> Markup:
 def setting_lines(value: object) -> list[str]:
     """A line for each aggregate, fact link and the like; one line for anything else."""
     if isinstance(value, list) and any(isinstance(item, dict) for item in value):
-        return list(map(options.setting, value))
-    return [options.setting(value)]
+        return list(map(wording.setting, value))
+    return [wording.setting(value)]
 
 
-def labelled_ticks(timeline: Timeline) -> list[Tick]:
-    """As many dates as fit, starting with those that bound the damage."""
+def labelled_ticks(timeline: Timeline) -> list[tuple[float, str, str]]:
+    """The position, date and time of as many as fit, starting with those that bound the damage."""
     damaged = {end for interval in timeline.damage for end in (interval.left, interval.right)}
     chosen: list[float] = []
     for position in sorted(timeline.ticks, key=lambda position: position not in damaged):
         if all(abs(position - other) >= _LABEL_SPACING for other in chosen):
             chosen.append(position)
-    return [Tick(position, *timeline.ticks[position].partition(" ")[::2]) for position in sorted(chosen)]
+    return [(position, *timeline.ticks[position].partition(" ")[::2]) for position in sorted(chosen)]
 
 
 def _segment_html(segment: Segment) -> Markup:

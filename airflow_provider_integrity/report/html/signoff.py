@@ -25,7 +25,7 @@ def subject(result: Result) -> str:
         names = [dimension.name for dimension in result.dimensions]
         return ", ".join(names[:6]) + f" and {len(names) - 6} more" * (len(names) > 6)
     if isinstance(result, SummaryResult):
-        return count(result.totals.match + result.problem_count, "table")
+        return count(sum(result.totals.values()), "table")
     if isinstance(result, ErrorResult) and result.subject:
         return result.subject
     return result.database if isinstance(result, RepairResult) else f"run {result.run_id}" * bool(result.run_id)
@@ -35,28 +35,18 @@ def worst_first(results: list[Result]) -> list[Result]:
     return sorted(results, key=lambda result: _WORST_FIRST.index(headline_parts(result).tone))
 
 
-def outcomes(results: list[Result]) -> dict[str, int]:
-    """A repair is no check of the data, so it neither passes nor fails."""
-    gates = [result.passed for result in results if isinstance(result, ReconcileResult | AuditResult | SummaryResult)]
-    repairs = sum(isinstance(result, RepairResult) for result in results)
-    return {
-        "match": sum(gates),
-        "divergent": len(gates) - sum(gates),
-        "no verdict": len(results) - len(gates) - repairs,
-        "repairs": repairs,
-    }
-
-
 def overall(results: list[Result]) -> Headline:
-    counts = outcomes(results)
-    checks = len(results) - counts["repairs"]
+    """A repair is no check of the data, so it neither passes nor fails."""
+    checks = sum(not isinstance(result, RepairResult) for result in results)
+    gates = [result.passed for result in results if isinstance(result, ReconcileResult | AuditResult | SummaryResult)]
+    match, divergent, no_verdict = gates.count(True), gates.count(False), checks - len(gates)
     if not checks:
         return Headline("No verdict", "warn", "These reports are repairs only. None is a reconcile or an audit.")
-    if counts["match"] == checks:
+    if match == checks:
         return Headline("All match", "good", f"{checks:,} of {count(checks, 'check')} passed.")
     problems = [
-        count(counts["divergent"], "is divergent", "are divergent") if counts["divergent"] else "",
-        f"{counts['no verdict']:,} ended with no verdict" if counts["no verdict"] else "",
+        count(divergent, "is divergent", "are divergent") if divergent else "",
+        f"{no_verdict:,} ended with no verdict" if no_verdict else "",
     ]
-    sentence = f"{counts['match']:,} of {count(checks, 'check')} passed; {' and '.join(filter(None, problems))}."
+    sentence = f"{match:,} of {count(checks, 'check')} passed; {' and '.join(filter(None, problems))}."
     return Headline("Not ready to sign", "bad", sentence)

@@ -2,18 +2,20 @@
 
 import os
 import sys
+from functools import partial
 from typing import TextIO
 
 from ...model.audit_result import AuditResult
 from ...model.reconcile_result import ReconcileResult
 from ...model.result import ErrorResult, Result
+from ...model.summary_result import SummaryResult
 from ..disclosure import disclosed
 from ..verdict import headline_parts
-from ..wording import WITHHELD, baseline_sentence, caveats, duration
-from . import audit, reconcile, repair, summary
+from ..wording import WITHHELD, baseline_sentence, caveats, duration, tables_worst_first
+from . import audit, reconcile, repair
 from .layout import Page
 
-_WRITERS = {"reconcile": reconcile, "scd2_audit": audit, "repair": repair, "summary": summary}
+_WRITERS = {"reconcile": reconcile, "scd2_audit": audit, "repair": repair}
 
 
 def render_text(result: Result, *, disclose: str = "values", top: int = 20, colour: bool = False) -> str:
@@ -25,6 +27,9 @@ def render_text(result: Result, *, disclose: str = "values", top: int = 20, colo
         return str(page)
     word, tone, sentence = headline_parts(result)
     page.paragraph(sentence, lead=(f"{word.upper()}: ", tone), indent=0, hang=2)
+    if isinstance(result, SummaryResult):
+        _write_tables(page, result)
+        return str(page)
     writer = _WRITERS[result.kind]
     writer.write_subject(page, result)
     if isinstance(result, ReconcileResult | AuditResult) and result.baseline:
@@ -50,20 +55,15 @@ def render_explanation(result: AuditResult, *, disclose: str = "values", colour:
 
 def print_text(result: Result, *, disclose: str = "values", top: int = 20, file: TextIO | None = None) -> None:
     """In colour on a terminal, unless NO_COLOR is set."""
-    file = file or sys.stdout
-    _print(render_text(result, disclose=disclose, top=top, colour=_takes_colour(file)), file)
+    _print(partial(render_text, result, disclose=disclose, top=top), file or sys.stdout)
 
 
 def print_explanation(result: AuditResult, *, disclose: str = "values", file: TextIO | None = None) -> None:
-    file = file or sys.stdout
-    _print(render_explanation(result, disclose=disclose, colour=_takes_colour(file)), file)
+    _print(partial(render_explanation, result, disclose=disclose), file or sys.stdout)
 
 
-def _takes_colour(file: TextIO) -> bool:
-    return file.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-
-
-def _print(text: str, file: TextIO) -> None:
+def _print(render: partial[str], file: TextIO) -> None:
+    text = render(colour=file.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb")
     encoding = file.encoding or "utf-8"
     file.write(text.encode(encoding, "backslashreplace").decode(encoding))
     file.flush()
@@ -81,6 +81,17 @@ def _write_error(page: Page, result: ErrorResult) -> None:
         page.line(("Another try may work.", "dim"))
 
 
+def _write_tables(page: Page, result: SummaryResult) -> None:
+    page.bullets("Warnings", result.warnings)
+    shown = tables_worst_first(result)[: page.top]
+    if shown:
+        page.heading("Tables", "worst first")
+    for table, word, tone in shown:
+        page.line((f"{word.lower():<12}", tone), table.name)
+        page.paragraph(table.headline, indent=14, style="dim")
+    page.more(sum(result.totals.values()), len(shown))
+
+
 def _write_footer(page: Page, result: Result) -> None:
     page.line()
     if result.disclosure in WITHHELD:
@@ -88,7 +99,7 @@ def _write_footer(page: Page, result: Result) -> None:
     details = [
         result.run_id and f"run {result.run_id}",
         result.started_at,
-        duration(result.seconds) if result.seconds or result.kind != "summary" else "",
+        duration(result.seconds),
         f"integrity {result.version}".strip(),
     ]
     page.paragraph(", ".join(filter(None, details)), indent=0, style="dim")

@@ -5,7 +5,7 @@ from collections import Counter
 from ...model.audit_result import AuditResult, Finding, Impact, Incident
 from .. import findings
 from ..escaping import cell_text, row_items
-from ..timeline import Bar, Interval, dates, lay_out, moment
+from ..findings import Interval, dates, lay_out, moment
 from ..wording import check_outcomes, count, fact_impact, tally
 from .layout import Page, Span
 
@@ -143,15 +143,12 @@ def _write_timeline(page: Page, finding: Finding) -> None:
     length = max(_TRACK, min(len(timeline.ticks) + 2, 200))
     page.heading("Timeline", "in order, not to scale")
     for number, bar in enumerate(timeline.bars, 1):
-        track = f"#{number:<8}{_draw(bar, _glyph(bar), length)}  "
+        glyph = "x" if bar.version.deleted and bar.shape == "span" else _GLYPHS[bar.shape]
+        track = f"#{number:<8}{_draw(bar, glyph, length)}  "
         page.items([dates(bar.version.start, bar.version.end), *bar.notes], lead=[track])
     for interval in timeline.damage:
         track = f"{timeline.damage_name:<9}{_draw(interval, '^', length)}  "
         page.line((track + timeline.dates(interval), "bad"))
-
-
-def _glyph(bar: Bar) -> str:
-    return "x" if bar.version.deleted and bar.shape == "span" else _GLYPHS[bar.shape]
 
 
 def _draw(interval: Interval, glyph: str, length: int) -> str:

@@ -3,9 +3,8 @@
 from ...model.reconcile_result import AggregateResult, CellPair, Difference, GroupValue, ReconcileResult
 from ...model.spec import KINDS
 from ..escaping import Segment, amount, joined, pair_segments, row_items
-from ..options import leniency, setting
 from ..verdict import further_reasons
-from ..wording import KIND_MEANINGS, TIER_NAMES, aggregate_outcome, count, duration, row_counts
+from ..wording import KIND_MEANINGS, TIER_NAMES, aggregate_outcome, count, duration, leniency, row_counts, setting
 from .layout import WIDTH, Page, Span
 
 _MOST_GROUPS = 5
