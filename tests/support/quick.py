@@ -4,6 +4,8 @@ A test needs a server if it has a server's fixture, makes a database for a param
 `server`. One that gets past these rules fails, whether or not the server is installed.
 """
 
+import pytest
+
 from tests.support import servers_launch
 from tests.support.servers import SERVER_DATABASES
 
