@@ -1,220 +1,206 @@
-"""Apply an approved plan: confirm the rows, save them, change them, audit them again, and only then commit."""
+"""Apply an approved plan: confirm the rows, save them, change them, verify the result, and only then commit."""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ..model.errors import RefusedError
-from ..probe.engines.registry import script_writer
-from ..probe.relation import Relation
-from ..probe.types import Column
-from ..probe.writing.edits import Edit, Texts
-from ..repair.plan import DimensionPlan, RepairPlan, TableChange
-from ..repair.rehearsal.local_copy import audit_again, copy_members
-from ..repair.tables.dimension import DimensionTables
-from .change_log import ChangeLog
-from .forecast import Fate, forecast
-from .lost_cells import LostCells, Spellings
-from .rows import Images, TargetTable, read_rows
-from .side_effects import OtherRows
-from .transaction import Transaction
-from .undo_record import ApplyDetails, BeforeImage, SavedMember, SavedTable
+from ..probe.engines.base import Engine
+from ..probe.sql import Node, column, numbered, sql
+from ..probe.types import Column, Kind
+from ..probe.writing.edits import NON_CANONICAL_KINDS, Edit, Texts, insertion
+from .change_log import ApplyDetails, BeforeImage, ChangeLog, SavedKey, SavedTable
+from .plan import ChangePlan, PlannedEdit, RowChange, TableChange
+from .target_table import Images, TargetTable, read_rows, row_hash, row_security
+from .transaction import OtherRows, Transaction
 
 _UNCHANGED = "Nothing was changed."
-
-
-@dataclass(frozen=True)
-class _Job:
-    """A part of the plan, on the writing connection."""
-
-    number: int
-    dimension: str
-    part: TableChange
-    target: TargetTable
-    relation: Relation
-    surrogate: Column | None
-
-    def edits(self) -> Iterator[tuple[Edit, str]]:
-        for index, (_, edit) in enumerate(self.part.edits):
-            yield replace(edit, table=self.target.table), f"part_{self.number}_step_{index + 1}"
-
-    def losses(self) -> Iterator[LostCells]:
-        for planned, (_, label) in zip(self.part.edits, self.edits(), strict=True):
-            if planned.step.loses_cells:
-                yield LostCells(self.target, self.relation, planned, label)
-
-    def read(self) -> Images:
-        return self.target.read(self.relation, self.part.members)
+StoredTexts = dict[Texts, dict[str, str]]
+"""The engine's own text of cells, by their row's canonical texts and then by column."""
 
 
 class _AlreadyApplied(Exception):
     pass
 
 
-def apply_plan(plan: RepairPlan, digest: str, change_log: ChangeLog, actor: str) -> bool:
+def apply_plan(plan: ChangePlan, log: ChangeLog, actor: str) -> bool:
     """False if the digest turns out to be on record already."""
-    changed = [dimension for dimension in plan.dimensions if dimension.parts]
-    writable = [dimension.tables.on_connection(change_log.engine, change_log.writer) for dimension in changed]
-    if hidden := [spot for tables in writable for spot in tables.blind_spots]:
-        raise RefusedError(f"{hidden[0]} {_UNCHANGED}")
-    pairs = [(tables, part) for dimension, tables in zip(changed, writable, strict=True) for part in dimension.parts]
-    jobs = [_job(number, tables, part) for number, (tables, part) in enumerate(pairs, 1)]
-    transaction = Transaction(change_log, digest)
-    for edit, label in (pair for job in jobs for pair in job.edits()):
-        transaction.prepare(edit, label)
-    for lost in (lost for job in jobs for lost in job.losses()):
-        transaction.prepare(lost.edit, lost.label)
-    # While a version goes, no fact may come to point at it.
-    retiring = [tables for dimension, tables in zip(changed, writable, strict=True) if dimension.retired]
-    pointing = [table for tables in retiring for table in tables.fact_tables if not table.obstacle]
-    progress = change_log.engine.session.progress
-    watched = [stored for tables in writable for stored in tables.stored()]
+    safeguards = plan.safeguards(log)
+    parts = [_on_connection(part, log) for part in plan.parts]
+    transaction = Transaction(log, plan.digest)
+    for number, part in enumerate(parts, 1):
+        for edit, label in _edits(number, part) + [(lost.edit, lost.label) for lost in _losses(number, part)]:
+            transaction.prepare(edit, label)
+    locked = [*(part.target.table for part in parts), *safeguards.locked]
+    watched = [*safeguards.watched, *((part.relation, part.target.table) for part in parts)]
     try:
-        with transaction.locking([job.target.table for job in jobs] + pointing, watched) as other_rows:
-            progress("confirming the rows")
-            _confirm_record(plan, digest, change_log)
-            for job in jobs:
-                if job.target.state(job.read()) != job.part.state:
+        with transaction.locking(locked, watched) as other_rows:
+            log.engine.session.progress("confirming the rows")
+            _confirm_record(plan, log)
+            for part in parts:
+                if part.target.state(part.read()) != part.state:
                     raise RefusedError(
-                        f"Rows of {job.part.label} changed after they were planned. {_UNCHANGED} Plan again."
+                        f"Rows of {part.label} changed after they were planned. {_UNCHANGED} Plan again."
                     )
-            for dimension, tables in zip(changed, writable, strict=True):
-                _confirm_pointers(dimension, tables)
-            _change(jobs, transaction, other_rows)
+            safeguards.precheck()
+            _change(parts, transaction, other_rows)
             other_rows.confirm()
-            progress("auditing again")
-            for dimension, tables in zip(changed, writable, strict=True):
-                _confirm_findings(dimension, tables)
-            saved = sum(len(set(job.part.members.values())) for job in jobs)
-            details = ApplyDetails([_saved_table(job) for job in jobs], saved)
-            change_log.add(digest, "apply", actor, plan.rows_changed, details)
+            safeguards.verify()
+            saved = sum(len(set(part.keys.values())) for part in plan.parts)
+            details = ApplyDetails([_saved_table(part) for part in plan.parts], saved)
+            log.add(plan.digest, "apply", actor, plan.rows_changed, details)
     except _AlreadyApplied:
         return False
     return True
 
 
-def _job(number: int, tables: DimensionTables, part: TableChange) -> _Job:
-    relation = tables.bound.relation if part.link is None else tables.bound.facts[part.link].relation
-    table = tables.target.table if part.link is None else tables.fact_tables[part.link]
+def _on_connection(part: TableChange, log: ChangeLog) -> TableChange:
+    relation, table = log.reopen(part.relation, part.target.table)
+    if hidden := row_security(relation):
+        raise RefusedError(f"{hidden} {_UNCHANGED}")
     if relation.columns != table.columns:
         raise RefusedError(f"The columns of {part.label} are not those that were planned for. {_UNCHANGED}")
     # The role that writes may see more of the catalog than the one that planned.
-    engine = relation.engine
-    hazard = script_writer(None, engine.dialect).inspect(engine, table).delete_hazard
-    if hazard and any(edit.action == "trim" for _, edit in part.edits):
-        raise RefusedError(f"{part.label} {hazard}, so no row is deleted. {_UNCHANGED} Exclude exact_duplicate_row.")
-    if hazard and any(edit.action == "delete" for _, edit in part.edits):
-        raise RefusedError(f"{part.label} {hazard}, so no row is deleted. {_UNCHANGED} Choose none that removes one.")
-    return _Job(number, tables.bound.name, part, replace(part.target, table=table), relation, tables.bound.surrogate)
+    hazard = log.writer.inspect(log.engine, table).delete_hazard
+    if hazard and (deleting := [step for step, edit in part.edits if edit.action in ("trim", "delete")]):
+        raise RefusedError(f"{part.label} {hazard}, so no row is deleted. {_UNCHANGED} {deleting[-1].opt_out}")
+    edits = [PlannedEdit(step, replace(edit, table=table)) for step, edit in part.edits]
+    return replace(part, relation=relation, target=replace(part.target, table=table), edits=edits)
 
 
-def _confirm_pointers(dimension: DimensionPlan, tables: DimensionTables) -> None:
-    """Before the change, since a foreign key may cascade: each fact on a version that goes must be due to move."""
-    for link, facts in enumerate(tables.bound.facts):
-        if dimension.retired and facts.surrogate:
-            pointer = (tables.fact_tables[link].home, facts.surrogate)
-            moving = (part for part in dimension.parts if (part.target.table.home, part.target.picks[0]) == pointer)
-            part = next(moving, None)
-            named = part.target.picks if part else (facts.surrogate,)
-            batches = read_rows(facts.relation, named, [facts.surrogate], dimension.retired)
-            if any(part is None or fact not in part.members for batch in batches for fact in batch):
-                raise RefusedError(
-                    f"New facts of {facts.name} point at a version that the plan removes. {_UNCHANGED} Plan again."
-                )
+def _edits(number: int, part: TableChange) -> list[tuple[Edit, str]]:
+    return [(edit, f"part_{number}_step_{index}") for index, (_, edit) in enumerate(part.edits, 1)]
 
 
-def _confirm_record(plan: RepairPlan, digest: str, change_log: ChangeLog) -> None:
-    if own := change_log.last(digest):
+def _losses(number: int, part: TableChange) -> list["_LostCells"]:
+    pairs = zip(part.edits, _edits(number, part), strict=True)
+    return [_LostCells(part, planned, label) for planned, (_, label) in pairs if planned.step.loses_cells]
+
+
+def _confirm_record(plan: ChangePlan, log: ChangeLog) -> None:
+    if own := log.last(plan.digest):
         if own.record.action == "apply":
             raise _AlreadyApplied
         raise RefusedError(
-            f"The digest {digest} has been used, and a digest is good once. {_UNCHANGED}"
-            f" For plans to get new digests, let the role that plans read {change_log.label}."
+            f"The digest {plan.digest} has been used, and a digest is good once. {_UNCHANGED}"
+            f" For plans to get new digests, let the role that plans read {log.label}."
         )
-    last = change_log.last()
-    if plan.previous and last and last.number != plan.previous[0]:
+    last = log.last()
+    if plan.previous and last and last.number != plan.previous.number:
         raise RefusedError(f"Another repair was recorded after this one was planned. {_UNCHANGED} Plan again.")
 
 
-def _change(jobs: list[_Job], transaction: Transaction, other_rows: OtherRows) -> None:
-    has_triggers = any(job.target.table.has_triggers for job in jobs)
+def _change(parts: list[TableChange], transaction: Transaction, other_rows: OtherRows) -> None:
+    has_triggers = any(part.target.table.has_triggers for part in parts)
 
-    def confirm(job: _Job, rows: Images, state: str) -> None:
-        if job.target.state(rows) != state:
+    def confirm(part: TableChange, rows: Images, state: str) -> None:
+        if part.target.state(rows) != state:
             cause = " One of the tables' triggers may have changed them." * has_triggers
-            raise RefusedError(f"The rows of {job.part.label} did not come out as rehearsed.{cause} {_UNCHANGED}")
+            raise RefusedError(f"The rows of {part.label} did not come out as rehearsed.{cause} {_UNCHANGED}")
 
-    last_on_table: dict[tuple[str, ...], tuple[_Job, str]] = {}
-    for job in jobs:
-        transaction.engine.session.progress(f"repairing {job.part.label}")
-        # Read afresh: an earlier part may have changed another column of the same facts.
-        rows, home = job.read(), job.target.table.home
-        if has_triggers and home not in last_on_table:
-            confirm(job, rows, job.part.state)
-        expected = forecast(job.target, rows, job.part.edits)
-        spellings: Spellings = {}
-        for lost in job.losses():
-            lost.save(transaction, job.part.members, expected.fates, spellings)
-        transaction.change_log.save(transaction.digest, _saved_members(job, expected.fates, spellings))
-        with other_rows.leaving_out(job.target, job.part.members):
-            for edit, label in job.edits():
+    last_on_table: dict[tuple[str, ...], tuple[TableChange, str]] = {}
+    for number, part in enumerate(parts, 1):
+        transaction.engine.session.progress(f"repairing {part.label}")
+        # Read afresh: an earlier part may have changed another column of the same rows.
+        rows, name = part.read(), part.target.table.full_name
+        if has_triggers and name not in last_on_table:
+            confirm(part, rows, part.state)
+        changes = part.forecast(rows).changes
+        texts: StoredTexts = {}
+        for lost in _losses(number, part):
+            lost.save(transaction, changes, texts)
+        transaction.log.save(transaction.digest, _saved_keys(number, part, changes, texts))
+        with other_rows.leaving_out(part.target, part.keys):
+            for edit, label in _edits(number, part):
                 transaction.perform(edit, label)
-        state = job.target.state(expected.after)
-        confirm(job, job.read(), state)
-        last_on_table[home] = job, state
+        state = part.target.state(_afterwards(changes))
+        confirm(part, part.read(), state)
+        last_on_table[name] = part, state
     transaction.fire_deferred_triggers()
     if has_triggers:
-        for job, state in last_on_table.values():
-            confirm(job, job.read(), state)
+        for part, state in last_on_table.values():
+            confirm(part, part.read(), state)
 
 
-def _confirm_findings(dimension: DimensionPlan, tables: DimensionTables) -> None:
-    found = audit_again(copy_members(tables, dimension.changed).bound)
-    findings = (finding for key in dimension.changed for finding in found.get(key, []))
-    if checks := sorted({finding.check for finding in findings if finding.id not in dimension.remaining}):
-        raise RefusedError(
-            f"After the repair, {tables.bound.name} had findings that the rehearsal did not ({', '.join(checks)})."
-            f" {_UNCHANGED} Plan again."
-        )
+def _afterwards(changes: list[RowChange]) -> Images:
+    return Images(change.after for change in changes for _ in range(change.rows_after))
 
 
-def _saved_members(job: _Job, fates: list[Fate], spellings: Spellings) -> Iterator[SavedMember]:
-    target, members = job.target, job.part.members
-    picks_of = target.getter(target.picks)
+def _saved_keys(number: int, part: TableChange, changes: list[RowChange], texts: StoredTexts) -> Iterator[SavedKey]:
+    target = part.target
     watched: dict[Texts, list[Texts]] = defaultdict(list)
-    for picks, member in members.items():
-        watched[member].append(picks)
-    by_member: dict[Texts, list[Fate]] = defaultdict(list)
-    for fate in fates:
-        by_member[members[picks_of(fate.before)]].append(fate)
-    for member, own in by_member.items():
-        before, after = Images(), Images()
-        for fate in own:
-            before[fate.before] += fate.rows_before
-            after[fate.after] += fate.rows_after
+    for cells, key in part.keys.items():
+        watched[key].append(cells)
+    for key, own in part.by_key(changes).items():
+        before = Images({change.before: change.rows_before for change in own})
         # A row that others have come to look like is saved too, so that the undo can tell how many to change back.
-        landings = {fate.after for fate in own if fate.steps}
-        images = [_image(target, fate, spellings.get(fate.before[:-1], {})) for fate in own if fate.after in landings]
-        yield SavedMember(job.number, member, target.state(before), target.state(+after), watched[member], images)
+        changed = {change.after for change in own if change.steps}
+        images = [_image(target, change, texts) for change in own if change.after in changed]
+        yield SavedKey(number, key, target.state(before), target.state(_afterwards(own)), watched[key], images)
 
 
-def _image(target: TargetTable, fate: Fate, spelled: dict[str, str]) -> BeforeImage:
+def _image(target: TargetTable, change: RowChange, texts: StoredTexts) -> BeforeImage:
     return BeforeImage(
-        row=dict(zip(target.places, fate.before, strict=False)),
-        fingerprint=str(fate.before[-1]),
-        copies=fate.rows_before,
-        became={described.name: fate.after[target.places[described.name]] for described in target.changeable},
-        copies_kept=fate.rows_after,
-        made_current=any(step.makes_current for step in fate.steps),
-        spelled=spelled,
+        row=dict(zip(target.positions, change.before, strict=False)),
+        fingerprint=str(change.before[-1]),
+        copies=change.rows_before,
+        became={described.name: change.after[target.positions[described.name]] for described in target.changeable},
+        copies_kept=change.rows_after,
+        claims_unique=any(step.claims_unique for step in change.steps),
+        stored_texts=texts.get(change.before[:-1], {}),
     )
 
 
-def _saved_table(job: _Job) -> SavedTable:
-    target = job.target
-    schema, name = target.table.home
-    roles = (target.table.columns, target.picks, target.locator, target.changeable)
-    columns, picks, locator, changeable = ([one.name for one in role] for role in roles)
-    deletes = any(edit.action == "delete" for _, edit in job.part.edits)
-    surrogate = job.surrogate.name if deletes and job.surrogate else None
-    return SavedTable(job.dimension, job.part.label, (schema, name), columns, picks, locator, changeable, surrogate)
+def _saved_table(part: TableChange) -> SavedTable:
+    target = part.target
+    schema, name = target.table.full_name
+    roles = (target.table.columns, target.read_by, target.locator, target.changeable)
+    columns, read_by, locator, changeable = ([one.name for one in role] for role in roles)
+    deletes = any(edit.action == "delete" for _, edit in part.edits)
+    id_column = part.id_column.name if deletes and part.id_column else None
+    return SavedTable(part.group, part.label, (schema, name), columns, read_by, locator, changeable, id_column)
+
+
+class _LostCells:
+    """What one edit deletes or overwrites. It is written to a work table as an undo would write it, and compared."""
+
+    def __init__(self, part: TableChange, planned: PlannedEdit, label: str) -> None:
+        self._part, self._step, self._deletes = part, planned.step, planned.edit.action == "delete"
+        table = part.target.table
+        lost = {described.name for described in planned.edit.sets or table.stored}
+        self._table = replace(table, columns=tuple(described for described in table.stored if described.name in lost))
+        self.edit, self.label = insertion(self._table), f"{label}_lost"
+
+    def save(self, transaction: Transaction, changes: list[RowChange], to: StoredTexts) -> None:
+        target, relation = self._part.target, self._part.relation
+        ambiguous = [described for described in self._table.columns if described.type.kind in NON_CANONICAL_KINDS]
+        texts = [_as_stored(relation.engine, described) for described in ambiguous]
+        extras = (row_hash(relation, self._table), *texts)
+        # An undo writes an overwritten column back in every row that it restores.
+        losing = {change.before[:-1] for change in changes if not (self._deletes and change.rows_after)}
+        width = len(target.table.columns)
+        hashes: dict[Texts, set[str | None]] = defaultdict(set)
+        for batch in read_rows(relation, target.table.columns, target.read_by, self._part.keys, *extras):
+            for row in (row for row in batch if row[:width] in losing):
+                hashes[row[:width]].add(row[width])
+                to.setdefault(row[:width], {}).update(
+                    (described.name, str(text))
+                    for described, text in zip(ambiguous, row[width + 1 :], strict=True)
+                    if row[target.positions[described.name]] is not None
+                )
+        names = [described.name for described in self._table.columns]
+        lines = [tuple(to[image].get(name, image[target.positions[name]]) for name in names) for image in hashes]
+        work = replace(relation, source=transaction.stage(replace(self.edit, lines=lines), self.label))
+        restored = relation.engine.rows(work.select(numbered([row_hash(work, self._table)])))
+        if {str(hashed) for (hashed,) in restored} != set().union(*hashes.values()):
+            raise RefusedError(
+                f"{self._step.name} would lose a cell of {relation.label} that an undo could not put back exactly."
+                f" {_UNCHANGED}" + " Take that choice out of the decisions." * self._step.decided
+            )
+
+
+def _as_stored(engine: Engine, described: Column) -> Node:
+    value: Node = column(described.name, "t")
+    if described.type.kind is Kind.FLOAT:  # some engines print only six digits of a narrow one
+        value = engine.widen_float(value)
+    return sql("CAST($value AS TEXT)", value=value)

@@ -1,25 +1,29 @@
-"""The record in the database: who applied or undid what and when, and the before-images that an undo needs."""
+"""The record in the database: who applied or undid what, and the before-images. Every later release must read it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import json
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from functools import cache
+from typing import Any, NamedTuple, Self, TypeVar, cast
 
+from pydantic import ConfigDict, TypeAdapter
 from sqlglot import exp
 
-from ..model.conventions import Conventions
+from ..model.change_result import Record
 from ..model.errors import InputError, RefusedError
-from ..model.repair_result import Record
 from ..probe.engines.base import Engine
+from ..probe.relation import Relation
 from ..probe.sql import Node, string, verbatim
 from ..probe.types import NUMBERS, TEXT, Column, ColumnType, Kind
 from ..probe.user_sql import table_name
-from ..probe.writing.edits import Texts
+from ..probe.writing.edits import Table, Texts
 from ..probe.writing.writer import Writer
-from ..repair.tables.catalog import dimension_homes
-from .undo_record import FORMAT, ApplyDetails, SavedMember, SavedTable, UndoDetails, from_json, to_json
+from .target_table import OpenTable
 
+FORMAT = 1
+"""It also covers how a state and a fingerprint are computed, and so the canonical texts."""
 LOG = "integrity_repairs"
 IMAGES = "integrity_repair_images"
 _INTEGERS = ("format", "entry", "rows_changed", "part")
@@ -27,6 +31,119 @@ _COLUMNS = {
     LOG: ("format", "entry", "digest", "action", "actor", "database_user", "run_id", "at", "rows_changed", "details"),
     IMAGES: ("format", "digest", "part", "member", "state_before", "state_after", "watched", "before_images"),
 }
+_STORED_NAMES = {
+    "group": "dimension",
+    "full_name": "home",
+    "read_by": "picks",
+    "id_column": "surrogate",
+    "claims_unique": "made_current",
+    "stored_texts": "spelled",
+}
+"""The fields that the format knows by another name."""
+_AS_STORED = ConfigDict(alias_generator=lambda name: _STORED_NAMES.get(name, name))
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class SavedTable:
+    """All that an undo needs to know of a `TableChange`, so that it does not depend on the options of its day."""
+
+    __pydantic_config__ = _AS_STORED
+    group: str
+    label: str
+    full_name: tuple[str, str]
+    columns: list[str]
+    read_by: list[str]
+    locator: list[str]
+    changeable: list[str]
+    id_column: str | None = None
+    """Only of a table that loses rows."""
+
+
+@dataclass(frozen=True)
+class BeforeImage:
+    """A set of identical rows as they were, and what the plan made of them."""
+
+    __pydantic_config__ = _AS_STORED
+    row: dict[str, str | None]
+    fingerprint: str
+    copies: int
+    became: dict[str, str | None]
+    copies_kept: int
+    claims_unique: bool
+    stored_texts: dict[str, str] = field(default_factory=dict)
+    """The engine's own text of the lost cells whose canonical text does not say how they were stored."""
+
+    def stored(self, column: str) -> str | None:
+        return self.stored_texts.get(column, self.row[column])
+
+    @property
+    def changed_columns(self) -> list[str]:
+        return [name for name, cell in self.became.items() if self.row[name] != cell]
+
+
+@dataclass(frozen=True)
+class SavedKey:
+    """What one plan did to one key in one table."""
+
+    part: int
+    """The table's place in `ApplyDetails.parts`, from 1."""
+    key: Texts
+    state_before: str
+    state_after: str
+    watched: list[Texts]
+    """The `read_by` cells of the rows that the two states are hashes of."""
+    images: list[BeforeImage]
+
+    def cells(self) -> tuple[object, ...]:
+        states = (self.state_before, self.state_after)
+        return self.part, _to_json(self.key), *states, _to_json(self.watched), _to_json(self.images)
+
+    @classmethod
+    def from_cells(cls, part: int, key: str, before: str, after: str, watched: str, images: str) -> Self:
+        own, read = _from_json(Texts, key), _from_json(list[Texts], watched)
+        return cls(int(part), own, before, after, read, _from_json(list[BeforeImage], images))
+
+    def fits(self, table: SavedTable) -> bool:
+        columns, changeable = set(table.columns), set(table.changeable)
+        return all(image.row.keys() == columns and image.became.keys() == changeable for image in self.images)
+
+
+@dataclass(frozen=True)
+class ApplyDetails:
+    parts: list[SavedTable]
+    saved: int
+    """How many `SavedKey`s there must be."""
+
+    def with_keys(self, keys: list[SavedKey]) -> list[tuple[SavedTable, list[SavedKey]]]:
+        """Raises ValueError unless they are the keys that were saved with these details."""
+        tables = [
+            (table, [key for key in keys if key.part == number and key.fits(table)])
+            for number, table in enumerate(self.parts, 1)
+        ]
+        if not len(keys) == self.saved == sum(len(own) for _, own in tables):
+            raise ValueError("not the keys that were saved")
+        return tables
+
+
+@dataclass(frozen=True)
+class UndoDetails:
+    left_out: list[Texts]
+    """Each is a group's name, then a key."""
+
+
+def _to_json(value: object) -> str:
+    return json.dumps(value, default=_fields_in_use)
+
+
+def _fields_in_use(part: object) -> dict[str, object]:
+    return {_STORED_NAMES.get(name, name): held for name, held in vars(part).items() if held is not None and held != {}}
+
+
+def _from_json(shape: type[T], text: str) -> T:
+    """Raises ValueError if the text has another shape."""
+    return cast(T, _adapter(shape).validate_json(text))
 
 
 class LogEntry(NamedTuple):
@@ -49,7 +166,7 @@ class ChangeLog:
     def exists(self, table: str = LOG) -> bool:
         return self.writer.find(self.engine, self.schema, self._stored(table))
 
-    def check(self) -> None:
+    def checked(self) -> Self:
         """Refuse a record that a newer release has written to, and a table of the user's that has one of our names."""
         for table in filter(self.exists, _COLUMNS):
             relation = self.engine.relation(self.table(table), f"{self.schema}.{table}")
@@ -67,6 +184,7 @@ class ChangeLog:
                     f"{relation.label} is not a record of repairs: it has no column {missing[0]}."
                     " To keep the record in another schema, give undo_schema."
                 )
+        return self
 
     def create(self) -> None:
         """Whatever is missing. A role that finds it all there needs no right to create."""
@@ -83,6 +201,13 @@ class ChangeLog:
 
     def table(self, table: str) -> exp.Table:
         return self.writer.table(self.writer.qualified(self.engine, self.schema, self._stored(table)))
+
+    def reopen(self, relation: Relation, table: Table) -> OpenTable:
+        """A table on this log's connection, whose role may have another default schema."""
+        if not table.full_name:
+            return relation, table
+        parts = self.writer.qualified(self.engine, *table.full_name)
+        return self.engine.relation(self.writer.table(parts), relation.label), replace(table, parts=parts)
 
     def last(self, digest: str | None = None) -> LogEntry | None:
         """The last entry, or the last about one digest."""
@@ -102,30 +227,30 @@ class ChangeLog:
 
     def left_out(self, undone: LogEntry) -> list[Texts]:
         with self._decoding(LOG):
-            return from_json(UndoDetails, undone.details).left_out
+            return _from_json(UndoDetails, undone.details).left_out
 
     def add(self, digest: str, action: str, actor: str, rows_changed: int, details: ApplyDetails | UndoDetails) -> None:
         last, session = self.last(), self.engine.session
         ((user,),) = self.writer.ask(self.engine, "SELECT CURRENT_USER")
         number, now = last.number + 1 if last else 1, datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        cells = (number, digest, action, actor, user, session.settings.run_id, now, rows_changed, to_json(details))
+        cells = (number, digest, action, actor, user, session.settings.run_id, now, rows_changed, _to_json(details))
         self._write(LOG, [cells])
 
-    def save(self, digest: str, members: Iterable[SavedMember]) -> None:
-        self._write(IMAGES, ((digest, *member.cells()) for member in members))
+    def save(self, digest: str, keys: Iterable[SavedKey]) -> None:
+        self._write(IMAGES, ((digest, *key.cells()) for key in keys))
 
-    def saved(self, applied: LogEntry) -> list[tuple[SavedTable, list[SavedMember]]]:
-        """Each table of a repair, with its members' before-images."""
+    def saved(self, applied: LogEntry) -> list[tuple[SavedTable, list[SavedKey]]]:
+        """Each table of a plan, with its keys' before-images."""
         digest = applied.record.digest
         with self._decoding(LOG):
-            details = from_json(ApplyDetails, applied.details)
+            details = _from_json(ApplyDetails, applied.details)
         rows = self._read(IMAGES, _COLUMNS[IMAGES][2:], digest) if self.exists(IMAGES) else []
         if len(rows) < details.saved:
             raise RefusedError(
                 f"Before-images of {digest} have been removed from {self.schema}, so it cannot be undone."
             )
         with self._decoding(IMAGES):
-            return details.with_members([SavedMember.from_cells(*row) for row in rows])
+            return details.with_keys([SavedKey.from_cells(*row) for row in rows])
 
     @contextmanager
     def _decoding(self, table: str) -> Iterator[None]:
@@ -145,7 +270,7 @@ class ChangeLog:
 
     def _definition(self, described: Column) -> str:
         kind = self.writer.long_text if described.type is TEXT else "BIGINT"
-        # Two repairs of different tables cannot both follow the same entry.
+        # Two plans for different tables cannot both follow the same entry.
         key = " PRIMARY KEY" if described.name.lower() == "entry" else ""
         return f"{self.writer.render(self.writer.column(described))} {kind} NOT NULL{key}"
 
@@ -159,15 +284,16 @@ class ChangeLog:
         return self.writer.ask(self.engine, query, names=names, table=self.table(table), digest=string(digest or ""))
 
 
-def find_change_log(
-    engine: Engine, writer: Writer, conventions: Conventions, undo_schema: str | None
+def open_change_log(
+    engine: Engine, undo_schema: str | None, tables: Callable[[Engine], Collection[tuple[str, ...]]]
 ) -> ChangeLog | None:
-    """In `undo_schema`, or else beside the dimensions. None if no dimension is a table."""
+    """In `undo_schema`, or else beside the tables. None if there are none, or the engine is only read."""
+    if (writer := engine.writer) is None:
+        return None
     if undo_schema is not None:
         parts = table_name(undo_schema, engine.dialect)
         if len(parts) != 1 or not parts[0].name.strip():
             raise InputError(f"The undo_schema must be the name of one schema, not {undo_schema!r}.")
-        return ChangeLog(engine, writer, engine.stored_name(parts[0]))
-    schemas = {schema for schema, _ in dimension_homes(engine, writer, conventions)}
-    books = [ChangeLog(engine, writer, schema) for schema in sorted(schemas)]
-    return next((book for book in books if book.exists()), books[0] if books else None)
+        return ChangeLog(engine, writer, engine.stored_name(parts[0])).checked()
+    logs = [ChangeLog(engine, writer, schema) for schema in sorted({schema for schema, _ in tables(engine)})]
+    return next(filter(ChangeLog.exists, logs), logs[0]).checked() if logs else None

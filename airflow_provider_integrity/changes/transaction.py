@@ -1,18 +1,19 @@
 """One transaction on the user's database: it commits whole, or leaves nothing behind."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from copy import copy
+from decimal import Decimal
 
 from ..model.errors import IntegrityError, RefusedError, TransientError
 from ..model.settings import Settings
 from ..probe.relation import Relation
 from ..probe.session import Session
-from ..probe.sql import Node, string
-from ..probe.writing.edits import Edit, Statements, Table
+from ..probe.sql import Node, numbered, sql, string
+from ..probe.writing.edits import Edit, Statements, Table, Texts
 from ..probe.writing.writer import run
 from .change_log import ChangeLog
-from .side_effects import OtherRows
+from .target_table import OpenTable, TargetTable, read_rows, row_hash
 
 _UNCONFIRMED = (
     "The commit was not confirmed, so either all of it or none of it took effect."
@@ -21,17 +22,17 @@ _UNCONFIRMED = (
 
 
 class Transaction:
-    def __init__(self, change_log: ChangeLog, digest: str) -> None:
+    def __init__(self, log: ChangeLog, digest: str) -> None:
         self.digest = digest
-        self.change_log = change_log
-        self.engine = change_log.engine
-        self.writer = copy(change_log.writer)
-        self.writer.work_schema = change_log.schema
+        self.log = log
+        self.engine = log.engine
+        self.writer = copy(log.writer)
+        self.writer.work_schema = log.schema
         self._work: list[Statements] = []
         # An engine may try out its hash function on first use, and a failed try would spoil an open transaction.
         self.engine.digest(string(""))
         if self.writer.ddl_commits:
-            change_log.create()
+            log.create()
 
     def prepare(self, edit: Edit, label: str) -> None:
         """Ask for an edit's work tables. Do it before `locking`, since DDL would commit on some engines."""
@@ -57,15 +58,15 @@ class Transaction:
         run(self.engine, self.writer.fire_deferred_triggers)
 
     @contextmanager
-    def locking(self, tables: Sequence[Table], watched: Sequence[tuple[Relation, Table]]) -> Iterator[OtherRows]:
+    def locking(self, tables: Sequence[Table], watched: Sequence[OpenTable]) -> Iterator["OtherRows"]:
         """`tables` are to change. No other rows may, in any of the `watched`."""
         engine, writer = self.engine, self.writer
-        # Always in one order, so that two repairs cannot wait for each other.
+        # Always in one order, so that two plans cannot wait for each other.
         in_order = sorted({table.parts: table for table in tables}.values(), key=lambda table: table.parts)
         try:
             run(engine, writer.start(in_order))
             if not writer.ddl_commits:
-                self.change_log.create()
+                self.log.create()
             run(engine, (statement for work in self._work for statement in work.prepare))
             # Asked again, now that no trigger can be added, and by the role that writes.
             if has_triggers := any(writer.inspect(engine, one).has_triggers for one in in_order):
@@ -84,7 +85,7 @@ class Transaction:
         return self.writer.statements(edit, f"{self.digest}_{label}")
 
 
-def _require_rollback(watched: Sequence[tuple[Relation, Table]]) -> None:
+def _require_rollback(watched: Sequence[OpenTable]) -> None:
     """To notice afterwards that a trigger changed such a table would be too late."""
     for relation, table in watched:
         if "has no transactions" in (table.obstacle or ""):
@@ -92,6 +93,52 @@ def _require_rollback(watched: Sequence[tuple[Relation, Table]]) -> None:
                 f"{relation.label} {table.obstacle}, so what a trigger did to it could not be rolled back."
                 " Nothing was changed. Convert it to InnoDB, or drop the triggers for this run."
             )
+
+
+class OtherRows:
+    """Notices a trigger or rule that changes rows which the plan leaves alone. No undo could restore those.
+
+    Each table's checksum may move only by as much as that of the rows that are changed on purpose.
+    """
+
+    def __init__(self, tables: Iterable[OpenTable]) -> None:
+        # A view may rightly follow a table that changes.
+        self._tables = {table.full_name: (relation, table) for relation, table in tables if not table.obstacle}
+        self._expected = {name: _checksum(*stored) for name, stored in self._tables.items()}
+
+    @contextmanager
+    def leaving_out(self, target: TargetTable, changing: Collection[Texts]) -> Iterator[None]:
+        """Around a change to these rows, whose every cell the caller confirms."""
+        name = target.table.full_name
+        if name not in self._tables:
+            yield
+            return
+        before = _checksum_of(*self._tables[name], target, changing)
+        yield
+        after = _checksum_of(*self._tables[name], target, changing)
+        rows, hashes = self._expected[name]
+        self._expected[name] = rows + after[0] - before[0], hashes + after[1] - before[1]
+
+    def confirm(self) -> None:
+        for name, (relation, table) in self._tables.items():
+            if _checksum(relation, table) != self._expected[name]:
+                raise RefusedError(
+                    f"A trigger or rule changed other rows of {relation.label}, which no undo could restore, so the"
+                    " transaction was rolled back. Nothing was changed. Disable it for this run, and try again."
+                )
+
+
+def _checksum(relation: Relation, table: Table) -> tuple[int, int]:
+    """A count of rows, and the sum of their hashes."""
+    totals = [sql("COUNT(*)"), relation.engine.hash_sum(row_hash(relation, table))]
+    ((rows, hashes),) = relation.engine.rows(relation.select(numbered(totals)))
+    return int(rows), int(Decimal(str(hashes or 0)))
+
+
+def _checksum_of(relation: Relation, table: Table, target: TargetTable, wanted: Collection[Texts]) -> tuple[int, int]:
+    batches = read_rows(relation, target.read_by, target.read_by, wanted, row_hash(relation, table))
+    hashes = [int(Decimal(str(row[-1]))) for batch in batches for row in batch]
+    return len(hashes), sum(hashes)
 
 
 @contextmanager

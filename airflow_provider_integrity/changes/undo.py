@@ -1,206 +1,192 @@
-"""Undo a repair from its before-images, exactly."""
+"""Undo a plan from its before-images, exactly."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import groupby
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from ..model.errors import RefusedError
-from ..model.repair_result import RepairStep
+from ..probe.engines.base import Engine
 from ..probe.relation import Relation
-from ..probe.writing.edits import Edit, Table, Texts, read_by_the_engine
-from ..repair.tables.catalog import blind_spot
-from .change_log import ChangeLog, LogEntry
-from .lost_cells import insertion
-from .rows import Images, TargetTable, read_rows
+from ..probe.writing.edits import Edit, Table, Texts, as_quoted, insertion
+from .change_log import BeforeImage, ChangeLog, LogEntry, SavedKey, SavedTable, UndoDetails
+from .target_table import Images, OpenTable, TargetTable, read_rows, row_security
 from .transaction import Transaction
-from .undo_record import BeforeImage, SavedMember, SavedTable, UndoDetails
 
-Member = tuple[str | None, ...]
-"""A dimension's name, then a business key."""
-Homes = Collection[tuple[str, ...]]
+TableNames = Collection[tuple[str, ...]]
 
 
-@dataclass
-class Undone:
-    steps: list[RepairStep] = field(default_factory=list)
-    left_out: set[Member] = field(default_factory=set)
+class UndoScope(NamedTuple):
+    """What a kind of plan adds to an undo. Both are given the connection that reads."""
+
+    check: Callable[[Engine, str, list[SavedTable]], None]
+    """Refuses a digest's tables unless the user means them: a log that was copied still names the originals."""
+    watched: Callable[[Engine, TableNames], TableNames] = lambda *_: ()
+    """Given the tables that change, the others that no trigger may change."""
+
+
+class RestoredTable(NamedTuple):
+    group: str
+    label: str
+    rows: int
+    keys: int
 
 
 @dataclass(frozen=True)
 class _Part:
     number: int
-    dimension: str
-    label: str
+    recorded: SavedTable
     target: TargetTable
     relation: Relation
-    saved: list[SavedMember]
-    surrogate: str | None
+    saved: list[SavedKey]
 
-    def member(self, saved: SavedMember) -> Member:
-        return (self.dimension, *saved.member)
+    def key(self, saved: SavedKey) -> Texts:
+        return (self.recorded.group, *saved.key)
 
-    def states(self, members: Sequence[SavedMember]) -> list[str]:
-        """Of the rows that each of these members has now."""
-        owners = {picks: index for index, saved in enumerate(members) for picks in saved.watched}
-        rows = [Images() for _ in members]
-        picks_of = self.target.getter(self.target.picks)
+    def states(self, keys: Sequence[SavedKey]) -> list[str]:
+        """Of the rows that each of these keys has now."""
+        owners = {cells: index for index, saved in enumerate(keys) for cells in saved.watched}
+        rows = [Images() for _ in keys]
+        read_by = self.target.getter(self.target.read_by)
         for image, copies in self.target.read(self.relation, owners).items():
-            rows[owners[picks_of(image)]][image] = copies
+            rows[owners[read_by(image)]][image] = copies
         return [self.target.state(own) for own in rows]
 
-    def displaced(self, members: Sequence[SavedMember]) -> set[Member]:
-        """Those with a deleted row whose surrogate key another member has been given since."""
-        if self.surrogate is None:
+    def with_reused_ids(self, keys: Sequence[SavedKey]) -> set[Texts]:
+        """Those with a deleted row whose `id_column` another key has been given since."""
+        if (name := self.recorded.id_column) is None:
             return set()
-        gone = ((image, saved) for saved in members for image in saved.images if not image.copies_kept)
-        owners: dict[Texts, SavedMember] = {(image.row[self.surrogate],): saved for image, saved in gone}
+        gone = ((image, saved) for saved in keys for image in saved.images if not image.copies_kept)
+        owners: dict[Texts, SavedKey] = {(image.row[name],): saved for image, saved in gone}
         owners.pop((None,), None)
-        by = [self.relation.column(self.surrogate)]
-        rows = (row for batch in read_rows(self.relation, [*by, *self.target.picks], by, owners) for row in batch)
-        return {self.member(owners[row[:1]]) for row in rows if row[1:] != owners[row[:1]].member}
+        by = [self.relation.column(name)]
+        rows = (row for batch in read_rows(self.relation, [*by, *self.target.read_by], by, owners) for row in batch)
+        return {self.key(owners[row[:1]]) for row in rows if row[1:] != owners[row[:1]].key}
 
 
-class _Overtaken(Exception):
-    """Some members have changed since the repair."""
+class _KeysChanged(Exception):
+    """Some keys have changed since the apply."""
 
-    def __init__(self, members: set[Member]) -> None:
-        self.members = members
+    def __init__(self, keys: set[Texts]) -> None:
+        self.keys = keys
 
 
 def undo(
-    entries: Sequence[LogEntry],
-    change_log: ChangeLog,
-    homes: Homes,
-    facts_of: Callable[[Homes], Homes],
-    actor: str,
-    *,
-    skip_changed: bool,
-) -> Undone:
-    """`entries` are a repair and any undos of it that left members out. `homes` are the declared dimensions'."""
+    entries: Sequence[LogEntry], log: ChangeLog, reading: Engine, scope: UndoScope, actor: str, skip_changed: bool
+) -> tuple[list[RestoredTable], int]:
+    """`entries` are an apply and any undos of it that left keys out. Also returns how many this one leaves out."""
     applied, latest = entries[0], entries[-1]
-    digest, tables = applied.record.digest, change_log.saved(applied)
-    # A record that was copied along with its schema still names the original tables.
-    for _, own in groupby((table for table, _ in tables), key=lambda table: table.dimension):
-        # Facts are picked by all that names them, and a dimension's rows by their key alone.
-        if (home := min(own, key=lambda table: table.picks == table.locator).home) not in homes:
-            raise RefusedError(
-                f"The repair {digest} changed {'.'.join(home)}, which is no dimension of these conventions."
-                " Nothing was changed. To undo it there, give conventions and a database that name that table."
-            )
-    parts = [_part(number, *saved, change_log) for number, saved in enumerate(tables, 1)]
+    digest, tables = applied.record.digest, log.saved(applied)
+    scope.check(reading, digest, [table for table, _ in tables])
+    parts = [_part(number, *saved, log) for number, saved in enumerate(tables, 1)]
     watched = [(part.relation, part.target.table) for part in parts]
-    if change_log.writer.hides_triggers or any(table.has_triggers for _, table in watched):
-        changed = {table.home for _, table in watched}
-        watched += [_opened(home, home[-1], change_log) for home in sorted(facts_of(changed)) if home not in changed]
-    wanted = {part.member(member) for part in parts for member in part.saved}
+    if log.writer.hides_triggers or any(table.has_triggers for _, table in watched):
+        changed = {table.full_name for _, table in watched}
+        watched += [_opened(name, name[-1], log) for name in sorted({*scope.watched(reading, changed)} - changed)]
+    wanted = {part.key(key) for part in parts for key in part.saved}
     if latest is not applied:
-        wanted &= set(change_log.left_out(latest))
-    left_out: set[Member] = set()
+        wanted &= set(log.left_out(latest))
+    left_out: set[Texts] = set()
     while True:
         try:
-            return _attempt(parts, watched, wanted - left_out, left_out, latest, change_log, actor)
-        except _Overtaken as overtaken:
-            # It has been rolled back, since another table's rows of those members may have been restored already.
+            return _attempt(parts, watched, wanted - left_out, left_out, latest, log, actor), len(left_out)
+        except _KeysChanged as conflicts:
+            # It has been rolled back, since another table's rows of those keys may have been restored already.
             if not skip_changed:
                 raise RefusedError(
-                    f"{len(overtaken.members):,} key(s) of the repair {digest} have changed since it was applied."
+                    f"{len(conflicts.keys):,} key(s) of the repair {digest} have changed since it was applied."
                     " Nothing was changed. To restore the other keys, leave those out with skip_changed."
                 ) from None
-            left_out |= overtaken.members
+            left_out |= conflicts.keys
 
 
 def _attempt(
     parts: list[_Part],
-    watched: list[tuple[Relation, Table]],
-    wanted: set[Member],
-    left_out: set[Member],
+    watched: list[OpenTable],
+    wanted: set[Texts],
+    left_out: set[Texts],
     latest: LogEntry,
-    change_log: ChangeLog,
+    log: ChangeLog,
     actor: str,
-) -> Undone:
+) -> list[RestoredTable]:
     digest = latest.record.digest
-    transaction = Transaction(change_log, digest)
+    transaction = Transaction(log, digest)
     jobs = []
     for part in reversed(parts):
-        members = [saved for saved in part.saved if part.member(saved) in wanted]
-        edits = {f"undo_{part.number}_{phase}": edit for phase, edit in _reversal(part, members).items() if edit.lines}
+        keys = [saved for saved in part.saved if part.key(saved) in wanted]
+        edits = {f"undo_{part.number}_{phase}": edit for phase, edit in _reversal(part, keys).items() if edit.lines}
         for label, edit in edits.items():
             transaction.prepare(edit, label)
-        jobs.append((part, members, edits))
+        jobs.append((part, keys, edits))
     has_triggers = any(part.target.table.has_triggers for part in parts)
-    undone, overtaken = Undone(left_out=left_out), set[Member]()
+    restored, conflicts = list[RestoredTable](), set[Texts]()
     with transaction.locking([part.target.table for part in parts], watched) as other_rows:
-        if change_log.last(digest) != latest:
+        if log.last(digest) != latest:
             raise RefusedError(f"Another run has just undone {digest}. This one changed nothing.")
-        for part, members, edits in jobs:
-            change_log.engine.session.progress(f"restoring {part.label}")
-            states = zip(members, part.states(members), strict=True)
-            changed = {part.member(saved) for saved, state in states if state != saved.state_after}
-            changed |= part.displaced(members)
-            # Facts that two dimensions share look changed until the later part has been restored.
-            if overtaken and any(other.target.table.home == part.target.table.home for other in parts[part.number :]):
+        for part, keys, edits in jobs:
+            log.engine.session.progress(f"restoring {part.relation.label}")
+            states = zip(keys, part.states(keys), strict=True)
+            changed = {part.key(saved) for saved, state in states if state != saved.state_after}
+            changed |= part.with_reused_ids(keys)
+            # Rows that two parts share look changed until the later part has been restored.
+            shared = any(other.recorded.full_name == part.recorded.full_name for other in parts[part.number :])
+            if (conflicts and shared) or (conflicts := conflicts | changed):
                 continue
-            if overtaken := overtaken | changed:
-                continue
-            changing = {picks for saved in members for picks in saved.watched}
+            changing = {cells for saved in keys for cells in saved.watched}
             with other_rows.leaving_out(part.target, changing):
                 for label, edit in edits.items():
                     transaction.perform(part.target.for_server(edit, part.relation, changing), label)
-            _confirm_restored(part, members, has_triggers)
-            undone.steps += [_step(part, members)] * bool(edits)
-        if overtaken:
-            raise _Overtaken(overtaken)
+            _confirm_restored(part, keys, has_triggers)
+            restored += [_restored(part, keys)] * bool(edits)
+        if conflicts:
+            raise _KeysChanged(conflicts)
         transaction.fire_deferred_triggers()
         if has_triggers:
-            for part, members in {part.target.table.home: (part, members) for part, members, _ in jobs}.values():
-                _confirm_restored(part, members, has_triggers)
+            for part, keys in {part.recorded.full_name: (part, keys) for part, keys, _ in jobs}.values():
+                _confirm_restored(part, keys, has_triggers)
         other_rows.confirm()
-        rows = sum(step.rows for step in undone.steps)
-        change_log.add(digest, "undo", actor, rows, UndoDetails(sorted(left_out, key=repr)))
-    return undone
+        rows = sum(table.rows for table in restored)
+        log.add(digest, "undo", actor, rows, UndoDetails(sorted(left_out, key=repr)))
+    return restored
 
 
-def _confirm_restored(part: _Part, members: Sequence[SavedMember], has_triggers: bool) -> None:
-    if part.states(members) != [saved.state_before for saved in members]:
+def _confirm_restored(part: _Part, keys: Sequence[SavedKey], has_triggers: bool) -> None:
+    if part.states(keys) != [saved.state_before for saved in keys]:
         cause = " One of the tables' triggers may have changed them." * has_triggers
-        raise RefusedError(f"The rows of {part.label} did not come back exactly.{cause} Nothing was changed.")
+        raise RefusedError(f"The rows of {part.relation.label} did not come back exactly.{cause} Nothing was changed.")
 
 
-def _opened(home: tuple[str, ...], label: str, change_log: ChangeLog) -> tuple[Relation, Table]:
-    engine, writer = change_log.engine, change_log.writer
-    name = writer.qualified(engine, *home)
+def _opened(full_name: tuple[str, ...], label: str, log: ChangeLog) -> OpenTable:
+    engine, writer = log.engine, log.writer
+    name = writer.qualified(engine, *full_name)
     relation = engine.relation(writer.table(name), label)
     return relation, writer.inspect(engine, Table(name, relation.columns))
 
 
-def _part(number: int, told: SavedTable, saved: list[SavedMember], change_log: ChangeLog) -> _Part:
-    relation, table = _opened(told.home, told.label, change_log)
-    if [described.name for described in relation.columns] != told.columns:
-        raise RefusedError(
-            f"The columns of {told.label} have changed since the repair, so it cannot be undone exactly."
-        )
+def _part(number: int, recorded: SavedTable, saved: list[SavedKey], log: ChangeLog) -> _Part:
+    relation, table = _opened(recorded.full_name, label := recorded.label, log)
+    if [described.name for described in relation.columns] != recorded.columns:
+        raise RefusedError(f"The columns of {label} have changed since the repair, so it cannot be undone exactly.")
     if table.obstacle:
-        raise RefusedError(f"{told.label} {table.obstacle}, so the repair cannot be undone safely.")
-    if hidden := blind_spot(relation):
+        raise RefusedError(f"{label} {table.obstacle}, so the repair cannot be undone safely.")
+    if hidden := row_security(relation):
         raise RefusedError(f"{hidden} Nothing was changed.")
-    target = TargetTable(
-        table, *(tuple(map(relation.column, role)) for role in (told.picks, told.locator, told.changeable))
-    )
-    return _Part(number, told.dimension, told.label, target, relation, saved, told.surrogate)
+    roles = (recorded.read_by, recorded.locator, recorded.changeable)
+    target = TargetTable(table, *(tuple(map(relation.column, role)) for role in roles))
+    return _Part(number, recorded, target, relation, saved)
 
 
-def _reversal(part: _Part, members: Sequence[SavedMember]) -> dict[str, Edit]:
+def _reversal(part: _Part, keys: Sequence[SavedKey]) -> dict[str, Edit]:
     """Edits that turn each set of rows that are now identical back into the rows that it was made from.
 
-    Rows that stop being current go back before those that become current, as a unique index may demand. Deleted rows
-    return last, when nothing stands in their place.
+    Rows that claimed a unique value give it up before others take it back. Deleted rows return last,
+    when nothing stands in their place.
     """
-    target = part.target
-    every = [image for saved in members for image in saved.images]
+    target, label = part.target, part.relation.label
+    every = [image for saved in keys for image in saved.images]
     changed = {name for image in every for name in image.changed_columns}
     # DuckDB takes any assignment to an indexed column for a delete, which a foreign key then refuses.
-    sets = tuple(read_by_the_engine(described) for described in target.changeable if described.name in changed)
+    sets = tuple(as_quoted(described) for described in target.changeable if described.name in changed)
     blank = Edit("update", target.table, target.locator, sets, [], target.fingerprint(part.relation))
     copy, trim = replace(blank, action="copy", lines=[]), replace(blank, action="trim", sets=(), lines=[])
     first, second = replace(blank, lines=[]), replace(blank, lines=[])
@@ -222,23 +208,19 @@ def _reversal(part: _Part, members: Sequence[SavedMember]) -> dict[str, Edit]:
             for _ in range(image.copies - staying * (image is images[0])):
                 copy.lines.append((*where, *old, str(len(copy.lines)), fingerprint))
             if image is images[0] and image.changed_columns:
-                (first if image.made_current else second).lines.append((*where, *old, fingerprint))
+                (first if image.claims_unique else second).lines.append((*where, *old, fingerprint))
         if staying < present:
             trim.lines.append((*where, str(staying), fingerprint))
     if (copy.lines or trim.lines or insert.lines) and (hazard := target.table.delete_hazard):
-        raise RefusedError(f"{part.label} {hazard}, and this undo would have to insert or delete rows.")
+        raise RefusedError(f"{label} {hazard}, and this undo would have to insert or delete rows.")
     if referenced := sorted(changed & target.table.referenced):
         raise RefusedError(
-            f"A foreign key now depends on {referenced[0]} of {part.label}, so this undo could change other tables."
+            f"A foreign key now depends on {referenced[0]} of {label}, so this undo could change other tables."
         )
     return {"copy": copy, "trim": trim, "first": first, "second": second, "insert": insert}
 
 
-def _step(part: _Part, members: Sequence[SavedMember]) -> RepairStep:
-    images = [image for saved in members for image in saved.images]
+def _restored(part: _Part, keys: Sequence[SavedKey]) -> RestoredTable:
+    images = [image for saved in keys for image in saved.images]
     rows = sum(image.copies - (0 if image.changed_columns else image.copies_kept) for image in images)
-    keys = sum(bool(saved.images) for saved in members)
-    description = "Restore the rows from their before-images."
-    return RepairStep(
-        name="restore", dimension=part.dimension, table=part.label, description=description, rows=rows, keys=keys
-    )
+    return RestoredTable(part.recorded.group, part.relation.label, rows, sum(bool(saved.images) for saved in keys))

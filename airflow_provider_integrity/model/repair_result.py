@@ -4,9 +4,11 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
+from .change_result import ChangeResult
+from .change_result import NotApprovedError as NotApprovedError
+from .change_result import Record as Record
 from .conventions import Severity
-from .errors import RefusedError
-from .result import Result, ResultModel, Row
+from .result import ResultModel, Row
 
 if TYPE_CHECKING:
     import pandas
@@ -71,33 +73,8 @@ class FactMovement(ResultModel):
     measure: str | None = None
 
 
-class Record(ResultModel):
-    """An entry in the database's own log of repairs."""
-
-    digest: str
-    action: Literal["apply", "undo"]
-    actor: str
-    at: str
-    rows_changed: int
-
-
-class RepairResult(Result):
+class RepairResult(ChangeResult):
     kind: Literal["repair"] = "repair"
-    action: Literal["plan", "apply", "undo"] = "plan"
-    digest: str
-    applied: bool = False
-    undone: bool = False
-    already_done: bool = False
-    """The digest was on record, as in a retry, so nothing was written."""
-    rows_changed: int = 0
-    """In a plan, the rows that it would change. A row that two steps change counts once."""
-    keys_left_out: int = 0
-    """By an undo, because they had changed since the repair."""
-    actor: str | None = None
-    previous: Record | None = None
-    """The last entry on record before this run."""
-    database: str = ""
-    dialect: str = ""
     close_gaps: bool = False
     cannot_apply: list[str] = Field(default_factory=list)
     """Why this plan can only be run by hand, in names alone."""
@@ -115,24 +92,8 @@ class RepairResult(Result):
     truncated: bool = False
     sql: str | None = None
 
-    @property
-    def passed(self) -> bool:
-        """A repair step that fails raises, so one that returns has succeeded."""
-        return True
-
     def to_pandas(self) -> "pandas.DataFrame":
         """One row per step."""
         import pandas
 
         return pandas.DataFrame([step.model_dump() for step in self.steps], columns=list(RepairStep.model_fields))
-
-
-class NotApprovedError(RefusedError):
-    """The interlock does not hold the digest of the plan, which this error carries."""
-
-    def __init__(self, message: str, plan: RepairResult) -> None:
-        super().__init__(message)
-        self.plan = plan
-
-    def __reduce__(self) -> tuple[type["NotApprovedError"], tuple[str, RepairResult]]:
-        return type(self), (self.message, self.plan)

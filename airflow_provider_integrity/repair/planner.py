@@ -1,52 +1,94 @@
 """Audit the dimensions in scope, and plan each: its rehearsed changes, and the reason for each finding that is left."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
-from ..changes.forecast import Forecast, PlannedEdit, forecast
-from ..changes.rows import Images, TargetTable
+from ..changes.plan import TableChange
+from ..changes.target_table import Images
 from ..model.conventions import SEVERITIES, Conventions
 from ..model.errors import InputError, nearest
-from ..model.repair_result import LeftFinding, Record, RepairStep
+from ..model.repair_result import FactMovement, LeftFinding, RepairStep
 from ..probe.engines.base import Engine
 from ..probe.session import Session
 from ..probe.writing.edits import Texts
 from ..scd2.binding.tables import open_dimensions
 from ..scd2.detection.detect import BareFinding, detect
 from ..scd2.unconfirmed import warn_of_unconfirmed
-from .decisions.matching import match_decisions
-from .decisions.validation import Judge, Ruling, for_decisions
+from .decisions.validation import ChoiceValidator, MemberDecision, for_decisions, match_decisions
 from .evidence.objections import objections
-from .plan import DimensionPlan, RepairPlan, TableChange
 from .rehearsal.local_copy import NOT_REHEARSED, LocalCopy, copy_members
-from .rehearsal.rehearse import Outcome, Rehearsal
+from .rehearsal.rehearse import Rehearsal, Rehearsed
 from .rehearsal.repointing import movement
-from .result import samples
 from .rules import reasons
-from .rules.history import Histories, Reader
-from .rules.loader_style import LoaderStyle, learned_spelling, open_end_fits
-from .rules.scope import RepairScope, Subjects, by_member
-from .rules.steps import REMOVE_TWINS, REOPEN, REPOINT, RESPELL, STEPS, Step, steps_for
-from .tables.dimension import DimensionTables, inspect_tables, other_names
+from .rules.history import Histories, VersionReader
+from .rules.loader_style import LoaderStyle, observed_style, open_end_fits
+from .rules.scope import Findings, RepairScope, by_member
+from .rules.steps import REMOVE_TWINS, REOPEN, REPOINT, RESPELL, STEPS, RuleStep, Steps, steps_for
+from .tables import DimensionTables, inspect_tables, other_names
+
+
+@dataclass(frozen=True)
+class RepairChange(TableChange):
+    """The changes to a dimension, or to the facts of one of its links. Its group is the dimension, its keys members."""
+
+    link: int | None = None
+
+    @property
+    def steps(self) -> list[RepairStep]:
+        width = len(self.target.read_by)
+        return [
+            RepairStep(
+                name=step.name,
+                dimension=self.group,
+                table=self.label,
+                description=step.description,
+                rows=count,
+                keys=len({self.keys[line[:width]] for line in edit.lines}),
+                guess=step.guess,
+                decided=step.decided,
+            )
+            for (step, edit), count in zip(self.edits, self.expected.rows, strict=True)
+        ]
+
+
+@dataclass
+class DimensionPlan:
+    tables: DimensionTables
+    parts: list[RepairChange] = field(default_factory=list)
+    changed: set[Texts] = field(default_factory=set)
+    remaining: set[str] = field(default_factory=set)
+    """The ids of the findings that the changed members still had after the rehearsal."""
+    closed: Counter[str] = field(default_factory=Counter)
+    left: list[LeftFinding] = field(default_factory=list)
+    moved: list[FactMovement] = field(default_factory=list)
+    members: dict[str, Texts | None] = field(default_factory=dict)
+    """Of the findings that are left, by id."""
+    afterwards: Histories = field(default_factory=dict)
+    """The histories that change, as the plan leaves them."""
+    decided: set[Texts] = field(default_factory=set)
+    """The members whose rows a choice changes."""
+    retired: set[Texts] = field(default_factory=set)
+    """The surrogate keys that no row has afterwards."""
 
 
 class Planner:
-    def __init__(self, tables: DimensionTables, findings: Subjects, scope: RepairScope, misdeclared: bool) -> None:
-        self._wishes = match_decisions(tables.bound.name, findings, scope)
-        self._tables = for_decisions(tables) if self._wishes.by_member else tables
+    def __init__(self, tables: DimensionTables, findings: Findings, scope: RepairScope, misdeclared: bool) -> None:
+        self._matches = match_decisions(tables.bound.name, findings, scope)
+        self._tables = for_decisions(tables) if self._matches.by_member else tables
         self._findings = findings
         self._scope = scope
         self._misdeclared = misdeclared
         self._obstacles = tables.obstacles()
-        self._member_obstacles: dict[Texts | None, dict[Step, str]] = {}
-        self._setbacks: dict[Texts, str] = {}
+        self._member_obstacles: dict[Texts | None, dict[RuleStep, str]] = {}
+        self._skip_reasons: dict[Texts, str] = {}
         self._refusals: dict[Texts, str] = {}
         self._with_new_current_rows: set[Texts] = set()
-        self._new_findings: Subjects = {}
+        self._new_findings: Findings = {}
 
     def plan(self) -> DimensionPlan:
         plan = DimensionPlan(self._tables)
-        keys = [key for key in self._findings if key and (key in self._wishes.by_member or self._allowed(key))]
+        keys = [key for key in self._findings if key and (key in self._matches.by_member or self._allowed(key))]
         if keys and not self._misdeclared:
             self._rehearse(keys, plan)
         left = []
@@ -57,7 +99,7 @@ class Planner:
                 else:
                     left.append((finding, self._reason(key, finding)))
                     plan.members[finding.id] = key
-        self._warn_of_the_undecided([finding for finding, _ in left])
+        self._warn_of_undecided([finding for finding, _ in left])
         for key, findings in self._new_findings.items():
             left += [(finding, reasons.FOLLOWS_A_CHOICE) for finding in findings]
             plan.members |= {finding.id: key for finding in findings}
@@ -69,72 +111,72 @@ class Planner:
         ]
         return plan
 
-    def _warn_of_the_undecided(self, left: Sequence[BareFinding]) -> None:
+    def _warn_of_undecided(self, left: Sequence[BareFinding]) -> None:
         if self._scope.decisions is None:
             return
-        wishes, name, warn = self._wishes, self._tables.bound.name, self._tables.bound.engine.session.warn
-        if wishes.gone:
-            warn(f"{wishes.gone:,} decided finding(s) of {name} are no longer there. They may have been closed.")
-        if stay := sum(finding.id in wishes.ids for finding in left):
+        matches, name, warn = self._matches, self._tables.bound.name, self._tables.bound.engine.session.warn
+        if matches.gone:
+            warn(f"{matches.gone:,} decided finding(s) of {name} are no longer there. They may have been closed.")
+        if stay := sum(finding.id in matches.ids for finding in left):
             warn(f"{stay:,} finding(s) of {name} are left in spite of a choice. Each has the reason.")
         open_ = (finding for finding in left if finding.severity != "info" and self._scope.selects(finding))
-        if new := sum(finding.id not in wishes.listed for finding in open_):
+        if new := sum(finding.id not in matches.listed for finding in open_):
             warn(f"{new:,} finding(s) of {name} are not in the decisions, and no choice reaches them.")
 
-    def _allowed(self, key: Texts) -> list[Step]:
+    def _allowed(self, key: Texts) -> Steps:
         barred = self._obstacles | self._member_obstacles.get(key, {})
         return [step for step in self._scope.steps(self._findings[key]) if step not in barred]
 
     def _rehearse(self, keys: Collection[Texts], plan: DimensionPlan) -> None:
-        spelling = self._spelling()
+        style = self._loader_style()
         local = copy_members(self._tables, keys)
-        histories = local.histories(spelling)
-        self._member_obstacles = {key: {REMOVE_TWINS: reasons.NEAR_TWINS} for key in local.near_twins()}
+        histories = local.histories(style)
+        self._member_obstacles = {key: {REMOVE_TWINS: reasons.NEAR_DUPLICATES} for key in local.near_duplicates()}
         for key in (key for key in keys if key not in histories):
             # A fact may name a member that has no rows at all.
             self._member_obstacles[key] = dict.fromkeys(set(STEPS) - {REPOINT}, reasons.UNREADABLE)
         allowed = {key: self._allowed(key) for key in keys if key in histories}
-        rulings = self._rulings(local, histories, spelling, allowed)
-        for key, barred in objections(local, histories, spelling, allowed).items():
+        decisions = self._decisions(local, histories, style, allowed)
+        for key, barred in objections(local, histories, style, allowed).items():
             self._member_obstacles[key] = barred | self._member_obstacles.get(key, {})
-        rehearsal = Rehearsal(local, histories, spelling, self._findings, self._scope)
-        outcome = rehearsal.settle({key: self._allowed(key) for key in keys if key in histories}, rulings)
-        self._setbacks = rehearsal.setbacks
-        self._refusals |= {key: f"it would {harm}" for key, harm in rehearsal.harmful_rulings.items()}
+        rehearsal = Rehearsal(local, histories, style, self._findings, self._scope)
+        outcome = rehearsal.settle({key: self._allowed(key) for key in allowed}, decisions)
+        self._skip_reasons = rehearsal.skip_reasons
+        self._refusals |= {key: f"it would {harm}" for key, harm in rehearsal.harmful_decisions.items()}
         plan.changed = outcome.changed()
         self._with_new_current_rows = {key for key in plan.changed if rehearsal.changes_current_rows(key, outcome)}
         plan.remaining = {finding.id for key in plan.changed for finding in outcome.findings.get(key, [])}
-        plan.parts = self._parts(local, outcome, plan)
-        self._note_choices(histories, outcome, plan)
-        if plan.parts:
+        if plan.changed:
+            plan.parts = self._parts(local, outcome, plan)
+            self._note_choices(histories, outcome, plan)
             moved = (movement(local.bound, outcome.repaired, link) for link in range(len(local.bound.facts)))
-            plan.moved = [facts for facts in moved if facts]
+            plan.moved = list(filter(None, moved))
 
-    def _rulings(
-        self, local: LocalCopy, histories: Histories, spelling: LoaderStyle, allowed: Mapping[Texts, list[Step]]
-    ) -> dict[Texts, tuple[Ruling, list[Step]]]:
+    def _decisions(
+        self, local: LocalCopy, histories: Histories, style: LoaderStyle, allowed: Mapping[Texts, Steps]
+    ) -> dict[Texts, tuple[MemberDecision, Steps]]:
         """Each with the steps that may follow it. The evidence is weighed on the history that the choices leave."""
-        if self._scope.decisions is None or not self._wishes.by_member:
+        if self._scope.decisions is None or not self._matches.by_member:
             return {}
-        judge = Judge(local, histories, spelling, self._scope.decisions)
-        rulings, self._refusals = judge.rule(self._wishes), judge.refusals
-        decided = {key: ruling.decided.versions for key, ruling in rulings.items()}
-        settled = {key for key, ruling in rulings.items() if ruling.decided.settles_order}
-        barred = objections(local, decided, spelling, {key: allowed[key] for key in rulings}, settled)
+        validator = ChoiceValidator(local, histories, style, self._scope.decisions)
+        decisions, self._refusals = validator.validate(self._matches), validator.refusals
+        decided = {key: decision.history.versions for key, decision in decisions.items()}
+        settled = {key for key, decision in decisions.items() if decision.history.settles_order}
+        barred = objections(local, decided, style, {key: allowed[key] for key in decisions}, settled)
         return {
-            key: (ruling, [step for step in allowed[key] if step not in barred.get(key, ())])
-            for key, ruling in rulings.items()
+            key: (decision, [step for step in allowed[key] if step not in barred.get(key, ())])
+            for key, decision in decisions.items()
         }
 
-    def _note_choices(self, histories: Histories, outcome: Outcome, plan: DimensionPlan) -> None:
-        bound, reader, from_source = self._tables.bound, Reader(self._tables.bound), 0
+    def _note_choices(self, histories: Histories, outcome: Rehearsed, plan: DimensionPlan) -> None:
+        bound, reader, from_source = self._tables.bound, VersionReader(self._tables.bound), 0
         for key in plan.changed:
-            if ruling := outcome.attempts[key].ruling:
+            if decision := outcome.attempts[key].decision:
                 known = {finding.id for finding in self._findings[key]}
                 self._new_findings[key] = [one for one in outcome.findings.get(key, []) if one.id not in known]
-                if ruling.decided.changes_rows or ruling.emptied:
+                if decision.history.changes_rows or decision.emptied:
                     plan.decided.add(key)
-                plan.retired |= {(surrogate,) for surrogate in ruling.retired}
+                plan.retired |= {(surrogate,) for surrogate in decision.retired}
                 was, now = ([reader.tracked(v) for v in h if v.is_open] for h in (histories[key], plan.afterwards[key]))
                 from_source += was != now and all(one.check != "source_mismatch" for one in self._findings[key])
         if from_source and bound.conventions.source:
@@ -143,67 +185,37 @@ class Planner:
                 " the source today."
             )
 
-    def _spelling(self) -> LoaderStyle:
+    def _loader_style(self) -> LoaderStyle:
         bound, table = self._tables.bound, self._tables.target.table
-        spelling = learned_spelling(bound)
-        if not open_end_fits(spelling, bound.conventions.open_end):
+        style = observed_style(bound)
+        if not open_end_fits(style, bound.conventions.open_end):
             self._obstacles |= dict.fromkeys((RESPELL, REOPEN), reasons.OPEN_END_DOES_NOT_FIT)
         if bound.current_flag and bound.current_flag.name in table.referenced:
-            return replace(spelling, flags={})
-        return spelling
+            return replace(style, flags={})
+        return style
 
-    def _parts(self, local: LocalCopy, outcome: Outcome, plan: DimensionPlan) -> list[TableChange]:
-        bound, target, changed = self._tables.bound, self._tables.target, outcome.changed()
-        if not changed:
-            return []
+    def _parts(self, local: LocalCopy, outcome: Rehearsed, plan: DimensionPlan) -> list[RepairChange]:
+        bound, target, changed = self._tables.bound, self._tables.target, plan.changed
         # The rehearsal made a generated flag follow its end. In the table itself, the engine does that.
         edits = [one for one in outcome.edits if one.step.decided or set(one.edit.sets) <= set(target.changeable)]
-        key_of = target.getter(target.picks)
+        key_of = target.getter(target.read_by)
         images = Images({image: rows for image, rows in local.images.items() if key_of(image) in changed})
-        expected = forecast(target, images, edits)
-        parts = [self._part(None, target, edits, {key: key for key in changed}, images, expected)]
-        plan.samples += samples(bound, parts[0], expected.fates)
-        became = {fate.before: fate.after for fate in expected.fates}
+        label, own = bound.conventions.table or target.table.parts[-1], {key: key for key in changed}
+        parts = [RepairChange(bound.name, label, bound.relation, target, edits, own, images, id_column=bound.surrogate)]
+        became = {change.before: change.after for change in parts[0].expected.changes}
         for key in changed:
-            plan.afterwards[key] = [replace(v, image=became[v.image]) for v in outcome.attempts[key].mended.versions]
+            plan.afterwards[key] = [replace(v, image=became[v.image]) for v in outcome.attempts[key].repaired.versions]
         for link, (decided, planned) in outcome.repointings.items():
             # A link may be declared twice, for two measures, and its facts move once.
             repeated = any(part.edits == [planned] for part in parts)
             if decided.moves and not repeated and (facts := self._tables.pointer_target(link)):
                 members = {fact: member for fact, (member, _) in decided.moves.items()}
                 members |= {(surrogate, *fact[1:]): member for fact, (member, surrogate) in decided.moves.items()}
-                rows = facts.read(bound.facts[link].relation, members)
-                expected = forecast(facts, rows, [planned])
-                parts.append(self._part(link, facts, [planned], members, rows, expected))
-                plan.samples += samples(bound, parts[-1], expected.fates)
+                label, relation = bound.facts[link].name, bound.facts[link].relation
+                rows = facts.read(relation, members)
+                parts.append(RepairChange(bound.name, label, relation, facts, [planned], members, rows, link))
         # A foreign key lets a version go only once its facts have left it.
         return [*parts[1:], parts[0]] if any(edit.action == "delete" for _, edit in edits) else parts
-
-    def _part(
-        self,
-        link: int | None,
-        target: TargetTable,
-        edits: Sequence[PlannedEdit],
-        members: dict[Texts, Texts],
-        rows: Images,
-        expected: Forecast,
-    ) -> TableChange:
-        bound, width = self._tables.bound, len(target.picks)
-        label = bound.facts[link].name if link is not None else bound.conventions.table or target.table.parts[-1]
-        steps = [
-            RepairStep(
-                name=step.name,
-                dimension=bound.name,
-                table=label,
-                description=step.description,
-                rows=count,
-                keys=len({members[line[:width]] for line in edit.lines}),
-                guess=step.guess,
-                decided=step.decided,
-            )
-            for (step, edit), count in zip(edits, expected.rows, strict=True)
-        ]
-        return TableChange(link, label, target, list(edits), steps, expected.rows_changed, members, target.state(rows))
 
     def _reason(self, key: Texts | None, finding: BareFinding) -> str:
         if self._misdeclared:
@@ -214,12 +226,12 @@ class Planner:
             return reasons.MAY_MATCH_SOURCE
         if not self._scope.selects(finding):
             return reasons.OUT_OF_SCOPE
-        if key and finding.id in self._wishes.ids:
+        if key and finding.id in self._matches.ids:
             refusal = self._refusals.get(key)
-            return reasons.choice_refused(refusal) if refusal else reasons.CHOICE_FALLS_SHORT
-        return (key and self._hindrance(key, finding)) or reasons.usual_reason(finding.check)
+            return reasons.CHOICE_REFUSED.format(refusal) if refusal else reasons.CHOICE_FALLS_SHORT
+        return (key and self._why_not_taken(key, finding)) or reasons.usual_reason(finding.check)
 
-    def _hindrance(self, key: Texts, finding: BareFinding) -> str | None:
+    def _why_not_taken(self, key: Texts, finding: BareFinding) -> str | None:
         """What kept a step that might have closed the finding from being taken."""
         findings = self._findings[key]
         present = {other.check for other in findings}
@@ -232,19 +244,15 @@ class Planner:
                 return reasons.NEEDS_CLOSE_GAPS
             if step not in self._scope.steps(findings):
                 return reasons.PROTECTED
-        if steps and key in self._setbacks:
-            return reasons.setback(self._setbacks[key])
+        if steps and key in self._skip_reasons:
+            return reasons.STEP_SKIPPED.format(self._skip_reasons[key])
         links = (link for link, facts in enumerate(self._tables.bound.facts) if facts.name == finding.fact_table)
         return next(filter(None, map(self._tables.fact_obstacle, links)), None) if REPOINT in steps else None
 
 
-def make_plan(
-    session: Session,
-    conventions: Conventions,
-    database: Engine | None,
-    scope: RepairScope,
-    previous: tuple[int, Record] | None,
-) -> RepairPlan:
+def plan_dimensions(
+    session: Session, conventions: Conventions, database: Engine | None, scope: RepairScope
+) -> list[DimensionPlan]:
     in_scope = {name: conventions.dimensions[name] for name in scope.dimensions}
     dimensions, ids = [], set[str]()
     for bound in open_dimensions(session, conventions.model_copy(update={"dimensions": in_scope}), database):
@@ -258,10 +266,8 @@ def make_plan(
         dimensions.append(Planner(tables, findings, scope, detection.misdeclared).plan())
     _warn_of_unknown_ids(session, scope, ids)
     _refuse_a_table_twice(dimensions)
-    _warn_of_the_unrehearsed(session, conventions, database, dimensions)
-    writer = database.writer if database else None
-    identity = f"{database.name} {writer.identify(database)}" if database and writer else ""
-    return RepairPlan(identity, dimensions, previous)
+    _warn_of_unrehearsed(session, conventions, database, dimensions)
+    return dimensions
 
 
 def _warn_of_unknown_ids(session: Session, scope: RepairScope, known: set[str]) -> None:
@@ -271,7 +277,7 @@ def _warn_of_unknown_ids(session: Session, scope: RepairScope, known: set[str]) 
         session.warn(f"No finding has the id {unknown}. {hint if hint.startswith('Did') else 'It may be closed.'}")
 
 
-def _warn_of_the_unrehearsed(
+def _warn_of_unrehearsed(
     session: Session, conventions: Conventions, database: Engine | None, dimensions: list[DimensionPlan]
 ) -> None:
     for part in (part for dimension in dimensions for part in dimension.parts):
@@ -288,6 +294,6 @@ def _warn_of_the_unrehearsed(
 def _refuse_a_table_twice(dimensions: list[DimensionPlan]) -> None:
     seen: dict[tuple[str, ...], str] = {}
     for dimension in dimensions:
-        home, name = dimension.tables.target.table.home, dimension.tables.bound.name
-        if dimension.parts and home and seen.setdefault(home, name) != name:
-            raise InputError(f"{seen[home]} and {name} are the same table. Repair one at a time, with only.")
+        full_name, name = dimension.tables.target.table.full_name, dimension.tables.bound.name
+        if dimension.parts and full_name and seen.setdefault(full_name, name) != name:
+            raise InputError(f"{seen[full_name]} and {name} are the same table. Repair one at a time, with only.")

@@ -6,27 +6,25 @@ from dataclasses import replace
 from decimal import Decimal
 from itertools import islice, pairwise
 
+from ..changes.plan import Step
 from ..model.audit_result import Finding
 from ..model.result import Cell, Row
 from ..probe.engines.registry import script_writer
 from ..probe.types import NUMBERS, Column, Kind
 from ..probe.writing.edits import Texts
-from ..probe.writing.statements import LITERAL_KINDS, comment
-from ..probe.writing.writer import Writer
+from ..probe.writing.writer import LITERAL_KINDS, Writer, comment
 from ..scd2.binding.dimension import BoundDimension, BoundFacts
 from ..scd2.binding.time_columns import EventTimes
 from ..scd2.sql.time_formats import POSITION
-from .evidence import closings
-from .evidence.fact_times import FactTimes
-from .evidence.load_order import LoadOrder
-from .evidence.loader_statistics import UnknownHabits
+from .evidence.load_order import LoadOrder, NoStatistics, VersionRow, closings_of
+from .rehearsal.repointing import FactTimes
 from .rules import reasons
 from .rules.history import HistoryVersion
-from .rules.loader_style import YES_WORDS, declared_spelling
-from .rules.steps import CLEAR_FLAGS, REMOVE_TWINS, REPOINT, SET_FLAGS, SHORTEN, Change, Step, mend, steps_for
-from .rules.stored_times import DAY, EARLIEST, FOREVER, LATEST_END, Notation, now_of
+from .rules.loader_style import YES_WORDS, declared_style
+from .rules.steps import CLEAR_FLAGS, REMOVE_TWINS, REPOINT, SET_FLAGS, SHORTEN, RuleChange, steps_for, take_steps
+from .rules.stored_times import DAY, EARLIEST, FOREVER, LATEST_END, TimeCodec, now_of
 from .rules.unconfirmed import STEP_KINDS, EditKind, barring
-from .tables.catalog import written_name
+from .tables import written_name
 
 _LABEL = "-- Preview, not rehearsed: the plan may differ. To plan it: integrity repair --only {}"
 _SAMPLED_VERSIONS = 200
@@ -56,9 +54,9 @@ class _Previewer:
         self._facts = {facts.name: (facts, table) for facts, table in zip(bound.facts, fact_tables, strict=True)}
         self._names: dict[tuple[str, Kind], tuple[str, str]] = {}
         self._histories: dict[Texts, list[HistoryVersion]] = {}
-        self._spelling = declared_spelling(bound, self._flags_seen(findings))
+        self._style = declared_style(bound, self._flags_seen(findings))
         self._now = now_of(bound)
-        self._order = LoadOrder(bound, UnknownHabits(bound))
+        self._order = LoadOrder(bound, NoStatistics(bound))
         self._can_name_rows = all(described.type.kind in LITERAL_KINDS for described in bound.key)
 
     def lines(self, finding: Finding) -> list[str]:
@@ -80,7 +78,7 @@ class _Previewer:
                 self._repointing(facts, table, finding.check, key, self._histories[key])
             )
         member, lines, headed = " AND ".join(map(self._equals, self._bound.key, key)), [], set()
-        changes = mend(self._histories[key], self._spelling, steps, self._now).changes
+        changes = take_steps(self._histories[key], self._style, steps, self._now).changes
         if held_back := self._held_back(finding, self._histories[key], {change.step for change in changes}):
             return held_back
         for change in changes:
@@ -97,16 +95,16 @@ class _Previewer:
         loaded = self._bound.loaded_at
         distinct = {tuple(shown.cells.values()): shown.cells for shown in finding.versions}.values()
         cells = ({loaded.name: _text_in(row, loaded)} if loaded else {} for row in distinct)
-        rows = [closings.VersionRow(*pair) for pair in zip(history, cells, strict=True)]
-        objections = map(self._order.objection, closings.closings_of(rows, self._spelling, self._now))
+        rows = [VersionRow(*pair) for pair in zip(history, cells, strict=True)]
+        objections = map(self._order.objection, closings_of(rows, self._style, self._now))
         return [f"-- Left for a person. {reason}" for reason in objections if reason][:1]
 
     def _barred(self, kinds: Sequence[EditKind], link: int | None = None) -> list[str]:
-        fields = dict.fromkeys(doubt.name(self._bound) for kind in kinds for doubt in barring(self._bound, kind, link))
+        fields = dict.fromkeys(one.name(self._bound) for kind in kinds for one in barring(self._bound, kind, link))
         return [comment(f"Left for a person. {reasons.unconfirmed(fields)}")] if fields else []
 
     def _flags_seen(self, findings: Sequence[Finding]) -> dict[bool, str | None]:
-        """The commonest spellings among the versions whose flag agrees with their end."""
+        """The commonest flags among the versions whose flag agrees with their end."""
         if (flag := self._bound.current_flag) is None:
             return {}
         versions = islice((version for finding in findings for version in finding.versions), _SAMPLED_VERSIONS)
@@ -123,27 +121,27 @@ class _Previewer:
         return word == meant or (meant in YES_WORDS and word in YES_WORDS)
 
     def _history(self, finding: Finding) -> list[HistoryVersion]:
-        bound, spelling = self._bound, self._spelling
-        as_declared = (spelling.open_end, spelling.open_end and "infinity")
+        bound, style = self._bound, self._style
+        as_declared = (style.open_end, style.open_end and "infinity")
         versions: dict[tuple[Cell, ...], HistoryVersion] = {}
         for shown in finding.versions:
-            if twin := versions.get(cells := tuple(shown.cells.values())):
-                twin.copies += 1
+            if duplicate := versions.get(cells := tuple(shown.cells.values())):
+                duplicate.copies += 1
                 continue
             window = _text_in(shown.cells, bound.valid_from), _text_in(shown.cells, bound.valid_to)
             is_open, flag = shown.end is None, _text_in(shown.cells, bound.current_flag)
             versions[cells] = HistoryVersion(
-                *spelling.window(*window, is_open),
+                *style.window(*window, is_open),
                 *window,
                 flag=flag,
                 flagged=self._says_current(flag) if bound.current_flag and is_open else shown.current,
-                misspelled=is_open and window[1] not in as_declared,
+                odd_open_end=is_open and window[1] not in as_declared,
                 deleted=shown.deleted,
                 surrogate=_text_in(shown.cells, bound.surrogate),
             )
         return list(versions.values())
 
-    def _statement(self, change: Change, member: str) -> str:
+    def _statement(self, change: RuleChange, member: str) -> str:
         bound = self._bound
         columns = [bound.valid_from, bound.valid_to, bound.current_flag or bound.valid_to]
         where = " AND ".join([member, *map(self._equals, columns, change.where)])
@@ -198,9 +196,9 @@ class _Previewer:
     def _within(self, times: EventTimes, version: HistoryVersion) -> Iterator[str]:
         """Of a day, only if the version covers all of it."""
         held, has_clock = times.held, self._bound.axis.has_clock
-        name, notation = self._name(held.column)[0], Notation(held.column.type, held.format)
-        clock = replace(notation, zone=times.zone, axis_zone=self._bound.axis.zone)
-        grain = DAY if times.holds_days else notation.resolution
+        name, codec = self._name(held.column)[0], TimeCodec(held.column.type, held.format)
+        clock = replace(codec, zone=times.zone, axis_zone=self._bound.axis.zone)
+        grain = DAY if times.holds_days else codec.resolution
         of = held.column.type
         if of.kind is Kind.TEXT and not times.holds_days:
             name, of = f"CAST({name} AS DECIMAL(38, 0))", POSITION
@@ -208,7 +206,7 @@ class _Previewer:
             if edge is not None and (EARLIEST <= edge < LATEST_END if has_clock else edge != FOREVER):
                 own = clock.on_own_clock(edge)
                 own += -(own % grain) if times.holds_days and sign == "<" else -own % grain
-                yield f"{name} {sign} {self._writer.literal(notation.spell(own), of)}"
+                yield f"{name} {sign} {self._writer.literal(codec.write(own), of)}"
 
     def _name(self, described: Column) -> tuple[str, str]:
         """A column as it is set, and as it is compared."""

@@ -12,8 +12,7 @@ from contextlib import closing
 import pytest
 
 from airflow_provider_integrity import Settings
-from airflow_provider_integrity.api import repair as repairing
-from airflow_provider_integrity.changes import transaction
+from airflow_provider_integrity.changes import interlock, transaction
 from airflow_provider_integrity.changes.apply import apply_plan
 from airflow_provider_integrity.model.errors import EngineError, RefusedError, TransientError
 from airflow_provider_integrity.probe.sql import verbatim
@@ -37,18 +36,18 @@ def fail():
 def test_a_failure_at_each_step(warehouse, monkeypatch):
     failures = []
 
-    def apply_until_it_works(plan, digest, change_log, actor):
+    def apply_until_it_works(plan, change_log, actor):
         """One plan serves every try. The rows are read on the connection that failed, which sees its own leftovers."""
         engine = change_log.engine
         while True:
             engine.session.settings = interrupted(len(failures), fail)
             try:
-                return apply_plan(plan, digest, change_log, actor)
+                return apply_plan(plan, change_log, actor)
             except EngineError as error:
                 state = [Counter(engine.rows(verbatim(f"SELECT * FROM {table}"))) for table in ("dim", "sales")]
                 failures.append((str(error), state, change_log.entries()))
 
-    monkeypatch.setattr(repairing, "apply_plan", apply_until_it_works)
+    monkeypatch.setattr(interlock, "apply_plan", apply_until_it_works)
     digest = warehouse.repair().digest
     assert len(failures) >= 7
     assert all(failure == ("Injected.", BEFORE, []) for failure in failures)

@@ -1,1 +1,1 @@
-"""What every engine's writer shares: edits as data, their statements, and the `Writer` that an engine subclasses."""
+"""Edits as data, and the `Writer` that each engine subclasses to print and run them."""

@@ -8,14 +8,14 @@ from ..types import NESTED, Column, Kind
 
 Texts = tuple[str | None, ...]
 """Cells as canonical texts."""
-SPELLED_KINDS = NESTED | {Kind.DECIMAL, Kind.FLOAT, Kind.INTERVAL, Kind.JSON}
+NON_CANONICAL_KINDS = NESTED | {Kind.DECIMAL, Kind.FLOAT, Kind.INTERVAL, Kind.JSON}
 """Values of these kinds can be equal and yet be stored differently, as 1.50 and 1.5 are."""
 
 
-def read_by_the_engine(described: Column) -> Column:
+def as_quoted(described: Column) -> Column:
     """The column, such that its cells are printed in quotes. A bare number would pass through another type first."""
-    spelled = described.type.kind in SPELLED_KINDS
-    return replace(described, type=replace(described.type, kind=Kind.OTHER, zoned=False)) if spelled else described
+    stored_text = described.type.kind in NON_CANONICAL_KINDS
+    return replace(described, type=replace(described.type, kind=Kind.OTHER, zoned=False)) if stored_text else described
 
 
 @dataclass(frozen=True)
@@ -23,9 +23,9 @@ class Table:
     """A table, and what its catalog says about changing it. Sets hold the names of columns."""
 
     parts: tuple[str, ...]
-    """Its name as the conventions give it."""
+    """Its name as the user gives it."""
     columns: tuple[Column, ...]
-    home: tuple[str, ...] = ()
+    full_name: tuple[str, ...] = ()
     """Its schema and name, which mean the same to every role."""
     obstacle: str | None = None
     """Why it cannot be changed in a transaction, as in `is a view`."""
@@ -66,6 +66,11 @@ class Edit:
     lines: list[Texts] = field(default_factory=list)
     fingerprint: Node | None = None
     """An integer computed from the row `t`. If given, each line ends with one more cell, which it must equal."""
+
+
+def insertion(table: Table) -> Edit:
+    """The edit that puts whole rows back."""
+    return Edit("insert", table, tuple(map(as_quoted, table.stored)))
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,53 @@
-"""What a repair needs from an engine beyond reading: its catalog, a transaction and locks."""
+"""The base of each engine's writer: an edit as a few set-based statements, the catalog, and a transaction's locks.
 
+In the statements, `t` is the user's table, and `c` the work table of changes.
+"""
+
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from typing import Any, ClassVar
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+from sqlglot import Dialect, exp
 
 from ..engines.base import Engine
-from ..sql import Node, Slot, string, verbatim
-from ..types import Column
-from .edits import Table, Texts
-from .statements import StatementPrinter
+from ..relation import unused_name
+from ..sql import Node, Slot, aliased, name, number, sql, string, verbatim
+from ..types import INSTANTS, NUMBERS, Column, ColumnType, Kind
+from .edits import Edit, Statements, Table, Texts
+
+_PLAIN_NAME = re.compile(r"[a-z_][a-z0-9_]*|[A-Z_][A-Z0-9_]*")
+_PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
+_PLAIN_TEXT = re.compile(r"[\w .:+-]*")  # needs no escaping, and so is spared the cost of a node
+COLLATED = frozenset({Kind.TEXT, Kind.UUID})
+LITERAL_KINDS = NUMBERS | INSTANTS | COLLATED | {Kind.BINARY}
+"""The kinds of value by which a script can name a row."""
+_LARGEST_BIGINT = 2**63 - 1  # a cast would not do: MariaDB gives it the narrowest type that holds the value
+_INTEGER = ColumnType(Kind.INTEGER, "BIGINT")
 
 
-class Writer(StatementPrinter, ABC):
+class Writer(ABC):
+    dialect: ClassVar[str]
+    upper_case_names: ClassVar[bool] = False
+    exact_text: ClassVar[str] = "{value}"
+    """Text that compares by code point, whatever its collation."""
+    binary: ClassVar[str] = "FROM_HEX({hex})"
+    utc_suffix: ClassVar[str] = "+00:00"
+    null_safe_joins: ClassVar[bool] = True
+    """Whether a join on IS NOT DISTINCT FROM keeps the rows that match on NULL."""
+    insert_characters: ClassVar[int] = 16_000_000
+    """A list of changes is cut into INSERTs of about this size."""
+    create: ClassVar[str] = "CREATE TEMPORARY TABLE {work} AS SELECT {columns} FROM {table} LIMIT 0"
+    drop: ClassVar[str] = "DROP TABLE IF EXISTS {work}"
+    update: ClassVar[str] = "UPDATE {table} AS {t}\nSET {assignments}\nFROM {work} AS {c}\nWHERE {match}"
+    delete: ClassVar[str] = "DELETE FROM {table} AS {t}\nUSING {work} AS {c}\nWHERE {match}\n  AND {guard}"
+    insert: ClassVar[str] = "INSERT INTO {table} ({columns})"
+    stored_hash: ClassVar[str] = "MD5(CAST({value} AS VARCHAR))"
+    """Equal for two cells only if they are stored alike: 1.50 is not 1.5 here."""
+    ranks_need_order: ClassVar[bool] = False
+    """Any order will do. Given one, DuckDB picks the first row in a way that turns -0.0 into 0.0."""
+    serial_key: ClassVar[str] = ""
+    """The type of a primary key that fills itself, on engines that may refuse a table with no key."""
     untested: ClassVar[bool] = False
     """Tried on an emulator only, so applying is opt-in."""
     ddl_commits: ClassVar[bool] = False
@@ -23,6 +59,15 @@ class Writer(StatementPrinter, ABC):
     """The catalog may keep a table's triggers from a role that can fire them."""
     long_text: ClassVar[str] = "TEXT"
     table_options: ClassVar[str] = ""
+
+    work_schema: str | None = None
+    """Where the role may create tables, on engines whose temporary tables stand in a schema."""
+
+    def __init__(self, read_dialect: str) -> None:
+        self.read_dialect = read_dialect
+        self._generator = Dialect.get_or_raise(self.dialect).generator()
+
+    # The catalog, and running statements
 
     @abstractmethod
     def identify(self, engine: Engine) -> str:
@@ -54,6 +99,242 @@ class Writer(StatementPrinter, ABC):
 
     def ask(self, engine: Engine, template: str, /, **slots: Slot) -> list[tuple[Any, ...]]:
         return engine.rows(verbatim(self.native(template, **slots)))
+
+    # Names and values
+
+    def render(self, node: Node) -> str:
+        return self._generator.generate(node)
+
+    def native(self, template: str, /, **slots: Slot) -> str:
+        """A constant template in this dialect, with nodes in its `{slots}`."""
+        printed = {
+            slot: self.render(nodes) if isinstance(nodes, Node) else ", ".join(map(self.render, nodes))
+            for slot, nodes in slots.items()
+        }
+        return template.format(**printed)
+
+    def name(self, text: str) -> exp.Identifier:
+        """A name that needed no quotes where it was read takes the letter case that it would have here."""
+        if self.read_dialect != self.dialect and _PLAIN_NAME.fullmatch(text):
+            if self.upper_case_names:
+                return name(text.upper())
+            if self.read_dialect == "snowflake" and text.isupper():
+                return name(text.lower())
+        return name(text)
+
+    def table(self, parts: Sequence[str]) -> exp.Table:
+        return exp.Table(**dict(zip(("this", "db", "catalog"), map(self.name, reversed(parts)), strict=False)))
+
+    def column(self, described: Column, of: str | None = None) -> Node:
+        return exp.Column(this=self.name(described.name), table=name(of) if of else None)
+
+    def exact(self, value: Node, of: ColumnType) -> Node:
+        return verbatim(self.native(self.exact_text, value=value)) if of.kind in COLLATED else value
+
+    def literal(self, text: str | None, of: ColumnType) -> str:
+        """A canonical text as SQL that a column of that type accepts, in any session's time zone."""
+        if text is None:
+            return "NULL"
+        if of.kind is Kind.BOOLEAN and text in ("0", "1"):
+            return "TRUE" if text == "1" else "FALSE"
+        if of.kind in NUMBERS and _PLAIN_NUMBER.fullmatch(text):
+            return text
+        if of.kind is Kind.BINARY:
+            return self.native(self.binary, hex=string(text))
+        return self.quoted(text + self.utc_suffix if of.zoned and text[-1:].isdigit() else text)
+
+    def quoted(self, text: str) -> str:
+        return f"'{text}'" if _PLAIN_TEXT.fullmatch(text) else self._generator.literal_sql(string(text))
+
+    def same(self, left: Node, right: Node, *, nullable: bool) -> Node:
+        if nullable and not self.null_safe_joins:
+            return sql("($left = $right OR ($left IS NULL AND $right IS NULL))", left=left, right=right)
+        # Plain equality where it will do: some engines cannot hash or index the other kind.
+        return (exp.NullSafeEQ if nullable else exp.EQ)(this=left, expression=right)
+
+    def conjunction(self, conditions: Iterable[Node]) -> Node:
+        return verbatim("\n  AND ".join(map(self.render, conditions)))
+
+    # Edits as statements
+
+    def work_table(self, edit: Edit, label: str) -> exp.Table:
+        schema = [self.work_schema] if self.work_schema else edit.table.parts[:-1]
+        return self.table([*schema, f"integrity_{label}"])
+
+    def row_id(self, edit: Edit) -> list[str]:
+        """The pseudo-columns that tell identical rows apart, if there are any."""
+        return []
+
+    def statements(self, edit: Edit, label: str) -> Statements:
+        work = self.work_table(edit, label)
+        created = {work: self.create_work_table(edit, work)}
+        if edit.action == "update":
+            change = [self.fill(self.update, edit, work, assignments=self.assignments(edit))]
+        elif edit.action == "copy":
+            change = [self._copy(edit, work)]
+        elif edit.action == "delete":
+            change = [self.fill(self.delete, edit, work, guard=verbatim("TRUE")).removesuffix("\n  AND TRUE")]
+        elif edit.action == "insert":
+            change = [self.fill(self.insert + "\nSELECT {columns} FROM {work}", edit, work)]
+        elif self.row_id(edit):
+            change = [self._trim_by_row_id(edit, work)]
+        else:
+            kept = self.work_table(edit, f"{label}_kept")
+            created[kept] = self.fill(self.create, edit, kept)
+            change = self._trim_through(kept, edit, work)
+        clean = [self.native(self.drop, work=table) for table in created]
+        return Statements(work, work_columns(edit).in_order, [*clean, *created.values()], change, clean)
+
+    def create_work_table(self, edit: Edit, work: exp.Table) -> str:
+        return self.fill(self.create, edit, work, columns=self.typed_like_the_table(edit))
+
+    def typed_like_the_table(self, edit: Edit) -> list[Node]:
+        """The work table's columns. They take their types from the user's, so the script has to name none."""
+        described = work_columns(edit).in_order
+        sources = [self.column(source) for source in (*edit.where, *edit.sets)]
+        sources += [number(_LARGEST_BIGINT)] * (len(described) - len(sources))
+        return [
+            source if target in edit.where else exp.Alias(this=source, alias=self.name(target.name))
+            for source, target in zip(sources, described, strict=True)
+        ]
+
+    def inserts(self, table: Node, columns: Sequence[Column], lines: Sequence[Texts]) -> list[str]:
+        head = self.native("INSERT INTO {table} ({columns}) VALUES", table=table, columns=[*map(self.column, columns)])
+        types = [described.type for described in columns]
+        printed = (f"\n  ({', '.join(map(self.literal, line, types))})" for line in lines)
+        return [head + ",".join(batch) for batch in _batches(printed, self.insert_characters)]
+
+    def assignments(self, edit: Edit) -> list[Node]:
+        return [
+            exp.EQ(this=self.column(described), expression=self.column(new, "c"))
+            for described, new in zip(edit.sets, work_columns(edit).sets, strict=True)
+        ]
+
+    def match(self, edit: Edit) -> Node:
+        work = work_columns(edit)
+        conditions = [
+            self.same(
+                self.exact(self.column(described, "t"), described.type),
+                self.listed(work.where[index]),
+                nullable=any(line[index] is None for line in edit.lines),
+            )
+            for index, described in enumerate(edit.where)
+        ]
+        if edit.fingerprint:
+            conditions.append(exp.EQ(this=edit.fingerprint.copy(), expression=self.column(work.fingerprint, "c")))
+        return self.conjunction(conditions)
+
+    def listed(self, described: Column) -> Node:
+        """A work table's cell, fit to be compared with the exact text of the user's."""
+        return self.exact(self.column(described, "c"), described.type)
+
+    def as_stored(self, value: Node, of: ColumnType) -> Node:
+        return verbatim(self.native(self.stored_hash, value=value))
+
+    def fill(self, template: str, edit: Edit, work: exp.Table, **more: Slot) -> str:
+        slots: dict[str, Slot] = {
+            "table": self.table(edit.table.parts),
+            "work": work,
+            "t": name("t"),
+            "c": name("c"),
+            "columns": [self.column(described) for described in edit.table.stored],
+            "rank": verbatim(_unused_name(edit, "rank")),
+            "serial": verbatim(f"{_unused_name(edit, 'serial')} {self.serial_key}"),
+            "limit": verbatim(_unused_name(edit, "limit")),
+        }
+        if "{match}" in template:
+            slots["match"] = self.match(edit)
+        return self.native(template, **slots | more)
+
+    def _ranked(self, edit: Edit, work: exp.Table, cells: list[Node], partition: list[Node]) -> Node:
+        """The rows that the lines pick, numbered within each partition."""
+        order = " ORDER BY {number}" * self.ranks_need_order
+        template = (
+            "(\n  SELECT {cells}, {number} AS {limit},"
+            f"\n    ROW_NUMBER() OVER (PARTITION BY {{partition}}{order}) AS {{rank}}"
+            "\n  FROM {table} AS {t}\n  JOIN {work} AS {c} ON {match}\n) AS ranked"
+        )
+        count = self.column(work_columns(edit).number, "c")
+        return verbatim(self.fill(template, edit, work, cells=cells, number=count, partition=partition))
+
+    def _whole_row(self, edit: Edit) -> list[Node]:
+        return [self.as_stored(self.column(described, "t"), described.type) for described in edit.table.stored]
+
+    def _copy(self, edit: Edit, work: exp.Table) -> str:
+        listed = work_columns(edit)
+        new = {described.name: self.column(cell, "c") for described, cell in zip(edit.sets, listed.sets, strict=True)}
+        cells: list[Node] = [aliased(new.get(c.name) or self.column(c, "t"), c.name) for c in edit.table.stored]
+        ranked = self._ranked(edit, work, cells, [self.column(listed.number, "c")])
+        template = self.insert + "\nSELECT {columns} FROM {ranked}\nWHERE {rank} = 1"
+        return self.fill(template, edit, work, ranked=ranked)
+
+    def _trim_by_row_id(self, edit: Edit, work: exp.Table) -> str:
+        ids = self.row_id(edit)
+        cells: list[Node] = [exp.Column(this=verbatim(part), table=name("t")) for part in ids]
+        template = "DELETE FROM {table}\nWHERE ({ids}) IN (SELECT {ids} FROM {ranked} WHERE {rank} > {limit})"
+        ranked = self._ranked(edit, work, cells, self._whole_row(edit))
+        return self.fill(template, edit, work, ids=[*map(verbatim, ids)], ranked=ranked)
+
+    def _trim_through(self, kept: exp.Table, edit: Edit, work: exp.Table) -> list[str]:
+        """With no row ids, set aside the rows to keep, delete all the copies, and put those back."""
+        cells = [self.column(described, "t") for described in edit.table.stored]
+        ranked = self._ranked(edit, work, cells, self._whole_row(edit))
+        set_aside = "INSERT INTO {kept} ({columns})\nSELECT {columns} FROM {ranked}\n"
+        # A client that carries on after an error must not delete what was never set aside.
+        guard = verbatim(self.native("EXISTS (SELECT 1 FROM {kept})", kept=kept))
+        return [
+            self.fill(set_aside + "WHERE {rank} <= {limit}", edit, work, kept=kept, ranked=ranked),
+            self.fill(self.delete, edit, work, guard=guard),
+            self.fill(self.insert + "\nSELECT {columns} FROM {kept}", edit, work, kept=kept),
+        ]
+
+
+class WorkColumns(NamedTuple):
+    """What the cells of an edit's lines are called in its work table."""
+
+    where: list[Column]
+    sets: list[Column]
+    number: Column
+    fingerprint: Column
+    in_order: list[Column]
+    """Those that this edit has."""
+
+
+def work_columns(edit: Edit) -> WorkColumns:
+    def ours(wanted: str, of: ColumnType) -> Column:
+        return Column(_unused_name(edit, wanted), of)
+
+    # One column may pick rows in two roles, as a date that is both a key and an event time does.
+    where = [
+        ours(f"again{index}", described.type) if described in edit.where[:index] else described
+        for index, described in enumerate(edit.where)
+    ]
+    sets = [ours(f"new_value{index + 1 if index else ''}", one.type) for index, one in enumerate(edit.sets)]
+    count, fingerprint = ours("number", _INTEGER), ours("fingerprint", _INTEGER)
+    last = ([count] if edit.action in ("trim", "copy") else []) + ([fingerprint] if edit.fingerprint else [])
+    return WorkColumns(where, sets, count, fingerprint, [*where, *sets, *last])
+
+
+def _unused_name(edit: Edit, wanted: str) -> str:
+    return unused_name(f"integrity_{wanted}", edit.table.columns)
+
+
+def _batches(texts: Iterator[str], characters: int) -> Iterator[list[str]]:
+    batch: list[str] = []
+    size = 0
+    for text in texts:
+        if batch and size + len(text) > characters:
+            yield batch
+            batch, size = [], 0
+        batch.append(text)
+        size += len(text)
+    if batch:
+        yield batch
+
+
+def comment(text: str) -> str:
+    """One line of comment. No character in it can end the line, or mislead a tool that splits at semicolons."""
+    return ("-- " + "".join(char if char.isprintable() and char != ";" else " " for char in text)).rstrip()
 
 
 def run(engine: Engine, statements: Iterable[str]) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ...model.decisions import Choice
 from ...probe.types import Column
 from ...probe.writing.edits import Texts
-from ..rules.history import HistoryVersion, Reader, start_of
+from ..rules.history import HistoryVersion, VersionReader, start_of
 from ..rules.loader_style import LoaderStyle
 from ..rules.stored_times import FOREVER
 
@@ -37,12 +37,12 @@ class CannotDecideError(Exception):
 class Removal(NamedTuple):
     choice: Choice
     version: HistoryVersion
-    heir: HistoryVersion | None
+    survivor: HistoryVersion | None
     """It takes the facts."""
 
 
 @dataclass
-class Decided:
+class DecidedHistory:
     """A member after the choices. A version is known by its `image`."""
 
     versions: list[HistoryVersion]
@@ -67,19 +67,18 @@ class Decided:
     def loses_current_value(self, afterwards: Sequence[HistoryVersion]) -> bool:
         """Whether `take_current` overwrites a live version that is still current once the usual steps have run."""
         taken = {image for (image, _), (choice, _) in self.overwritten.items() if choice == "take_current"}
-        current = (one for one in afterwards if one.is_open or (one.flagged and one.flag is not None))
-        return any(one.image in taken and not one.deleted for one in current)
+        return any(one.image in taken and one.is_current and not one.deleted for one in afterwards)
 
 
 class Decider:
     def __init__(
-        self, history: list[HistoryVersion], spelling: LoaderStyle, reader: Reader, type1: Sequence[Column]
+        self, history: list[HistoryVersion], style: LoaderStyle, reader: VersionReader, type1: Sequence[Column]
     ) -> None:
-        self._history, self._spelling, self._reader, self._type1 = history, spelling, reader, type1
-        self._decided = Decided(sorted((version.clone() for version in history), key=start_of))
+        self._history, self._style, self._reader, self._type1 = history, style, reader, type1
+        self._decided = DecidedHistory(sorted((version.clone() for version in history), key=start_of))
         self._choice: Choice = "leave"
 
-    def decide(self, choices: Sequence[Chosen]) -> Decided:
+    def decide(self, choices: Sequence[Chosen]) -> DecidedHistory:
         """Raises CannotDecideError."""
         if {"keep_first", "keep_last"} <= {chosen.choice for chosen in choices}:
             raise CannotDecideError("both keep_first and keep_last are chosen for this member")
@@ -94,10 +93,10 @@ class Decider:
             if image in staying and (staying[image].start, staying[image].end) != (was[image].start, was[image].end)
         }
         decided.overwritten = {cell: new for cell, new in decided.overwritten.items() if cell[0] in staying}
-        heirs: dict[Texts, HistoryVersion | None] = {}
-        for _, version, heir in reversed(decided.removed):  # an heir may have gone in its turn
-            heirs[version.image] = heirs.get(heir.image, heir) if heir else None
-        decided.removed = [Removal(choice, was[one.image], heirs[one.image]) for choice, one, _ in decided.removed]
+        survivors: dict[Texts, HistoryVersion | None] = {}
+        for _, version, survivor in reversed(decided.removed):  # a survivor may have gone in its turn
+            survivors[version.image] = survivors.get(survivor.image, survivor) if survivor else None
+        decided.removed = [Removal(choice, was[one.image], survivors[one.image]) for choice, one, _ in decided.removed]
         return decided
 
     def _take(self, chosen: Chosen) -> None:
@@ -186,10 +185,10 @@ class Decider:
         earlier = [one for one in others if one.has_length and start_of(one) <= start <= one.end]
         if version.has_length and len(earlier) == 1 and start_of(earlier[0]) < start:
             self._move(earlier[0], end=max(earlier[0].end, min(version.end, self._next_start(version))))
-        heirs = [one for one in others if one.covers(start)]
+        survivors = [one for one in others if one.covers(start)]
         # A version that starts before all others, as one of 1900 does, leaves its facts to the first that it overlaps.
-        heir = heirs[-1] if heirs else next((one for one in others if version.covers(start_of(one))), None)
-        self._remove(version, heir)
+        survivor = survivors[-1] if survivors else next((one for one in others if version.covers(start_of(one))), None)
+        self._remove(version, survivor)
 
     def _start_at_load(self) -> None:
         reader, starts = self._reader, []
@@ -198,7 +197,7 @@ class Decider:
             if any(start_of(version) <= start_of(one) < version.end for one in older):
                 start, loaded = max(one.end for one in older), reader.loaded(version)
                 if start >= version.end and loaded is not None and reader.loads_date_windows:
-                    start = loaded - self._spelling.starts.on_own_clock(loaded) % self._spelling.starts.resolution
+                    start = loaded - self._style.starts.on_own_clock(loaded) % self._style.starts.resolution
                 if not max(map(start_of, older)) < start < version.end:
                     raise CannotDecideError("no loaded_at tells when the version should start. Use set_window")
                 starts.append((version, start))
@@ -271,25 +270,25 @@ class Decider:
             self._decided.overwritten[version.image, column] = self._choice, value
 
     def _move(self, version: HistoryVersion, start: int | None = None, end: int | None = None) -> None:
-        spelling = self._spelling
+        style = self._style
         if start is not None and start != version.start:
-            if not spelling.starts.can_hold(start):
+            if not style.starts.can_hold(start):
                 raise CannotDecideError("the column cannot hold the new start")
-            version.start, version.valid_from = start, spelling.starts.spell(start)
+            version.start, version.valid_from = start, style.starts.write(start)
             self._decided.moved[version.image] = self._choice
             self._versions.sort(key=start_of)
         if end is not None and end != version.end:
-            if not spelling.can_end_at(end):
+            if not style.can_end_at(end):
                 raise CannotDecideError("the column cannot hold the new end")
-            version.end, version.valid_to, version.misspelled = end, spelling.spell_end(end), False
+            version.end, version.valid_to, version.odd_open_end = end, style.write_end(end), False
             self._decided.moved[version.image] = self._choice
 
-    def _remove(self, version: HistoryVersion, heir: HistoryVersion | None) -> None:
+    def _remove(self, version: HistoryVersion, survivor: HistoryVersion | None) -> None:
         decided = self._decided
         decided.versions = [other for other in decided.versions if other is not version]
         if not decided.versions:
             raise CannotDecideError("the member would have no version left")
-        decided.removed.append(Removal(self._choice, version, heir))
+        decided.removed.append(Removal(self._choice, version, survivor))
 
 
 def _reach(version: HistoryVersion) -> int:

@@ -1,37 +1,37 @@
-"""Rulings as edits of the dimension: deletes, then versions that close, then those that open, then type 1 values."""
+"""Decisions as edits of the dimension: deletes, versions that close, those that open, then type 1 values."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 
-from ...changes.forecast import PlannedEdit
+from ...changes.plan import PlannedEdit, Step
 from ...model.decisions import MEANINGS, Choice
 from ...probe.types import Column
 from ...probe.writing.edits import Edit, Texts
-from ..rules.history import Histories, HistoryVersion, Reader
-from ..rules.steps import Step
-from ..tables.dimension import DimensionTables
-from .validation import Ruling, can_name_rows
+from ..rules.history import Histories, HistoryVersion, VersionReader
+from ..tables import DimensionTables
+from .validation import MemberDecision, can_name_rows
 
 EMPTY = Step(
     "empty_versions",
     "End the versions that are to go where they start. DuckDB's foreign keys let only a later plan delete them.",
-    (),
     decided=True,
 )
 
 
-def decided_edits(tables: DimensionTables, histories: Histories, rulings: Mapping[Texts, Ruling]) -> list[PlannedEdit]:
-    bound, table, reader = tables.bound, tables.target.table, Reader(tables.bound)
-    where = _naming_columns(tables, reader, [histories[key] for key, one in rulings.items() if _names_rows(one)])
+def decided_edits(
+    tables: DimensionTables, histories: Histories, decisions: Mapping[Texts, MemberDecision]
+) -> list[PlannedEdit]:
+    bound, table, reader = tables.bound, tables.target.table, VersionReader(tables.bound)
+    where = _naming_columns(tables, reader, [histories[key] for key, one in decisions.items() if _names_rows(one)])
     deletes: dict[Step, list[Texts]] = defaultdict(list)
     moves: dict[Step, list[tuple[HistoryVersion, HistoryVersion]]] = defaultdict(list)
     values: dict[tuple[Step, Column], list[Texts]] = defaultdict(list)
-    for key, ruling in rulings.items():
-        decided, was = ruling.decided, {version.image: version for version in histories[key]}
+    for key, decision in decisions.items():
+        decided, was = decision.history, {version.image: version for version in histories[key]}
         for gone in decided.removed:
             deletes[_deleting(gone.choice)].append(reader.cells(gone.version, where))
-        for new in (one for one in ruling.emptied if one.end != was[one.image].end):
+        for new in (one for one in decision.emptied if one.end != was[one.image].end):
             moves[EMPTY].append((was[new.image], new))
         for new in (one for one in decided.versions if one.image in decided.moved):
             old = was[new.image]
@@ -42,7 +42,7 @@ def decided_edits(tables: DimensionTables, histories: Histories, rulings: Mappin
                 (*key, now[image].valid_from, now[image].valid_to, value)
             )
     edits = [PlannedEdit(step, Edit("delete", table, where, (), lines)) for step, lines in deletes.items()]
-    for step in sorted(moves, key=lambda step: step.makes_current):  # a unique index may allow one open version
+    for step in sorted(moves, key=lambda step: step.claims_unique):  # a unique index may allow one open version
         edges = list(_changed_edges(tables, moves[step]))
         lines = [(*reader.cells(old, where), *(getattr(new, name) for name, _ in edges)) for old, new in moves[step]]
         edits.append(PlannedEdit(step, Edit("update", table, where, tuple(column for _, column in edges), lines)))
@@ -53,8 +53,8 @@ def decided_edits(tables: DimensionTables, histories: Histories, rulings: Mappin
     return edits
 
 
-def _names_rows(ruling: Ruling) -> bool:
-    return bool(ruling.decided.removed or ruling.decided.moved or ruling.emptied)
+def _names_rows(decision: MemberDecision) -> bool:
+    return bool(decision.history.removed or decision.history.moved or decision.emptied)
 
 
 def _changed_edges(
@@ -66,7 +66,7 @@ def _changed_edges(
 
 
 def _naming_columns(
-    tables: DimensionTables, reader: Reader, histories: Sequence[list[HistoryVersion]]
+    tables: DimensionTables, reader: VersionReader, histories: Sequence[list[HistoryVersion]]
 ) -> tuple[Column, ...]:
     """The keys and the window, and as many more as it takes to tell the versions apart."""
     bound = tables.bound
@@ -91,7 +91,7 @@ def _naming_columns(
 def _deleting(choice: Choice) -> Step:
     what = {"drop_empty": "cover no time", "drop": "were named", "merge": "are merged into an earlier one"}
     description = f"Delete the versions that {what.get(choice, 'start together with one that is kept')}."
-    return Step(choice, description, (), decided=True, loses_cells=True)
+    return Step(choice, description, decided=True, loses_cells=True, opt_out="Choose none that removes one.")
 
 
 @cache
@@ -99,10 +99,10 @@ def _moving(choice: Choice, opens: bool) -> Step:
     inherits = choice in ("keep", "keep_first", "keep_last", "drop", "merge")
     description = "Give the version that stays the time of those that go." if inherits else MEANINGS[choice]
     opening = " These versions become the open ones." * (opens and choice != "reopen")
-    return Step(choice, description + opening, (), decided=True, makes_current=opens)
+    return Step(choice, description + opening, decided=True, claims_unique=opens)
 
 
 @cache
 def _overwriting(choice: Choice, column: str) -> Step:
     whose = "the merged version the latest" if choice == "merge" else "every version the current"
-    return Step(choice, f"Give {whose} value of {column}.", (), decided=True, loses_cells=True)
+    return Step(choice, f"Give {whose} value of {column}.", decided=True, loses_cells=True)

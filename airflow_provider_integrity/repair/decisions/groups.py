@@ -12,13 +12,13 @@ from ...model.repair_result import LeftFinding
 from ...probe.types import Kind
 from ...probe.writing.edits import Texts
 from ...scd2.checks import CHECKS
-from ..plan import DimensionPlan, RepairPlan
+from ..planner import DimensionPlan
 from ..rehearsal.local_copy import copy_members
-from ..result import shown_row, telling_columns
+from ..result import sample_columns, shown_row
 from ..rules import reasons
-from ..rules.history import Histories, HistoryVersion, Reader, stamp, start_of
-from ..rules.loader_style import declared_spelling
-from ..tables.dimension import DimensionTables
+from ..rules.history import Histories, HistoryVersion, VersionReader, start_of, state_hash
+from ..rules.loader_style import declared_style
+from ..tables import DimensionTables
 
 _OWN_CAUSE = {
     "type1_column_varies": "stale_type1",
@@ -34,7 +34,7 @@ _MOST_VERSIONS = 30
 _MOST_ATTRIBUTES = 3
 
 
-def causes(checks: Collection[str], history: list[HistoryVersion], reader: Reader) -> dict[str, str]:
+def causes(checks: Collection[str], history: list[HistoryVersion], reader: VersionReader) -> dict[str, str]:
     """For each of the checks that fire on one member. A check with no known cause is its own."""
     found = {check: cause for check, cause in _OWN_CAUSE.items() if check in checks}
     by_start = groupby(sorted(history, key=start_of), start_of)
@@ -67,20 +67,20 @@ def causes(checks: Collection[str], history: list[HistoryVersion], reader: Reade
     return {check: found.get(check, check) for check in checks}
 
 
-def _kind_of_overlap(history: list[HistoryVersion], reader: Reader) -> str:
+def _kind_of_overlap(history: list[HistoryVersion], reader: VersionReader) -> str:
     first, *others = sorted(history, key=start_of)
     missed = any(reader.came_before(other, first) and start_of(other) < first.end for other in others)
     is_late_change = any(other.end == first.start for other in others)
     return "missed_lookup" if missed and not is_late_change else "overlap"
 
 
-def left_groups(plan: RepairPlan) -> list[LeftGroup]:
-    left = [[finding for finding in dimension.left if _is_undecided(finding)] for dimension in plan.dimensions]
+def left_groups(dimensions: list[DimensionPlan]) -> list[LeftGroup]:
+    left = [[finding for finding in dimension.left if _is_undecided(finding)] for dimension in dimensions]
     if (total := sum(map(len, left))) > MAX_FINDINGS:
         raise RefusedError(
             f"{total:,} findings are left, and a decisions file holds {MAX_FINDINGS:,}. Narrow the plan with only."
         )
-    return [group for pair in zip(plan.dimensions, left, strict=True) for group in _groups(*pair)]
+    return [group for pair in zip(dimensions, left, strict=True) for group in _groups(*pair)]
 
 
 def _is_undecided(finding: LeftFinding) -> bool:
@@ -88,7 +88,7 @@ def _is_undecided(finding: LeftFinding) -> bool:
 
 
 def _groups(plan: DimensionPlan, left: list[LeftFinding]) -> list[LeftGroup]:
-    tables, reader = plan.tables, Reader(plan.tables.bound)
+    tables, reader = plan.tables, VersionReader(plan.tables.bound)
     by_member: dict[Texts | None, list[LeftFinding]] = defaultdict(list)
     for finding in left:
         by_member[None if finding.reason == reasons.MISDECLARED else plan.members[finding.id]].append(finding)
@@ -100,7 +100,7 @@ def _groups(plan: DimensionPlan, left: list[LeftFinding]) -> list[LeftGroup]:
         states = [now[key], history] if key in now else []
         if key in plan.decided:  # without those choices, the rows and their numbers are not the sample's
             states = [history]
-        seen = "-".join(dict.fromkeys(stamp(state, tables.target.table) for state in states)) or None
+        seen = "-".join(dict.fromkeys(state_hash(state, tables.target.table) for state in states)) or None
         cause_of = causes({finding.check for finding in by_member[key]}, history, reader) if history else {}
         evidence = next((one.reason for one in by_member[key] if one.reason in reasons.AGAINST_CLOSING), None)
         for finding in by_member[key]:
@@ -124,18 +124,16 @@ def _histories(tables: DimensionTables, keys: list[Texts]) -> Histories:
     if not keys or Kind.NULL in (bound.valid_from.type.kind, bound.valid_to.type.kind):
         return {}
     no_facts = replace(bound, facts=[], conventions=bound.conventions.model_copy(update={"facts": []}))
-    return copy_members(replace(tables, bound=no_facts), keys).histories(declared_spelling(bound, {}))
+    return copy_members(replace(tables, bound=no_facts), keys).histories(declared_style(bound, {}))
 
 
 def _sample(
-    tables: DimensionTables, reader: Reader, cause: str, histories: list[list[HistoryVersion]]
+    tables: DimensionTables, reader: VersionReader, cause: str, histories: list[list[HistoryVersion]]
 ) -> list[MemberRows]:
     bound, target = tables.bound, tables.target
-    if not histories:
-        return []
     candidates = bound.type1 if cause == "stale_type1" else [*bound.type2, *bound.attributes]
     images = [version.image for version in histories[0]]
-    attributes = telling_columns(target, list(dict.fromkeys(candidates)), images, _MOST_ATTRIBUTES)
+    attributes = sample_columns(target, list(dict.fromkeys(candidates)), images, _MOST_ATTRIBUTES)
     dating = (bound.valid_from, bound.valid_to, bound.current_flag, bound.deleted_flag, bound.loaded_at)
     columns = list(dict.fromkeys(filter(None, (*bound.key, *dating, *attributes))))
     return [

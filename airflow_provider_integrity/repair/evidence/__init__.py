@@ -1,1 +1,1 @@
-"""What speaks against a rule. `objections` weighs it for each member, before any step is rehearsed."""
+"""What speaks against a step, weighed for each member before any is rehearsed."""

@@ -1,21 +1,34 @@
-"""Whether a version that starts earlier is in truth the newer one. Closing it would bring back the older values."""
+"""The versions that a step would close, and whether one is in truth newer than its successor, and must stay."""
 
-from datetime import timedelta
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
+from typing import NamedTuple
 
-from ...probe.sql import sql
-from ...probe.types import Kind
+from ...probe.sql import Node, sql
+from ...probe.types import Column, Kind
+from ...probe.writing.edits import Texts
 from ...scd2.binding.dimension import BoundDimension
+from ...scd2.sql.runner import whole
 from ...scd2.sql.time_zones import may_be_swapped
-from ...scd2.sql.values import at, col
+from ...scd2.sql.values import at, cell, col, equal, exact, indicator, named
+from ..rehearsal.local_copy import LocalCopy
 from ..rules import reasons
-from ..rules.stored_times import EARLIEST, LATEST_END, load_time, moment_of, nanoseconds, now_of, point_of
-from .closings import Closing, VersionRow
-from .loader_statistics import ENOUGH, Habits
+from ..rules.history import Histories, HistoryVersion
+from ..rules.loader_style import LoaderStyle
+from ..rules.steps import SHORTEN, Steps, take_steps
+from ..rules.stored_times import DAY, EARLIEST, FLOORS_BEFORE, LATEST_END, load_time, moment_of, now_of, point_of
 
-_ONE_LOAD = nanoseconds(timedelta(hours=1))
-_ONE_DAY = nanoseconds(timedelta(days=1))
+MIN_SAMPLE = 5
+"""Transitions from one version to the next, to show what the loader usually does."""
+_TRANSITIONS = """
+SELECT COUNT(*), $counts FROM $earlier JOIN $later ON $same_key AND a.end_at = b.start_at
+WHERE a.start_at < a.end_at AND b.start_at < b.end_at AND a.deleted + b.deleted = 0"""
+_FIRST_STARTS = """
+SELECT COUNT(*), SUM(CASE WHEN first_at < $floors OR first_at = $epoch THEN 1 ELSE 0 END)
+FROM (SELECT MIN(start_at) AS first_at FROM $members GROUP BY $key HAVING SUM(is_open) < 2) AS firsts"""
+_ONE_LOAD = DAY // 24
 _REPEATED_HOUR = (
     "The versions meet in an hour that the clock shows twice, so their times do not give their order."
     " A person must say which came first."
@@ -23,10 +36,134 @@ _REPEATED_HOUR = (
 _FACT_TIMES = "SELECT $pointer, $first, $last FROM $facts WHERE sk IS NOT NULL AND event_at IS NOT NULL GROUP BY sk"
 
 
+class VersionRow(NamedTuple):
+    version: HistoryVersion
+    cells: Mapping[str, str | None]
+    """Canonical texts, by column."""
+
+
+class Closing(NamedTuple):
+    """A version that would be ended where another starts."""
+
+    old: VersionRow
+    successor: VersionRow
+    overruns: bool
+    """The loader has closed it, and only a little late: inside the successor, where no other version starts."""
+    is_last: bool
+    """No version starts after the successor."""
+
+
+@dataclass(frozen=True)
+class Ending:
+    closings: list[Closing]
+    retired: list[VersionRow]
+    """The live rows that would stop being current."""
+    staying: list[VersionRow]
+    """Those that would be current afterwards."""
+
+
+Endings = Mapping[Texts, Ending]
+"""By member."""
+
+
+def find_endings(local: LocalCopy, histories: Histories, style: LoaderStyle, allowed: Mapping[Texts, Steps]) -> Endings:
+    target, now = local.tables.target, now_of(local.bound)
+    endings = {}
+    for key, steps in allowed.items():
+        history = histories[key]
+        repaired = take_steps(history, style, steps, now).versions
+        if all(
+            new.end >= old.end and new.is_current >= old.is_current for old, new in zip(history, repaired, strict=True)
+        ):
+            continue
+        rows = [VersionRow(version, dict(zip(target.positions, version.image, strict=False))) for version in history]
+        live = [(row, new) for row, new in zip(rows, repaired, strict=True) if not new.deleted]
+        retired = [row for row, new in live if row.version.is_current and not new.is_current]
+        endings[key] = Ending(list(_closings(rows, repaired)), retired, [row for row, new in live if new.is_current])
+    return endings
+
+
+def _closings(rows: list[VersionRow], repaired: list[HistoryVersion]) -> Iterator[Closing]:
+    starting: dict[int, list[VersionRow]] = {}
+    for row in rows:
+        if row.version.start is not None and row.version.has_length:
+            starting.setdefault(row.version.start, []).append(row)
+    last = max(starting, default=None)
+    for row, new in zip(rows, repaired, strict=True):
+        end = row.version.end
+        for successor in starting.get(new.end, ()) if new.end < end else ():
+            yield Closing(row, successor, end < successor.version.end and end not in starting, new.end == last)
+
+
+def closings_of(rows: list[VersionRow], style: LoaderStyle, now: int) -> Iterator[Closing]:
+    """Those of one history, were it shortened."""
+    return _closings(rows, take_steps([row.version for row in rows], style, [SHORTEN], now).versions)
+
+
+class Share(NamedTuple):
+    some: int
+    of: int
+
+
+class LoaderStatistics:
+    """How the loader writes the sound part of a table. Each costs a query, so it is asked for only when needed."""
+
+    def __init__(self, bound: BoundDimension) -> None:
+        self._bound = bound
+
+    def is_floor(self, start: int | None) -> bool:
+        """Whether a start only says `since ever`, as 1900-01-01 does, or 0 in a sequence."""
+        if start is None:
+            return False
+        if not self._bound.axis.has_clock:
+            return start <= 0
+        return start < FLOORS_BEFORE or start == 0
+
+    @cached_property
+    def first_starts_are_floors(self) -> bool:
+        bound = self._bound
+        edges = (str(moment_of(FLOORS_BEFORE)), str(moment_of(0))) if bound.axis.has_clock else ("0", "0")
+        before, epoch = map(bound.axis.literal, edges)
+        slots = {"floors": before, "epoch": epoch, "members": at(bound.members(), "v")}
+        ((members, floors),) = bound.engine.rows(sql(_FIRST_STARTS, key=bound.keys(), **slots))
+        return whole(floors) * 2 > whole(members)
+
+    @cached_property
+    def rising_keys(self) -> Share:
+        """The transitions to a greater surrogate key, which must be a number."""
+        assert self._bound.surrogate
+        return self._transitions([cell(self._bound.surrogate)], "$a < $b")[0]
+
+    def changes(self, columns: Sequence[Column]) -> list[Share]:
+        """For each column, the transitions at which it changes."""
+        return self._transitions([exact(self._bound.engine, one) for one in columns], "$a IS DISTINCT FROM $b")
+
+    def _transitions(self, values: Sequence[Node], test: str) -> list[Share]:
+        bound, names = self._bound, [f"c{n}" for n in range(len(values))]
+        rows = bound.members(*map(named, values, names))
+        tests = (indicator(sql(test, a=col(name, "a"), b=col(name, "b"))) for name in names)
+        query = sql(
+            _TRANSITIONS,
+            counts=[named(sql("SUM($test)", test=test), name) for test, name in zip(tests, names, strict=True)],
+            earlier=at(rows, "a"),
+            later=at(rows, "b"),
+            same_key=equal(bound.keys("a"), bound.keys("b")),
+        )
+        total, *counts = map(whole, bound.engine.rows(query)[0])
+        return [Share(count, total) for count in counts]
+
+
+class NoStatistics(LoaderStatistics):
+    """For a preview, which may run no query."""
+
+    first_starts_are_floors = True
+    rising_keys = Share(0, 0)
+
+
 class LoadOrder:
-    def __init__(self, bound: BoundDimension, habits: Habits, copy: BoundDimension | None = None) -> None:
+    def __init__(self, bound: BoundDimension, stats: LoaderStatistics, copy: BoundDimension | None = None) -> None:
         """`copy` holds the members' facts."""
-        self._bound, self._habits, self._copy = bound, habits, copy
+        self._bound, self._stats, self._copy = bound, stats, copy
         self._now = now_of(self._bound)
 
     def objection(self, closing: Closing) -> str | None:
@@ -45,7 +182,7 @@ class LoadOrder:
                 return reasons.LOADED_LATER
             if lag < (0 if old.is_open else -_ONE_LOAD) and "loaded_at" not in self._bound.conventions.unconfirmed:
                 return None
-        if closing.overruns or (keyed_later is False and not self._habits.is_floor(old.start)):  # spares the queries
+        if closing.overruns or (keyed_later is False and not self._stats.is_floor(old.start)):  # spares the queries
             return None
         return self._without_load_times(closing, keyed_later, one_load=lag == 0 and old.is_open)
 
@@ -60,17 +197,17 @@ class LoadOrder:
         if old.is_open:
             return lag > (_ONE_LOAD if keyed_later is False else 0)
         # Many loaders stamp a row again when they close it, which is about when it ends, or after.
-        stamped_at_closing = not self._bound.axis.has_clock or (self._loaded(closing.old) or 0) >= old.end - _ONE_DAY
+        stamped_at_closing = not self._bound.axis.has_clock or (self._loaded(closing.old) or 0) >= old.end - DAY
         return lag > _ONE_LOAD and (not stamped_at_closing or bool(keyed_later and self._keys_may_rise))
 
     def _without_load_times(self, closing: Closing, keyed_later: bool | None, *, one_load: bool) -> str | None:
-        is_floor = self._habits.is_floor(closing.old.version.start)
+        is_floor = self._stats.is_floor(closing.old.version.start)
         if keyed_later is not None and self._keys_may_rise:
             if not keyed_later:
                 return None
-            if is_floor or (self._habits.rising_keys.of >= ENOUGH and not one_load):
+            if is_floor or (self._stats.rising_keys.of >= MIN_SAMPLE and not one_load):
                 return reasons.KEYED_LATER
-        if is_floor and not self._habits.first_starts_are_floors:
+        if is_floor and not self._stats.first_starts_are_floors:
             return reasons.FLOOR_START
         return reasons.USED_LATER if self._is_used_later(closing) else None
 
@@ -94,7 +231,7 @@ class LoadOrder:
     @property
     def _keys_may_rise(self) -> bool:
         """False for keys that are hashes. Late changes make a sequence fall now and then."""
-        rising = self._habits.rising_keys
+        rising = self._stats.rising_keys
         return rising.some * 5 >= rising.of * 4
 
     def _is_used_later(self, closing: Closing) -> bool:

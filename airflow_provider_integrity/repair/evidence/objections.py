@@ -1,33 +1,36 @@
-"""The steps that must stay off each member, since its keys, its source or its load order speak against them."""
+"""The steps that must stay off each member, since its load order, its source or foreign keys speak against them."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from ...changes.rows import read_rows
+from ...changes.target_table import read_rows, row_security
+from ...model.errors import EngineError, InputError
 from ...model.spec import Spec
+from ...probe.declared_keys import DeclaredKey
 from ...probe.relation import Relation
 from ...probe.report_values import report_cell
+from ...probe.sql import column, sql
 from ...probe.types import Column, Kind
 from ...probe.workspace.transfer import load_texts
 from ...probe.writing.edits import Texts
 from ...scd2.binding.columns import source_spec
 from ...scd2.binding.dimension import BoundDimension
+from ...scd2.sql.values import at, col, equal
 from ..rehearsal.local_copy import LocalCopy
 from ..rules import reasons
 from ..rules.history import Histories
 from ..rules.loader_style import LoaderStyle
-from ..rules.steps import CLEAR_FLAGS, CLOSE_GAPS, REOPEN, REPOINT, SET_FLAGS, SHORTEN, Step
-from .closings import Closing, Endings, VersionRow, find_endings
-from .load_order import LoadOrder
-from .loader_statistics import ENOUGH, Habits
-from .references import through_unconfirmed_links, through_undeclared_keys
+from ..rules.steps import CLEAR_FLAGS, CLOSE_GAPS, REOPEN, REPOINT, SET_FLAGS, SHORTEN, RuleStep, Steps
+from ..rules.unconfirmed import EditKind
+from ..tables import DimensionTables
+from .load_order import MIN_SAMPLE, Closing, Endings, LoaderStatistics, LoadOrder, VersionRow, find_endings
 
 _MOST_COLUMNS = 200
-_TRUST_THE_ORDER = (SHORTEN, CLOSE_GAPS, REOPEN, CLEAR_FLAGS, SET_FLAGS, REPOINT)
+_NEED_THE_ORDER = (SHORTEN, CLOSE_GAPS, REOPEN, CLEAR_FLAGS, SET_FLAGS, REPOINT)
 """These take a key's rows for one member's versions, in the order of their starts."""
 
 
-def strangers(bound: BoundDimension, habits: Habits, endings: Endings) -> set[Texts]:
+def mixed_members(bound: BoundDimension, stats: LoaderStatistics, endings: Endings) -> set[Texts]:
     """The members with two open rows that differ in several columns which otherwise stay as they are."""
     columns = [described for described in bound.attributes if described not in bound.type2][:_MOST_COLUMNS]
     pairs = [
@@ -38,8 +41,8 @@ def strangers(bound: BoundDimension, habits: Habits, endings: Endings) -> set[Te
     ]
     if not pairs:
         return set()
-    changes = dict(zip(columns, habits.changes(columns), strict=True))
-    shown = changes[columns[0]].of >= ENOUGH
+    changes = dict(zip(columns, stats.changes(columns), strict=True))
+    shown = changes[columns[0]].of >= MIN_SAMPLE
     # With no history to learn from, numbers and timestamps may be the loader's own.
     steady = {
         described.name
@@ -78,7 +81,7 @@ def backed_by_source(bound: BoundDimension, source: Relation, endings: Endings) 
 
 
 def _narrowed(bound: BoundDimension, source: Relation, spec: Spec, keys: Collection[Texts]) -> Relation:
-    """Only these members' rows, where both sides spell a key alike."""
+    """Only these members' rows, where both sides write a key alike."""
     key, columns = ([source.column(name) for name in names] for names in (spec.key, spec.rename))
     if source.untyped or any(
         ours.type.kind is not theirs.type.kind for ours, theirs in zip(bound.key, key, strict=True)
@@ -110,15 +113,15 @@ def _in_source(
 def objections(
     local: LocalCopy,
     histories: Histories,
-    spelling: LoaderStyle,
-    allowed: Mapping[Texts, Collection[Step]],
+    style: LoaderStyle,
+    allowed: Mapping[Texts, Steps],
     settled: Collection[Texts] = (),
-) -> dict[Texts, dict[Step, str]]:
+) -> dict[Texts, dict[RuleStep, str]]:
     """By member and step, the reason. A person has said in which order the `settled` members' versions stand."""
-    endings = find_endings(local, histories, spelling, allowed)
-    found: dict[Texts, dict[Step, str]] = {}
+    endings = find_endings(local, histories, style, allowed)
+    found: dict[Texts, dict[RuleStep, str]] = {}
     for key, reason in _against_the_order(local, {key: endings[key] for key in endings if key not in settled}):
-        found.setdefault(key, dict.fromkeys(_TRUST_THE_ORDER, reason))
+        found.setdefault(key, dict.fromkeys(_NEED_THE_ORDER, reason))
     for key, reason in (*through_unconfirmed_links(local, endings), *through_undeclared_keys(local.tables, endings)):
         found.setdefault(key, {SHORTEN: reason})
     return found
@@ -126,11 +129,83 @@ def objections(
 
 def _against_the_order(local: LocalCopy, endings: Endings) -> Iterator[tuple[Texts, str]]:
     bound, source = local.tables.bound, local.tables.source
-    habits = Habits(bound)
-    order = LoadOrder(bound, habits, local.bound)
+    stats = LoaderStatistics(bound)
+    order = LoadOrder(bound, stats, local.bound)
     for key, ending in endings.items():
         if reason := next(filter(None, map(order.objection, ending.closings)), None):
             yield key, reason
     if source:
         yield from ((key, reasons.SOURCE_BACKS_THE_OLD) for key in backed_by_source(bound, source, endings))
-    yield from ((key, reasons.TWO_MEMBERS) for key in strangers(bound, habits, endings))
+    yield from ((key, reasons.TWO_MEMBERS) for key in mixed_members(bound, stats, endings))
+
+
+def through_undeclared_keys(tables: DimensionTables, endings: Endings) -> Iterator[tuple[Texts, str]]:
+    """Each member that would have a version shortened to which a foreign key refers, and the reason to leave it."""
+    members = [key for key, ending in endings.items() if ending.closings]
+    for foreign in undeclared_keys(tables) if members else ():
+        columns = [tables.bound.relation.column(part) for part in foreign.referred_columns]
+        referred = referred_to(tables, foreign, members)
+        reason = reasons.undeclared_key(".".join(foreign.table[-2:]), foreign.columns, readable=referred is not None)
+        for key in members:
+            cut = {tuple(closing.old.cells[one.name] for one in columns) for closing in endings[key].closings}
+            if referred is None or cut & referred:
+                yield key, reason
+
+
+def through_unconfirmed_links(local: LocalCopy, endings: Endings) -> Iterator[tuple[Texts, str]]:
+    """The same for the facts of links that cannot be repointed until someone has checked them."""
+    copy = local.bound
+    for position, link in enumerate(copy.facts):
+        if endings and link.surrogate and (reason := local.tables.barred(EditKind.REPOINT, position)):
+            pointer = copy.surrogate_join.text(col("sk"), 0, link.surrogate_side)
+            query = sql("SELECT DISTINCT $sk FROM $facts", sk=pointer, facts=at(copy.fact_rows(link), "f"))
+            used = {surrogate for (surrogate,) in copy.engine.rows(query)} - {None}
+            for key, ending in endings.items():
+                if any(closing.old.version.surrogate in used for closing in ending.closings):
+                    yield key, reason
+
+
+def undeclared_keys(tables: DimensionTables) -> list[DeclaredKey]:
+    """The catalog's foreign keys to single versions of the dimension, less those that are its fact links."""
+    bound, full_name = tables.bound, tables.target.table.full_name
+    pointers = zip(tables.fact_tables, (link.surrogate for link in bound.facts), strict=True)
+    links = {(table.full_name, own.name, bound.surrogate.name) for table, own in pointers if own and bound.surrogate}
+    member = {part.name for part in bound.key}
+    return [
+        key
+        for key in (bound.engine.declared_keys() if full_name else ())
+        if _folded(key.referred_table[-2:]) == _folded(full_name)
+        and not {bound.relation.column(part).name for part in key.referred_columns} <= member
+        and not any(
+            (_folded(key.table[-2:]), _folded(pair)) == (_folded(table), _folded(columns))
+            for pair in zip(key.columns, key.referred_columns, strict=True)
+            for table, *columns in links
+        )
+    ]
+
+
+def referred_to(tables: DimensionTables, foreign: DeclaredKey, members: Sequence[Texts]) -> set[Texts] | None:
+    """The values that are referred to among these members' rows. None if this role cannot see all that refer."""
+    bound, engine = tables.bound, tables.bound.engine
+    if (writer := engine.writer) is None or foreign.table[-2:] not in {parts[-2:] for parts in engine.tables()}:
+        return None
+    try:
+        child = engine.relation(writer.table(foreign.table), ".".join(foreign.table[-2:]))
+        theirs = [column(child.readable().column(part).name, "child") for part in foreign.columns]
+    except (EngineError, InputError):
+        return None
+    if row_security(child):
+        return None
+    ours: list[Column] = [bound.relation.column(part) for part in foreign.referred_columns]
+    # Joined in the database, whose collation decides what a foreign key refers to.
+    same = equal(theirs, [column(part.name, "t") for part in ours])
+    referred = bound.relation.where(
+        sql("EXISTS (SELECT 1 FROM $child WHERE $same)", child=child.aliased("child"), same=same)
+    )
+    batches = read_rows(referred, [*ours, *bound.key], bound.key, members)
+    return {row[: len(ours)] for batch in batches for row in batch}
+
+
+def _folded(names: Sequence[str]) -> tuple[str, ...]:
+    """DuckDB's catalog writes a reference as it was typed."""
+    return tuple(part.casefold() for part in names)

@@ -1,1 +1,1 @@
-"""Try the steps: `local_copy` copies the members, `rehearsing` changes and audits them, `repointing` moves facts."""
+"""Try the steps on a local copy, and leave out those that do harm."""

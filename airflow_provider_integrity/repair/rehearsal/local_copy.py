@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from ...changes.rows import Images, read_rows
+from ...changes.target_table import Images, read_rows
 from ...probe.relation import Relation
-from ...probe.sql import sql
+from ...probe.sql import Node, sql
 from ...probe.types import INSTANTS, Column, Kind
 from ...probe.workspace.transfer import load_texts, pull
 from ...probe.writing.edits import Texts
@@ -20,8 +20,8 @@ from ...scd2.sql.key_casts import read_as
 from ...scd2.sql.values import as_text, at, cell, exact, named
 from ..rules.history import Histories, HistoryVersion
 from ..rules.loader_style import LoaderStyle
-from ..rules.scope import Subjects, by_member
-from ..tables.dimension import DimensionTables
+from ..rules.scope import Findings, by_member
+from ..tables import DimensionTables
 
 _ZERO_DATE = re.compile(r"0000-|\d+-00|\d+-\d\d-00")
 NOT_REHEARSED = (
@@ -45,27 +45,27 @@ class LocalCopy:
     bound: BoundDimension
     """Over the copy, where `tables.bound` is over the user's own tables."""
 
-    def histories(self, spelling: LoaderStyle) -> Histories:
+    def histories(self, style: LoaderStyle) -> Histories:
         """Those of the members whose every row can be read and is theirs."""
         bound, target = self.tables.bound, self.tables.target
-        marks = self._marks()
+        states = self._states()
         key_of, window_of = target.getter(bound.key), target.getter([bound.valid_from, bound.valid_to])
-        marked_by = target.getter(_marked_columns(bound))
-        flag, surrogate = (target.places[c.name] if c else None for c in (bound.current_flag, bound.surrogate))
+        state_of = target.getter(_state_columns(bound))
+        flag, surrogate = (target.positions[c.name] if c else None for c in (bound.current_flag, bound.surrogate))
         placeholders = bound.placeholder_texts()
         histories: Histories = {}
         unreadable = set()
         for image, copies in self.images.items():
             valid_from, valid_to = window_of(image)
             try:
-                is_open, misspelled, flagged, deleted = marks[marked_by(image)]
+                is_open, odd_open_end, flagged, deleted = states[state_of(image)]
                 version = HistoryVersion(
-                    *spelling.window(valid_from, valid_to, is_open), valid_from, valid_to, copies=copies
+                    *style.window(valid_from, valid_to, is_open), valid_from, valid_to, copies=copies
                 )
             except (KeyError, ValueError):
                 unreadable.add(key_of(image))
                 continue
-            version.flagged, version.misspelled, version.deleted = flagged, misspelled, deleted
+            version.flagged, version.odd_open_end, version.deleted = flagged, odd_open_end, deleted
             version.image = image
             version.flag = None if flag is None else image[flag]
             version.surrogate = None if surrogate is None else image[surrogate]
@@ -74,15 +74,15 @@ class LocalCopy:
             histories.setdefault(key_of(image), []).append(version)
         return {key: history for key, history in histories.items() if key not in unreadable}
 
-    def near_twins(self) -> set[Texts]:
+    def near_duplicates(self) -> set[Texts]:
         """The members with rows that are equal in value but not stored alike."""
         key_of = self.tables.target.getter(self.tables.bound.key)
         return {key_of(cells) for cells, count in Counter(image[:-1] for image in self.images).items() if count > 1}
 
-    def _marks(self) -> dict[Texts, tuple[bool, ...]]:
+    def _states(self) -> dict[Texts, tuple[bool, ...]]:
         """What the audit makes of each combination of end and flags."""
         copy = self.bound
-        texts = [as_text(copy.engine, cell(described), described.type) for described in _marked_columns(copy)]
+        texts = [as_text(copy.engine, cell(described), described.type) for described in _state_columns(copy)]
         versions = copy.versions(*(named(text, f"text{index}") for index, text in enumerate(texts)))
         query = "SELECT DISTINCT is_open, misspelled, flagged, deleted, COLUMNS('^text') FROM $versions"
         rows = copy.engine.rows(sql(query, versions=at(versions, "v")))
@@ -109,7 +109,7 @@ def copy_members(tables: DimensionTables, keys: Collection[Texts]) -> LocalCopy:
     return LocalCopy(tables, images, others, bind(bound.name, conventions, relation, facts, calendars))
 
 
-def audit_again(copy: BoundDimension) -> Subjects:
+def audit_again(copy: BoundDimension) -> Findings:
     warnings = copy.engine.session.warnings
     said = len(warnings)
     findings = by_member(detect(copy, screened=False).subjects(), copy)
@@ -117,7 +117,14 @@ def audit_again(copy: BoundDimension) -> Subjects:
     return findings
 
 
-def _marked_columns(bound: BoundDimension) -> list[Column]:
+def locator_texts(copy: BoundDimension, link: int) -> list[Node]:
+    """The cells by which a script names a fact."""
+    facts = copy.facts[link]
+    columns = [described for described in (facts.surrogate, facts.event_time, *facts.key) if described]
+    return [named(as_text(copy.engine, cell(one), one.type), f"text{index}") for index, one in enumerate(columns)]
+
+
+def _state_columns(bound: BoundDimension) -> list[Column]:
     return [described for described in (bound.valid_to, bound.current_flag, bound.deleted_flag) if described]
 
 
@@ -147,7 +154,7 @@ def _copy_calendar(lookup: Lookup) -> Relation:
 
 
 def _joins_unlike_texts(bound: BoundDimension, facts: BoundFacts) -> bool:
-    """Whether keys join that are spelled differently, as 007 and 7 or a date and its midnight. Texts miss those."""
+    """Whether keys join that are written differently, as 007 and 7 or a date and its midnight. Texts miss those."""
     pairs = [*zip(bound.key, facts.key, strict=False), (bound.surrogate, facts.surrogate)]
     if any(a and b and {a.type.kind, b.type.kind} == {Kind.DATE, Kind.TIMESTAMP} for a, b in pairs):
         return True

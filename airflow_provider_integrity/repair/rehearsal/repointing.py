@@ -6,22 +6,20 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from ...model.repair_result import FactMovement
-from ...probe.sql import Node, sql
+from ...probe.sql import sql
 from ...probe.writing.edits import Texts
 from ...scd2.binding.dimension import BoundDimension
-from ...scd2.sql import key_casts
-from ...scd2.sql.values import as_text, at, cell, equal, measure_text, named, summable
-from ..evidence.fact_times import FactTimes
+from ...scd2.sql.time_formats import EPOCH_UNITS, REAL_EPOCHS_FROM
+from ...scd2.sql.time_zones import from_utc
+from ...scd2.sql.values import at, equal, measure_text, summable
 from ..rules.history import Histories, HistoryVersion
-from ..rules.stored_times import DAY, Notation, point_of
-from .local_copy import LocalCopy
+from ..rules.stored_times import DAY, FLOORS_BEFORE, LATEST_END, TimeCodec, instant_of, moment_of, nanoseconds, point_of
+from .local_copy import LocalCopy, locator_texts
 
 DISPLACED = "displaced"
 """The cause of a fact that was in place until a step shortened its version."""
-
 _Span = tuple[int, int]
 """The first and the last instant at which a fact may have happened."""
-
 _MISPLACED = """
 SELECT DISTINCT on_placeholder, $pointer, $first, $last, COLUMNS('^text') FROM $facts
 WHERE sk IS NOT NULL AND event_at IS NOT NULL AND NOT EXISTS (
@@ -32,6 +30,51 @@ SELECT COUNT(*), SUM($amount) FROM (
   SELECT sk, event_at, amount FROM $before EXCEPT ALL SELECT sk, event_at, amount FROM $after
 ) AS f"""
 _IN_FORCE = "(SELECT COUNT(DISTINCT start_at) FROM $versions WHERE $same AND $in_force)"
+
+
+class FactTimes:
+    """How far a fact's time can be trusted to say which version is its own."""
+
+    def __init__(self, bound: BoundDimension, link: int) -> None:
+        """`bound` is over the user's own tables."""
+        self._times = bound.facts[link].times if bound.axis.has_clock else None
+
+    @property
+    def real(self) -> tuple[int, int] | None:
+        """From when until when a time is taken at its word. None in a sequence."""
+        if self._times is None:
+            return None
+        return instant_of(REAL_EPOCHS_FROM) if self._times.held.format in EPOCH_UNITS else FLOORS_BEFORE, LATEST_END
+
+    @property
+    def other_zone(self) -> str | None:
+        """A zone that only one of the link and the dimension declares, though it may be meant for both."""
+        times = self._times
+        if times and times.is_taken_for_utc and times.dimension_zone != "UTC":
+            return times.dimension_zone
+        return times.zone if times and times.days_are_taken_for_utc else None
+
+    def is_stand_in(self, point: int, cell: str | None) -> bool:
+        """Whether it may only say `unknown`, as 1900-01-01 does, or the row -1 of a date dimension."""
+        if self._times is None or self.real is None:
+            return False
+        if self._times.lookup and cell and (cell == "0" or cell.startswith("-")):
+            return True
+        is_epoch_day = bool(self._times.lookup or self._times.own.format) and abs(point) < DAY
+        return is_epoch_day or not self.real[0] <= point < self.real[1]
+
+    def on_either_clock(self, first: int, last: int) -> tuple[int, int]:
+        """A fact's stretch, widened to where it would lie were the `other_zone` declared for both."""
+        if self._times is None or (zone := self.other_zone) is None:
+            return first, last
+        near = (moment_of(first + days * DAY) for days in (-1, 0, 1))
+        sign = -1 if self._times.is_taken_for_utc else 1
+        shifts = [0, *(sign * nanoseconds(from_utc(moment, zone) - moment) for moment in near)]
+        return first + min(shifts), last + max(shifts)
+
+    def are_days_as_midnights(self) -> bool:
+        """Whether the column may hold dates, whatever its type. It may cost a scan."""
+        return self._times is not None and not self._times.holds_days and self._times.held.holds_only_midnights
 
 
 @dataclass
@@ -55,27 +98,27 @@ class Repointer:
         tables = local.tables
         key_of, self._elsewhere = tables.target.getter(tables.bound.key), set[str | None]()
         if tables.bound.surrogate:
-            place = tables.target.places[tables.bound.surrogate.name]
+            place = tables.target.positions[tables.bound.surrogate.name]
             rows = (image for images in (local.others, local.images) for image in images)
             self._elsewhere = {image[place] for image in rows if key_of(image) not in before}
 
     def decide(self, repaired: BoundDimension, link: int, allowed: Callable[[Texts, str], bool]) -> Repointing:
         """`allowed` says whether a member's facts may be moved for a cause: a check's name, or DISPLACED."""
-        decided, displaced = Repointing(), []
-        blur, times = _blur(self._local.tables.bound, link), FactTimes(self._local.tables.bound, link)
+        decided, displaced, tables = Repointing(), [], self._local.tables
+        precision, times = _time_resolution(tables.bound, link), FactTimes(tables.bound, link)
         for on_placeholder, pointer, span, fact in _misplaced(repaired, link):
             holders = self._holders.get(pointer, [])
-            losers = {key for key, version in holders if span is None or version.meets(*span)}
-            displaced += [(fact, key) for key in losers]
+            displacing = {key for key, version in holders if span is None or version.meets(*span)}
+            displaced += [(fact, key) for key in displacing]
             # A fact that writes 7 as 007 may be joined by that text elsewhere, and no rule says how it would write 8.
             if span is None or pointer != fact[0] or not (found := self._member(fact, on_placeholder)):
                 continue
             # A time that is cut to the second may be right about a version that starts within that second.
-            if any(span[0] < start < span[0] + blur for _, one in holders if (start := one.start) is not None):
+            if any(span[0] < start < span[0] + precision for _, one in holders if (start := one.start) is not None):
                 continue
             member, cause = found
-            surrogate = allowed(member, DISPLACED if losers else cause) and self._in_force(member, span)
-            if surrogate and self._can_hold(link, surrogate) and self._is_sure(member, span, fact[1], times):
+            surrogate = allowed(member, DISPLACED if displacing else cause) and self._in_force(member, span)
+            if surrogate and tables.can_hold(link, surrogate) and self._is_sure(member, span, fact[1], times):
                 decided.moves[fact] = (member, surrogate)
         self._drop_collisions(decided, link)
         decided.stranded = {key for fact, key in displaced if fact not in decided.moves}
@@ -115,21 +158,13 @@ class Repointer:
 
         return is_alone(last) and (is_alone(last + DAY - 1) or not times.are_days_as_midnights())
 
-    def _can_hold(self, link: int, surrogate: str) -> bool:
-        """A float would round a large key, perhaps to another member's."""
-        bound = self._local.tables.bound
-        ours, theirs = bound.surrogate, bound.facts[link].surrogate
-        return not (ours and theirs) or key_casts.is_spelled_alike(surrogate, ours.type, theirs.type)
-
     def _drop_collisions(self, decided: Repointing, link: int) -> None:
-        """A fact that comes to look like another may break a unique index, and undoing it takes a delete."""
-        table, copy = self._local.tables.fact_tables[link], self._local.bound
-        facts = copy.facts[link]
-        if decided.moves and facts.surrogate and (table.delete_hazard or facts.surrogate.name in table.unique):
-            taken = Counter(copy.engine.rows(facts.relation.select(_locator_texts(copy, link)).distinct()))
-            landings = {fact: (surrogate, *fact[1:]) for fact, (_, surrogate) in decided.moves.items()}
-            taken.update(landings.values())
-            decided.moves = {fact: move for fact, move in decided.moves.items() if taken[landings[fact]] == 1}
+        copy = self._local.bound
+        if decided.moves and self._local.tables.must_stay_distinct(link):
+            taken = Counter(copy.engine.rows(copy.facts[link].relation.select(locator_texts(copy, link)).distinct()))
+            moved_to = {fact: (surrogate, *fact[1:]) for fact, (_, surrogate) in decided.moves.items()}
+            taken.update(moved_to.values())
+            decided.moves = {fact: move for fact, move in decided.moves.items() if taken[moved_to[fact]] == 1}
 
 
 def movement(before: BoundDimension, after: BoundDimension, link: int) -> FactMovement | None:
@@ -153,15 +188,9 @@ def movement(before: BoundDimension, after: BoundDimension, link: int) -> FactMo
     return FactMovement(dimension=before.name, table=facts.name, rows=count, measure=measure)
 
 
-def _locator_texts(copy: BoundDimension, link: int) -> list[Node]:
-    facts = copy.facts[link]
-    columns = [described for described in (facts.surrogate, facts.event_time, *facts.key) if described]
-    return [named(as_text(copy.engine, cell(one), one.type), f"text{index}") for index, one in enumerate(columns)]
-
-
 def _misplaced(copy: BoundDimension, link: int) -> Iterator[tuple[bool, str, _Span | None, Texts]]:
-    """Whether each is on the placeholder, its surrogate key as the dimension spells it, its time, and the fact."""
-    facts = copy.fact_rows(copy.facts[link]).select(*_locator_texts(copy, link))
+    """Whether each is on the placeholder, its surrogate key as the dimension writes it, its time, and the fact."""
+    facts = copy.fact_rows(copy.facts[link]).select(*locator_texts(copy, link))
     pointer = copy.surrogate_join.text(sql("sk"), 0, copy.facts[link].surrogate_side)
     query = sql(
         _MISPLACED,
@@ -176,19 +205,10 @@ def _misplaced(copy: BoundDimension, link: int) -> Iterator[tuple[bool, str, _Sp
     # SQL holds microseconds, so a timestamp that needs no reading is taken as it is written.
     as_written = times and times.is_exact and not (times.lookup or times.own.format)
     for on_placeholder, surrogate, first, last, *fact in copy.engine.rows(query):
-        yield (
-            bool(on_placeholder),
-            surrogate,
-            _span(copy, *([fact[1]] * 2 if as_written else (first, last))),
-            tuple(fact),
-        )
+        start, end = (point_of(copy, text) for text in ([fact[1]] * 2 if as_written else (first, last)))
+        yield bool(on_placeholder), surrogate, None if start is None or end is None else (start, end), tuple(fact)
 
 
-def _blur(bound: BoundDimension, link: int) -> int:
+def _time_resolution(bound: BoundDimension, link: int) -> int:
     times = bound.facts[link].times
-    return 1 if times is None or times.holds_days else Notation.of(times.held, bound).resolution
-
-
-def _span(copy: BoundDimension, first: str, last: str) -> _Span | None:
-    start, end = point_of(copy, first), point_of(copy, last)
-    return None if start is None or end is None else (start, end)
+    return 1 if times is None or times.holds_days else TimeCodec.of(times.held, bound).resolution

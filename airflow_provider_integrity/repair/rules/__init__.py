@@ -1,1 +1,1 @@
-"""The `steps`, what they do to a member's `history` (`mending`), and which of them a plan may take (`scope`)."""
+"""What each step does to one member's history, and when it is allowed."""

@@ -3,14 +3,13 @@
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, fields
 from operator import attrgetter
 
 from ...probe.types import Column, Kind
 from ...probe.writing.edits import Table, Texts
 from ...scd2.binding.dimension import BoundDimension
-from .stored_times import FOREVER, Notation
+from .stored_times import FOREVER, load_time
 
 
 @dataclass(slots=True)
@@ -23,7 +22,7 @@ class HistoryVersion:
     valid_to: str | None
     flag: str | None = None
     flagged: bool = False
-    misspelled: bool = False
+    odd_open_end: bool = False
     deleted: bool = False
     surrogate: str | None = None
     copies: int = 1
@@ -36,6 +35,11 @@ class HistoryVersion:
     @property
     def is_open(self) -> bool:
         return self.end == FOREVER
+
+    @property
+    def is_current(self) -> bool:
+        # Where there is no flag, `flagged` only says that the version was open when it was read.
+        return self.is_open or (self.flagged and self.flag is not None)
 
     @property
     def has_length(self) -> bool:
@@ -55,13 +59,12 @@ Histories = dict[Texts, list[HistoryVersion]]
 """By business key."""
 
 
-class Reader:
+class VersionReader:
     def __init__(self, bound: BoundDimension) -> None:
         self._bound = bound
         self._places = {described.name: place for place, described in enumerate(bound.relation.columns)}
-        known = bound.loads if "loaded_at" not in bound.conventions.unconfirmed else None
-        self._loads = Notation.of(known, bound) if known else None
-        self.loads_date_windows = bound.axis.has_clock or bool(known and known.format)
+        self._loads = bound.loads if "loaded_at" not in bound.conventions.unconfirmed else None
+        self.loads_date_windows = bound.axis.has_clock or bool(self._loads and self._loads.format)
         """False for load times beside windows that are a bare sequence."""
 
     def cells(self, version: HistoryVersion, columns: Iterable[Column]) -> Texts:
@@ -72,10 +75,8 @@ class Reader:
         return version.deleted, self.cells(version, self._bound.type2 or self._bound.attributes)
 
     def loaded(self, version: HistoryVersion) -> int | None:
-        if self._loads and self._bound.loaded_at:
-            with suppress(ValueError):
-                return self._loads.read(self.cells(version, [self._bound.loaded_at])[0] or "")
-        return None
+        column = self._bound.loaded_at
+        return load_time(self._bound, *self.cells(version, [column])) if self._loads and column else None
 
     def came_before(self, one: HistoryVersion, other: HistoryVersion) -> bool:
         """By their load times or, where those do not tell, by surrogate keys that count up. False if nothing tells."""
@@ -99,7 +100,7 @@ def start_of(version: HistoryVersion) -> int:
     return -FOREVER if version.start is None else version.start
 
 
-def stamp(history: Iterable[HistoryVersion], table: Table) -> str:
+def state_hash(history: Iterable[HistoryVersion], table: Table) -> str:
     """Tells whether a member's rows are still those that a person saw."""
     stored = [place for place, described in enumerate(table.columns) if described.name not in table.generated]
     rows = ([version.image[place] for place in stored] for version in history)

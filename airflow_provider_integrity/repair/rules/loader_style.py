@@ -1,4 +1,4 @@
-"""How a table spells its flags and open ends, so that a repair writes what its loader would."""
+"""How a table writes its flags and open ends, so that a repair writes what its loader would."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,26 +8,26 @@ from ...probe.sql import sql
 from ...probe.types import Kind
 from ...scd2.binding.dimension import BoundDimension
 from ...scd2.sql.values import as_text, at, cell, named
-from .stored_times import FOREVER, Notation, fits, instant_of, spell_instant, step_of
+from .stored_times import FOREVER, TimeCodec, instant_of, step_of, write_instant
 
 NO_WORDS = ("0", "F", "FALSE", "N", "NO")
 YES_WORDS = ("1", "T", "TRUE", "Y", "YES")
 _OPPOSITES = dict(zip(YES_WORDS + NO_WORDS, NO_WORDS + YES_WORDS, strict=True))
-_SPELLINGS = """
+_STYLES = """
 SELECT flagged, is_open, flag_text, open_text, COUNT(*) FROM (
   SELECT flagged, is_open, flag_text, CASE WHEN is_open = 1 AND misspelled = 0 THEN end_text END AS open_text
   FROM $versions
-) AS spelled GROUP BY flagged, is_open, flag_text, open_text"""
+) AS texts GROUP BY flagged, is_open, flag_text, open_text"""
 
 
 @dataclass(frozen=True)
 class LoaderStyle:
-    starts: Notation
-    ends: Notation
+    starts: TimeCodec
+    ends: TimeCodec
     step: int
     open_end: str | None
     flags: Mapping[bool, str | None]
-    """How the flag spells current and not current, as far as that is known. Empty if there is no flag."""
+    """How the flag says current and not current, as far as that is known. Empty if there is no flag."""
     skips: Mapping[int, int]
     """See `BoundDimension.skips`."""
 
@@ -45,49 +45,47 @@ class LoaderStyle:
         """Whether the column can hold that end without rounding it."""
         return end == FOREVER or self.ends.can_hold(end - self.step)
 
-    def spell_end(self, end: int) -> str | None:
-        end = next((start for start, landing in self.skips.items() if landing == end), end)
-        return self.open_end if end == FOREVER else self.ends.spell(end - self.step)
+    def write_end(self, end: int) -> str | None:
+        end = next((start for start, after in self.skips.items() if after == end), end)
+        return self.open_end if end == FOREVER else self.ends.write(end - self.step)
 
 
-def declared_spelling(
-    bound: BoundDimension, seen: Mapping[bool, str | None], open_end: str | None = None
-) -> LoaderStyle:
-    """From the conventions, and whatever spellings have been seen in the table."""
-    declared, ends = bound.conventions.open_end, Notation.of(bound.ends, bound)
+def declared_style(bound: BoundDimension, seen: Mapping[bool, str | None], open_end: str | None = None) -> LoaderStyle:
+    """From the conventions, and whatever flags and open end have been seen in the table."""
+    declared, ends = bound.conventions.open_end, TimeCodec.of(bound.ends, bound)
     if open_end is None and bound.open_number is not None:
-        open_end = ends.spell_number(bound.open_number)
+        open_end = ends.write_number(bound.open_number)
     elif open_end is None and isinstance(declared, datetime):
-        open_end = spell_instant(instant_of(declared), ends.type)
+        open_end = write_instant(instant_of(declared), ends.type)
     skips = {instant_of(start): instant_of(end) for start, end in bound.skips.items()}
-    return LoaderStyle(Notation.of(bound.starts, bound), ends, step_of(bound), open_end, _flags(bound, seen), skips)
+    return LoaderStyle(TimeCodec.of(bound.starts, bound), ends, step_of(bound), open_end, _flags(bound, seen), skips)
 
 
-def learned_spelling(bound: BoundDimension) -> LoaderStyle:
-    """With the commonest spellings in the whole table."""
+def observed_style(bound: BoundDimension) -> LoaderStyle:
+    """With the commonest flags and open end in the whole table."""
     engine, flag, declared = bound.engine, bound.current_flag, bound.conventions.open_end
     if flag is None and declared != datetime.max:  # which stands for `infinity` too
-        return declared_spelling(bound, {})
+        return declared_style(bound, {})
     versions = bound.versions(
         named(as_text(engine, cell(flag), flag.type) if flag else sql("'-'"), "flag_text"),
         named(as_text(engine, cell(bound.valid_to), bound.valid_to.type), "end_text"),
     )
-    rows = engine.rows(sql(_SPELLINGS, versions=at(versions, "v")))
+    rows = engine.rows(sql(_STYLES, versions=at(versions, "v")))
     flags, open_end = {}, None
     # The last one wins: the commonest among the rows whose flag agrees with their end.
     for flagged, is_open, text, end, _ in sorted(rows, key=lambda row: (row[0] == row[1], int(row[4]), repr(row))):
         if int(flagged) or not int(is_open) or (text or "").upper() in NO_WORDS:
             flags[bool(int(flagged))] = text
         open_end = end or open_end
-    return declared_spelling(bound, flags, open_end)
+    return declared_style(bound, flags, open_end)
 
 
-def open_end_fits(spelling: LoaderStyle, declared: datetime | int | None) -> bool:
-    if spelling.ends.format and spelling.open_end:
-        return spelling.ends.has_room_for(spelling.open_end)
-    if not isinstance(declared, datetime) or spelling.open_end == "infinity":
+def open_end_fits(style: LoaderStyle, declared: datetime | int | None) -> bool:
+    if style.ends.format and style.open_end:
+        return style.ends.has_room_for(style.open_end)
+    if not isinstance(declared, datetime) or style.open_end == "infinity":
         return True
-    return fits(instant_of(declared), spelling.ends.type)
+    return not instant_of(declared) % TimeCodec(style.ends.type).resolution
 
 
 def _flags(bound: BoundDimension, seen: Mapping[bool, str | None]) -> dict[bool, str | None]:

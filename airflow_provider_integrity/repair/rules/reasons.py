@@ -10,12 +10,14 @@ ACCEPTED = "It is accepted in the conventions file."
 OUT_OF_SCOPE = "It is outside this plan's scope (only, exclude)."
 PROTECTED = "Its repair would touch another finding of this member that is excluded, accepted or switched off."
 UNREADABLE = "The member has a date outside the calendar, or holds the placeholder row."
-NEAR_TWINS = "The rows are equal in value but not stored alike, so a person must choose which one stays."
+NEAR_DUPLICATES = "The rows are equal in value but not stored alike, so a person must choose which one stays."
 OPEN_END_DOES_NOT_FIT = "The column cannot hold the declared open_end exactly."
 MAY_MATCH_SOURCE = (
     "The plan changes the member's current rows and may close this, but the source is not rehearsed."
     " Audit again after the repair: it needs a person only if it is still there."
 )
+STEP_SKIPPED = "A step was left out for this member, because it would {}."
+CHOICE_REFUSED = "The choice for this member is not taken, because {}."
 CHOICE_FALLS_SHORT = "The choice for this member does not close it. Choose another, or set the windows by hand."
 FOLLOWS_A_CHOICE = "It comes of a choice for this member. Decide it once this plan has been applied."
 NEEDS_CLOSE_GAPS = (
@@ -100,11 +102,3 @@ def undeclared_key(table: str, columns: Sequence[str], *, readable: bool) -> str
         f"{table} {refers} to the version by a foreign key on {', '.join(columns)}, and closing it could strand them."
         " Declare that link under facts."
     )
-
-
-def choice_refused(cause: str) -> str:
-    return f"The choice for this member is not taken, because {cause}."
-
-
-def setback(harm: str) -> str:
-    return f"A step was left out for this member, because it would {harm}."

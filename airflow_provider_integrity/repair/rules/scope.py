@@ -12,9 +12,9 @@ from ...scd2.checks import CHECKS
 from ...scd2.detection.detect import BareFinding
 from ...scd2.finding_ids import is_id
 from ...scd2.sql.values import texts_of
-from .steps import STEPS, Step
+from .steps import STEPS, RuleStep
 
-Subjects = dict[Texts | None, list[BareFinding]]
+Findings = dict[Texts | None, list[BareFinding]]
 """Findings by their member's key. Those that are about no member stand under None."""
 
 
@@ -43,7 +43,7 @@ class RepairScope:
         chosen = (not checks or finding.check in checks) and (not ids or finding.id in ids)
         return chosen and not self.protects(finding)
 
-    def steps(self, findings: Collection[BareFinding]) -> list[Step]:
+    def steps(self, findings: Collection[BareFinding]) -> list[RuleStep]:
         """The steps to try on a member with these findings."""
         present = {finding.check for finding in findings if not self.protects(finding)}
         chosen = {finding.check for finding in findings if self.selects(finding)}
@@ -69,20 +69,20 @@ def read_scope(
                 f"In {decisions.place('groups', index, 'dimension')}: the conventions have no dimension"
                 f" {group.dimension!r}. {nearest(group.dimension, conventions.dimensions)}"
             )
-    wanted, unwanted = _sorted_out(conventions, only, "only"), _sorted_out(conventions, exclude, "exclude")
+    wanted, unwanted = _by_kind(conventions, only, "only"), _by_kind(conventions, exclude, "exclude")
     dimensions = [name for name in conventions.dimensions if name in (wanted[1] or [name]) and name not in unwanted[1]]
     return RepairScope(wanted, unwanted[0] | unwanted[2], tuple(dimensions), close_gaps, decisions)
 
 
-def by_member(findings: Iterable[BareFinding], bound: BoundDimension) -> Subjects:
-    grouped: Subjects = {}
+def by_member(findings: Iterable[BareFinding], bound: BoundDimension) -> Findings:
+    grouped: Findings = {}
     for finding in findings:
         key = tuple(texts_of(finding.member))
         grouped.setdefault(key if len(key) == len(bound.key) and None not in key else None, []).append(finding)
     return grouped
 
 
-def _sorted_out(
+def _by_kind(
     conventions: Conventions, names: Iterable[str], option: str
 ) -> tuple[frozenset[str], frozenset[str], frozenset[str]]:
     checks, dimensions, ids = set(), set(), set()

@@ -1,4 +1,4 @@
-"""The kinds of repair, in order, and what each does to one member's history. When in doubt, a rule does nothing."""
+"""The kinds of repair, in order, and what each does to one member's history. If unsure, a rule does nothing."""
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from functools import cache
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
+from ...changes.plan import Step
 from ...probe.writing.edits import Texts
 from .history import HistoryVersion
 from .loader_style import LoaderStyle
@@ -13,59 +14,55 @@ from .stored_times import FOREVER
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
-    name: str
-    description: str
+class RuleStep(Step):
     checks: tuple[str, ...]
     """It is tried only on a key with one of these findings, and never if that one is excluded or accepted."""
     also_closes: tuple[str, ...] = ()
-    guess: bool = False
-    makes_current: bool = False
-    decided: bool = False
-    """A person chose it."""
-    loses_cells: bool = False
-    """It deletes a row or overwrites an attribute."""
 
 
+Steps = Collection[RuleStep]
 _SHARED_INSTANTS = ("multiple_current_rows", "fact_fanout")
 _CURRENCY = ("multiple_current_rows", "no_current_row", "current_not_latest")
 
-REMOVE_TWINS = Step(
+REMOVE_TWINS = RuleStep(
     "remove_twins",
     "Delete all but one of each set of identical rows.",
     ("exact_duplicate_row",),
     ("duplicate_surrogate_key", "duplicate_valid_from", "overlapping_windows", *_SHARED_INSTANTS),
+    opt_out="Exclude exact_duplicate_row.",
 )
-SHORTEN = Step(
+SHORTEN = RuleStep(
     "shorten_overlaps",
     "End a version where the next one starts, if that one lasts at least as long.",
     ("overlapping_windows",),
     ("current_not_latest", *_SHARED_INSTANTS),
 )
-CLOSE_GAPS = Step(
+CLOSE_GAPS = RuleStep(
     "close_gaps",
     "Lengthen a version up to the next one. The gap may have been a real delete.",
     ("history_gap",),
     ("fact_no_version", "fact_outside_window"),
     guess=True,
 )
-REOPEN = Step(
+REOPEN = RuleStep(
     "reopen_members",
     "Reopen the last version of a member that has no current one. The member may really have been deleted.",
     ("no_current_row",),
     ("fact_no_version", "fact_outside_window"),
     guess=True,
-    makes_current=True,
+    claims_unique=True,
 )
-RESPELL = Step("respell_open_ends", "Spell open ends as the conventions declare.", ("sentinel_inconsistent",))
-CLEAR_FLAGS = Step("clear_flags", "Clear the current flag of closed versions.", ("current_flag_mismatch",), _CURRENCY)
-SET_FLAGS = Step(
+RESPELL = RuleStep("respell_open_ends", "Spell open ends as the conventions declare.", ("sentinel_inconsistent",))
+CLEAR_FLAGS = RuleStep(
+    "clear_flags", "Clear the current flag of closed versions.", ("current_flag_mismatch",), _CURRENCY
+)
+SET_FLAGS = RuleStep(
     "set_flags",
     "Set the current flag of a member's one open version.",
     ("current_flag_mismatch",),
-    makes_current=True,
+    claims_unique=True,
 )
-REPOINT = Step(
+REPOINT = RuleStep(
     "repoint_facts",
     "Point facts at the one version of their member that was in force at their event time.",
     ("fact_outside_window", "fact_fk_missing", "fact_on_unknown_member"),
@@ -75,46 +72,46 @@ STEPS = (REMOVE_TWINS, SHORTEN, CLOSE_GAPS, REOPEN, RESPELL, CLEAR_FLAGS, SET_FL
 
 
 @cache
-def steps_for(check: str) -> tuple[Step, ...]:
+def steps_for(check: str) -> tuple[RuleStep, ...]:
     return tuple(step for step in STEPS if check in step.checks + step.also_closes)
 
 
-class Change(NamedTuple):
-    step: Step
+class RuleChange(NamedTuple):
+    step: RuleStep
     where: Texts
     """The valid_from and valid_to of the rows, as the earlier steps leave them, and for a flag step the flag."""
     value: str | None
     """The new valid_to or flag, or the copies to keep."""
 
 
-class Mended(NamedTuple):
+class Repaired(NamedTuple):
     versions: list[HistoryVersion]
-    changes: list[Change]
+    changes: list[RuleChange]
 
 
-def mend(history: list[HistoryVersion], spelling: LoaderStyle, steps: Collection[Step], now: int) -> Mended:
+def take_steps(history: list[HistoryVersion], style: LoaderStyle, steps: Steps, now: int) -> Repaired:
     """Take the steps on a copy of the history. A version that opens or closes takes its flag along."""
     versions = [version.clone() for version in history]
     changes = []
     if REMOVE_TWINS in steps:
         for version in versions:
             if version.copies > 1:
-                changes.append(Change(REMOVE_TWINS, (version.valid_from, version.valid_to), "1"))
+                changes.append(RuleChange(REMOVE_TWINS, (version.valid_from, version.valid_to), "1"))
                 version.copies = 1
     for step, rule in _END_RULES.items():
         for version, end in list(rule(versions)) if step in steps else ():
-            if spelling.can_end_at(end) and (valid_to := spelling.spell_end(end)) != version.valid_to:
-                changes.append(Change(step, (version.valid_from, version.valid_to), valid_to))
-                version.end, version.valid_to, version.misspelled = end, valid_to, False
+            if style.can_end_at(end) and (valid_to := style.write_end(end)) != version.valid_to:
+                changes.append(RuleChange(step, (version.valid_from, version.valid_to), valid_to))
+                version.end, version.valid_to, version.odd_open_end = end, valid_to, False
     flags_are_right = _flags_follow_the_clock(versions, now)
     for version, was in zip(versions, history, strict=True):
         step = SET_FLAGS if version.is_open else CLEAR_FLAGS
         asked = step in steps or version.is_open != was.is_open
-        if asked and not flags_are_right and _may_reset_flag(version, versions, spelling):
+        if asked and not flags_are_right and _may_reset_flag(version, versions, style):
             where = (version.valid_from, version.valid_to, version.flag)
-            version.flag, version.flagged = spelling.flags[version.is_open], version.is_open
-            changes.append(Change(step, where, version.flag))
-    return Mended(versions, list(dict.fromkeys(changes)))
+            version.flag, version.flagged = style.flags[version.is_open], version.is_open
+            changes.append(RuleChange(step, where, version.flag))
+    return Repaired(versions, list(dict.fromkeys(changes)))
 
 
 def _by_start(versions: list[HistoryVersion]) -> list[tuple[int, list[HistoryVersion]]]:
@@ -153,7 +150,7 @@ def _reopen(versions: list[HistoryVersion]) -> Iterator[tuple[HistoryVersion, in
 
 
 def _respell(versions: list[HistoryVersion]) -> Iterator[tuple[HistoryVersion, int]]:
-    return ((version, FOREVER) for version in versions if version.misspelled)
+    return ((version, FOREVER) for version in versions if version.odd_open_end)
 
 
 def _flags_follow_the_clock(versions: list[HistoryVersion], now: int) -> bool:
@@ -161,18 +158,18 @@ def _flags_follow_the_clock(versions: list[HistoryVersion], now: int) -> bool:
     return any(one.flagged for one in versions) and all(one.flagged == one.covers(now) for one in versions)
 
 
-def _may_reset_flag(version: HistoryVersion, versions: list[HistoryVersion], spelling: LoaderStyle) -> bool:
-    if version.flagged == version.is_open or version.is_open not in spelling.flags:
+def _may_reset_flag(version: HistoryVersion, versions: list[HistoryVersion], style: LoaderStyle) -> bool:
+    if version.flagged == version.is_open or version.is_open not in style.flags:
         return False
     if not version.is_open:
         return True
     # Among several open versions, or before a later one, a cleared flag is the only sign that this one is over.
     latest = max((other.start for other in versions if other.start is not None), default=None)
     alone = sum(other.is_open for other in versions) == 1
-    return alone and version.start == latest and spelling.says_not_current(version.flag)
+    return alone and version.start == latest and style.says_not_current(version.flag)
 
 
-_END_RULES: dict[Step, Callable[[list[HistoryVersion]], Iterator[tuple[HistoryVersion, int]]]] = {
+_END_RULES: dict[RuleStep, Callable[[list[HistoryVersion]], Iterator[tuple[HistoryVersion, int]]]] = {
     SHORTEN: _shorten,
     CLOSE_GAPS: _close_gaps,
     REOPEN: _reopen,

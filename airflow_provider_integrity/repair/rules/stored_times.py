@@ -20,16 +20,6 @@ DAY = 86_400 * _SECOND
 FOREVER = 10**30
 
 
-def resolution(of: ColumnType) -> int:
-    """The distance from one value of a date or timestamp column to the next."""
-    digits = min(9, 6 if of.precision is None else of.precision)
-    return DAY if of.kind is Kind.DATE else int(10 ** (9 - digits))
-
-
-def fits(instant: int, of: ColumnType) -> bool:
-    return not instant % resolution(of)
-
-
 def instant_of(utc: datetime) -> int:
     return nanoseconds(utc.replace(tzinfo=None) - _EPOCH)
 
@@ -53,7 +43,7 @@ def read_instant(text: str) -> int:
     return nanoseconds(datetime.fromisoformat(seconds) - _EPOCH) + int(fraction.ljust(9, "0"))
 
 
-def spell_instant(instant: int, of: ColumnType) -> str:
+def write_instant(instant: int, of: ColumnType) -> str:
     """The canonical text."""
     seconds, fraction = divmod(instant, _SECOND)
     moment = _EPOCH + timedelta(0, seconds)
@@ -63,18 +53,21 @@ def spell_instant(instant: int, of: ColumnType) -> str:
 
 
 EARLIEST = read_instant("0001-01-01")
+FLOORS_BEFORE = read_instant("1902-01-01")  # an earlier time only says `since ever`
 LATEST_END = read_instant("2999-01-01")  # from here on, an end would read as open
 
 
 @dataclass(frozen=True)
-class Notation:
+class TimeCodec:
+    """Reads a time column's cells as points, and writes points as its cells."""
+
     type: ColumnType
     format: TimeFormat | None = None
     zone: str | None = None
     axis_zone: str | None = None
 
     @classmethod
-    def of(cls, held: TimeColumn, bound: BoundDimension) -> "Notation":
+    def of(cls, held: TimeColumn, bound: BoundDimension) -> "TimeCodec":
         return cls(held.column.type, held.format, held.zone, bound.axis.zone)
 
     @property
@@ -83,7 +76,10 @@ class Notation:
         if self.format in EPOCH_UNITS:
             places = 9 if self.type.kind is Kind.FLOAT else self.type.scale or 0
             return max(1000, nanoseconds(EPOCH_UNITS[self.format]) // int(10 ** max(places, 0)))
-        return resolution(self.type) if self.format is None else DAY if self.format == "yyyymmdd" else 1
+        if self.format is not None:
+            return DAY if self.format == "yyyymmdd" else 1
+        digits = min(9, 6 if self.type.precision is None else self.type.precision)
+        return DAY if self.type.kind is Kind.DATE else int(10 ** (9 - digits))
 
     def read(self, text: str) -> int:
         """A cell's canonical text as a point. Raises ValueError if it stands for none."""
@@ -98,19 +94,19 @@ class Notation:
             point = round(Fraction(text) * (EPOCH_UNITS[self.format] // timedelta(microseconds=1))) * 1000
         return _converted(point, self.zone, self.axis_zone)
 
-    def spell(self, point: int) -> str:
+    def write(self, point: int) -> str:
         """The canonical text of the cell that holds a point."""
         point = self.on_own_clock(point)
         if self.format is None:
-            return spell_instant(point, self.type)
+            return write_instant(point, self.type)
         if self.format == "yyyymmdd":
-            return self.spell_number(number_for(moment_of(point), self.format))
+            return self.write_number(number_for(moment_of(point), self.format))
         if self.format == "sequence":
             return str(point)
         with localcontext(prec=40):
             return f"{Decimal(point) / nanoseconds(EPOCH_UNITS[self.format]):f}"
 
-    def spell_number(self, number: int) -> str:
+    def write_number(self, number: int) -> str:
         return f"{number:08d}" if self.format == "yyyymmdd" and self.type.kind is Kind.TEXT else str(number)
 
     def on_own_clock(self, point: int) -> int:
@@ -122,7 +118,7 @@ class Notation:
             return False
         if self.on_own_clock(point) % self.resolution:
             return False
-        return (self.format is None or self.has_room_for(self.spell(point))) and self.read(self.spell(point)) == point
+        return (self.format is None or self.has_room_for(self.write(point))) and self.read(self.write(point)) == point
 
     def has_room_for(self, number: str) -> bool:
         of, size = self.type, abs(Fraction(number))
@@ -163,7 +159,7 @@ def point_of(bound: BoundDimension, text: str) -> int | None:
 def load_time(bound: BoundDimension, cell: str | None) -> int | None:
     """What a cell of loaded_at stands for, if anything."""
     try:
-        return Notation.of(bound.loads, bound).read(cell) if bound.loads and cell else None
+        return TimeCodec.of(bound.loads, bound).read(cell) if bound.loads and cell else None
     except ValueError:
         return None
 

@@ -65,4 +65,4 @@ def barring(bound: BoundDimension, kind: EditKind, link: int | None = None) -> l
     converts = bound.starts.zone != bound.ends.zone or bool(bound.skips)
     zone = {"timezone"} if converts and _OF_THE_DIMENSION[kind] >= HISTORY else set()
     own = among(bound, _OF_THE_DIMENSION[kind] | shared | zone)
-    return own + [doubt for position in links for doubt in among(bound, shared, position)]
+    return own + [one for position in links for one in among(bound, shared, position)]

@@ -75,7 +75,7 @@ class DuckDBWriter(Writer):
         events = {event for (event,) in self.ask(engine, _TRIGGERS, schema=string(schema), table=string(name))}
         return replace(
             table,
-            home=(schema, name),
+            full_name=(schema, name),
             obstacle=None if kind == "BASE TABLE" else "is a view",
             delete_hazard="has a trigger on DELETE or INSERT" if events - {"UPDATE"} else None,
             has_triggers=bool(events),

@@ -8,8 +8,7 @@ from sqlglot import exp
 from ...sql import Node, column, string, verbatim
 from ...types import Column, ColumnType, Kind
 from ...writing.edits import Edit, Statements, Table
-from ...writing.statements import COLLATED, work_columns
-from ...writing.writer import Writer, names_where
+from ...writing.writer import COLLATED, Writer, names_where, work_columns
 from ..base import Engine
 
 # A server may hold two tables whose names differ in case alone, and its catalog compares them without case.
@@ -43,7 +42,7 @@ class MySQLWriter(Writer):
     drop = "DROP TEMPORARY TABLE IF EXISTS {work}"
     update = "UPDATE {table} AS {t}\nJOIN {work} AS {c} ON {match}\nSET {assignments}"
     delete = "DELETE {t} FROM {table} AS {t}, {work} AS {c}\nWHERE {match}\n  AND {guard}"
-    spelled = "SHA2({value}, 256)"
+    stored_hash = "SHA2({value}, 256)"
     ddl_commits = True
     hides_triggers = True  # MySQL lists them only to a role that has the TRIGGER right
     set_up_session = ("SET NAMES utf8mb4", "SET @integrity_time_zone = @@time_zone, time_zone = '+00:00'")
@@ -95,9 +94,9 @@ class MySQLWriter(Writer):
         stamped = sorted(edit.table.stamped - {described.name for described in edit.sets})
         return assignments + [exp.EQ(this=column(text, "t"), expression=column(text, "t")) for text in stamped]
 
-    def spelling(self, value: Node, of: ColumnType) -> Node:
+    def as_stored(self, value: Node, of: ColumnType) -> Node:
         widened = verbatim(self.native("{value} + 0e0", value=value))  # a FLOAT prints only six digits
-        return super().spelling(widened if of.kind is Kind.FLOAT else value, of)
+        return super().as_stored(widened if of.kind is Kind.FLOAT else value, of)
 
     def quoted(self, text: str) -> str:
         # What a backslash means depends on the sql_mode.
@@ -123,7 +122,7 @@ class MySQLWriter(Writer):
         no_transactions = f"is stored by {storage}, which has no transactions" if storage else "is a view"
         return replace(
             table,
-            home=(schema, name),
+            full_name=(schema, name),
             obstacle=None if storage == "InnoDB" else no_transactions,
             delete_hazard=next((hazard for hazard, found in hazards.items() if found), None),
             has_triggers=bool(triggers),

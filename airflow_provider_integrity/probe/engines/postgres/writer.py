@@ -80,7 +80,7 @@ class PostgresWriter(Writer):
         hazard = "has tables that inherit from it" if inherited else None
         return replace(
             table,
-            home=(schema, name),
+            full_name=(schema, name),
             obstacle="is a view or a foreign table" if no_table else None,
             delete_hazard="has a trigger or rule on DELETE or INSERT" if risky else hazard,
             has_triggers=triggers,

@@ -29,11 +29,11 @@ class SnowflakeWriter(Writer):
     def work_table(self, edit: Edit, label: str) -> exp.Table:
         return self.table([f"integrity_{label}"])  # in the session's schema: a temporary table needs no right there
 
-    def spelling(self, value: Node, of: ColumnType) -> Node:
+    def as_stored(self, value: Node, of: ColumnType) -> Node:
         if of.kind in NESTED or of.kind is Kind.JSON:
             return verbatim(self.native("MD5(TO_JSON({value}))", value=value))
         # The text of a timestamp or a float is cut short, so those are compared as they are.
-        return super().spelling(value, of) if of.kind is Kind.TEXT else value
+        return super().as_stored(value, of) if of.kind is Kind.TEXT else value
 
     def identify(self, engine: Engine) -> str:
         account = getattr(engine.connection, "account", "")  # the emulator has none
@@ -47,7 +47,7 @@ class SnowflakeWriter(Writer):
             return replace(table, obstacle="is not in the connection's database")
         columns = self.ask(engine, _COLUMNS, schema=schema, table=string(table.parts[-1]))
         obstacle = None if found[0][2] == "BASE TABLE" else "is a view"
-        return replace(table, home=found[0][:2], obstacle=obstacle, required=names_where(columns, 1))
+        return replace(table, full_name=found[0][:2], obstacle=obstacle, required=names_where(columns, 1))
 
     def start(self, tables: Sequence[Table]) -> list[str]:
         return [

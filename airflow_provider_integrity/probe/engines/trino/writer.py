@@ -1,4 +1,4 @@
-"""Trino. It has no transaction that spans statements, so a repair is only ever a script."""
+"""Trino. It has no transaction that spans statements, so a plan is only ever a script."""
 
 from dataclasses import replace
 
@@ -24,7 +24,7 @@ class TrinoWriter(Writer):
         typed = text is not None and of.kind in INSTANTS | {Kind.UUID, Kind.TIME, Kind.JSON}
         return f"{of.kind.name} {plain}" if typed else plain
 
-    def spelling(self, value: Node, of: ColumnType) -> Node:
+    def as_stored(self, value: Node, of: ColumnType) -> Node:
         return verbatim(self.native("JSON_FORMAT({value})", value=value)) if of.kind is Kind.JSON else value
 
     def identify(self, engine: Engine) -> str:

@@ -1,21 +1,26 @@
-"""A dimension and its facts as tables: which steps those allow, and what other parts of the conventions share them."""
+"""A dimension and its facts as tables: where they are stored, and which steps their catalog allows."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 
-from ...changes.rows import TargetTable
-from ...model.conventions import Conventions, FactLink, Located
-from ...probe.engines.base import Engine
-from ...probe.relation import Relation
-from ...probe.types import Column, Kind
-from ...probe.user_sql import table_name
-from ...probe.writing.edits import Table
-from ...probe.writing.statements import LITERAL_KINDS
-from ...probe.writing.writer import Writer
-from ...scd2.binding.columns import bind
-from ...scd2.binding.dimension import BoundDimension
-from ..rules import reasons
-from ..rules.steps import (
+from ..changes.change_log import ChangeLog
+from ..changes.target_table import OpenTable, TargetTable, inspect_table, row_security
+from ..model.conventions import Conventions, Dimension, FactLink, Located
+from ..model.errors import InputError
+from ..probe.engines.base import Engine
+from ..probe.relation import Relation
+from ..probe.types import Column, Kind
+from ..probe.user_sql import table_name
+from ..probe.writing.edits import Table
+from ..probe.writing.writer import LITERAL_KINDS
+from ..scd2.binding.columns import bind
+from ..scd2.binding.dimension import BoundDimension
+from ..scd2.binding.tables import WITH_HISTORY
+from ..scd2.sql import key_casts
+from .rules import reasons
+from .rules.steps import (
     CLEAR_FLAGS,
     CLOSE_GAPS,
     REMOVE_TWINS,
@@ -25,10 +30,46 @@ from ..rules.steps import (
     SET_FLAGS,
     SHORTEN,
     STEPS,
-    Step,
+    RuleStep,
 )
-from ..rules.unconfirmed import STEP_KINDS, EditKind, barring
-from .catalog import blind_spot, look_up
+from .rules.unconfirmed import STEP_KINDS, EditKind, barring
+
+
+def written_name(place: Located, engine: Engine) -> tuple[str, ...]:
+    """What a script calls a table or a file, without asking the database."""
+    if place.table:
+        return tuple(map(engine.stored_name, table_name(place.table, engine.dialect)))
+    return (PurePath(place.file or "").name.split(".")[0].strip("*") or "dimension",)
+
+
+def dimension_names(conventions: Conventions, database: Engine) -> set[tuple[str, ...]]:
+    """The full name of each dimension that is a table of this database."""
+    return {_full_name(dimension, database) for dimension in conventions.dimensions.values()} - {()}
+
+
+def fact_names(conventions: Conventions, database: Engine, of: Collection[tuple[str, ...]]) -> set[tuple[str, ...]]:
+    """The same, of the fact tables of the dimensions that have these names."""
+    dimensions = (one for one in conventions.dimensions.values() if one.facts and _full_name(one, database) in of)
+    return {_full_name(link, database) for dimension in dimensions for link in dimension.facts} - {()}
+
+
+def _full_name(place: Located, database: Engine) -> tuple[str, ...]:
+    if place.table and (writer := database.writer):
+        with suppress(InputError):  # a missing table matters only if it is in scope, and the audit then says so
+            return inspect_table(database, writer, place.table)[1].full_name
+    return ()
+
+
+def look_up(place: Located, audited: Relation, database: Engine | None) -> OpenTable:
+    writer = database.writer if database else None
+    if database is None or writer is None or place.table is None:
+        obstacle = "is in a database that repairs cannot write to" if place.table else "is a file"
+        return audited, Table(written_name(place, audited.engine), audited.columns, obstacle=obstacle)
+    if isinstance(place, Dimension) and audited.reading == WITH_HISTORY:
+        kept = frozenset(audited.column(edge).name for edge in (place.valid_from, place.valid_to))
+        obstacle = "is system-versioned, and only the server writes its history"
+        return audited, Table(written_name(place, database), audited.columns, obstacle=obstacle, generated=kept)
+    return inspect_table(database, writer, place.table)
 
 
 def shared_links(conventions: Conventions, dimension: str, database: Engine | None) -> dict[int, str]:
@@ -85,26 +126,26 @@ class DimensionTables:
     fact_tables: list[Table]
     shared: dict[int, str]
     """By fact link, what else depends on its surrogate key."""
-    blind_spots: list[str]
+    hidden_rows: list[str]
     """A sentence for each table of which this connection may not see every row."""
     conventions: Conventions
     """The whole file, which knows its lines."""
     source: Relation | None
-    calendars: list[tuple[Relation, Table] | None]
+    calendars: list[OpenTable | None]
     """By fact link, its date dimension."""
 
     def barred(self, kind: EditKind, link: int | None = None) -> str | None:
         """Why such an edit must wait for unconfirmed fields to be checked. With `link`, no other link counts."""
-        fields = [doubt.located(self.bound, self.conventions) for doubt in barring(self.bound, kind, link)]
+        fields = [one.located(self.bound, self.conventions) for one in barring(self.bound, kind, link)]
         return reasons.unconfirmed(fields) if fields else None
 
-    def stored(self) -> list[tuple[Relation, Table]]:
+    def stored(self) -> list[OpenTable]:
         """The dimension, then each link's facts."""
         facts = zip((link.relation for link in self.bound.facts), self.fact_tables, strict=True)
         return [(self.bound.relation, self.target.table), *facts]
 
     def fact_target(self, link: int) -> TargetTable | None:
-        """None unless the facts point at versions, and have a time to be judged by."""
+        """None unless the facts point at versions, and have a time to be checked by."""
         return self.pointer_target(link) if self.bound.facts[link].event_time else None
 
     def pointer_target(self, link: int) -> TargetTable | None:
@@ -115,15 +156,19 @@ class DimensionTables:
         locator = (facts.surrogate, *filter(None, [facts.event_time]), *facts.key)
         return TargetTable(self.fact_tables[link], locator, locator, (facts.surrogate,))
 
-    def fact_obstacle(self, link: int) -> str | None:
-        """Why these facts cannot be repointed."""
-        return self._obstacle(link, self.fact_target(link))
+    def can_hold(self, link: int, surrogate: str) -> bool:
+        """Whether the facts' column can. A float would round a large key, perhaps to another member's."""
+        ours, theirs = self.bound.surrogate, self.bound.facts[link].surrogate
+        return not (ours and theirs) or key_casts.is_spelled_alike(surrogate, ours.type, theirs.type)
 
-    def pointer_obstacle(self, link: int) -> str | None:
-        """Why they cannot follow a version that goes to its heir, which takes no event time."""
-        return self._obstacle(link, self.pointer_target(link))
+    def must_stay_distinct(self, link: int) -> bool:
+        """A fact that comes to look like another may break a unique index, and undoing it takes a delete."""
+        table, pointer = self.fact_tables[link], self.bound.facts[link].surrogate
+        return bool(table.delete_hazard or (pointer and pointer.name in table.unique))
 
-    def _obstacle(self, link: int, target: TargetTable | None) -> str | None:
+    def fact_obstacle(self, link: int, *, by_time: bool = True) -> str | None:
+        """Why these facts cannot be repointed. To follow a version that goes to its survivor takes no event time."""
+        target = self.fact_target(link) if by_time else self.pointer_target(link)
         facts, table = self.bound.facts[link], self.fact_tables[link]
         if reason := self.barred(EditKind.REPOINT, link):
             return reason
@@ -137,14 +182,14 @@ class DimensionTables:
             return f"{facts.name} {self.shared[link]}, so its rows are not repointed."
         return cannot_name(target.locator, facts.name) or cannot_set(table, target.changeable[0])
 
-    def obstacles(self) -> dict[Step, str]:
+    def obstacles(self) -> dict[RuleStep, str]:
         """Why some steps cannot be taken on the dimension."""
         bound, table = self.bound, self.target.table
         if reason := cannot_name(bound.key, bound.name):
             return dict.fromkeys(STEPS, reason)
         if Kind.NULL in (bound.valid_from.type.kind, bound.valid_to.type.kind):
             return dict.fromkeys(STEPS, "Its window's columns have no type, since they hold no values.")
-        found: dict[Step, str] = {}
+        found: dict[RuleStep, str] = {}
         if table.delete_hazard:
             found[REMOVE_TWINS] = f"The table {table.delete_hazard}, so deleting or restoring a copy could do harm."
         if bound.conventions.open_end is None and bound.valid_to.name in table.required:
@@ -158,20 +203,13 @@ class DimensionTables:
             step: why for step, kind in STEP_KINDS.items() if step is not REPOINT and (why := self.barred(kind))
         }
 
-    def on_connection(self, engine: Engine, writer: Writer) -> "DimensionTables":
-        """The same tables on another connection, whose role may have another default schema."""
-
-        def moved(relation: Relation, table: Table) -> tuple[Relation, Table]:
-            if not table.home:
-                return relation, table
-            parts = writer.qualified(engine, *table.home)
-            return engine.relation(writer.table(parts), relation.label), replace(table, parts=parts)
-
-        (relation, table), *facts = (moved(*stored) for stored in self.stored())
-        calendars = _relations([stored and moved(*stored) for stored in self.calendars])
+    def on_connection(self, log: ChangeLog) -> "DimensionTables":
+        """The same tables on the connection that writes."""
+        (relation, table), *facts = (log.reopen(*stored) for stored in self.stored())
+        calendars = _relations([stored and log.reopen(*stored) for stored in self.calendars])
         bound = bind(self.bound.name, self.bound.conventions, relation, [link for link, _ in facts], calendars)
         target, fact_tables = replace(self.target, table=table), [one for _, one in facts]
-        return replace(self, bound=bound, target=target, fact_tables=fact_tables, blind_spots=_blind_spots(bound))
+        return replace(self, bound=bound, target=target, fact_tables=fact_tables, hidden_rows=_hidden_rows(bound))
 
 
 def inspect_tables(audited: BoundDimension, conventions: Conventions, database: Engine | None) -> DimensionTables:
@@ -187,21 +225,21 @@ def inspect_tables(audited: BoundDimension, conventions: Conventions, database: 
     changeable = (bound.valid_to, flag) if flag and flag.name not in table.generated else (bound.valid_to,)
     target = TargetTable(table, tuple(bound.key), (*bound.key, bound.valid_from, *changeable), changeable)
     shared = shared_links(conventions, bound.name, database)
-    hidden = _blind_spots(replace(bound, source=audited.source))
+    hidden = _hidden_rows(replace(bound, source=audited.source))
     return DimensionTables(
         bound, target, [stored for _, stored in facts], shared, hidden, conventions, audited.source, calendars
     )
 
 
-def _relations(calendars: Sequence[tuple[Relation, Table] | None]) -> list[Relation | None]:
+def _relations(calendars: Sequence[OpenTable | None]) -> list[Relation | None]:
     return [stored[0] if stored else None for stored in calendars]
 
 
-def _blind_spots(bound: BoundDimension) -> list[str]:
+def _hidden_rows(bound: BoundDimension) -> list[str]:
     relations = filter(
         None, [bound.relation, *(facts.relation for facts in bound.facts), *bound.calendars, bound.source]
     )
-    return [sentence for relation in relations if (sentence := blind_spot(relation))]
+    return [sentence for relation in relations if (sentence := row_security(relation))]
 
 
 def cannot_name(columns: Sequence[Column], table: str) -> str | None:

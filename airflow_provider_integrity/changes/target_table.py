@@ -1,4 +1,4 @@
-"""Read chosen rows exactly, and hash them."""
+"""A table that is to be changed: look it up, read chosen rows exactly, and hash them."""
 
 import hashlib
 import json
@@ -7,45 +7,50 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ..probe.engines.base import text_digest
+from ..model.errors import RefusedError
+from ..probe.engines.base import Engine, text_digest
+from ..probe.engines.dbapi import DbApiEngine
 from ..probe.relation import Relation
 from ..probe.sql import Node, aliased, all_of, any_of, column, sql
 from ..probe.types import Column, Kind
-from ..probe.writing.edits import SPELLED_KINDS, Edit, Table, Texts
+from ..probe.writing.edits import NON_CANONICAL_KINDS, Edit, Table, Texts
+from ..probe.writing.writer import Writer
 
 _VALUES_PER_QUERY = 40_000  # within Trino's limit on the length of a query
 
 Images = Counter[Texts]
 """How often each row is there. An image is a row's cells, then its fingerprint."""
+OpenTable = tuple[Relation, Table]
 
 
 @dataclass(frozen=True)
 class TargetTable:
-    """A table whose rows a repair reads and changes."""
+    """A table whose rows a plan reads and changes."""
 
     table: Table
-    picks: tuple[Column, ...]
-    """The columns by which rows are read: a dimension's key, or all that names a fact."""
+    read_by: tuple[Column, ...]
+    """The columns by which rows are read, such as a key."""
     locator: tuple[Column, ...]
     """The columns by which a script names a row."""
     changeable: tuple[Column, ...]
+    """The columns that an update may set."""
 
     def getter(self, columns: Iterable[Column]) -> Callable[[Texts], Texts]:
-        places = [self.places[described.name] for described in columns]
-        return lambda image: tuple([image[place] for place in places])
+        positions = [self.positions[described.name] for described in columns]
+        return lambda image: tuple([image[place] for place in positions])
 
     @cached_property
-    def places(self) -> dict[str, int]:
+    def positions(self) -> dict[str, int]:
         return {described.name: place for place, described in enumerate(self.table.columns)}
 
     def with_cells(self, image: Texts, columns: Iterable[Column], cells: Iterable[str | None]) -> Texts:
         changed = list(image)
         for described, cell in zip(columns, cells, strict=True):
-            changed[self.places[described.name]] = cell
+            changed[self.positions[described.name]] = cell
         return tuple(changed)
 
     def fingerprint(self, relation: Relation) -> Node:
-        """A hash of the cells that no repair changes, as they are stored."""
+        """A hash of the cells that no edit changes, as they are stored."""
         return relation.engine.portable_hash(self._steady_texts(relation))
 
     def _steady_texts(self, relation: Relation) -> list[Node]:
@@ -56,14 +61,14 @@ class TargetTable:
             texts += [
                 engine.exact_text(sql("CAST($value AS TEXT)", value=column(described.name, "t")))
                 for described in steady
-                if described.type.kind in SPELLED_KINDS
+                if described.type.kind in NON_CANONICAL_KINDS
             ]
         return texts
 
     def read(self, relation: Relation, wanted: Collection[Texts], by: Sequence[Column] = ()) -> Images:
         if not relation.engine.has_md5:  # plans and records hold MD5, so that they outlive an upgrade of the server
             return Counter((*cells, str(text_digest(text))) for cells, text in self._unhashed(relation, wanted, by))
-        batches = read_rows(relation, self.table.columns, by or self.picks, wanted, self.fingerprint(relation))
+        batches = read_rows(relation, self.table.columns, by or self.read_by, wanted, self.fingerprint(relation))
         return Counter(row for batch in batches for row in batch)
 
     def for_server(self, edit: Edit, relation: Relation, wanted: Collection[Texts]) -> Edit:
@@ -79,7 +84,7 @@ class TargetTable:
     ) -> Iterator[tuple[Texts, str]]:
         """Each row's cells, and the text that its fingerprint is the hash of."""
         text = relation.engine.exact_text(relation.engine.joined(self._steady_texts(relation)))
-        for batch in read_rows(relation, self.table.columns, by or self.picks, wanted, text):
+        for batch in read_rows(relation, self.table.columns, by or self.read_by, wanted, text):
             yield from ((row[:-1], str(row[-1])) for row in batch)
 
     def state(self, images: Images) -> str:
@@ -90,6 +95,27 @@ class TargetTable:
         return hashlib.sha256("\n".join(sorted(map(json.dumps, images.items()))).encode()).hexdigest()[:32]
 
 
+def row_hash(relation: Relation, table: Table) -> Node:
+    return TargetTable(table, read_by=(), locator=(), changeable=()).fingerprint(relation)
+
+
+def inspect_table(database: Engine, writer: Writer, name: str) -> OpenTable:
+    relation = database.table(name)
+    if relation.unreadable:
+        raise RefusedError(
+            f"A repair saves and confirms whole rows, but this role may not read {relation.unreadable} of"
+            f" {name}. Grant it SELECT on the table."
+        )
+    parts = tuple(part.name for key in ("catalog", "db", "this") if (part := relation.source.args.get(key)))
+    return relation, writer.inspect(database, Table(parts, relation.columns))
+
+
+def row_security(relation: Relation) -> str | None:
+    if isinstance(relation.engine, DbApiEngine) and relation.engine.may_hide_rows(relation.aliased()):
+        return f"{relation.label} has row-level security, so this role may not see every row. Use one that does."
+    return None
+
+
 def read_rows(
     relation: Relation, columns: Sequence[Column], by: Sequence[Column], wanted: Collection[Texts], *computed: Node
 ) -> Iterator[list[Texts]]:
@@ -97,12 +123,12 @@ def read_rows(
     engine = relation.engine
     cells = [engine.transport(column(described.name, "t"), described.type) for described in columns]
     query = relation.select([aliased(cell, f"c{index}") for index, cell in enumerate([*cells, *computed])])
-    places = [list(columns).index(described) for described in by]
+    positions = [list(columns).index(described) for described in by]
     ordered, size = sorted(wanted, key=repr) if by else [()], _VALUES_PER_QUERY // max(1, len(by))
     for chunk in (set(ordered[at : at + size]) for at in range(0, len(ordered), size)):
         tests = [_may_be_among(relation, cell, {key[index] for key in chunk}) for index, cell in enumerate(by)]
         for batch in engine.batches(query.where(all_of(tests))):
-            rows = (row for row in batch if tuple([row[place] for place in places]) in chunk)
+            rows = (row for row in batch if tuple([row[place] for place in positions]) in chunk)
             yield [(*row[: len(cells)], *map(str, row[len(cells) :])) for row in rows]
 
 
