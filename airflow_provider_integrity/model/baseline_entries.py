@@ -1,34 +1,34 @@
-"""Every difference or finding of a run, past the listing cap, in the form that a baseline keeps."""
+"""Every difference or finding of a run, past the listing cap, as a baseline keeps it."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 Piece = tuple[int, int]
-"""A piece of damage, such as a row or a cell: its hash, and how many times it is there."""
-_MOST_PIECES = 100_000
+"""A damaged row or cell: its hash, and how many times it is there."""
+_MOST_HASHES = 100_000
 
 
-def extent_of(pieces: Iterable[Piece]) -> str:
-    """All that is wrong with one subject, as text: a checksum, then each piece, unless there are too many."""
+def extent_of(hashes: Iterable[Piece]) -> str:
+    """All that is wrong with one subject, as text: a checksum, then each hash, unless there are too many."""
     checksum = 0
     words: list[str] = []
-    for hashed, times in pieces:
+    for hashed, times in hashes:
         checksum += hashed * times
-        if len(words) <= _MOST_PIECES:
+        if len(words) <= _MOST_HASHES:
             words.append(f"{hashed:x}" if times == 1 else f"{hashed:x}*{times}")
     whole = f"{checksum:x}"
-    return whole if len(words) > _MOST_PIECES or words == [whole] else " ".join([whole, *sorted(words)])
+    return whole if len(words) > _MOST_HASHES or words == [whole] else " ".join([whole, *sorted(words)])
 
 
 def is_within(extent: str, known: str) -> bool:
     """Whether damage is the same as it was, or is a part of that."""
     if extent.partition(" ")[0] == known.partition(" ")[0]:
         return True
-    before = _pieces(known)
-    return all(times <= before.get(hashed, 0) for hashed, times in _pieces(extent).items())
+    before = _hash_counts(known)
+    return all(times <= before.get(hashed, 0) for hashed, times in _hash_counts(extent).items())
 
 
-def _pieces(extent: str) -> dict[str, int]:
+def _hash_counts(extent: str) -> dict[str, int]:
     whole, *words = extent.split(" ")
     return {hashed: int(times or 1) for hashed, _, times in (word.partition("*") for word in words or [whole])}
 

@@ -88,7 +88,7 @@ class Located(Section):
 
 
 class Inferred(Located):
-    """A part that `infer` writes."""
+    """A section that `infer` writes."""
 
     unconfirmed: Names = Field(default_factory=list)
     """The fields that infer could not be sure of. Whoever has checked one removes it from this list."""
@@ -139,7 +139,7 @@ class FactLink(Inferred):
 
     @property
     def time(self) -> EventTime | None:
-        """The event time in its long form."""
+        """The event time as a section, also where only a column was named."""
         return EventTime(column=self.event_time) if isinstance(self.event_time, str) else self.event_time
 
     @property
@@ -283,9 +283,9 @@ def load_conventions(source: DocumentSource | Conventions) -> Conventions:
         return conventions
     folder = expanded(source).absolute().parent if isinstance(source, str | os.PathLike) else Path.cwd()
     for dimension in conventions.dimensions.values():
-        for part in (dimension, dimension.source, *dimension.facts):
-            if part and part.file and "://" not in part.file:
-                part.file = str(folder / expanded(part.file))
+        for section in (dimension, dimension.source, *dimension.facts):
+            if section and section.file and "://" not in section.file:
+                section.file = str(folder / expanded(section.file))
         for time in filter(None, (link.time for link in dimension.facts)):
             if (file := time.calendar and time.calendar.file) and "://" not in file:
                 time.lookup = str(folder / expanded(file))

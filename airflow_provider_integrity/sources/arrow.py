@@ -16,7 +16,7 @@ from ..probe.workspace.casts import read_text
 from .column_types import WIDE_DECIMAL
 from .parquet.metadata import RangeIndex
 from .source_file import SourceFile, check_fields, check_names
-from .union_by_name import PART_COLUMN
+from .union_by_name import PATH_COLUMN
 
 _GEOMETRY = {b"ARROW:extension:name": b"geoarrow.wkb"}
 
@@ -53,32 +53,32 @@ def load_batches(engine: Engine, schema: pa.Schema, batches: Iterable[pa.RecordB
 
 
 def copy_parquet(
-    engine: Engine, parts: Sequence[SourceFile], name_parts: bool, reason: str, index: RangeIndex | None
+    engine: Engine, files: Sequence[SourceFile], with_paths: bool, reason: str, index: RangeIndex | None
 ) -> Relation:
     """Files of one schema with values that DuckDB would change as it reads them, which `reason` names."""
     from pyarrow.parquet import ParquetFile
 
     def batches() -> Iterator[pa.RecordBatch]:
-        for part in parts:
+        for file in files:
             labels = count(index.start, index.step) if index else None
-            with ParquetFile(part.path) as file:
-                for batch in file.iter_batches():
+            with ParquetFile(file.path) as parquet:
+                for batch in parquet.iter_batches():
                     batch = batch.cast(schema)
                     if index and labels:
                         batch = batch.add_column(0, index.name, pa.array(islice(labels, len(batch)), pa.int64()))
                     yield (
-                        batch.append_column(PART_COLUMN, pa.repeat(str(part.path), len(batch))) if name_parts else batch
+                        batch.append_column(PATH_COLUMN, pa.repeat(str(file.path), len(batch))) if with_paths else batch
                     )
 
-    with ParquetFile(parts[0].path) as first:
+    with ParquetFile(files[0].path) as first:
         schema = pa.schema(map(_with_counts, first.schema_arrow))
         if any(leaf.physical_type == "INT96" for leaf in first.schema):
             raise InputError(
-                f"{parts[0].name} has both INT96 timestamps and {reason},"
+                f"{files[0].name} has both INT96 timestamps and {reason},"
                 " which cannot be read exactly together. Write its timestamps as INT64."
             )
     whole = schema.insert(0, pa.field(index.name, pa.int64())) if index else schema
-    return load_batches(engine, whole.append(pa.field(PART_COLUMN, pa.string())) if name_parts else whole, batches())
+    return load_batches(engine, whole.append(pa.field(PATH_COLUMN, pa.string())) if with_paths else whole, batches())
 
 
 def _with_counts(field: Any) -> Any:

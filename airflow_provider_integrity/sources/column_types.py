@@ -7,6 +7,7 @@ from enum import Enum, IntEnum, auto
 from ..probe.relation import Relation, UntypedCells
 from ..probe.types import TEXT, ColumnType, Kind
 
+BIGINT = ColumnType(Kind.INTEGER, "BIGINT", 19, 0)
 BOOLEAN = ColumnType(Kind.BOOLEAN, "BOOLEAN")
 DATE = ColumnType(Kind.DATE, "DATE")
 JSON = ColumnType(Kind.JSON, "JSON")
@@ -36,7 +37,7 @@ class AmbiguousType(ColumnType):
     meant: ColumnType = TEXT
     ambiguities: frozenset[Ambiguity] = frozenset()
     respelled: bool = False
-    """Some cells are not in ISO spelling, even once trimmed."""
+    """Some cells are not in ISO format, even once trimmed."""
 
 
 def with_ambiguities(meant: ColumnType, ambiguities: set[Ambiguity], *, respelled: bool) -> ColumnType:
@@ -59,6 +60,6 @@ class JsonKind(IntEnum):  # hashed for every cell, which is slow for a plain Enu
 @dataclass(frozen=True)
 class JsonCells(UntypedCells):
     kinds: Mapping[str, frozenset[JsonKind]]
-    """What each column holds. One is left out if the spec says to read its strings as what they spell."""
+    """What each column holds. One is left out if the spec says to read its strings as typed values."""
     as_json: Callable[[set[str]], Relation]
     """The same rows, with these columns' cells as JSON: a string keeps its quotes."""

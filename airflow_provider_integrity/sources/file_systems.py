@@ -9,9 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
-from ..model.errors import InputError, IntegrityError, TransientError, without_secrets
+from ..model.errors import InputError, IntegrityError, TransientError
 from ..model.locations import StoredFiles
 from ..probe.session import Session
+from ..storage.files import label
 from .source_file import CHUNK_BYTES, scratch_path
 
 T = TypeVar("T")
@@ -20,13 +21,13 @@ _VERSION_FIELDS = ("ETag", "etag", "generation", "LastModified", "last_modified"
 _FORBIDDEN = re.compile(r"\bForbidden\b|\bnot authorized\b")  # as the clients for Google and Azure say it
 
 
-class Disk:
+class LocalFileSystem:
     def __init__(self, session: Session) -> None:
         self._session = session
-        self.heeds_stop = True
+        self.stoppable = True
 
     def pause(self) -> None:
-        if self.heeds_stop:
+        if self.stoppable:
             self._session.pause(0)
 
     def warn(self, sentence: str) -> None:
@@ -41,11 +42,11 @@ class Disk:
     def children(self, folder: str) -> dict[str, bool]:
         """Each entry, and whether it is a folder."""
         with os.scandir(folder) as entries:
-            return {entry.path: entry.is_dir() for entry in self._heeding(entries)}
+            return {entry.path: entry.is_dir() for entry in self._pausing(entries)}
 
     def matches(self, root: str, pattern: str) -> dict[str, bool]:
         found = glob.iglob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
-        return {str(Path(root, path)): Path(root, path).is_dir() for path in self._heeding(found)}
+        return {str(Path(root, path)): Path(root, path).is_dir() for path in self._pausing(found)}
 
     def places(self, path: str) -> list[PurePosixPath]:
         """Where a file is, by its name and after following links."""
@@ -72,7 +73,7 @@ class Disk:
         return real
 
     @contextmanager
-    def afresh(self) -> Iterator[None]:
+    def uncached(self) -> Iterator[None]:
         yield
 
     def _copy_pipe(self, pipe: Path) -> Path:
@@ -88,19 +89,19 @@ class Disk:
                 target.write(chunk or b"")
         return copy
 
-    def _heeding(self, entries: Iterator[T]) -> Iterator[T]:
+    def _pausing(self, entries: Iterator[T]) -> Iterator[T]:
         for entry in entries:
             self.pause()
             yield entry
 
 
-class Store(Disk):
+class ObjectStore(LocalFileSystem):
     """An fsspec file system. Each object is downloaded once, by the side's own credentials, and read from disk."""
 
     def __init__(self, session: Session, files: StoredFiles) -> None:
         super().__init__(session)
         self._system = files.filesystem
-        self._url = without_secrets(files.url)
+        self._url = label(files)
 
     def exists(self, path: str) -> bool:
         return self._kind(path) is not None
@@ -144,7 +145,7 @@ class Store(Disk):
         return copy
 
     @contextmanager
-    def afresh(self) -> Iterator[None]:
+    def uncached(self) -> Iterator[None]:
         self._system.invalidate_cache()
         try:
             yield

@@ -7,8 +7,8 @@ from pathlib import PurePosixPath
 
 from ..model.errors import InputError
 from ..probe.session import Session
-from .compression import named_format
-from .file_systems import Disk
+from .file_formats import named_format
+from .file_systems import LocalFileSystem
 
 _LOG_FOLDERS = {"_delta_log": "a Delta Lake", ".hoodie": "a Hudi"}
 _ICEBERG = "an Iceberg"
@@ -22,26 +22,26 @@ _ICEBERG_GLOBS = ("snap-*.avro", "0*.metadata.json*", "v*.metadata.json*")
 _ICEBERG_FILE = re.compile(r"snap-\d+-.*\.avro|(v\d+|\d{5})(-.*)?(\.gz)?\.metadata\.json(\.gz)?")
 
 
-def refuse_log_among(disk: Disk, folder: str, children: Iterable[str]) -> None:
+def refuse_log_among(fs: LocalFileSystem, folder: str, children: Iterable[str]) -> None:
     """For a folder that is read whole."""
     for path in children:
         name = PurePosixPath(path).name
         if table := _LOG_FOLDERS.get(name) or (_ICEBERG if name.endswith(".metadata.json") else None):
-            raise _refusal(disk, folder, table)
+            raise _refusal(fs, folder, table)
         if name == "_spark_metadata":
-            disk.warn(
-                f"{disk.name(folder)} is the output of a Spark stream. Spark reads only the files that its log lists,"
+            fs.warn(
+                f"{fs.name(folder)} is the output of a Spark stream. Spark reads only the files that its log lists,"
                 " but all were read here, so those of a failed batch count too."
             )
 
 
-def refuse_log_above(session: Session, disk: Disk, paths: Iterable[str], walked: set[str]) -> None:
+def refuse_log_above(session: Session, fs: LocalFileSystem, paths: Iterable[str], walked: set[str]) -> None:
     """Look for a log by its name in each folder above the files, but for those that were read whole."""
     seen: set[PurePosixPath] = set()
     closed: list[str] = []
     for path in paths:
         session.pause(0)
-        for place in disk.places(path):
+        for place in fs.places(path):
             if named_format(place.name) not in (None, "parquet") or _LOG_FOLDERS.keys() & place.parts:
                 continue  # no table keeps its rows there
             for folder in place.parents:
@@ -49,38 +49,38 @@ def refuse_log_above(session: Session, disk: Disk, paths: Iterable[str], walked:
                     break
                 seen.add(folder)
                 try:
-                    if str(folder) not in walked and (table := _table_at(disk, folder)):
-                        raise _refusal(disk, str(folder), table)
+                    if str(folder) not in walked and (table := _table_at(fs, folder)):
+                        raise _refusal(fs, str(folder), table)
                 except PermissionError:
                     closed.append(str(folder))
     if closed:
         session.warn(
-            f"This role may not look for a Delta Lake, Iceberg or Hudi log in {disk.name(closed[0])}."
+            f"This role may not look for a Delta Lake, Iceberg or Hudi log in {fs.name(closed[0])}."
             " If the files below it are such a table's, rows that it has deleted were read too."
         )
 
 
-def _table_at(disk: Disk, folder: PurePosixPath) -> str | None:
+def _table_at(fs: LocalFileSystem, folder: PurePosixPath) -> str | None:
     try:
         for name, table in _LOG_FOLDERS.items():
-            if disk.is_folder(str(folder / name)):
+            if fs.is_folder(str(folder / name)):
                 return table
-        return _ICEBERG if _is_iceberg_log(disk, str(folder / "metadata")) else None
+        return _ICEBERG if _is_iceberg_log(fs, str(folder / "metadata")) else None
     except PermissionError:
         for name, table in _LOG_FILES.items():
             with suppress(PermissionError):
-                if disk.exists(str(folder / name)):
+                if fs.exists(str(folder / name)):
                     return table
         raise
 
 
-def _is_iceberg_log(disk: Disk, folder: str) -> bool:
-    names = (PurePosixPath(path).name for pattern in _ICEBERG_GLOBS for path in disk.matches(folder, pattern))
-    return disk.is_folder(folder) and any(map(_ICEBERG_FILE.fullmatch, names))
+def _is_iceberg_log(fs: LocalFileSystem, folder: str) -> bool:
+    names = (PurePosixPath(path).name for pattern in _ICEBERG_GLOBS for path in fs.matches(folder, pattern))
+    return fs.is_folder(folder) and any(map(_ICEBERG_FILE.fullmatch, names))
 
 
-def _refusal(disk: Disk, folder: str, table: str) -> InputError:
+def _refusal(fs: LocalFileSystem, folder: str, table: str) -> InputError:
     return InputError(
-        f"{disk.name(folder)} belongs to {table} table, whose files may hold rows that were deleted."
+        f"{fs.name(folder)} belongs to {table} table, whose files may hold rows that were deleted."
         " Read it through an engine such as Trino, or export it."
     )

@@ -9,38 +9,37 @@ from urllib.parse import unquote_to_bytes
 from ..model.errors import InputError, TransientError, nearest
 from ..model.locations import StoredFiles
 from ..probe.session import Session
-from .file_systems import Disk, Store
+from .file_systems import LocalFileSystem, ObjectStore
 from .lake_tables import refuse_log_above, refuse_log_among
 from .source_file import SourceFile, file_faults
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
-def find_parts(
+def list_files(
     session: Session, location: str | os.PathLike[str] | StoredFiles, *, partitions: bool
 ) -> list[SourceFile]:
     if isinstance(location, StoredFiles):
-        disk: Disk = Store(session, location)
+        fs: LocalFileSystem = ObjectStore(session, location)
         given = location.filesystem._strip_protocol(location.url)
     else:
-        disk = Disk(session)
+        fs = LocalFileSystem(session)
         given = os.path.expanduser(os.fspath(location).removeprefix("file://"))  # noqa: PTH111
     if not given or "\0" in given:
         raise InputError("A location is empty or is no path. Give a file, a glob or a folder.")
     root = _fixed_folder(given)
-    with disk.afresh():
-        root = given if disk.exists(given) else root
+    with fs.uncached():
+        root = given if fs.exists(given) else root
         walked: set[str] = set()
-        versions = _versions(disk, given, root, walked)
+        versions = _versions(fs, given, root, walked)
         if not versions:
-            raise _nothing_at(disk, given, root)
-        refuse_log_above(session, disk, versions, walked)
-        parts = [
-            SourceFile(disk.name(path), disk.fetch(path), _partition(path, root) if partitions else {})
-            for path in versions
+            raise _nothing_at(fs, given, root)
+        refuse_log_above(session, fs, versions, walked)
+        files = [
+            SourceFile(fs.name(path), fs.fetch(path), _partition(path, root) if partitions else {}) for path in versions
         ]
-    session.check_at_end(lambda: _check_unchanged(session, disk, given, root, versions))
-    return parts
+    session.check_at_end(lambda: _check_unchanged(session, fs, given, root, versions))
+    return files
 
 
 def _fixed_folder(pattern: str) -> str:
@@ -49,37 +48,37 @@ def _fixed_folder(pattern: str) -> str:
     return str(next((parent for parent in path.parents if not glob.has_magic(str(parent))), path))
 
 
-def _versions(disk: Disk, given: str, root: str, walked: set[str]) -> dict[str, object]:
+def _versions(fs: LocalFileSystem, given: str, root: str, walked: set[str]) -> dict[str, object]:
     """What tells each file from its next version. The folders that are read whole are added to `walked`."""
     if root == given:
-        found = {given: disk.is_folder(given)} if disk.exists(given) else {}
+        found = {given: fs.is_folder(given)} if fs.exists(given) else {}
     elif glob.has_magic(given):
         pattern = PurePosixPath(given).relative_to(root)
         asked = {step[0] for step in pattern.parts}
         found = {
             path: is_folder
-            for path, is_folder in disk.matches(root, str(pattern)).items()
+            for path, is_folder in fs.matches(root, str(pattern)).items()
             if not any(_is_hidden(step) and step[0] not in asked for step in _steps(path, root))
         }
     else:
         found = {}
-    paths = {path for top, is_folder in found.items() for path in (_walk(disk, top, walked) if is_folder else [top])}
+    paths = {path for top, is_folder in found.items() for path in (_walk(fs, top, walked) if is_folder else [top])}
     versions = {}
     for path in sorted({str(PurePosixPath(path)) for path in paths}):
-        disk.pause()
-        versions[path] = disk.version(path)
+        fs.pause()
+        versions[path] = fs.version(path)
     return versions
 
 
-def _walk(disk: Disk, folder: str, walked: set[str]) -> Iterator[str]:
-    disk.pause()
-    children = disk.children(folder)
-    refuse_log_among(disk, folder, children)
+def _walk(fs: LocalFileSystem, folder: str, walked: set[str]) -> Iterator[str]:
+    fs.pause()
+    children = fs.children(folder)
+    refuse_log_among(fs, folder, children)
     if "metadata" not in (PurePosixPath(path).name for path in children):  # Iceberg's log can be told only from within
         walked.add(str(PurePosixPath(folder)))
     for path, is_folder in children.items():
         if not _is_hidden(PurePosixPath(path).name):
-            yield from _walk(disk, path, walked) if is_folder else [path]
+            yield from _walk(fs, path, walked) if is_folder else [path]
 
 
 def _is_hidden(name: str) -> bool:
@@ -108,29 +107,29 @@ def _unescaped(text: str, path: str) -> str:
         raise InputError(f"A folder's name in {path!r} is not UTF-8. Rename it, or set partitions to false.") from None
 
 
-def _nothing_at(disk: Disk, given: str, root: str) -> InputError:
+def _nothing_at(fs: LocalFileSystem, given: str, root: str) -> InputError:
     if root == given:
-        return InputError(f"The folder {disk.name(given)} holds no data files.")
+        return InputError(f"The folder {fs.name(given)} holds no data files.")
     problem = "No file matches" if glob.has_magic(given) else "There is no file or folder at"
     path = PurePosixPath(given)
     for missing in (path, *path.parents):
-        if missing != missing.parent and disk.is_folder(str(missing.parent)):
-            names = sorted(PurePosixPath(child).name for child in disk.children(str(missing.parent)))
-            hint = nearest(missing.name, names) if names else f"The folder {disk.name(str(missing.parent))} is empty."
-            return InputError(f"{problem} {disk.name(given)}. {hint}")
-    return InputError(f"{problem} {disk.name(given)}.")
+        if missing != missing.parent and fs.is_folder(str(missing.parent)):
+            names = sorted(PurePosixPath(child).name for child in fs.children(str(missing.parent)))
+            hint = nearest(missing.name, names) if names else f"The folder {fs.name(str(missing.parent))} is empty."
+            return InputError(f"{problem} {fs.name(given)}. {hint}")
+    return InputError(f"{problem} {fs.name(given)}.")
 
 
-def _check_unchanged(session: Session, disk: Disk, given: str, root: str, before: dict[str, object]) -> None:
-    disk.heeds_stop = not session.is_stopping  # a run that has failed asks whether a change was the cause
-    with file_faults(disk.name(given)), disk.afresh():
+def _check_unchanged(session: Session, fs: LocalFileSystem, given: str, root: str, before: dict[str, object]) -> None:
+    fs.stoppable = not session.is_stopping  # a run that has failed asks whether a change was the cause
+    with file_faults(fs.name(given)), fs.uncached():
         try:
-            after = _versions(disk, given, root, set())
+            after = _versions(fs, given, root, set())
         except FileNotFoundError:
             after = {}
     for path in sorted(before.keys() | after.keys()):
         if before.get(path) != after.get(path):
             what = "appeared" if path not in before else "changed" if path in after else "was removed"
             raise TransientError(
-                f"{disk.name(path)} {what} during the run, so there is no verdict. Run again once it is written."
+                f"{fs.name(path)} {what} during the run, so there is no verdict. Run again once it is written."
             )

@@ -11,6 +11,7 @@ from ..model.errors import InputError, RefusedError, TransientError
 from ..probe.session import Session
 
 CHUNK_BYTES = 4 * 2**20
+HEAD_BYTES = 512
 MAX_COLUMNS = 5_000
 MAX_ROW_BYTES = 16 * 2**20
 MAX_ARRAY_BYTES = 64 * 2**20
@@ -29,6 +30,11 @@ class SourceFile:
 
 def scratch_path(session: Session) -> Path:
     return session.workspace.folder / uuid4().hex
+
+
+def first_bytes(path: Path) -> bytes:
+    with path.open("rb") as stream:
+        return stream.read(HEAD_BYTES)
 
 
 def check_names(names: Sequence[str], label: str, remedy: str = "Rename one of them.") -> None:
@@ -60,6 +66,11 @@ def row_too_long(label: str, line: int) -> RefusedError:
         f"{label}, line {line}: the row is longer than the limit of {MAX_ROW_BYTES // 2**20} MiB."
         " A quote may have been left open."
     )
+
+
+def array_too_large(label: str) -> RefusedError:
+    limit = MAX_ARRAY_BYTES // 2**20
+    return RefusedError(f"{label} is one JSON array of more than {limit} MiB. Write one object a line.")
 
 
 @contextmanager

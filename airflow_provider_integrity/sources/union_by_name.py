@@ -1,4 +1,4 @@
-"""Several files as one relation: columns are paired by name, and each gets a type that holds every part's values."""
+"""Several files as one relation: columns are paired by name, and each gets a type that holds every file's values."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,42 +10,42 @@ from ..probe.engines.base import Engine
 from ..probe.relation import Relation, name_key
 from ..probe.sql import Node, aliased, column, name, string, verbatim
 from ..probe.types import INSTANTS, NUMBERS, TEXT, Column, ColumnType, Kind
-from .column_types import FINE_TIMESTAMP, TIMESTAMP, WIDE_DECIMAL
+from .column_types import BIGINT, FINE_TIMESTAMP, TIMESTAMP, WIDE_DECIMAL
 from .source_file import SourceFile, check_names
 
-PART_COLUMN = "_integrity_part_"
+PATH_COLUMN = "_integrity_part_"
 """What a reader calls the path of each row's file."""
-_SPELLED_PLAINLY = {Kind.TEXT, Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT, Kind.UUID, Kind.TIME, *INSTANTS}
+_KINDS_THAT_TEXT_HOLDS = {Kind.TEXT, Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT, Kind.UUID, Kind.TIME, *INSTANTS}
 
 
-def path_list(engine: Engine, parts: Sequence[SourceFile]) -> Node:
-    return engine.native("[{paths}]", paths=[string(str(part.path)) for part in parts])
+def path_list(engine: Engine, files: Sequence[SourceFile]) -> Node:
+    return engine.native("[{paths}]", paths=[string(str(file.path)) for file in files])
 
 
-def partition_names(parts: Sequence[SourceFile]) -> list[str]:
-    return list(dict.fromkeys(key for part in parts for key in part.partition))
+def partition_names(files: Sequence[SourceFile]) -> list[str]:
+    return list(dict.fromkeys(key for file in files for key in file.partition))
 
 
-def with_partitions(rows: Relation, parts: Sequence[SourceFile], types: dict[str, ColumnType]) -> Relation:
-    """Add the columns that the parts' folders give. A column that the files hold themselves stays as it is."""
+def with_partitions(rows: Relation, files: Sequence[SourceFile], types: dict[str, ColumnType]) -> Relation:
+    """Add the columns that the files' folders give. A column that the files hold themselves stays as it is."""
     engine = rows.engine
     added = [Column(key, of) for key, of in types.items() if not rows.find(key)]
     if not added:
         return replace(rows, source=rows.only(rows.columns).source) if types else rows
     folders = [
-        exp.Tuple(expressions=[string(str(part.path)), *(_literal(part.partition.get(new.name)) for new in added)])
-        for part in parts
+        exp.Tuple(expressions=[string(str(file.path)), *(_literal(file.partition.get(new.name)) for new in added)])
+        for file in files
     ]
     query = engine.native(
-        "SELECT {columns} FROM {rows} LEFT JOIN (VALUES {folders}) AS p({names}) USING ({part})",
+        "SELECT {columns} FROM {rows} LEFT JOIN (VALUES {folders}) AS p({names}) USING ({path})",
         columns=[
             *(column(held.name, "t") for held in rows.columns),
             *(aliased(_cast(engine, column(new.name, "p"), new.type), new.name) for new in added),
         ],
         rows=rows.aliased(),
         folders=folders,
-        names=[name(PART_COLUMN), *(name(new.name) for new in added)],
-        part=name(PART_COLUMN),
+        names=[name(PATH_COLUMN), *(name(new.name) for new in added)],
+        path=name(PATH_COLUMN),
     )
     return replace(rows, source=exp.Subquery(this=query), columns=(*rows.columns, *added))
 
@@ -87,7 +87,7 @@ def _common_column(groups: Sequence[Relation], wanted: str) -> Column:
     for group, of in found[1:]:
         if (wider := _wider(common, of)) is None:
             raise InputError(
-                f"The column {wanted!r} is {_spelled(common)} in {first.label} but {_spelled(of)} in {group.label},"
+                f"The column {wanted!r} is {_type_name(common)} in {first.label} but {_type_name(of)} in {group.label},"
                 " and no type holds both. Rewrite one of them, or compare them apart."
             )
         common = wider
@@ -107,21 +107,21 @@ def _wider(one: ColumnType, other: ColumnType) -> ColumnType | None:
         if one.as_text or other.as_text or (kinds <= INSTANTS and 9 in (one.precision, other.precision)):
             return replace(FINE_TIMESTAMP, zoned=one.zoned or other.zoned)
         return max(one, other, key=lambda of: (of.zoned, of.kind is not Kind.DATE, of.precision))
-    if Kind.TEXT in kinds and kinds <= _SPELLED_PLAINLY:
+    if Kind.TEXT in kinds and kinds <= _KINDS_THAT_TEXT_HOLDS:
         return TEXT
     return _wider_nested(one, other) if len(kinds) == 1 and one.fields else None
 
 
 def _wider_duration(one: ColumnType, other: ColumnType) -> ColumnType | None:
-    """A tool that knows no durations rewrites a part with the bare counts."""
+    """A tool that knows no durations rewrites a file with the bare counts."""
     duration, counts = (one, other) if one.unit else (other, one)
     is_count = counts.kind is Kind.INTEGER and not counts.unit and _wider_number(one, other).native == "BIGINT"
     return duration if is_count else None
 
 
-def _spelled(of: ColumnType) -> str:
+def _type_name(of: ColumnType) -> str:
     """Units do not show in the name of a nested type."""
-    inner = [_spelled(field) for _, field in of.fields]
+    inner = [_type_name(field) for _, field in of.fields]
     return f"a {of.kind} of {', '.join(inner)}" if any("a duration" in text for text in inner) else str(of)
 
 
@@ -133,17 +133,17 @@ def _wider_number(one: ColumnType, other: ColumnType) -> ColumnType:
     if Kind.FLOAT in (one.kind, other.kind) or one.as_text or other.as_text or digits > 38:
         return WIDE_DECIMAL
     if not scale and all(of.native == "BIGINT" or (of.precision or 1) <= 18 for of in (one, other)):
-        return ColumnType(Kind.INTEGER, "BIGINT", 19, 0)
+        return BIGINT
     return ColumnType(Kind.DECIMAL, f"DECIMAL({digits},{scale})", digits, scale)
 
 
 def _wider_nested(one: ColumnType, other: ColumnType) -> ColumnType | None:
     fields = dict(one.fields)
-    spelled = {field.casefold(): field for field in fields}
+    by_folded = {field.casefold(): field for field in fields}
     for written, of in other.fields:
-        field = spelled.get(written.casefold(), written)
+        field = by_folded.get(written.casefold(), written)
         wider = _wider(known := fields.get(field, of), of)
-        # A cast of the whole value cannot spell a field as canonical text.
+        # A cast of the whole value cannot write a field as canonical text.
         if (
             wider is None
             or wider.as_text

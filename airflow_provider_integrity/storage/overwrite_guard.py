@@ -55,8 +55,8 @@ def _takes_in(source: Path | str, output: Path | str) -> bool:
     if isinstance(source, str) or isinstance(output, str) or is_stream(output):
         return False
     pattern = os.path.realpath(source)
-    spellings = {Path(os.path.realpath(output)), Path(os.path.realpath(output.parent), output.name)}
-    if any(_starts_like(path.parts, Path(pattern + end).parts) for path in spellings for end in _DATABASE_COMPANIONS):
+    paths = {Path(os.path.realpath(output)), Path(os.path.realpath(output.parent), output.name)}
+    if any(_starts_like(path.parts, Path(pattern + end).parts) for path in paths for end in _DATABASE_COMPANIONS):
         return True
     # Only the files themselves tell of hard links, and of links inside a folder or a glob.
     return output.exists() and any(file.samefile(output) for file in _files(source))

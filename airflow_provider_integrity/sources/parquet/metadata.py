@@ -24,14 +24,16 @@ _DURATION_TAG = 18  # in Arrow's Schema.fbs
 _NAMED_RANGE = re.compile(rb'"kind": "range", "name": (?!null)')
 
 
-def duration_units(engine: Engine, parts: Sequence[SourceFile]) -> dict[str, Units]:
-    """By the file's path."""
-    query = engine.native(
-        "SELECT value, list(file_name) FROM parquet_kv_metadata({paths}) WHERE key = 'ARROW:schema' GROUP BY value",
-        paths=path_list(engine, parts),
-    )
+def query_footers(engine: Engine, files: Sequence[SourceFile], template: str) -> list[Any]:
+    query = engine.native(template, paths=path_list(engine, files))
     with engine.translating():
-        schemas = engine.connection.execute(engine.render(query)).fetchall()
+        return list(engine.connection.execute(engine.render(query)).fetchall())
+
+
+def duration_units(engine: Engine, files: Sequence[SourceFile]) -> dict[str, Units]:
+    """By the file's path."""
+    query = "SELECT value, list(file_name) FROM parquet_kv_metadata({paths}) WHERE key = 'ARROW:schema' GROUP BY value"
+    schemas = query_footers(engine, files, query)
     return {path: units for schema, paths in schemas if (units := _units(schema)) for path in paths}
 
 
@@ -71,26 +73,23 @@ class RangeIndex(NamedTuple):
     step: int
 
 
-def range_indexes(engine: Engine, parts: Sequence[SourceFile]) -> dict[str, RangeIndex]:
+def range_indexes(engine: Engine, files: Sequence[SourceFile]) -> dict[str, RangeIndex]:
     """Those that have a name, by the file's path."""
-    if not (parts := [part for part in parts if _NAMED_RANGE.search(_footer(part))]):
+    if not (files := [file for file in files if _NAMED_RANGE.search(_footer(file))]):
         return {}
-    query = engine.native(
+    query = (
         "SELECT file_name, value, num_rows FROM parquet_kv_metadata({paths})"
-        " JOIN parquet_file_metadata({paths}) USING (file_name) WHERE key = 'pandas'",
-        paths=path_list(engine, parts),
+        " JOIN parquet_file_metadata({paths}) USING (file_name) WHERE key = 'pandas'"
     )
-    with engine.translating():
-        notes = engine.connection.execute(engine.render(query)).fetchall()
-    return {path: index for path, note, rows in notes if (index := _index(note, rows))}
+    return {path: index for path, note, rows in query_footers(engine, files, query) if (index := _index(note, rows))}
 
 
-def _footer(part: SourceFile) -> bytes:
+def _footer(file: SourceFile) -> bytes:
     """To search its bytes is far quicker than to have it parsed again."""
-    with part.path.open("rb") as file:
-        end = file.seek(-8, os.SEEK_END)
-        file.seek(max(end - int.from_bytes(file.read(4), "little"), 0))
-        return file.read()
+    with file.path.open("rb") as stream:
+        end = stream.seek(-8, os.SEEK_END)
+        stream.seek(max(end - int.from_bytes(stream.read(4), "little"), 0))
+        return stream.read()
 
 
 def _index(note: bytes, rows: int) -> RangeIndex | None:

@@ -16,10 +16,10 @@ from ...model.errors import InputError
 from ...probe.engines.base import Engine
 from ...probe.relation import Relation, name_key
 from ...probe.sql import Node, column, name, number, string
-from ...probe.types import TEXT, Column, ColumnType, Kind
-from ..column_types import DATE, FINE_TIMESTAMP
+from ...probe.types import TEXT, Column, ColumnType
+from ..column_types import BIGINT, DATE, FINE_TIMESTAMP
 from ..source_file import SourceFile, check_fields, check_names
-from ..union_by_name import PART_COLUMN, partition_names, path_list, stacked, with_partitions
+from ..union_by_name import PATH_COLUMN, partition_names, path_list, stacked, with_partitions
 from .metadata import GeometryFiles, Place, RangeIndex, Units, duration_units, range_indexes, with_units
 from .statistics import without_false_bounds
 
@@ -46,22 +46,22 @@ class _Field(NamedTuple):
         return (self.read_as or "").startswith("GEOMETRY")
 
 
-def open_parquet(engine: Engine, parts: Sequence[SourceFile], *, geometry_as_bytes: bool = False) -> Relation:
-    # DuckDB would cast every part to the first one's types, so only parts of one schema share a scan.
+def open_parquet(engine: Engine, files: Sequence[SourceFile], *, geometry_as_bytes: bool = False) -> Relation:
+    # DuckDB would cast every file to the first one's types, so only files of one schema share a scan.
     alike: dict[tuple[tuple[_Field, ...], Units, RangeIndex | None], list[SourceFile]] = {}
-    schemas = _schemas(engine, parts)
-    units = duration_units(engine, parts) if any(field.may_be_duration for field in chain(*schemas)) else {}
-    indexes = range_indexes(engine, parts)
-    for part, schema in zip(parts, schemas, strict=True):
-        alike.setdefault((schema, units.get(str(part.path), ()), indexes.get(str(part.path))), []).append(part)
-    partitions = {key: _partition_type([part.partition.get(key) for part in parts]) for key in partition_names(parts)}
+    schemas = _schemas(engine, files)
+    units = duration_units(engine, files) if any(field.may_be_duration for field in chain(*schemas)) else {}
+    indexes = range_indexes(engine, files)
+    for file, schema in zip(files, schemas, strict=True):
+        alike.setdefault((schema, units.get(str(file.path), ()), indexes.get(str(file.path))), []).append(file)
+    partitions = {key: _partition_type([file.partition.get(key) for file in files]) for key in partition_names(files)}
     groups = [
         _group(engine, schema, dict(units), index, members, partitions, geometry_as_bytes)
         for (schema, units, index), members in alike.items()
     ]
     reading = {
         "format": "parquet",
-        "files": len(parts),
+        "files": len(files),
         "schemas": len(groups) > 1 and len(groups),
         "partitions": list(partitions),
         "range_index": sorted({one for group in groups for one in group.reading.get("range_index", ())}),
@@ -69,32 +69,32 @@ def open_parquet(engine: Engine, parts: Sequence[SourceFile], *, geometry_as_byt
     rows = replace(stacked(groups), reading={key: value for key, value in reading.items() if value})
     if geometry_as_bytes or not any(field.is_geometry for field in chain(*schemas)):
         return rows
-    copy = partial(open_parquet, engine, parts, geometry_as_bytes=True)
+    copy = partial(open_parquet, engine, files, geometry_as_bytes=True)
     return GeometryFiles(
         engine, rows.source, rows.columns, rows.label, rows.reading, whole=rows.source, copy_stored=copy
     )
 
 
-def _schemas(engine: Engine, parts: Sequence[SourceFile]) -> list[tuple[_Field, ...]]:
+def _schemas(engine: Engine, files: Sequence[SourceFile]) -> list[tuple[_Field, ...]]:
     engine.session.pause(0)
     query = engine.native(
         "SELECT file_name, name, type, repetition_type, num_children, precision, duckdb_type,"
         " type IS NOT DISTINCT FROM 'INT64' AND converted_type IS NULL AND logical_type IS NULL"
         " FROM parquet_schema({paths}) ORDER BY column_id",
-        paths=path_list(engine, parts),
+        paths=path_list(engine, files),
     )
     try:
         rows = engine.connection.execute(engine.render(query)).fetchall()
     except duckdb.Error as error:
-        if len(parts) > 1:
-            return [_schemas(engine, [part])[0] for part in parts]
-        parts[0].path.open("rb").close()  # a file that is gone or forbidden is not corrupt
-        words = str(error).splitlines()[0].replace(str(parts[0].path), parts[0].name)
-        raise InputError(f"{parts[0].name} is cut off, corrupt or no Parquet file.", detail=words) from None
+        if len(files) > 1:
+            return [_schemas(engine, [file])[0] for file in files]
+        files[0].path.open("rb").close()  # a file that is gone or forbidden is not corrupt
+        words = str(error).splitlines()[0].replace(str(files[0].path), files[0].name)
+        raise InputError(f"{files[0].name} is cut off, corrupt or no Parquet file.", detail=words) from None
     fields: dict[str, list[_Field]] = {}
     for path, *field in rows:
         fields.setdefault(path, []).append(_Field(*field))
-    return [tuple(fields[str(part.path)][1:]) for part in parts]
+    return [tuple(fields[str(file.path)][1:]) for file in files]
 
 
 def _group(
@@ -102,12 +102,12 @@ def _group(
     schema: Sequence[_Field],
     units: dict[Place, str],
     index: RangeIndex | None,
-    parts: Sequence[SourceFile],
+    files: Sequence[SourceFile],
     partitions: dict[str, ColumnType],
     geometry_as_bytes: bool,
 ) -> Relation:
     engine.session.pause(0)
-    label = parts[0].name
+    label = files[0].name
     fields = iter(schema)
     names = [_checked_name(field, fields, field.name, label) for field in fields]
     check_names(names, label)
@@ -123,20 +123,20 @@ def _group(
     if reason := next(filter(needs_copy.get, needs_copy), None):
         from ..arrow import copy_parquet
 
-        rows = copy_parquet(engine, parts, bool(partitions), reason, index)
+        rows = copy_parquet(engine, files, bool(partitions), reason, index)
     else:
-        rows = _scan(engine, parts, "timestamp", bool(partitions), index)
+        rows = _scan(engine, files, "timestamp", bool(partitions), index)
         if any(field.stored == "INT96" for field in schema):
-            rows = _with_nanoseconds(rows, _scan(engine, parts, "struct", bool(partitions), index))
+            rows = _with_nanoseconds(rows, _scan(engine, files, "struct", bool(partitions), index))
     held = tuple(
-        replace(one, type=with_units(one.type, (one.name,), units)) for one in rows.columns if one.name != PART_COLUMN
+        replace(one, type=with_units(one.type, (one.name,), units)) for one in rows.columns if one.name != PATH_COLUMN
     )
     reading = {"range_index": [index.name]} if index else {}
-    return with_partitions(replace(rows, columns=held, label=label, reading=reading), parts, partitions)
+    return with_partitions(replace(rows, columns=held, label=label, reading=reading), files, partitions)
 
 
 def _scan(
-    engine: Engine, parts: Sequence[SourceFile], int96_as: str, name_parts: bool, index: RangeIndex | None
+    engine: Engine, files: Sequence[SourceFile], int96_as: str, with_paths: bool, index: RangeIndex | None
 ) -> Relation:
     values: list[Node] = [exp.Star()]
     if index:
@@ -145,13 +145,13 @@ def _scan(
         values.insert(0, engine.native(template, start=start, row=name(_ROW_NUMBER), step=step, name=name(index.name)))
     query = engine.native(
         "SELECT {values}"
-        " FROM read_parquet({paths}, hive_partitioning = false, int96_as = {int96_as}, filename = {part})",
+        " FROM read_parquet({paths}, hive_partitioning = false, int96_as = {int96_as}, filename = {filename})",
         values=values,
-        paths=path_list(engine, parts),
+        paths=path_list(engine, files),
         int96_as=string(int96_as),
-        part=string(PART_COLUMN) if name_parts else exp.false(),
+        filename=string(PATH_COLUMN) if with_paths else exp.false(),
     )
-    return without_false_bounds(engine.relation(exp.Subquery(this=query), parts[0].name), parts)
+    return without_false_bounds(engine.relation(exp.Subquery(this=query), files[0].name), files)
 
 
 def _checked_name(field: _Field, rest: Iterator[_Field], top: str, label: str) -> str:
@@ -191,7 +191,7 @@ def _partition_type(values: Sequence[str | None]) -> ColumnType:
     """Folder names are text, unless all of them are integers or dates exactly as those are printed."""
     texts = {value for value in values if value is not None}
     if texts and all(map(_WHOLE_NUMBER.fullmatch, texts)):
-        return ColumnType(Kind.INTEGER, "BIGINT", 19, 0)
+        return BIGINT
     with suppress(ValueError):
         if texts and all(date.fromisoformat(text).isoformat() == text for text in texts):
             return DATE

@@ -14,17 +14,17 @@ from ...probe.relation import Relation
 from ...probe.sql import name
 from ...probe.types import ColumnType, Kind
 from ..source_file import SourceFile
-from ..union_by_name import path_list
+from .metadata import query_footers
 
 _SIGNED_KINDS = {Kind.BOOLEAN, Kind.INTEGER, Kind.FLOAT, Kind.DATE, Kind.TIMESTAMP, Kind.TIME}
 _LAST_COLUMN_ORDER = b"\x1c\0\0\0"  # in Thrift, with the end of the footer
 
 
-def without_false_bounds(rows: Relation, parts: Sequence[SourceFile]) -> Relation:
+def without_false_bounds(rows: Relation, files: Sequence[SourceFile]) -> Relation:
     engine = rows.engine
     hidden = {one.name for one in rows.columns if any(of.kind is Kind.FLOAT for of in _leaves(one.type))}
     unsigned = {one.name for one in rows.columns if any(map(_is_unsigned, _leaves(one.type)))}
-    if unsigned and _has_old_bounds(engine, parts):
+    if unsigned and _has_old_bounds(engine, files):
         hidden |= unsigned
     if not hidden:
         return rows
@@ -44,20 +44,15 @@ def _is_unsigned(of: ColumnType) -> bool:
     return of.kind not in _SIGNED_KINDS or of.native.startswith("U")
 
 
-def _has_old_bounds(engine: Engine, parts: Sequence[SourceFile]) -> bool:
+def _has_old_bounds(engine: Engine, files: Sequence[SourceFile]) -> bool:
     """The format replaced `min` and `max` with `min_value` and `max_value` for this reason."""
-    if not (parts := [part for part in parts if not _states_orders(part)]):
-        return False
-    query = engine.native(
-        "SELECT 1 FROM parquet_metadata({paths}) WHERE stats_min IS NOT NULL AND stats_min_value IS NULL LIMIT 1",
-        paths=path_list(engine, parts),
-    )
-    with engine.translating():
-        return bool(engine.connection.execute(engine.render(query)).fetchall())
+    old = [file for file in files if not _states_orders(file)]
+    query = "SELECT 1 FROM parquet_metadata({paths}) WHERE stats_min IS NOT NULL AND stats_min_value IS NULL LIMIT 1"
+    return bool(old and query_footers(engine, old, query))
 
 
-def _states_orders(part: SourceFile) -> bool:
+def _states_orders(file: SourceFile) -> bool:
     """Newer writers end the footer with each column's order. To parse each footer again would be slow."""
-    with part.path.open("rb") as file:
-        file.seek(-12, os.SEEK_END)
-        return file.read(4) == _LAST_COLUMN_ORDER
+    with file.path.open("rb") as stream:
+        stream.seek(-12, os.SEEK_END)
+        return stream.read(4) == _LAST_COLUMN_ORDER

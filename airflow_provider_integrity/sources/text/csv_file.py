@@ -12,7 +12,7 @@ from ...model.read_options import ReadOptions
 from ...probe.session import Session
 from ..column_types import JsonKind
 from ..source_file import CHUNK_BYTES, SourceFile, file_faults, scratch_path
-from ..values.formats import is_telling
+from ..values.formats import is_informative
 from .csv_layout import DELIMITERS, Layout
 from .csv_rows import END_OF_FILE, Dialect, Quoted, QuoteError, is_blank, plain_line, used_width
 from .encoding import open_utf8
@@ -26,7 +26,7 @@ _Row = tuple[int, list[str] | None]
 @dataclass(frozen=True)
 class CsvFile:
     session: Session
-    part: SourceFile
+    file: SourceFile
     """Its path holds UTF-8."""
     layout: Layout
     reading: dict[str, Any]
@@ -44,8 +44,8 @@ class CsvFile:
 
     @cached_property
     def size(self) -> int:
-        with file_faults(self.part.name):
-            return self.part.path.stat().st_size
+        with file_faults(self.file.name):
+            return self.file.path.stat().st_size
 
     def looks_strict(self, read: ReadOptions) -> bool:
         """Whether its first rows are CSV that DuckDB reads as `rows` does."""
@@ -57,19 +57,19 @@ class CsvFile:
     def count_delimiters(self) -> int | None:
         """How many stand below the header. None if the file may hold what DuckDB misreads."""
         delimiter, count = self.layout.dialect.delimiter, 0
-        with self.part.path.open("rb") as file:
-            while chunk := file.read(CHUNK_BYTES) + file.readline(CHUNK_BYTES):
+        with self.file.path.open("rb") as stream:
+            while chunk := stream.read(CHUNK_BYTES) + stream.readline(CHUNK_BYTES):
                 self.session.pause(0)
                 if (b'"' in chunk or b"\r" in chunk) and any(pattern.search(chunk) for pattern in _MISREAD):
                     return None
                 count += chunk.count(delimiter.encode())
-        with self.part.path.open(encoding="utf-8") as lines:
+        with self.file.path.open(encoding="utf-8") as lines:
             return count - lines.readline().count(delimiter) * self.layout.header
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """The rows below the header, each with its line."""
-        with open_utf8(self.session, self.part.path) as file:
-            rows = self.layout.dialect.rows(file, self.part.name, self.layout.skipped)
+        with open_utf8(self.session, self.file.path) as stream:
+            rows = self.layout.dialect.rows(stream, self.file.name, self.layout.skipped)
             if self.unit == "row" and not self.is_tidy:  # a sheet's row is one row, whatever line breaks it holds
                 rows = enumerate((cells for _, cells in rows), self.layout.skipped + 1)
             if self.layout.header:
@@ -83,7 +83,7 @@ class CsvFile:
         numbered = self.layout.numbered
         at = self.layout.names.index(name) + numbered
         lines = (cells[0] if numbered else line for line, cells in self.rows() if cells[at : at + 1] == [cell])
-        return next((f"{self.part.name}, {self.unit} {line}" for line in lines), None)
+        return next((f"{self.file.name}, {self.unit} {line}" for line in lines), None)
 
     def quoted_columns(self, read: ReadOptions) -> frozenset[str]:
         """The columns in which some value stands in quotes."""
@@ -91,7 +91,7 @@ class CsvFile:
             name
             for _, cells in _above_footer(self._data_rows(keep_blank=False), read.skip_footer)
             for name, cell in zip(self.layout.names, cells or (), strict=False)
-            if type(cell) is Quoted and is_telling(cell)
+            if type(cell) is Quoted and is_informative(cell)
         )
 
     def tidied(self, read: ReadOptions) -> "CsvFile":
@@ -117,7 +117,7 @@ class CsvFile:
                     if type(cells[at]) is not Quoted and _LIKE_THOUSANDS.fullmatch(cells[at]):
                         cells[at] = cells[at].replace(".", ",")
                 copy.write(plain_line(cells))
-        return replace(self, part=replace(self.part, path=path))
+        return replace(self, file=replace(self.file, path=path))
 
     def _copy(self, read: ReadOptions) -> "CsvFile":
         session, path, width = self.session, scratch_path(self.session), len(self.layout.names)
@@ -137,18 +137,18 @@ class CsvFile:
         reading = dict(self.reading)
         if null_rows and not read.written_by:
             session.warn(
-                f"{self.part.name} has blank rows ({null_rows:,}), which were read as rows of NULLs."
+                f"{self.file.name} has blank rows ({null_rows:,}), which were read as rows of NULLs."
                 " To skip them, set keep_blank_rows to false."
             )
         if blank_rows:
             reading["blank_rows_skipped"] = blank_rows
             session.warn(
-                f"{self.part.name} has blank rows ({blank_rows:,}), which were skipped."
+                f"{self.file.name} has blank rows ({blank_rows:,}), which were skipped."
                 " To read them as rows of NULLs, set keep_blank_rows."
             )
         layout = Layout(Dialect(), self.layout.names, skipped=0, header=False, numbered=True)
-        copied = replace(self.part, path=path)
-        return replace(self, part=copied, layout=layout, reading=reading, is_tidy=True, longest_row=4 * longest)
+        copied = replace(self.file, path=path)
+        return replace(self, file=copied, layout=layout, reading=reading, is_tidy=True, longest_row=4 * longest)
 
     def _exported_rows(self) -> Iterator[_Row]:
         """A tool's blank row is a row. An empty line in a wider table is an editor's."""
@@ -188,7 +188,7 @@ class CsvFile:
         else:
             cause = f"A cell may hold an unquoted {self.layout.dialect.delimiter!r}; else set delimiter or skip_rows."
         problem = f"the row has {found} cell{'s' * (found != 1)}, but the header has {width}"
-        return InputError(f"{self.part.name}, {self.unit} {line}: {problem}. {cause} {self.advice}".rstrip())
+        return InputError(f"{self.file.name}, {self.unit} {line}: {problem}. {cause} {self.advice}".rstrip())
 
 
 def _above_footer(rows: Iterator[_Row], footer: int) -> Iterator[_Row]:

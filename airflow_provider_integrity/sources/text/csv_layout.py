@@ -18,7 +18,7 @@ from .encoding import open_utf8
 
 _MAX_TITLE_ROWS = 30
 _MAX_LABEL_ROWS = 10
-_TELLING_ROWS = 20
+_VOTING_ROWS = 20
 _VALUE = re.compile(r"\s*[-+(]?[0-9][-0-9.,:/ T+Z]*\)?\s*")
 _PERIOD = re.compile(r"\s*(19|20)\d\d([-/]\d\d)?\s*")
 DELIMITERS = (",", ";", "\t", "|", "\x01", "\x1f")
@@ -102,7 +102,7 @@ def _is_set_apart(rows: Sequence[NumberedRow], at: int) -> bool:
 def _value_columns(table: Sequence[NumberedRow]) -> list[int]:
     """The places where the cells below the first row are mostly numbers or dates."""
     votes = [0] * len(table[0].cells)
-    for row in table[1 : _TELLING_ROWS + 1]:
+    for row in table[1 : _VOTING_ROWS + 1]:
         for place, cell in enumerate(row.cells[: len(votes)]):
             if not is_empty(cell):
                 votes[place] += 1 if _VALUE.fullmatch(cell) else -1
@@ -150,34 +150,34 @@ class _Guess(NamedTuple):
     @property
     def score(self) -> tuple[bool, bool, float, int]:
         head, *body = (row.cells for row in self.rows[self.header :])
-        fitting = sum(used_width(cells) <= len(head) and len(cells) >= used_width(head) for cells in body)
-        return len(head) > 1, 2 * fitting >= len(body), (1 + fitting) / len(self.rows), len(head)
+        matching = sum(used_width(cells) <= len(head) and len(cells) >= used_width(head) for cells in body)
+        return len(head) > 1, 2 * matching >= len(body), (1 + matching) / len(self.rows), len(head)
 
 
-def find_layout(session: Session, part: SourceFile, read: ReadOptions) -> Layout | None:
+def find_layout(session: Session, file: SourceFile, read: ReadOptions) -> Layout | None:
     """None for a file with nothing in it."""
     if read.written_by:
-        return _declared_layout(session, part, read)
+        return _declared_layout(session, file, read)
     skipped, declared = read.skip_rows or 0, None
-    with part.path.open(encoding="utf-8", newline="") as file:
-        if hint := _SEP_LINE.fullmatch(file.readline(20)):
+    with file.path.open(encoding="utf-8", newline="") as stream:
+        if hint := _SEP_LINE.fullmatch(stream.readline(20)):
             skipped, declared = max(skipped, 1), hint[1]
     given = read.delimiter or declared
-    guesses = [_guess(session, part, delimiter, skipped, read) for delimiter in ([given] if given else DELIMITERS)]
+    guesses = [_guess(session, file, delimiter, skipped, read) for delimiter in ([given] if given else DELIMITERS)]
     if not any(guess.rows for guess in guesses):
-        _sample(session, part, guesses[0].dialect, skipped, strict=True)
+        _sample(session, file, guesses[0].dialect, skipped, strict=True)
         return None
-    dialect, rows, at = _best([guess for guess in guesses if guess.rows], part)
+    dialect, rows, at = _best([guess for guess in guesses if guess.rows], file)
     header, body = rows[at], [row.cells for row in rows[at + (read.header is not False) :]]
     if read.space_after_delimiter is None and len(header.cells) > 1:
         cells = [cell for row in rows[at:] for cell in row.cells[1:] if cell and not isinstance(cell, Quoted)]
         dialect = replace(dialect, spaced=bool(cells) and all(cell.startswith(" ") for cell in cells))
     if at and may_skip_data(rows, at):
         raise InputError(
-            f"{part.name}, line {rows[0].line}: this could be the header, or a title above one at line {header.line}."
+            f"{file.name}, line {rows[0].line}: this could be the header, or a title above one at line {header.line}."
             f" Set skip_rows to {rows[0].line - 1} or {header.line - 1}. For a file of one column, set delimiter too."
         )
-    names = _names(part, rows[at:], read)
+    names = _names(file, rows[at:], read)
     return Layout(
         dialect,
         names,
@@ -189,42 +189,42 @@ def find_layout(session: Session, part: SourceFile, read: ReadOptions) -> Layout
     )
 
 
-def _declared_layout(session: Session, part: SourceFile, read: ReadOptions) -> Layout | None:
+def _declared_layout(session: Session, file: SourceFile, read: ReadOptions) -> Layout | None:
     """A tool's export: nothing is guessed, and every row has every cell."""
     dialect, skipped = ExportDialect.of(str(read.delimiter), read), read.skip_rows or 0
-    with open_utf8(session, part.path) as file:
+    with open_utf8(session, file.path) as stream:
         # A header's NULL is a name.
-        first = next(replace(dialect, nulls=frozenset()).rows(file, part.name, skipped), None)
+        first = next(replace(dialect, nulls=frozenset()).rows(stream, file.name, skipped), None)
     if first is None:
         return None
     line, cells = first
     names = read.column_names or [cell or f"column_{place}" for place, cell in enumerate(cells, 1)]
     if len(names) != len(cells):
-        raise _miscounted(part, line, len(cells), names)
-    check_names(names, part.name, "Rename one of them, or set column_names.")
+        raise _miscounted(file, line, len(cells), names)
+    check_names(names, file.name, "Rename one of them, or set column_names.")
     return Layout(dialect, tuple(names), skipped, header=bool(read.header))
 
 
-def _guess(session: Session, part: SourceFile, delimiter: str, skipped: int, read: ReadOptions) -> _Guess:
+def _guess(session: Session, file: SourceFile, delimiter: str, skipped: int, read: ReadOptions) -> _Guess:
     quote = '"' if read.quote is None else read.quote
     dialect = Dialect(delimiter, quote, quote if read.escape is None else read.escape, bool(read.space_after_delimiter))
     dialect = ExportDialect.of(delimiter, read) if ExportDialect.serves(read) else dialect
-    rows = _sample(session, part, dialect, skipped)
+    rows = _sample(session, file, dialect, skipped)
     if read.escape is None and quote and len(rows) < _SAMPLE_ROWS:
         # Only to see further. Whether the file really uses backslashes is decided on all of its rows.
-        rows = max(rows, _sample(session, part, replace(dialect, escape="\\"), skipped), key=len)
+        rows = max(rows, _sample(session, file, replace(dialect, escape="\\"), skipped), key=len)
     settled = read.skip_rows is not None or read.header is False or not rows
     return _Guess(dialect, rows, 0 if settled else header_row(rows))
 
 
 def _sample(
-    session: Session, part: SourceFile, dialect: Dialect, skipped: int, strict: bool = False
+    session: Session, file: SourceFile, dialect: Dialect, skipped: int, strict: bool = False
 ) -> list[NumberedRow]:
     """The first rows that are not blank, as far as this dialect can read them."""
     rows: list[NumberedRow] = []
-    with open_utf8(session, part.path) as file, suppress(*(() if strict else (QuoteError, RefusedError))):
+    with open_utf8(session, file.path) as stream, suppress(*(() if strict else (QuoteError, RefusedError))):
         size = 0
-        filled = (NumberedRow(*row) for row in dialect.rows(file, part.name, skipped) if not is_blank(row[1]))
+        filled = (NumberedRow(*row) for row in dialect.rows(stream, file.name, skipped) if not is_blank(row[1]))
         for row in islice(filled, _SAMPLE_ROWS):
             rows.append(row)
             size += len(row.cells) + sum(map(len, row.cells))
@@ -233,46 +233,46 @@ def _sample(
     return rows
 
 
-def _best(guesses: list[_Guess], part: SourceFile) -> _Guess:
+def _best(guesses: list[_Guess], file: SourceFile) -> _Guess:
     # Of guesses that score alike, the first has the more usual delimiter.
     best, *others = sorted(guesses, key=lambda guess: guess.score, reverse=True)
     if others and best.score[0] and best.score == others[0].score:
-        if ".tsv" in part.name.lower():
+        if ".tsv" in file.name.lower():
             return next((guess for guess in (best, others[0]) if guess.dialect.delimiter == "\t"), best)
         raise InputError(
-            f"{part.name} splits as well at {best.dialect.delimiter!r} as at {others[0].dialect.delimiter!r}."
+            f"{file.name} splits as well at {best.dialect.delimiter!r} as at {others[0].dialect.delimiter!r}."
             " Set delimiter."
         )
     return best
 
 
-def _names(part: SourceFile, table: Sequence[NumberedRow], read: ReadOptions) -> tuple[str, ...]:
+def _names(file: SourceFile, table: Sequence[NumberedRow], read: ReadOptions) -> tuple[str, ...]:
     header = table[0]
     # A delimiter at the end of every line makes no column.
     width = min(len(header.cells), max(used_width(row.cells) for row in table))
     if read.column_names:
         if not width <= len(read.column_names) <= len(header.cells):
-            raise _miscounted(part, header.line, width, read.column_names)
+            raise _miscounted(file, header.line, width, read.column_names)
         names = read.column_names
         repeated = any(
             name.casefold() == cell.strip().casefold() for name, cell in zip(names, header.cells, strict=False)
         )
         if read.header is None and not repeated and not names_values(table):
             raise InputError(
-                f"{part.name}, line {header.line}: the first row could be a header that column_names replace, or data."
+                f"{file.name}, line {header.line}: the first row could be a header that column_names replace, or data."
                 " Set header to true or false."
             )
     elif read.header is None and starts_with_data(table):
         raise InputError(
-            f"{part.name}, line {header.line}: the first row holds values, not names."
+            f"{file.name}, line {header.line}: the first row holds values, not names."
             " Set header: false and column_names, or header: true if it is the header."
         )
     else:
         cells = (" ".join(cell.lstrip("\ufeff").splitlines()).strip() for cell in header.cells[:width])
         names = [cell or f"column_{place}" for place, cell in enumerate(cells, 1)]
-    check_names(names, part.name, "Rename one of them, or set column_names.")
+    check_names(names, file.name, "Rename one of them, or set column_names.")
     return tuple(names)
 
 
-def _miscounted(part: SourceFile, line: int, width: int, names: Sequence[str]) -> InputError:
-    return InputError(f"{part.name}, line {line}: there are {width} cells, but {len(names)} column_names.")
+def _miscounted(file: SourceFile, line: int, width: int, names: Sequence[str]) -> InputError:
+    return InputError(f"{file.name}, line {line}: there are {width} cells, but {len(names)} column_names.")

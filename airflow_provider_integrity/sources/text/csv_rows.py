@@ -47,9 +47,9 @@ class Dialect:
             return re.compile(f"(?:[^{quote}]++|{quote}{quote})*+")
         return re.compile(f"(?:[^{quote}{escape}]++|{escape}.)*+" if self.escape else f"[^{quote}]*+", re.DOTALL)
 
-    def rows(self, file: IO[str], label: str, skipped: int = 0) -> Iterator[tuple[int, list[str]]]:
+    def rows(self, stream: IO[str], label: str, skipped: int = 0) -> Iterator[tuple[int, list[str]]]:
         """Each row's first line and cells, after `skipped` lines. The file must be open with `newline=""`."""
-        lines = Lines(file, label)
+        lines = Lines(stream, label)
         lines.skip(skipped)
         while text := lines.next(0):
             lines.row_start = lines.number
@@ -84,13 +84,13 @@ class Dialect:
 
     def _quoted_cell(self, text: str, at: int, lines: "Lines") -> tuple[Quoted, str, int]:
         """The cell, the line that it ends on, and the place after its closing quote."""
-        pieces, size = [], 0
+        segments, size = [], 0
         while True:
             inside = self._inside.match(text, at)
             end = inside.end() if inside else at
-            pieces.append(text[at:end])
+            segments.append(text[at:end])
             if text.startswith(self.quote, end):
-                return Quoted(self._unescaped("".join(pieces))), text, end + 1
+                return Quoted(self._unescaped("".join(segments))), text, end + 1
             size += len(text)
             text, at = lines.next(size), 0
             if not text:
@@ -105,8 +105,8 @@ class Dialect:
 
 
 class Lines:
-    def __init__(self, file: IO[str], label: str) -> None:
-        self._file, self._label = file, label
+    def __init__(self, stream: IO[str], label: str) -> None:
+        self._stream, self._label = stream, label
         self.number = self.row_start = 0
 
     def skip(self, count: int) -> None:
@@ -114,7 +114,7 @@ class Lines:
             pass
 
     def next(self, row_size: int) -> str:
-        text = self._file.readline(MAX_ROW_BYTES + 1)
+        text = self._stream.readline(MAX_ROW_BYTES + 1)
         self.number += 1
         if row_size + len(text) > MAX_ROW_BYTES:
             raise row_too_long(self._label, self.row_start if row_size else self.number)

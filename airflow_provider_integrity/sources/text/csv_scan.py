@@ -16,7 +16,7 @@ from ...probe.types import TEXT, Column
 from ...probe.workspace.transfer import pull
 from ..column_types import JsonKind
 from ..source_file import file_faults
-from ..union_by_name import PART_COLUMN, partition_names, path_list, stacked, with_partitions
+from ..union_by_name import PATH_COLUMN, partition_names, path_list, stacked, with_partitions
 from ..values.formats import among
 from .csv_file import CsvFile
 from .csv_layout import Layout
@@ -32,61 +32,61 @@ _ESCAPED_NULL = "\\N"
 
 
 class TextScan:
-    def __init__(self, engine: Engine, files: Sequence[CsvFile], read: ReadOptions) -> None:
+    def __init__(self, engine: Engine, csv_files: Sequence[CsvFile], read: ReadOptions) -> None:
         self._engine, self._read = engine, read
-        self._files = [file if file.looks_strict(read) else file.tidied(read) for file in files]
-        _check_headers(files)
+        self._csv_files = [csv if csv.looks_strict(read) else csv.tidied(read) for csv in csv_files]
+        _check_headers(csv_files)
         # Where there are escapes, only the rows' reader can tell NULL from text.
-        is_plain_csv = files[0].reading["format"] == "csv" and not ExportDialect.serves(read)
+        is_plain_csv = csv_files[0].reading["format"] == "csv" and not ExportDialect.serves(read)
         self._usual_nulls = [_ESCAPED_NULL] if is_plain_csv else []
-        self._nulls_given = any(spelling.null_values is not None for spelling in (read, *read.columns.values()))
+        self._nulls_given = any(value_format.null_values is not None for value_format in (read, *read.columns.values()))
         self.head = self._stack()
         """The columns, known before any scan. Its rows are not yet checked."""
-        self.spellings = self._spellings()
+        self.value_formats = self._value_formats()
         self.json_kinds: dict[str, frozenset[JsonKind]] = {}
-        for written, kinds in (column_kinds for file in files for column_kinds in file.json_kinds.items()):
+        for written, kinds in (column_kinds for csv in csv_files for column_kinds in csv.json_kinds.items()):
             name = self.head.column(written).name
             self.json_kinds[name] = kinds | self.json_kinds.get(name, kinds)
         self.json_columns = {
             name
             for name, kinds in self.json_kinds.items()
-            if kinds == {JsonKind.NESTED} and self.spellings[name].infer_types is not False
+            if kinds == {JsonKind.NESTED} and self.value_formats[name].infer_types is not False
         }
-        self.raw_encoding = _raw_encoding(files, read)
+        self.raw_encoding = _raw_encoding(csv_files, read)
         """If the file may hold bytes that are no text: the encoding that gives a cell's bytes back."""
-        self.string_columns = self._named(name for file in files for name in file.string_columns)
-        if files[0].reading["format"] != "csv":
-            self._spare_stored_numbers()
+        self.string_columns = self._named(name for csv in csv_files for name in csv.string_columns)
+        if csv_files[0].reading["format"] != "csv":
+            self._protect_stored_numbers()
 
     @cached_property
     def rows(self) -> Relation:
         """The cells, once every row is known to be sound. Raises, with the line, if one is not."""
         with file_faults(self._engine.label):
             if (rows := self._as_they_stand()) is None:
-                self._files = [file.tidied(self._read) for file in self._files]
+                self._csv_files = [csv.tidied(self._read) for csv in self._csv_files]
                 rows = self._kept(self._stack())
         if not self._nulls_given:
             return rows
         return rows.derive([(held, self._unless_null(held.name)) for held in rows.columns])
 
     def place_of(self, name: str, cell: str) -> str:
-        return next(filter(None, (file.place_of(name, cell) for file in self._files)), self._engine.label)
+        return next(filter(None, (csv.place_of(name, cell) for csv in self._csv_files)), self._engine.label)
 
     def _named(self, names: Iterable[str]) -> set[str]:
-        """Each file may spell a column's name in its own way."""
+        """Each file may write a column's name in its own way."""
         return {self.head.column(name).name for name in set(names)}
 
-    def _spare_stored_numbers(self) -> None:
-        """A decimal comma is how text spells numbers. It must not turn a stored 1.234 into 1234."""
-        with_commas = {name for name, of in self.spellings.items() if of.decimal == "," or of.thousands == "."}
+    def _protect_stored_numbers(self) -> None:
+        """A decimal comma is how text writes numbers. It must not turn a stored 1.234 into 1234."""
+        with_commas = {name for name, of in self.value_formats.items() if of.decimal == "," or of.thousands == "."}
         for name in with_commas - self.string_columns:
-            self.spellings[name] = self.spellings[name].model_copy(update={"decimal": None, "thousands": None})
+            self.value_formats[name] = self.value_formats[name].model_copy(update={"decimal": None, "thousands": None})
         if mixed := with_commas & self.string_columns:
-            self._files = [
-                file.tidied(self._read).with_decimal_commas(
-                    {name for name in file.layout.names if self.head.column(name).name in mixed}
+            self._csv_files = [
+                csv.tidied(self._read).with_decimal_commas(
+                    {name for name in csv.layout.names if self.head.column(name).name in mixed}
                 )
-                for file in self._files
+                for csv in self._csv_files
             ]
             self.head = self._stack()
 
@@ -96,8 +96,9 @@ class TextScan:
         try:
             rows = self._kept(self.head)
             if all(
-                files[0].is_tidy or self._read_in_full(rows if len(groups) == 1 else self._scan(files, False), files)
-                for files in groups
+                csv_files[0].is_tidy
+                or self._read_in_full(rows if len(groups) == 1 else self._scan(csv_files, False), csv_files)
+                for csv_files in groups
             ):
                 return rows
         except TransientError:
@@ -108,10 +109,10 @@ class TextScan:
             self._engine.session.workspace.drop(rows)
         return None
 
-    def _read_in_full(self, rows: Relation, files: Sequence[CsvFile]) -> bool:
+    def _read_in_full(self, rows: Relation, csv_files: Sequence[CsvFile]) -> bool:
         """DuckDB drops surplus cells that are NULL, so every delimiter must be accounted for. No row may be blank."""
-        engine, layout = self._engine, files[0].layout
-        counts = [file.count_delimiters() for file in files]
+        engine, layout = self._engine, csv_files[0].layout
+        counts = [csv.count_delimiters() for csv in csv_files]
         cells, delimiter = [column(name) for name in layout.names], string(layout.dialect.delimiter)
         inside = "sum(CASE WHEN contains({v}, {mark}) THEN strlen({v}) - strlen(replace({v}, {mark}, '')) END)"
         total, filled, *quoted = engine.rows(
@@ -127,26 +128,26 @@ class TextScan:
         return bool(filled == total and None not in counts and explained == sum(filter(None, counts)))
 
     def _kept(self, rows: Relation) -> Relation:
-        return pull(rows) if sum(file.size for file in self._files) <= _MAX_BYTES_KEPT else rows
+        return pull(rows) if sum(csv.size for csv in self._csv_files) <= _MAX_BYTES_KEPT else rows
 
     def _groups(self) -> list[list[CsvFile]]:
         alike: dict[Layout, list[CsvFile]] = {}
-        for file in self._files:
-            alike.setdefault(file.layout, []).append(file)
+        for csv in self._csv_files:
+            alike.setdefault(csv.layout, []).append(csv)
         return list(alike.values())
 
     def _stack(self) -> Relation:
-        partitions = dict.fromkeys(partition_names([file.part for file in self._files]), TEXT)
+        partitions = dict.fromkeys(partition_names([csv.file for csv in self._csv_files]), TEXT)
         groups = [
-            with_partitions(self._scan(files, bool(partitions)), [file.part for file in files], partitions)
-            for files in self._groups()
+            with_partitions(self._scan(csv_files, bool(partitions)), [csv.file for csv in csv_files], partitions)
+            for csv_files in self._groups()
         ]
-        reading = _merged([file.reading for file in self._files]) | {"files": len(self._files)}
+        reading = _merged([csv.reading for csv in self._csv_files]) | {"files": len(self._csv_files)}
         return replace(stacked(groups), reading=reading | ({"partitions": list(partitions)} if partitions else {}))
 
-    def _scan(self, files: Sequence[CsvFile], name_parts: bool) -> Relation:
-        engine, layout = self._engine, files[0].layout
-        longest = max(_USUAL_ROW_BYTES, *(file.longest_row for file in files))
+    def _scan(self, csv_files: Sequence[CsvFile], with_paths: bool) -> Relation:
+        engine, layout = self._engine, csv_files[0].layout
+        longest = max(_USUAL_ROW_BYTES, *(csv.longest_row for csv in csv_files))
         # `\N` is NULL only when bare, and only the reader sees quotes.
         nulls = ["", *([] if self._nulls_given else self._usual_nulls)]
         stored = [*[_LINE_COLUMN] * layout.numbered, *layout.names]
@@ -154,36 +155,36 @@ class TextScan:
             "SELECT {kept} FROM read_csv({paths}, auto_detect = false, header = {header}, delim = {delimiter},"
             " quote = '\"', escape = '\"', comment = '', strict_mode = true, compression = 'none',"
             " hive_partitioning = false, nullstr = [{nulls}], allow_quoted_nulls = false, max_line_size = {longest},"
-            " buffer_size = {buffer}, filename = {part}, columns = {{{columns}}}{careful})",
-            careful=verbatim(_CAREFUL if files[0].is_tidy else ""),
-            kept=[column(name) for name in (*layout.names, *[PART_COLUMN] * name_parts)],
-            paths=path_list(engine, [file.part for file in files]),
+            " buffer_size = {buffer}, filename = {filename}, columns = {{{columns}}}{careful})",
+            careful=verbatim(_CAREFUL if csv_files[0].is_tidy else ""),
+            kept=[column(name) for name in (*layout.names, *[PATH_COLUMN] * with_paths)],
+            paths=path_list(engine, [csv.file for csv in csv_files]),
             header=exp.Boolean(this=layout.header),
             delimiter=string(layout.dialect.delimiter),
             nulls=[string(marker) for marker in nulls],
             longest=number(longest),
             buffer=number(4 * longest),
-            part=string(PART_COLUMN) if name_parts else exp.false(),
+            filename=string(PATH_COLUMN) if with_paths else exp.false(),
             columns=[engine.native("{name}: 'VARCHAR'", name=string(name)) for name in stored],
         )
         columns = tuple(Column(name, TEXT) for name in layout.names)
-        return Relation(engine, exp.Subquery(this=query), columns, files[0].part.name, loose_names=True)
+        return Relation(engine, exp.Subquery(this=query), columns, csv_files[0].file.name, loose_names=True)
 
-    def _spellings(self) -> dict[str, ValueFormat]:
+    def _value_formats(self) -> dict[str, ValueFormat]:
         """For each column, the file's options overlaid with its own."""
         shared = ValueFormat(**{option: getattr(self._read, option) for option in ValueFormat.model_fields})
-        spellings = dict.fromkeys((held.name for held in self.head.columns), shared)
+        value_formats = dict.fromkeys((held.name for held in self.head.columns), shared)
         for name, own in self._read.columns.items():
             given = own.model_dump(exclude_none=True)
             implied: dict[str, Any] = {"infer_types": True} if own.date_format else {}
             for related in ({"decimal", "thousands"}, {"date_order", "date_format"}):
                 implied |= dict.fromkeys(related) if given.keys() & related else {}
             found = self.head.column(name, "column of the read options")
-            spellings[found.name] = shared.model_copy(update=implied | given)
-        return spellings
+            value_formats[found.name] = shared.model_copy(update=implied | given)
+        return value_formats
 
     def _unless_null(self, name: str) -> Node:
-        given = self.spellings[name].null_values
+        given = self.value_formats[name].null_values
         if self._read.written_by and given == self._read.null_values:
             return column(name)
         if not (markers := self._usual_nulls if given is None else given):
@@ -192,31 +193,31 @@ class TextScan:
         return self._engine.native("CASE WHEN NOT {null} THEN {cell} END", null=null, cell=column(name))
 
 
-def _raw_encoding(files: Sequence[CsvFile], read: ReadOptions) -> str | None:
+def _raw_encoding(csv_files: Sequence[CsvFile], read: ReadOptions) -> str | None:
     if not read.written_by or not EXPORT_TOOLS[read.written_by].raw_bytes:
         return None
-    encoding: str = files[0].reading.get("encoding", "utf-8")
+    encoding: str = csv_files[0].reading.get("encoding", "utf-8")
     return "utf-8" if encoding.startswith("utf") else encoding
 
 
-def _check_headers(files: Sequence[CsvFile]) -> None:
-    """Of a file that was split, only the first piece has a header, and each other would lose a row to one."""
+def _check_headers(csv_files: Sequence[CsvFile]) -> None:
+    """Of a file that was split, only the first has a header, and each other would lose a row to one."""
     headed = [
-        (file, {name_key(name, loose=True) for name in file.layout.names}) for file in files if file.layout.header
+        (csv, {name_key(name, loose=True) for name in csv.layout.names}) for csv in csv_files if csv.layout.header
     ]
-    if stranger := next((file for file, names in headed if names.isdisjoint(headed[0][1])), None):
+    if unrelated := next((csv for csv, names in headed if names.isdisjoint(headed[0][1])), None):
         raise InputError(
-            f"{stranger.part.name} has no column in common with {headed[0][0].part.name}."
+            f"{unrelated.file.name} has no column in common with {headed[0][0].file.name}."
             " Give each file a header, or a glob that picks the files of one table."
         )
 
 
 def _merged(readings: Sequence[dict[str, Any]]) -> dict[str, Any]:
     """Each fact once, or a list where the files differ."""
-    facts: dict[str, list[Any]] = {}
+    stats: dict[str, list[Any]] = {}
     for reading in readings:
         for key, value in reading.items():
-            facts.setdefault(key, []).append(value)
-    if "blank_rows_skipped" in facts:
-        facts["blank_rows_skipped"] = [sum(facts["blank_rows_skipped"])]
-    return {key: values[0] if len(set(values)) == 1 else sorted(set(values)) for key, values in facts.items()}
+            stats.setdefault(key, []).append(value)
+    if "blank_rows_skipped" in stats:
+        stats["blank_rows_skipped"] = [sum(stats["blank_rows_skipped"])]
+    return {key: values[0] if len(set(values)) == 1 else sorted(set(values)) for key, values in stats.items()}

@@ -44,8 +44,8 @@ class ExportDialect(Dialect):
             _LINE_ENDS[read.line_end],
         )
 
-    def rows(self, file: IO[str], label: str, skipped: int = 0) -> Iterator[tuple[int, list[str]]]:
-        lines = Lines(file, label)
+    def rows(self, stream: IO[str], label: str, skipped: int = 0) -> Iterator[tuple[int, list[str]]]:
+        lines = Lines(stream, label)
         lines.skip(skipped)
         special, value = self._special, self._value
         while text := lines.next(0):
@@ -66,19 +66,19 @@ class ExportDialect(Dialect):
 
     def _whole_row(self, text: str, lines: Lines) -> str:
         """The row that starts with this line, less its line end."""
-        pieces, size, in_quotes = [], 0, False
+        segments, size, in_quotes = [], 0, False
         while True:
             unescaped = self._escaped.sub("\0", text) if self.escape and self.escape in text else text
             in_quotes ^= bool(self.quote and unescaped.count(self.quote) % 2)
             if not in_quotes and unescaped.endswith(self.line_ends):
-                pieces.append(text.removesuffix(next(filter(unescaped.endswith, self.line_ends))))
-                return "".join(pieces)
-            pieces.append(text)
+                segments.append(text.removesuffix(next(filter(unescaped.endswith, self.line_ends))))
+                return "".join(segments)
+            segments.append(text)
             size += len(text)
             if not (text := lines.next(size)):
                 if in_quotes or (self.escape and unescaped.endswith(self.escape)):
                     raise lines.fault("a quote or an escape is left open, so the file may be cut off")
-                return "".join(pieces)
+                return "".join(segments)
 
     def _needs_scanning(self, text: str) -> bool:
         return bool((self.quote and self.quote in text) or (self.escape and self.escape + self.delimiter[0] in text))
@@ -149,30 +149,30 @@ class ExportDialect(Dialect):
         return meaning
 
 
-def export_advice(session: Session, part: SourceFile, delimiter: str | None, *, nulls_given: bool) -> str:
+def export_advice(session: Session, file: SourceFile, delimiter: str | None, *, nulls_given: bool) -> str:
     """What to say of the file, after its name: the tools whose escapes fit all of it, or else their NULL."""
     shown, ruled_out, has_null = set(), set(), False
     edge = re.escape(delimiter or "\t") + r"|\r|\n"
     bare_null = re.compile(rf"(^|{edge})\\N($|{edge})".encode())
-    with part.path.open("rb") as file:
-        while chunk := file.read(CHUNK_BYTES) + file.readline(CHUNK_BYTES):
+    with file.path.open("rb") as stream:
+        while chunk := stream.read(CHUNK_BYTES) + stream.readline(CHUNK_BYTES):
             session.pause(0)
             if b"\\" not in chunk and b"\0" not in chunk:
                 continue
             has_null = has_null or bool(b"\\N" in chunk and bare_null.search(chunk))
             unpaired = chunk.replace(b"\\\\", b"")
             # With another delimiter, only an escape other than NULL's changes how the file is read.
-            telling = chunk if delimiter in (None, "\t") else chunk.replace(b"\\N", b"")
+            evidence = chunk if delimiter in (None, "\t") else chunk.replace(b"\\N", b"")
             for name, tool in EXPORT_TOOLS.items():
-                shown.update([name] if re.search(tool.sign.encode(), telling) else [])
+                shown.update([name] if re.search(tool.sign.encode(), evidence) else [])
                 ruled_out.update([name] if re.search(tool.never.encode(), unpaired) else [])
-    fitting = [name for name in EXPORT_TOOLS if name in shown - ruled_out]
-    usual = [name for name in fitting if EXPORT_TOOLS[name].options["delimiter"] == delimiter]
-    if not fitting:
+    candidates = [name for name in EXPORT_TOOLS if name in shown - ruled_out]
+    usual = [name for name in candidates if EXPORT_TOOLS[name].options["delimiter"] == delimiter]
+    if not candidates:
         advice = r"has cells in which \N stands for NULL. To settle that, list it in null_values, or give [] for text."
         return advice if has_null and not nulls_given else ""
-    titles = " or ".join(EXPORT_TOOLS[name].title for name in usual or fitting)
+    titles = " or ".join(EXPORT_TOOLS[name].title for name in usual or candidates)
     return (
         f"looks like {titles}, whose escapes and empty cells mean something else in CSV."
-        f" If it is, set written_by to {' or '.join(usual or fitting)}. If not, set escape to none."
+        f" If it is, set written_by to {' or '.join(usual or candidates)}. If not, set escape to none."
     )

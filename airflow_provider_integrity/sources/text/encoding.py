@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -11,14 +12,18 @@ from ...model.encoding import WITH_BOM, detect_encoding
 from ...model.errors import InputError
 from ...model.read_options import EXPORT_TOOLS, ReadOptions
 from ...probe.session import Session
-from ..compression import first_bytes
-from ..source_file import CHUNK_BYTES, SourceFile, scratch_path
-from .raw_bytes import carried
+from ..source_file import CHUNK_BYTES, SourceFile, first_bytes, scratch_path
+
+STRAY_BYTE = r"[\x{10ff00}-\x{10ffff}]"
+"""For DuckDB's patterns. It takes only UTF-8, so a byte that is no text travels as a private-use character."""
+_FIRST = 0x10FF00
+_ESCAPED_OR_TAKEN = re.compile("[\udc80-\udcff\U0010ff00-\U0010ffff]+")
+_PRIVATE_USE = re.compile("([\U0010ff00-\U0010ffff]+)")
 
 
-def as_utf8(session: Session, part: SourceFile, read: ReadOptions) -> tuple[SourceFile, str]:
+def as_utf8(session: Session, file: SourceFile, read: ReadOptions) -> tuple[SourceFile, str]:
     """The file as UTF-8 with no byte order mark, and the encoding that it had. Every byte is checked."""
-    head = first_bytes(part.path)
+    head = first_bytes(file.path)
     found = detect_encoding(head, len(head))
     marked, encoding = found in WITH_BOM.values(), read.encoding
     if marked and (encoding or "utf").startswith("utf"):
@@ -30,26 +35,26 @@ def as_utf8(session: Session, part: SourceFile, read: ReadOptions) -> tuple[Sour
         encoding = encoding or "utf-8"
     elif encoding in (None, "utf-8"):
         try:
-            for _ in _decoded(session, part.path, "utf-8"):
+            for _ in _decoded(session, file.path, "utf-8"):
                 pass
         except _UndecodableError as error:
             # Valid UTF-8 beside bytes that are not means damage, which Windows-1252 would turn into wrong text.
-            if encoding or error.at_end or _holds_utf8(part.path):
-                raise error.refusal(part, "utf-8") from None
+            if encoding or error.at_end or _holds_utf8(file.path):
+                raise error.refusal(file, "utf-8") from None
             encoding = "windows-1252"
-            session.warn(f"{part.name} is not UTF-8, and was read as Windows-1252. To change that, set encoding.")
+            session.warn(f"{file.name} is not UTF-8, and was read as Windows-1252. To change that, set encoding.")
         else:
-            return part, "utf-8"
+            return file, "utf-8"
     path = scratch_path(session)
     try:
         with path.open("w", encoding="utf-8", newline="") as target:
-            texts = _decoded(session, part.path, encoding, "surrogateescape" if raw_bytes else "strict")
-            target.writelines((carried(text, encoding) for text in texts) if raw_bytes else texts)
+            texts = _decoded(session, file.path, encoding, "surrogateescape" if raw_bytes else "strict")
+            target.writelines((_with_stray_bytes(text, encoding) for text in texts) if raw_bytes else texts)
     except _UndecodableError as error:
-        raise error.refusal(part, encoding) from None
+        raise error.refusal(file, encoding) from None
     except UnicodeEncodeError:
-        raise InputError(f"{part.name}, read as {encoding}, holds half of a surrogate pair.") from None
-    return replace(part, path=path), encoding
+        raise InputError(f"{file.name}, read as {encoding}, holds half of a surrogate pair.") from None
+    return replace(file, path=path), encoding
 
 
 def open_utf8(session: Session, path: Path, newline: str | None = "") -> io.TextIOWrapper:
@@ -71,31 +76,31 @@ class _UndecodableError(Exception):
     def __init__(self, offset: int, at_end: bool) -> None:
         self.offset, self.at_end = offset, at_end
 
-    def refusal(self, part: SourceFile, encoding: str) -> InputError:
+    def refusal(self, file: SourceFile, encoding: str) -> InputError:
         line, left = 1, self.offset
-        with part.path.open("rb") as file:
-            while left > 0 and (chunk := file.read(min(left, CHUNK_BYTES))):
+        with file.path.open("rb") as stream:
+            while left > 0 and (chunk := stream.read(min(left, CHUNK_BYTES))):
                 line, left = line + chunk.count(b"\n"), left - len(chunk)
         if self.at_end:
             return InputError(
-                f"{part.name}, line {line}: the file is cut off in the middle of a character, or is not {encoding}."
+                f"{file.name}, line {line}: the file is cut off in the middle of a character, or is not {encoding}."
                 " If it is whole, set encoding."
             )
         return InputError(
-            f"{part.name}, line {line}: the text is not valid {encoding}. If the file is sound, set encoding."
+            f"{file.name}, line {line}: the text is not valid {encoding}. If the file is sound, set encoding."
         )
 
 
 def _decoded(session: Session, path: Path, encoding: str, errors: str = "strict") -> Iterator[str]:
     decoder = codecs.getincrementaldecoder(encoding)(errors)
-    with path.open("rb") as file:
+    with path.open("rb") as stream:
         while True:
             session.pause(0)
-            chunk = file.read(CHUNK_BYTES)
+            chunk = stream.read(CHUNK_BYTES)
             try:
                 yield decoder.decode(chunk, final=not chunk)
             except UnicodeDecodeError as error:
-                raise _UndecodableError(file.tell() - len(error.object) + error.start, at_end=not chunk) from None
+                raise _UndecodableError(stream.tell() - len(error.object) + error.start, at_end=not chunk) from None
             except UnicodeError:
                 raise _UndecodableError(0, at_end=False) from None
             if not chunk:
@@ -105,9 +110,24 @@ def _decoded(session: Session, path: Path, encoding: str, errors: str = "strict"
 def _holds_utf8(path: Path) -> bool:
     """Whether most bytes past ASCII form UTF-8. In Windows-1252 text a few may, by chance."""
     sound = stray = 0
-    with path.open("rb") as file:
-        while chunk := file.read(CHUNK_BYTES):
+    with path.open("rb") as stream:
+        while chunk := stream.read(CHUNK_BYTES):
             kept = len(chunk.decode("utf-8", "ignore").encode())
             sound += kept - len(chunk.decode("ascii", "ignore"))
             stray += len(chunk) - kept
     return sound > stray
+
+
+def _with_stray_bytes(text: str, encoding: str) -> str:
+    """Of a text that was decoded with `surrogateescape`."""
+
+    def as_characters(run: re.Match[str]) -> str:
+        return "".join(chr(_FIRST + byte) for byte in run[0].encode(encoding, "surrogateescape"))
+
+    return text if text.isascii() else _ESCAPED_OR_TAKEN.sub(as_characters, text)
+
+
+def original_hex(cell: str, encoding: str) -> str:
+    """The bytes that the file held for a cell."""
+    runs = enumerate(_PRIVATE_USE.split(cell))
+    return b"".join(bytes(ord(c) - _FIRST for c in run) if at % 2 else run.encode(encoding) for at, run in runs).hex()

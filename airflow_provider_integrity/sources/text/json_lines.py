@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from ...model.errors import InputError, RefusedError
 from ...probe.relation import name_key
@@ -15,11 +15,12 @@ from ..source_file import (
     MAX_COLUMNS,
     MAX_ROW_BYTES,
     SourceFile,
+    array_too_large,
     check_names,
     row_too_long,
     scratch_path,
 )
-from ..values.formats import is_telling
+from ..values.formats import is_informative
 from .csv_file import CsvFile
 from .csv_layout import Layout
 from .csv_rows import Dialect, Quoted, plain_line
@@ -56,40 +57,40 @@ _DECODER = json.JSONDecoder(parse_int=_Number, parse_float=_Number, parse_consta
 
 
 def json_as_csv(
-    session: Session, part: SourceFile, reading: dict[str, Any], as_json: Collection[str]
+    session: Session, file: SourceFile, reading: dict[str, Any], as_json: Collection[str]
 ) -> CsvFile | None:
     """A copy in strict CSV, with a column for every key of any line. None if there are no objects.
 
-    The cells of the columns `as_json` are spelled as JSON, whatever they hold.
+    The cells of the columns `as_json` are written as JSON, whatever they hold.
     """
     names: dict[str, set[JsonKind]] = {}
-    spelled = {name_key(name, loose=True) for name in as_json}
+    json_keys = {name_key(name, loose=True) for name in as_json}
     path = scratch_path(session)
     while True:
         first_width, longest = None, 0
         with path.open("w", encoding="utf-8", newline="") as copy:
-            for line, members in _objects(session, part):
+            for line, members in _objects(session, file):
                 try:
-                    cells = [str(line), *_cells(_boxed(members, spelled) if spelled else members, names)]
+                    cells = [str(line), *_cells(_boxed(members, json_keys) if json_keys else members, names)]
                     longest = max(longest, copy.write(plain_line(cells)))
                 except (UnicodeEncodeError, RecursionError):
                     raise InputError(
-                        f"{part.name}, line {line}: half of a surrogate pair, or nesting too deep."
+                        f"{file.name}, line {line}: half of a surrogate pair, or nesting too deep."
                     ) from None
                 first_width = len(names) if first_width is None else first_width
                 if len(names) > MAX_COLUMNS:
                     raise RefusedError(
-                        f"{part.name} has more than the limit of {MAX_COLUMNS:,} columns, by line {line}."
+                        f"{file.name} has more than the limit of {MAX_COLUMNS:,} columns, by line {line}."
                     )
         if first_width is None:
             return None
         if first_width == len(names):  # else a key came late, and the rows before it are short
             break
-    check_names(list(names), part.name)
+    check_names(list(names), file.name)
     layout = Layout(Dialect(), tuple(names), skipped=0, header=False, numbered=True)
     return CsvFile(
         session,
-        replace(part, path=path),
+        replace(file, path=path),
         layout,
         reading,
         is_tidy=True,
@@ -99,9 +100,9 @@ def json_as_csv(
     )
 
 
-def _boxed(members: dict[str, Any], spelled: set[str]) -> dict[str, Any]:
+def _boxed(members: dict[str, Any], json_keys: set[str]) -> dict[str, Any]:
     return {
-        name: _Json(value) if value is not None and name_key(name, loose=True) in spelled else value
+        name: _Json(value) if value is not None and name_key(name, loose=True) in json_keys else value
         for name, value in members.items()
     }
 
@@ -111,7 +112,7 @@ def _cells(members: dict[str, Any], names: dict[str, set[JsonKind]]) -> list[str
     for name, value in members.items():
         seen = names.setdefault(name, set())
         if value is not None and (kind := _KINDS.get(type(value), JsonKind.NESTED)) not in seen:
-            seen.add(JsonKind.MARKER if kind is JsonKind.STRING and not is_telling(value) else kind)
+            seen.add(JsonKind.MARKER if kind is JsonKind.STRING and not is_informative(value) else kind)
     return [_cell(members.get(name)) for name in names]
 
 
@@ -120,57 +121,55 @@ def _cell(value: Any) -> str:
         return ""
     if type(value) is _Number:
         return _BARE_EXPONENT.sub("e+", value)
-    return Quoted(value if isinstance(value, str) else _spelled(value))
+    return Quoted(value if isinstance(value, str) else _json_text(value))
 
 
-def _spelled(value: Any) -> str:
+def _json_text(value: Any) -> str:
     if type(value) is _Json:
-        return _spelled(value.value)
+        return _json_text(value.value)
     if isinstance(value, dict):
-        return "{" + ",".join(f"{_spelled(key)}:{_spelled(member)}" for key, member in value.items()) + "}"
+        return "{" + ",".join(f"{_json_text(key)}:{_json_text(member)}" for key, member in value.items()) + "}"
     if isinstance(value, list):
-        return "[" + ",".join(map(_spelled, value)) + "]"
+        return "[" + ",".join(map(_json_text, value)) + "]"
     return value if type(value) is _Number else json.dumps(value, ensure_ascii=False)
 
 
-def _objects(session: Session, part: SourceFile) -> Iterator[tuple[int, dict[str, Any]]]:
-    with open_utf8(session, part.path, newline=None) as file:
-        if file.read(4096).lstrip().startswith("["):
-            yield from _array(session, part)
+def _objects(session: Session, file: SourceFile) -> Iterator[tuple[int, dict[str, Any]]]:
+    with open_utf8(session, file.path, newline=None) as stream:
+        if stream.read(4096).lstrip().startswith("["):
+            yield from _array(session, file)
             return
-        file.seek(0)
-        for line, text in enumerate(iter(lambda: file.readline(MAX_ROW_BYTES + 1), ""), 1):
+        stream.seek(0)
+        for line, text in enumerate(iter(lambda: stream.readline(MAX_ROW_BYTES + 1), ""), 1):
             if len(text) > MAX_ROW_BYTES:
-                raise row_too_long(part.name, line)
+                raise row_too_long(file.name, line)
             if text.strip():
-                yield line, _object(_parsed(text.rstrip("\n"), part, line), f"{part.name}, line {line}")
+                yield line, _object(_parsed(text.rstrip("\n"), file, line), f"{file.name}, line {line}")
 
 
-def _array(session: Session, part: SourceFile) -> Iterator[tuple[int, dict[str, Any]]]:
-    if part.path.stat().st_size > MAX_ARRAY_BYTES:
-        raise RefusedError(
-            f"{part.name} is one JSON array of more than {MAX_ARRAY_BYTES // 2**20} MiB. Write one object a line."
-        )
-    for place, value in enumerate(_parsed(part.path.read_text("utf-8"), part, 1), 1):
+def _array(session: Session, file: SourceFile) -> Iterator[tuple[int, dict[str, Any]]]:
+    if file.path.stat().st_size > MAX_ARRAY_BYTES:
+        raise array_too_large(file.name)
+    for place, value in enumerate(_parsed(file.path.read_text("utf-8"), file, 1), 1):
         session.pause(0)
-        yield place, _object(value, f"{part.name}, item {place}")
+        yield place, _object(value, f"{file.name}, item {place}")
 
 
-def _parsed(text: str, part: SourceFile, line: int) -> Any:
+def _parsed(text: str, file: SourceFile, line: int) -> Any:
     try:
         return _DECODER.decode(text)
     except json.JSONDecodeError as error:
         problem = f"not valid JSON ({error.msg}: column {error.colno}). The file may be cut off"
         raise InputError(
-            f"{part.name}, line {line + error.lineno - 1}: {problem}, or not have one object a line."
+            f"{file.name}, line {line + error.lineno - 1}: {problem}, or not have one object a line."
         ) from None
     except _RepeatedKeyError:
-        raise InputError(f"{part.name}, line {line}: an object has one key twice.") from None
+        raise InputError(f"{file.name}, line {line}: an object has one key twice.") from None
     except RecursionError:
-        raise InputError(f"{part.name}, line {line}: the JSON is nested too deeply.") from None
+        raise InputError(f"{file.name}, line {line}: the JSON is nested too deeply.") from None
 
 
 def _object(value: Any, place: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise InputError(f"{place}: each row must be a JSON object.")
-    return cast(dict[str, Any], value)
+    return value

@@ -43,8 +43,8 @@ _REMEDY = "Open the workbook in a spreadsheet program and save it."
 
 
 class Archive(zipfile.ZipFile):
-    def __init__(self, session: Session, file: IO[bytes], label: str) -> None:
-        super().__init__(file)
+    def __init__(self, session: Session, stream: IO[bytes], label: str) -> None:
+        super().__init__(stream)
         self._session, self._label = session, label
         if len(set(self.namelist())) < len(self.namelist()):
             raise zipfile.BadZipFile("two members have one name")
@@ -131,22 +131,22 @@ class _Sheet(NamedTuple):
     member: str
 
 
-def sheet_as_csv(session: Session, part: SourceFile, read: ReadOptions) -> tuple[SourceFile, str]:
+def sheet_as_csv(session: Session, file: SourceFile, read: ReadOptions) -> tuple[SourceFile, str]:
     """A CSV copy with a line for each row of the sheet, and the sheet's name."""
     sparse, places = scratch_path(session), dict[int, int]()
-    with _workbook(session, part) as book, sparse.open("w", encoding="utf-8", newline="") as copy:
+    with _workbook(session, file) as book, sparse.open("w", encoding="utf-8", newline="") as copy:
         sheet = _chosen_sheet(book, read.sheet)
         for number, cells in book.rows(sheet):
             for column in cells:
                 places.setdefault(column, len(places) + 1)
             if len(places) > MAX_COLUMNS:
-                raise RefusedError(f"{part.name} has more than the limit of {MAX_COLUMNS:,} columns, by row {number}.")
+                raise RefusedError(f"{file.name} has more than the limit of {MAX_COLUMNS:,} columns, by row {number}.")
             copy.write(plain_line([str(number), *(cells.get(column, "") for column in places)]))
     # Only now is it known which columns are used. A margin of empty ones is no part of the table.
     order, path = [places[column] for column in sorted(places)], scratch_path(session)
     with sparse.open(encoding="utf-8", newline="") as source, path.open("w", encoding="utf-8", newline="") as copy:
         blank, written = plain_line([""] * len(order)) if read.keep_blank_rows else "\n", 0
-        for _, row in Dialect().rows(source, part.name):
+        for _, row in Dialect().rows(source, file.name):
             line = plain_line([row[place] if place < len(row) else "" for place in order])
             while written < int(row[0]):
                 if not written % 100:
@@ -154,7 +154,7 @@ def sheet_as_csv(session: Session, part: SourceFile, read: ReadOptions) -> tuple
                 written += 1
                 copy.write(line if written == int(row[0]) else blank)
     sparse.unlink()
-    return replace(part, path=path), sheet.title
+    return replace(file, path=path), sheet.title
 
 
 class _Workbook:
@@ -238,18 +238,18 @@ class _Workbook:
 
 
 @contextmanager
-def _workbook(session: Session, part: SourceFile) -> Iterator[_Workbook]:
+def _workbook(session: Session, file: SourceFile) -> Iterator[_Workbook]:
     try:
-        with part.path.open("rb") as file, _QUIETING, warnings.catch_warnings():
+        with file.path.open("rb") as stream, _QUIETING, warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # about styles and other parts that it skips
-            reader = ExcelReader(file, read_only=True, data_only=True, keep_links=False)
-            with reader.archive, Archive(session, file, part.name) as reader.archive:
-                yield _Workbook(reader, part.name)
+            reader = ExcelReader(stream, read_only=True, data_only=True, keep_links=False)
+            with reader.archive, Archive(session, stream, file.name) as reader.archive:
+                yield _Workbook(reader, file.name)
     except Exception as error:  # openpyxl lets the errors of zipfile, zlib and the XML parser through
         if isinstance(error, IntegrityError) or (isinstance(error, OSError) and error.errno not in (None, 22)):
             raise
         raise InputError(
-            f"{part.name} is cut off, corrupt or no xlsx workbook. If it is a zip archive, unpack it.",
+            f"{file.name} is cut off, corrupt or no xlsx workbook. If it is a zip archive, unpack it.",
             detail=repr(error),
         ) from None
 
@@ -271,7 +271,7 @@ def _chosen_sheet(book: _Workbook, wanted: str | None) -> _Sheet:
 
 def _string(item: Element) -> str:
     """Its plain text and its formatted runs, but not the phonetic guides."""
-    return "".join(piece.findtext(_TEXT, "") for piece in (item, *item.findall(_RUN)))
+    return "".join(run.findtext(_TEXT, "") for run in (item, *item.findall(_RUN)))
 
 
 def _text(cell: Any) -> str:

@@ -1,6 +1,6 @@
-"""Decide, from all of a column's cells, which spelling they have. Where two fit and disagree, nothing is guessed."""
+"""Decide, from all of a column's cells, which format they have. Where two fit and disagree, nothing is guessed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,10 +13,9 @@ from ...probe.types import INSTANTS, NESTED, TEXT, Column, ColumnType, Kind
 from ...probe.workspace.casts import read_text
 from ...probe.workspace.functions import python_function
 from ...probe.workspace.transfer import pull
-from ..text.raw_bytes import original_hex
+from ..text.encoding import original_hex
 from . import formats
-from .decimal_marks import DecimalMarks
-from .iso import Facts
+from .iso import Stats
 from .nested import as_nested
 
 AMOUNTS = frozenset({Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT})
@@ -34,10 +33,64 @@ _UNSETTLED_DATES = {
 _WITH_UNIT = r"[-(]?\p{Sc} ?-?\d[\d.,' ]*\)?|-?\d[\d.,' ]*[\s\x{a0}]?(\p{Sc}|%|[A-Z]{3})"
 _MAY_BE_EMPTY = {"xml", "hstore", "ltree", "tsvector", "tsquery", "bit varying"}
 _TRUTH = "(?i)true|false"
+_PAIRS = "([0-9a-fA-F]{2})*"
+# The cells that each format fits, and their bytes. Most databases write a prefix, and DuckDB escapes.
+_BINARY_FORMATS = {
+    "prefixed hex": (rf"(\\x|0x){_PAIRS}", "unhex(substr({v}, 3))"),
+    "escaped": (r"([ -\[\]-~]|\\x[0-9A-F]{2})*", "CAST({v} AS BLOB)"),
+    "hex": (rf"(\\x|0x)?{_PAIRS}", r"unhex(regexp_replace({v}, '^(\\x|0x)', ''))"),
+    "base64": ("([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?", "from_base64({v})"),
+}
 
 
 class AmbiguityError(InputError):
     """Two readings of a column fit, and give different values."""
+
+
+class DecimalMarks:
+    """What a file's other columns tell of a number such as `1.234` or `1,234`."""
+
+    def __init__(self, reading: Mapping[str, Any]) -> None:
+        self.typed = reading["format"] != "csv"
+        """The format has numbers of its own, which always have a decimal point."""
+        self._delimiter = reading.get("delimiter", ",")
+        self.mixed = isinstance(self._delimiter, list)
+        """The files have different delimiters, so how one is written says nothing of another."""
+        self._shown: set[str] = set()
+
+    def see(self, stats: Stats) -> None:
+        """Note the marks that only one reading of a column's cells fits."""
+        self._shown |= {mark for mark in ".," if stats.get(mark) is not None}
+
+    def is_ambiguous(self, plain: Stats) -> bool:
+        """Whether the points in a column of ISO numbers could all mark thousands."""
+        if plain["scale"] == 3 and plain["whole"] <= len("-999"):
+            return True
+        if plain["scale"]:
+            self._shown.add(".")
+        return False
+
+    @property
+    def trusts_points(self) -> bool:
+        # Semicolons are the delimiter where the comma is the decimal mark.
+        return "," not in self._shown and (";" not in self._delimiter or "." in self._shown)
+
+    def settles(self, shown: str, stats: Stats) -> bool:
+        """Whether cells that only one reading fits settle the others of their column."""
+        if self.mixed or shown != ",":
+            return not self.mixed
+        # Where commas delimit, one stray `1,5` must not turn each 1.234 into 1234.
+        return not self.typed and (
+            self._delimiter != "," or stats["lone point"] is None or stats["grouped"] is not None
+        )
+
+    def mark(self, has_commas: bool) -> str | None:
+        """The decimal mark for a column that both readings fit, if the file settles it."""
+        if not has_commas and self.trusts_points:
+            return "."
+        if len(self._shown) != 1 or self.typed or self.mixed or (not has_commas and self._delimiter == ","):
+            return None
+        return next(iter(self._shown))
 
 
 @dataclass(frozen=True)
@@ -47,7 +100,7 @@ class TextColumn:
     engine: Engine
     name: str
     wanted: ColumnType
-    spelling: ValueFormat
+    value_format: ValueFormat
     place_of: Callable[[str, str], str]
     is_json: bool
     """JSON has a NULL apart from any text, so no text stands for it."""
@@ -74,18 +127,18 @@ class TextColumn:
 
     @property
     def given_mark(self) -> str | None:
-        return self.spelling.decimal or _OTHER_MARK.get(self.spelling.thousands or "")
+        return self.value_format.decimal or _OTHER_MARK.get(self.value_format.thousands or "")
 
     @property
     def is_overridden(self) -> bool:
-        """Whether an option changes what a cell in ISO spelling means."""
+        """Whether an option changes what a cell in ISO format means."""
         if self.wanted.kind in AMOUNTS:
             return self.given_mark == "," or self.is_raw_bits
-        return self.wanted.kind in INSTANTS and self.spelling.date_format is not None
+        return self.wanted.kind in INSTANTS and self.value_format.date_format is not None
 
     @property
     def is_raw_bits(self) -> bool:
-        return bool(self.raw_encoding) and self.wanted.native == "BIT" and not self.spelling.infer_types
+        return bool(self.raw_encoding) and self.wanted.native == "BIT" and not self.value_format.infer_types
 
     def stored_hex(self) -> Node:
         return python_function(self.engine, original_hex, [self.raw, string(self.raw_encoding or "utf-8")])
@@ -95,8 +148,8 @@ class TextColumn:
         """The one or two ways to read the cells, as the values of the option that picks one."""
         if self.wanted.kind in AMOUNTS:
             return [self.given_mark] if self.given_mark else [".", ","]
-        if self.wanted.kind in INSTANTS and not self.spelling.date_format:
-            return [self.spelling.date_order] if self.spelling.date_order else ["dmy", "mdy"]
+        if self.wanted.kind in INSTANTS and not self.value_format.date_format:
+            return [self.value_format.date_order] if self.value_format.date_order else ["dmy", "mdy"]
         return ["only"]
 
     @property
@@ -111,11 +164,11 @@ class TextColumn:
         if self.is_raw_bits:
             bits = "coalesce(CAST(TRY_CAST('0x' || {hex} AS UBIGINT) AS VARCHAR), '0x' || {hex})"
             return engine.native(bits, hex=self.stored_hex())
-        if self.spelling.unit and self.wanted.kind in AMOUNTS:
-            cell = formats.without_unit(engine, cell, self.spelling.unit)
+        if self.value_format.unit and self.wanted.kind in AMOUNTS:
+            cell = formats.without_unit(engine, cell, self.value_format.unit)
         if self.is_json:
             return cell
-        usual = self.spelling.null_values is None and self.wanted.kind is not Kind.JSON  # there, `null` is a value
+        usual = self.value_format.null_values is None and self.wanted.kind is not Kind.JSON  # there, `null` is a value
         markers: Sequence[str] = formats.NULL_MARKERS if usual else [""]
         if self.wanted.kind is Kind.OTHER and self.wanted.native.lower() in _MAY_BE_EMPTY:
             markers = [marker for marker in markers if marker]
@@ -125,10 +178,10 @@ class TextColumn:
         return engine.native("CASE WHEN NOT {null} THEN {cell} END", null=null, cell=cell)
 
     def read(self, choice: str) -> Node:
-        """The cell in ISO spelling, or NULL if this reading does not fit it."""
-        engine, kind, spelling = self.engine, self.wanted.kind, self.spelling
+        """The cell in ISO format, or NULL if this reading does not fit it."""
+        engine, kind, value_format = self.engine, self.wanted.kind, self.value_format
         if kind in AMOUNTS:
-            number = formats.as_number(engine, self.bare, choice, spelling.thousands)
+            number = formats.as_number(engine, self.bare, choice, value_format.thousands)
             if kind is Kind.FLOAT and choice == ".":
                 return sql(
                     "COALESCE($large, $number)",
@@ -136,20 +189,20 @@ class TextColumn:
                     number=number,
                 )
             return number
-        if kind in INSTANTS and spelling.date_format:
-            return formats.as_formatted_instant(engine, self.bare, spelling.date_format)
+        if kind in INSTANTS and value_format.date_format:
+            return formats.as_formatted_instant(engine, self.bare, value_format.date_format)
         if kind in INSTANTS:
             return formats.as_instant(engine, self.bare, choice)
         if kind is Kind.BOOLEAN:
-            return formats.as_boolean(engine, self.bare, spelling)
+            return formats.as_boolean(engine, self.bare, value_format)
         if kind is Kind.TIME:
             return formats.as_time(engine, self.bare)
         if kind in NESTED:
-            return as_nested(engine, self.bare, self.wanted, only_json=self.is_json and not spelling.infer_types)
+            return as_nested(engine, self.bare, self.wanted, only_json=self.is_json and not value_format.infer_types)
         return read_text(engine, self.bare, self.wanted) if kind is Kind.UUID else sql("CAST(NULL AS TEXT)")
 
-    def questions(self) -> dict[str, Node]:
-        """The aggregates that `respelled` needs: mostly one example each of a sort of cell."""
+    def aggregates(self) -> dict[str, Node]:
+        """The aggregates that `in_iso` needs: mostly one example each of a sort of cell."""
         engine, readings = self.engine, self.readings
         asked = {
             "values": engine.native("count({v})", v=self.bare),
@@ -179,47 +232,47 @@ class TextColumn:
         test = self.engine.native(condition, **slots)
         return self.engine.native("any_value(CASE WHEN {test} THEN {v} END)", test=test, v=self.raw)
 
-    def respelled(self, facts: Facts, marks: DecimalMarks) -> tuple[Node, dict[str, Any]]:
-        """The cell in ISO spelling if it can be read, else as it was; and the guesses, named as their options are."""
+    def in_iso(self, stats: Stats, marks: DecimalMarks) -> tuple[Node, dict[str, Any]]:
+        """The cell in ISO format if it can be read, else as it was; and the guesses, named as their options are."""
         readings, is_amount = self.readings, self.wanted.kind in AMOUNTS
         notes: dict[str, Any] = {}
-        if markers := sorted(set(facts["markers"] or ()) & set(formats.NULL_MARKERS) - {""}):
+        if markers := sorted(set(stats["markers"] or ()) & set(formats.NULL_MARKERS) - {""}):
             notes["null_values"] = markers
-        if facts["placeholders"]:
-            notes["not_null"] = sorted(facts["placeholders"])
+        if stats["placeholders"]:
+            notes["not_null"] = sorted(stats["placeholders"])
         for pattern, problem in _UNSETTLED_DATES.items():
-            if 2 * facts.get(pattern, 0) > facts["values"] and not self.spelling.date_format:
-                raise self.ambiguous(facts[f"one of {pattern}"], problem)
-        if is_amount and 2 * facts[_WITH_UNIT] > facts["values"]:
+            if 2 * stats.get(pattern, 0) > stats["values"] and not self.value_format.date_format:
+                raise self.ambiguous(stats[f"one of {pattern}"], problem)
+        if is_amount and 2 * stats[_WITH_UNIT] > stats["values"]:
             notes["unit"] = "not set"
         choice = self.choices[0]
         if len(readings) == 2:
-            choice = self._choose(facts, marks)
-            if facts[choice] is not None or facts["either"] is not None:
+            choice = self._choose(stats, marks)
+            if stats[choice] is not None or stats["either"] is not None:
                 notes["decimal" if is_amount else "date_order"] = choice
-            if facts[choice] is None and facts["either"] is not None and (choice == "," or facts["comma"]):
+            if stats[choice] is None and stats["either"] is not None and (choice == "," or stats["comma"]):
                 notes["decimal_from"] = "other columns"
         # A cell that only the other reading fits has but one meaning.
         tried = [readings.pop(choice), *readings.values(), self.bare if self.is_raw_bits else self.raw]
-        if is_amount and facts[_TRUTH] == facts["values"] > 0:
+        if is_amount and stats[_TRUTH] == stats["values"] > 0:
             tried.insert(0, self.engine.native("CASE lower({v}) WHEN 'true' THEN '1' ELSE '0' END", v=self.bare))
         return self.engine.native("CASE WHEN {v} IS NOT NULL THEN coalesce({all}) END", v=self.bare, all=tried), notes
 
-    def _choose(self, facts: Facts, marks: DecimalMarks) -> str:
-        shown = [choice for choice in self.choices if facts[choice] is not None]
+    def _choose(self, stats: Stats, marks: DecimalMarks) -> str:
+        shown = [choice for choice in self.choices if stats[choice] is not None]
         is_date = self.wanted.kind in INSTANTS
-        if facts["either"] is None or (len(shown) == 1 and marks.settles(shown[0], facts)):
+        if stats["either"] is None or (len(shown) == 1 and marks.settles(shown[0], stats)):
             return (shown or self.choices)[0]
-        if not shown and not is_date and (mark := marks.mark(facts["comma"] is not None)):
+        if not shown and not is_date and (mark := marks.mark(stats["comma"] is not None)):
             return mark
         if is_date:
             problem = "day and month could be either way round. Set date_order to dmy or mdy."
         else:
             problem = "the separator could mark decimals or thousands. Set decimal to point or comma."
         if len(shown) > 1:
-            places = " and ".join(self.place_of(self.name, facts[choice]) for choice in shown)
+            places = " and ".join(self.place_of(self.name, stats[choice]) for choice in shown)
             problem += f" The column has both spellings: see {places}."
-        raise self.ambiguous(facts["either"], problem)
+        raise self.ambiguous(stats["either"], problem)
 
     def ambiguous(self, cell: str, problem: str) -> AmbiguityError:
         return AmbiguityError(
@@ -238,3 +291,37 @@ def prepared(rows: Relation, columns: Sequence[TextColumn]) -> Relation:
         kept = [(held, column(held.name)) for held in rows.columns]
         rows = rows.derive([*kept, *((Column(name, TEXT), value) for name, value in added.items())])
     return pull(rows)
+
+
+def binary_aggregates(cells: TextColumn) -> dict[str, Node]:
+    engine, raw = cells.engine, cells.raw
+    tests = {name: formats.fits(engine, raw, pattern) for name, (pattern, _) in _BINARY_FORMATS.items()}
+    return {
+        **{name: engine.native("bool_and({test})", test=test) for name, test in tests.items()},
+        "example": engine.native("max({v})", v=raw),
+        "escapes": engine.native(r"bool_or(contains({v}, '\x'))", v=raw),
+        "padded": engine.native("bool_or(suffix({v}, '='))", v=raw),
+    }
+
+
+def as_bytes(cells: TextColumn, stats: Stats) -> tuple[Node, Mapping[str, str]]:
+    """The cells as a BLOB, and how they were read."""
+    chosen: str | None = cells.value_format.binary
+    if chosen is None and stats["example"]:
+        if stats["prefixed hex"] or (stats["escaped"] and stats["escapes"]):
+            chosen = "prefixed hex" if stats["prefixed hex"] else "escaped"
+        elif stats["hex"] or (stats["base64"] and stats["padded"]):
+            problem = "the cells could be bytes as they stand, or spell them. Set binary to hex, base64 or text."
+            raise cells.ambiguous(stats["example"], problem)
+    value = cells.engine.native("encode({v})", v=cells.raw)
+    if cells.raw_encoding:
+        value = cells.engine.native("unhex({hex})", hex=cells.stored_hex())
+    if chosen in _BINARY_FORMATS:
+        pattern, template = _BINARY_FORMATS[chosen]
+        value = cells.engine.native(
+            "CASE WHEN {fits} THEN {read} ELSE {value} END",
+            fits=formats.fits(cells.engine, cells.raw, pattern),
+            read=cells.engine.native(template, v=cells.raw),
+            value=value,
+        )
+    return value, {"binary": chosen or "text"}

@@ -1,4 +1,4 @@
-"""The ways that people write values, each as SQL that rewrites a cell in ISO spelling, or gives NULL if it cannot."""
+"""The ways that people write values, each as SQL that rewrites a cell in ISO format, or gives NULL if it cannot."""
 
 import re
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ PLACEHOLDERS = ("NA", "N/A", "n/a", "#N/A", "None", "<NA>", "NaT", "-")
 """Often meant as NULL, but as often junk that a load has turned into NULL. Only `null_values` makes them so."""
 BOOLEAN_WORDS = (("true", "false"), ("t", "f"), ("yes", "no"), ("y", "n"), ("on", "off"))
 NOT_FINITE = r"(?i)[-+]?(nan|inf|infinity)"
-UNTELLING = (*NULL_MARKERS, *PLACEHOLDERS)
+UNINFORMATIVE = (*NULL_MARKERS, *PLACEHOLDERS)
 
 _SPACES = "\u00a0\u202f\u2009"
 CLOCK = rf"(\d\d?)(:\d\d)(:\d\d)?(?:[.,](\d+))?[\s{_SPACES}]*([AaPp][Mm])?"
@@ -39,9 +39,9 @@ _ISO_CLOCK = (
 )
 
 
-def is_telling(cell: str | None) -> bool:
+def is_informative(cell: str | None) -> bool:
     """NULL markers, placeholders and NaN could stand in a column of any kind."""
-    return cell is not None and cell.strip() not in UNTELLING and not re.fullmatch(NOT_FINITE, cell)
+    return cell is not None and cell.strip() not in UNINFORMATIVE and not re.fullmatch(NOT_FINITE, cell)
 
 
 def among(engine: Engine, cell: Node, texts: Iterable[str]) -> Node:
@@ -196,9 +196,9 @@ def as_time(engine: Engine, cell: Node) -> Node:
     return _with_parts(engine, cell, CLOCK, _CLOCK_PARTS, body)
 
 
-def as_boolean(engine: Engine, cell: Node, spelling: ValueFormat) -> Node:
-    trues = spelling.true_values or ["1", "1.0", *(true for true, _ in BOOLEAN_WORDS)]
-    falses = spelling.false_values or ["0", "0.0", *(false for _, false in BOOLEAN_WORDS)]
+def as_boolean(engine: Engine, cell: Node, value_format: ValueFormat) -> Node:
+    trues = value_format.true_values or ["1", "1.0", *(true for true, _ in BOOLEAN_WORDS)]
+    falses = value_format.false_values or ["0", "0.0", *(false for _, false in BOOLEAN_WORDS)]
     # MySQL exports a BIT(1) as its byte.
     lowered = engine.native("CASE {cell} WHEN chr(0) THEN '0' WHEN chr(1) THEN '1' ELSE lower({cell}) END", cell=cell)
     return engine.native(

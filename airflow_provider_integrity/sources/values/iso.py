@@ -1,4 +1,4 @@
-"""Cells in ISO spelling: the narrowest DuckDB type that holds a whole column of them exactly, if there is one."""
+"""Cells in ISO format: the narrowest DuckDB type that holds a whole column of them exactly, if there is one."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -9,16 +9,16 @@ from ...probe.relation import Relation
 from ...probe.sql import Node, string, verbatim
 from ...probe.types import INSTANTS, ColumnType, Kind
 from ...probe.workspace.casts import read_text
-from ..column_types import DATE, FINE_TIMESTAMP, TIMESTAMP
+from ..column_types import BIGINT, DATE, FINE_TIMESTAMP, TIMESTAMP
 
-Facts = dict[str, Any]
+Stats = dict[str, Any]
 
 _NUMBER = r"-?(0|[1-9]\d*)(\.\d+)?"
 _INSTANT = r"-?infinity|\d{4}-\d\d-\d\d([ T]\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-][01]\d(:?[0-5]\d)?)?)?"
 _UUID = r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 _MAX_AGGREGATES = 400
 
-# For each kind: the test that a cell is plain, and what else must be known of the column.
+# For each kind: the test that a cell is in ISO format, and what else must be known of the column.
 _POINT = "instr({v}, '.')"
 _EXACT_NUMBER = {
     "plain": "regexp_full_match({v}, {number})",
@@ -51,7 +51,7 @@ _MEASURES = {
 }
 
 
-def has_plain_form(of: ColumnType) -> bool:
+def has_iso_format(of: ColumnType) -> bool:
     return of.kind in _MEASURES
 
 
@@ -68,34 +68,34 @@ def measures(engine: Engine, cell: Node, wanted: ColumnType) -> dict[str, Node]:
     templates = {**_MEASURES[wanted.kind], "cells": "count({v})"}
     templates["plain"] = f"count(CASE WHEN {templates['plain']} THEN 1 END)"
     return {
-        fact: engine.native(template, **{slot: node for slot, node in slots.items() if f"{{{slot}}}" in template})
-        for fact, template in templates.items()
+        stat: engine.native(template, **{slot: node for slot, node in slots.items() if f"{{{slot}}}" in template})
+        for stat, template in templates.items()
     }
 
 
-def gather(rows: Relation, questions: Mapping[str, Mapping[str, Node]]) -> dict[str, Facts]:
+def column_stats(rows: Relation, aggregates: Mapping[str, Mapping[str, Node]]) -> dict[str, Stats]:
     """Answer named aggregates for many columns, in one scan unless they are very many."""
-    flat: Sequence[tuple[str, str]] = [(name, fact) for name, asked in questions.items() for fact in asked]
-    answers: dict[str, Facts] = {name: {} for name in questions}
+    flat: Sequence[tuple[str, str]] = [(name, stat) for name, asked in aggregates.items() for stat in asked]
+    answers: dict[str, Stats] = {name: {} for name in aggregates}
     for start in range(0, len(flat), _MAX_AGGREGATES):
         batch = flat[start : start + _MAX_AGGREGATES]
-        values = rows.engine.rows(rows.select([questions[name][fact] for name, fact in batch]))[0]
-        for (name, fact), value in zip(batch, values, strict=True):
-            answers[name][fact] = value
+        values = rows.engine.rows(rows.select([aggregates[name][stat] for name, stat in batch]))[0]
+        for (name, stat), value in zip(batch, values, strict=True):
+            answers[name][stat] = value
     return answers
 
 
-def all_plain(facts: Facts) -> bool:
-    return bool(facts["plain"] == facts["cells"])
+def all_iso(stats: Stats) -> bool:
+    return bool(stats["plain"] == stats["cells"])
 
 
-def holding_type(facts: Facts, wanted: ColumnType) -> ColumnType | None:
-    if not all_plain(facts):
+def holding_type(stats: Stats, wanted: ColumnType) -> ColumnType | None:
+    if not all_iso(stats):
         return None
     if wanted.kind in (Kind.INTEGER, Kind.DECIMAL):
-        return _number(facts["whole"] or 1, facts["scale"] or 0)
+        return _number(stats["whole"] or 1, stats["scale"] or 0)
     if wanted.kind in INSTANTS:
-        return _instant(facts, wanted)
+        return _instant(stats, wanted)
     if wanted.kind is Kind.FLOAT:
         return _float(wanted)
     return ColumnType(wanted.kind, wanted.kind.upper(), 6 if wanted.kind is Kind.TIME else None)
@@ -123,20 +123,20 @@ def _float(like: ColumnType) -> ColumnType:
 
 def _number(whole: int, scale: int) -> ColumnType | None:
     if not scale and whole <= 18:
-        return ColumnType(Kind.INTEGER, "BIGINT", 19, 0)
+        return BIGINT
     digits = whole + scale
     return ColumnType(Kind.DECIMAL, f"DECIMAL({digits},{scale})", digits, scale) if digits <= 38 else None
 
 
-def _instant(facts: Facts, wanted: ColumnType) -> ColumnType | None:
-    if wanted.kind is Kind.DATE and (facts["longest"] or 0) <= len("2026-03-08"):
+def _instant(stats: Stats, wanted: ColumnType) -> ColumnType | None:
+    if wanted.kind is Kind.DATE and (stats["longest"] or 0) <= len("2026-03-08"):
         return DATE
-    zoned = bool(facts["zoned"])
+    zoned = bool(stats["zoned"])
     # Where only some cells name a zone, a `timezone` rule must reach just the others.
-    if zoned and facts["zoned"] != facts["finite"]:
+    if zoned and stats["zoned"] != stats["finite"]:
         return None
-    if facts["fine"] and not facts["in_range"]:
+    if stats["fine"] and not stats["in_range"]:
         return replace(FINE_TIMESTAMP, zoned=zoned)
-    if facts["fine"]:
+    if stats["fine"]:
         return ColumnType(Kind.TIMESTAMP, "TIMESTAMPTZ_NS" if zoned else "TIMESTAMP_NS", 9, zoned=zoned)
     return ColumnType(Kind.TIMESTAMP, "TIMESTAMP WITH TIME ZONE", 6, zoned=True) if zoned else TIMESTAMP

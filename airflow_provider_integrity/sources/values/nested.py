@@ -169,7 +169,7 @@ class _Tokens:
 
 
 def as_nested(engine: Engine, cell: Node, of: ColumnType, *, only_json: bool) -> Node:
-    """NULL for a cell that spells no value of that type."""
+    """NULL for a cell that holds no value of that type."""
     return python_function(
         engine, read_json_as if only_json else read_nested_as, [cell, string(json.dumps(_shape(of)))]
     )
@@ -194,11 +194,11 @@ _loaded = lru_cache(json.loads)
 def _read(text: str, shape: _Shape, *parsers: Callable[[str], Any]) -> str | None:
     for parse in parsers:
         with suppress(ValueError, OverflowError, RecursionError):
-            return _spelled(parse(text), shape)
+            return _canonical_json(parse(text), shape)
     return None
 
 
-def _spelled(value: Any, shape: _Shape) -> str:
+def _canonical_json(value: Any, shape: _Shape) -> str:
     kind, _, _, fields = shape
     if value is None:
         return "null"
@@ -207,19 +207,21 @@ def _spelled(value: Any, shape: _Shape) -> str:
     if not fields:
         return _scalar(value, shape)
     if type(value) is Word:  # PostgreSQL quotes a composite value inside another
-        return _spelled(from_postgres(value), shape)
+        return _canonical_json(from_postgres(value), shape)
     if kind == Kind.LIST and isinstance(value, list):
         element = fields[0][1]
         # PostgreSQL's arrays have any number of dimensions.
         shapes = (
             shape if isinstance(item, list) and element[0] not in (Kind.LIST, Kind.JSON) else element for item in value
         )
-        return "[" + ",".join(map(_spelled, value, shapes)) + "]"
+        return "[" + ",".join(map(_canonical_json, value, shapes)) + "]"
     if kind == Kind.MAP and isinstance(value, Members):
-        return _object([(_key(key), _spelled(member, fields[1][1])) for key, member in value.pairs])
+        return _object([(_key(key), _canonical_json(member, fields[1][1])) for key, member in value.pairs])
     if kind == Kind.STRUCT and isinstance(value, Members | Composite):
         members = value.fields if isinstance(value, Composite) else _in_order(value, [name for name, _ in fields])
-        return _object([(name, _spelled(member, of)) for (name, of), member in zip(fields, members, strict=True)])
+        return _object(
+            [(name, _canonical_json(member, of)) for (name, of), member in zip(fields, members, strict=True)]
+        )
     raise ValueError("another kind of value")
 
 
@@ -278,7 +280,7 @@ def _key(key: Any) -> str:
 
 
 def _quoted(text: str) -> str:
-    text.encode()  # raises on half of a surrogate pair, which JSON can spell
+    text.encode()  # raises on half of a surrogate pair, which JSON can hold
     return json.dumps(text, ensure_ascii=False)
 
 

@@ -10,12 +10,10 @@ from ...probe.sql import Node, column, sql, string
 from ...probe.types import NUMBERS, TEXT, Column, ColumnType, Kind
 from ..column_types import JSON, TIMESTAMP, Ambiguity, with_ambiguities
 from ..text.csv_scan import TextScan
-from ..text.raw_bytes import STRAY_BYTE
+from ..text.encoding import STRAY_BYTE
 from . import kind_detection
-from .binary import as_bytes, binary_questions
-from .decimal_marks import DecimalMarks
-from .format_detection import AMOUNTS, AmbiguityError, TextColumn, prepared
-from .iso import Facts, all_plain, cast, gather, has_plain_form, holding_type, measures, without_trailing_zeros
+from .format_detection import AMOUNTS, AmbiguityError, DecimalMarks, TextColumn, as_bytes, binary_aggregates, prepared
+from .iso import Stats, all_iso, cast, column_stats, has_iso_format, holding_type, measures, without_trailing_zeros
 
 
 @dataclass(frozen=True)
@@ -23,9 +21,9 @@ class _Read:
     """How one column is read as one kind."""
 
     value: Node
-    facts: Facts = field(default_factory=dict)
+    stats: Stats = field(default_factory=dict)
     notes: Mapping[str, Any] = field(default_factory=dict)
-    respelled: bool = False
+    reformatted: bool = False
 
 
 class TypedColumns:
@@ -45,23 +43,23 @@ class TypedColumns:
     def infer(self, names: Sequence[str]) -> dict[str, ColumnType]:
         """A column that has two readings is marked `as_text`: it can be compared as written, but not read.
 
-        One that could be read only at some risk gets a `DoubtfulType`.
+        One that could be read only at some risk gets a `AmbiguousType`.
         """
         own = {name: self._head.column(name).name for name in names}
-        types = kind_detection.likely_types(self._rows, {name: self._scan.spellings[name] for name in own.values()})
+        types = kind_detection.likely_types(self._rows, {name: self._scan.value_formats[name] for name in own.values()})
         types |= dict.fromkeys(types.keys() & self._scan.json_columns, JSON)
-        likely = [self._cells(name, of) for name, of in types.items() if has_plain_form(of)]
-        reads = self._study(likely)
-        checks = gather(self._rows, {cells.name: _loss_checks(cells, reads[cells.name]) for cells in likely})
+        likely = [self._cells(name, of) for name, of in types.items() if has_iso_format(of)]
+        reads = self._profile(likely)
+        checks = column_stats(self._rows, {cells.name: _loss_checks(cells, reads[cells.name]) for cells in likely})
         for cells in likely:
-            types[cells.name] = self._borne_out(cells, reads[cells.name], checks[cells.name])
+            types[cells.name] = self._confirmed(cells, reads[cells.name], checks[cells.name])
         return {name: types[held] for name, held in own.items()}
 
     def read_as(self, types: Mapping[str, ColumnType]) -> Relation:
         named = {self._head.column(name).name: of for name, of in types.items()}
         asked = {name: self._cells(name, of) for name, of in named.items() if of.kind not in (Kind.TEXT, Kind.NULL)}
         reads: dict[str, _Read] = {}
-        for name, read in self._study(list(asked.values())).items():
+        for name, read in self._profile(list(asked.values())).items():
             if isinstance(read, AmbiguityError):
                 raise read
             reads[name] = read
@@ -80,22 +78,24 @@ class TypedColumns:
             typed = replace(typed, reading={**typed.reading, "columns": notes})
         return typed
 
-    def _borne_out(self, cells: TextColumn, read: _Read | AmbiguityError, checks: Facts) -> ColumnType:
-        """What is left of a likely type once all cells are seen. A column in ISO spelling has no `checks`."""
+    def _confirmed(self, cells: TextColumn, read: _Read | AmbiguityError, checks: Stats) -> ColumnType:
+        """What is left of a likely type once all cells are seen. A column in ISO format has no `checks`."""
         if checks and not kind_detection.is_sound(checks):
             return TEXT
-        has_fractions = isinstance(read, _Read) and bool(read.facts.get("scale"))
+        has_fractions = isinstance(read, _Read) and bool(read.stats.get("scale"))
         ambiguities = kind_detection.ambiguities(checks, has_fractions=has_fractions) if checks else set()
         if cells.name in self._scan.string_columns and cells.wanted.kind in NUMBERS:
             ambiguities.add(Ambiguity.STRINGS)
-        if cells.spelling.infer_types:
+        if cells.value_format.infer_types:
             ambiguities &= {Ambiguity.LONE_WORD}
-        return with_ambiguities(_inferred(cells.wanted, read), ambiguities, respelled=bool(checks.get("respelled")))
+        return with_ambiguities(_inferred(cells.wanted, read), ambiguities, respelled=bool(checks.get("reformatted")))
 
     def _cells(self, name: str, wanted: ColumnType) -> TextColumn:
         scan, is_json = self._scan, self._head.reading["format"] == "jsonl"
         wanted = replace(wanted, as_text=False)
-        return TextColumn(self._engine, name, wanted, scan.spellings[name], scan.place_of, is_json, scan.raw_encoding)
+        return TextColumn(
+            self._engine, name, wanted, scan.value_formats[name], scan.place_of, is_json, scan.raw_encoding
+        )
 
     def _text(self, name: str, wanted: ColumnType) -> Node:
         """The padding that an export gives to CHAR(n) is not data."""
@@ -104,57 +104,57 @@ class TypedColumns:
     def _typed(self, cells: TextColumn, read: _Read) -> tuple[Column, Node]:
         if cells.wanted.kind is Kind.BINARY:
             return Column(cells.name, ColumnType(Kind.BINARY, "BLOB")), read.value
-        if has_plain_form(cells.wanted) and (held := holding_type(read.facts, cells.wanted)):
+        if has_iso_format(cells.wanted) and (held := holding_type(read.stats, cells.wanted)):
             return Column(cells.name, held), cast(self._engine, read.value, held)
         value = without_trailing_zeros(self._engine, read.value) if cells.wanted.kind in AMOUNTS else read.value
         return Column(cells.name, TEXT, meant=cells.wanted), value
 
-    def _study(self, columns: Sequence[TextColumn]) -> dict[str, _Read | AmbiguityError]:
-        """One scan finds the columns that are in ISO spelling already. Only the others take more."""
+    def _profile(self, columns: Sequence[TextColumn]) -> dict[str, _Read | AmbiguityError]:
+        """One scan finds the columns that are in ISO format already. Only the others take more."""
         new = [cells for cells in columns if cells.key not in self._reads]
-        first = gather(self._rows, {cells.name: _first_questions(cells) for cells in new})
-        odd, doubtful = [], []
+        first = column_stats(self._rows, {cells.name: _first_aggregates(cells) for cells in new})
+        non_iso, ambiguous = [], []
         for cells in new:
-            facts = first[cells.name]
+            stats = first[cells.name]
             if cells.wanted.kind is Kind.BINARY:
-                value, notes = as_bytes(cells, facts)
+                value, notes = as_bytes(cells, stats)
                 self._reads[cells.key] = _Read(value, notes=notes)
-            elif not has_plain_form(cells.wanted) or not all_plain(facts) or cells.is_overridden:
-                odd.append(cells)
+            elif not has_iso_format(cells.wanted) or not all_iso(stats) or cells.is_overridden:
+                non_iso.append(cells)
             else:
-                self._reads[cells.key] = _Read(cells.raw, facts)
-                if cells.wanted.kind in AMOUNTS and not cells.given_mark and self._marks.is_doubtful(facts):
-                    doubtful.append(cells)
-        second = self._try_readings(odd)
+                self._reads[cells.key] = _Read(cells.raw, stats)
+                if cells.wanted.kind in AMOUNTS and not cells.given_mark and self._marks.is_ambiguous(stats):
+                    ambiguous.append(cells)
+        second = self._try_readings(non_iso)
         if not self._marks.trusts_points:
-            second |= self._try_readings(doubtful)
-        self._respell([cells for cells in new if cells.name in second], second)
+            second |= self._try_readings(ambiguous)
+        self._reformat([cells for cells in new if cells.name in second], second)
         return {cells.name: self._reads[cells.key] for cells in columns}
 
-    def _try_readings(self, columns: Sequence[TextColumn]) -> dict[str, Facts]:
+    def _try_readings(self, columns: Sequence[TextColumn]) -> dict[str, Stats]:
         if columns:
             self._rows = prepared(self._rows, columns)
-        answers = gather(self._rows, {cells.name: cells.questions() for cells in columns})
-        for facts in answers.values():
-            self._marks.see(facts)
+        answers = column_stats(self._rows, {cells.name: cells.aggregates() for cells in columns})
+        for stats in answers.values():
+            self._marks.see(stats)
         return answers
 
-    def _respell(self, columns: Sequence[TextColumn], facts: Mapping[str, Facts]) -> None:
+    def _reformat(self, columns: Sequence[TextColumn], stats: Mapping[str, Stats]) -> None:
         chosen: list[tuple[TextColumn, Node, dict[str, Any]]] = []
         for cells in columns:
             try:
-                chosen.append((cells, *cells.respelled(facts[cells.name], self._marks)))
+                chosen.append((cells, *cells.in_iso(stats[cells.name], self._marks)))
             except AmbiguityError as error:
                 self._reads[cells.key] = error
         texts = self._rows.derive([(Column(cells.name, TEXT), value) for cells, value, _ in chosen])
-        answers = gather(texts, {cells.name: _first_questions(cells) for cells, _, _ in chosen})
+        answers = column_stats(texts, {cells.name: _first_aggregates(cells) for cells, _, _ in chosen})
         for cells, value, notes in chosen:
-            self._reads[cells.key] = _Read(value, answers[cells.name], notes, respelled=True)
+            self._reads[cells.key] = _Read(value, answers[cells.name], notes, reformatted=True)
 
     def _warn_of_stray_bytes(self, texts: Sequence[str]) -> None:
         stray = "bool_or(regexp_matches({v}, {byte}))"
         asked = {name: {"stray": self._engine.native(stray, v=column(name), byte=string(STRAY_BYTE))} for name in texts}
-        if names := [name for name, facts in gather(self._rows, asked).items() if facts["stray"]]:
+        if names := [name for name, stats in column_stats(self._rows, asked).items() if stats["stray"]]:
             self._engine.session.warn(
                 f"In {self._head.label}, {', '.join(map(repr, names))} holds bytes that are not"
                 f" {self._scan.raw_encoding}, which equal only the same bytes. If they are text, set encoding."
@@ -186,23 +186,23 @@ class TypedColumns:
             )
 
 
-def _first_questions(cells: TextColumn) -> dict[str, Node]:
+def _first_aggregates(cells: TextColumn) -> dict[str, Node]:
     if cells.wanted.kind is Kind.BINARY:
-        return binary_questions(cells)
-    return measures(cells.engine, cells.raw, cells.wanted) if has_plain_form(cells.wanted) else {}
+        return binary_aggregates(cells)
+    return measures(cells.engine, cells.raw, cells.wanted) if has_iso_format(cells.wanted) else {}
 
 
 def _loss_checks(cells: TextColumn, read: _Read | AmbiguityError) -> dict[str, Node]:
     if isinstance(read, AmbiguityError):
         return kind_detection.loss_checks(cells, sql("NULL"))
-    return kind_detection.loss_checks(cells, read.value) if read.respelled else {}
+    return kind_detection.loss_checks(cells, read.value) if read.reformatted else {}
 
 
 def _inferred(likely: ColumnType, read: _Read | AmbiguityError) -> ColumnType:
     if isinstance(read, AmbiguityError):
         return replace(likely, as_text=True)
-    if held := holding_type(read.facts, likely):
+    if held := holding_type(read.stats, likely):
         return replace(held, as_text=False)
     if likely.kind in (*AMOUNTS, Kind.JSON) or "not_null" in read.notes:  # too wide, not finite, or with placeholders
         return likely
-    return TIMESTAMP if all_plain(read.facts) else TEXT
+    return TIMESTAMP if all_iso(read.stats) else TEXT
