@@ -9,8 +9,8 @@ from ..probe.engines.base import text_digest
 ID_DIGITS = 15
 
 
-class Topic(NamedTuple):
-    """What a finding is about, short of its key."""
+class FindingType(NamedTuple):
+    """A check, with its column or fact table. That and a key identify a finding."""
 
     check: str
     column: str | None = None

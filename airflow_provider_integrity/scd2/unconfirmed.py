@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ..model.conventions import Conventions, Dimension, FactLink
 from .binding.dimension import BoundDimension
 from .checks import CHECKS, Reads
-from .finding_ids import Topic
+from .finding_ids import FindingType
 
 TABLE = frozenset({"table", "file", "read", "preset"})
 MEMBER = TABLE | {"business_key"}
@@ -78,20 +78,20 @@ def among(bound: BoundDimension, fields: Collection[str], link: int | None = Non
 def under_verdict(bound: BoundDimension) -> list[UnconfirmedField]:
     """Also a field that is not declared: with it, another check might have run."""
     fields = {*Dimension.model_fields, *FactLink.model_fields} - _NO_VERDICT_RESTS_ON
-    return [doubt for link in (None, *range(len(bound.facts))) for doubt in among(bound, fields, link)]
+    return [each for link in (None, *range(len(bound.facts))) for each in among(bound, fields, link)]
 
 
 def warn_of_unconfirmed(bound: BoundDimension, conventions: Conventions) -> None:
-    if fields := [doubt.located(bound, conventions) for doubt in under_verdict(bound)]:
+    if fields := [each.located(bound, conventions) for each in under_verdict(bound)]:
         bound.engine.session.warn(
             f"Unconfirmed in {bound.name}: {'; '.join(fields)}. Check that, and take it out of unconfirmed."
             " Until then, no repair that depends on it is planned."
         )
 
 
-def under_finding(bound: BoundDimension, topic: Topic) -> list[str]:
+def under_finding(bound: BoundDimension, finding_type: FindingType) -> list[str]:
     """The names of the fields that, were they otherwise, could make the finding go away."""
-    check, fact_table = topic.check, topic.fact_table
+    check, fact_table = finding_type.check, finding_type.fact_table
     reads = CHECKS[check].reads
     if reads is Reads.FACTS:
         links = [position for position, link in enumerate(bound.facts) if link.name == fact_table]
@@ -100,4 +100,4 @@ def under_finding(bound: BoundDimension, topic: Topic) -> list[str]:
         links, fields = list(range(len(bound.facts))), MEMBER | POINTER | {"facts"}
     else:
         links, fields = [], _BY_CHECK.get(check, HISTORY)
-    return [doubt.name(bound) for link in (None, *links) for doubt in among(bound, fields, link)]
+    return [each.name(bound) for link in (None, *links) for each in among(bound, fields, link)]

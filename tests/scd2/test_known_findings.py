@@ -106,7 +106,7 @@ def test_an_incremental_audit_sees_all_of_a_members_damage(gate):
 
 def test_a_finding_too_large_to_list_is_known_only_while_it_is_the_same(gate, monkeypatch):
     after = gate("duckdb")
-    monkeypatch.setattr(extents, "_MOST_PIECES", 2)
+    monkeypatch.setattr(extents, "_MOST_HASHES", 2)
     assert new(after(None, update_baseline=True)) == set()
     assert new(after("DELETE FROM sales WHERE amount = 6")) == {"fact_fk_missing"}
 

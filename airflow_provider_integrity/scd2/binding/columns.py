@@ -153,10 +153,8 @@ def _fact_names(links: Sequence[FactLink]) -> list[str]:
 
 
 def _optional(relation: Relation, wanted: str | None, role: str, kinds: Collection[Kind] = _ANY) -> Column | None:
-    return None if wanted is None else _typed(relation, wanted, role, kinds)
-
-
-def _typed(relation: Relation, wanted: str, role: str, kinds: Collection[Kind]) -> Column:
+    if wanted is None:
+        return None
     described = relation.column(wanted, role)
     if described.type.kind not in kinds:
         needed = " or ".join(sorted(kind.value for kind in kinds if kind is not Kind.NULL))

@@ -1,4 +1,4 @@
-"""A dimension's conventions bound to real columns, and its rows in the one form that the checks read."""
+"""A dimension's conventions bound to real columns, and its rows in the one layout that the checks read."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -123,7 +123,7 @@ class BoundDimension:
         return [col(f"k{index}", table) for index in range(len(self.key))]
 
     def key_texts(self, table: str | None = None, facts: BoundFacts | None = None) -> list[Node]:
-        """The canonical texts of `keys`. A fact's are spelled as those of the member that it joins to."""
+        """The canonical texts of `keys`. A fact's are written as those of the member that it joins to."""
         link = facts.key_side if facts else None
         return [self.key_join.text(key, index, link) for index, key in enumerate(self.keys(table))]
 
@@ -175,8 +175,8 @@ class BoundDimension:
             (columns["sk"],), more_joins = self.surrogate_join.fact_cells(facts.surrogate_side, "sk_spellings")
             joins += more_joins
             if (unknown := self.placeholder_texts()) and self.surrogate_join.as_text[0]:
-                respelled = sql("$sk IN ($unknown)", sk=columns["sk"], unknown=list(map(string, unknown)))
-                on_placeholder = any_of([on_placeholder, respelled])
+                by_text = sql("$sk IN ($unknown)", sk=columns["sk"], unknown=list(map(string, unknown)))
+                on_placeholder = any_of([on_placeholder, by_text])
         columns["event_at"], columns["event_last"] = facts.times.span if facts.times else [self.axis.nowhere] * 2
         columns["amount"] = cell(facts.measure) if facts.measure else number(0)
         columns["on_placeholder"] = indicator(on_placeholder)
@@ -220,7 +220,7 @@ class BoundDimension:
         return exp.Case(this=edge, ifs=jumps, default=edge.copy()) if jumps else edge
 
     def _open_end(self, end: Node) -> tuple[Node, Node]:
-        """Whether an end is open, and whether it is spelled as declared."""
+        """Whether an end is open, and whether it is written as declared."""
         declared, literal = self.conventions.open_end, self.engine.instant_literal
         is_open = sql("$end IS NULL OR $end >= $high", end=end, high=literal(HIGH_DATES_FROM))
         if not isinstance(declared, datetime):

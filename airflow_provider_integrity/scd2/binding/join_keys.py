@@ -1,6 +1,6 @@
 """How a dimension's key meets its facts' columns, whose types may differ from its own.
 
-A member is always named as the dimension spells it, since ids and repairs rest on that. The facts' keys are respelled.
+A member is always named as the dimension writes it, since ids and repairs rest on that. The facts' keys are converted.
 """
 
 from collections.abc import Sequence
@@ -16,9 +16,9 @@ from ..sql.key_casts import READABLE, read_as
 from ..sql.values import at, cell, col, equal, named
 
 _MOST_DIGITS = 38
-# A value that the dimension spells in two ways, as 07 and 007, is left out: its facts keep their own spelling.
-_SPELLINGS = """
-SELECT $values, $spellings FROM (SELECT DISTINCT * FROM $keys) AS k GROUP BY $values HAVING COUNT(*) = 1
+# A value that the dimension writes in two ways, as 07 and 007, is left out: its facts keep their own text.
+_MEMBER_TEXTS = """
+SELECT $values, $texts FROM (SELECT DISTINCT * FROM $keys) AS k GROUP BY $values HAVING COUNT(*) = 1
 """
 
 
@@ -52,29 +52,29 @@ class JoinKey:
         cells = [self._fact_cell(index, link) for index in range(len(link.columns))]
         if not self.reads_members(link):
             return cells, []
-        places = range(len(cells))
-        same_value = equal(cells, [col(f"value{index}", alias) for index in places])
-        spelled = [
+        indexes = range(len(cells))
+        same_value = equal(cells, [col(f"value{index}", alias) for index in indexes])
+        texts = [
             sql("COALESCE($member, $own)", member=col(f"spelling{index}", alias), own=cells[index])
             if self.as_text[index]
             else cells[index]
-            for index in places
+            for index in indexes
         ]
-        return spelled, [exp.Join(this=at(self._spellings(link), alias), on=same_value, side="LEFT")]
+        return texts, [exp.Join(this=at(self._member_texts(link), alias), on=same_value, side="LEFT")]
 
     def reads_members(self, link: KeyColumns) -> bool:
         """Whether the dimension's text is read as this link's type. Then several members may have one value."""
         return any(_is_read(self._own.columns[index], link, index) for index in range(len(link.columns)))
 
     def by_value(self, keys: Sequence[Node], link: KeyColumns) -> list[Node]:
-        """Either side of the join, in a form that is the same for all members that one fact finds."""
+        """Either side of the join, as a value that is the same for all members that one fact finds."""
         return [
             read_as(self._engine, key, link.columns[index].type) if _is_read(part, link, index) else key
             for index, (key, part) in enumerate(zip(keys, self._own.columns, strict=True))
         ]
 
     def text(self, joinable: Node, index: int, link: KeyColumns | None = None) -> Node:
-        """The canonical text of one of `cells`. That of a fact's is spelled as its member's."""
+        """The canonical text of one of `cells`. That of a fact's is written as its member's."""
         own, members = self.type(index, link), self.type(index)
         return joinable if own.kind in values.HELD_AS_TEXT else self._text_like(joinable, own, members)
 
@@ -95,16 +95,16 @@ class JoinKey:
             return self._text_like(cell(part), part.type, members)
         return values.exact(self._engine, part)
 
-    def _spellings(self, link: KeyColumns) -> Node:
-        """A query for each key's value as the link's types read it, and for how the dimension spells it."""
-        columns, places = [], range(len(link.columns))
-        for index, value, spelling in zip(places, self.by_value(self.cells(), link), self.cells(), strict=True):
-            columns += [named(value, f"value{index}"), named(spelling, f"spelling{index}")]
-        spellings = [f"spelling{index}" for index in places if self.as_text[index]]
+    def _member_texts(self, link: KeyColumns) -> Node:
+        """A query for each key's value as the link's types read it, and for how the dimension writes it."""
+        columns, indexes = [], range(len(link.columns))
+        for index, value, text in zip(indexes, self.by_value(self.cells(), link), self.cells(), strict=True):
+            columns += [named(value, f"value{index}"), named(text, f"spelling{index}")]
+        texts = [f"spelling{index}" for index in indexes if self.as_text[index]]
         return sql(
-            _SPELLINGS,
-            values=[col(f"value{index}") for index in places],
-            spellings=[named(sql("MIN($only)", only=col(name)), name) for name in spellings],
+            _MEMBER_TEXTS,
+            values=[col(f"value{index}") for index in indexes],
+            texts=[named(sql("MIN($only)", only=col(name)), name) for name in texts],
             keys=at(self._table.select(columns), "k"),
         )
 
@@ -113,9 +113,9 @@ class JoinKey:
 
     def _text_like(self, value: Node, of: ColumnType, members: ColumnType) -> Node:
         if {of.kind, members.kind} == INSTANTS:
-            return values.respelled(self._engine, value, of, members)
+            return values.instant_text_as(self._engine, value, of, members)
         if key_casts.needs_respelling(of, members):
-            return key_casts.respelled(self._engine, value, of, members)
+            return key_casts.text_as(self._engine, value, of, members)
         return values.as_text(self._engine, value, of)
 
 

@@ -16,13 +16,48 @@ from ...sources.locations import open_side
 from ..checks import CHECKS
 from .columns import bind, source_spec
 from .dimension import BoundDimension
-from .text_types import assume_types, dimension_needs, link_needs, with_types
+from .text_types import assume_types, dimension_types, link_types, with_types
 
 WITH_HISTORY = {"system_time": "all"}
-"""The `reading` of such a table."""
+"""The `reading` of a system-versioned table whose history is audited."""
 
 
-def with_history(name: str, dimension: Dimension, table: Relation) -> tuple[Dimension, Relation]:
+def open_dimensions(session: Session, conventions: Conventions, database: Engine | None) -> list[BoundDimension]:
+    """Every name is checked before any table is scanned."""
+    for name, dimension in conventions.dimensions.items():
+        for check in dimension.checks.keys() - CHECKS.keys():
+            place = conventions.place("dimensions", name, "checks", check)
+            raise InputError(f"In {place}: there is no check {check!r}. {nearest(check, CHECKS)}")
+    opened = []
+    for name, declared in conventions.dimensions.items():
+        parts: list[Dimension | FactLink] = [declared, *declared.facts]
+        relations = [_open(session, database, part, name) for part in parts]
+        if withheld := relations[0].unreadable:
+            session.warn(
+                f"This role may not read {withheld} of {relations[0].label}, so the checks that compare"
+                " whole rows, or rows with their source, leave that out."
+            )
+        relations = [relation.readable() for relation in relations]
+        dimension, relations[0] = _with_history(name, declared, relations[0])
+        required = [link_types(link, dimension) for link in dimension.facts]
+        table, *facts = map(assume_types, relations, [dimension_types(dimension), *(own for own, _ in required)])
+        calendars = [_open_calendar(session, database, link, name) for link in dimension.facts]
+        assumed = [table and assume_types(table, types) for table, (_, types) in zip(calendars, required, strict=True)]
+        bound = bind(name, dimension, table, facts, assumed)
+        source = _open(session, database, dimension.source, name) if dimension.source else None
+        if source:
+            source_spec(bound, source)
+        opened.append((bound, relations, calendars, source))
+    dimensions = [
+        replace(_on_one_engine(bound, tables, calendars, database), source=source)
+        for bound, tables, calendars, source in opened
+    ]
+    for bound in dimensions:
+        _refuse_timeless_facts(bound)
+    return dimensions
+
+
+def _with_history(name: str, dimension: Dimension, table: Relation) -> tuple[Dimension, Relation]:
     """The rows to audit, and the conventions with the open end that the server writes."""
     engine = table.engine
     if not dimension.table or (versions := engine.system_versions(table)) is None:
@@ -42,41 +77,6 @@ def with_history(name: str, dimension: Dimension, table: Relation) -> tuple[Dime
     return dimension, rows
 
 
-def open_dimensions(session: Session, conventions: Conventions, database: Engine | None) -> list[BoundDimension]:
-    """Every name is checked before any table is scanned."""
-    for name, dimension in conventions.dimensions.items():
-        for check in dimension.checks.keys() - CHECKS.keys():
-            place = conventions.place("dimensions", name, "checks", check)
-            raise InputError(f"In {place}: there is no check {check!r}. {nearest(check, CHECKS)}")
-    opened = []
-    for name, declared in conventions.dimensions.items():
-        parts: list[Dimension | FactLink] = [declared, *declared.facts]
-        relations = [_open(session, database, part, name) for part in parts]
-        if withheld := relations[0].unreadable:
-            session.warn(
-                f"This role may not read {withheld} of {relations[0].label}, so the checks that compare"
-                " whole rows, or rows with their source, leave that out."
-            )
-        relations = [relation.readable() for relation in relations]
-        dimension, relations[0] = with_history(name, declared, relations[0])
-        needs = [link_needs(link, dimension) for link in dimension.facts]
-        table, *facts = map(assume_types, relations, [dimension_needs(dimension), *(own for own, _ in needs)])
-        calendars = [_open_calendar(session, database, link, name) for link in dimension.facts]
-        assumed = [table and assume_types(table, need) for table, (_, need) in zip(calendars, needs, strict=True)]
-        bound = bind(name, dimension, table, facts, assumed)
-        source = _open(session, database, dimension.source, name) if dimension.source else None
-        if source:
-            source_spec(bound, source)
-        opened.append((bound, relations, calendars, source))
-    dimensions = [
-        replace(_readable(bound, tables, calendars, database), source=source)
-        for bound, tables, calendars, source in opened
-    ]
-    for bound in dimensions:
-        _refuse_timeless_facts(bound)
-    return dimensions
-
-
 def _refuse_timeless_facts(bound: BoundDimension) -> None:
     """Under a wrong format or lookup no fact would be outside its window, and the audit would pass."""
     for link in bound.facts:
@@ -93,11 +93,11 @@ def _open(session: Session, database: Engine | None, part: Located, dimension: s
 
 
 def _open_calendar(session: Session, database: Engine | None, link: FactLink, dimension: str) -> Relation | None:
-    place = link.time and link.time.calendar
-    return _open(session, database, place, dimension).readable() if place else None
+    calendar = link.time and link.time.calendar
+    return _open(session, database, calendar, dimension).readable() if calendar else None
 
 
-def _readable(
+def _on_one_engine(
     bound: BoundDimension, relations: Sequence[Relation], calendars: Sequence[Relation | None], database: Engine | None
 ) -> BoundDimension:
     """The dimension and its facts on one engine, with real types."""
@@ -107,10 +107,10 @@ def _readable(
     if not all(on_a_server):
         if any(on_a_server):
             session.warn(f"{bound.name} joins files to tables, so the tables were copied to this machine.")
-        spelled = [*conventions.business_key, conventions.surrogate_key]
+        as_written = [*conventions.business_key, conventions.surrogate_key]
         if conventions.current_value is not None:
-            spelled.append(conventions.current_flag)
-        table = with_types(_local(table), dimension_needs(conventions), table, spelled)
+            as_written.append(conventions.current_flag)
+        table = with_types(_local(table), dimension_types(conventions), table, as_written)
         facts = [
             _local_facts(relation, link, conventions, table)
             for relation, link in zip(facts, conventions.facts, strict=True)
@@ -135,31 +135,23 @@ def _text_keys(link: FactLink, conventions: Dimension, table: Relation) -> list[
     return [theirs for theirs, ours in pairs if ours and table.column(ours).type.kind is Kind.TEXT]
 
 
-def _local(relation: Relation) -> Relation:
+def _local(relation: Relation, columns: Sequence[str | None] = ()) -> Relation:
+    """From a server, only these columns are fetched, if any are named."""
     if relation.engine.is_local:
         return relation
+    if columns:
+        relation = relation.only(list(dict.fromkeys(map(relation.column, filter(None, columns)))))
     relation.engine.session.progress(f"Streaming {relation.label}")
     return pull(relation)
 
 
 def _local_facts(facts: Relation, link: FactLink, conventions: Dimension, table: Relation) -> Relation:
-    spelled = [*_text_keys(link, conventions, table), *[link.time_column] * bool(link.time and link.time.lookup)]
-    return with_types(_local(_linked_columns(facts, link)), link_needs(link, conventions)[0], facts, spelled)
+    as_written = [*_text_keys(link, conventions, table), *[link.time_column] * bool(link.time and link.time.lookup)]
+    linked = [*link.business_key, link.surrogate_key, link.time_column, link.measure]
+    return with_types(_local(facts, linked), link_types(link, conventions)[0], facts, as_written)
 
 
 def _local_calendar(calendar: Relation, link: FactLink, conventions: Dimension) -> Relation:
     time = link.time
     assert time and time.key and time.value
-    needed = (
-        calendar
-        if calendar.engine.is_local
-        else calendar.only(list(dict.fromkeys(map(calendar.column, (time.key, time.value)))))
-    )
-    return with_types(_local(needed), link_needs(link, conventions)[1], calendar, [time.key])
-
-
-def _linked_columns(relation: Relation, link: FactLink) -> Relation:
-    if relation.engine.is_local:
-        return relation
-    names = filter(None, [*link.business_key, link.surrogate_key, link.time_column, link.measure])
-    return relation.only(list(dict.fromkeys(map(relation.column, names))))
+    return with_types(_local(calendar, [time.key, time.value]), link_types(link, conventions)[1], calendar, [time.key])

@@ -20,8 +20,8 @@ _NAMES_A_ZONE = r"\d:\d\d.*(Z|UTC|[+-]\d\d)"
 
 
 @dataclass(frozen=True)
-class Needs:
-    """What the conventions need of one table's text."""
+class RequiredTypes:
+    """The types that the conventions require of one table's text."""
 
     from_file: bool
     zone: str | None
@@ -31,52 +31,52 @@ class Needs:
     """By role: a column that holds times as numbers. Those may stay text."""
 
 
-def dimension_needs(dimension: Dimension) -> Needs:
-    needs = Needs(bool(dimension.file), dimension.timezone)
+def dimension_types(dimension: Dimension) -> RequiredTypes:
+    roles = RequiredTypes(bool(dimension.file), dimension.timezone)
     for role in ("valid_from", "valid_to", "loaded_at"):
         if dimension.time_format:
-            needs.numbered[role] = getattr(dimension, role)
+            roles.numbered[role] = getattr(dimension, role)
         if not dimension.time_format or role == "loaded_at":
-            needs.types[role] = getattr(dimension, role), INSTANT
-    return needs
+            roles.types[role] = getattr(dimension, role), INSTANT
+    return roles
 
 
-def link_needs(link: FactLink, dimension: Dimension) -> tuple[Needs, Needs]:
+def link_types(link: FactLink, dimension: Dimension) -> tuple[RequiredTypes, RequiredTypes]:
     """Of the facts, and of their date dimension."""
     time = link.time
-    own = Needs(bool(link.file), link.timezone, {"measure": (link.measure, _NUMBER)})
-    calendar = Needs(bool(time and time.calendar and time.calendar.file), link.timezone)
+    own = RequiredTypes(bool(link.file), link.timezone, {"measure": (link.measure, _NUMBER)})
+    calendar = RequiredTypes(bool(time and time.calendar and time.calendar.file), link.timezone)
     if time:
-        needs, role, name = (calendar, "lookup value", time.value) if time.lookup else (own, "event_time", time.column)
+        roles, role, name = (calendar, "lookup value", time.value) if time.lookup else (own, "event_time", time.column)
         if time.format or dimension.time_format == "sequence":
-            needs.numbered[role] = name
+            roles.numbered[role] = name
         else:
-            needs.types[role] = name, _DAY
+            roles.types[role] = name, _DAY
     return own, calendar
 
 
-def assume_types(relation: Relation, needs: Needs) -> Relation:
+def assume_types(relation: Relation, roles: RequiredTypes) -> Relation:
     """The relation as if its text could be read as the conventions need it, so that the rest is checked first."""
-    needed = _needed_types(relation, needs) if _is_loose(relation, needs) else {}
+    needed = _needed_types(relation, roles) if _may_hold_text(relation, roles) else {}
     if relation.engine.is_streamed:  # SQLite's DATETIME may well hold numbers
-        needed |= dict.fromkeys(_numbered(relation, needs), NO_VALUES)
+        needed |= dict.fromkeys(_numbered(relation, roles), NO_VALUES)
     columns = tuple(
         Column(described.name, needed.get(described.name, described.type)) for described in relation.columns
     )
     return replace(relation, columns=columns)
 
 
-def with_types(local: Relation, needs: Needs, original: Relation, spelled: Iterable[str | None]) -> Relation:
+def with_types(local: Relation, roles: RequiredTypes, original: Relation, as_written: Iterable[str | None]) -> Relation:
     """A cell that cannot be read as its column's role needs is bad input. It never becomes NULL.
 
-    The `spelled` columns get no type that would change how a cell is written: 1.1 and 1.10 are different keys.
+    The `as_written` columns get no type that would change how a cell is written: 1.1 and 1.10 are different keys.
     """
-    needed = _needed_types(local, needs) if _is_loose(original, needs) else {}
+    needed = _needed_types(local, roles) if _may_hold_text(original, roles) else {}
     if original.engine.is_streamed:
-        local = _with_empty_numbers(local, needs)
+        local = _with_empty_numbers(local, roles)
     if local.untyped:
         inferred = local.untyped.infer([described.name for described in local.columns])
-        kept, numbered = {local.column(name).name for name in spelled if name}, _numbered(local, needs)
+        kept, numbered = {local.column(name).name for name in as_written if name}, _numbered(local, roles)
         lossless = {
             name: of
             for name, of in inferred.items()
@@ -92,12 +92,12 @@ def with_types(local: Relation, needs: Needs, original: Relation, spelled: Itera
                 raise _unreadable(local, name, of)
         if not needed:
             return pull(local)
-    return _with_dates(local, needed, needs.zone) if needed else local
+    return _with_dates(local, needed, roles.zone) if needed else local
 
 
-def _with_empty_numbers(local: Relation, needs: Needs) -> Relation:
+def _with_empty_numbers(local: Relation, roles: RequiredTypes) -> Relation:
     """SQLite's DATETIME is taken at its word while it holds only NULLs, though it is to hold numbers."""
-    names = {local.column(name, role).name for role, name in needs.numbered.items() if name and role not in needs.types}
+    names = {local.column(name, role).name for role, name in roles.numbered.items() if name and role not in roles.types}
     timed = [name for name in names if local.column(name).type.kind in INSTANTS]
     if not timed:
         return local
@@ -107,18 +107,18 @@ def _with_empty_numbers(local: Relation, needs: Needs) -> Relation:
     return pull(local.derive([empty.get(one.name, (one, column(one.name))) for one in local.columns]))
 
 
-def _is_loose(relation: Relation, needs: Needs) -> bool:
-    return needs.from_file or relation.engine.is_streamed
+def _may_hold_text(relation: Relation, roles: RequiredTypes) -> bool:
+    return roles.from_file or relation.engine.is_streamed
 
 
-def _numbered(relation: Relation, needs: Needs) -> set[str]:
-    return {relation.column(name, role).name for role, name in needs.numbered.items() if name}
+def _numbered(relation: Relation, roles: RequiredTypes) -> set[str]:
+    return {relation.column(name, role).name for role, name in roles.numbered.items() if name}
 
 
-def _needed_types(relation: Relation, needs: Needs) -> dict[str, ColumnType]:
+def _needed_types(relation: Relation, roles: RequiredTypes) -> dict[str, ColumnType]:
     """The columns that hold text, but must be read as something else."""
-    roles = {role: need for role, need in needs.types.items() if relation.untyped or role != "measure"}
-    found = [(relation.column(name, role), of) for role, (name, of) in roles.items() if name]
+    by_role = {role: wanted for role, wanted in roles.types.items() if relation.untyped or role != "measure"}
+    found = [(relation.column(name, role), of) for role, (name, of) in by_role.items() if name]
     return {described.name: of for described, of in found if described.type.kind is Kind.TEXT}
 
 

@@ -206,12 +206,12 @@ class EventTimes:
     def _looked_up(self, lookup: Lookup) -> tuple[Node, list[exp.Join]]:
         side = KeyColumns([self.own.column], from_text_file=False)
         key = JoinKey(lookup.table, KeyColumns([lookup.key], from_text_file=False), [side])
-        pointer, spellings = key.fact_cells(side, "day_spellings")
+        pointer, joins = key.fact_cells(side, "day_spellings")
         (of_fact,), (of_day,) = key.by_value(pointer, side), key.by_value(key.cells(), side)
         days = lookup.table.select([named(of_day, "day_key"), named(lookup.moment(), "moment")])
         on = sql("$of_fact = days.day_key", of_fact=of_fact)
         join = exp.Join(this=at(sql(_DAYS, rows=at(days, "r")), "days"), on=on, side="LEFT")
-        return col("moment", "days"), [*spellings, join]
+        return col("moment", "days"), [*joins, join]
 
 
 def _less_placeholders(held: TimeColumn) -> Node:

@@ -1,31 +1,18 @@
-"""What a check is made of, and the columns by which several look from one version at the others of its key."""
+"""What a check is made of."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 from ...model.conventions import Severity
+from ...probe.sql import Node
 from ...probe.types import Kind
 from ..binding.dimension import BoundDimension
 from .causes import IncidentCause
 
-# Only a version that covers some time has a window. The running maximum sees a long version that spans several.
-PRIOR_END = {
-    "prior_end": """MAX(CASE WHEN start_at < end_at THEN end_at END) OVER (PARTITION BY $key
-        ORDER BY $in_order NULLS FIRST ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"""
-}
-PRIOR_LIVE_END = {
-    "prior_live_end": """MAX(CASE WHEN start_at < end_at AND deleted = 0 THEN end_at END) OVER (PARTITION BY $key
-        ORDER BY $in_order NULLS FIRST ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"""
-}
-LAST_LIVE_END = {
-    "last_live_end": "MAX(CASE WHEN start_at < end_at AND deleted = 0 THEN end_at END) OVER (PARTITION BY $key)"
-}
-CURRENT_ROWS = {"current_rows": "SUM(CASE WHEN is_open + flagged > 0 THEN 1 ELSE 0 END) OVER (PARTITION BY $key)"}
-
 
 class Reads(Enum):
-    """The rows that a check's rules are applied to."""
+    """The rows that a check's conditions are applied to."""
 
     HISTORY = auto()
     """The versions of members: see `BoundDimension.versions`."""
@@ -36,16 +23,16 @@ class Reads(Enum):
     UNREFERENCED = auto()
     """The members that no fact refers to."""
     TABLE = auto()
-    """The table as a whole. These have no rules: see `whole_table`, `convention_mismatch` and `source_mismatch`."""
+    """The table as a whole. These have no conditions: see `table_checks`."""
 
 
-class Screen(Enum):
-    """The sort-free test that finds every key on which a history check could fire: see `screens`."""
+class Prefilter(Enum):
+    """The sort-free test that finds every key on which a history check could fire: see `prefilters`."""
 
-    CHAIN = auto()
-    """The versions are not one unbroken chain that ends open, with the right flags and no tombstone."""
-    OWN_RULE = auto()
-    """The rule itself, since it looks at one row at a time."""
+    CONTINUITY = auto()
+    """The versions are not one unbroken series that ends open, with the right flags and no tombstone."""
+    OWN_CONDITION = auto()
+    """The condition itself, since it looks at one row at a time."""
     SHARED_SURROGATE = auto()
     SIMILAR_KEY = auto()
     TYPE1_DIFFERS = auto()
@@ -71,7 +58,7 @@ class ComparedCells(Enum):
 
 @dataclass(frozen=True)
 class Condition:
-    """SQL over one row. `rule_queries` fills the `$slots`."""
+    """SQL over one row. `detection.violations` fills the `$slots`."""
 
     fires: str
     window: tuple[str, str] | None = None
@@ -87,12 +74,12 @@ class Condition:
     """The load time, where it does."""
 
     def for_column(self, n: int) -> "Condition":
-        """The rule for the nth type 1 column."""
+        """The condition for the nth type 1 column."""
         using = {name.format(n=n): template.format(n=n) for name, template in self.using.items()}
         return replace(self, fires=self.fires.format(n=n), using=using)
 
 
-Need = Callable[[BoundDimension], str | None]
+Precondition = Callable[[BoundDimension], str | None]
 """Says what a dimension lacks, if anything."""
 
 
@@ -102,22 +89,22 @@ class Check:
     severity: Severity
     summary: str
     remedy: str
-    rules: Sequence[Condition] = ()
+    conditions: Sequence[Condition] = ()
     reads: Reads = Reads.HISTORY
-    screen: Screen = Screen.CHAIN
-    needs: Sequence[Need] = ()
+    prefilter: Prefilter = Prefilter.CONTINUITY
+    needs: Sequence[Precondition] = ()
     link_needs: Sequence[str] = ()
     """The settings that a fact link must have."""
     family: Family | None = None
     per_type1_column: bool = False
     one_for_the_table: bool = False
-    """However many keys its rules fire on, it is one finding."""
+    """However many keys its conditions fire on, it is one finding."""
     cells: ComparedCells | None = None
     weight: str = "1"
     """How many times each fact that it fires on is wrong."""
 
 
-def declared(setting: str) -> Need:
+def declared(setting: str) -> Precondition:
     return lambda bound: f"no {setting} is declared" if getattr(bound.conventions, setting) in (None, []) else None
 
 
@@ -133,9 +120,5 @@ def text_key(bound: BoundDimension) -> str | None:
     return None if any(part.type.kind is Kind.TEXT for part in bound.key) else "the business key has no text column"
 
 
-def previous(*columns: str) -> dict[str, str]:
-    """Columns of the version before, as `previous_NAME`."""
-    return {f"previous_{c}": f"LAG({c}) OVER (PARTITION BY $key ORDER BY $in_order NULLS FIRST)" for c in columns}
-
-
-OWN_WINDOW = ("start_at", "end_at")
+def time_slots(bound: BoundDimension) -> dict[str, Node]:
+    return {"forever": bound.axis.forever, "now": bound.axis.at(bound.engine.session.started_at)}

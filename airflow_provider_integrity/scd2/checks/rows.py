@@ -1,7 +1,8 @@
 """Checks on keys and attributes."""
 
 from .causes import IncidentCause
-from .definition import OWN_WINDOW, Check, ComparedCells, Condition, Family, Reads, Screen, declared, previous, text_key
+from .definition import Check, ComparedCells, Condition, Family, Prefilter, Reads, declared, text_key
+from .window_functions import OWN_WINDOW, previous
 
 ROW_CHECKS = (
     Check(
@@ -10,7 +11,7 @@ ROW_CHECKS = (
         "A surrogate key is on more than one row, so the facts that point at it are doubled.",
         "Remove the copy, or give one of the rows a new key and repoint its facts.",
         [Condition("sk IS NOT NULL AND holders > 1", OWN_WINDOW, {"holders": "COUNT(*) OVER (PARTITION BY sk)"})],
-        screen=Screen.SHARED_SURROGATE,
+        prefilter=Prefilter.SHARED_SURROGATE,
         needs=[declared("surrogate_key")],
         family=Family.TOO_MANY_VERSIONS,
         cells=ComparedCells.SURROGATE,
@@ -21,7 +22,7 @@ ROW_CHECKS = (
         "A version has no surrogate key, so no fact can point at it.",
         "Give the version a key from the loader's own sequence or hash, and repoint its facts.",
         [Condition("sk IS NULL", OWN_WINDOW, cause=IncidentCause.NULL_SURROGATES)],
-        screen=Screen.OWN_RULE,
+        prefilter=Prefilter.OWN_CONDITION,
         needs=[declared("surrogate_key")],
     ),
     Check(
@@ -64,7 +65,7 @@ ROW_CHECKS = (
                 IncidentCause.KEY_RESPELLED,
             )
         ],
-        screen=Screen.SIMILAR_KEY,
+        prefilter=Prefilter.SIMILAR_KEY,
         needs=[text_key],
     ),
     Check(
@@ -82,7 +83,7 @@ ROW_CHECKS = (
                 },
             )
         ],
-        screen=Screen.TYPE1_DIFFERS,
+        prefilter=Prefilter.TYPE1_DIFFERS,
         needs=[declared("type1")],
         per_type1_column=True,
         cells=ComparedCells.TYPE1,
@@ -104,7 +105,7 @@ ROW_CHECKS = (
                 IncidentCause.VOLATILE_COLUMN,
             )
         ],
-        screen=Screen.UNCHANGED_NEIGHBOUR,
+        prefilter=Prefilter.UNCHANGED_NEIGHBOUR,
         needs=[declared("type2")],
     ),
     Check(

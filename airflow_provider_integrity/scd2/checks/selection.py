@@ -8,19 +8,19 @@ from dataclasses import dataclass
 
 from ...model.conventions import Severity
 from ..binding.dimension import BoundDimension, BoundFacts
-from ..finding_ids import Topic
+from ..finding_ids import FindingType
 from . import CHECKS, Check, Condition, Reads
 
 
 @dataclass(frozen=True)
 class SelectedCheck:
-    """A check's rules, aimed at one column or fact table where it needs one."""
+    """A check's conditions, for one column or fact table where it needs one."""
 
     number: int
-    """Stands for it in SQL."""
+    """Stands for it in SQL, in the column `target`."""
     check: Check
-    topic: Topic
-    rules: list[Condition]
+    finding_type: FindingType
+    conditions: list[Condition]
     facts: BoundFacts | None = None
 
 
@@ -32,9 +32,9 @@ class Selection:
         self.seconds: dict[str, float] = defaultdict(float)
         self.targets: list[SelectedCheck] = []
         for check in CHECKS.values():
-            if self.runs(check.id) and check.rules:
-                for topic, rules, facts in self._aims(check):
-                    self.targets.append(SelectedCheck(len(self.targets), check, topic, rules, facts))
+            if self.runs(check.id) and check.conditions:
+                for finding_type, conditions, facts in self._variants(check):
+                    self.targets.append(SelectedCheck(len(self.targets), check, finding_type, conditions, facts))
         today = bound.engine.session.started_at.date()
         self.accepted = {
             acceptance.id: acceptance.reason
@@ -68,14 +68,14 @@ class Selection:
             return f"no fact link has {' and '.join(check.link_needs)}"
         return next(filter(None, (need(self._bound) for need in check.needs)), None)
 
-    def _aims(self, check: Check) -> Iterator[tuple[Topic, list[Condition], BoundFacts | None]]:
+    def _variants(self, check: Check) -> Iterator[tuple[FindingType, list[Condition], BoundFacts | None]]:
         if check.per_type1_column:
             for n, name in enumerate(self._bound.conventions.type1):
-                yield Topic(check.id, column=name), [rule.for_column(n) for rule in check.rules], None
+                yield FindingType(check.id, column=name), [each.for_column(n) for each in check.conditions], None
         elif check.reads is Reads.FACTS:
             left_out = {facts.name for facts in self.links_left_out(check)}
             for facts in self._bound.facts:
                 if facts.name not in left_out:
-                    yield Topic(check.id, fact_table=facts.name), list(check.rules), facts
+                    yield FindingType(check.id, fact_table=facts.name), list(check.conditions), facts
         else:
-            yield Topic(check.id), list(check.rules), None
+            yield FindingType(check.id), list(check.conditions), None

@@ -1,7 +1,8 @@
 """Checks on the table as a whole."""
 
 from .causes import IncidentCause
-from .definition import LAST_LIVE_END, PRIOR_LIVE_END, Check, Condition, Family, Reads, declared
+from .definition import Check, Condition, Family, Reads, declared
+from .window_functions import LAST_LIVE_END, PRIOR_LIVE_END
 
 TABLE_CHECKS = (
     Check(

@@ -1,20 +1,8 @@
 """Checks on a key's validity windows, and on which of them is current."""
 
 from .causes import IncidentCause
-from .definition import (
-    CURRENT_ROWS,
-    OWN_WINDOW,
-    PRIOR_END,
-    Check,
-    ComparedCells,
-    Condition,
-    Family,
-    Screen,
-    a_clock,
-    declared,
-    previous,
-    unbroken_histories,
-)
+from .definition import Check, ComparedCells, Condition, Family, Prefilter, a_clock, declared, unbroken_histories
+from .window_functions import CURRENT_ROWS, OWN_WINDOW, PRIOR_END, previous
 
 _AFTER_AN_OPEN_ONE = "current_rows > 1 AND prior_end = $forever AND previous_start_at < start_at"
 
@@ -66,9 +54,7 @@ WINDOW_CHECKS = (
         "Close every version but the latest, and reset their flags.",
         [
             Condition(
-                "current_rows > 1 AND is_open = 1 AND prior_end = $forever",
-                OWN_WINDOW,
-                CURRENT_ROWS | PRIOR_END,
+                "current_rows > 1 AND is_open = 1 AND prior_end = $forever", OWN_WINDOW, CURRENT_ROWS | PRIOR_END
             ),
             Condition("current_rows > 1 AND is_open = 0 AND flagged = 1", OWN_WINDOW, CURRENT_ROWS),
             Condition("current_rows > 1 AND is_open = 1 AND start_at IS NULL", using=CURRENT_ROWS),
@@ -154,7 +140,7 @@ WINDOW_CHECKS = (
         "An open end is spelled otherwise than declared, so some queries miss the version.",
         "Respell the open ends as declared.",
         [Condition("misspelled = 1", OWN_WINDOW, cause=IncidentCause.CHANGED_OPEN_END)],
-        screen=Screen.OWN_RULE,
+        prefilter=Prefilter.OWN_CONDITION,
         cells=ComparedCells.END,
     ),
     Check(
@@ -190,7 +176,7 @@ WINDOW_CHECKS = (
         "A version starts after the time of this audit.",
         "Correct the source's clock or time zone. If changes are scheduled ahead, switch this check off.",
         [Condition("start_at > $now", OWN_WINDOW)],
-        screen=Screen.OWN_RULE,
+        prefilter=Prefilter.OWN_CONDITION,
         needs=[a_clock],
     ),
 )

@@ -2,14 +2,14 @@
 
 from ...probe.sql import Node, any_of, number, sql, string
 from ..binding.dimension import BoundDimension, BoundFacts
-from ..checks.definition import PRIOR_END
+from ..checks.window_functions import PRIOR_END
 from ..sql import values
 from ..sql.key_casts import read_as
 from ..sql.runner import QueryRunner
 from ..sql.values import at, col, equal, indicator, named, present, token, token_of
 from .key_subsets import without_keys
 
-# A surrogate key may be on several rows. The fact is judged by the one that suits it best.
+# A surrogate key may be on several rows. The fact is checked against the one that suits it best.
 _BY_SURROGATE = """
 SELECT * FROM (
     SELECT f.*, $found AS found, COALESCE(v.is_member, 0) AS points_at_member, $in_force AS in_force,
@@ -31,11 +31,13 @@ CASE WHEN MAX(CASE WHEN v.prior_end > v.start_at AND v.prior_end > f.event_at TH
 """
 
 
-def can_be_placed(link: BoundFacts) -> bool:
+def can_be_joined(link: BoundFacts) -> bool:
     return bool(link.surrogate or link.event_time)
 
 
-def place(bound: BoundDimension, link: BoundFacts, facts: Node, runner: QueryRunner, *, itemised: bool = False) -> Node:
+def join_facts(
+    bound: BoundDimension, link: BoundFacts, facts: Node, runner: QueryRunner, *, itemised: bool = False
+) -> Node:
     """A table with a row for each group of facts that have the same keys and time.
 
     It has member (a token), pointer (the surrogate key's text), event_at, event_last, facts, amount, and these, 0 or 1:
@@ -149,7 +151,7 @@ def unreferenced(bound: BoundDimension, members: Node, runner: QueryRunner) -> N
     return members
 
 
-def respelled_surrogates(bound: BoundDimension, link: BoundFacts, runner: QueryRunner) -> int:
+def ambiguous_surrogates(bound: BoundDimension, link: BoundFacts, runner: QueryRunner) -> int:
     """How many surrogate keys differ from another as texts, but are one value with it to this link, as 7 and 007."""
     if not bound.surrogate_join.reads_members(link.surrogate_side):
         return 0
@@ -159,7 +161,7 @@ def respelled_surrogates(bound: BoundDimension, link: BoundFacts, runner: QueryR
 
 
 def warn_about_unchecked(bound: BoundDimension, link: BoundFacts, facts: Node, runner: QueryRunner) -> None:
-    """Say how many facts no check can judge, and what was done to a measure."""
+    """Say how many facts no check can test, and what was done to a measure."""
     warn = bound.engine.session.warn
     keys = [*[present(bound.keys())] * bool(link.key), *[sql("sk IS NOT NULL")] * bool(link.surrogate)]
     query = sql(
@@ -176,7 +178,7 @@ def warn_about_unchecked(bound: BoundDimension, link: BoundFacts, facts: Node, r
         warn(f"{link.measure.name} of {link.name} is summed as decimals of 10 places, leaving out NaN and infinities.")
 
 
-def warn_about_respelled_keys(bound: BoundDimension, link: BoundFacts, runner: QueryRunner) -> None:
+def warn_about_cast_keys(bound: BoundDimension, link: BoundFacts, runner: QueryRunner) -> None:
     """Say how many text keys join only once they are read as the other side's type. A user's own join may miss them."""
     engine = bound.engine
     for key, side in ((bound.key_join, link.key_side), (bound.surrogate_join, link.surrogate_side)):

@@ -8,14 +8,14 @@ from ...probe.sql import Node, any_of, number, sql
 from ...probe.types import ColumnType, Kind
 from ..binding.dimension import BoundDimension, BoundFacts
 from ..binding.time_columns import TimeColumn
+from ..checks.definition import time_slots
 from ..checks.selection import SelectedCheck, Selection
 from ..finding_ids import in_hex
 from ..sql.runner import QueryRunner, whole
 from ..sql.time_formats import EPOCH_UNITS, REAL_EPOCHS_FROM
 from ..sql.time_zones import Conversion
 from ..sql.values import at, col, equal, named, present, token, union_all
-from .conditions import time_slots
-from .fact_joins import orphan_token, place, same_key
+from .fact_joins import join_facts, orphan_token, same_key
 from .key_subsets import Subset, distinct_keys, with_keys, without_keys
 
 MOST_FAULTY_MEMBERS = 1000
@@ -32,7 +32,7 @@ class IncrementalScope:
     rows: BoundDimension
     """Their histories."""
     with_partners: BoundDimension
-    """Those, and the histories of keys that share a surrogate key or a spelling with them."""
+    """Those, and those of keys that share a surrogate key with them or differ only in case or spaces."""
     new_faults: Mapping[str, Sequence[int]]
     """By fact link: the member_no of each member with a new fact that fails a check.
 
@@ -42,12 +42,6 @@ class IncrementalScope:
     def subset(self, bound: BoundDimension) -> Subset:
         return Subset(self.with_partners, [self._facts(bound, link) for link in bound.facts])
 
-    def member_numbers(self) -> Node:
-        """A query for the hash of each touched key."""
-        bound = self.rows
-        hashed = named(bound.engine.digest(bound.token()), "member_no")
-        return sql("SELECT $hashed FROM $touched", hashed=hashed, touched=at(self.touched, "r"))
-
     def stored_members(self, runner: QueryRunner) -> set[str]:
         """The hash of each touched key, as a baseline keeps it."""
         tokens = sql("SELECT $token AS member FROM $touched", token=self.rows.token(), touched=at(self.touched, "r"))
@@ -56,13 +50,14 @@ class IncrementalScope:
         return {in_hex(hashed) for (hashed,) in runner.stream(query)}
 
     def holds(self, targets: Sequence[SelectedCheck]) -> Node:
-        """Whether a row of damage is in scope."""
-        tests = [sql("member_no IN ($touched)", touched=self.member_numbers())]
+        """Whether a violation is in scope."""
+        hashed = named(self.rows.engine.digest(self.rows.token()), "member_no")
+        tests = [sql("member_no IN (SELECT $hashed FROM $touched)", hashed=hashed, touched=at(self.touched, "r"))]
         if any(link.surrogate for link in self.rows.facts):
             # Nothing says whose an orphan was, and the last load may have taken its key away.
             tests.append(sql("pointer <> '' AND member = $orphan", orphan=orphan_token(self.rows, col("pointer"))))
         for link, members in self.new_faults.items():
-            own = [number(target.number) for target in targets if target.topic.fact_table == link]
+            own = [number(target.number) for target in targets if target.finding_type.fact_table == link]
             if own and members:
                 faulty = _among(self.rows, col("member_no"), members)
                 tests.append(sql("target IN ($own) AND $faulty", own=own, faulty=faulty))
@@ -105,13 +100,13 @@ def usable_since(bound: BoundDimension, since: datetime | None) -> datetime | No
 def find_scope(bound: BoundDimension, since: datetime, selection: Selection, runner: QueryRunner) -> IncrementalScope:
     touched = runner.keep("touched", _touched_keys(bound, since, runner))
     _warn_about_unseen_changes(bound, since, touched, runner)
-    examined = rows = with_keys(bound, touched, runner)
+    with_partners = rows = with_keys(bound, touched, runner)
     if partners := _partners(bound, rows, selection):
         keys = runner.keep("examined", distinct_keys(bound, union_all([distinct_keys(bound, touched), *partners])))
         if not runner.scratch or _holds_more(keys, touched, runner):
-            examined = with_keys(bound, keys, runner)
+            with_partners = with_keys(bound, keys, runner)
     faults = {link.name: _new_faults(bound, link, since, touched, rows, selection, runner) for link in bound.facts}
-    return IncrementalScope(touched, rows, examined, faults)
+    return IncrementalScope(touched, rows, with_partners, faults)
 
 
 def _warn_about_unseen_changes(bound: BoundDimension, since: datetime, touched: Node, runner: QueryRunner) -> None:
@@ -147,8 +142,8 @@ def _new_faults(
     selection: Selection,
     runner: QueryRunner,
 ) -> list[int]:
-    rules = [rule for target in selection.targets if target.topic.fact_table == link.name for rule in target.rules]
-    if not rules:
+    conditions = [each for t in selection.targets if t.finding_type.fact_table == link.name for each in t.conditions]
+    if not conditions:
         return []
     facts: Node = bound.fact_rows(link)
     if link.times and bound.axis.has_clock:  # or else any fact may be new
@@ -165,17 +160,17 @@ def _new_faults(
         if runner.scratch and not runner.has_rows(facts):
             return []
     query = sql(
-        "SELECT DISTINCT $member_no FROM $placed WHERE $fails LIMIT $limit",
+        "SELECT DISTINCT $member_no FROM $joined WHERE $fails LIMIT $limit",
         limit=number(MOST_FAULTY_MEMBERS + 1),
         member_no=bound.engine.digest(col("member")),
-        placed=at(place(bound, link, facts, runner), "p"),
-        fails=any_of(sql(rule.fires, **time_slots(bound)) for rule in rules),
+        joined=at(join_facts(bound, link, facts, runner), "p"),
+        fails=any_of(sql(condition.fires, **time_slots(bound)) for condition in conditions),
     )
     return sorted(whole(member_no) for (member_no,) in runner.rows(query))
 
 
 def _finds_one_of(bound: BoundDimension, link: BoundFacts, keys: Node) -> Node:
-    """Whether the fact `f` joins to one of the keys by value, though it may be named after another spelling."""
+    """Whether the fact `f` joins to one of the keys by value, though it may be named after another text."""
     of_fact, of_member = (
         token(bound.engine, bound.key_join.by_value(texts, link.key_side))
         for texts in (bound.key_texts("f", link), bound.key_texts("s"))

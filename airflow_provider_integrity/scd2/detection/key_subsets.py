@@ -21,10 +21,6 @@ class Subset:
     facts: Sequence[Node]
     """For each link, a query or table with the columns of `BoundDimension.fact_rows`."""
 
-    @classmethod
-    def whole(cls, bound: BoundDimension) -> "Subset":
-        return cls(bound, [bound.fact_rows(facts) for facts in bound.facts])
-
 
 def with_keys(bound: BoundDimension, keys: Node, runner: QueryRunner) -> BoundDimension:
     """The dimension with only the rows of `keys`, which holds each key once."""

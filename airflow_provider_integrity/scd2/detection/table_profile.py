@@ -1,7 +1,7 @@
-"""What is asked of a dimension as a whole: its size, its open ends, mass expiries, and columns that never change."""
+"""Statistics of a dimension as a whole: its size, its open ends, and the instants at which most members expired."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 
 from ...model.errors import InputError
 from ...probe.engines.base import Engine
@@ -9,11 +9,11 @@ from ...probe.sql import Node, any_of, number, sql
 from ...probe.types import Column, Kind
 from ..binding.dimension import BoundDimension
 from ..binding.time_columns import TimeColumn
-from ..checks.definition import LAST_LIVE_END, PRIOR_LIVE_END
+from ..checks.window_functions import LAST_LIVE_END, PRIOR_LIVE_END
 from ..sql import values
 from ..sql.runner import QueryRunner
+from ..sql.time_formats import seems_endless
 from ..sql.values import at, col, indicator, named
-from .convention_mismatch import seems_open, written_end
 from .key_subsets import distinct_keys
 from .prefilters import blocks, fits_in_blocks
 
@@ -25,7 +25,7 @@ FROM $versions
 """
 FEWEST_MEMBERS = 5
 """Fewer members than this may well leave together."""
-# A stretch of life starts at a version that none before it reaches. Only there is the last stretch's end known.
+# A run of live versions starts at one that none before it reaches. Only there is the last run's end known.
 _CHANGES = """
 SELECT CASE WHEN side = 0 THEN start_at ELSE COALESCE(prior_live_end, last_live_end) END AS moment,
     1 - side AS came, side AS went
@@ -89,15 +89,22 @@ def take_profile(bound: BoundDimension, runner: QueryRunner) -> Profile:
     return Profile(*counts)
 
 
+def written_end(bound: BoundDimension) -> Node:
+    """The column `written`: an end as the table has it, as a number if it has a format."""
+    return named(bound.ends.number() if bound.ends.format else bound.ends.read(), "written")
+
+
+def seems_open(bound: BoundDimension) -> Node:
+    """Whether a version with its `written_end` is open under any convention. A high date may be as low as 2099."""
+    far_off = bound.engine.session.started_at.replace(tzinfo=None, microsecond=0) + timedelta(days=20 * 365)
+    by_date = sql("end_at > $far_off OR is_open = 1", far_off=bound.axis.at(far_off))
+    return any_of([by_date, seems_endless(col("written"), bound.ends.format)]) if bound.ends.format else by_date
+
+
 def _is_unreadable(edge: TimeColumn) -> Node:
     if edge.format is None:
         return sql("1 = 0")
     return sql("$stored IS NOT NULL AND $read IS NULL", stored=values.cell(edge.column), read=edge.read())
-
-
-def repeated_placeholders(bound: BoundDimension, runner: QueryRunner) -> int:
-    rows = at(bound.versions().where(bound.is_placeholder()), "v")
-    return runner.counts(sql("SELECT COUNT(*) - COUNT(DISTINCT sk) FROM $rows", rows=rows))[0]
 
 
 def _is_rounded(engine: Engine, edge: Column) -> Node:
@@ -111,32 +118,6 @@ def count_members(bound: BoundDimension, runner: QueryRunner) -> int:
     if runner.scratch and len(bound.key) == 1 and fits_in_blocks(bound.key_join.type(0)):
         return runner.counts(sql("SELECT SUM(keys) FROM $blocks", blocks=at(blocks(bound.members(), "k0"), "b")))[0]
     return runner.counts(sql("SELECT COUNT(*) FROM $keys", keys=at(distinct_keys(bound, bound.members()), "r")))[0]
-
-
-def unchanging_columns(bound: BoundDimension, samples: Iterable[BoundDimension], runner: QueryRunner) -> list[str]:
-    """The tracked columns that change for no key. A change in a sample of keys spares a scan of the table."""
-    unchanging = dict(zip(bound.conventions.type2, bound.type2, strict=True))
-    for rows in (*samples, bound):
-        hashes = [
-            named(values.fingerprint(bound.engine, [tracked]), f"h{n}") for n, tracked in enumerate(unchanging.values())
-        ]
-        changes = runner.counts(_any_change(rows, hashes))
-        unchanging = {name: unchanging[name] for name, changed in zip(unchanging, changes, strict=True) if not changed}
-        if not unchanging:
-            break
-    return list(unchanging)
-
-
-def _any_change(bound: BoundDimension, hashes: Sequence[Node]) -> Node:
-    names = [hashed.alias for hashed in hashes]
-    per_key = sql(
-        "SELECT $changes FROM $members GROUP BY $key",
-        changes=[named(indicator(sql("MIN($h) <> MAX($h)", h=col(name))), name) for name in names],
-        members=at(bound.members(*hashes), "v"),
-        key=bound.keys(),
-    )
-    changes = [sql("MAX($changed)", changed=col(name)) for name in names]
-    return sql("SELECT $changes FROM $per_key", changes=changes, per_key=at(per_key, "r"))
 
 
 def mass_expiries(bound: BoundDimension, suspects: BoundDimension, runner: QueryRunner) -> list[str]:

@@ -11,63 +11,63 @@ from ...probe.sql import Node, number, sql
 from ...probe.types import ColumnType, Kind
 from ..checks import CHECKS, Reads
 from ..detection.detect import Detection
-from ..detection.violations import cells_hash, damage_table
-from ..finding_ids import Topic, digest
+from ..detection.violations import cells_hash, violations_table
+from ..finding_ids import FindingType, digest
 from ..sql.runner import QueryRunner, whole
 from ..sql.values import at, col
 
-_MOST_PIECES = 1_000_000
+_MOST_HASHES = 1_000_000
 """Of one dimension. Past it, the largest findings have only their checksums."""
 _HASH = ColumnType(Kind.INTEGER, "BIGINT", 19)
-_PIECES = """
+_HASHES = """
 SELECT id, piece, SUM(times) AS times
-FROM (SELECT id, $piece AS piece, CAST(times AS BIGINT) AS times FROM $damage) AS p GROUP BY id, piece
+FROM (SELECT id, $hashed AS piece, CAST(times AS BIGINT) AS times FROM $violations) AS p GROUP BY id, piece
 """
 _CHECKSUMS = """
 SELECT id, SUM(CAST(piece AS DECIMAL(19, 0)) * CAST(times AS DECIMAL(19, 0))), COUNT(*), MAX(times)
-FROM $pieces GROUP BY id
+FROM $hashes GROUP BY id
 """
 _LISTED = """
-SELECT id, piece, times FROM (SELECT p.*, COUNT(*) OVER (PARTITION BY id) AS siblings FROM $pieces) AS p
+SELECT id, piece, times FROM (SELECT p.*, COUNT(*) OVER (PARTITION BY id) AS siblings FROM $hashes) AS p
 WHERE siblings <= $most AND (siblings > 1 OR times > 1)
 """
 SUBJECT = "a Type 2 audit"
 """One for all audits, so that a dimension can join the conventions. Each entry's scope names its dimension."""
 
 
-def find_extents(detection: Detection) -> dict[str, str]:
+def _find_extents(detection: Detection) -> dict[str, str]:
     """By the finding's id."""
-    extents = {id_: note.extent or digest(note.message) for id_, note in detection.notes.items()}
-    if detection.damage is None:
+    extents = {id_: found.extent or digest(found.message) for id_, found in detection.table_findings.items()}
+    if detection.violations is None:
         return extents
-    runner, pieces = _pieces(detection)
+    runner, hashes = _violation_hashes(detection)
     id_of, sizes = detection.runner.ids.id_of, Counter[int]()
-    for id_, checksum, size, times in runner.stream(sql(_CHECKSUMS, pieces=at(pieces, "p"))):
+    for id_, checksum, size, times in runner.stream(sql(_CHECKSUMS, hashes=at(hashes, "p"))):
         extents[id_of(id_)] = f"{whole(checksum):x}"
         if size > 1 or whole(times) > 1:
             sizes[size] += 1
     listed: dict[str, list[Piece]] = defaultdict(list)
     if most := _largest_listed(sizes):
-        for id_, piece, times in runner.stream(sql(_LISTED, pieces=at(pieces, "p"), most=number(most))):
-            listed[id_of(id_)].append((whole(piece), whole(times)))
+        for id_, hashed, times in runner.stream(sql(_LISTED, hashes=at(hashes, "p"), most=number(most))):
+            listed[id_of(id_)].append((whole(hashed), whole(times)))
     return extents | {id_: extent_of(own) for id_, own in listed.items()}
 
 
-def _pieces(detection: Detection) -> tuple[QueryRunner, Node]:
+def _violation_hashes(detection: Detection) -> tuple[QueryRunner, Node]:
     audited = detection.runner
-    damage = damage_table(detection.evidence, detection.targets, detection.selection, audited, itemised=True)
-    assert damage is not None
-    runner, damage = audited.with_md5(damage)
+    violations = violations_table(detection.inputs, detection.targets, audited, itemised=True)
+    assert violations is not None
+    runner, violations = audited.with_md5(violations)
     engine, cells = runner.engine, cells_hash(audited.engine, runner.engine)
     axis = replace(detection.bound.axis, engine=engine)
     window = [axis.text(col(edge)) for edge in ("from_at", "to_at")]
-    piece = engine.portable_hash([col("member"), col("pointer"), *window, engine.text(cells, _HASH)])
-    return runner, runner.keep("pieces", sql(_PIECES, piece=piece, damage=at(damage, "d")))
+    hashed = engine.portable_hash([col("member"), col("pointer"), *window, engine.text(cells, _HASH)])
+    return runner, runner.keep("pieces", sql(_HASHES, hashed=hashed, violations=at(violations, "d")))
 
 
 def _largest_listed(sizes: Counter[int]) -> int:
-    """Given how many findings there are of each size, the largest whose pieces there is room for."""
-    room, largest = _MOST_PIECES, 0
+    """Given how many findings there are of each size, the largest whose hashes there is room for."""
+    room, largest = _MOST_HASHES, 0
     for size, findings in sorted(sizes.items()):
         if (room := room - size * findings) < 0:
             break
@@ -84,35 +84,35 @@ def run_entries(detections: Sequence[Detection], fail_on: Severity) -> RunEntrie
     """Accepted findings stay out of it, so that they are new when their acceptance expires."""
     entries = {}
     for detection in detections:
-        extents = find_extents(detection)
+        extents = _find_extents(detection)
         for found in detection.subjects():
             if found.accepted is None:
-                topic = Topic(found.check, found.column, found.fact_table).prefix(detection.bound.name)
-                scope = f"{topic}:{digest(found.member)}"
+                finding_type = FindingType(found.check, found.column, found.fact_table).prefix(detection.bound.name)
+                scope = f"{finding_type}:{digest(found.member)}"
                 entries[found.id] = BaselineEntry(scope, found.signature, found.severity, extents.get(found.id, ""))
-    ran = {topic.prefix(each.bound.name): (each, topic) for each in detections for topic in _topics(each)}
+    ran = {of.prefix(each.bound.name): (each, of) for each in detections for of in _finding_types(each)}
 
     def covers(id_: str, entry: BaselineEntry) -> bool:
         prefix, _, member = entry.scope.partition(":")
         if prefix not in ran:
             return False
-        detection, topic = ran[prefix]
+        detection, finding_type = ran[prefix]
         if id_ in detection.selection.accepted:
             return False
-        narrowed = CHECKS[topic.check].reads is not Reads.TABLE or topic.check == "convention_mismatch"
-        return not (detection.scope and narrowed) or member in in_scope(detection)
+        narrowed = CHECKS[finding_type.check].reads is not Reads.TABLE or finding_type.check == "convention_mismatch"
+        return not (detection.inputs.scope and narrowed) or member in in_scope(detection)
 
     @cache
     def in_scope(detection: Detection) -> set[str]:
-        assert detection.scope
-        return detection.scope.stored_members(detection.runner)
+        assert detection.inputs.scope
+        return detection.inputs.scope.stored_members(detection.runner)
 
     return RunEntries(SUBJECT, entries, [], covers, lambda new: fails([entry.category for entry in new], fail_on))
 
 
-def _topics(detection: Detection) -> list[Topic]:
+def _finding_types(detection: Detection) -> list[FindingType]:
     selection = detection.selection
-    topics = [target.topic for target in selection.targets]
-    topics += [Topic(check.id) for check in CHECKS.values() if check.reads is Reads.TABLE]
-    topics += [Topic("type2_column_never_changes", column=name) for name in detection.bound.conventions.type2]
-    return [topic for topic in topics if selection.runs(topic.check)]
+    types = [target.finding_type for target in selection.targets]
+    types += [FindingType(check.id) for check in CHECKS.values() if check.reads is Reads.TABLE]
+    types += [FindingType("type2_column_never_changes", column=name) for name in detection.bound.conventions.type2]
+    return [finding_type for finding_type in types if selection.runs(finding_type.check)]

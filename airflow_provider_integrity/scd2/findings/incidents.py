@@ -8,7 +8,7 @@ from ..checks.causes import CAUSES, IncidentCause
 from ..detection.detect import Detection
 from ..finding_ids import digest
 from ..sql.values import FOREVER, HIGH_DATES_FROM, INSTANT, at, col, iso, switch
-from .impact import Exposure
+from .facts_at_risk import FactsAtRisk
 
 MOST_INCIDENTS = 50
 """Of one dimension."""
@@ -20,7 +20,7 @@ _SHARED_CAUSES = """
 SELECT id, target, member_no, from_at, to_at, accepted,
     FIRST_VALUE(d.cause) OVER (PARTITION BY member_no, accepted, $family ORDER BY $best_first NULLS FIRST) AS cause,
     FIRST_VALUE(happened_at) OVER (PARTITION BY member_no, accepted, $family ORDER BY $best_first NULLS FIRST) AS moment
-FROM $damage
+FROM $violations
 """
 _LOADS = """
 SELECT r.*, MAX(CASE WHEN moment <= $same_load THEN NULL ELSE moment END) OVER (PARTITION BY cause
@@ -28,21 +28,25 @@ SELECT r.*, MAX(CASE WHEN moment <= $same_load THEN NULL ELSE moment END) OVER (
 FROM (SELECT r.*, LAG(moment) OVER (PARTITION BY cause ORDER BY moment NULLS FIRST) AS moment_before FROM $timed) AS r
 """
 _LARGEST = """
-SELECT cause, $at, COUNT(DISTINCT member_no), $counts FROM $blamed WHERE cause < $unknown
+SELECT cause, $at, COUNT(DISTINCT member_no), $counts FROM $assigned WHERE cause < $unknown
 GROUP BY cause, incident_at HAVING COUNT(*) > 1
 ORDER BY COUNT(DISTINCT member_no) DESC, cause NULLS FIRST, incident_at NULLS FIRST LIMIT $most
 """
 
 
-def blame(detection: Detection, damage: Node) -> Node:
-    """A table of the damage, each row with the cause and time (`incident_at`) that name its incident."""
+def assign_incidents(detection: Detection) -> Node | None:
+    """The violations, each with the cause and `incident_at` of its incident. None if none has a window or a cause."""
+    conditions = [each for target in detection.targets for each in target.conditions]
+    has_any = any(each.window or each.cause is not IncidentCause.UNKNOWN for each in conditions)
+    if not (detection.violations and has_any):
+        return None
     engine, forever = detection.runner.engine, detection.runner.engine.instant_literal(FOREVER)
     families = [(t.number, number(-t.check.family.value)) for t in detection.targets if t.check.family]
     shared = sql(
         _SHARED_CAUSES,
         family=switch(col("target"), families, col("target")) if families else col("target"),
         best_first=[col("cause", "d"), sql("COALESCE(happened_at, $forever)", forever=forever)],
-        damage=at(damage, "d"),
+        violations=at(detection.violations, "d"),
     )
     timed = sql(
         "SELECT id, target, member_no, from_at, to_at, CASE WHEN accepted = 1 THEN $unknown ELSE cause END AS cause,"
@@ -61,7 +65,7 @@ def incident_id(detection: Detection, cause: int, moment: str | None) -> str:
     return digest(f"{detection.bound.name}|{CAUSES[cause].name}|{moment}")[:8]
 
 
-def find_incidents(detection: Detection, blamed: Node, exposure: Exposure) -> list[Incident]:
+def find_incidents(detection: Detection, assigned: Node, at_risk: FactsAtRisk) -> list[Incident]:
     runner, bound = detection.runner, detection.bound
     moment, unknown = runner.engine.text(col("incident_at"), INSTANT), number(IncidentCause.UNKNOWN.rank)
     checks = list(dict.fromkeys(target.check.id for target in detection.targets))
@@ -73,8 +77,9 @@ def find_incidents(detection: Detection, blamed: Node, exposure: Exposure) -> li
         for check in checks
     ]
     largest = sql(
-        _LARGEST, at=moment, counts=counts, blamed=at(blamed, "b"), unknown=unknown, most=number(MOST_INCIDENTS)
+        _LARGEST, at=moment, counts=counts, assigned=at(assigned, "b"), unknown=unknown, most=number(MOST_INCIDENTS)
     )
+    is_dbt = bound.conventions.preset == "dbt" or bound.conventions.valid_from.lower().startswith("dbt_")
     incidents = {
         (cause, when): Incident(
             id=incident_id(detection, cause, when),
@@ -84,21 +89,16 @@ def find_incidents(detection: Detection, blamed: Node, exposure: Exposure) -> li
             at=bound.axis.shown(when) if bound.axis.has_clock else iso(when),
             keys=keys,
             checks={check: count for check, count in zip(checks, findings, strict=True) if count},
-            prevention=CAUSES[cause].value.dbt_prevention if _is_dbt(detection) else None,
+            prevention=CAUSES[cause].value.dbt_prevention if is_dbt else None,
         )
         for cause, when, keys, *findings in runner.rows(largest)
     }
-    if incidents and exposure.columns:
-        totals = at(exposure.totals(blamed, ["cause", "incident_at"]), "r")
+    if incidents and at_risk.columns:
+        totals = at(at_risk.totals(assigned, ["cause", "incident_at"]), "r")
         query = "SELECT cause, $at, $sums FROM $totals WHERE cause < $unknown"
         for cause, when, *sums in runner.stream(
-            sql(query, at=moment, sums=exposure.columns, totals=totals, unknown=unknown)
+            sql(query, at=moment, sums=at_risk.columns, totals=totals, unknown=unknown)
         ):
             if incident := incidents.get((cause, when)):
-                incident.impact = exposure.read(sums)
+                incident.impact = at_risk.read(sums)
     return list(incidents.values())
-
-
-def _is_dbt(detection: Detection) -> bool:
-    conventions = detection.bound.conventions
-    return conventions.preset == "dbt" or conventions.valid_from.lower().startswith("dbt_")

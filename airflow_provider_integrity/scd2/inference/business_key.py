@@ -11,7 +11,7 @@ from ...probe.types import Column, Kind
 from ..sql.values import exact
 from . import name_hints
 from .catalog import CatalogTable
-from .window_statistics import Chain, History, Key, totals
+from .window_statistics import History, Key, KeyStatistics, totals
 
 _MOST_COLUMNS = 40
 _MOST_KEYS = 32
@@ -20,52 +20,41 @@ _MOST_ENDS = 4
 
 
 @dataclass(frozen=True)
-class Spread:
+class Cardinality:
     filled: int
     distinct: int
 
 
 class KeyFinder:
-    def __init__(self, history: History, table: CatalogTable) -> None:
-        self._history, self._table = history, table.name
-        relation, window = history.relation, (history.valid_from, history.valid_to)
-        columns = [each for each in relation.columns if name_hints.has_key_type(each) and each not in window]
+    def __init__(self, history: History, table: CatalogTable, rows: int, counted: dict[Column, Cardinality]) -> None:
+        self._history, self._table, self.rows, self._counts = history, table.name, rows, counted
+        self._primary = next((key[0] for key in table.keys("primary") if len(key) == 1), None)
+        self._referred = [each for each in counted if each.name in table.referred]
+        self._tried: list[KeyStatistics] = []
+        self._changes = cache(history.changes)
         unique = table.keys("primary") + table.keys("unique")
-        self._primary = next((key[0] for key in table.keys("primary") if len(key) == 1 and key[0] in columns), None)
-        self._referred = [each for each in columns if each.name in table.referred]
-        self._tried: list[Chain] = []
-        self._contrasts = cache(history.contrasts)
-        columns = sorted(columns, key=lambda each: not (name_hints.is_key(each) or (each,) in unique))[:_MOST_COLUMNS]
-        counts = [sql("COUNT($value)", value=column(each.name)) for each in columns]
-        counts += [sql("COUNT(DISTINCT $value)", value=exact(relation.engine, each)) for each in columns]
-        self.rows, *found = totals(relation, [sql("COUNT(*)"), *counts])
-        self._spreads = {
-            each: Spread(found[columns.index(each)], found[len(columns) + columns.index(each)])
-            for each in relation.columns
-            if each in columns
-        }
         self.declared = next(filter(None, map(self._less_the_version, unique)), ())
         """The business key, if the catalog has a key of it and of what tells its versions apart."""
-        self._usable = [each for each in self._spreads if self._may_be_key(each)]
+        self._usable = [each for each in self._counts if self._may_be_key(each)]
         natural = [each for each in self._usable if not self._is_unlikely(each)]
         self._parts = [each for each in natural if name_hints.is_key(each) or each in natural[:_LEADING]][:6]
 
     @cached_property
-    def bridge(self) -> Chain | None:
+    def bridge(self) -> KeyStatistics | None:
         """The history of its pairs, if it is a bridge."""
-        return self._pair if self._pair and is_bridge(self._history, self._table, self._pair) else None
+        return self._pair if self._pair and _is_bridge(self._history, self._table, self._pair) else None
 
     @cached_property
-    def _pair(self) -> Chain | None:
-        about = name_hints.subject(self._table).replace("_", "")
+    def _pair(self) -> KeyStatistics | None:
+        about = name_hints.subject(self._table)
         keys = [each for each in self._usable if name_hints.is_key(each) and not name_hints.is_bookkeeping(each)]
         own = [each for each in keys if self._is_unique(each) and name_hints.stem(each) in ("", "bridge", about)]
-        return likeliest_pair(self._history, self._table, [each for each in keys if each not in (*own, self._primary)])
+        return _likeliest_pair(self._history, self._table, [each for each in keys if each not in (*own, self._primary)])
 
-    def business_key(self) -> Chain | None:
+    def business_key(self) -> KeyStatistics | None:
         """The likeliest key by its name, unless another one explains the history clearly better."""
         if self.declared:
-            return self._history.chain(self.declared)
+            return self._history.stats(self.declared)
         if self.bridge:
             return self.bridge
         best = None
@@ -78,89 +67,89 @@ class KeyFinder:
                 best = self._better((*best.key, each), best)
         return best
 
-    def rival(self, chain: Chain) -> Key:
-        """Another key, under which the rows that clash under this one may be different members."""
-        if not chain.overlaps:
+    def rival(self, stats: KeyStatistics) -> Key:
+        """Another key, under which the rows that overlap under this one may be different members."""
+        if not stats.overlaps:
             return ()
-        if self._pair and 10 * self._pair.overlaps < chain.overlaps:
+        if self._pair and 10 * self._pair.overlaps < stats.overlaps:
             return self._pair.key
         neater = (
-            each for each in self._tried if each.touches >= chain.touches > 0 and each.overlaps < chain.overlaps / 10
+            each for each in self._tried if each.touches >= stats.touches > 0 and each.overlaps < stats.overlaps / 10
         )
-        wider = ((*chain.key, each) for each in self._separators(chain))
+        wider = ((*stats.key, each) for each in self._separators(stats))
         return next((each.key for each in neater), None) or next(wider, ())
 
-    def is_widened(self, chain: Chain) -> bool:
-        """Whether a part of the key would chain the versions as well, and have clashes to report."""
+    def is_widened(self, stats: KeyStatistics) -> bool:
+        """Whether a part of the key would order the versions as well, and have overlaps to report."""
         return any(
-            set(each.key) < set(chain.key) and each.touches >= chain.touches and each.overlaps > chain.overlaps
+            set(each.key) < set(stats.key) and each.touches >= stats.touches and each.overlaps > stats.overlaps
             for each in self._tried
         )
 
-    def surrogate_keys(self, chain: Chain) -> list[Column]:
+    def surrogate_keys(self, stats: KeyStatistics) -> list[Column]:
         """The columns that tell one version from another, likeliest first. One that fails to is kept for its name."""
         first = self._history.relation.columns[0]
 
         def fits(each: Column) -> bool:
-            spread = self._spreads[each]
-            if each == first and spread.distinct == self.rows > chain.members and each.type.kind is Kind.INTEGER:
+            counts = self._counts[each]
+            if each == first and counts.distinct == self.rows > stats.members and each.type.kind is Kind.INTEGER:
                 return True
             if not (
                 name_hints.may_be_surrogate(each)
                 or (each == first and name_hints.is_key(each) and self._is_unique(each))
             ):
                 return False
-            is_damaged = name_hints.is_own_key(each, self._table) and spread.distinct not in (0, chain.members)
-            return self.tells_versions_apart(each, chain) or (
+            is_damaged = name_hints.is_own_key(each, self._table) and counts.distinct not in (0, stats.members)
+            return self.tells_versions_apart(each, stats) or (
                 is_damaged and (each == first or name_hints.is_surely_surrogate(each))
             )
 
         def rank(each: Column) -> tuple[bool, ...]:
             named = name_hints.is_own_key(each, self._table), name_hints.is_surely_surrogate(each)
-            return each in self._referred, each == self._primary, self.tells_versions_apart(each, chain), *named
+            return each in self._referred, each == self._primary, self.tells_versions_apart(each, stats), *named
 
-        fitting = [each for each in self._spreads if each not in chain.key and (self.is_declared(each) or fits(each))]
-        return sorted(fitting, key=rank, reverse=True)
+        matching = [each for each in self._counts if each not in stats.key and (self.is_declared(each) or fits(each))]
+        return sorted(matching, key=rank, reverse=True)
 
     def is_declared(self, each: Column) -> bool:
         """Whether the catalog has it as the key of a row."""
         return each == self._primary or each in self._referred
 
-    def tells_versions_apart(self, each: Column, chain: Chain) -> bool:
-        spread = self._spreads[each]
-        enough = (chain.members + chain.versions - chain.twins) / 2 * spread.filled / max(self.rows, 1)
-        return spread.distinct >= max(enough, min(self.rows, 1))
+    def tells_versions_apart(self, each: Column, stats: KeyStatistics) -> bool:
+        counts = self._counts[each]
+        enough = (stats.members + stats.versions - stats.same_start) / 2 * counts.filled / max(self.rows, 1)
+        return counts.distinct >= max(enough, min(self.rows, 1))
 
     def distinct(self, each: Column) -> int:
-        return self._spreads[each].distinct
+        return self._counts[each].distinct
 
     def _less_the_version(self, unique: Key) -> Key:
         window = self._history.valid_from, self._history.valid_to
         rest = tuple(each for each in unique if each not in window and not name_hints.is_counter(each))
         is_surrogate = any(map(name_hints.is_surely_surrogate, rest)) and len(rest) == 1
-        return rest if rest != unique and all(each in self._spreads for each in rest) and not is_surrogate else ()
+        return rest if rest != unique and all(each in self._counts for each in rest) and not is_surrogate else ()
 
-    def _better(self, key: Key, best: Chain | None) -> Chain:
-        chain = self._history.chain(key)
-        self._tried.append(chain)
-        return chain if best is None or (self._beats(chain, best) and not self._is_padded(chain)) else best
+    def _better(self, key: Key, best: KeyStatistics | None) -> KeyStatistics:
+        stats = self._history.stats(key)
+        self._tried.append(stats)
+        return stats if best is None or (self._beats(stats, best) and not self._is_padded(stats)) else best
 
-    def _separators(self, chain: Chain) -> list[Column]:
-        """Columns that stay the same where versions hand over, but differ where they clash."""
-        if not chain.touches:
+    def _separators(self, stats: KeyStatistics) -> list[Column]:
+        """Columns that stay the same where versions hand over, but differ where they overlap."""
+        if not stats.touches:
             return []
-        contrasts = self._contrasts(chain.key, tuple(each for each in self._spreads if each not in chain.key))
+        changes = self._changes(stats.key, tuple(each for each in self._counts if each not in stats.key))
         found = {
             each: differs
-            for each, differs in contrasts.items()
-            if differs.at_handovers <= chain.touches / 20 and 2 * differs.at_clashes >= chain.overlaps
+            for each, differs in changes.items()
+            if differs.at_handovers <= stats.touches / 20 and 2 * differs.at_overlaps >= stats.overlaps
         }
-        # One tracked column that seldom changes may differ in a clash or two by chance.
-        is_chance = len(found) == 1 and chain.touches < 20 and all(map(name_hints.is_key, chain.key))
+        # One tracked column that seldom changes may differ in an overlap or two by chance.
+        is_chance = len(found) == 1 and stats.touches < 20 and all(map(name_hints.is_key, stats.key))
         return [
             each
             for each, differs in found.items()
-            if not is_chance or differs.at_clashes >= 3 or self.distinct(each) >= chain.members
+            if not is_chance or differs.at_overlaps >= 3 or self.distinct(each) >= stats.members
         ]
 
     def _candidates(self) -> Iterator[Key]:
@@ -177,17 +166,17 @@ class KeyFinder:
         # A table's key comes first in it, so of two that fit equally, the one that is complete sooner is taken.
         of_parts = [key for size in (1, 2, 3, 4) for key in combinations(self._parts, size)]
         of_parts.sort(key=lambda key: (not any(map(name_hints.is_key, key)), self._parts.index(key[-1])))
-        others = [(each,) for each in singles if each not in self._parts and self._spreads[each].distinct < self.rows]
+        others = [(each,) for each in singles if each not in self._parts and self._counts[each].distinct < self.rows]
         rivals = [key for key in of_parts if len(key) <= 2 or key[-1] in self._parts[:4]] + others
         yield from likeliest
         yield from (key for key in rivals if key not in likeliest and self._has_enough_values(key))
 
     def _has_enough_values(self, key: Key) -> bool:
-        return 4 * prod(self._spreads[part].distinct for part in key) >= min(self._history.open_rows, self.rows / 4)
+        return 4 * prod(self._counts[part].distinct for part in key) >= min(self._history.open_rows, self.rows / 4)
 
-    def _beats(self, other: Chain, best: Chain) -> bool:
+    def _beats(self, other: KeyStatistics, best: KeyStatistics) -> bool:
         gained = other.touches - best.touches
-        # Rows whose key is NULL break the chain too. That is damage, and no merit of a column that is always set.
+        # Rows whose key is NULL break the sequence too. That is damage, and no merit of a column that is always set.
         excused = best.touches * max(0, (other.versions / max(best.versions, 1)) ** 2 - 1)
         if gained > excused + best.touches * (0.05 if any(map(name_hints.is_key, other.key)) else 0.25):
             # However many versions were left open, those that were closed hand over under the right key.
@@ -197,17 +186,17 @@ class KeyFinder:
             return other.overlaps - best.overlaps <= 3 * gained or (is_borne_out and not best.touches)
         if gained < 0 or other.overlaps >= best.overlaps / (2 if gained else 10):
             return False
-        # Any column that differs between two clashing rows would explain the clash away. Only one that is named or
-        # placed like a key may, and only if it explains nearly all of them.
+        # Any column that differs between two overlapping rows would explain the overlap away. Only one that is named
+        # or placed like a key may, and only if it explains nearly all of them.
         first = min(map(self._usable.index, best.key))
         added = set(other.key) - set(best.key)
         comes_first = all(self._usable.index(part) < first for part in added)
         looks_like_key = all(name_hints.is_key(part) or self._usable.index(part) < first for part in added)
         is_own = any(name_hints.is_own_key(part, self._table) for part in best.key)
         if set(other.key) > set(best.key):
-            # With no handover to show for it, the clashes must be the rule, and look like a first load.
+            # With no handover to show for it, the overlaps must be the rule, and look like a first load.
             is_first_load = not is_own and (
-                2 * best.twins >= best.overlaps or not any(map(name_hints.is_key, best.key))
+                2 * best.same_start >= best.overlaps or not any(map(name_hints.is_key, best.key))
             )
             return looks_like_key and (
                 gained > 0 or (4 * best.overlaps >= best.versions and (comes_first or is_first_load))
@@ -217,18 +206,18 @@ class KeyFinder:
         is_as_likely = added <= set(self._parts) and not name_hints.names_the_subject(best.key[0], self._table)
         return looks_like_key and not is_own and best.overlaps > best.touches and (other.touches > 0 or is_as_likely)
 
-    def _is_padded(self, chain: Chain) -> bool:
+    def _is_padded(self, stats: KeyStatistics) -> bool:
         """Whether one part of a composite key would do alone."""
-        return len(chain.key) > 1 and any(self._spreads[part].distinct >= chain.members for part in chain.key)
+        return len(stats.key) > 1 and any(self._counts[part].distinct >= stats.members for part in stats.key)
 
     def _is_unique(self, each: Column) -> bool:
-        return self._spreads[each].distinct >= 0.9 * self.rows
+        return self._counts[each].distinct >= 0.9 * self.rows
 
     def _may_be_key(self, each: Column) -> bool:
-        spread = self._spreads[each]
-        is_flag = spread.distinct <= 3 and (name_hints.says_current(each) or name_hints.says_deleted(each))
+        counts = self._counts[each]
+        is_flag = counts.distinct <= 3 and (name_hints.says_current(each) or name_hints.says_deleted(each))
         is_technical = name_hints.is_bookkeeping(each) and not name_hints.is_key(each)
-        is_filled = 2 * spread.filled >= self.rows or (spread.filled > 0 and name_hints.is_own_key(each, self._table))
+        is_filled = 2 * counts.filled >= self.rows or (counts.filled > 0 and name_hints.is_own_key(each, self._table))
         return is_filled and not (is_flag or is_technical)
 
     def _is_unlikely(self, each: Column) -> bool:
@@ -259,21 +248,33 @@ class KeyFinder:
         return has_rival and not is_second
 
 
-def likeliest_pair(history: History, table: str, ends: Sequence[Column]) -> Chain | None:
+def key_finder(history: History, table: CatalogTable) -> KeyFinder:
+    """Count the values of each column that may be part of a key."""
+    relation, window, unique = history.relation, (history.valid_from, history.valid_to), table.keys("primary", "unique")
+    columns = [each for each in relation.columns if name_hints.has_key_type(each) and each not in window]
+    columns = sorted(columns, key=lambda each: not (name_hints.is_key(each) or (each,) in unique))[:_MOST_COLUMNS]
+    counts = [sql("COUNT($value)", value=column(each.name)) for each in columns]
+    counts += [sql("COUNT(DISTINCT $value)", value=exact(relation.engine, each)) for each in columns]
+    rows, *found = totals(relation, [sql("COUNT(*)"), *counts])
+    counted = dict(zip(columns, map(Cardinality, found, found[len(columns) :]), strict=True))
+    return KeyFinder(history, table, rows, {each: counted[each] for each in relation.columns if each in counted})
+
+
+def _likeliest_pair(history: History, table: str, ends: Sequence[Column]) -> KeyStatistics | None:
     """The history of the pairs, if the table may be a bridge. `ends` are its keys, but for its own."""
     columns = history.relation.columns
     if len(ends) < 2 or not (name_hints.is_bridge(table, columns) or _looks_like_one(table, columns, ends)):
         return None
-    chains = [history.chain(key) for size in (2, 3) for key in combinations(ends[:_MOST_ENDS], size)]
-    return max(chains, key=lambda chain: (chain.touches, len(chain.key) == 2, -chain.overlaps))
+    options = [history.stats(key) for size in (2, 3) for key in combinations(ends[:_MOST_ENDS], size)]
+    return max(options, key=lambda stats: (stats.touches, len(stats.key) == 2, -stats.overlaps))
 
 
-def is_bridge(history: History, table: str, pair: Chain) -> bool:
-    """Its name or its history must say so: a customer's segments are pairs too, and would never clash as such."""
+def _is_bridge(history: History, table: str, pair: KeyStatistics) -> bool:
+    """Its name or its history must say so: a customer's segments are pairs too, and would never overlap as such."""
     if name_hints.is_bridge(table, history.relation.columns):
         return True
-    single = history.chain(pair.key[:1])
-    are_simultaneous = 4 * single.twins >= single.versions
+    single = history.stats(pair.key[:1])
+    are_simultaneous = 4 * single.same_start >= single.versions
     are_unrelated = 10 * single.overlaps >= single.versions and single.closed >= max(3, 4 * single.touches)
     come_and_go = 2 * pair.touches < pair.closed or name_hints.names_two(table, pair.key)
     return (are_simultaneous or are_unrelated) and come_and_go and 10 * pair.overlaps < single.overlaps
@@ -282,7 +283,7 @@ def is_bridge(history: History, table: str, pair: Chain) -> bool:
 def _looks_like_one(table: str, columns: Sequence[Column], ends: Sequence[Column]) -> bool:
     """It is about none of its keys alone, and describes nothing."""
     stems = set(map(name_hints.stem, ends))
-    if "dim" in name_hints.words(table) or len(stems) < 2 or stems & {"", name_hints.subject(table).replace("_", "")}:
+    if "dim" in name_hints.words(table) or len(stems) < 2 or stems & {"", name_hints.subject(table)}:
         return False
     texts = [each for each in columns if each.type.kind is Kind.TEXT and not name_hints.is_key(each)]
     return name_hints.names_two(table, ends) or not texts

@@ -24,7 +24,7 @@ from ...probe.sql import name
 from ...probe.types import Column
 from ...probe.workspace.transfer import pull
 from ...sources.locations import is_database, open_database, open_side
-from ..binding.text_types import Needs, dimension_needs, with_types
+from ..binding.text_types import RequiredTypes, dimension_types, with_types
 from ..sql.values import INSTANT
 from . import name_hints
 from .window_statistics import Key, names
@@ -40,7 +40,7 @@ class CatalogTable:
     schema: str
     label: str
     opened: Callable[[], Relation]
-    place: Callable[[], tuple[str, str]]
+    location: Callable[[], tuple[str, str]]
     """The field that says where it is in a conventions file, and its value."""
     is_file: bool = False
     parts: tuple[str, ...] = ()
@@ -77,8 +77,8 @@ class CatalogTable:
         relation = self.relation
         for each in likely if self.is_streamed or self.is_file else ():
             with suppress(InputError):
-                needs = Needs(self.is_file, None, {"event_time": (each.name, INSTANT)})
-                relation = with_types(relation, needs, self.described, spelled=())
+                required = RequiredTypes(self.is_file, None, {"event_time": (each.name, INSTANT)})
+                relation = with_types(relation, required, self.described, as_written=())
         return relation
 
     def _with_windows(self, relation: Relation) -> Relation:
@@ -86,9 +86,9 @@ class CatalogTable:
         for start, end in name_hints.named_windows(relation.columns)[:1]:
             window = Dimension(file=self.label, business_key=[start.name], valid_from=start.name, valid_to=end.name)
             try:
-                return with_types(relation, dimension_needs(window), self.described, spelled=())
+                return with_types(relation, dimension_types(window), self.described, as_written=())
             except InputError:
-                if name_hints.speaks_of_validity(start):
+                if name_hints.says_validity(start):
                     raise
         return relation
 
@@ -185,21 +185,21 @@ def _named_table(relation: Relation, parts: tuple[str, ...]) -> CatalogTable:
 
 
 def _table(engine: Engine, parts: tuple[str, ...], listed: Sequence[tuple[str, ...]]) -> CatalogTable:
-    def spelled(length: int) -> str:
-        return ".".join(_spelled(engine, part) for part in parts[-length:])
+    def written(length: int) -> str:
+        return ".".join(_quoted(engine, part) for part in parts[-length:])
 
     def shortest_name() -> tuple[str, str]:
         for length in range(1, len(parts)):
             if sum(_folded(other[-length:]) == _folded(parts[-length:]) for other in listed) == 1:
                 with suppress(InputError, EngineError):
-                    return "table", engine.table(spelled(length)).label
-        return "table", spelled(len(parts))
+                    return "table", engine.table(written(length)).label
+        return "table", written(len(parts))
 
-    opened = partial(engine.table, spelled(len(parts)))
+    opened = partial(engine.table, written(len(parts)))
     return CatalogTable(parts[-1], "".join(parts[-2:-1]), ".".join(parts[-2:]), opened, shortest_name)
 
 
-def _spelled(engine: Engine, part: str) -> str:
+def _quoted(engine: Engine, part: str) -> str:
     stored = engine.stored_name(exp.Identifier(this=part, quoted=False))
     is_bare = re.fullmatch(r"[A-Za-z_]\w*", part, re.ASCII) and stored == part
     return part if is_bare else engine.render(name(part))

@@ -1,4 +1,4 @@
-"""What a name suggests. Names only nominate columns; the data decides among them."""
+"""The words in column and table names that `infer` knows. Names only suggest columns; the data decides among them."""
 
 import re
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _NATURAL = _vocabulary("nk bk natural business durable source src alternate alt"
 _SURROGATE = _vocabulary("sk skey surrogate wid sid pk")
 _PER_VERSION = _vocabulary("row version dim scd record rec hist history dw dwh")
 _HASHES = _vocabulary("hash hashdiff checksum md5")
-_MACHINERY = _HASHES | _vocabulary("dbt dlt etl elt dw dwh scd batch fivetran airbyte sdc rowversion")
+_TECHNICAL = _HASHES | _vocabulary("dbt dlt etl elt dw dwh scd batch fivetran airbyte sdc rowversion")
 _LOADS = _vocabulary("load loaded etl elt ingested ingestion written dw dwh synced sync")
 _WRITES = _vocabulary("updated update upd modified changed inserted insert extracted processed")
 _CURRENT = _vocabulary("current curr cur crnt latest")
@@ -37,11 +37,11 @@ _SEQUENCES = _vocabulary("seq sequence lsn scn offset txid tx commit batch revis
 _DAYS = _vocabulary("date day dt calendar cal")
 _TIMES = _DAYS | _vocabulary("time timestamp ts datetime at on epoch")
 _EVENTS = _vocabulary("order ordered sale sales sold event transaction txn trans occurred purchase purchased")
-_ASIDES = _vocabulary(
+_SECONDARY = _vocabulary(
     "ship shipped shipping due delivery delivered paid payment return returned cancelled canceled closed end ended"
     " expiry expires birth promised commit receipt settled"
 )
-_SEQUELS = _vocabulary(
+_FOLLOW_UPS = _vocabulary(
     "return returns returned refund refunds refunded shipment shipments shipped shipping delivery deliveries delivered"
     " payment payments paid cancellation cancellations chargeback chargebacks settlement settlements"
 )
@@ -57,12 +57,12 @@ YES = _vocabulary("1 y yes t true x current active")
 NO = _vocabulary("0 n no f false expired inactive") | {""}
 
 
-class Occasion(IntEnum):
+class TimeRole(IntEnum):
     """What a fact's column is named as the time of. The lowest is the likeliest to be its event time."""
 
     EVENT = 0
-    UNSAID = 1
-    ASIDE = 2
+    UNKNOWN = 1
+    SECONDARY = 2
     LOAD = 3
 
 
@@ -80,7 +80,7 @@ def _has(name: str, vocabulary: frozenset[str]) -> bool:
 def subject(table: str) -> str:
     """What a table is about: `customer` for `dim_customers`."""
     kept = [word for word in words(table) if word not in _DIMENSION_TABLES | _STAGING_TABLES and word != "d"]
-    return "_".join([*kept[:-1], *map(_singular, kept[-1:])])
+    return "".join([*kept[:-1], *map(_singular, kept[-1:])])
 
 
 def _singular(word: str) -> str:
@@ -126,7 +126,7 @@ def named_windows(columns: Sequence[Column]) -> list[tuple[Column, Column]]:
 
     def rank(pair: tuple[Column, Column]) -> tuple[int, int]:
         unlike = (set(words(pair[0].name)) ^ set(words(pair[1].name))) - _STARTS - _ENDS
-        return -sum(speaks_of_validity(column) for column in pair), len(unlike)
+        return -sum(says_validity(column) for column in pair), len(unlike)
 
     return sorted(((start, end) for start in starts for end in ends), key=rank)
 
@@ -137,7 +137,7 @@ def other_windows(columns: Sequence[Column]) -> list[tuple[Column, Column]]:
     return [pair for pair in permutations(instants[:8], 2) if pair not in named and pair[::-1] not in named]
 
 
-def speaks_of_validity(column: Column) -> bool:
+def says_validity(column: Column) -> bool:
     return _has(column.name, _VALIDITY)
 
 
@@ -154,20 +154,22 @@ def says_time(column: Column) -> bool:
     return _has(column.name, _TIMES)
 
 
-def occasion(column: Column, table: str) -> Occasion:
-    """`shipped_at` is an aside in a table of orders, and the event in one of shipments."""
-    if _has(column.name, _LOADS | _WRITES | _MACHINERY):
-        return Occasion.LOAD
+def time_role(column: Column, table: str) -> TimeRole:
+    """`shipped_at` is secondary in a table of orders, and the event in one of shipments."""
+    if _has(column.name, _LOADS | _WRITES | _TECHNICAL):
+        return TimeRole.LOAD
     roots = {word[:4] for word in words(table) if len(word) >= 4 and word not in _TIMES | _FACT_TABLES}
     is_own = any(word[:4] in roots for word in words(column.name))
-    if _has(column.name, _ASIDES) and not any(word[:4] in roots for word in _ASIDES.intersection(words(column.name))):
-        return Occasion.ASIDE
-    return Occasion.EVENT if is_own or _has(column.name, _EVENTS) else Occasion.UNSAID
+    if _has(column.name, _SECONDARY) and not any(
+        word[:4] in roots for word in _SECONDARY.intersection(words(column.name))
+    ):
+        return TimeRole.SECONDARY
+    return TimeRole.EVENT if is_own or _has(column.name, _EVENTS) else TimeRole.UNKNOWN
 
 
-def is_sequel(table: str) -> bool:
+def is_follow_up(table: str) -> bool:
     """As a table of returns is: its rows may carry the key of the sale that they follow."""
-    return _has(table, _SEQUELS)
+    return _has(table, _FOLLOW_UPS)
 
 
 def is_of_another_moment(role: str) -> bool:
@@ -207,19 +209,19 @@ def is_counter(column: Column) -> bool:
 
 def names_the_subject(column: Column, table: str) -> bool:
     """As `cust_no` does in `dim_customers`."""
-    about = subject(table).replace("_", "")
+    about = subject(table)
     return bool(about) and "".join(words(column.name)).startswith(about[:4])
 
 
 def is_named_for(column: Column, table: str) -> bool:
-    about = subject(table).replace("_", "")
+    about = subject(table)
     return bool(about) and stem(column).endswith(about)
 
 
 def is_own_key(column: Column, table: str) -> bool:
     """As `sk`, `customer_key` and `c_customer_sk` are in `dim_customer`, and `customer_type_key` is not."""
     of = "".join(word for word in words(column.name) if word not in _KEYS | _SURROGATE | _PER_VERSION | _NATURAL)
-    about = subject(table).replace("_", "")
+    about = subject(table)
     return is_key(column) and (about.startswith(of) or (of.endswith(about) and len(of) <= len(about) + 3))
 
 
@@ -233,10 +235,10 @@ def key_rank(column: Column, table: str) -> int:
 def is_bookkeeping(column: Column) -> bool:
     """Whether a loader wrote it for its own use, so that it says nothing about the member."""
     if column.type.kind in INSTANTS:
-        return _has(column.name, _LOADS | _WRITES | _MACHINERY)
+        return _has(column.name, _LOADS | _WRITES | _TECHNICAL)
     is_run = _has(column.name, frozenset({"load", "run", "job", "audit"})) and is_key(column)
     is_author = _has(column.name, _WRITES) and words(column.name)[-1] == "by"
-    return is_run or is_author or is_counter(column) or _has(column.name, _MACHINERY)
+    return is_run or is_author or is_counter(column) or _has(column.name, _TECHNICAL)
 
 
 def load_times(columns: Sequence[Column]) -> list[Column]:

@@ -21,7 +21,7 @@ from .window_statistics import count_if, totals
 _EARLIEST_EPOCH = datetime(1980, 1, 1)
 _MOST_DAYS = 400_000
 _FEWEST_DAYS = 28
-_MOST_CLOCKS = 12
+_MOST_TIMES = 12
 _MOST_NUMBERS = 40
 
 
@@ -52,10 +52,10 @@ def number_formats(table: Relation, columns: Sequence[Column]) -> dict[Column, T
     choices: list[TimeFormat] = ["yyyymmdd", *EPOCH_UNITS]
     formats: dict[Column, TimeFormat] = {}
     for each in columns:
-        numbers, fitting = next(found), {choice: next(found) for choice in choices}
-        best = max(choices, key=fitting.__getitem__)
+        numbers, matching = next(found), {choice: next(found) for choice in choices}
+        best = max(choices, key=matching.__getitem__)
         if numbers:
-            formats[each] = best if 2 * fitting[best] > numbers else "sequence"
+            formats[each] = best if 2 * matching[best] > numbers else "sequence"
     return formats
 
 
@@ -119,13 +119,13 @@ def _as_calendar(table: CatalogTable, key_name: str | None) -> Calendar | None:
 
 
 @dataclass(frozen=True, eq=False)
-class Clock:
+class TimeCandidate:
     table: CatalogTable
     column: Column
     held: TimeColumn
     """Where the time itself is: in that column, or in the calendar."""
     calendar: Calendar | None = None
-    is_hunch: bool = False
+    is_tentative: bool = False
     """Nothing says that its numbers are times, unless they turn out to fit the windows."""
 
     @property
@@ -133,40 +133,42 @@ class Clock:
         return bool(self.calendar) or self.held.holds_days
 
     @property
-    def occasion(self) -> name_hints.Occasion:
-        return name_hints.occasion(self.column, self.table.name)
+    def time_role(self) -> name_hints.TimeRole:
+        return name_hints.time_role(self.column, self.table.name)
 
     @property
     def rank(self) -> tuple[bool, int, bool]:
         """Lower is likelier, by its name and type."""
-        return self.is_hunch, self.occasion, self.column.type.kind not in INSTANTS
+        return self.is_tentative, self.time_role, self.column.type.kind not in INSTANTS
 
     @property
     def setting(self) -> str | dict[str, Any]:
         """As an `event_time` in the conventions."""
         if calendar := self.calendar:
-            lookup = {"lookup": calendar.table.place()[1], "key": calendar.key.name, "value": calendar.day.name}
+            lookup = {"lookup": calendar.table.location()[1], "key": calendar.key.name, "value": calendar.day.name}
             return {"column": self.column.name, **lookup}
         return {"column": self.column.name, "format": self.held.format} if self.held.format else self.column.name
 
 
-def find_clocks(table: CatalogTable, calendars: Calendars) -> tuple[Relation, list[Clock]]:
+def find_times(table: CatalogTable, calendars: Calendars) -> tuple[Relation, list[TimeCandidate]]:
     """The table's rows, with text that holds dates read as such, and its likeliest times."""
     facts = table.with_dates([each for each in table.columns if name_hints.says_time(each)])
-    clocks = [Clock(table, each, TimeColumn(facts, each)) for each in facts.columns if each.type.kind in INSTANTS]
-    clocks += _in_numbers(table, facts, calendars)
-    return facts, sorted(clocks, key=lambda clock: clock.rank)[:_MOST_CLOCKS]
+    times = [
+        TimeCandidate(table, each, TimeColumn(facts, each)) for each in facts.columns if each.type.kind in INSTANTS
+    ]
+    times += _in_numbers(table, facts, calendars)
+    return facts, sorted(times, key=lambda time: time.rank)[:_MOST_TIMES]
 
 
-def _in_numbers(table: CatalogTable, facts: Relation, calendars: Calendars) -> Iterator[Clock]:
+def _in_numbers(table: CatalogTable, facts: Relation, calendars: Calendars) -> Iterator[TimeCandidate]:
     numbers = sorted(filter(may_hold_number, facts.columns), key=lambda each: not name_hints.says_time(each))
     formats = number_formats(facts, numbers[:_MOST_NUMBERS])
     declared = {key[0] for key in table.keys("foreign")}
     for each in facts.columns:
         held_as = formats.get(each, "sequence")
         if held_as != "sequence":
-            is_hunch = held_as != "yyyymmdd" and not name_hints.says_time(each)
-            yield Clock(table, each, TimeColumn(facts, each, held_as), is_hunch=is_hunch)
+            is_tentative = held_as != "yyyymmdd" and not name_hints.says_time(each)
+            yield TimeCandidate(table, each, TimeColumn(facts, each, held_as), is_tentative=is_tentative)
             continue
         is_named = name_hints.says_day(each) and name_hints.has_key_type(each) and each.type.kind not in INSTANTS
         if each in declared:
@@ -176,5 +178,5 @@ def _in_numbers(table: CatalogTable, facts: Relation, calendars: Calendars) -> I
             calendar = calendars.nearest(table) if is_possible else None
         if calendar:
             is_told = each in declared or (is_named and (name_hints.is_key(each) or each.name == calendar.key.name))
-            is_hunch = not (is_told and (name_hints.is_calendar_table(calendar.table.name) or is_named))
-            yield Clock(table, each, TimeColumn(calendar.rows, calendar.day), calendar, is_hunch)
+            is_tentative = not (is_told and (name_hints.is_calendar_table(calendar.table.name) or is_named))
+            yield TimeCandidate(table, each, TimeColumn(calendar.rows, calendar.day), calendar, is_tentative)

@@ -16,7 +16,12 @@ from ..sql.time_formats import POSITION, is_endless, position, seems_endless
 from ..sql.values import HIGH_DATES_FROM, as_text, cell, col, exact, indicator, named, present
 
 Key = tuple[Column, ...]
-_CLASHES = "n < e OR (e IS NULL AND n IS NOT NULL)"
+_OVERLAPS = "n < e OR (e IS NULL AND n IS NOT NULL)"
+_REMOTE_ENDS = """
+SELECT $end, n, $start, surely, SUM(n) OVER () FROM (
+    SELECT e, COUNT(*) AS n, MAX(s) AS s, MAX(surely) AS surely FROM ($rows) AS v GROUP BY e
+) AS g ORDER BY n DESC, e LIMIT 5
+"""
 
 
 def names(columns: Sequence[Column]) -> list[str]:
@@ -46,7 +51,7 @@ class OpenEnd:
 
 
 @dataclass(frozen=True)
-class Chain:
+class KeyStatistics:
     """How well versions follow one another, if these columns are the business key."""
 
     key: Key
@@ -54,7 +59,7 @@ class Chain:
     members: int
     closed: int
     overlaps: int
-    twins: int
+    same_start: int
     """Versions that start together with the next one."""
     touching: dict[str | None, int]
     """For each step, the versions that end that long before the next one starts."""
@@ -65,44 +70,36 @@ class Chain:
 
 
 @dataclass(frozen=True)
-class Contrast:
+class ChangeCounts:
     """In how many pairs of neighbouring versions a column differs."""
 
     at_handovers: int
-    at_clashes: int
+    at_overlaps: int
 
 
 @dataclass(frozen=True)
-class Holes:
+class GapStatistics:
     ended: int
     """Members with no open version."""
     interrupted: int
     overlapping: int
     closed_since: int
-    """Versions closed after the last hole began."""
+    """Versions closed after the last gap began."""
     ended_at_once: int
     """The most members that ended for good at one instant."""
 
 
 class History:
+    """A table's rows, read as versions. `read_history` makes one, with its open ends, commonest first."""
+
     def __init__(
-        self,
-        table: Relation,
-        valid_from: Column,
-        valid_to: Column,
-        time_format: TimeFormat | None = None,
-        members: Node | None = None,
+        self, relation: Relation, starts: TimeColumn, ends: TimeColumn, axis: TimeAxis, open_ends: list[OpenEnd]
     ) -> None:
-        """`members` picks the rows that are no placeholders."""
-        self.whole, self.engine = table, table.engine
-        self.relation = table if members is None else table.where(members)
-        self.valid_from, self.valid_to, self.time_format = valid_from, valid_to, time_format
-        self.axis = (SequenceAxis if time_format == "sequence" else TimeAxis)(self.engine)
-        self.starts, self._ends = (TimeColumn(table, edge, time_format) for edge in (valid_from, valid_to))
-        self.start, self.end = self.starts.read(), self._ends.read()
-        self.spellings = self._spellings()
+        self.relation, self.whole, self.engine = relation, starts.table, relation.engine
+        self.starts, self._ends, self.axis, self.open_ends = starts, ends, axis, open_ends
+        self.valid_from, self.valid_to, self.time_format = starts.column, ends.column, starts.format
+        self.start, self.end, self.open_rows = starts.read(), ends.read(), sum(each.rows for each in open_ends)
         self.is_open = self._is_open()
-        self.open_rows = sum(each.rows for each in self.spellings)
 
     def _is_open(self) -> Node:
         ways = [sql("$end IS NULL", end=cell(self.valid_to))]
@@ -111,43 +108,12 @@ class History:
             ways.append(sql("$end >= $far", end=self.end, far=far))
         if self.time_format:
             ways.append(is_endless(self._ends.number(), self.time_format))
-        for at in (each.at for each in self.spellings):
+        for at in (each.at for each in self.open_ends):
             if isinstance(at, datetime):
                 ways.append(sql("$end = $high", end=self.end, high=self.engine.instant_literal(at)))
             elif at is not None:
                 ways.append(sql("$end = $high", end=self._ends.number(), high=position(at)))
         return sql("COALESCE($is_open, FALSE)", is_open=any_of(ways))
-
-    def _spellings(self) -> list[OpenEnd]:
-        """The open ends in use, commonest first. One that may be a real end needs most remote ends to share it."""
-        remote = [sql("$end IS NULL", end=cell(self.valid_to))]
-        surely = sql("1 = 0")
-        if self.axis.has_clock:
-            now = self.engine.session.started_at.replace(tzinfo=None)
-            edges = now + timedelta(days=3 * 365), datetime(1900, 1, 2), HIGH_DATES_FROM
-            future, past, far = map(self.engine.instant_literal, edges)
-            remote.append(sql("$end > $future OR $end < $past", end=self.end, future=future, past=past))
-            surely = sql("$end >= $far", end=self.end, far=far)
-        written, text = self.end, self.axis.text(col("e"))
-        if self.time_format:
-            written, text = self._ends.number(), self.engine.text(col("e"), POSITION)
-            remote += [seems_endless(written, self.time_format), sql("$end IN (0, -1)", end=written)]
-            surely = any_of([surely, is_endless(written, self.time_format)])
-        query = sql(
-            "SELECT $end, n, $start, surely, SUM(n) OVER () FROM (SELECT e, COUNT(*) AS n, MAX(s) AS s,"
-            " MAX(surely) AS surely FROM ($rows) AS v GROUP BY e) AS g ORDER BY n DESC, e LIMIT 5",
-            end=text,
-            start=self.axis.text(col("s")),
-            rows=self.relation.where(any_of(remote)).select(
-                [named(self.start, "s"), named(written, "e"), named(indicator(surely), "surely")]
-            ),
-        )
-        spellings = []
-        for spelled, rows, last_start, is_sure, everything in self.engine.rows(query):
-            at = None if spelled is None else int(Decimal(spelled)) if self.time_format else _moment(spelled)
-            if at is None or is_sure or (at != datetime.min and 2 * rows > whole(everything)):
-                spellings.append(OpenEnd(at, spelled, int(rows), self.axis.order(last_start)))
-        return spellings
 
     def over(self, key: Key, call: Node) -> Node:
         """A window function along each member's versions."""
@@ -173,18 +139,16 @@ class History:
             ]
         )
 
-    def chain(self, key: Key) -> Chain:
+    def stats(self, key: Key) -> KeyStatistics:
         query = sql(
             "SELECT COUNT(*), COUNT(*) - COUNT(n), COUNT(e), $counts FROM ($rows) AS v",
-            counts=[
-                count_if(sql(_CLASHES)),
-                count_if(sql("n = s")),
-                *map(count_if, self._handovers()),
-            ],
+            counts=list(map(count_if, [sql(_OVERLAPS), sql("n = s"), *self._handovers()])),
             rows=self._successions(key),
         )
-        versions, members, closed, overlaps, twins, *touching = map(whole, self.engine.rows(query)[0])
-        return Chain(key, versions, members, closed, overlaps, twins, dict(zip(self.axis.steps, touching, strict=True)))
+        versions, members, closed, overlaps, same_start, *touching = map(whole, self.engine.rows(query)[0])
+        return KeyStatistics(
+            key, versions, members, closed, overlaps, same_start, dict(zip(self.axis.steps, touching, strict=True))
+        )
 
     def ends_that_start(self) -> int:
         """How many of the instants at which a version ends are, or come a step before, one at which another starts."""
@@ -199,63 +163,90 @@ class History:
         )
         return whole(self.engine.rows(query)[0][0])
 
-    def contrasts(self, key: Key, columns: Sequence[Column]) -> dict[Column, Contrast]:
+    def changes(self, key: Key, columns: Sequence[Column]) -> dict[Column, ChangeCounts]:
         marks, counts = [], []
         for index, value in enumerate(exact(self.engine, each) for each in columns):
             following = self.over(key, sql("LEAD($value)", value=value))
             marks.append(named(indicator(sql("$a IS DISTINCT FROM $b", a=value, b=following)), f"c{index}"))
-            for pairs in (any_of(self._handovers()), sql(_CLASHES)):
+            for pairs in (any_of(self._handovers()), sql(_OVERLAPS)):
                 counts.append(count_if(sql("$differs = 1 AND $pairs", differs=col(f"c{index}"), pairs=pairs)))
         query = sql("SELECT COUNT(*), $counts FROM ($rows) AS v", counts=counts, rows=self._successions(key, *marks))
         _, *found = map(whole, self.engine.rows(query)[0])
-        return dict(zip(columns, map(Contrast, found[::2], found[1::2]), strict=True))
+        return dict(zip(columns, map(ChangeCounts, found[::2], found[1::2]), strict=True))
 
     def _handovers(self) -> list[Node]:
         return [sql("n = $next", next=self._after_end(step)) for step in self.axis.steps.values()]
 
-    def holes(self, key: Key, step: timedelta) -> Holes:
+    def gaps(self, key: Key, step: timedelta) -> GapStatistics:
         query = sql(
             """
             SELECT SUM(1 - is_open), SUM(CASE WHEN is_open = 1 AND hole IS NOT NULL THEN 1 ELSE 0 END),
-                   SUM(overlapping), MAX(together), $last_hole
+                   SUM(overlapping), MAX(together), $last_gap
             FROM (
                 SELECT m.*, SUM(1 - is_open) OVER (PARTITION BY hole) AS together FROM (
                     SELECT MAX(CASE WHEN e IS NULL THEN 1 ELSE 0 END) AS is_open,
                            MAX(CASE WHEN e >= s AND (n IS NULL OR n > $next) THEN e END) AS hole,
-                           MAX(CASE WHEN $clashes THEN 1 ELSE 0 END) AS overlapping
+                           MAX(CASE WHEN $overlaps THEN 1 ELSE 0 END) AS overlapping
                     FROM ($rows) AS v GROUP BY $key
                 ) AS m
             ) AS h
             """,
-            last_hole=self.axis.text(sql("MAX(hole)")),
-            clashes=sql(_CLASHES),
+            last_gap=self.axis.text(sql("MAX(hole)")),
+            overlaps=sql(_OVERLAPS),
             next=self._after_end(step),
             rows=self._successions(key),
             key=[col(f"k{index}") for index in range(len(key))],
         )
-        *counts, last_hole = self.engine.rows(query)[0]
+        *counts, last_gap = self.engine.rows(query)[0]
         ended, interrupted, overlapping, together = map(whole, counts)
-        if last_hole is None:
-            return Holes(ended, interrupted, overlapping, 0, together)
-        moment = self.axis.literal(str(_moment(last_hole)) if self.axis.has_clock else last_hole)
+        if last_gap is None:
+            return GapStatistics(ended, interrupted, overlapping, 0, together)
+        moment = self.axis.literal(str(_moment(last_gap)) if self.axis.has_clock else last_gap)
         later = sql("NOT $is_open AND $end > $moment", is_open=self.is_open, end=self.end, moment=moment)
-        return Holes(ended, interrupted, overlapping, totals(self.relation, [count_if(later)])[0], together)
+        return GapStatistics(ended, interrupted, overlapping, totals(self.relation, [count_if(later)])[0], together)
 
     def values(self, flag: Column) -> list[tuple[str | None, int, int]]:
         """The commonest few values of a column, each with its number of open and of closed rows."""
         query = sql(
             "SELECT f, COUNT(NULLIF(o, 0)), COUNT(*) FROM ($rows) AS v GROUP BY f ORDER BY COUNT(*) DESC, f LIMIT 6",
             rows=self.relation.select(
-                [
-                    named(as_text(self.engine, cell(flag), flag.type), "f"),
-                    named(indicator(self.is_open), "o"),
-                ]
+                [named(as_text(self.engine, cell(flag), flag.type), "f"), named(indicator(self.is_open), "o")]
             ),
         )
         return [(value, int(opened), int(rows - opened)) for value, opened, rows in self.engine.rows(query)]
 
     def _after_end(self, step: timedelta) -> Node:
         return self.axis.shift(col("e"), step) if step else col("e")
+
+
+def read_history(
+    table: Relation, start: Column, end: Column, time_format: TimeFormat | None = None, members: Node | None = None
+) -> History:
+    """`members` picks the rows that are no placeholders."""
+    engine, relation = table.engine, table if members is None else table.where(members)
+    axis = (SequenceAxis if time_format == "sequence" else TimeAxis)(engine)
+    starts, ends = (TimeColumn(table, edge, time_format) for edge in (start, end))
+    written, text = ends.read(), axis.text(col("e"))
+    remote, surely = [sql("$end IS NULL", end=cell(end))], sql("1 = 0")
+    if axis.has_clock:
+        now = engine.session.started_at.replace(tzinfo=None)
+        edges = now + timedelta(days=3 * 365), datetime(1900, 1, 2), HIGH_DATES_FROM
+        future, past, far = map(engine.instant_literal, edges)
+        remote.append(sql("$end > $future OR $end < $past", end=written, future=future, past=past))
+        surely = sql("$end >= $far", end=written, far=far)
+    if time_format:
+        written, text = ends.number(), engine.text(col("e"), POSITION)
+        remote += [seems_endless(written, time_format), sql("$end IN (0, -1)", end=written)]
+        surely = any_of([surely, is_endless(written, time_format)])
+    columns = [named(starts.read(), "s"), named(written, "e"), named(indicator(surely), "surely")]
+    query = sql(_REMOTE_ENDS, end=text, start=axis.text(col("s")), rows=relation.where(any_of(remote)).select(columns))
+    open_ends = []
+    for value, rows, last_start, is_sure, everything in engine.rows(query):
+        at = None if value is None else int(Decimal(value)) if time_format else _moment(value)
+        # One that may be a real end is an open end only if most remote ends share it.
+        if at is None or is_sure or (at != datetime.min and 2 * rows > whole(everything)):
+            open_ends.append(OpenEnd(at, value, int(rows), axis.order(last_start)))
+    return History(relation, starts, ends, axis, open_ends)
 
 
 def _moment(text: str) -> datetime:

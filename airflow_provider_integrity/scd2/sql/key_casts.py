@@ -1,6 +1,6 @@
 """Let keys of two types meet exactly: a float and an integer, or `007` and 7.
 
-A float's canonical text is its shortest decimal. That of a large one, such as 2^60, spells another integer.
+A float's canonical text is its shortest decimal. That of a large one, such as 2^60, is that of another integer.
 """
 
 import sys
@@ -28,7 +28,7 @@ READABLE = NUMBERS | INSTANTS | {Kind.UUID}
 _NUMBER = """
 CASE WHEN $marks IN ('', '.', '-', '-.', '+', '+.') AND $marks <> $text
     AND $unsigned NOT LIKE '%-%' AND $unsigned NOT LIKE '%+%'
-THEN CASE WHEN $significant = '' THEN '0' ELSE $spelled END END
+THEN CASE WHEN $significant = '' THEN '0' ELSE $canonical END END
 """
 _BOOLEAN = """
 CASE WHEN LOWER($text) IN ('true', 't', 'yes', 'y') THEN '1'
@@ -57,14 +57,14 @@ def is_spelled_alike(text: str, one: ColumnType, other: ColumnType) -> bool:
     return text.removeprefix("-").isdecimal() and abs(int(text)) <= _EVERY_INTEGER_UP_TO[bits]
 
 
-def respelled(engine: Engine, value: Node, of: ColumnType, like: ColumnType) -> Node:
+def text_as(engine: Engine, value: Node, of: ColumnType, like: ColumnType) -> Node:
     """The canonical text of the same number as a `like`. If that type cannot hold it, the text of no such value."""
     if of.kind is Kind.FLOAT:
         return engine.exact_text(_exact_text(engine, value, of))
     text = as_text(engine, value, of)
     nearest = sql("CAST($text AS FLOAT)" if like.bits == 32 else "CAST($text AS DOUBLE)", text=text)
-    spellings = {"exact": _exact_text(engine, nearest, like), "shortest": as_text(engine, nearest, like)}
-    return engine.exact_text(sql(_AS_A_FLOAT, text=text, apart=_apart(engine, text), **spellings))
+    texts = {"exact": _exact_text(engine, nearest, like), "shortest": as_text(engine, nearest, like)}
+    return engine.exact_text(sql(_AS_A_FLOAT, text=text, apart=_apart(engine, text), **texts))
 
 
 def _exact_text(engine: Engine, value: Node, of: ColumnType) -> Node:
@@ -86,7 +86,7 @@ def _exact_text(engine: Engine, value: Node, of: ColumnType) -> Node:
 
 
 def _apart(engine: Engine, text: Node) -> Node:
-    """The same whole number, spelled as no canonical text is."""
+    """The same whole number, written as no canonical text is."""
     return engine.concat([text, string(".0")])
 
 
@@ -95,7 +95,7 @@ def _double(value: float) -> Node:
 
 
 def read_as(engine: Engine, text: Node, meant: ColumnType) -> Node:
-    """The canonical text of the value that `text` spells, never rounded. One that spells none stays as it is."""
+    """The canonical text of the value that `text` stands for, never rounded. Any other text stays as it is."""
     if engine.is_local:
         read = read_text(engine, text, meant)
     else:
@@ -106,7 +106,7 @@ def read_as(engine: Engine, text: Node, meant: ColumnType) -> Node:
 
 
 def _read_on_a_server(engine: Engine, text: Node, meant: ColumnType) -> Node:
-    """`read_text` for the usual spellings. Servers agree on neither regular expressions nor a cast that may fail."""
+    """`read_text` for the usual notations. Servers agree on neither regular expressions nor a cast that may fail."""
     if meant.kind is Kind.UUID:
         return _uuid(engine, text)
     if meant.kind in INSTANTS:
@@ -121,20 +121,20 @@ def _number(engine: Engine, text: Node) -> Node:
     significant = _strip_start(shortened, "0")
     sign = sql("CASE WHEN $text LIKE '-%' THEN '-' ELSE '' END", text=text)
     zero = sql("CASE WHEN $significant LIKE '.%' THEN '0' ELSE '' END", significant=significant)
-    spelled = engine.concat([sign, zero, significant])
+    canonical = engine.concat([sign, zero, significant])
     marks = without(text, digits)
-    return sql(_NUMBER, text=text, marks=marks, unsigned=unsigned, significant=significant, spelled=spelled)
+    return sql(_NUMBER, text=text, marks=marks, unsigned=unsigned, significant=significant, canonical=canonical)
 
 
 def _uuid(engine: Engine, text: Node) -> Node:
     bare = without(sql("LOWER($text)", text=text), "{-}")
     groups = ("1, 8", "9, 4", "13, 4", "17, 4", "21, 12")
-    pieces = [piece for group in groups for piece in (string("-"), sql(f"SUBSTRING($bare, {group})", bare=bare))]
+    parts = [part for group in groups for part in (string("-"), sql(f"SUBSTRING($bare, {group})", bare=bare))]
     return sql(
-        "CASE WHEN LENGTH($bare) = 32 AND $rest = '' THEN $spelled END",
+        "CASE WHEN LENGTH($bare) = 32 AND $rest = '' THEN $canonical END",
         bare=bare,
         rest=without(bare, digits + "abcdef"),
-        spelled=engine.concat(pieces[1:]),
+        canonical=engine.concat(parts[1:]),
     )
 
 

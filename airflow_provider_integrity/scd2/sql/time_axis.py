@@ -57,7 +57,7 @@ class TimeAxis:
         """The point that has this `text`."""
         return self.engine.instant_literal(datetime.fromisoformat(text))
 
-    def occasion(self, text: str) -> str:
+    def id_text(self, text: str) -> str:
         """A point's `text` as it goes into a finding's id."""
         return datetime.fromisoformat(text).isoformat()
 
@@ -105,7 +105,7 @@ class SequenceAxis(TimeAxis):
     def literal(self, text: str) -> Node:
         return position(int(text))
 
-    def occasion(self, text: str) -> str:
+    def id_text(self, text: str) -> str:
         return text
 
     def order(self, text: str | None) -> tuple[int, str]:

@@ -28,7 +28,7 @@ class _Change(NamedTuple):
     after: timedelta
 
 
-class _Piece(NamedTuple):
+class _Segment(NamedTuple):
     """From `start` on, times are moved by so much, or all become one time."""
 
     start: datetime
@@ -62,7 +62,7 @@ def may_be_swapped(early: datetime, late: datetime, zone: str | None) -> bool:
 
 @dataclass(frozen=True)
 class Conversion:
-    """An hour that either clock shows twice leaves a time in doubt, so it has an earliest and a latest reading."""
+    """An hour that either clock shows twice makes a time ambiguous, so it has an earliest and a latest reading."""
 
     source: str | None
     target: str | None
@@ -86,13 +86,13 @@ class Conversion:
 
     def in_sql(self, engine: Engine, moment: Node, years: Iterable[int], read: Callable[[datetime], datetime]) -> Node:
         """One of the three readings, right for times in `years`."""
-        pieces = [_Piece(datetime.min, timedelta())]
+        segments = [_Segment(datetime.min, timedelta())]
         for start in sorted({*self._breaks(years), LAST}):
             moved = read(start)
             outcome = moved if read(start + _TICK) == moved else moved - start
-            if outcome != pieces[-1].outcome:
-                pieces.append(_Piece(start, outcome))
-        return _bisection(engine, moment, pieces)
+            if outcome != segments[-1].outcome:
+                segments.append(_Segment(start, outcome))
+        return _bisection(engine, moment, segments)
 
     def _breaks(self, years: Iterable[int]) -> Iterator[datetime]:
         """At least the times at which a reading jumps."""
@@ -112,19 +112,19 @@ def years_of(table: Relation, moment: Node) -> list[int]:
     return sorted(int(found) for (found,) in engine.rows(query) if found is not None)
 
 
-def _bisection(engine: Engine, moment: Node, pieces: Sequence[_Piece]) -> Node:
-    if len(pieces) == 1:
-        outcome = pieces[0].outcome
+def _bisection(engine: Engine, moment: Node, segments: Sequence[_Segment]) -> Node:
+    if len(segments) == 1:
+        outcome = segments[0].outcome
         if isinstance(outcome, datetime):
             return sql("CASE WHEN $at IS NOT NULL THEN $all END", at=moment, all=engine.instant_literal(outcome))
         return engine.shift(moment, outcome) if outcome else moment
-    half, part = len(pieces) // 2, partial(_bisection, engine, moment)
+    half, part = len(segments) // 2, partial(_bisection, engine, moment)
     return engine.native(
         "CASE WHEN {at} < {middle} THEN {early} ELSE {late} END",
         at=moment,
-        middle=engine.instant_literal(pieces[half].start),
-        early=part(pieces[:half]),
-        late=part(pieces[half:]),
+        middle=engine.instant_literal(segments[half].start),
+        early=part(segments[:half]),
+        late=part(segments[half:]),
     )
 
 

@@ -1,4 +1,4 @@
-"""How the audit reads a user's columns: instants, flags, keys and measures.
+"""Small SQL expressions, and how the audit reads a user's columns: instants, flags, keys and measures.
 
 These share the nodes that they are given: `sql` copies them later, and copying is most of the cost of a small audit.
 """
@@ -16,7 +16,7 @@ from ...probe.types import INSTANTS, NESTED, NUMBERS, Column, ColumnType, Kind, 
 
 INSTANT = ColumnType(Kind.TIMESTAMP, "TIMESTAMP", 6)
 FOREVER = datetime(9999, 12, 31, 23, 59, 59)
-"""Stands for an open end, however the table spells it."""
+"""Stands for an open end, however the table writes it."""
 HIGH_DATES_FROM = datetime(2999, 1, 1)
 LAST_IN_NANOSECONDS = datetime(2262, 4, 11, 23, 47, 16, 854775)
 """pandas' `Timestamp.max`. DuckDB reads it as infinity."""
@@ -104,12 +104,12 @@ def exact(engine: Engine, described: Column) -> Node:
 
 def fingerprint(engine: Engine, columns: Sequence[Column]) -> Node:
     """A hash of cells that is safe to take for their equality, within one engine."""
-    forms = [
+    inputs = [
         engine.native_form(cell(described), described.type, described.type)
         or engine.native_text(as_text(engine, cell(described), described.type))
         for described in columns
     ]
-    return engine.native_hash(forms)
+    return engine.native_hash(inputs)
 
 
 def folded(engine: Engine, value: Node) -> Node:
@@ -135,7 +135,7 @@ def is_finer(described: Column) -> bool:
     return (described.type.precision or 0) > 6
 
 
-def respelled(engine: Engine, value: Node, of: ColumnType, like: ColumnType) -> Node:
+def instant_text_as(engine: Engine, value: Node, of: ColumnType, like: ColumnType) -> Node:
     """A date as the text of its midnight, or a timestamp as that of its date if it is a midnight."""
     moment = engine.instant(value, of)
     if like.kind is Kind.TIMESTAMP:
@@ -163,16 +163,16 @@ def iso(text: str | None) -> str | None:
 
 
 def is_set(engine: Engine, flag: Column, value: object = None) -> Node:
-    """Whether a flag holds `value` or, if none is declared, any usual spelling of yes."""
+    """Whether a flag holds `value` or, if none is declared, any usual word for yes."""
     if flag.type.kind is Kind.NULL:
         return sql("1 = 0")
     word = str(True if value is None else value).strip().upper()
     if flag.type.kind is Kind.TEXT:
         if value is not None and not isinstance(value, bool):
             return holds(engine, flag, value, "current_value")
-        spelling = sql("UPPER(TRIM(CAST($flag AS TEXT)))", flag=cell(flag))
-        words = [string(spelled) for spelled in (_YES if word in _YES else _NO)]
-        return sql("$spelling IN ($words)", spelling=spelling, words=words)
+        text = sql("UPPER(TRIM(CAST($flag AS TEXT)))", flag=cell(flag))
+        words = [string(each) for each in (_YES if word in _YES else _NO)]
+        return sql("$text IN ($words)", text=text, words=words)
     if flag.type.kind is Kind.BOOLEAN:
         if word not in _YES + _NO:
             raise InputError(f"The current_value {value!r} does not fit the boolean {flag.name!r}. Leave it out.")
@@ -246,4 +246,4 @@ def texts_of(key: str) -> list[str | None]:
 
 
 def _unescaped(field: str) -> str:
-    return "~".join(piece.replace("~!", "|") for piece in field.split("~~"))
+    return "~".join(part.replace("~!", "|") for part in field.split("~~"))

@@ -25,7 +25,7 @@ class Proposal:
         self.fields[name] = value
         self.comments[name] = [evidence] if evidence else []
 
-    def doubt(self, name: str, sentence: str) -> None:
+    def unsure(self, name: str, sentence: str) -> None:
         """Say what the data does not settle about a field, whether or not it has a guess."""
         self.note(name, f"Cannot tell {sentence}")
         if name not in self.unconfirmed:

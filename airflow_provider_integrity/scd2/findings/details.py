@@ -1,27 +1,36 @@
-"""The rows behind the listed findings: enough of each key's versions to draw it."""
+"""Fill in the listed findings: their windows, their incident, and enough of each key's versions to draw it."""
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache, partial
 from typing import Any
 
 from sqlglot import exp
 
-from ...model.audit_result import Version
+from ...model.audit_result import Finding, Version, Window
 from ...probe.report_values import report_cell
 from ...probe.sql import Node, any_of, number, sql, string, verbatim
 from ...probe.types import NUMBERS, Column, Kind
 from ..binding.dimension import BoundDimension
 from ..sql import values
 from ..sql.runner import QueryRunner
-from ..sql.values import at, col, indicator, named, texts_of
+from ..sql.values import INSTANT, at, col, indicator, named, texts_of
+from .incidents import incident_id
+from .ranking import DimensionFindings, RankedFinding
 
+MOST_WINDOWS = 20
 MOST_VERSIONS = 30
 MOST_COLUMNS = 40
 _BEFORE_THE_DAMAGE = 3
 _INTEGER = re.compile(r"-?[0-9]+")
 
+_WINDOWS = """
+SELECT id, cause, $texts FROM (
+    SELECT r.*, ROW_NUMBER() OVER (PARTITION BY id ORDER BY $order NULLS FIRST) AS nth
+    FROM (SELECT DISTINCT id, cause, incident_at, from_at, to_at FROM $assigned WHERE $listed) AS r
+) AS r WHERE nth <= $most ORDER BY id NULLS FIRST, nth NULLS FIRST
+"""
 _LATEST = """
 SELECT member, total, $shown FROM (
     SELECT r.*, COUNT(*) OVER (PARTITION BY member) AS total,
@@ -35,14 +44,54 @@ SELECT id, $shown FROM (
         ORDER BY CASE WHEN earlier = 1 THEN start_at END DESC, $order NULLS FIRST) AS nth
     FROM (
         SELECT v.*, d.id, CASE WHEN v.end_at < d.focus AND v.start_at < d.focus THEN 1 ELSE 0 END AS earlier
-        FROM $rows JOIN (SELECT id, subject, MIN(from_at) AS focus FROM $damage WHERE $wanted GROUP BY id, subject) AS d
-        ON d.subject = v.member
+        FROM $rows JOIN (SELECT id, subject, MIN(from_at) AS focus FROM $violations WHERE $wanted GROUP BY id, subject)
+        AS d ON d.subject = v.member
     ) AS r
 ) AS r WHERE nth <= CASE WHEN earlier = 1 THEN $before ELSE $after END
 """
 
 
-class Timelines:
+def fill_in(dimension: DimensionFindings, listed: Sequence[RankedFinding], *, every_version: bool) -> None:
+    detection = dimension.detection
+    in_sql = {each.finding.id: each for each in listed if each.finding.id not in detection.table_findings}
+    if in_sql and dimension.assigned:
+        _add_windows(dimension, {id_: each.finding for id_, each in in_sql.items()}, dimension.assigned)
+    reader = _VersionReader(detection.bound, detection.runner, everything=every_version)
+    with_rows = [each for each in listed if each.subject.count("|") == len(detection.bound.key)]
+    suspects = detection.inputs.history if detection.runner.scratch else None
+    latest = reader.latest({each.subject for each in with_rows}, suspects)
+    for each in with_rows:
+        each.finding.versions, each.finding.versions_total = latest.get(each.subject, ([], 0))
+    cut = {
+        id_: each.subject
+        for id_, each in in_sql.items()
+        if each.finding.windows and len(each.finding.versions) < each.finding.versions_total
+    }
+    if cut and detection.violations:
+        for id_, versions in reader.around_the_damage(cut, detection.violations).items():
+            in_sql[id_].finding.versions = versions
+
+
+def _add_windows(dimension: DimensionFindings, findings: dict[str, Finding], assigned: Node) -> None:
+    detection, incidents = dimension.detection, {incident.id for incident in dimension.incidents}
+    runner, axis = detection.runner, detection.bound.axis
+    query = sql(
+        _WINDOWS,
+        texts=[runner.engine.text(col("incident_at"), INSTANT), axis.text(col("from_at")), axis.text(col("to_at"))],
+        order=[col(name) for name in ("from_at", "to_at", "cause", "incident_at")],
+        assigned=at(assigned, "b"),
+        listed=runner.engine.among(col("id"), [runner.ids.number_of(id_) for id_ in findings]),
+        most=number(MOST_WINDOWS),
+    )
+    for id_, cause, moment, start, end in runner.stream(query):
+        finding = findings[runner.ids.id_of(id_)]
+        if start is not None:
+            finding.windows.append(Window(start=axis.shown(start), end=axis.shown(end)))
+        if finding.incident is None and (incident := incident_id(detection, cause, moment)) in incidents:
+            finding.incident = incident
+
+
+class _VersionReader:
     def __init__(self, bound: BoundDimension, runner: QueryRunner, *, everything: bool) -> None:
         self._bound, self._runner = bound, runner
         self._most = 2**31 - 1 if everything else MOST_VERSIONS
@@ -72,16 +121,14 @@ class Timelines:
             totals[row[0]] = row[1]
         return {member: (self._versions(rows), totals[member]) for member, rows in found.items()}
 
-    def around_the_damage(self, subjects: dict[str, str], damage: Node) -> dict[str, list[Version]]:
+    def around_the_damage(self, subjects: dict[str, str], violations: Node) -> dict[str, list[Version]]:
         """By finding id, for keys with too many versions to show them all. `subjects` has each finding's token."""
-        if not subjects:
-            return {}
         query = sql(
             _AROUND_THE_DAMAGE,
             shown=self._shown(),
             order=self._order(),
             rows=at(self._rows_of(self._bound, set(subjects.values())), "v"),
-            damage=at(damage, "d"),
+            violations=at(violations, "d"),
             wanted=self._bound.engine.among(col("id"), [self._runner.ids.number_of(id_) for id_ in subjects]),
             before=number(_BEFORE_THE_DAMAGE),
             after=number(self._most - _BEFORE_THE_DAMAGE),
