@@ -1,4 +1,4 @@
-"""Inference finds a star's keys, links and times, keeps the reading that reports damage, and marks what is in doubt."""
+"""Inference finds a star's keys, links and times, keeps the reading that reports damage, and marks what is unsure."""
 
 import duckdb
 import pytest
@@ -44,7 +44,7 @@ def only(conventions):
     return dimension
 
 
-def doubts(dimension):
+def unconfirmed(dimension):
     """But for type1, which history can never settle."""
     parts = [dimension, *dimension.get("facts", ())]
     return {field for part in parts for field in part.get("unconfirmed", ())} - {"type1"}
@@ -108,10 +108,10 @@ HEALTHY = {
 
 
 @pytest.mark.parametrize(("parts", "expected"), HEALTHY.values(), ids=HEALTHY)
-def test_a_healthy_star_is_found_whole_and_beyond_doubt(star, parts, expected):
+def test_a_healthy_star_is_found_whole_and_confirmed(star, parts, expected):
     database = star(parts.get("more", ""), **{name: part for name, part in parts.items() if name != "more"})
     conventions = inferred(database)
-    assert (links(only(conventions)), doubts(only(conventions))) == (expected, set())
+    assert (links(only(conventions)), unconfirmed(only(conventions))) == (expected, set())
     assert audit(conventions, database).verdict == "match"
 
 
@@ -143,7 +143,11 @@ def test_lookups_placeholders_and_clashes_are_read_on_every_engine(star, new_dat
             server.execute(f"INSERT INTO {name} VALUES ({'), ('.join(lines)})")
     conventions = inferred(server.url if server else folder)
     dimension = only(conventions)
-    assert (dimension["time_format"], dimension["unknown_member"], doubts(dimension)) == ("yyyymmdd", [-1, -2], set())
+    assert (dimension["time_format"], dimension["unknown_member"], unconfirmed(dimension)) == (
+        "yyyymmdd",
+        [-1, -2],
+        set(),
+    )
     assert dimension["facts"][0]["event_time"]["value"].lower() == "full_date"
     totals = audit(conventions, server and server.url).totals
     assert (totals["multiple_current_rows"], totals.get("fact_outside_window")) == (1, None)
@@ -211,10 +215,13 @@ def test_a_fact_goes_to_the_dimension_in_its_own_schema(star):
     ],
     ids=["yyyymmdd", "epoch", "sequence", "first name", "two keys", "placeholders", "a real member 0"],
 )
-def test_a_healthy_dimension_is_understood_beyond_doubt(star, dim, expected):
+def test_a_healthy_dimension_is_understood_and_confirmed(star, dim, expected):
     database = star(dim=dim)
     conventions = inferred(database)
-    assert ({field: only(conventions).get(field) for field in expected}, doubts(only(conventions))) == (expected, set())
+    assert ({field: only(conventions).get(field) for field in expected}, unconfirmed(only(conventions))) == (
+        expected,
+        set(),
+    )
     assert audit(conventions, database).verdict == "match"
 
 
@@ -325,7 +332,7 @@ HEAVY = {
 def test_what_may_be_damage_is_reported_and_not_repaired(star, parts, expected):
     database, (check, field) = star(**parts), expected
     conventions = inferred(database)
-    assert field in doubts(only(conventions)) | set(only(conventions).get("unconfirmed", ()))
+    assert field in unconfirmed(only(conventions)) | set(only(conventions).get("unconfirmed", ()))
     assert audit(conventions, database).totals[check]
     assert plan_repair(conventions, database).rows_changed == 0
 
@@ -339,7 +346,7 @@ def test_damage_that_the_data_settles_is_repaired(star, share):
         facts=f"{ORDERS}, d + 5 AS ship_date",
     )
     conventions = inferred(database)
-    assert doubts(only(conventions)) == set()
+    assert unconfirmed(only(conventions)) == set()
     plan = plan_repair(conventions, database)
     assert plan.rows_changed
     assert not plan.left

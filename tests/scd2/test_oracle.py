@@ -143,14 +143,14 @@ def test_since_gives_the_full_audits_findings_on_touched_keys_and_new_facts(new_
 
 @settings(max_examples=30)
 @given(st.sampled_from(SHAPES), st.integers(0, 2**32), st.integers(0, 9), st.sampled_from([0, 0.2, 0.6]))
-def test_screens_hide_nothing(tmp_path_factory, shape, seed, members, damage):
-    database = file_database("duckdb", tmp_path_factory.mktemp("screens"))
+def test_prefilters_hide_nothing(tmp_path_factory, shape, seed, members, damage):
+    database = file_database("duckdb", tmp_path_factory.mktemp("prefilters"))
     rows, facts = random_tables(shape, random.Random(seed), members, damage)
     conventions = load_conventions(shape.write(database, rows, facts))
     with Session() as session:
         (bound,) = open_dimensions(session, conventions, open_database(session, database.url))
-        screened, unscreened = (
+        prefiltered, unfiltered = (
             sorted(detect(bound, scratch=scratch).subjects(), key=lambda found: found.id) for scratch in (True, False)
         )
-    assert screened == unscreened
-    assert set(map(subject, screened)) == set(oracle.findings(rows, facts, shape))
+    assert prefiltered == unfiltered
+    assert set(map(subject, prefiltered)) == set(oracle.findings(rows, facts, shape))
