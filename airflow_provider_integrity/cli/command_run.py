@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 from ..model import error_subjects
 from ..model.errors import IntegrityError, TransientError
 from ..model.locations import Side
+from ..model.passwords import passwords_in, without_secrets
 from ..model.settings import Settings
 from .console import Console
 from .exit_codes import EXIT_NO_VERDICT
 from .outputs import Outputs
-from .passwords import without_passwords
 from .signals import Signals
 
 if TYPE_CHECKING:
@@ -99,16 +99,16 @@ class CommandRun:
             self.outputs.inputs += [place.file for one in dimensions for place in one.places if place.file]
 
     def _report_error(self, cause: BaseException, words: Sequence[str]) -> None:
-        error = _explained(cause, self._signals.received)
-        message = without_passwords(f"{self.already_done} {error.message}".strip(), words)
+        error, passwords = _explained(cause, self._signals.received), passwords_in(*words)
+        message = without_secrets(f"{self.already_done} {error.message}".strip(), passwords)
         shows_data = self.disclose == "values"
-        detail = without_passwords(error.detail, words) if shows_data else ""
+        detail = without_secrets(error.detail, passwords) if shows_data else ""
         if self.args.traceback:
             import traceback
 
             # The exception's own words are the detail again.
             lines = traceback.format_exception(cause) if shows_data else traceback.format_tb(cause.__traceback__)
-            text = without_passwords("".join(lines).rstrip(), words)
+            text = without_secrets("".join(lines).rstrip(), passwords)
             self.console.event("traceback", text, traceback=text)
         said = f"{message} {detail}".strip()
         line = f"error: {said}" + f" While checking: {self._subject}" * bool(self._subject)

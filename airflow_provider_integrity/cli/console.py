@@ -14,7 +14,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TextIO
 
-from ..model.errors import TransientError, without_secrets
+from ..model.errors import TransientError
+from ..model.passwords import without_secrets
 
 SILENT_SECONDS = 2.0
 """A run shorter than this shows no progress."""

@@ -10,9 +10,9 @@ from textwrap import fill
 from typing import Any, NoReturn
 
 from ..model.errors import nearest
+from ..model.passwords import passwords_in, without_secrets
 from ..probe.engines.declaration import declarations
 from .exit_codes import EXIT_USAGE
-from .passwords import without_passwords
 
 _FILES = " or ".join(each.suffixes[0] for each in declarations() if each.suffixes)
 _URLS = "".join(f"{each.schemes[0]}://, " for each in declarations() if each.schemes and not each.suffixes)
@@ -86,7 +86,7 @@ class Parser(argparse.ArgumentParser):
             hint = nearest(choice[1], choice[2].replace("'", "").split(", "))
             message = f"{message[: choice.start()]}{choice[1]!r} is not known. {hint}"
         ending = "" if message.endswith((".", "?")) else "."
-        message = without_passwords(message, self._words)
+        message = without_secrets(message, passwords_in(*self._words))
         self.exit(EXIT_USAGE, f"{self.prog}: {message}{ending}\nSee `{self.prog} --help`.\n")
 
 

@@ -1,16 +1,9 @@
 """The ways that a run ends without a verdict."""
 
 import difflib
-import re
 from collections.abc import Iterable
 
-_URL_PASSWORD = re.compile(r"(://[^/:\s]*:)\S*@")
-_NAMED_SECRET = re.compile(r"(?i)((?:password|passwd|pwd|secret|token|private_key)\w*=)[^&\s]+")
-
-
-def without_secrets(text: str) -> str:
-    """Blank the passwords in any URL or `password=...` setting that the text holds."""
-    return _NAMED_SECRET.sub(r"\1***", _URL_PASSWORD.sub(r"\1***@", text))
+from .passwords import without_secrets
 
 
 class IntegrityError(Exception):

@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
-from ..model.errors import InputError, without_secrets
+from ..model.errors import InputError
 from ..model.locations import Side, StoredFiles
+from ..model.passwords import without_secrets
 from ..model.read_options import ReadOptions
 from ..probe.engines.base import Engine
 from ..probe.engines.dbapi import location_being_opened

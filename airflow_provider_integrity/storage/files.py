@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from ..model.errors import InputError, IntegrityError, TransientError, without_secrets
+from ..model.errors import InputError, IntegrityError, TransientError
 from ..model.locations import StoredFiles
+from ..model.passwords import without_secrets
 
 Location = str | os.PathLike[str] | StoredFiles
 

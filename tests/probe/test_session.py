@@ -9,7 +9,8 @@ import pytest
 
 from airflow_provider_integrity import IntegrityError, Settings, Side, reconcile
 from airflow_provider_integrity.api.reconcile import reconcile_pair
-from airflow_provider_integrity.model.errors import TransientError, without_secrets
+from airflow_provider_integrity.model.errors import TransientError
+from airflow_provider_integrity.model.passwords import without_secrets
 from airflow_provider_integrity.model.spec import load_spec
 from airflow_provider_integrity.probe.engines.registry import open_connection
 from airflow_provider_integrity.probe.session import Session

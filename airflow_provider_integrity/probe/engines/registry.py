@@ -7,9 +7,9 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, cast
-from urllib.parse import quote
 
 from ...model.errors import InputError, IntegrityError, nearest
+from ...model.passwords import without_secrets
 from ..writing.writer import Writer
 from .base import Engine
 from .dbapi import Connect, DbApiEngine
@@ -105,9 +105,8 @@ def _hiding_password(url: Url) -> Iterator[None]:
     try:
         yield
     except IntegrityError as error:
-        message, detail = error.message, error.detail
         # Blanking a password that is also a word of the URL would give it away.
-        if url.password and url.password not in f"{url.user} {url.label}" and len(url.password) > 3:
-            for variant in (url.password, quote(url.password, safe=""), repr(url.password)[1:-1]):
-                message, detail = message.replace(variant, "***"), detail.replace(variant, "***")
+        password = url.password or ""
+        known = [] if password in f"{url.user} {url.label}" else [(f"{url.user}:", password)]
+        message, detail = (without_secrets(text, known, bare="anywhere") for text in (error.message, error.detail))
         raise type(error)(message, detail=detail) from None
