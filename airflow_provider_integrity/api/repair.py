@@ -8,8 +8,7 @@ from ..changes.transaction import writing_session
 from ..model.conventions import Conventions, load_conventions
 from ..model.decisions import Decisions, load_decisions
 from ..model.documents import DocumentSource
-from ..model.left_groups import LeftGroup
-from ..model.repair_result import RepairResult
+from ..model.repair_result import LeftGroup, RepairResult
 from ..model.settings import Settings
 from ..probe.session import Session
 from ..repair import run

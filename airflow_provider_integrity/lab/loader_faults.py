@@ -33,7 +33,7 @@ COLUMNS = {
     },
 }
 _KEYS = {"business_key": "customer_id", "surrogate_key": "customer_key"}
-DECLARATION = {
+CONVENTIONS_ENTRY = {
     "table": "dim_customer",
     **_KEYS,
     **{"valid_from": "valid_from", "valid_to": "valid_to", "current_flag": "is_current", "loaded_at": "loaded_at"},
@@ -172,7 +172,7 @@ Tables = dict[str, list[dict[str, Any]]]
 class FaultyStar:
     damaged: Tables = field(default_factory=lambda: {table: [] for table in COLUMNS})
     healthy: Tables = field(default_factory=lambda: {table: [] for table in COLUMNS})
-    victims: dict[int, str] = field(default_factory=dict)
+    faulty_members: dict[int, str] = field(default_factory=dict)
     """The fault of each customer that has one."""
 
 
@@ -190,7 +190,7 @@ def faulty_star(*, copies: int = 3, only: Iterable[str] = (), seed: int = 0) -> 
         damaged = deepcopy(healthy)
         if fault:
             _FAULTS[fault](damaged, healthy)
-            star.victims[customer] = fault
+            star.faulty_members[customer] = fault
         for tables, member in ((star.damaged, damaged), (star.healthy, healthy)):
             tables["dim_customer"] += map(asdict, member.versions)
             tables["fact_sales"] += map(asdict, member.sales)
@@ -217,11 +217,11 @@ def plant_faults(
             if ("integrity_lab", "faults") not in {parts[-2:] for parts in session.workspace.attach(path).tables()}:
                 raise RefusedError(f"{path} was not made by `integrity lab faults`. Choose another name.")
     with staged(conventions) as text, staged(path) as file, Session(settings) as session:
-        write_conventions(text, {"dim_customer": DECLARATION})
+        write_conventions(text, {"dim_customer": CONVENTIONS_ENTRY})
         duckdb.connect(file).close()
         session.run(lambda: _write(session, file, star))
     versions, facts = map(len, star.damaged.values())
-    return Lab(path, conventions, versions, facts, len(star.victims))
+    return Lab(path, conventions, versions, facts, len(star.faulty_members))
 
 
 def _healthy_member(customer: int, random: Random, next_id: Callable[[], int]) -> _Member:
@@ -247,6 +247,6 @@ def _write(session: Session, file: Path, star: FaultyStar) -> None:
     for table, columns in COLUMNS.items():
         write_table(engine, table, columns, star.damaged[table])
         write_table(engine, f"healthy.{table}", columns, star.healthy[table])
-    faults = ({"customer_id": customer, "fault": fault} for customer, fault in star.victims.items())
+    faults = ({"customer_id": customer, "fault": fault} for customer, fault in star.faulty_members.items())
     write_table(engine, "integrity_lab.faults", {"customer_id": "INTEGER", "fault": "VARCHAR"}, faults)
     engine.rows(verbatim("CHECKPOINT"))

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-Piece = tuple[int, int]
+CountedHash = tuple[int, int]
 """A damaged row or cell: its hash, and how many times it is there."""
 _MOST_HASHES = 100_000
 
 
-def extent_of(hashes: Iterable[Piece]) -> str:
+def extent_of(hashes: Iterable[CountedHash]) -> str:
     """All that is wrong with one subject, as text: a checksum, then each hash, unless there are too many."""
     checksum = 0
     words: list[str] = []

@@ -1,6 +1,7 @@
 """The result of planning, applying or undoing a repair."""
 
-from typing import TYPE_CHECKING, Literal
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -62,6 +63,26 @@ class LeftFinding(ResultModel):
     @property
     def needs_a_person(self) -> bool:
         return self.severity != "info"
+
+
+class MemberRows(NamedTuple):
+    versions: list[tuple[str, Row]]
+    """Each with the name by which a decision refers to it."""
+    more: int
+
+
+@dataclass
+class LeftGroup:
+    """Findings that a plan leaves, grouped for the person who is to decide them."""
+
+    dimension: str
+    cause: str
+    summary: str
+    """Of the check of its first finding."""
+    reasons: list[str] = field(default_factory=list)
+    sample: list[MemberRows] = field(default_factory=list)
+    findings: list[tuple[LeftFinding, str | None]] = field(default_factory=list)
+    """Each with the stamps of its member's rows."""
 
 
 class FactMovement(ResultModel):

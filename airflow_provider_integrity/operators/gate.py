@@ -57,14 +57,14 @@ class GateOperator(IntegrityOperator, BranchMixIn):
         self.on_divergence_callback = on_divergence_callback
         self.outlets_on_match_only = true_or_false("outlets_on_match_only", outlets_on_match_only)
 
-    def judge(self, context: Context, publisher: Publisher) -> dict[str, Any]:
+    def decide(self, context: Context, publisher: Publisher) -> dict[str, Any]:
         """Reach a verdict, publish it, and return the XCom value."""
         raise NotImplementedError
 
     def perform(self, context: Context, publisher: Publisher) -> dict[str, Any]:
         if branches := read_branches(self.follow_task_ids_if_match, self.follow_task_ids_if_divergent):
             check_branches(self, context["ti"], branches)
-        payload = self.judge(context, publisher)
+        payload = self.decide(context, publisher)
         outcome = publisher.outcome
         self._update_outlets(context, outcome, payload)
         if outcome["verdict"] != "match":
@@ -138,7 +138,7 @@ class CheckOperator(GateOperator):
     def lineage_inputs(self, result: Any) -> list[Any]:
         raise NotImplementedError
 
-    def judge(self, context: Context, publisher: Publisher) -> dict[str, Any]:
+    def decide(self, context: Context, publisher: Publisher) -> dict[str, Any]:
         publisher.subject = self.subject
         only_new, update = as_flag("only_new", self.only_new), as_flag("update_baseline", self.update_baseline)
         baseline = resolve_location(unless_blank(self.baseline))

@@ -132,7 +132,7 @@ class RepairPlanOperator(IntegrityOperator):
 
     def _apply(self, context: Context, publisher: Publisher, options: dict[str, Any]) -> dict[str, Any]:
         from ..api.repair import apply_repair
-        from ..model.repair_result import NotApprovedError
+        from ..model.change_result import NotApprovedError
 
         try:
             result = apply_repair(**options, **self._write_options(context))

@@ -23,7 +23,7 @@ class IntegritySummaryOperator(GateOperator):
     def __init__(self, *, trigger_rule: str = "all_done", **kwargs: Any) -> None:
         super().__init__(trigger_rule=trigger_rule, **kwargs)
 
-    def judge(self, context: Context, publisher: Publisher) -> dict[str, Any]:
+    def decide(self, context: Context, publisher: Publisher) -> dict[str, Any]:
         from .. import report
         from ..model.summary_result import SummaryResult
 

@@ -10,7 +10,7 @@ from .engines.base import Engine
 from .sql import Node, sql, string, verbatim
 from .types import INSTANTS, NESTED, NUMBERS, ColumnType, Kind
 from .workspace.casts import read_text
-from .workspace.functions import canonical_json
+from .workspace.python_functions import canonical_json
 
 WHITESPACE = " \t\r\n"
 LARGEST_EXACT_FLOAT = 2**53

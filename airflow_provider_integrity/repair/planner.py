@@ -13,8 +13,8 @@ from ..probe.engines.base import Engine
 from ..probe.session import Session
 from ..probe.writing.edits import Texts
 from ..scd2.binding.tables import open_dimensions
-from ..scd2.detection.detect import BareFinding, detect
-from ..scd2.unconfirmed import warn_of_unconfirmed
+from ..scd2.checks.unconfirmed_fields import warn_of_unconfirmed
+from ..scd2.detection.detect import DetectedFinding, detect
 from .decisions.validation import ChoiceValidator, MemberDecision, for_decisions, match_decisions
 from .evidence.objections import objections
 from .rehearsal.local_copy import NOT_REHEARSED, LocalCopy, copy_members
@@ -111,7 +111,7 @@ class Planner:
         ]
         return plan
 
-    def _warn_of_undecided(self, left: Sequence[BareFinding]) -> None:
+    def _warn_of_undecided(self, left: Sequence[DetectedFinding]) -> None:
         if self._scope.decisions is None:
             return
         matches, name, warn = self._matches, self._tables.bound.name, self._tables.bound.engine.session.warn
@@ -217,7 +217,7 @@ class Planner:
         # A foreign key lets a version go only once its facts have left it.
         return [*parts[1:], parts[0]] if any(edit.action == "delete" for _, edit in edits) else parts
 
-    def _reason(self, key: Texts | None, finding: BareFinding) -> str:
+    def _reason(self, key: Texts | None, finding: DetectedFinding) -> str:
         if self._misdeclared:
             return reasons.MISDECLARED
         if finding.accepted is not None:
@@ -231,7 +231,7 @@ class Planner:
             return reasons.CHOICE_REFUSED.format(refusal) if refusal else reasons.CHOICE_FALLS_SHORT
         return (key and self._why_not_taken(key, finding)) or reasons.usual_reason(finding.check)
 
-    def _why_not_taken(self, key: Texts, finding: BareFinding) -> str | None:
+    def _why_not_taken(self, key: Texts, finding: DetectedFinding) -> str | None:
         """What kept a step that might have closed the finding from being taken."""
         findings = self._findings[key]
         present = {other.check for other in findings}
@@ -259,7 +259,7 @@ def plan_dimensions(
         session.progress(f"auditing {bound.name}")
         warn_of_unconfirmed(bound, conventions)
         detection = detect(bound)
-        findings = by_member(detection.subjects(), bound)
+        findings = by_member(detection.findings(), bound)
         ids.update(finding.id for own in findings.values() for finding in own)
         session.progress(f"rehearsing {bound.name}")
         tables = inspect_tables(bound, conventions, database)

@@ -12,8 +12,7 @@ from ..changes.target_table import read_rows
 from ..changes.undo import UndoScope
 from ..model.conventions import Conventions
 from ..model.errors import RefusedError
-from ..model.left_groups import LeftGroup
-from ..model.repair_result import RepairResult, RepairStep
+from ..model.repair_result import LeftGroup, RepairResult, RepairStep
 from ..probe.engines.base import Engine
 from ..probe.engines.registry import script_writer
 from ..probe.session import Session

@@ -159,7 +159,7 @@ class DimensionTables:
     def can_hold(self, link: int, surrogate: str) -> bool:
         """Whether the facts' column can. A float would round a large key, perhaps to another member's."""
         ours, theirs = self.bound.surrogate, self.bound.facts[link].surrogate
-        return not (ours and theirs) or key_casts.is_spelled_alike(surrogate, ours.type, theirs.type)
+        return not (ours and theirs) or key_casts.has_same_text(surrogate, ours.type, theirs.type)
 
     def must_stay_distinct(self, link: int) -> bool:
         """A fact that comes to look like another may break a unique index, and undoing it takes a delete."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from ..model.decisions import CAUSES, MEANINGS, Choice
 from ..model.errors import RefusedError
-from ..model.left_groups import LeftGroup, MemberRows
+from ..model.repair_result import LeftGroup, MemberRows
 from ..storage.files import Location, label, read_bytes, read_ends
 from .escaping import cell_text, printable, row_items
 

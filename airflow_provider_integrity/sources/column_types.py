@@ -36,16 +36,16 @@ class AmbiguousType(ColumnType):
 
     meant: ColumnType = TEXT
     ambiguities: frozenset[Ambiguity] = frozenset()
-    respelled: bool = False
+    reformatted: bool = False
     """Some cells are not in ISO format, even once trimmed."""
 
 
-def with_ambiguities(meant: ColumnType, ambiguities: set[Ambiguity], *, respelled: bool) -> ColumnType:
+def with_ambiguities(meant: ColumnType, ambiguities: set[Ambiguity], *, reformatted: bool) -> ColumnType:
     if not ambiguities or meant.kind is Kind.TEXT:
         return meant
     loses_zeros = Ambiguity.STRINGS in ambiguities and meant.kind is Kind.DECIMAL
     safe = TEXT if loses_zeros or ambiguities - {Ambiguity.GROUPING, Ambiguity.STRINGS} else meant
-    return AmbiguousType(**vars(safe), meant=meant, ambiguities=frozenset(ambiguities), respelled=respelled)
+    return AmbiguousType(**vars(safe), meant=meant, ambiguities=frozenset(ambiguities), reformatted=reformatted)
 
 
 class JsonKind(IntEnum):  # hashed for every cell, which is slow for a plain Enum

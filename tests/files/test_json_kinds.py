@@ -34,9 +34,9 @@ def test_a_string_differs_from_what_it_spells(write, new_database, value, beside
 
 def test_a_column_of_every_kind_matches_by_value(write, new_database):
     written = [*VALUES, '"true"', '"null"', '""', '{"b": [1.0], "a": "é"}']
-    respelled = [*written[:-1], '{"a": "\\u00e9", "b": [1]}']
+    reformatted = [*written[:-1], '{"a": "\\u00e9", "b": [1]}']
     source = write(lines(*written), "a.jsonl")
-    for target in (write(lines(*respelled), "b.jsonl"), json_table(new_database, respelled)):
+    for target in (write(lines(*reformatted), "b.jsonl"), json_table(new_database, reformatted)):
         assert reconcile(source, target, key="id").verdict == "match"
 
 

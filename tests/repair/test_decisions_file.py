@@ -8,8 +8,7 @@ import yaml
 from airflow_provider_integrity import plan_repair
 from airflow_provider_integrity.model.decisions import load_decisions
 from airflow_provider_integrity.model.errors import InputError, RefusedError
-from airflow_provider_integrity.model.left_groups import LeftGroup
-from airflow_provider_integrity.model.repair_result import LeftFinding
+from airflow_provider_integrity.model.repair_result import LeftFinding, LeftGroup
 from airflow_provider_integrity.repair import result as planning_result
 from airflow_provider_integrity.report.decisions_file import render_decisions
 from tests.support.decisions import choosing, written

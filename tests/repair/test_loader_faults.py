@@ -7,7 +7,7 @@ import duckdb
 import pytest
 
 from airflow_provider_integrity import lab
-from airflow_provider_integrity.lab.loader_faults import COLUMNS, DECLARATION, faulty_star
+from airflow_provider_integrity.lab.loader_faults import COLUMNS, CONVENTIONS_ENTRY, faulty_star
 from airflow_provider_integrity.model.errors import InputError, RefusedError
 from tests.repair.test_engines import run_by_hand
 from tests.support.decisions import repair_and_undo, written
@@ -15,7 +15,7 @@ from tests.support.repairs import TIMESTAMPS, Warehouse
 
 
 def load(database, tables):
-    warehouse = Warehouse(database, dict(DECLARATION))
+    warehouse = Warehouse(database, dict(CONVENTIONS_ENTRY))
     for table, columns in COLUMNS.items():
         definition = ", ".join(f"{name} {kind}" for name, kind in columns.items())
         database.execute(f"DROP TABLE IF EXISTS {table}")
@@ -51,7 +51,7 @@ def test_each_is_found_and_finished_after_the_default_plan(duck, tmp_path, fault
     star = faulty_star(copies=2, only=[fault], seed=1)
     healthy = load(duck, star.healthy).state()
     warehouse = load(duck, star.damaged)
-    assert {finding.key["customer_id"] for finding in warehouse.findings()} == set(star.victims)
+    assert {finding.key["customer_id"] for finding in warehouse.findings()} == set(star.faulty_members)
 
     decisions = first_choices(warehouse, tmp_path)
     warehouse.repair()

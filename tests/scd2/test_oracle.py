@@ -150,7 +150,7 @@ def test_prefilters_hide_nothing(tmp_path_factory, shape, seed, members, damage)
     with Session() as session:
         (bound,) = open_dimensions(session, conventions, open_database(session, database.url))
         prefiltered, unfiltered = (
-            sorted(detect(bound, scratch=scratch).subjects(), key=lambda found: found.id) for scratch in (True, False)
+            sorted(detect(bound, scratch=scratch).findings(), key=lambda found: found.id) for scratch in (True, False)
         )
     assert prefiltered == unfiltered
     assert set(map(subject, prefiltered)) == set(oracle.findings(rows, facts, shape))

@@ -111,7 +111,7 @@ def _plan(run: CommandRun, **options: Any) -> RepairResult:
 
 def _apply(run: CommandRun, **options: Any) -> RepairResult:
     from ...api.repair import apply_repair
-    from ...model.repair_result import NotApprovedError
+    from ...model.change_result import NotApprovedError
 
     try:
         return apply_repair(run.conventions, **options, **_write_options(run), **_plan_options(run))

@@ -3,7 +3,7 @@
 from sqlglot import exp
 
 from ..engines.base import Engine
-from ..engines.duckdb.text import let, number_text
+from ..engines.duckdb.types import let, number_text
 from ..sql import Node, string, verbatim
 from ..types import INSTANTS, NUMBERS, ColumnType, Kind
 

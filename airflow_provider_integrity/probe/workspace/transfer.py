@@ -9,7 +9,7 @@ from ..session import Session
 from ..sql import Node, column, name, sql, verbatim
 from ..types import NESTED, Column, ColumnType, Kind
 from .casts import storage_type
-from .functions import canonical_json
+from .python_functions import canonical_json
 
 
 def pull(relation: Relation) -> Relation:

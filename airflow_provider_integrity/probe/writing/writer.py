@@ -11,11 +11,13 @@ from typing import Any, ClassVar, NamedTuple
 from sqlglot import Dialect, exp
 
 from ..engines.base import Engine
+from ..engines.declaration import declarations
 from ..relation import unused_name
 from ..sql import Node, Slot, aliased, name, number, sql, string, verbatim
 from ..types import INSTANTS, NUMBERS, Column, ColumnType, Kind
 from .edits import Edit, Statements, Table, Texts
 
+_UPPER_CASE = {each.name for each in declarations() if each.upper_case_names}
 _PLAIN_NAME = re.compile(r"[a-z_][a-z0-9_]*|[A-Z_][A-Z0-9_]*")
 _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _PLAIN_TEXT = re.compile(r"[\w .:+-]*")  # needs no escaping, and so is spared the cost of a node
@@ -28,7 +30,6 @@ _INTEGER = ColumnType(Kind.INTEGER, "BIGINT")
 
 class Writer(ABC):
     dialect: ClassVar[str]
-    upper_case_names: ClassVar[bool] = False
     exact_text: ClassVar[str] = "{value}"
     """Text that compares by code point, whatever its collation."""
     binary: ClassVar[str] = "FROM_HEX({hex})"
@@ -116,9 +117,9 @@ class Writer(ABC):
     def name(self, text: str) -> exp.Identifier:
         """A name that needed no quotes where it was read takes the letter case that it would have here."""
         if self.read_dialect != self.dialect and _PLAIN_NAME.fullmatch(text):
-            if self.upper_case_names:
+            if self.dialect in _UPPER_CASE:
                 return name(text.upper())
-            if self.read_dialect == "snowflake" and text.isupper():
+            if text.isupper() and self.read_dialect in _UPPER_CASE:
                 return name(text.lower())
         return name(text)
 

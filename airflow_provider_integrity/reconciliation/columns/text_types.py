@@ -176,7 +176,7 @@ def _between_text_files(found: Sequence[ColumnType], rule: Rule, *, is_computed:
     could_be_read = _alike(typed) and all(of.kind is not Kind.TEXT for of in types)
     is_text = bool((source | target) & _KEPT_AS_WRITTEN.keys()) or Ambiguity.STRINGS in source & target
     # A filter or aggregate can read text only in ISO format.
-    must_convert = is_computed and [of.respelled for of in ambiguous] == [True, True]
+    must_convert = is_computed and [of.reformatted for of in ambiguous] == [True, True]
     if needs_type or (could_be_read and (must_convert or not is_text)):
         return replace(_as_known(types, is_computed=is_computed), warnings=_losses(ambiguous, source | target))
     hints = [said for cause, said in _KEPT_AS_WRITTEN.items() if could_be_read and cause in source ^ target]
@@ -188,7 +188,7 @@ def _between_text_files(found: Sequence[ColumnType], rule: Rule, *, is_computed:
 
 def _losses(ambiguous: Sequence[AmbiguousType], ambiguities: frozenset[Ambiguity]) -> list[str]:
     """A warning of what no longer counts once the ambiguities are set aside."""
-    if not any(of.respelled or of.meant.kind is Kind.DECIMAL for of in ambiguous):
+    if not any(of.reformatted or of.meant.kind is Kind.DECIMAL for of in ambiguous):
         ambiguities -= {Ambiguity.STRINGS}  # an integer or `true` that is stored as text loses nothing
     dropped = " and ".join(dict.fromkeys(said for cause, said in _DROPPED.items() if cause in ambiguities))
     warning = f"is compared by value, so {dropped}. To compare it as written, set infer_types to false for it"

@@ -8,7 +8,7 @@ from ...model.spec import Tolerant
 from ...probe.engines.base import Engine
 from ...probe.sql import Node, sql, string
 from ...probe.types import NUMBERS, Kind
-from ...probe.workspace.functions import python_function
+from ...probe.workspace.python_functions import python_function
 
 _NUMBER = r"-?[0-9]+(\.[0-9]+)?"
 _MOMENT = r"([0-9]{4}-[0-9]{2}-[0-9]{2})? ?([0-9]{2}:[0-9]{2}:[0-9]{2})?(\.[0-9]+)?"

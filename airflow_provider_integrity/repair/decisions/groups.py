@@ -7,8 +7,7 @@ from itertools import combinations, groupby
 
 from ...model.decisions import CAUSES, MAX_FINDINGS
 from ...model.errors import RefusedError
-from ...model.left_groups import LeftGroup, MemberRows
-from ...model.repair_result import LeftFinding
+from ...model.repair_result import LeftFinding, LeftGroup, MemberRows
 from ...probe.types import Kind
 from ...probe.writing.edits import Texts
 from ...scd2.checks import CHECKS

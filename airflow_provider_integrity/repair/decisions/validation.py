@@ -13,7 +13,7 @@ from ...probe.sql import sql
 from ...probe.types import NESTED, Column, Kind
 from ...probe.writing.edits import Texts
 from ...probe.writing.writer import LITERAL_KINDS
-from ...scd2.detection.detect import BareFinding
+from ...scd2.detection.detect import DetectedFinding
 from ...scd2.sql.values import at
 from ..evidence.objections import referred_to, undeclared_keys
 from ..rehearsal.local_copy import LocalCopy, locator_texts
@@ -33,7 +33,7 @@ FactMoves = dict[int, dict[Texts, str]]
 
 class MatchedChoice(NamedTuple):
     choice: Choice
-    finding: BareFinding
+    finding: DetectedFinding
     line: DecidedFinding
     place: tuple[str | int, ...]
     """Of the line, in the decisions."""

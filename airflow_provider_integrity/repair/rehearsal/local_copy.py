@@ -112,7 +112,7 @@ def copy_members(tables: DimensionTables, keys: Collection[Texts]) -> LocalCopy:
 def audit_again(copy: BoundDimension) -> Findings:
     warnings = copy.engine.session.warnings
     said = len(warnings)
-    findings = by_member(detect(copy, screened=False).subjects(), copy)
+    findings = by_member(detect(copy, prefiltered=False).findings(), copy)
     del warnings[said:]  # they would repeat the first audit's, with the counts of the copy
     return findings
 
@@ -159,7 +159,7 @@ def _joins_unlike_texts(bound: BoundDimension, facts: BoundFacts) -> bool:
     if any(a and b and {a.type.kind, b.type.kind} == {Kind.DATE, Kind.TIMESTAMP} for a, b in pairs):
         return True
     for ours, theirs in pairs:
-        if ours and theirs and key_casts.needs_respelling(ours.type, theirs.type):
+        if ours and theirs and key_casts.needs_conversion(ours.type, theirs.type):
             table, floats = (bound.relation, ours) if ours.type.kind is Kind.FLOAT else (facts.relation, theirs)
             large = key_casts.is_large(table.engine, cell(floats), floats.type)
             if table.engine.rows(table.select([sql("1")]).where(large).limit(1)):

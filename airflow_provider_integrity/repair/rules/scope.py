@@ -9,12 +9,12 @@ from ...model.errors import InputError, nearest
 from ...probe.writing.edits import Texts
 from ...scd2.binding.dimension import BoundDimension
 from ...scd2.checks import CHECKS
-from ...scd2.detection.detect import BareFinding
+from ...scd2.detection.detect import DetectedFinding
 from ...scd2.finding_ids import is_id
 from ...scd2.sql.values import texts_of
 from .steps import STEPS, RuleStep
 
-Findings = dict[Texts | None, list[BareFinding]]
+Findings = dict[Texts | None, list[DetectedFinding]]
 """Findings by their member's key. Those that are about no member stand under None."""
 
 
@@ -34,16 +34,16 @@ class RepairScope:
     def ids(self) -> set[str]:
         return {name for name in self.only[2] | self.exclude if is_id(name)}
 
-    def protects(self, finding: BareFinding) -> bool:
+    def protects(self, finding: DetectedFinding) -> bool:
         """Whether the step that is meant for the finding must stay off its member."""
         return finding.accepted is not None or finding.check in self.exclude or finding.id in self.exclude
 
-    def selects(self, finding: BareFinding) -> bool:
+    def selects(self, finding: DetectedFinding) -> bool:
         checks, _, ids = self.only
         chosen = (not checks or finding.check in checks) and (not ids or finding.id in ids)
         return chosen and not self.protects(finding)
 
-    def steps(self, findings: Collection[BareFinding]) -> list[RuleStep]:
+    def steps(self, findings: Collection[DetectedFinding]) -> list[RuleStep]:
         """The steps to try on a member with these findings."""
         present = {finding.check for finding in findings if not self.protects(finding)}
         chosen = {finding.check for finding in findings if self.selects(finding)}
@@ -74,7 +74,7 @@ def read_scope(
     return RepairScope(wanted, unwanted[0] | unwanted[2], tuple(dimensions), close_gaps, decisions)
 
 
-def by_member(findings: Iterable[BareFinding], bound: BoundDimension) -> Findings:
+def by_member(findings: Iterable[DetectedFinding], bound: BoundDimension) -> Findings:
     grouped: Findings = {}
     for finding in findings:
         key = tuple(texts_of(finding.member))

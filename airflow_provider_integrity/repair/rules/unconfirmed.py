@@ -3,7 +3,17 @@
 from enum import Enum, auto
 
 from ...scd2.binding.dimension import BoundDimension
-from ...scd2.unconfirmed import EVENT_TIME, FLAG, HISTORY, MEMBER, OPEN_END, POINTER, TABLE, UnconfirmedField, among
+from ...scd2.checks.unconfirmed_fields import (
+    EVENT_TIME,
+    FLAG,
+    HISTORY,
+    MEMBER,
+    OPEN_END,
+    POINTER,
+    TABLE,
+    UnconfirmedField,
+    unconfirmed_among,
+)
 from .steps import CLEAR_FLAGS, CLOSE_GAPS, REMOVE_TWINS, REOPEN, REPOINT, RESPELL, SET_FLAGS, SHORTEN
 
 
@@ -64,5 +74,5 @@ def barring(bound: BoundDimension, kind: EditKind, link: int | None = None) -> l
     # A start is copied to an end as it stands, unless just one stores a zone or a step may cross a clock change.
     converts = bound.starts.zone != bound.ends.zone or bool(bound.skips)
     zone = {"timezone"} if converts and _OF_THE_DIMENSION[kind] >= HISTORY else set()
-    own = among(bound, _OF_THE_DIMENSION[kind] | shared | zone)
-    return own + [one for position in links for one in among(bound, shared, position)]
+    own = unconfirmed_among(bound, _OF_THE_DIMENSION[kind] | shared | zone)
+    return own + [one for position in links for one in unconfirmed_among(bound, shared, position)]

@@ -114,7 +114,7 @@ class JoinKey:
     def _text_like(self, value: Node, of: ColumnType, members: ColumnType) -> Node:
         if {of.kind, members.kind} == INSTANTS:
             return values.instant_text_as(self._engine, value, of, members)
-        if key_casts.needs_respelling(of, members):
+        if key_casts.needs_conversion(of, members):
             return key_casts.text_as(self._engine, value, of, members)
         return values.as_text(self._engine, value, of)
 

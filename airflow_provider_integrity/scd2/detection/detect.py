@@ -28,7 +28,7 @@ _SAMPLED_KEYS = 500
 
 
 @dataclass(frozen=True)
-class BareFinding:
+class DetectedFinding:
     """A finding, without its impact or its rows."""
 
     id: str
@@ -65,7 +65,7 @@ class Detection:
     """Findings that are not accepted, by check."""
     accepted: int
 
-    def subjects(self) -> Iterator[BareFinding]:
+    def findings(self) -> Iterator[DetectedFinding]:
         """Every finding, however many there are."""
         for id_, found in self.table_findings.items():
             yield self._bare(id_, found.finding_type, found.subject, digest(found.message))
@@ -95,10 +95,10 @@ class Detection:
         parts = zip(bound.conventions.business_key, texts, bound.key, strict=True)
         return {name: report_cell(text, described.type) for name, text, described in parts}
 
-    def _bare(self, id_: str, of: FindingType, subject: str, signature: str) -> BareFinding:
+    def _bare(self, id_: str, of: FindingType, subject: str, signature: str) -> DetectedFinding:
         severity, accepted = self.selection.severity(of.check), self.selection.accepted.get(id_)
         key = self.key(of, subject)
-        return BareFinding(id_, of.check, severity, key, of.column, of.fact_table, accepted, signature, subject)
+        return DetectedFinding(id_, of.check, severity, key, of.column, of.fact_table, accepted, signature, subject)
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ class _FirstPass:
 
 
 def detect(
-    bound: BoundDimension, *, since: datetime | None = None, scratch: bool = True, screened: bool = True
+    bound: BoundDimension, *, since: datetime | None = None, scratch: bool = True, prefiltered: bool = True
 ) -> Detection:
     """Without `scratch`, a local table is audited as one on a server is: by SELECT alone, and so with no prefilters."""
     runner = QueryRunner(bound.engine, scratch=scratch and bound.engine.is_local)
@@ -121,7 +121,7 @@ def detect(
         profile = take_profile(bound, runner)
 
     with selection.timing(target.check.id for target in selection.targets):
-        first, corrections = _first_pass(bound, profile, since, selection, runner, screened and runner.scratch)
+        first, corrections = _first_pass(bound, profile, since, selection, runner, prefiltered and runner.scratch)
         inputs, may_fire = _check_inputs(first, profile, selection, runner)
         violations, fired, counts = _find_violations(inputs, may_fire, selection, runner)
         members = first.summary.members if first.summary and not since else count_members(bound, runner)

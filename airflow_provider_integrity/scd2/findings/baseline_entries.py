@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from ...model.baseline_entries import BaselineEntry, Piece, RunEntries, extent_of
+from ...model.baseline_entries import BaselineEntry, CountedHash, RunEntries, extent_of
 from ...model.conventions import SEVERITIES, Severity
 from ...probe.sql import Node, number, sql
 from ...probe.types import ColumnType, Kind
@@ -46,7 +46,7 @@ def _find_extents(detection: Detection) -> dict[str, str]:
         extents[id_of(id_)] = f"{whole(checksum):x}"
         if size > 1 or whole(times) > 1:
             sizes[size] += 1
-    listed: dict[str, list[Piece]] = defaultdict(list)
+    listed: dict[str, list[CountedHash]] = defaultdict(list)
     if most := _largest_listed(sizes):
         for id_, hashed, times in runner.stream(sql(_LISTED, hashes=at(hashes, "p"), most=number(most))):
             listed[id_of(id_)].append((whole(hashed), whole(times)))
@@ -85,7 +85,7 @@ def run_entries(detections: Sequence[Detection], fail_on: Severity) -> RunEntrie
     entries = {}
     for detection in detections:
         extents = _find_extents(detection)
-        for found in detection.subjects():
+        for found in detection.findings():
             if found.accepted is None:
                 finding_type = FindingType(found.check, found.column, found.fact_table).prefix(detection.bound.name)
                 scope = f"{finding_type}:{digest(found.member)}"

@@ -105,15 +105,15 @@ class _VersionReader:
             if described.type.kind in NUMBERS
         }
 
-    def latest(self, subjects: set[str], likely: BoundDimension | None) -> dict[str, tuple[list[Version], int]]:
+    def latest(self, tokens: set[str], likely: BoundDimension | None) -> dict[str, tuple[list[Version], int]]:
         """By token: a key's last versions, and how many it has. `likely` is a smaller table to look in first."""
-        found = self._latest_in(likely, subjects) if likely else {}
-        return found | self._latest_in(self._bound, subjects - found.keys())
+        found = self._latest_in(likely, tokens) if likely else {}
+        return found | self._latest_in(self._bound, tokens - found.keys())
 
-    def _latest_in(self, table: BoundDimension, subjects: set[str]) -> dict[str, tuple[list[Version], int]]:
-        if not subjects:
+    def _latest_in(self, table: BoundDimension, tokens: set[str]) -> dict[str, tuple[list[Version], int]]:
+        if not tokens:
             return {}
-        rows = at(self._rows_of(table, subjects), "r")
+        rows = at(self._rows_of(table, tokens), "r")
         query = sql(_LATEST, shown=self._shown(), order=self._order(), rows=rows, most=number(self._most))
         found, totals = defaultdict(list), {}
         for row in self._runner.stream(query):
@@ -121,15 +121,15 @@ class _VersionReader:
             totals[row[0]] = row[1]
         return {member: (self._versions(rows), totals[member]) for member, rows in found.items()}
 
-    def around_the_damage(self, subjects: dict[str, str], violations: Node) -> dict[str, list[Version]]:
-        """By finding id, for keys with too many versions to show them all. `subjects` has each finding's token."""
+    def around_the_damage(self, tokens: dict[str, str], violations: Node) -> dict[str, list[Version]]:
+        """By finding id, for keys with too many versions to show them all. `tokens` has each finding's token."""
         query = sql(
             _AROUND_THE_DAMAGE,
             shown=self._shown(),
             order=self._order(),
-            rows=at(self._rows_of(self._bound, set(subjects.values())), "v"),
+            rows=at(self._rows_of(self._bound, set(tokens.values())), "v"),
             violations=at(violations, "d"),
-            wanted=self._bound.engine.among(col("id"), [self._runner.ids.number_of(id_) for id_ in subjects]),
+            wanted=self._bound.engine.among(col("id"), [self._runner.ids.number_of(id_) for id_ in tokens]),
             before=number(_BEFORE_THE_DAMAGE),
             after=number(self._most - _BEFORE_THE_DAMAGE),
         )
@@ -138,22 +138,22 @@ class _VersionReader:
             found[self._runner.ids.id_of(row[0])].append(row[1:])
         return {id_: self._versions(rows) for id_, rows in found.items()}
 
-    def _rows_of(self, bound: BoundDimension, subjects: Collection[str]) -> Node:
+    def _rows_of(self, bound: BoundDimension, tokens: Collection[str]) -> Node:
         cells = [named(values.cell(described), f"c{n}") for n, described in enumerate(self._columns)]
         rows = sql(
             "SELECT v.*, $token AS member FROM $versions WHERE $likely AND placeholder = 0",
             token=bound.token(),
             versions=at(bound.versions(named(indicator(bound.is_placeholder()), "placeholder"), *cells), "v"),
-            likely=self._starts_like(subjects),
+            likely=self._starts_like(tokens),
         )
         if len(bound.key) == 1:
             return rows
-        return sql("SELECT * FROM $rows WHERE $wanted", rows=at(rows, "r"), wanted=self._among(col("member"), subjects))
+        return sql("SELECT * FROM $rows WHERE $wanted", rows=at(rows, "r"), wanted=self._among(col("member"), tokens))
 
-    def _starts_like(self, subjects: Collection[str]) -> Node:
+    def _starts_like(self, tokens: Collection[str]) -> Node:
         """A test of the key's first column alone, which an index or a file's statistics can serve."""
         bound = self._bound
-        firsts = {texts_of(subject)[0] for subject in subjects}
+        firsts = {texts_of(token)[0] for token in tokens}
         texts = sorted(text for text in firsts if text is not None)
         tests = [sql("k0 IS NULL")] if None in firsts else []
         # A source's key may be text that is no number.

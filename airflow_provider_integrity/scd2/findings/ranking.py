@@ -10,10 +10,10 @@ from ...model.audit_result import Finding, Impact, Incident
 from ...model.conventions import SEVERITIES
 from ...probe.sql import Node, number, sql
 from ..binding.dimension import BoundDimension
+from ..checks.unconfirmed_fields import under_finding
 from ..detection.detect import Detection
 from ..finding_ids import FindingType
 from ..sql.values import at, col, switch
-from ..unconfirmed import under_finding
 from .facts_at_risk import FactsAtRisk, gather_facts, impact_size
 from .incidents import assign_incidents, find_incidents
 

@@ -11,10 +11,10 @@ from ...model.conventions import SEVERITIES, Severity
 from ...probe.engines.base import Engine
 from ...probe.sql import sql
 from ..checks import CHECKS, Check
+from ..checks.unconfirmed_fields import under_verdict
 from ..detection.detect import Detection
 from ..detection.table_profile import count_members
 from ..sql.values import at
-from ..unconfirmed import under_verdict
 from .baseline_entries import fails
 from .facts_at_risk import impact_size
 from .ranking import DimensionFindings

@@ -40,7 +40,7 @@ CASE WHEN $text LIKE '____-__-__' THEN $midnight WHEN $time LIKE '____-__-__ __:
 """
 
 
-def needs_respelling(one: ColumnType, other: ColumnType) -> bool:
+def needs_conversion(one: ColumnType, other: ColumnType) -> bool:
     return {one.kind, other.kind} in ({Kind.FLOAT, Kind.INTEGER}, {Kind.FLOAT, Kind.DECIMAL})
 
 
@@ -49,9 +49,9 @@ def is_large(engine: Engine, value: Node, of: ColumnType) -> Node:
     return sql("ABS($value) > $limit", value=engine.widen_float(value), limit=_double(_EVERY_INTEGER_UP_TO[of.bits]))
 
 
-def is_spelled_alike(text: str, one: ColumnType, other: ColumnType) -> bool:
+def has_same_text(text: str, one: ColumnType, other: ColumnType) -> bool:
     """Whether one type's canonical text is sure to stand for the same number in the other."""
-    if not needs_respelling(one, other):
+    if not needs_conversion(one, other):
         return True
     bits = next(of.bits for of in (one, other) if of.kind is Kind.FLOAT)
     return text.removeprefix("-").isdecimal() and abs(int(text)) <= _EVERY_INTEGER_UP_TO[bits]

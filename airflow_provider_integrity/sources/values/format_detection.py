@@ -11,7 +11,7 @@ from ...probe.relation import Relation
 from ...probe.sql import Node, column, sql, string
 from ...probe.types import INSTANTS, NESTED, TEXT, Column, ColumnType, Kind
 from ...probe.workspace.casts import read_text
-from ...probe.workspace.functions import python_function
+from ...probe.workspace.python_functions import python_function
 from ...probe.workspace.transfer import pull
 from ..text.encoding import original_hex
 from . import formats

@@ -13,7 +13,7 @@ from typing import Any
 from ...probe.engines.base import Engine
 from ...probe.sql import Node, string
 from ...probe.types import ColumnType, Kind
-from ...probe.workspace.functions import python_function, respell_json
+from ...probe.workspace.python_functions import canonical_json_text, python_function
 
 _Shape = tuple[str, bool, bool, Sequence[tuple[str, "_Shape"]]]
 """A type's kind, whether it is zoned, whether it is padded, and its fields."""
@@ -203,7 +203,7 @@ def _canonical_json(value: Any, shape: _Shape) -> str:
     if value is None:
         return "null"
     if kind == Kind.JSON:
-        return _found(respell_json(value)) if type(value) is Word else _as_written(value)
+        return _found(canonical_json_text(value)) if type(value) is Word else _as_written(value)
     if not fields:
         return _scalar(value, shape)
     if type(value) is Word:  # PostgreSQL quotes a composite value inside another

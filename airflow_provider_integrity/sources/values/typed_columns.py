@@ -88,7 +88,7 @@ class TypedColumns:
             ambiguities.add(Ambiguity.STRINGS)
         if cells.value_format.infer_types:
             ambiguities &= {Ambiguity.LONE_WORD}
-        return with_ambiguities(_inferred(cells.wanted, read), ambiguities, respelled=bool(checks.get("reformatted")))
+        return with_ambiguities(_inferred(cells.wanted, read), ambiguities, reformatted=bool(checks.get("reformatted")))
 
     def _cells(self, name: str, wanted: ColumnType) -> TextColumn:
         scan, is_json = self._scan, self._head.reading["format"] == "jsonl"

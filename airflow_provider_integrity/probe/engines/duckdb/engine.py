@@ -16,8 +16,7 @@ from ...types import INSTANTS, NESTED, Column, ColumnType, Kind
 from ..base import BATCH_ROWS, Engine
 from . import DECLARATION
 from .distinct import with_bitmaps
-from .text import canonical_text
-from .types import logical_type
+from .types import canonical_text, logical_type
 
 if TYPE_CHECKING:
     from ...session import Session

@@ -19,7 +19,6 @@ _COLUMNS = f"SELECT column_name, is_nullable = 'NO' FROM information_schema.colu
 class SnowflakeWriter(Writer):
     dialect = "snowflake"
     ranks_need_order = True
-    upper_case_names = True
     exact_text = "COLLATE(CAST({value} AS VARCHAR), '')"
     binary = "TO_BINARY({hex}, 'HEX')"
     insert_characters = 900_000  # Snowflake advises against statements over 1 MB

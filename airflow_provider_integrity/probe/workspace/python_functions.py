@@ -42,10 +42,10 @@ class _JsonObject(list[tuple[str, Any]]):
 
 def canonical_json(engine: Engine, text: Node) -> Node:
     """In the workspace: the canonical text of a JSON text, or NULL if it is not JSON."""
-    return python_function(engine, respell_json, [text])
+    return python_function(engine, canonical_json_text, [text])
 
 
-def respell_json(text: str) -> str | None:
+def canonical_json_text(text: str) -> str | None:
     try:
         value = json.loads(
             text, parse_int=Decimal, parse_float=Decimal, parse_constant=Decimal, object_pairs_hook=_JsonObject

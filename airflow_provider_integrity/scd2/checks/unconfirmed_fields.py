@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from ..model.conventions import Conventions, Dimension, FactLink
-from .binding.dimension import BoundDimension
-from .checks import CHECKS, Reads
-from .finding_ids import FindingType
+from ...model.conventions import Conventions, Dimension, FactLink
+from ..binding.dimension import BoundDimension
+from ..finding_ids import FindingType
+from . import CHECKS, Reads
 
 TABLE = frozenset({"table", "file", "read", "preset"})
 MEMBER = TABLE | {"business_key"}
@@ -69,7 +69,9 @@ class UnconfirmedField(NamedTuple):
         return f"{self.name(bound)}, in {place}"
 
 
-def among(bound: BoundDimension, fields: Collection[str], link: int | None = None) -> list[UnconfirmedField]:
+def unconfirmed_among(
+    bound: BoundDimension, fields: Collection[str], link: int | None = None
+) -> list[UnconfirmedField]:
     """Those of the fields that are unconfirmed, in the dimension or else in one of its links."""
     part = bound.conventions if link is None else bound.conventions.facts[link]
     return [UnconfirmedField(field, link) for field in dict.fromkeys(part.unconfirmed) if field in fields]
@@ -78,7 +80,7 @@ def among(bound: BoundDimension, fields: Collection[str], link: int | None = Non
 def under_verdict(bound: BoundDimension) -> list[UnconfirmedField]:
     """Also a field that is not declared: with it, another check might have run."""
     fields = {*Dimension.model_fields, *FactLink.model_fields} - _NO_VERDICT_RESTS_ON
-    return [each for link in (None, *range(len(bound.facts))) for each in among(bound, fields, link)]
+    return [each for link in (None, *range(len(bound.facts))) for each in unconfirmed_among(bound, fields, link)]
 
 
 def warn_of_unconfirmed(bound: BoundDimension, conventions: Conventions) -> None:
@@ -100,4 +102,4 @@ def under_finding(bound: BoundDimension, finding_type: FindingType) -> list[str]
         links, fields = list(range(len(bound.facts))), MEMBER | POINTER | {"facts"}
     else:
         links, fields = [], _BY_CHECK.get(check, HISTORY)
-    return [each.name(bound) for link in (None, *links) for each in among(bound, fields, link)]
+    return [each.name(bound) for link in (None, *links) for each in unconfirmed_among(bound, fields, link)]
