@@ -72,6 +72,7 @@ def test_the_same_values_match_and_no_row_moves(source, target, samples):
 
 
 # Only against another server must both sides be fetched because one of them cannot hash.
+@pytest.mark.server
 @pytest.mark.parametrize("other", ["duckdb", "postgres", "snowflake"])
 def test_snowflakes_floats_match_by_the_slower_path(other, samples):
     sides = Side(samples("snowflake"), "original"), Side(samples(other), "original")
@@ -89,6 +90,7 @@ def test_each_value_differs_from_its_neighbour(source, target, samples):
     }
 
 
+@pytest.mark.server
 def test_postgresqls_own_hash_tells_every_value_apart(samples):
     with Session() as session:
         relation = open_database(session, samples("postgres")).table("original")
