@@ -13,6 +13,8 @@ from airflow.models import Variable
 from tests.support.airflow_server import PROJECT, SERVICES
 from tests.support.servers_launch import HOST, find_program
 
+pytestmark = pytest.mark.heavy
+
 
 @pytest.fixture
 def example(monkeypatch, airflow_home):
@@ -93,6 +95,7 @@ def test_the_demo_service_tells_the_whole_story_without_noise_or_traces(tmp_path
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.server
 def test_the_compose_file_is_valid_and_listens_on_loopback_only():
     command = [find_program("Docker Compose", "docker-compose"), "--profile", "demo", "config", "--format", "json"]
     services = json.loads(subprocess.run(command, cwd=PROJECT, capture_output=True, check=True).stdout)["services"]

@@ -10,6 +10,8 @@ import pytest
 from tests.support.airflow_server import run_airflow
 from tests.support.servers_launch import find_program
 
+pytestmark = pytest.mark.server
+
 
 @pytest.fixture(scope="module")
 def airflow(tmp_path_factory):

@@ -15,6 +15,8 @@ import pytest
 
 from airflow_provider_integrity import lab
 
+pytestmark = pytest.mark.heavy
+
 CLEAN = "reconcile --source source.csv --target copy.csv --key id"
 ENDLESS = "reconcile --source endless.duckdb --source-table numbers --target endless.duckdb --target-table numbers"
 

@@ -119,6 +119,7 @@ def test_stored_reports_make_one_page(integrity, dimension):
     assert "history_gap" in page
 
 
+@pytest.mark.heavy
 def test_the_demo_tells_the_whole_flow_and_leaves_nothing(integrity, folder):
     before = set(folder.iterdir())
     assert "no such folder" in integrity("demo --temp-directory absent").err

@@ -66,6 +66,7 @@ def test_plan_apply_and_undo(integrity, warehouse, follow):
     assert "had no effect" in undone.out
 
 
+@pytest.mark.heavy
 def test_only_a_run_that_applies_a_script_replaces_the_earlier_one(integrity, warehouse, follow, monkeypatch):
     plan, script = integrity(f"repair {warehouse} --out reviewed.sql"), Path("applied.sql")
     reviewed = Path("reviewed.sql").read_text()

@@ -288,6 +288,7 @@ def test_a_typed_side_leaves_no_doubt(cells, tmp_path, written, query):
     assert reconcile(cells(written), tmp_path / "b.parquet", key="n").passed
 
 
+@pytest.mark.heavy
 def test_a_type_that_shows_only_after_a_million_rows(tmp_path):
     late = "SELECT i AS id, CASE WHEN i = 1000001 THEN {} ELSE 7 END AS v FROM range(1000002) r(i)"
     with duckdb.connect() as connection:

@@ -27,7 +27,10 @@ for path in sys.argv[1:]:
         print(json.dumps(error.message))
 """
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="other systems do not hold a process to RLIMIT_DATA")
+pytestmark = [
+    pytest.mark.heavy,
+    pytest.mark.skipif(sys.platform != "linux", reason="other systems do not hold a process to RLIMIT_DATA"),
+]
 
 
 def assert_refused(cases):

@@ -7,7 +7,10 @@ import pytest
 
 from airflow_provider_integrity import plan_repair
 from airflow_provider_integrity.model.errors import InputError
+from tests.support.accepted import assert_accepted
 from tests.support.stars import inferred
+
+pytestmark = pytest.mark.heavy
 
 USUAL = {
     "sk": "customer_key customer_sk c_customer_sk CustomerKey id",
@@ -97,13 +100,19 @@ def create(database, seed):
     database.execute("; ".join(statements))
 
 
-@pytest.mark.parametrize("seed", [*range(4), *(pytest.param(n, marks=pytest.mark.slow) for n in range(4, 60))])
-def test_infer_and_the_default_repair_change_no_row_of_a_healthy_star(new_database, seed):
-    database = new_database("duckdb")
+def is_inferred_and_left_alone(database, seed):
     create(database, seed)
     try:
         conventions = inferred(database.url)
     except InputError as refusal:
         assert "Found no Type 2 dimension" in str(refusal)
-    else:
-        assert plan_repair(conventions, database.url).rows_changed == 0
+        return False
+    assert plan_repair(conventions, database.url).rows_changed == 0, f"seed {seed}"
+    return True
+
+
+@pytest.mark.parametrize(
+    "seeds", [range(4), *(pytest.param(range(n, n + 14), marks=pytest.mark.slow) for n in range(4, 60, 14))], ids=str
+)
+def test_infer_and_the_default_repair_change_no_row_of_a_healthy_star(new_database, seeds):
+    assert_accepted([is_inferred_and_left_alone(new_database("duckdb"), seed) for seed in seeds], at_least=0.5)

@@ -35,6 +35,7 @@ def test_the_seeded_warehouse_has_no_findings(tmp_path):
     assert query(made.database, "SELECT count(DISTINCT valid_from) FROM dim_product") == [(60,)]
 
 
+@pytest.mark.heavy
 def test_precision_and_recall_are_perfect_on_every_check(tmp_path):
     made = lab.corrupt(lab.seed(tmp_path / "shop.duckdb").database)
     evaluation = lab.evaluate(made.database)

@@ -8,6 +8,8 @@ import pytest
 
 from airflow_provider_integrity import Settings, Side, reconcile
 
+pytestmark = pytest.mark.heavy
+
 CAPPED = """
 import json, resource, sys
 for limit, most in (resource.RLIMIT_DATA, 1200 * 2**20), (resource.RLIMIT_CPU, 40):

@@ -122,6 +122,7 @@ def test_warnings(compare, table):
     assert reconcile(side, side).warnings == ["The source and the target are the same table."]
 
 
+@pytest.mark.heavy
 def test_a_thousand_columns_with_awkward_names(compare):
     columns = ", ".join(f'{i} AS "select ""{i}"" {{x}} $y"' for i in range(999))
     result = compare(f"SELECT 1 AS id, {columns}, 1 AS kind", f"SELECT 1 AS id, {columns}, 2 AS kind")

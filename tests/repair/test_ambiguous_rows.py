@@ -5,6 +5,8 @@ import pytest
 from airflow_provider_integrity import plan_repair
 from tests.support.repairs import DAMAGED, UNCLOSED, WINDOW, Warehouse, build, day, reasons, sales, versions
 
+pytestmark = pytest.mark.heavy
+
 
 def test_a_flag_that_is_right_today_stays(duck):
     far = 200 * 365

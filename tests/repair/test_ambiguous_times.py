@@ -10,6 +10,8 @@ from tests.support.repairs import WINDOW, Warehouse
 from tests.support.scd2_tables import create
 from tests.support.time_stars import LOOKUP, NEW_YORK, YYYYMMDD, star
 
+pytestmark = pytest.mark.heavy
+
 slow = pytest.mark.slow
 MORNING, JUNE = datetime(2025, 3, 1, 8), datetime(2025, 6, 1)
 VERSIONS = [(1, 1, datetime(1900, 1, 1), MORNING), (2, 1, MORNING, JUNE), (3, 1, JUNE, None)]

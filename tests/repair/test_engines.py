@@ -56,6 +56,7 @@ def test_apply_and_undo(new_database, engine):
     assert log == [(plan.digest, "apply", "ada", 8), (plan.digest, "undo", "bo", 8)]
 
 
+@pytest.mark.heavy
 def test_a_plan_made_on_one_engine_runs_by_hand_on_each_and_twice(duck, new_database):
     planned, digests = damaged(duck), set()
     for engine in ("postgres", "mysql", "snowflake", "duckdb"):

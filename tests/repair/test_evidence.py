@@ -169,6 +169,7 @@ def test_no_preview_moves_a_fact_of_the_wrong_member(duck):
     ],
     ids=["no rights", "another column", "hidden rows"],
 )
+@pytest.mark.server
 def test_a_foreign_key_that_cannot_be_followed_counts_as_used(new_database, grants):
     postgres = new_database("postgres")
     warehouse = build(postgres, UNCLOSED)

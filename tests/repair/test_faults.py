@@ -59,6 +59,7 @@ def test_a_failure_at_each_step(warehouse, monkeypatch):
     assert warehouse.database.execute("SELECT COUNT(*) FROM integrity_repairs") == [(1,)]
 
 
+@pytest.mark.heavy
 def test_a_sigkill_at_each_step(warehouse):
     processes = multiprocessing.get_context("forkserver")
     processes.set_forkserver_preload(["tests.support.repairs", "pandas", "pyarrow", "psycopg"])

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.repairs import build, day
 
+pytestmark = pytest.mark.heavy
+
 LARGE = 2**60
 ITS_DIGITS = 1152921504606847000
 """The shortest decimal of that float, and another integer."""

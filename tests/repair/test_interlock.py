@@ -93,6 +93,7 @@ def test_an_undo_refuses_changed_keys_unless_told_to_leave_them_out(database):
     assert warehouse.state() == before
 
 
+@pytest.mark.heavy
 def test_one_fact_table_of_two_dimensions_comes_back_exactly(duck):
     warehouse = build(duck, UNCLOSED, [(1, "a", 12, 5), (1, "a", 12, 5)])
     duck.execute("CREATE TABLE other AS FROM dim; ALTER TABLE sales ADD COLUMN other_sk INTEGER DEFAULT 1")

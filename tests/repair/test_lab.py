@@ -3,8 +3,12 @@
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 from airflow_provider_integrity import apply_repair, audit, plan_repair
 from airflow_provider_integrity.lab import corrupt, seed
+
+pytestmark = pytest.mark.heavy
 
 RUNBOOK = Path(__file__).parents[2] / "docs" / "repair.md"
 

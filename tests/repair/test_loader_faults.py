@@ -13,6 +13,8 @@ from tests.repair.test_engines import run_by_hand
 from tests.support.decisions import repair_and_undo, written
 from tests.support.repairs import TIMESTAMPS, Warehouse
 
+pytestmark = pytest.mark.heavy
+
 
 def load(database, tables):
     warehouse = Warehouse(database, dict(CONVENTIONS_ENTRY))

@@ -16,6 +16,8 @@ from tests.support.repairs import (
     versions,
 )
 
+pytestmark = pytest.mark.heavy
+
 # For the surrogate key, business key, start, end, flag and event time, and then columns that have no role.
 OURS = [
     "INTEGRITY_NEW_VALUE integrity_number integrity_fingerprint integrity_new_value2 integrity_rank integrity_limit"

@@ -6,6 +6,8 @@ from airflow_provider_integrity import Settings
 from airflow_provider_integrity.model.errors import RefusedError
 from tests.support.repairs import DAMAGED, FACTS, REPAIRED, REPOINTED, build, sales, versions
 
+pytestmark = pytest.mark.heavy
+
 ROWS = DAMAGED[:3]  # the member A is healthy
 FUNCTION = (
     "CREATE OR REPLACE FUNCTION meddle() RETURNS trigger LANGUAGE plpgsql AS $$"

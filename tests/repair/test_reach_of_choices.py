@@ -5,6 +5,8 @@ import pytest
 from tests.support.decisions import by_hand, choosing, repair_and_undo, written
 from tests.support.repairs import build, reasons, versions
 
+pytestmark = pytest.mark.heavy
+
 SINCE_1900 = -46021
 MISSED_LOOKUP = [(1, "a", "x", 0, None, "Y"), (2, "a", "y", SINCE_1900, None, "Y")]
 

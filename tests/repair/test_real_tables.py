@@ -11,6 +11,8 @@ from airflow_provider_integrity import apply_repair, audit, plan_repair
 from tests.support.repairs import Warehouse
 from tests.support.servers_launch import find_program
 
+pytestmark = pytest.mark.heavy
+
 CASES = Path(__file__).parents[1] / "cases" / "scd2"
 EXPECTED = json.loads((CASES / "expected.json").read_text())["tables"]
 
@@ -56,6 +58,7 @@ def test_no_default_repair_brings_a_deleted_member_back(duck):
     assert "dbt_invalidate_switched_off" not in {step.dimension for step in applied.steps}
 
 
+@pytest.mark.server
 def test_dbt_snapshots_onto_a_repaired_table_and_leaves_it_healthy(duck, tmp_path):
     dbt = find_program("dbt", "dbt")
     warehouse = load(duck, "dbt191_sentinel_never_closed")

@@ -6,6 +6,8 @@ from airflow_provider_integrity.model.errors import RefusedError
 from airflow_provider_integrity.model.repair_result import NotApprovedError
 from tests.support.repairs import DAMAGED, UNCLOSED, WINDOW, Warehouse, build, reasons, sales, versions
 
+pytestmark = pytest.mark.heavy
+
 TWINS = DAMAGED[3:7]
 AWKWARD = {
     "duckdb": (

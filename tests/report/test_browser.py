@@ -1,11 +1,11 @@
-import os
-import shutil
-
 import pytest
 from playwright.sync_api import sync_playwright
 
 from airflow_provider_integrity.report import render_html
 from tests.report import samples
+from tests.support.servers_launch import find_program
+
+pytestmark = pytest.mark.server
 
 MARKUP = "</title></style></pre>\"'><b id=injected>x</b><img src=x><script>document.title=1</script>{{7*7}}&amp;"
 PAGES = {make.__name__: [make] for make in samples.EVERY_KIND} | {"sign-off": samples.EVERY_KIND}
@@ -25,9 +25,7 @@ LOWEST_CONTRAST = """() => {
 
 @pytest.fixture(scope="module")
 def browser():
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if program is None:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not on PATH")
+    program = find_program("Chromium", "chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
 

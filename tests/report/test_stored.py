@@ -15,6 +15,7 @@ from airflow_provider_integrity.report import (
     xcom_payload,
 )
 from tests.report import samples
+from tests.support.accepted import assert_accepted
 
 
 @pytest.mark.parametrize("make", samples.EVERY_KIND)
@@ -99,7 +100,7 @@ def places(value, path=()):
 
 @pytest.mark.parametrize("make", samples.EVERY_KIND)
 def test_whatever_is_typed_into_a_field_the_report_is_drawn_or_refused(make):
-    whole, drawn = make().to_dict(), set()
+    whole, drawn = make().to_dict(), []
     for *parents, last in places(whole):
         for junk in (None, -1, float("inf"), "\udce9", [1], {"\udce9": 1}):
             document = deepcopy(whole)
@@ -108,9 +109,10 @@ def test_whatever_is_typed_into_a_field_the_report_is_drawn_or_refused(make):
                 result = parse_report(document)
             except InputError as refusal:
                 assert refusal.message.isprintable()
-                drawn.add(False)
+                drawn.append(False)
                 continue
             texts = render_text(result) + render_html(result) + render_json(result) + json.dumps(xcom_payload(result))
             assert "\udce9" not in texts
-            drawn.add(True)
-    assert drawn == {True, False}
+            drawn.append(True)
+    assert set(drawn) == {True, False}
+    assert_accepted(drawn, at_least=0.05)

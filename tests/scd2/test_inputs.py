@@ -113,6 +113,7 @@ def test_texts_whose_native_hashes_collide_are_told_apart(new_database):
 
 
 @pytest.mark.parametrize("engine", ["duckdb", "postgres"])
+@pytest.mark.heavy
 def test_a_thousand_columns(new_database, engine):
     database, names = new_database(engine), [f"a{n}" for n in range(1000)]
     rows = [(1, JAN, FEB, *[0] * 1000), (1, FEB, None, *[0] * 599, *[1] * 401), *[(2, JAN, None, *[0] * 1000)] * 2]
@@ -137,6 +138,7 @@ def test_source_mismatch_names_each_differing_key(new_database, engine, deletes)
     assert found[2].versions[0].cells["segment"] == "stale"
 
 
+@pytest.mark.server
 def test_a_server_gets_only_selects_and_no_more_of_them_for_more_findings(new_database):
     def statements(keys):
         database, seen = new_database("postgres"), []
@@ -176,6 +178,7 @@ def test_a_text_file_may_have_float_flags_and_a_bare_high_date_among_zoned_times
     assert audit(dimension(file=str(path), current_flag="flag", open_end="9999-12-31")).totals == {}
 
 
+@pytest.mark.server
 def test_columns_that_differ_only_in_case_stay_apart_when_a_table_is_copied(new_database, tmp_path):
     database = new_database("postgres")
     create(database, "dim", DATES | {"a": "INTEGER", '"A"': "INTEGER"}, [(1, JAN, FEB, 0, 1), (1, FEB, None, 0, 2)])

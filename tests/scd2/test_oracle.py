@@ -143,6 +143,7 @@ def test_since_gives_the_full_audits_findings_on_touched_keys_and_new_facts(new_
 
 @settings(max_examples=30)
 @given(st.sampled_from(SHAPES), st.integers(0, 2**32), st.integers(0, 9), st.sampled_from([0, 0.2, 0.6]))
+@pytest.mark.heavy
 def test_prefilters_hide_nothing(tmp_path_factory, shape, seed, members, damage):
     database = file_database("duckdb", tmp_path_factory.mktemp("prefilters"))
     rows, facts = random_tables(shape, random.Random(seed), members, damage)
