@@ -107,6 +107,13 @@ def test_each_reference_page_opens_with_an_example():
     assert [page.name for page, opening in openings.items() if "```" not in opening] == []
 
 
+def test_the_architecture_page_names_each_package_and_only_files_that_exist():
+    package = Path(airflow_provider_integrity.__file__).parent
+    paths = set(re.findall(r"`(\w+/[\w/.]*)`", (ROOT / "docs/architecture.md").read_text()))
+    assert {f"{file.parent.name}/" for file in package.glob("*/__init__.py")} <= paths
+    assert [path for path in paths if not (package / path).exists() and not (ROOT / path).exists()] == []
+
+
 # Pages that show a shell session
 
 
