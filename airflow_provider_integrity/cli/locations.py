@@ -28,11 +28,13 @@ def resolve(location: str | None) -> Any:
 
 def files_mentioned(conventions: str) -> list[Path]:
     """The files that conventions seem to name, for when they could not be loaded."""
+    from ..model.encoding import decode_document
+
     path = real_path(conventions)
     if not (os.access(path, os.R_OK) and path.is_file()):
         return []
     with path.open("rb") as file:
-        text = file.read(_MAX_BYTES).replace(b"\0", b"").decode(errors="replace")  # the NULs of UTF-16
+        text = decode_document(file.read(_MAX_BYTES), "replace").replace("\0", "")  # no path may hold a NUL
     names = ("".join(groups).partition(" #")[0].strip() for groups in _FILE_FIELD.findall(text))
     folders = {path.parent, Path(conventions).parent}  # they differ if the file is a link
     return [real_path(name) if name.startswith("~") else folder / name for name in names for folder in folders]

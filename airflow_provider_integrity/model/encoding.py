@@ -22,3 +22,7 @@ def detect_encoding(sample: bytes, utf16_within: int) -> str:
     # The library's threshold and ranking favour prose, and misread codes and symbols. Valid UTF-8 always wins.
     matches = from_bytes(sample, cp_isolation=["utf_8", "cp1252"], threshold=math.inf, preemptive_behaviour=False)
     return "windows-1252" if [match.encoding for match in matches] == ["cp1252"] else "utf-8"
+
+
+def decode_document(data: bytes, errors: str = "strict") -> str:
+    return data.decode(detect_encoding(data, utf16_within=2), errors)  # YAML starts with an ASCII character

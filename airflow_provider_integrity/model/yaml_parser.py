@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import yaml
 from yaml.composer import Composer
 
-from .encoding import detect_encoding
+from .encoding import decode_document
 
 MAX_DEPTH = 32
 TOO_DEEP = f"it is nested deeper than the limit of {MAX_DEPTH} levels"
@@ -68,7 +68,7 @@ def parse(data: bytes, limits: Limits = LIMITS) -> Any:
     if len(data) > limits.size:
         raise DocumentError(limits.too_large)
     try:
-        text = _tidied(data.decode(detect_encoding(data, utf16_within=2)))  # YAML starts with an ASCII character
+        text = _tidied(decode_document(data))
         return _document(text, limits)
     except UnicodeDecodeError:
         raise DocumentError("it is not text. Save it as YAML or JSON in UTF-8") from None

@@ -127,12 +127,13 @@ class ReconcileOperator(CheckOperator):
 
     def _load_spec(self, spec: Any, context: Context) -> Spec:
         """Airflow renders a dict. A file's text is rendered here."""
+        from ..model.encoding import decode_document
         from ..model.spec import load_spec
 
         if not (isinstance(spec, Path) and spec.is_file() and _TEMPLATE.search(content := read_bytes(spec))):
             return load_spec(spec)
         try:
-            rendered = self.render_template(content.decode("utf-8-sig") + "\n", context)
+            rendered = self.render_template(decode_document(content) + "\n", context)
         except (TemplateError, UnicodeDecodeError) as error:
             raise InputError(f"Cannot render the templates in the spec {spec}: {error}.") from None
         with TemporaryDirectory(prefix="integrity-rendered-") as folder:
