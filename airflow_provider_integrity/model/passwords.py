@@ -6,10 +6,10 @@ from typing import Literal
 from urllib.parse import quote, unquote
 
 _Bare = Literal["word", "anywhere", "nowhere"]
-# In running text, a URL or a setting ends at a space. A passphrase may hold spaces.
+# In running text, a URL or a setting ends at a space. A passphrase may hold spaces, until it is blanked.
 _URL_PASSWORD = re.compile(r"(://[^/:\s]*:)\S*@")
 _NAMES = r"(?:pass(?:word|wd|code|phrase)|pwd|secret|token|private_key)\w*="
-_NAMED_SECRET = re.compile(rf"(?i)((pass(?:code|phrase)\w*=)|{_NAMES})(?(2)[^&\n]+|[^&\s]+)")
+_NAMED_SECRET = re.compile(rf"(?i)((passphrase\w*=(?!\*\*\*))|{_NAMES})(?(2)[^&\n]+|[^&\s]+)")
 # People paste passwords unescaped, so a login runs to the last @. A URL that went through `Path` has lost a slash.
 _LOGIN = re.compile(r"(\w\w://?)([^/:\n]*:)(.+)@")
 _SETTING = re.compile(rf"(?i)[?&](\w*{_NAMES})([^&\n]+)")

@@ -12,6 +12,9 @@ from airflow_provider_integrity.model.passwords import blanked, passwords_in, wi
         ("mysql://me:a@db/x", "me:a is a guest", "me:*** is a guest"),
         ("mysql://me:caf\udce9@db/x", "tried caf\udce9", "tried ***"),
         ("", "x?passphrase=two words&role=r", "x?passphrase=***&role=r"),
+        ("x?passphrase=two words", "x?passphrase=two words is no file", "x?passphrase=*** is no file"),
+        ("", "x?passphrase=*** is no file", "x?passphrase=*** is no file"),
+        ("", "x?passcode=123456 is no file", "x?passcode=*** is no file"),
     ],
 )
 def test_a_password_is_blanked_and_other_words_stay(url, text, shown):
