@@ -1,7 +1,6 @@
 """Arrow data into a scratch table, with the types that DuckDB lacks or would round kept exact."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import count, islice
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -14,9 +13,7 @@ from ..probe.sql import Node, column
 from ..probe.types import Column, ColumnType, Kind
 from ..probe.workspace.casts import read_text
 from .column_types import WIDE_DECIMAL
-from .parquet.metadata import RangeIndex
-from .source_file import SourceFile, check_fields, check_names
-from .union_by_name import PATH_COLUMN
+from .source_file import check_fields, check_names
 
 _GEOMETRY = {b"ARROW:extension:name": b"geoarrow.wkb"}
 
@@ -52,42 +49,13 @@ def load_batches(engine: Engine, schema: pa.Schema, batches: Iterable[pa.RecordB
     return stored.derive([_restored(engine, *pair) for pair in zip(stored.columns, schema.types, strict=True)])
 
 
-def copy_parquet(
-    engine: Engine, files: Sequence[SourceFile], with_paths: bool, reason: str, index: RangeIndex | None
-) -> Relation:
-    """Files of one schema with values that DuckDB would change as it reads them, which `reason` names."""
-    from pyarrow.parquet import ParquetFile
-
-    def batches() -> Iterator[pa.RecordBatch]:
-        for file in files:
-            labels = count(index.start, index.step) if index else None
-            with ParquetFile(file.path) as parquet:
-                for batch in parquet.iter_batches():
-                    batch = batch.cast(schema)
-                    if index and labels:
-                        batch = batch.add_column(0, index.name, pa.array(islice(labels, len(batch)), pa.int64()))
-                    yield (
-                        batch.append_column(PATH_COLUMN, pa.repeat(str(file.path), len(batch))) if with_paths else batch
-                    )
-
-    with ParquetFile(files[0].path) as first:
-        schema = pa.schema(map(_with_counts, first.schema_arrow))
-        if any(leaf.physical_type == "INT96" for leaf in first.schema):
-            raise InputError(
-                f"{files[0].name} has both INT96 timestamps and {reason},"
-                " which cannot be read exactly together. Write its timestamps as INT64."
-            )
-    whole = schema.insert(0, pa.field(index.name, pa.int64())) if index else schema
-    return load_batches(engine, whole.append(pa.field(PATH_COLUMN, pa.string())) if with_paths else whole, batches())
-
-
-def _with_counts(field: Any) -> Any:
-    """Durations as the integers that DuckDB reads from Parquet."""
+def durations_as_counts(field: Any) -> Any:
+    """The integers that DuckDB reads from Parquet."""
     of = field.type
     if pa.types.is_duration(of):
         return field.with_type(pa.int64())
     fields = [of.field(index) for index in range(of.num_fields)]
-    inner = list(map(_with_counts, fields))
+    inner = list(map(durations_as_counts, fields))
     return field if inner == fields else field.with_type(_nesting(of, inner))
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from functools import partial
-from itertools import chain
+from itertools import chain, count, islice
 from typing import NamedTuple
 
 import duckdb
@@ -121,9 +121,7 @@ def _group(
         f"an index beside a column named {_ROW_NUMBER}": index and _ROW_NUMBER in taken,
     }
     if reason := next(filter(needs_copy.get, needs_copy), None):
-        from ..arrow import copy_parquet
-
-        rows = copy_parquet(engine, files, bool(partitions), reason, index)
+        rows = _copy(engine, files, bool(partitions), reason, index)
     else:
         rows = _scan(engine, files, "timestamp", bool(partitions), index)
         if any(field.stored == "INT96" for field in schema):
@@ -152,6 +150,38 @@ def _scan(
         filename=string(PATH_COLUMN) if with_paths else exp.false(),
     )
     return without_false_bounds(engine.relation(exp.Subquery(this=query), files[0].name), files)
+
+
+def _copy(
+    engine: Engine, files: Sequence[SourceFile], with_paths: bool, reason: str, index: RangeIndex | None
+) -> Relation:
+    """Files of one schema with values that DuckDB would change as it reads them, which `reason` names."""
+    import pyarrow as pa
+    from pyarrow.parquet import ParquetFile
+
+    from ..arrow import durations_as_counts, load_batches
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for file in files:
+            labels = count(index.start, index.step) if index else None
+            with ParquetFile(file.path) as parquet:
+                for batch in parquet.iter_batches():
+                    batch = batch.cast(schema)
+                    if index and labels:
+                        batch = batch.add_column(0, index.name, pa.array(islice(labels, len(batch)), pa.int64()))
+                    if with_paths:
+                        batch = batch.append_column(PATH_COLUMN, pa.repeat(str(file.path), len(batch)))
+                    yield batch
+
+    with ParquetFile(files[0].path) as first:
+        schema = pa.schema(map(durations_as_counts, first.schema_arrow))
+        if any(leaf.physical_type == "INT96" for leaf in first.schema):
+            raise InputError(
+                f"{files[0].name} has both INT96 timestamps and {reason},"
+                " which cannot be read exactly together. Write its timestamps as INT64."
+            )
+    whole = schema.insert(0, pa.field(index.name, pa.int64())) if index else schema
+    return load_batches(engine, whole.append(pa.field(PATH_COLUMN, pa.string())) if with_paths else whole, batches())
 
 
 def _checked_name(field: _Field, rest: Iterator[_Field], top: str, label: str) -> str:

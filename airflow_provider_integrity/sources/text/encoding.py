@@ -2,7 +2,6 @@
 
 import codecs
 import io
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -13,12 +12,7 @@ from ...model.errors import InputError
 from ...model.read_options import EXPORT_TOOLS, ReadOptions
 from ...probe.session import Session
 from ..source_file import CHUNK_BYTES, SourceFile, first_bytes, scratch_path
-
-STRAY_BYTE = r"[\x{10ff00}-\x{10ffff}]"
-"""For DuckDB's patterns. It takes only UTF-8, so a byte that is no text travels as a private-use character."""
-_FIRST = 0x10FF00
-_ESCAPED_OR_TAKEN = re.compile("[\udc80-\udcff\U0010ff00-\U0010ffff]+")
-_PRIVATE_USE = re.compile("([\U0010ff00-\U0010ffff]+)")
+from ..values.stray_bytes import with_stray_bytes
 
 
 def as_utf8(session: Session, file: SourceFile, read: ReadOptions) -> tuple[SourceFile, str]:
@@ -49,7 +43,7 @@ def as_utf8(session: Session, file: SourceFile, read: ReadOptions) -> tuple[Sour
     try:
         with path.open("w", encoding="utf-8", newline="") as target:
             texts = _decoded(session, file.path, encoding, "surrogateescape" if raw_bytes else "strict")
-            target.writelines((_with_stray_bytes(text, encoding) for text in texts) if raw_bytes else texts)
+            target.writelines((with_stray_bytes(text, encoding) for text in texts) if raw_bytes else texts)
     except _UndecodableError as error:
         raise error.refusal(file, encoding) from None
     except UnicodeEncodeError:
@@ -116,18 +110,3 @@ def _holds_utf8(path: Path) -> bool:
             sound += kept - len(chunk.decode("ascii", "ignore"))
             stray += len(chunk) - kept
     return sound > stray
-
-
-def _with_stray_bytes(text: str, encoding: str) -> str:
-    """Of a text that was decoded with `surrogateescape`."""
-
-    def as_characters(run: re.Match[str]) -> str:
-        return "".join(chr(_FIRST + byte) for byte in run[0].encode(encoding, "surrogateescape"))
-
-    return text if text.isascii() else _ESCAPED_OR_TAKEN.sub(as_characters, text)
-
-
-def original_hex(cell: str, encoding: str) -> str:
-    """The bytes that the file held for a cell."""
-    runs = enumerate(_PRIVATE_USE.split(cell))
-    return b"".join(bytes(ord(c) - _FIRST for c in run) if at % 2 else run.encode(encoding) for at, run in runs).hex()

@@ -11,13 +11,13 @@ from ...probe.relation import Relation, UntypedCells
 from ...probe.session import Session
 from ..column_types import JSON, JsonCells
 from ..source_file import MAX_ROW_BYTES, SourceFile, check_names, file_faults, scratch_path
-from ..values.typed_columns import TypedColumns
 from .csv_file import CsvFile
 from .csv_layout import Layout, find_layout
 from .csv_rows import Dialect
 from .csv_scan import TextScan
 from .database_exports import export_advice
 from .encoding import as_utf8
+from .typed_columns import TypedColumns
 
 _SHEET_DIALECT = {"delimiter": ",", "quote": '"', "escape": '"', "space_after_delimiter": False}
 

@@ -13,10 +13,10 @@ from ...probe.types import INSTANTS, NESTED, TEXT, Column, ColumnType, Kind
 from ...probe.workspace.casts import read_text
 from ...probe.workspace.python_functions import python_function
 from ...probe.workspace.transfer import pull
-from ..text.encoding import original_hex
 from . import formats
 from .iso import Stats
 from .nested import as_nested
+from .stray_bytes import original_hex
 
 AMOUNTS = frozenset({Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT})
 _OTHER_MARK = {".": ",", ",": "."}

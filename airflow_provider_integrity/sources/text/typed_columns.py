@@ -9,11 +9,28 @@ from ...probe.relation import Relation
 from ...probe.sql import Node, column, sql, string
 from ...probe.types import NUMBERS, TEXT, Column, ColumnType, Kind
 from ..column_types import JSON, TIMESTAMP, Ambiguity, with_ambiguities
-from ..text.csv_scan import TextScan
-from ..text.encoding import STRAY_BYTE
-from . import kind_detection
-from .format_detection import AMOUNTS, AmbiguityError, DecimalMarks, TextColumn, as_bytes, binary_aggregates, prepared
-from .iso import Stats, all_iso, cast, column_stats, has_iso_format, holding_type, measures, without_trailing_zeros
+from ..values import kind_detection
+from ..values.format_detection import (
+    AMOUNTS,
+    AmbiguityError,
+    DecimalMarks,
+    TextColumn,
+    as_bytes,
+    binary_aggregates,
+    prepared,
+)
+from ..values.iso import (
+    Stats,
+    all_iso,
+    cast,
+    column_stats,
+    has_iso_format,
+    holding_type,
+    measures,
+    without_trailing_zeros,
+)
+from ..values.stray_bytes import STRAY_BYTE
+from .csv_scan import TextScan
 
 
 @dataclass(frozen=True)
@@ -43,7 +60,7 @@ class TypedColumns:
     def infer(self, names: Sequence[str]) -> dict[str, ColumnType]:
         """A column that has two readings is marked `as_text`: it can be compared as written, but not read.
 
-        One that could be read only at some risk gets a `AmbiguousType`.
+        One that could be read only at some risk gets an `AmbiguousType`.
         """
         own = {name: self._head.column(name).name for name in names}
         types = kind_detection.likely_types(self._rows, {name: self._scan.value_formats[name] for name in own.values()})
