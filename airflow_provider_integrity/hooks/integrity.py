@@ -114,8 +114,9 @@ class IntegrityHook(BaseHook):
         kind, file = self.connection.conn_type or "", self.file
         if file is None:
             return open_connection(session, kind, self.get_conn, repr(self), writable=writable)
-        if writable and kind == "duckdb" and self.database_hook.read_only:
-            raise RefusedError(f"{self!r} is marked read_only. Give a connection that may write, as write_conn_id.")
+        with asking_airflow():  # DuckDB's hook may not have read its connection yet
+            if writable and kind == "duckdb" and self.database_hook.read_only:
+                raise RefusedError(f"{self!r} is marked read_only. Give a connection that may write, as write_conn_id.")
         return open_file(session, file, for_connection_type(kind), writable=writable)
 
     def get_conn(self) -> Any:
@@ -125,20 +126,23 @@ class IntegrityHook(BaseHook):
 
 
 @contextmanager
-def asking_airflow() -> Iterator[None]:
-    """One thread at a time: a task has one socket to its supervisor, and Airflow 3.1 does not guard it."""
+def asking_airflow() -> Iterator[bool]:
+    """One thread at a time: a task has one socket to its supervisor, and Airflow 3.1 does not guard it.
+
+    Yields whether Airflow's stored connections can be found only inside this block.
+    """
     # A thread that holds it for longer is waiting for a database, and must not hold up a cancel.
     held = _LOCK.acquire(timeout=_LONGEST_LOOKUP_SECONDS)
     try:
-        with _server_context():
-            yield
+        with _server_context() as ours:
+            yield ours
     finally:
         if held:
             _LOCK.release()
 
 
 @contextmanager
-def _server_context() -> Iterator[None]:
+def _server_context() -> Iterator[bool]:
     """Outside a task, Airflow looks in its own database only while this is set. The last lookup to end unsets it."""
     in_task = getattr(sys.modules.get("airflow.sdk.execution_time.task_runner"), "SUPERVISOR_COMMS", None) is not None
     with _CONTEXT_LOCK:
@@ -146,7 +150,7 @@ def _server_context() -> Iterator[None]:
             _context_users.append(None)
             os.environ[_CONTEXT] = "server"
     try:
-        yield
+        yield ours
     finally:
         if ours:
             with _CONTEXT_LOCK:

@@ -53,8 +53,10 @@ def _stored(scheme: str, conn_id: str | None, path: str) -> str | StoredFiles:
         # Some providers answer a mistyped id by using whatever credentials the machine has.
         _ = IntegrityHook(conn_id).connection
     try:
-        with asking_airflow():  # the provider looks the connection up again
-            return StoredFiles(f"{scheme}://{path}", attach(scheme, conn_id).fs)
+        with asking_airflow() as only_here:  # the provider looks the connection up again
+            # Airflow caches a store by its alias, and one that a path made elsewhere has the machine's credentials.
+            alias = f"integrity-{scheme}-{conn_id}" if only_here and conn_id else None
+            return StoredFiles(f"{scheme}://{path}", attach(scheme, conn_id, alias).fs)
     except (AirflowException, ImportError, ValueError) as error:
         advice = f" It needs {_PROVIDERS[scheme]}." if scheme in _PROVIDERS else ""
         raise InputError(f"Cannot reach {scheme}://{path}: {str(error).rstrip('.')}.{advice}") from None

@@ -136,11 +136,49 @@ assert files.filesystem.session._credentials.access_key == "stored-key"
 assert reconcile(files, IntegrityHook("stored_file").table("orders"), key="id").passed
 assert dict(os.environ) == before, os.environ.keys() ^ before.keys()
 """
-    environment = {name: value for name, value in os.environ.items() if name != "_AIRFLOW_PROCESS_CONTEXT"}
 
-    done = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
+    done = run_program(program)
 
     assert done.returncode == 0, done.stderr
+
+
+def run_program(program, **variables):
+    """Outside any task, where Airflow does not look in its own database unless it is told to."""
+    environment = {name: value for name, value in os.environ.items() if name != "_AIRFLOW_PROCESS_CONTEXT"}
+    return subprocess.run([sys.executable, "-c", program], env=environment | variables, capture_output=True, text=True)
+
+
+def test_a_program_that_makes_its_own_path_gets_the_connections_login_and_not_the_machines(airflow_home, s3):
+    login = {"login": "stored-key", "password": "test", "extra": json.dumps({"endpoint_url": s3.endpoint})}
+    with create_session() as session:
+        session.add(Connection(conn_id="path_lake", conn_type="aws", **login))
+    program = f"""
+from airflow.sdk import ObjectStoragePath
+from airflow_provider_integrity.hooks import IntegrityHook, resolve_location
+IntegrityHook("path_lake").connection
+files = resolve_location(ObjectStoragePath("s3://path_lake@{s3.name}/orders.parquet"))
+assert (key := files.filesystem.session._credentials.access_key) == "stored-key", key
+"""
+    machine = {"AWS_ACCESS_KEY_ID": "machine-key", "AWS_SECRET_ACCESS_KEY": "test", "AWS_ENDPOINT_URL": s3.endpoint}
+
+    done = run_program(program, **machine, AWS_EC2_METADATA_DISABLED="true")
+
+    assert done.returncode == 0, done.stderr
+
+
+def test_a_program_cannot_write_through_a_stored_connection_that_is_read_only(airflow_home, warehouse):
+    """DuckDB's hook reads its connection only when asked, and takes a default one that it cannot find for none."""
+    with create_session() as session:
+        session.query(Connection).filter_by(conn_id="duckdb_default").delete()
+        session.add(Connection(conn_id="duckdb_default", conn_type="duckdb", extra='{"read_only": true}'))
+    program = f"""
+from airflow_provider_integrity.hooks import IntegrityHook
+from airflow_provider_integrity.probe.session import Session
+with Session() as session:
+    IntegrityHook("duckdb_default", {{"database": "{warehouse}"}}).open_engine(session, writable=True)
+"""
+
+    assert "is marked read_only" in run_program(program).stderr
 
 
 @pytest.mark.parametrize("context", [None, "client"])
