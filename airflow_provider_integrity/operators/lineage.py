@@ -84,7 +84,9 @@ def _hook_place(hook: IntegrityHook) -> tuple[str, list[str | None]]:
 def _place(location: str) -> tuple[str, list[str | None]]:
     url = urlsplit(without_login(location))
     declared = for_scheme(url.scheme) or (None if url.netloc else next(iter(claiming(location)), None))
-    scheme = declared.name if declared else url.scheme.partition("+")[0]
+    scheme = url.scheme.partition("+")[0]
+    if declared and (not url.netloc or scheme.startswith(declared.name)):  # postgresql is postgres; mariadb stays
+        scheme = declared.name
     if not url.netloc:
         return f"{scheme}://{Path(url.path).absolute()}", []
     schema = [declared.default_schema] if declared else []

@@ -51,6 +51,7 @@ def test_an_audit_asserts_only_the_checks_that_ran(run, warehouse):
         (Side("postgresql://ann:secret@db:5432/shop", "raw.a"), [("postgres://db:5432", "shop.raw.a")]),
         (Side("postgresql://ann:se/cr #t@db:5432/shop", "a"), [("postgres://db:5432", "shop.public.a")]),
         (Side("mysql://db:3306/shop", "a"), [("mysql://db:3306", "shop.a")]),
+        (Side("mariadb://db:3306/shop", "a"), [("mariadb://db:3306", "shop.a")]),
         (Side("/data/w.sqlite", "a"), [("sqlite:///data/w.sqlite", "a")]),
         (Side(StoredFiles("s3://lake/orders/*.parquet", None)), [("s3://lake", "orders/*.parquet")]),
         (Side("/data/a.csv"), [("file", "/data/a.csv")]),
