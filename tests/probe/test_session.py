@@ -3,6 +3,7 @@ import threading
 import time
 import weakref
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import duckdb
 import pytest
@@ -251,6 +252,27 @@ def test_a_hook_is_asked_for_one_connection_a_side_and_each_check_sees_the_prese
         database.execute("TRUNCATE b;\nINSERT INTO b SELECT * FROM a")
         assert checked(session, *tables(hook, "a", "b")).passed
     assert len(hook.opened) == 2
+
+
+def test_trino_hands_on_its_connection_and_starts_a_new_transaction(new_database):
+    hook, transactions = Hook("trino", new_database("trino").connect), set()
+    with Session() as session:
+        for _ in range(3):
+            with session.new_check() as check:
+                engine = open_database(check, hook)
+                assert engine.execute("SELECT 1") == [(1,)]
+                transactions.add(engine.connection._client_session.transaction_id)
+    assert (len(hook.opened), len(transactions - {None, "NONE"})) == (1, 3)
+
+
+def test_a_check_reads_the_sqlite_file_that_has_replaced_an_earlier_checks(new_database):
+    old, new = (with_tables(new_database("sqlite")) for _ in range(2))
+    new.execute("DELETE FROM c")
+    old.execute("DELETE FROM c;\nINSERT INTO c SELECT * FROM a")
+    with Session() as session:
+        assert checked(session, *tables(old.url, "a", "c")).passed
+        Path(new.url).replace(old.url)
+        assert not checked(session, *tables(old.url, "a", "c")).passed
 
 
 def test_checks_in_parallel_never_share_a_connection(postgres):

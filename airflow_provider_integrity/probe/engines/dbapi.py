@@ -8,19 +8,17 @@ from contextvars import ContextVar
 from dataclasses import replace
 from enum import Enum, auto
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sqlglot import exp
 
 from ...model.errors import EngineError, InputError, IntegrityError, TransientError
 from ..relation import Relation
+from ..session import Session
 from ..sql import Node, column, number, sql
 from ..types import NESTED, Column, ColumnType, Kind
 from .base import BATCH_ROWS, Engine
 from .urls import Url
-
-if TYPE_CHECKING:
-    from ..session import Session
 
 Connect = Callable[[], Any]
 Batch = list[tuple[Any, ...]]
@@ -48,13 +46,14 @@ class DbApiEngine(Engine):
     """A cast to TIMESTAMP with no precision keeps less than microseconds here."""
     hides_withheld_columns = False
     """Its catalog does not even name the columns on which a role has no right."""
+    reuses_connections = True
 
-    def __init__(self, session: "Session", connect: Connect, label: str, *, writable: bool = False) -> None:
+    def __init__(self, session: Session, connect: Connect, label: str, *, writable: bool = False) -> None:
         self.label, self.connect, self.writable = label, connect, writable
         self._closed = False
         self._unfinished_results = 0
-        location = location_being_opened.get()
-        self._reuse_key = None if writable or location is None else (location, self.name, label)
+        location = location_being_opened.get() if self.reuses_connections and not writable else None
+        self._reuse_key = None if location is None else (location, self.name, label)
         idle = session.take_connection(self._reuse_key)
         super().__init__(session, self._connected() if idle is None else idle, label)
         if idle is not None:
@@ -73,7 +72,7 @@ class DbApiEngine(Engine):
         raise InputError(f"{cls.name} cannot be opened from a URL. Use an Airflow connection.")
 
     @classmethod
-    def open(cls, session: "Session", connect: Connect, label: str, *, writable: bool = False) -> Engine:
+    def open(cls, session: Session, connect: Connect, label: str, *, writable: bool = False) -> Engine:
         """On the connection of an Airflow hook."""
         return cls(session, connect, label, writable=writable)
 

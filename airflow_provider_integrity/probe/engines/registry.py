@@ -6,24 +6,22 @@ from contextlib import contextmanager
 from importlib.metadata import entry_points
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from ...model.errors import InputError, IntegrityError, nearest
 from ...model.passwords import without_secrets
+from ..session import Session
 from ..writing.writer import Writer
 from .base import Engine
 from .dbapi import Connect, DbApiEngine
 from .declaration import Declaration, claiming, declarations, for_connection_type, for_scheme
-from .generic.engine import generic_engine
+from .generic.engine import open_generic
 from .urls import Url, parse_url
-
-if TYPE_CHECKING:
-    from ..session import Session
 
 ENTRY_POINT_GROUP = "airflow_provider_integrity.engines"
 
 
-def open_url(session: "Session", url: str, *, writable: bool = False) -> Engine:
+def open_url(session: Session, url: str, *, writable: bool = False) -> Engine:
     scheme, _, rest = url.partition("://")
     declared = for_scheme(scheme)
     if declared and declared.suffixes:
@@ -42,16 +40,17 @@ def open_url(session: "Session", url: str, *, writable: bool = False) -> Engine:
 
 
 def open_connection(
-    session: "Session", engine_name: str, connect: Connect, label: str, *, writable: bool = False
+    session: Session, engine_name: str, connect: Connect, label: str, *, writable: bool = False
 ) -> Engine:
     """An engine on the connection that `connect` opens. A type that no engine knows takes the generic path."""
     declared = for_connection_type(engine_name)
     with _needing_driver(engine_name, declared):
-        engine = _engine_class(engine_name, declared) or generic_engine(engine_name)
-        return engine.open(session, connect, label, writable=writable)
+        if engine := _engine_class(engine_name, declared):
+            return engine.open(session, connect, label, writable=writable)
+        return open_generic(session, engine_name, connect, label, writable=writable)
 
 
-def open_file(session: "Session", path: Path, declared: Declaration | None = None, *, writable: bool = False) -> Engine:
+def open_file(session: Session, path: Path, declared: Declaration | None = None, *, writable: bool = False) -> Engine:
     """By default, with the engine that claims the file's suffix."""
     if declared is None:
         claims = claiming(path.name)

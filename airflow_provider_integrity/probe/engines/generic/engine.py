@@ -11,10 +11,11 @@ from sqlglot import exp
 
 from ....model.errors import EngineError, InputError, TransientError
 from ...relation import Relation
+from ...session import Session
 from ...sql import Node, sql
 from ...types import Column, ColumnType, Kind, NoPortableFormError
 from ...user_sql import table_name
-from ..dbapi import Batch, DbApiEngine, Fault
+from ..dbapi import Batch, Connect, DbApiEngine, Fault
 from . import DECLARATION
 from .python_values import ColumnReader
 
@@ -114,12 +115,12 @@ class GenericEngine(DbApiEngine):
     text = exact_text = shift = digest = _computes_nothing
 
 
-def generic_engine(conn_type: str) -> type[GenericEngine]:
+def open_generic(session: Session, conn_type: str, connect: Connect, label: str, *, writable: bool) -> GenericEngine:
     class Typed(GenericEngine):
         name = conn_type
         dialect = _DIALECTS.get(conn_type, "")
 
-    return Typed
+    return Typed(session, connect, label, writable=writable)
 
 
 def _cells(row: Any) -> Any:

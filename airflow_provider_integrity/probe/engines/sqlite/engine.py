@@ -4,21 +4,18 @@ import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
 from ....model.errors import InputError
 from ...declared_keys import DeclaredKey, from_rows
+from ...session import Session
 from ...sql import Node, string
 from ...types import Column, ColumnType, Kind
 from ..base import Engine
 from ..dbapi import Connect, Fault
 from ..generic.engine import UNTYPED, GenericEngine
 from . import DECLARATION
-
-if TYPE_CHECKING:
-    from ...session import Session
 
 # A declared type binds no value, so it is only a hint. The first word that it holds counts.
 _DECLARED = {
@@ -50,9 +47,10 @@ class SqliteEngine(GenericEngine):
     declaration = DECLARATION
     name = "sqlite"
     dialect = "sqlite"
+    reuses_connections = False  # one would go on reading a file that has since been replaced
 
     @classmethod
-    def open_file(cls, session: "Session", path: Path, *, writable: bool = False, label: str | None = None) -> Engine:
+    def open_file(cls, session: Session, path: Path, *, writable: bool = False, label: str | None = None) -> Engine:
         if not path.is_file():
             raise InputError(f"There is no database file at {path}.")
         uri = f"{path.resolve().as_uri()}?mode={'rw' if writable else 'ro'}"
@@ -64,7 +62,7 @@ class SqliteEngine(GenericEngine):
         return cls(session, connect, label or str(path), writable=writable)
 
     @classmethod
-    def open(cls, session: "Session", connect: Connect, label: str, *, writable: bool = False) -> Engine:
+    def open(cls, session: Session, connect: Connect, label: str, *, writable: bool = False) -> Engine:
         """Another's connection can write, and is bound to one thread, so open its file anew."""
         try:
             with closing(connect()) as connection:

@@ -62,7 +62,7 @@ class TrinoEngine(DbApiEngine):
                 return
             response = request.get(next_uri)
 
-    def _end(self) -> None:
+    def end_transaction(self) -> None:
         if self._transaction.transaction_id not in (None, "NONE"):
             with suppress(Exception):  # it may have expired
                 self.new_cursor().execute("ROLLBACK").fetchall()
@@ -70,13 +70,13 @@ class TrinoEngine(DbApiEngine):
 
     def recover(self) -> None:
         # Any statement that does not finish aborts the transaction.
-        self._end()
+        self.end_transaction()
         self._begin()
 
     def close(self) -> None:
         with suppress(Exception):  # closing an HTTP client ends no query
             self.cancel()
-        self._end()
+        self.end_transaction()
         super().close()
 
     def new_cursor(self) -> Any:
