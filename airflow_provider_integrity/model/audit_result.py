@@ -1,12 +1,11 @@
 """The result of a Type 2 audit."""
+# ruff: noqa: RUF012 (pydantic copies a default)
 
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import Field
-
 from .conventions import Severity
-from .result import BaselineSummary, Novelty, Outcome, Result, ResultModel, Row, Verdict
+from .result import BaselineSummary, Novelty, Outcome, ResultModel, Row, VerdictResult
 
 if TYPE_CHECKING:
     import pandas
@@ -48,7 +47,7 @@ class Version(ResultModel):
     end: str | None = None
     current: bool = False
     deleted: bool = False
-    cells: Row = Field(default_factory=dict)
+    cells: Row = {}
 
 
 class Finding(ResultModel):
@@ -61,17 +60,17 @@ class Finding(ResultModel):
     fact_table: str | None = None
     message: str = ""
     """Names and counts only."""
-    impact: list[Impact] = Field(default_factory=list)
-    windows: list[Window] = Field(default_factory=list)
+    impact: list[Impact] = []
+    windows: list[Window] = []
     """Where the damage is."""
-    versions: list[Version] = Field(default_factory=list)
+    versions: list[Version] = []
     versions_total: int = 0
     incident: str | None = None
     accepted: str | None = None
     """The reason that it was accepted for."""
     status: Novelty | None = None
     repair_sql: str | None = None
-    unconfirmed: list[str] = Field(default_factory=list)
+    unconfirmed: list[str] = []
     """The unconfirmed fields of the conventions that it rests on, as `business_key` or `event_time of sales`."""
 
 
@@ -98,7 +97,7 @@ class Incident(ResultModel):
     at: str | None = None
     keys: int
     checks: dict[str, int]
-    impact: list[Impact] = Field(default_factory=list)
+    impact: list[Impact] = []
     prevention: str | None = None
 
 
@@ -111,32 +110,27 @@ class DimensionSummary(ResultModel):
     keys: int = 0
     keys_in_scope: int | None = None
     """Set when `since` narrowed the audit."""
-    impact: list[Impact] = Field(default_factory=list)
+    impact: list[Impact] = []
     """Of all its findings together, each fact counted once."""
-    conventions: dict[str, Any] = Field(default_factory=dict)
-    reading: dict[str, Any] = Field(default_factory=dict)
-    unconfirmed: list[str] = Field(default_factory=list)
+    conventions: dict[str, Any] = {}
+    reading: dict[str, Any] = {}
+    unconfirmed: list[str] = []
     """The unconfirmed fields of its conventions that the verdict rests on."""
 
 
-class AuditResult(Result):
+class AuditResult(VerdictResult):
     kind: Literal["scd2_audit"] = "scd2_audit"
-    verdict: Verdict
     fail_on: Severity = "critical"
     since: str | None = None
-    dimensions: list[DimensionSummary] = Field(default_factory=list)
+    dimensions: list[DimensionSummary] = []
     totals: dict[str, int]
     accepted: int = 0
-    checks: list[CheckResult] = Field(default_factory=list)
-    incidents: list[Incident] = Field(default_factory=list)
-    findings: list[Finding] = Field(default_factory=list)
+    checks: list[CheckResult] = []
+    incidents: list[Incident] = []
+    findings: list[Finding] = []
     truncated: bool = False
     queries: int = 0
     baseline: BaselineSummary | None = None
-
-    @property
-    def passed(self) -> bool:
-        return self.verdict == "match"
 
     def to_pandas(self) -> "pandas.DataFrame":
         """One row per listed finding, or per fact table where it has an impact on several."""

@@ -36,7 +36,7 @@ def is_null(value: object) -> bool:
     return value is None or (isinstance(value, Text) and not value.quoted and value in _NULLS)
 
 
-def as_bool(value: object) -> bool | None:
+def _as_bool(value: object) -> bool | None:
     """`on`, `no`, `True` and the like as a boolean; None for anything else."""
     return _BOOLEANS.get(str(value).strip().casefold())
 
@@ -62,12 +62,12 @@ class Coercer:
         self._note(value, path)
         options = [option for option in _options(annotation) if option is not NoneType]
         options = [option for option in options if _has_shape(value, option)] or options
-        if len(options) > 1 and not all(get_origin(option) is Literal for option in options):
+        if all(get_origin(option) is Literal for option in options):
+            return self._choice(value, [choice for option in options for choice in get_args(option)], path)
+        if len(options) > 1:
             return self._scalar(value, object, path) if any(map(_is_compound, options)) else _plain(value)
         wanted = options[0]
         origin, arguments = get_origin(wanted), get_args(wanted)
-        if origin is Literal:
-            return self._choice(value, [choice for option in options for choice in get_args(option)], path)
         if origin in _SEQUENCES:
             return self._list(value, arguments[0], path)
         if origin is dict:
@@ -77,7 +77,7 @@ class Coercer:
         return self._scalar(value, wanted, path)
 
     def _section(self, value: Any, model: type[BaseModel], path: FieldPath) -> dict[str, Any]:
-        fields = {field.alias or name: field for name, field in model.model_fields.items()}
+        fields = model.model_fields
         names = {folded(name): name for name in fields}
         coerced: dict[str, Any] = {}
         seen: set[str] = set()
@@ -98,7 +98,6 @@ class Coercer:
         coerced = {}
         seen: set[str] = set()
         for key, item in self._pairs(value, path):
-            self._note(key, (*path, str(key)))
             name = self.coerce(key, key_type, (*path, str(key)))
             self._note_key(key, (*path, name), seen)
             coerced[name] = self.coerce(item, item_type, (*path, name))
@@ -113,7 +112,7 @@ class Coercer:
 
     def _choice(self, value: Any, choices: list[Any], path: FieldPath) -> Any:
         word = self._scalar(value, object, path)
-        if (truth := as_bool(word)) is not None and "off" in choices:
+        if (truth := _as_bool(word)) is not None and "off" in choices:
             word = "on" if truth else "off"
         for same in (str, folded):
             if matches := [choice for choice in choices if same(choice) == same(word)]:
@@ -128,7 +127,7 @@ class Coercer:
         if wanted is str:
             return self._text(value, path)
         if wanted is bool:
-            if (truth := as_bool(value)) is None:
+            if (truth := _as_bool(value)) is None:
                 raise self._error(f"expected true or false, found {shown(value)}", path)
             return truth
         if wanted is int:
@@ -149,9 +148,11 @@ class Coercer:
         return str(value)
 
     def _pairs(self, value: Any, path: FieldPath) -> Iterable[tuple[Any, Any]]:
-        if not is_null(value) and not isinstance(value, Mapping):
-            raise self._error(f"expected lines of the form 'name: value', found {shown(value)}", path)
-        return () if is_null(value) else value.items()
+        if isinstance(value, Mapping):
+            return value.items()
+        if is_null(value):
+            return ()
+        raise self._error(f"expected lines of the form 'name: value', found {shown(value)}", path)
 
     def _note(self, value: Any, path: FieldPath) -> None:
         if line := getattr(value, "line", None):
@@ -183,7 +184,7 @@ def _is_compound(option: Any) -> bool:
 
 
 def _is_section(option: Any) -> bool:
-    return get_origin(option) is None and isinstance(option, type) and issubclass(option, BaseModel)
+    return isinstance(option, type) and issubclass(option, BaseModel)
 
 
 def _has_shape(value: Any, option: Any) -> bool:

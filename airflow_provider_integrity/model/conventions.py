@@ -2,10 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator
 from datetime import date, datetime, timedelta
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
@@ -28,20 +27,12 @@ PRESETS: dict[Preset, dict[str, str]] = {
     "sqlmesh": {"valid_from": "valid_from", "valid_to": "valid_to"},
 }
 Severity = Literal["critical", "high", "medium", "low", "info"]
-SEVERITIES: tuple[Severity, ...] = ("critical", "high", "medium", "low", "info")
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 Interval = Literal["closed_open", "closed_closed"]
 Deletes = Literal["ignored", "closes_window", "tombstone"]
 TimeFormat = Literal["yyyymmdd", "epoch_seconds", "epoch_milliseconds", "epoch_microseconds", "sequence"]
 _FILE = re.compile(r"/|\.(parquet|pq|csv|tsv|txt|jsonl?|ndjson|xlsx|gz|zst|bz2|xz|zip)$", re.IGNORECASE)
 _Zone = Annotated[str, AfterValidator(known_zone)]
-
-
-def with_preset(fields: dict[str, Any]) -> dict[str, Any]:
-    """A dimension's fields, with its preset's in place of those that it leaves out."""
-    preset = next((dict(PRESETS[name]) for name in PRESETS if name == fields.get("preset")), {})
-    if fields.get("deletes") != "tombstone":
-        preset.pop("deleted_flag", None)
-    return preset | fields
 
 
 def _step_size(step: str) -> timedelta:
@@ -63,9 +54,11 @@ def _open_end(value: object, info: ValidationInfo) -> datetime | int | None:
     word, held_as = str(value).strip().casefold(), info.data.get("time_format")
     if held_as and re.fullmatch(r"-?[0-9]{1,28}", word):
         return int(word)
-    if held_as == "sequence" and word not in ("null", "none", ""):
+    if word in ("null", "none", ""):
+        return None
+    if held_as == "sequence":
         raise ValueError("the open end of a sequence is null or a whole number")
-    return None if word in ("null", "none", "") else datetime.max if word == "infinity" else parse_instant(value)
+    return datetime.max if word == "infinity" else parse_instant(value)
 
 
 class Located(Section):
@@ -226,7 +219,12 @@ class Dimension(Inferred):
     @model_validator(mode="before")
     @classmethod
     def _fill_from_preset(cls, fields: Any) -> Any:
-        return with_preset(fields) if isinstance(fields, dict) else fields
+        if not isinstance(fields, dict):
+            return fields
+        preset = next((dict(PRESETS[name]) for name in PRESETS if name == fields.get("preset")), {})
+        if fields.get("deletes") != "tombstone":
+            preset.pop("deleted_flag", None)
+        return preset | fields
 
     @field_validator("checks")
     @classmethod
@@ -240,29 +238,25 @@ class Dimension(Inferred):
 
     @model_validator(mode="after")
     def _fields_agree(self) -> Self:
-        if contradiction := next(self._contradictions(), None):
-            raise contradiction
-        return self
-
-    def _contradictions(self) -> Iterator[FieldError]:
         key = self.business_key
         if not key or len(set(key)) < len(key):
-            yield FieldError("name the column or columns that identify a member, each once", "business_key")
+            raise FieldError("name the column or columns that identify a member, each once", "business_key")
         if self.valid_from == self.valid_to:
-            yield FieldError("it names the same column as valid_from", "valid_to")
+            raise FieldError("it names the same column as valid_from", "valid_to")
         if self.interval == "closed_closed" and not self.step:
             example = "'step: 1'" if self.time_format == "sequence" else "'step: 1 day' or 'step: 1 second'"
-            yield FieldError(f"closed_closed needs a step, such as {example}", "interval")
+            raise FieldError(f"closed_closed needs a step, such as {example}", "interval")
         if self.deletes == "tombstone" and not self.deleted_flag:
-            yield FieldError("tombstone needs deleted_flag, the column that marks a deleted member", "deletes")
+            raise FieldError("tombstone needs deleted_flag, the column that marks a deleted member", "deletes")
         if self.current_value is not None and not self.current_flag:
-            yield FieldError("it needs current_flag, the column that holds this value", "current_value")
+            raise FieldError("it needs current_flag, the column that holds this value", "current_value")
         if both := sorted(set(self.type1) & set(self.type2)):
-            yield FieldError(f"{both[0]!r} is also in type1, but a column is either overwritten or tracked", "type2")
+            raise FieldError(f"{both[0]!r} is also in type1, but a column is either overwritten or tracked", "type2")
         for index, fact in enumerate(self.facts):
             if fact.business_key and len(fact.business_key) != len(key):
                 problem = f"it has {len(fact.business_key)} column(s), but the dimension's business_key has {len(key)}"
-                yield FieldError(problem, "facts", index, "business_key")
+                raise FieldError(problem, "facts", index, "business_key")
+        return self
 
 
 class Conventions(Section):

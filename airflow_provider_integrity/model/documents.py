@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, PrivateAttr, Valida
 from . import yaml_parser
 from .coercion import Coercer, FieldPath, folded, is_null, path_text, shown
 from .errors import InputError, nearest
-from .yaml_parser import LIMITS, DocumentError, Limits
+from .yaml_parser import DocumentError, Limits
 
 FORMAT = 1
 
@@ -49,7 +49,7 @@ class Section(BaseModel):
     """A part of a document that users write. Unknown fields are errors."""
 
     model_config = ConfigDict(extra="forbid", defer_build=True)
-    limits: ClassVar[Limits] = LIMITS
+    limits: ClassVar[Limits] = Limits()
     _origin: _Origin = PrivateAttr(default_factory=_Origin)
 
     def place(self, *field_path: str | int) -> str:

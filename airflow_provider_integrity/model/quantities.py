@@ -1,7 +1,7 @@
 """Amounts as people write them: `0.01`, `1 second`, `0.5%`, `2026-03-08`."""
 
 import re
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from decimal import Decimal, InvalidOperation
 from zoneinfo import available_timezones
 
@@ -19,10 +19,10 @@ _SECONDS_PER_UNIT = {
 _DURATION = re.compile(r"\s*(\d+(?:\.\d+)?)\s*([a-z]+)\s*", re.IGNORECASE)
 
 
-def parse_amount(value: object) -> Decimal:
+def parse_amount(value: str) -> Decimal:
     """A finite number that is not negative."""
     try:
-        amount = Decimal(str(value).strip())
+        amount = Decimal(value)
     except InvalidOperation:
         raise ValueError(f"{value!r} is not a number") from None
     if not amount.is_finite() or amount < 0 or abs(amount.adjusted()) > 400:
@@ -30,9 +30,9 @@ def parse_amount(value: object) -> Decimal:
     return amount
 
 
-def parse_share(value: object) -> Decimal:
+def parse_share(value: str) -> Decimal:
     """`1%` or `0.01`, as a fraction."""
-    text = str(value).strip()
+    text = value.strip()
     return parse_amount(text[:-1]) / 100 if text.endswith("%") else parse_amount(text)
 
 
@@ -40,9 +40,9 @@ def is_duration(value: object) -> bool:
     return _DURATION.fullmatch(str(value)) is not None
 
 
-def parse_seconds(value: object) -> Decimal:
+def parse_seconds(value: str) -> Decimal:
     """A duration such as `1 second` or `250 ms`, in seconds."""
-    if match := _DURATION.fullmatch(str(value)):
+    if match := _DURATION.fullmatch(value):
         unit = match[2].lower()
         if per_unit := _SECONDS_PER_UNIT.get(unit) or _SECONDS_PER_UNIT.get(unit.removesuffix("s")):
             return Decimal(match[1]) * per_unit
@@ -73,7 +73,7 @@ def _as_iso(text: str) -> str:
 def parse_instant(value: object) -> datetime:
     """A date or time as a UTC datetime with no zone. One given without a zone is UTC."""
     try:
-        moment = datetime.fromisoformat(value.isoformat() if isinstance(value, date) else _as_iso(str(value).strip()))
+        moment = datetime.fromisoformat(_as_iso(str(value).strip()))
         return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
     except (ValueError, OverflowError):
         raise ValueError(f"{value!r} is not a date or time. Write one such as 2026-03-08T00:00:00Z") from None

@@ -23,7 +23,7 @@ _DATE_DIRECTIVE = re.compile("%(?:-[dHIjmMSy]|[aAbBcdfgGhHIjmMnpSTuUVwWxXyYzZ%])
 _USUAL_ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "windows-1252", "windows-1250", "latin-1", "shift_jis")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ExportTool:
     title: str
     options: Mapping[str, object]
@@ -186,15 +186,19 @@ class ReadOptions(ValueFormat):
     columns: dict[str, ValueFormat] = Field(default_factory=dict)
     """Value formats for single columns."""
 
+    @property
+    def tool(self) -> ExportTool | None:
+        return self.written_by and EXPORT_TOOLS[self.written_by]
+
     def for_whole_rows(self) -> Self:
         """With no key, a row of NULLs is a row like any other, and skipping it could hide a difference."""
         return self.model_copy(update={"keep_blank_rows": self.keep_blank_rows is not False})
 
     def with_preset(self) -> Self:
         """With the defaults of `written_by` filled in. A tool writes no title, padding or blank row."""
-        if self.written_by is None:
+        if self.tool is None:
             return self
-        preset = {"skip_rows": 0, "space_after_delimiter": False, **EXPORT_TOOLS[self.written_by].options}
+        preset = {"skip_rows": 0, "space_after_delimiter": False, **self.tool.options}
         return self.model_copy(update={name: value for name, value in preset.items() if getattr(self, name) is None})
 
     @model_validator(mode="after")

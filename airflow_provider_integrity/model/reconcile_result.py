@@ -1,10 +1,9 @@
 """The result of a reconcile."""
+# ruff: noqa: RUF012 (pydantic copies a default)
 
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import Field
-
-from .result import BaselineSummary, Cell, Novelty, Outcome, Result, ResultModel, Row, Verdict
+from .result import BaselineSummary, Cell, Novelty, Outcome, ResultModel, Row, VerdictResult
 from .spec import DifferenceKind
 
 if TYPE_CHECKING:
@@ -20,7 +19,7 @@ class SideSummary(ResultModel):
     rows_moved: int = 0
     summaries_moved: int = 0
     """Bucket and group summaries, counted apart from table rows."""
-    reading: dict[str, Any] = Field(default_factory=dict)
+    reading: dict[str, Any] = {}
     """How a file was read."""
 
 
@@ -52,8 +51,8 @@ class AggregateResult(ResultModel):
     passed: bool
     decides: bool = True
     """False while keys are in flight."""
-    group_by: list[str] = Field(default_factory=list)
-    groups: list[GroupValue] = Field(default_factory=list)
+    group_by: list[str] = []
+    groups: list[GroupValue] = []
     """Failed groups first, capped."""
     groups_total: int = 0
     groups_failed: int = 0
@@ -68,7 +67,7 @@ class Difference(ResultModel):
     key: Row
     """The whole row where the spec has no key."""
     kind: DifferenceKind
-    columns: dict[str, CellPair] = Field(default_factory=dict)
+    columns: dict[str, CellPair] = {}
     source_rows: int = 0
     target_rows: int = 0
     status: Novelty | None = None
@@ -91,34 +90,29 @@ class Pattern(ResultModel):
     """What to know of the rule, or what to do where there is none. It quotes no data."""
 
 
-class ReconcileResult(Result):
+class ReconcileResult(VerdictResult):
     kind: Literal["reconcile"] = "reconcile"
-    verdict: Verdict
-    reasons: list[str] = Field(default_factory=list)
+    reasons: list[str] = []
     """Why the verdict is divergent, in names and counts."""
     source: SideSummary
     target: SideSummary
-    key: list[str] = Field(default_factory=list)
-    columns: list[str] = Field(default_factory=list)
-    spec: dict[str, Any] = Field(default_factory=dict)
-    tiers: list[Tier] = Field(default_factory=list)
+    key: list[str] = []
+    columns: list[str] = []
+    spec: dict[str, Any] = {}
+    tiers: list[Tier] = []
     totals: dict[DifferenceKind, int]
     totals_complete: bool = True
     """False when `max_rows_moved` stopped the drill-down: the totals are then lower bounds."""
     in_flight: int = 0
-    column_counts: dict[str, int] = Field(default_factory=dict)
+    column_counts: dict[str, int] = {}
     """Drifted keys per column."""
-    differing_columns: list[str] = Field(default_factory=list)
+    differing_columns: list[str] = []
     """By per-column checksum where the totals are incomplete."""
-    aggregates: list[AggregateResult] = Field(default_factory=list)
-    patterns: list[Pattern] = Field(default_factory=list)
-    differences: list[Difference] = Field(default_factory=list)
+    aggregates: list[AggregateResult] = []
+    patterns: list[Pattern] = []
+    differences: list[Difference] = []
     truncated: bool = False
     baseline: BaselineSummary | None = None
-
-    @property
-    def passed(self) -> bool:
-        return self.verdict == "match"
 
     def to_pandas(self) -> "pandas.DataFrame":
         """One row per listed key, or per differing cell where it drifted."""

@@ -1,9 +1,8 @@
 """The result of planning, applying or undoing a repair."""
+# ruff: noqa: RUF012 (pydantic copies a default)
 
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple
-
-from pydantic import Field
 
 from .change_result import ChangeResult
 from .change_result import NotApprovedError as NotApprovedError
@@ -97,19 +96,19 @@ class FactMovement(ResultModel):
 class RepairResult(ChangeResult):
     kind: Literal["repair"] = "repair"
     close_gaps: bool = False
-    cannot_apply: list[str] = Field(default_factory=list)
+    cannot_apply: list[str] = []
     """Why this plan can only be run by hand, in names alone."""
-    steps: list[RepairStep] = Field(default_factory=list)
-    samples: list[Sample] = Field(default_factory=list)
+    steps: list[RepairStep] = []
+    samples: list[Sample] = []
     """At least one for each step."""
-    closed: dict[str, int] = Field(default_factory=dict)
+    closed: dict[str, int] = {}
     """Findings closed, per check."""
-    left_totals: dict[str, int] = Field(default_factory=dict)
+    left_totals: dict[str, int] = {}
     """Findings that need a person, per check."""
-    info_totals: dict[str, int] = Field(default_factory=dict)
+    info_totals: dict[str, int] = {}
     """The other findings that are left: those of severity info."""
-    left: list[LeftFinding] = Field(default_factory=list)
-    moved: list[FactMovement] = Field(default_factory=list)
+    left: list[LeftFinding] = []
+    moved: list[FactMovement] = []
     truncated: bool = False
     sql: str | None = None
 

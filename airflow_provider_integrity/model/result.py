@@ -55,6 +55,14 @@ class Result(ResultModel):
         return self.model_dump(mode="json")
 
 
+class VerdictResult(Result):
+    verdict: Verdict
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict == "match"
+
+
 class ErrorResult(Result):
     kind: Literal["error"] = "error"
     subject: str = ""

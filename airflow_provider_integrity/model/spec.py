@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from datetime import datetime
 from decimal import Decimal
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, model_validator
 
@@ -12,7 +12,7 @@ from .quantities import is_duration, known_zone, parse_amount, parse_instant, pa
 from .read_options import ReadOptions
 
 DifferenceKind = Literal["missing", "extra", "duplicated", "drifted"]
-KINDS: tuple[DifferenceKind, ...] = ("missing", "extra", "duplicated", "drifted")
+KINDS: tuple[DifferenceKind, ...] = get_args(DifferenceKind)
 SideName = Literal["source", "target"]
 _ALWAYS_ALLOWED_IN_FLIGHT = 100
 
@@ -35,6 +35,9 @@ def _parse_allowance(text: str, source_rows: int = 0) -> Decimal:
     if (count := parse_amount(text)) != count.to_integral_value():
         raise ValueError(f"{text} is neither a whole count nor a share. For a share, write one such as '0.01%'")
     return count
+
+
+_Allowance = Annotated[str, _kept_as_written(_parse_allowance)]
 
 
 class Tolerant(Section):
@@ -82,7 +85,7 @@ class Aggregate(Tolerant):
 class Cutoff(Section):
     column: str
     at: Annotated[datetime, BeforeValidator(parse_instant), PlainSerializer(lambda at: f"{at.isoformat()}Z")]
-    max_in_flight: Annotated[str, _kept_as_written(_parse_allowance)] | None = None
+    max_in_flight: _Allowance | None = None
 
     def most_in_flight(self, source_rows: int) -> int:
         """How many differing rows the cutoff may excuse."""
@@ -103,7 +106,7 @@ class Spec(Section):
     aggregates: list[Aggregate] = Field(default_factory=list)
     rules: dict[str, Rule] = Field(default_factory=dict)
     min_rows: int = Field(default=0, ge=0)
-    allow: dict[DifferenceKind, Annotated[str, _kept_as_written(_parse_allowance)]] = Field(default_factory=dict)
+    allow: dict[DifferenceKind, _Allowance] = Field(default_factory=dict)
     cutoff: Cutoff | None = None
     max_keys: int = Field(default=1000, ge=0, le=10_000_000)
     max_rows_moved: int = Field(default=10_000_000, ge=0)

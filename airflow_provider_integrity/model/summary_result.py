@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import AliasChoices, Field, NonNegativeInt, model_serializer, model_validator
 
-from .result import Result, ResultModel, Verdict
+from .result import ResultModel, Verdict, VerdictResult
 
 _UNRECORDED = {"disclosure": "values", "run_id": "", "started_at": "", "seconds": 0.0, "warnings": []}
 
@@ -17,10 +17,9 @@ class TableVerdict(ResultModel):
     report_path: str | None = None
 
 
-class SummaryResult(Result):
+class SummaryResult(VerdictResult):
     kind: Literal["summary"] = "summary"
     started_at: str = ""
-    verdict: Verdict
     totals: dict[Literal["match", "divergent", "no_verdict"], NonNegativeInt]
     tables: list[TableVerdict] = Field(validation_alias=AliasChoices("tables", "problems"))
     """An XCom value lists only the first `problems`."""
@@ -31,10 +30,6 @@ class SummaryResult(Result):
         totals = {"match": counts["match"], "divergent": counts["divergent"], "no_verdict": counts[None]}
         verdict = "match" if set(counts) == {"match"} else "divergent"
         return cls.model_validate({"verdict": verdict, "totals": totals, "tables": tables})
-
-    @property
-    def passed(self) -> bool:
-        return self.verdict == "match"
 
     @property
     def problems(self) -> list[TableVerdict]:

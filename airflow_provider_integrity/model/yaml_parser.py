@@ -40,9 +40,6 @@ class Limits(NamedTuple):
         return f"it has more than the limit of {self.values:,} values, counting each use of an alias in full"
 
 
-LIMITS = Limits()
-
-
 class DocumentError(Exception):
     def __init__(self, problem: str, line: int | None = None) -> None:
         super().__init__(problem)
@@ -63,7 +60,7 @@ class Fields(dict[Text, Any]):
     line: int
 
 
-def parse(data: bytes, limits: Limits = LIMITS) -> Any:
+def parse(data: bytes, limits: Limits) -> Any:
     """The document's one value, or None if it has none."""
     if len(data) > limits.size:
         raise DocumentError(limits.too_large)

@@ -8,7 +8,6 @@ import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain
-from pathlib import Path
 from typing import IO
 
 from ..model.errors import InputError, RefusedError
@@ -61,20 +60,15 @@ def _decompressed(file: SourceFile, compression: str) -> Iterator[bytes]:
     """Chunks, of which some may be empty. DuckDB would miss a bad gzip checksum and a cut-off zstd frame."""
     try:
         if compression == "zstd":
-            yield from _zstd_frames(file.path)
+            import pyarrow
+
+            with pyarrow.input_stream(str(file.path), compression="zstd") as frames:
+                yield from iter(lambda: frames.read(CHUNK_BYTES), b"")
         else:
             with file.path.open("rb") as stream:
                 yield from _streams(stream, _DECOMPRESSORS[compression])
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise InputError(f"{file.name} is cut off or corrupt: its {compression} data is not whole ({error}).") from None
-
-
-def _zstd_frames(path: Path) -> Iterator[bytes]:
-    import pyarrow
-
-    with pyarrow.input_stream(str(path), compression="zstd") as packed:
-        while chunk := packed.read(CHUNK_BYTES):
-            yield chunk
 
 
 def _streams(stream: IO[bytes], start: _Decompressor) -> Iterator[bytes]:

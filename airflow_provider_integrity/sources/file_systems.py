@@ -23,15 +23,12 @@ _FORBIDDEN = re.compile(r"\bForbidden\b|\bnot authorized\b")  # as the clients f
 
 class LocalFileSystem:
     def __init__(self, session: Session) -> None:
-        self._session = session
+        self.session = session
         self.stoppable = True
 
     def pause(self) -> None:
         if self.stoppable:
-            self._session.pause(0)
-
-    def warn(self, sentence: str) -> None:
-        self._session.warn(sentence)
+            self.session.pause(0)
 
     def exists(self, path: str) -> bool:
         return os.path.lexists(path)
@@ -54,11 +51,9 @@ class LocalFileSystem:
 
     def version(self, path: str) -> object:
         status = Path(path).stat()
-        return (
-            (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-            if Path(path).is_file()
-            else "a pipe"
-        )
+        if not Path(path).is_file():
+            return "a pipe"
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
     def name(self, path: str) -> str:
         return path
@@ -68,7 +63,7 @@ class LocalFileSystem:
         if not real.is_file():
             return self._copy_pipe(real)
         if glob.has_magic(str(real)) or not str(real).isprintable():
-            (link := scratch_path(self._session)).symlink_to(real)
+            (link := scratch_path(self.session)).symlink_to(real)
             return link
         return real
 
@@ -80,7 +75,7 @@ class LocalFileSystem:
         """It can be read only once, and a blocking open or read could outlast any time-out."""
         with (
             os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as source,
-            (copy := scratch_path(self._session)).open("wb") as target,
+            (copy := scratch_path(self.session)).open("wb") as target,
         ):
             waiting = select.poll()
             waiting.register(source, select.POLLIN)
@@ -138,7 +133,7 @@ class ObjectStore(LocalFileSystem):
         return f"{self._url.partition('://')[0]}://{path}" if "://" in self._url else path
 
     def fetch(self, path: str) -> Path:
-        with self._system.open(path, "rb") as source, (copy := scratch_path(self._session)).open("wb") as target:
+        with self._system.open(path, "rb") as source, (copy := scratch_path(self.session)).open("wb") as target:
             while chunk := source.read(4 * CHUNK_BYTES):
                 self.pause()
                 target.write(chunk)

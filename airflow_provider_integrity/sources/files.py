@@ -1,12 +1,9 @@
-"""A file, glob or folder as one relation in the workspace."""
+"""A file, glob or folder as one relation in the workspace, on an engine of its own."""
 
-import os
-
-from ..model.locations import StoredFiles
 from ..model.read_options import ReadOptions
 from ..probe.relation import Relation
 from ..probe.session import Session
-from ..storage.files import label
+from ..storage.files import Location, label
 from .compression import unpacked
 from .file_formats import common_format
 from .listing import list_files
@@ -14,8 +11,7 @@ from .parquet.reader import open_parquet
 from .source_file import file_faults
 
 
-def open_files(session: Session, location: str | os.PathLike[str] | StoredFiles, read: ReadOptions) -> Relation:
-    """One relation, on an engine of its own, over a file or all the files of a glob or folder."""
+def open_files(session: Session, location: Location, read: ReadOptions) -> Relation:
     engine = session.workspace.new_engine(label(location))
     with file_faults(engine.label):
         files = [unpacked(session, file, read) for file in list_files(session, location, partitions=read.partitions)]

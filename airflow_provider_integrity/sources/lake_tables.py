@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 
 from ..model.errors import InputError
-from ..probe.session import Session
 from .file_formats import named_format
 from .file_systems import LocalFileSystem
 
@@ -29,18 +28,18 @@ def refuse_log_among(fs: LocalFileSystem, folder: str, children: Iterable[str]) 
         if table := _LOG_FOLDERS.get(name) or (_ICEBERG if name.endswith(".metadata.json") else None):
             raise _refusal(fs, folder, table)
         if name == "_spark_metadata":
-            fs.warn(
+            fs.session.warn(
                 f"{fs.name(folder)} is the output of a Spark stream. Spark reads only the files that its log lists,"
                 " but all were read here, so those of a failed batch count too."
             )
 
 
-def refuse_log_above(session: Session, fs: LocalFileSystem, paths: Iterable[str], walked: set[str]) -> None:
+def refuse_log_above(fs: LocalFileSystem, paths: Iterable[str], walked: set[str]) -> None:
     """Look for a log by its name in each folder above the files, but for those that were read whole."""
     seen: set[PurePosixPath] = set()
     closed: list[str] = []
     for path in paths:
-        session.pause(0)
+        fs.pause()
         for place in fs.places(path):
             if named_format(place.name) not in (None, "parquet") or _LOG_FOLDERS.keys() & place.parts:
                 continue  # no table keeps its rows there
@@ -54,7 +53,7 @@ def refuse_log_above(session: Session, fs: LocalFileSystem, paths: Iterable[str]
                 except PermissionError:
                     closed.append(str(folder))
     if closed:
-        session.warn(
+        fs.session.warn(
             f"This role may not look for a Delta Lake, Iceberg or Hudi log in {fs.name(closed[0])}."
             " If the files below it are such a table's, rows that it has deleted were read too."
         )

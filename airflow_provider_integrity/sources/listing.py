@@ -9,6 +9,7 @@ from urllib.parse import unquote_to_bytes
 from ..model.errors import InputError, TransientError, nearest
 from ..model.locations import StoredFiles
 from ..probe.session import Session
+from ..storage.files import Location
 from .file_systems import LocalFileSystem, ObjectStore
 from .lake_tables import refuse_log_above, refuse_log_among
 from .source_file import SourceFile, file_faults
@@ -16,9 +17,7 @@ from .source_file import SourceFile, file_faults
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
-def list_files(
-    session: Session, location: str | os.PathLike[str] | StoredFiles, *, partitions: bool
-) -> list[SourceFile]:
+def list_files(session: Session, location: Location, *, partitions: bool) -> list[SourceFile]:
     if isinstance(location, StoredFiles):
         fs: LocalFileSystem = ObjectStore(session, location)
         given = location.filesystem._strip_protocol(location.url)
@@ -27,18 +26,17 @@ def list_files(
         given = os.path.expanduser(os.fspath(location).removeprefix("file://"))  # noqa: PTH111
     if not given or "\0" in given:
         raise InputError("A location is empty or is no path. Give a file, a glob or a folder.")
-    root = _fixed_folder(given)
     with fs.uncached():
-        root = given if fs.exists(given) else root
+        root = given if fs.exists(given) else _fixed_folder(given)
         walked: set[str] = set()
         versions = _versions(fs, given, root, walked)
         if not versions:
             raise _nothing_at(fs, given, root)
-        refuse_log_above(session, fs, versions, walked)
+        refuse_log_above(fs, versions, walked)
         files = [
             SourceFile(fs.name(path), fs.fetch(path), _partition(path, root) if partitions else {}) for path in versions
         ]
-    session.check_at_end(lambda: _check_unchanged(session, fs, given, root, versions))
+    session.check_at_end(lambda: _check_unchanged(fs, given, root, versions))
     return files
 
 
@@ -120,8 +118,8 @@ def _nothing_at(fs: LocalFileSystem, given: str, root: str) -> InputError:
     return InputError(f"{problem} {fs.name(given)}.")
 
 
-def _check_unchanged(session: Session, fs: LocalFileSystem, given: str, root: str, before: dict[str, object]) -> None:
-    fs.stoppable = not session.is_stopping  # a run that has failed asks whether a change was the cause
+def _check_unchanged(fs: LocalFileSystem, given: str, root: str, before: dict[str, object]) -> None:
+    fs.stoppable = not fs.session.is_stopping  # a run that has failed asks whether a change was the cause
     with file_faults(fs.name(given)), fs.uncached():
         try:
             after = _versions(fs, given, root, set())

@@ -7,7 +7,6 @@ from typing import Any, cast
 
 from ..model.errors import InputError
 from ..model.locations import Side, StoredFiles
-from ..model.passwords import without_secrets
 from ..model.read_options import ReadOptions
 from ..probe.engines.base import Engine
 from ..probe.engines.dbapi import location_being_opened
@@ -15,6 +14,7 @@ from ..probe.engines.declaration import claiming
 from ..probe.engines.registry import open_file, open_url
 from ..probe.relation import Relation
 from ..probe.session import Session
+from ..storage.files import label
 
 
 def is_database(location: Any) -> bool:
@@ -80,6 +80,4 @@ def _contents(engine: Engine) -> str:
 
 
 def _label(location: Any) -> str:
-    if isinstance(location, StoredFiles):
-        location = location.url
-    return without_secrets(os.fspath(location)) if isinstance(location, str | os.PathLike) else type(location).__name__
+    return label(location) if isinstance(location, str | os.PathLike | StoredFiles) else type(location).__name__

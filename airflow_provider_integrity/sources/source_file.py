@@ -37,6 +37,13 @@ def first_bytes(path: Path) -> bytes:
         return stream.read(HEAD_BYTES)
 
 
+def line_chunks(session: Session, path: Path) -> Iterator[bytes]:
+    with path.open("rb") as stream:
+        while chunk := stream.read(CHUNK_BYTES) + stream.readline(CHUNK_BYTES):
+            session.pause(0)
+            yield chunk
+
+
 def check_names(names: Sequence[str], label: str, remedy: str = "Rename one of them.") -> None:
     """DuckDB would rename the second of two names that differ only by case, and so pair columns by their order."""
     if not names:

@@ -33,7 +33,7 @@ def with_partitions(rows: Relation, files: Sequence[SourceFile], types: dict[str
     if not added:
         return replace(rows, source=rows.only(rows.columns).source) if types else rows
     folders = [
-        exp.Tuple(expressions=[string(str(file.path)), *(_literal(file.partition.get(new.name)) for new in added)])
+        exp.Tuple(expressions=[string(str(file.path)), *(exp.convert(file.partition.get(new.name)) for new in added)])
         for file in files
     ]
     query = engine.native(
@@ -176,7 +176,3 @@ def _cast(engine: Engine, value: Node, to: ColumnType) -> Node:
     if to.kind is Kind.NULL:
         return value
     return engine.native("CAST({value} AS {type})", value=value, type=verbatim("VARCHAR" if to.as_text else to.native))
-
-
-def _literal(text: str | None) -> Node:
-    return exp.null() if text is None else string(text)

@@ -20,7 +20,7 @@ Location = str | os.PathLike[str] | StoredFiles
 
 _ATOMIC_UPLOADS = {"s3", "s3a", "gs", "gcs", "abfs", "abfss", "az"}
 _STREAMS = ("/dev/stdout", "/dev/stderr", "/dev/fd/")
-_MAY_PASS = {errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE}
+_TRANSIENT = {errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE}
 _PATH_PREFIXES = ("file://", "sqlite:///", "duckdb:///")
 
 
@@ -138,7 +138,7 @@ def storage_faults(action: str, location: Location, only: type[Exception] = Exce
         cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
         if isinstance(error, FileExistsError | NotADirectoryError):
             cause = "a part of its path is a file, not a folder"
-        lasting = isinstance(error, PermissionError | FileNotFoundError | ValueError) or code not in {None, *_MAY_PASS}
+        lasting = isinstance(error, PermissionError | FileNotFoundError | ValueError) or code not in {None, *_TRANSIENT}
         raise (InputError if lasting else TransientError)(f"Cannot {action} {label(location)}: {cause}.") from None
 
 

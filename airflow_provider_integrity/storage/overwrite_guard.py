@@ -31,7 +31,7 @@ def refuse_overwrite(output: Location, inputs: Iterable[object]) -> None:
             continue
         with storage_faults("write", output):
             read, written = address_of(source), address_of(output)
-            taken_in = _takes_in(read, written) or any(_takes_in(file, written) for file in _behind(read, written))
+            taken_in = _takes_in(read, written) or any(_takes_in(file, written) for file in _in_views(read, written))
         if taken_in:
             raise RefusedError(
                 f"The output {label(output)} is the input {label(source)}, or part of it. Choose another output path."
@@ -62,7 +62,7 @@ def _takes_in(source: Path | str, output: Path | str) -> bool:
     return output.exists() and any(file.samefile(output) for file in _files(source))
 
 
-def _behind(database: Path | str, output: Path | str) -> list[Path | str]:
+def _in_views(database: Path | str, output: Path | str) -> list[Path | str]:
     """The files and globs that a DuckDB file's views name. It is opened only if there is a file to lose."""
     if isinstance(database, str) or isinstance(output, str) or not output.is_file() or not _is_duckdb(database):
         return []

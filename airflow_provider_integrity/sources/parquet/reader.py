@@ -111,8 +111,8 @@ def _group(
     fields = iter(schema)
     names = [_checked_name(field, fields, field.name, label) for field in fields]
     check_names(names, label)
-    taken = {name_key(one, loose=False) for one in names}
-    if index and name_key(index.name, loose=False) in taken:
+    taken = {name_key(one) for one in names}
+    if index and name_key(index.name) in taken:
         index = None
     is_wide = any(field.read_as == "DOUBLE" and field.stored != "DOUBLE" for field in schema)
     needs_copy = {

@@ -11,7 +11,7 @@ from ...model.errors import InputError
 from ...model.read_options import ReadOptions
 from ...probe.session import Session
 from ..column_types import JsonKind
-from ..source_file import CHUNK_BYTES, SourceFile, file_faults, scratch_path
+from ..source_file import SourceFile, file_faults, line_chunks, scratch_path
 from ..values.formats import is_informative
 from .csv_layout import DELIMITERS, Layout
 from .csv_rows import END_OF_FILE, Dialect, Quoted, QuoteError, is_blank, plain_line, used_width
@@ -57,12 +57,10 @@ class CsvFile:
     def count_delimiters(self) -> int | None:
         """How many stand below the header. None if the file may hold what DuckDB misreads."""
         delimiter, count = self.layout.dialect.delimiter, 0
-        with self.file.path.open("rb") as stream:
-            while chunk := stream.read(CHUNK_BYTES) + stream.readline(CHUNK_BYTES):
-                self.session.pause(0)
-                if (b'"' in chunk or b"\r" in chunk) and any(pattern.search(chunk) for pattern in _MISREAD):
-                    return None
-                count += chunk.count(delimiter.encode())
+        for chunk in line_chunks(self.session, self.file.path):
+            if (b'"' in chunk or b"\r" in chunk) and any(pattern.search(chunk) for pattern in _MISREAD):
+                return None
+            count += chunk.count(delimiter.encode())
         with self.file.path.open(encoding="utf-8") as lines:
             return count - lines.readline().count(delimiter) * self.layout.header
 

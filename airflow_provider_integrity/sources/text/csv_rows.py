@@ -50,9 +50,7 @@ class Dialect:
     def rows(self, stream: IO[str], label: str, skipped: int = 0) -> Iterator[tuple[int, list[str]]]:
         """Each row's first line and cells, after `skipped` lines. The file must be open with `newline=""`."""
         lines = Lines(stream, label)
-        lines.skip(skipped)
-        while text := lines.next(0):
-            lines.row_start = lines.number
+        for text in lines.first_of_rows(skipped):
             if self.quote and self.quote in text:
                 yield lines.row_start, self._split_quoted(text, lines)
             else:
@@ -109,9 +107,11 @@ class Lines:
         self._stream, self._label = stream, label
         self.number = self.row_start = 0
 
-    def skip(self, count: int) -> None:
-        while self.number < count and self.next(0):
-            pass
+    def first_of_rows(self, skipped: int) -> Iterator[str]:
+        while text := self.next(0):
+            self.row_start = self.number
+            if self.number > skipped:
+                yield text
 
     def next(self, row_size: int) -> str:
         text = self._stream.readline(MAX_ROW_BYTES + 1)

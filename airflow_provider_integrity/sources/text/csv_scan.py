@@ -1,6 +1,6 @@
 """The cells of text files as one relation, all text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 from sqlglot import exp
 
 from ...model.errors import EngineError, InputError, TransientError
-from ...model.read_options import EXPORT_TOOLS, ReadOptions, ValueFormat
+from ...model.read_options import ReadOptions, ValueFormat
 from ...probe.engines.base import Engine
 from ...probe.relation import Relation, name_key
 from ...probe.sql import Node, column, number, sql, string, verbatim
@@ -17,7 +17,7 @@ from ...probe.workspace.transfer import pull
 from ..column_types import JsonKind
 from ..source_file import file_faults
 from ..union_by_name import PATH_COLUMN, partition_names, path_list, stacked, with_partitions
-from ..values.formats import among
+from ..values.formats import null_if_among
 from .csv_file import CsvFile
 from .csv_layout import Layout
 from .database_exports import ExportDialect
@@ -43,6 +43,7 @@ class TextScan:
         self.head = self._stack()
         """The columns, known before any scan. Its rows are not yet checked."""
         self.value_formats = self._value_formats()
+        # Each file may write a column's name in its own way.
         self.json_kinds: dict[str, frozenset[JsonKind]] = {}
         for written, kinds in (column_kinds for csv in csv_files for column_kinds in csv.json_kinds.items()):
             name = self.head.column(written).name
@@ -54,7 +55,7 @@ class TextScan:
         }
         self.raw_encoding = _raw_encoding(csv_files, read)
         """If the file may hold bytes that are no text: the encoding that gives a cell's bytes back."""
-        self.string_columns = self._named(name for csv in csv_files for name in csv.string_columns)
+        self.string_columns = {self.head.column(name).name for csv in csv_files for name in csv.string_columns}
         if csv_files[0].reading["format"] != "csv":
             self._protect_stored_numbers()
 
@@ -71,10 +72,6 @@ class TextScan:
 
     def place_of(self, name: str, cell: str) -> str:
         return next(filter(None, (csv.place_of(name, cell) for csv in self._csv_files)), self._engine.label)
-
-    def _named(self, names: Iterable[str]) -> set[str]:
-        """Each file may write a column's name in its own way."""
-        return {self.head.column(name).name for name in set(names)}
 
     def _protect_stored_numbers(self) -> None:
         """A decimal comma is how text writes numbers. It must not turn a stored 1.234 into 1234."""
@@ -187,14 +184,11 @@ class TextScan:
         given = self.value_formats[name].null_values
         if self._read.written_by and given == self._read.null_values:
             return column(name)
-        if not (markers := self._usual_nulls if given is None else given):
-            return column(name)
-        null = among(self._engine, column(name), markers)
-        return self._engine.native("CASE WHEN NOT {null} THEN {cell} END", null=null, cell=column(name))
+        return null_if_among(self._engine, column(name), self._usual_nulls if given is None else given)
 
 
 def _raw_encoding(csv_files: Sequence[CsvFile], read: ReadOptions) -> str | None:
-    if not read.written_by or not EXPORT_TOOLS[read.written_by].raw_bytes:
+    if not (read.tool and read.tool.raw_bytes):
         return None
     encoding: str = csv_files[0].reading.get("encoding", "utf-8")
     return "utf-8" if encoding.startswith("utf") else encoding
@@ -213,11 +207,11 @@ def _check_headers(csv_files: Sequence[CsvFile]) -> None:
 
 
 def _merged(readings: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """Each fact once, or a list where the files differ."""
-    stats: dict[str, list[Any]] = {}
+    """Each value once, or a list where the files differ."""
+    found: dict[str, list[Any]] = {}
     for reading in readings:
         for key, value in reading.items():
-            stats.setdefault(key, []).append(value)
-    if "blank_rows_skipped" in stats:
-        stats["blank_rows_skipped"] = [sum(stats["blank_rows_skipped"])]
-    return {key: values[0] if len(set(values)) == 1 else sorted(set(values)) for key, values in stats.items()}
+            found.setdefault(key, []).append(value)
+    if "blank_rows_skipped" in found:
+        found["blank_rows_skipped"] = [sum(found["blank_rows_skipped"])]
+    return {key: values[0] if len(set(values)) == 1 else sorted(set(values)) for key, values in found.items()}

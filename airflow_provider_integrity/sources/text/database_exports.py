@@ -1,15 +1,15 @@
 """The text that databases export, where an escape works outside quotes too: split it, or warn that a file looks so."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import IO
 
 from ...model.errors import InputError
-from ...model.read_options import EXPORT_TOOLS, ReadOptions, ToolName
+from ...model.read_options import EXPORT_TOOLS, ExportTool, ReadOptions
 from ...probe.session import Session
-from ..source_file import CHUNK_BYTES, SourceFile
+from ..source_file import SourceFile, line_chunks
 from .csv_rows import Dialect, Lines, Quoted
 
 _LINE_ENDS = {"lf": ("\n",), "crlf": ("\r\n",), None: ("\r\n", "\n", "\r")}
@@ -20,7 +20,7 @@ _CODES = r"(?:{escape}(?:[0-7]{{1,3}}|x[0-9A-Fa-f]{{1,2}}))+"
 class ExportDialect(Dialect):
     """NULL comes out as a bare empty cell. A cell that must not be taken for NULL comes out `Quoted`."""
 
-    tool: ToolName | None = None
+    tool: ExportTool | None = None
     """With none, an escape counts only before itself, the delimiter or a line break."""
     nulls: frozenset[str] = frozenset({"", "\\N"})
     """As they are written, before any escape is undone."""
@@ -39,17 +39,15 @@ class ExportDialect(Dialect):
             quote,
             "" if read.escape in (None, quote) else str(read.escape),
             bool(read.space_after_delimiter),
-            read.written_by,
+            read.tool,
             frozenset(markers or () if read.written_by else usual),
             _LINE_ENDS[read.line_end],
         )
 
     def rows(self, stream: IO[str], label: str, skipped: int = 0) -> Iterator[tuple[int, list[str]]]:
         lines = Lines(stream, label)
-        lines.skip(skipped)
         special, value = self._special, self._value
-        while text := lines.next(0):
-            lines.row_start = lines.number
+        for text in lines.first_of_rows(skipped):
             text = self._whole_row(text, lines)
             try:
                 cells = self._split(text, lines) if self._needs_scanning(text) else text.split(self.delimiter)
@@ -108,7 +106,7 @@ class ExportDialect(Dialect):
 
     @cached_property
     def _special(self) -> frozenset[str]:
-        return self.nulls | {"", EXPORT_TOOLS[self.tool].empty_text if self.tool else ""}
+        return self.nulls | {"", self.tool.empty_text if self.tool else ""}
 
     @cached_property
     def _escaped(self) -> re.Pattern[str]:
@@ -124,7 +122,7 @@ class ExportDialect(Dialect):
 
     @cached_property
     def _sequence(self) -> re.Pattern[str]:
-        escape, tool = re.escape(self.escape) or "(?!)", EXPORT_TOOLS[self.tool] if self.tool else None
+        escape, tool = re.escape(self.escape) or "(?!)", self.tool
         protected = "." if tool else f"[{re.escape(self.escape + self.quote + self.delimiter[0])}\r\n]"
         codes = _CODES.format(escape=escape) if tool and tool.numeric_escapes else "(?!)"
         return re.compile(f"(?P<codes>{codes})|{escape}(?P<character>{protected})", re.DOTALL)
@@ -133,20 +131,13 @@ class ExportDialect(Dialect):
     def _sequence_in_quotes(self) -> re.Pattern[str]:
         return re.compile(f"{self._sequence.pattern}|{re.escape(self.quote) * 2}", re.DOTALL)
 
-    @cached_property
-    def _meaning(self) -> Callable[[re.Match[str]], str]:
-        letters = EXPORT_TOOLS[self.tool].letters if self.tool else {}
-
-        def meaning(sequence: re.Match[str]) -> str:
-            if codes := sequence["codes"]:
-                numbers = (
-                    int(code[1:], 16) if code[0] == "x" else int(code, 8) for code in codes.split(self.escape)[1:]
-                )
-                return bytes(number & 0xFF for number in numbers).decode()
-            character = sequence["character"]
-            return self.quote if character is None else letters.get(character, character)
-
-        return meaning
+    def _meaning(self, sequence: re.Match[str]) -> str:
+        if codes := sequence["codes"]:
+            numbers = (int(code[1:], 16) if code[0] == "x" else int(code, 8) for code in codes.split(self.escape)[1:])
+            return bytes(number & 0xFF for number in numbers).decode()
+        if (character := sequence["character"]) is None:
+            return self.quote
+        return self.tool.letters.get(character, character) if self.tool else character
 
 
 def export_advice(session: Session, file: SourceFile, delimiter: str | None, *, nulls_given: bool) -> str:
@@ -154,18 +145,15 @@ def export_advice(session: Session, file: SourceFile, delimiter: str | None, *, 
     shown, ruled_out, has_null = set(), set(), False
     edge = re.escape(delimiter or "\t") + r"|\r|\n"
     bare_null = re.compile(rf"(^|{edge})\\N($|{edge})".encode())
-    with file.path.open("rb") as stream:
-        while chunk := stream.read(CHUNK_BYTES) + stream.readline(CHUNK_BYTES):
-            session.pause(0)
-            if b"\\" not in chunk and b"\0" not in chunk:
-                continue
-            has_null = has_null or bool(b"\\N" in chunk and bare_null.search(chunk))
-            unpaired = chunk.replace(b"\\\\", b"")
-            # With another delimiter, only an escape other than NULL's changes how the file is read.
-            evidence = chunk if delimiter in (None, "\t") else chunk.replace(b"\\N", b"")
-            for name, tool in EXPORT_TOOLS.items():
-                shown.update([name] if re.search(tool.sign.encode(), evidence) else [])
-                ruled_out.update([name] if re.search(tool.never.encode(), unpaired) else [])
+    for chunk in line_chunks(session, file.path):
+        if b"\\" not in chunk and b"\0" not in chunk:
+            continue
+        has_null = has_null or bool(b"\\N" in chunk and bare_null.search(chunk))
+        unpaired = chunk.replace(b"\\\\", b"")
+        # With another delimiter, only an escape other than NULL's changes how the file is read.
+        evidence = chunk if delimiter in (None, "\t") else chunk.replace(b"\\N", b"")
+        shown |= {name for name, tool in EXPORT_TOOLS.items() if re.search(tool.sign.encode(), evidence)}
+        ruled_out |= {name for name, tool in EXPORT_TOOLS.items() if re.search(tool.never.encode(), unpaired)}
     candidates = [name for name in EXPORT_TOOLS if name in shown - ruled_out]
     usual = [name for name in candidates if EXPORT_TOOLS[name].options["delimiter"] == delimiter]
     if not candidates:

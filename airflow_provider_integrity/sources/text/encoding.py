@@ -9,7 +9,7 @@ from typing import Any
 
 from ...model.encoding import WITH_BOM, detect_encoding
 from ...model.errors import InputError
-from ...model.read_options import EXPORT_TOOLS, ReadOptions
+from ...model.read_options import ReadOptions
 from ...probe.session import Session
 from ..source_file import CHUNK_BYTES, SourceFile, first_bytes, scratch_path
 from ..values.stray_bytes import with_stray_bytes
@@ -24,7 +24,7 @@ def as_utf8(session: Session, file: SourceFile, read: ReadOptions) -> tuple[Sour
         encoding = found
     elif found in ("utf-16-le", "utf-16-be") and not read.written_by:  # an export's zero bytes are data
         encoding = encoding or found
-    raw_bytes = bool(read.written_by and EXPORT_TOOLS[read.written_by].raw_bytes and not marked)
+    raw_bytes = bool(read.tool and read.tool.raw_bytes and not marked)
     if raw_bytes:
         encoding = encoding or "utf-8"
     elif encoding in (None, "utf-8"):

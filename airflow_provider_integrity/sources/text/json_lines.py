@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...model.errors import InputError, RefusedError
 from ...probe.relation import name_key
@@ -21,6 +21,7 @@ from ..source_file import (
     scratch_path,
 )
 from ..values.formats import is_informative
+from ..values.nested import Number
 from .csv_file import CsvFile
 from .csv_layout import Layout
 from .csv_rows import Dialect, Quoted, plain_line
@@ -29,17 +30,7 @@ from .encoding import open_utf8
 _BARE_EXPONENT = re.compile(r"[eE](?=\d)")  # in a cell, 1e5 could be a code
 
 
-class _Number(str):
-    __slots__ = ()
-
-
-class _Json(NamedTuple):
-    """A value whose cell is its JSON, as an object's is."""
-
-    value: Any
-
-
-_KINDS = {str: JsonKind.STRING, _Number: JsonKind.NUMBER, bool: JsonKind.BOOLEAN}
+_KINDS = {str: JsonKind.STRING, Number: JsonKind.NUMBER, bool: JsonKind.BOOLEAN}
 
 
 class _RepeatedKeyError(ValueError):
@@ -53,7 +44,7 @@ def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
-_DECODER = json.JSONDecoder(parse_int=_Number, parse_float=_Number, parse_constant=_Number, object_pairs_hook=_members)
+_DECODER = json.JSONDecoder(parse_int=Number, parse_float=Number, parse_constant=Number, object_pairs_hook=_members)
 
 
 def json_as_csv(
@@ -71,8 +62,8 @@ def json_as_csv(
         with path.open("w", encoding="utf-8", newline="") as copy:
             for line, members in _objects(session, file):
                 try:
-                    cells = [str(line), *_cells(_boxed(members, json_keys) if json_keys else members, names)]
-                    longest = max(longest, copy.write(plain_line(cells)))
+                    cells = _cells(_with_json_cells(members, json_keys) if json_keys else members, names)
+                    longest = max(longest, copy.write(plain_line([str(line), *cells])))
                 except (UnicodeEncodeError, RecursionError):
                     raise InputError(
                         f"{file.name}, line {line}: half of a surrogate pair, or nesting too deep."
@@ -100,9 +91,9 @@ def json_as_csv(
     )
 
 
-def _boxed(members: dict[str, Any], json_keys: set[str]) -> dict[str, Any]:
+def _with_json_cells(members: dict[str, Any], json_keys: set[str]) -> dict[str, Any]:
     return {
-        name: _Json(value) if value is not None and name_key(name, loose=True) in json_keys else value
+        name: Quoted(_json_text(value)) if value is not None and name_key(name, loose=True) in json_keys else value
         for name, value in members.items()
     }
 
@@ -119,19 +110,17 @@ def _cells(members: dict[str, Any], names: dict[str, set[JsonKind]]) -> list[str
 def _cell(value: Any) -> str:
     if value is None:
         return ""
-    if type(value) is _Number:
+    if type(value) is Number:
         return _BARE_EXPONENT.sub("e+", value)
     return Quoted(value if isinstance(value, str) else _json_text(value))
 
 
 def _json_text(value: Any) -> str:
-    if type(value) is _Json:
-        return _json_text(value.value)
     if isinstance(value, dict):
         return "{" + ",".join(f"{_json_text(key)}:{_json_text(member)}" for key, member in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ",".join(map(_json_text, value)) + "]"
-    return value if type(value) is _Number else json.dumps(value, ensure_ascii=False)
+    return value if type(value) is Number else json.dumps(value, ensure_ascii=False)
 
 
 def _objects(session: Session, file: SourceFile) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -17,7 +17,7 @@ from ..values.format_detection import (
     TextColumn,
     as_bytes,
     binary_aggregates,
-    prepared,
+    with_readings,
 )
 from ..values.iso import (
     Stats,
@@ -150,7 +150,7 @@ class TypedColumns:
 
     def _try_readings(self, columns: Sequence[TextColumn]) -> dict[str, Stats]:
         if columns:
-            self._rows = prepared(self._rows, columns)
+            self._rows = with_readings(self._rows, columns)
         answers = column_stats(self._rows, {cells.name: cells.aggregates() for cells in columns})
         for stats in answers.values():
             self._marks.see(stats)

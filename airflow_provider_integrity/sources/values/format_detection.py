@@ -95,7 +95,7 @@ class DecimalMarks:
 
 @dataclass(frozen=True)
 class TextColumn:
-    """A column of a text file, to be read as one kind of value. Most members need the columns that `prepared` adds."""
+    """A column of a text file, to be read as one kind of value. Most members need what `with_readings` adds."""
 
     engine: Engine
     name: str
@@ -172,10 +172,7 @@ class TextColumn:
         markers: Sequence[str] = formats.NULL_MARKERS if usual else [""]
         if self.wanted.kind is Kind.OTHER and self.wanted.native.lower() in _MAY_BE_EMPTY:
             markers = [marker for marker in markers if marker]
-        if not markers:
-            return cell
-        null = formats.among(engine, cell, markers)
-        return engine.native("CASE WHEN NOT {null} THEN {cell} END", null=null, cell=cell)
+        return formats.null_if_among(engine, cell, markers)
 
     def read(self, choice: str) -> Node:
         """The cell in ISO format, or NULL if this reading does not fit it."""
@@ -183,11 +180,8 @@ class TextColumn:
         if kind in AMOUNTS:
             number = formats.as_number(engine, self.bare, choice, value_format.thousands)
             if kind is Kind.FLOAT and choice == ".":
-                return sql(
-                    "COALESCE($large, $number)",
-                    large=formats.as_large_float(engine, self.bare, self.wanted),
-                    number=number,
-                )
+                large = formats.as_large_float(engine, self.bare, self.wanted)
+                return sql("COALESCE($large, $number)", large=large, number=number)
             return number
         if kind in INSTANTS and value_format.date_format:
             return formats.as_formatted_instant(engine, self.bare, value_format.date_format)
@@ -282,7 +276,7 @@ class TextColumn:
         )
 
 
-def prepared(rows: Relation, columns: Sequence[TextColumn]) -> Relation:
+def with_readings(rows: Relation, columns: Sequence[TextColumn]) -> Relation:
     """The rows with each of these columns' readings beside it. They are stored, since reading is the slow part."""
     for added in (
         {cells.added("bare"): cells.without_padding() for cells in columns},
@@ -313,15 +307,12 @@ def as_bytes(cells: TextColumn, stats: Stats) -> tuple[Node, Mapping[str, str]]:
         elif stats["hex"] or (stats["base64"] and stats["padded"]):
             problem = "the cells could be bytes as they stand, or spell them. Set binary to hex, base64 or text."
             raise cells.ambiguous(stats["example"], problem)
-    value = cells.engine.native("encode({v})", v=cells.raw)
+    engine, raw = cells.engine, cells.raw
+    value = engine.native("encode({v})", v=raw)
     if cells.raw_encoding:
-        value = cells.engine.native("unhex({hex})", hex=cells.stored_hex())
+        value = engine.native("unhex({hex})", hex=cells.stored_hex())
     if chosen in _BINARY_FORMATS:
         pattern, template = _BINARY_FORMATS[chosen]
-        value = cells.engine.native(
-            "CASE WHEN {fits} THEN {read} ELSE {value} END",
-            fits=formats.fits(cells.engine, cells.raw, pattern),
-            read=cells.engine.native(template, v=cells.raw),
-            value=value,
-        )
+        fits, read = formats.fits(engine, raw, pattern), engine.native(template, v=raw)
+        value = engine.native("CASE WHEN {fits} THEN {read} ELSE {value} END", fits=fits, read=read, value=value)
     return value, {"binary": chosen or "text"}

@@ -1,7 +1,7 @@
 """The ways that people write values, each as SQL that rewrites a cell in ISO format, or gives NULL if it cannot."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from ...model.read_options import ValueFormat
 from ...probe.engines.base import Engine
@@ -46,6 +46,12 @@ def is_informative(cell: str | None) -> bool:
 
 def among(engine: Engine, cell: Node, texts: Iterable[str]) -> Node:
     return engine.native("({cell} IN ({texts}))", cell=cell, texts=[string(text) for text in texts])
+
+
+def null_if_among(engine: Engine, cell: Node, markers: Sequence[str]) -> Node:
+    if not markers:
+        return cell
+    return engine.native("CASE WHEN NOT {null} THEN {cell} END", null=among(engine, cell, markers), cell=cell)
 
 
 def fits(engine: Engine, cell: Node, pattern: str) -> Node:

@@ -1,6 +1,6 @@
 """Cells in ISO format: the narrowest DuckDB type that holds a whole column of them exactly, if there is one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -75,7 +75,7 @@ def measures(engine: Engine, cell: Node, wanted: ColumnType) -> dict[str, Node]:
 
 def column_stats(rows: Relation, aggregates: Mapping[str, Mapping[str, Node]]) -> dict[str, Stats]:
     """Answer named aggregates for many columns, in one scan unless they are very many."""
-    flat: Sequence[tuple[str, str]] = [(name, stat) for name, asked in aggregates.items() for stat in asked]
+    flat = [(name, stat) for name, asked in aggregates.items() for stat in asked]
     answers: dict[str, Stats] = {name: {} for name in aggregates}
     for start in range(0, len(flat), _MAX_AGGREGATES):
         batch = flat[start : start + _MAX_AGGREGATES]

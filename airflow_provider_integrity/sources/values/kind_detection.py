@@ -25,11 +25,9 @@ _CODE = r"^\s*[-−(]?0\d|^\s*\+|^\s*-?\d+[eE]\d+\s*$|\.\s*$"
 
 def likely_types(rows: Relation, value_formats: Mapping[str, ValueFormat]) -> dict[str, ColumnType]:
     """For each column, the only kind that it could have, told by its first cells. All the others must bear that out."""
-    top = (
-        rows.engine.rows(rows.select([column(name) for name in value_formats]).limit(_FIRST_ROWS))
-        if value_formats
-        else []
-    )
+    if not value_formats:
+        return {}
+    top = rows.engine.rows(rows.select([column(name) for name in value_formats]).limit(_FIRST_ROWS))
     examples = {
         name: {row[at] for row in top if formats.is_informative(row[at])} for at, name in enumerate(value_formats)
     }
@@ -69,9 +67,8 @@ def _type_of(raw: str, value_format: ValueFormat) -> ColumnType:
 
 def _is_date(cell: str, value_format: ValueFormat) -> bool:
     if value_format.date_format in COUNTED_DATES:
-        if (
-            value_format.infer_types
-        ):  # set for this column: an option for the whole file does not make every number a date
+        # Only if it is set for this column: an option for the whole file does not make every number a date.
+        if value_format.infer_types:
             return True
     elif value_format.date_format:
         with suppress(ValueError, re.error):

@@ -70,10 +70,6 @@ _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _RECORD_ESCAPE = re.compile(r'[\\"](.)', re.DOTALL)
 
 
-def from_json(text: str) -> Any:
-    return _JSON.decode(text)
-
-
 def from_postgres(text: str) -> Any:
     """`{1,"a b",NULL}` or `(1,"a b",)`. An array's bounds do not count."""
     if text.startswith("("):
@@ -89,12 +85,7 @@ def from_duckdb(text: str) -> Any:
 
 def from_python(text: str) -> Any:
     """`['a', None]` or `{'x': True}`, as pandas writes a cell."""
-    return from_json(_PYTHON_TOKEN.sub(_as_json, text))
-
-
-def is_unlike_duckdb(text: str) -> bool:
-    """DuckDB quotes a value only where it must. To it, a bare None is text."""
-    return bool(_NEEDLESS_QUOTES.search(text))
+    return _JSON.decode(_PYTHON_TOKEN.sub(_as_json, text))
 
 
 def _as_json(token: re.Match[str]) -> str:
@@ -176,12 +167,13 @@ def as_nested(engine: Engine, cell: Node, of: ColumnType, *, only_json: bool) ->
 
 
 def read_json_as(text: str, shape: str) -> str | None:
-    return _read(text, _loaded(shape), from_json)
+    return _read(text, _loaded(shape), _JSON.decode)
 
 
 def read_nested_as(text: str, shape: str) -> str | None:
-    alike = (from_python, from_duckdb) if is_unlike_duckdb(text) else (from_duckdb, from_python)
-    return _read(text, _loaded(shape), from_json, from_postgres, *alike)
+    # DuckDB quotes a value only where it must. To it, a bare None is text.
+    alike = (from_python, from_duckdb) if _NEEDLESS_QUOTES.search(text) else (from_duckdb, from_python)
+    return _read(text, _loaded(shape), _JSON.decode, from_postgres, *alike)
 
 
 def _shape(of: ColumnType) -> _Shape:
