@@ -53,6 +53,14 @@ class Parser(argparse.ArgumentParser):
     def flags(self, title: str) -> "Flags":
         return Flags(self.add_argument_group(title), self.inputs)
 
+    def add_common_flags(self) -> None:
+        """To every command, once it has its own, which help shows first."""
+        if self.get_default("handler"):
+            _add_limits_and_log(self)
+        else:
+            for command in self._commands.choices.values():
+                command.add_common_flags()
+
     def check(self, args: argparse.Namespace) -> None:
         """Refuse flags that do not go together."""
         given = {
@@ -215,8 +223,7 @@ def add_baseline(parser: Parser) -> None:
     parser.needs |= {"--only-new": "--baseline", "--update-baseline": "--baseline"}
 
 
-def add_limits_and_log(parser: Parser) -> None:
-    """Every command takes these."""
+def _add_limits_and_log(parser: Parser) -> None:
     limits = parser.flags("limits")
     limits.setting("--memory-limit", "SIZE", "memory for DuckDB, such as 2GB")
     limits.setting("--threads", "N", "threads for DuckDB", whole_number(1))

@@ -80,19 +80,14 @@ class Outputs:
                         _empty(real_path(path))
 
     def _json(self, results: Sequence["Result"]) -> str:
-        from ..report import render_json
+        from ..report import disclosed, render_json
 
-        return render_json(self._disclosed(results)[0])
+        return render_json(disclosed(results[0], self._disclose))
 
     def _html(self, results: Sequence["Result"]) -> str:
-        from ..report import render_html
+        from ..report import disclosed, render_html
 
-        return render_html(self._disclosed(results))
-
-    def _disclosed(self, results: Sequence["Result"]) -> list["Result"]:
-        from ..report import disclosed
-
-        return [result if self._disclose == "values" else disclosed(result, self._disclose) for result in results]
+        return render_html([disclosed(result, self._disclose) for result in results])
 
     def _write(self, path: str, text: str | None) -> None:
         if text is None:

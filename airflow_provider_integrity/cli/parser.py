@@ -21,6 +21,7 @@ def build_parser() -> Parser:
     parser.add_argument("--version", action="version", version=f"integrity {__version__}")
     for command in (reconcile, audit, explain, repair, infer, report, demo, lab):
         command.add_to(parser)
+    parser.add_common_flags()
     return parser
 
 

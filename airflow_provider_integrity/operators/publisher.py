@@ -17,9 +17,9 @@ class Publisher:
         self.operator = operator
         self.ti = ti
         self._disclose, self._disclose_in_log = disclose, disclose_in_log
-        self.archive = RunArchive(ti.dag_id, ti.run_id)
+        self._archive = RunArchive(ti.dag_id, ti.run_id)
         self.path: str | None = None
-        self.max_bytes = 2048
+        self._max_bytes = 2048
         self.outcome: dict[str, Any] = {}
         self.subject = ""
         """What the task checks, in a word that a summary can list."""
@@ -28,15 +28,15 @@ class Publisher:
 
     def prepare(self, report_dir: Any, max_bytes: int | None) -> None:
         """Fail now, and not after the scan, if there is nowhere to put the report."""
-        self.max_bytes = max_bytes or self.max_bytes
-        self.path = self.archive.prepare(report_dir, self.ti)
+        self._max_bytes = max_bytes or self._max_bytes
+        self.path = self._archive.prepare(report_dir, self.ti)
 
     def publish(self, result: Result, verdict: str | None = None, preface: str = "") -> dict[str, Any]:
         """Returns the XCom value. The task acts on `verdict`; if that is not the result's own, `preface` says why."""
         headline = preface + report.headline(result)
         self.log(preface + self._text(result), good=verdict != "divergent")
-        self.store(report.render_json(result), [result], headline)
-        return self.push(self._payload(result), verdict, headline)
+        self.store(result, headline)
+        return self.push(result, verdict, headline)
 
     def publish_error(self, error: IntegrityError, subject: str) -> str:
         """Returns the message that the task fails with."""
@@ -47,19 +47,19 @@ class Publisher:
         headline = report.headline(result)
         self.log(self._text(result), good=False)
         try:
-            self.store(report.render_json(result), [result], headline)
+            self.store(result, headline)
         except IntegrityError as second:
             self.log(second.message, good=False)
-        self.push(self._payload(result), None, headline)
+        self.push(result, None, headline)
         return message
 
     def log(self, text: str, *, good: bool) -> None:
         (self.operator.log.info if good else self.operator.log.warning)("%s", text.strip())
 
-    def store(self, document: str, results: list[Result], headline: str) -> None:
+    def store(self, result: Result, headline: str) -> None:
         if self.path is not None:
-            write_report(self.path, ".json", document)
-            page = write_report(self.path, ".html", report.render_html(results))
+            write_report(self.path, ".json", report.render_json(result))
+            page = write_report(self.path, ".html", report.render_html(self._archive.to_show(result)))
             # Airflow opens a log at its end, so the verdict stands there too.
             self.operator.log.info("%s\nFull report: %s\nStored at:   %s", headline, report_url(self.ti), page)
 
@@ -67,8 +67,9 @@ class Publisher:
         if self.path is not None:
             self.operator.log.info("Script: %s", write_report(self.path, ".sql", sql))
 
-    def push(self, payload: dict[str, Any], verdict: str | None, headline: str) -> dict[str, Any]:
+    def push(self, result: Result, verdict: str | None, headline: str) -> dict[str, Any]:
         """Pushed at once, since a task that fails or branches never gets to return."""
+        payload = report.xcom_payload(result, self._disclose, self._max_bytes)
         self.outcome = {
             "verdict": verdict,
             "headline": headline,
@@ -84,6 +85,3 @@ class Publisher:
 
     def _text(self, result: Result) -> str:
         return report.render_text(result, disclose=self._disclose_in_log)
-
-    def _payload(self, result: Result) -> dict[str, Any]:
-        return report.xcom_payload(result, self._disclose, self.max_bytes)

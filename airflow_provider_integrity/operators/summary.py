@@ -30,14 +30,13 @@ class IntegritySummaryOperator(GateOperator):
         if not any(map(_is_gate, self.upstream_list)):
             raise InputError(f"{self.task_id!r} has no gate to sum up. Put it directly after the gates.")
         upstream = sorted(self.upstream_list, key=lambda task: task.task_id)
-        tables = [table for task in upstream for table in self._tables(context["ti"], task)]
-        result = SummaryResult.of(tables)
+        result = SummaryResult.of([table for task in upstream for table in self._tables(context["ti"], task)])
         headline, problems = report.headline(result), result.problems
         lines = [f"  {table.name}: {table.headline}" for table in problems[:_LINES_IN_LOG]]
         more = [f"  and {len(problems) - len(lines)} more"] if len(problems) > len(lines) else []
         publisher.log("\n".join([headline, *lines, *more]), good=result.passed)
-        publisher.store(report.render_json(result), publisher.archive.read_tables(tables), headline)
-        return publisher.push(report.xcom_payload(result, max_bytes=publisher.max_bytes), result.verdict, headline)
+        publisher.store(result, headline)
+        return publisher.push(result, result.verdict, headline)
 
     def _tables(self, ti: Any, task: Any) -> list[TableVerdict]:
         """One entry for each instance of a gate, outcome or not, and for each of another task that did not succeed."""

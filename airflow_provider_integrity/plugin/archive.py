@@ -46,7 +46,6 @@ class RunArchive:
         return f"{root.rstrip('/')}/{folder}/attempt={ti.try_number}.json"
 
     def read(self, path: str) -> list[Result]:
-        """The report at the path or, for a summary, that of each of its tables."""
         location = self._own(path)
         try:
             document = json.loads(read_bytes(location))
@@ -54,14 +53,16 @@ class RunArchive:
             document = None
         if not isinstance(document, dict) or "kind" not in document:
             raise InputError(f"{path} is not a report.")
-        result = report.parse_report(document, path)
-        return self.read_tables(result.tables) if isinstance(result, SummaryResult) else [result]
+        return self.to_show(report.parse_report(document, path))
 
-    def read_tables(self, tables: list[TableVerdict]) -> list[Result]:
-        """A table that has no verdict, or whose report is out of reach, stands as an error."""
-        return [result for table in tables for result in self._read_table(table)]
+    def to_show(self, result: Result) -> list[Result]:
+        """The result or, for a summary, the report of each of its tables."""
+        if isinstance(result, SummaryResult):
+            return [each for table in result.tables for each in self._read_table(table)]
+        return [result]
 
     def _read_table(self, table: TableVerdict) -> list[Result]:
+        """One that has no verdict, or whose report is out of reach, stands as an error."""
         if table.verdict is None:
             return [ErrorResult(subject=table.name, message=f"{table.name}: {table.headline}")]
         try:

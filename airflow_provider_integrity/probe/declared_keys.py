@@ -16,15 +16,15 @@ class DeclaredKey:
     referred_columns: tuple[str, ...] = ()
 
 
-def from_rows(rows: Iterable[Sequence[Any]], catalog: tuple[str, ...] = ()) -> list[DeclaredKey]:
+def from_rows(rows: Iterable[Sequence[Any]]) -> list[DeclaredKey]:
     """From a row for each column of each key, in order.
 
-    A row holds the schema, table, key's name, kind and column, and then the schema, table and column referred to.
+    It holds a table's name in parts, the key's name, kind and column, then the schema, table and column referred to.
     """
     keys = []
-    for (schema, table, _, kind), group in groupby(rows, lambda row: tuple(row[:4])):
-        columns, schemas, tables, referred = zip(*(row[4:] for row in group), strict=True)
-        target = ((*catalog, schemas[0], tables[0]), referred) if kind == "foreign" else ()
+    for (*table, _, kind), group in groupby(rows, lambda row: tuple(row[:-4])):
+        columns, schemas, tables, referred = zip(*(row[-4:] for row in group), strict=True)
+        target = ((*table[:-2], schemas[0], tables[0]), referred) if kind == "foreign" else ()
         if None not in columns:  # an index on an expression
-            keys.append(DeclaredKey(kind, (*catalog, schema, table), columns, *target))
+            keys.append(DeclaredKey(kind, tuple(table), columns, *target))
     return keys

@@ -56,8 +56,11 @@ class Relation:
         query = sql("SELECT * FROM $rows WHERE $condition", rows=self.aliased(), condition=condition)
         return replace(self, source=exp.Subquery(this=query))
 
+    def aggregate(self, *aggregates: Node) -> tuple[Any, ...]:
+        return self.engine.rows(self.select(aggregates))[0]
+
     def count_rows(self) -> int:
-        return int(self.engine.rows(self.select([sql("COUNT(*)")]))[0][0])
+        return int(self.aggregate(sql("COUNT(*)"))[0])
 
     def derive(self, values: Sequence[tuple[Column, Node]]) -> "Relation":
         """A relation of new columns, each computed from this one's."""

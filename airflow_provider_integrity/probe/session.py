@@ -92,9 +92,6 @@ class Session:
                 with suppress(Exception):  # the server may have dropped it
                     self._idle.pop(0)[1].close()
 
-    def adopt(self, engine: "Engine") -> None:
-        self.engines.append(engine)
-
     def warn(self, sentence: str) -> None:
         if sentence not in self.warnings:
             self.warnings.append(sentence)

@@ -45,8 +45,11 @@ def verbatim(text: str) -> Node:
 
 def operand(node: Node) -> Node:
     """The node, in parentheses if an operator beside it could bind tighter."""
-    loose = isinstance(node, exp.Binary | exp.Unary | exp.Predicate) and not isinstance(node, exp.Paren)
-    return exp.Paren(this=node.copy()) if loose else node.copy()
+    return exp.Paren(this=node.copy()) if _is_operator(node) else node.copy()
+
+
+def _is_operator(node: Node | None) -> bool:
+    return isinstance(node, exp.Binary | exp.Unary | exp.Predicate) and not isinstance(node, exp.Paren)
 
 
 def all_of(conditions: Iterable[Node]) -> Node:
@@ -94,8 +97,7 @@ def sql(template: str, /, **slots: Slot) -> Node:
             if isinstance(parent, exp.Table):
                 parent.replace(filling.copy())
             else:
-                tight = isinstance(parent, exp.Binary | exp.Unary | exp.Predicate) and not isinstance(parent, exp.Paren)
-                placeholder.replace(operand(filling) if tight else filling.copy())
+                placeholder.replace(operand(filling) if _is_operator(parent) else filling.copy())
         elif isinstance(parent, exp.Ordered):
             parent.replace([_ordered_like(parent, node) for node in filling])
         elif placeholder.index is None:

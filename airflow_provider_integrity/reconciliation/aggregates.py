@@ -99,9 +99,8 @@ def _is_excusable(plan: ComparisonPlan, aggregate: PlannedAggregate, types: list
     But text such as 007 is the same as 7 only to the row comparison: an expression may rightly tell them apart.
     """
     source, target = aggregate.expressions
-    if source.tree != target.tree or source.tree.find(
-        exp.PositionalColumn
-    ):  # `#2` reads a column that it does not name
+    # `#2` reads a column that it does not name.
+    if source.tree != target.tree or source.tree.find(exp.PositionalColumn):
         return False
     rounds = any(of.kind is Kind.FLOAT for of in types) or source.tree.find(exp.Avg, exp.Div) is not None
     for reference in source.tree.find_all(exp.Column):
@@ -120,14 +119,10 @@ def _is_read_by_value(reference: exp.Column) -> bool:
     return isinstance(parent, _TAKE_VALUES)
 
 
-def _columns_read(plan: ComparisonPlan, aggregate: PlannedAggregate) -> list[ColumnPair]:
-    return [plan.names.pair(name, "column") for name in aggregate.expressions[SOURCE].columns]
-
-
 def _groups_with_the_same_rows(
     plan: ComparisonPlan, aggregate: PlannedAggregate, groups: set[Labels], rows_agree: bool
 ) -> set[Labels]:
-    read = _columns_read(plan, aggregate)
+    read = [plan.names.pair(name, "column") for name in aggregate.expressions[SOURCE].columns]
     as_read = [replace(pair, rule=Rule(timezone=pair.rule.timezone)) for pair in read]  # expressions obey no other rule
     compared = {pair.names for pair in plan.pairs}
     exactly = read == as_read and not any(pair.rule.tolerates for pair in aggregate.groups)

@@ -47,8 +47,10 @@ class Fingerprints:
             except NoPortableFormError:
                 unhashable.append(pair.name)
                 continue
-            if pair.is_key and (nodes := own.nodes if own.complete else _coarse_inputs(operands, is_native)):
-                bucket_inputs.append(nodes)
+            if pair.is_key and own.complete:
+                bucket_inputs.append(own.nodes)
+            elif pair.is_key and (texts := coarse_inputs(operands)):
+                bucket_inputs.append(_as_inputs(operands, texts, is_native))
         keys = [pair.operands(relations) for pair in pairs if pair.is_key]
         return cls(relations, is_native, inputs, bucket_inputs, unhashable, _as_bigints(keys))
 
@@ -118,11 +120,6 @@ def _hash_inputs(operands: list[Operand], is_native: bool) -> HashInputs:
     return HashInputs(_as_inputs(operands, texts.nodes, is_native), texts.complete)
 
 
-def _coarse_inputs(operands: list[Operand], is_native: bool) -> tuple[Node, ...] | None:
-    texts = coarse_inputs(operands)
-    return None if texts is None else _as_inputs(operands, texts, is_native)
-
-
 def _as_inputs(operands: list[Operand], texts: tuple[Node, ...], is_native: bool) -> tuple[Node, ...]:
     return tuple(operands[side].engine.native_text(texts[side]) for side in (SOURCE, TARGET)) if is_native else texts
 
@@ -144,7 +141,7 @@ class Scanner:
 
     def __init__(self, plan: ComparisonPlan, fingerprints: Fingerprints, side: int) -> None:
         self._relation = relation = plan.relations[side]
-        self._groupings = {aggregate.spec.name: _names(aggregate.groups) for aggregate in plan.aggregates}
+        self._groupings = {one.spec.name: tuple(pair.name for pair in one.groups) for one in plan.aggregates}
         self._labels = {
             pair.name: group_label(plan, pair, side) for aggregate in plan.aggregates for pair in aggregate.groups
         }
@@ -233,10 +230,6 @@ def group_label(plan: ComparisonPlan, pair: ColumnPair, side: int) -> Node:
         return text_inputs(pair.operands(plan.relations)).nodes[side]
     except NoPortableFormError:
         raise InputError(f"The two engines cannot label groups of {pair.name!r} alike. Cast it in a query.") from None
-
-
-def _names(pairs: Sequence[ColumnPair]) -> tuple[str, ...]:
-    return tuple(pair.name for pair in pairs)
 
 
 def _split(row: Sequence[Any], *sizes: int) -> list[Sequence[Any]]:

@@ -145,6 +145,6 @@ def _differing_columns(plan: ComparisonPlan, fingerprints: Fingerprints) -> list
     def checksums(side: int) -> list[int]:
         relation = plan.relations[side]
         sums = numbered(relation.engine.hash_sum(fingerprints.cell(side, name)) for name in names)
-        return [int(checksum or 0) for checksum in relation.engine.rows(relation.select(sums))[0]] if sums else []
+        return [int(checksum or 0) for checksum in relation.aggregate(*sums)] if sums else []
 
     return [name for name, source, target in zip(names, *plan.on_both(checksums), strict=True) if source != target]

@@ -42,8 +42,7 @@ def export_keys(comparison: Comparison, location: Location) -> None:
     engine = differences.settled.engine
     changed = [
         sql("CASE WHEN $changed THEN $name END", changed=column(changed_column(i)), name=string(plan.pairs[i].name))
-        for i in differences.value_indexes
-        if plan.pairs[i].name in differences.counts.column_counts
+        for i in differences.changed_indexes
     ]
     names = engine.native("list_filter(CAST([{names}] AS VARCHAR[]), lambda name: name IS NOT NULL)", names=changed)
     outputs = [
@@ -79,8 +78,8 @@ def _key(differences: Differences, index: int, *, typed: bool) -> Node:
     if types[SOURCE].kind is Kind.BINARY:
         return engine.native("unhex({cell})", cell=cell)
     cast = engine.native("TRY_CAST({cell} AS {type})", cell=cell, type=verbatim(str(stored)))
-    fits = differences.settled.select([sql("COUNT($cell) = COUNT($cast)", cell=cell, cast=cast)])
-    return cast if engine.rows(fits)[0][0] else cell
+    (fits,) = differences.settled.aggregate(sql("COUNT($cell) = COUNT($cast)", cell=cell, cast=cast))
+    return cast if fits else cell
 
 
 def _zoned_key(differences: Differences, index: int, *, typed: bool) -> Node:
@@ -97,7 +96,7 @@ def _zoned_key(differences: Differences, index: int, *, typed: bool) -> Node:
     cast = engine.native("TRY_CAST({text} AS TIMESTAMPTZ)", text=text)
     too_fine = sql("REGEXP_MATCHES($text, $digits)", text=text, digits=string(r"\.\d{7}"))
     fits = sql("COUNT($text) = COUNT($cast) FILTER (WHERE NOT $too_fine)", text=text, cast=cast, too_fine=too_fine)
-    return cast if typed and engine.rows(differences.settled.select([fits]))[0][0] else text
+    return cast if typed and differences.settled.aggregate(fits)[0] else text
 
 
 def _in_utc(text: Node) -> Node:

@@ -53,11 +53,12 @@ class ComparisonPlan:
         names = dict.fromkeys([*(pair.names[side] for pair in self.pairs), self.cutoff[side]])
         return relation.only([relation.column(name) for name in names if name is not None])
 
-    def on_both(self, work: Callable[[int], T]) -> list[T]:
+    def on_both(self, work: Callable[[int], T]) -> tuple[T, T]:
         """Do the work for each side, at the same time unless they share a connection."""
         if self.relations[SOURCE].engine is self.relations[TARGET].engine:
-            return [work(SOURCE), work(TARGET)]
-        return self.session.together(lambda: work(SOURCE), lambda: work(TARGET))
+            return work(SOURCE), work(TARGET)
+        source, target = self.session.together(lambda: work(SOURCE), lambda: work(TARGET))
+        return source, target
 
 
 def make_plan(session: Session, relations: Relations, spec: Spec) -> ComparisonPlan:
@@ -68,7 +69,8 @@ def make_plan(session: Session, relations: Relations, spec: Spec) -> ComparisonP
     pairs = names.compared()
     for index in names.unpaired_indexes():
         session.warn(f"Only one side has the pandas index {index!r}, so it is not compared. List it under exclude.")
-    filters = [_filter(spec, side, relation, names) for side, relation in enumerate(relations)]
+    overrides = spec.source_where, spec.target_where
+    filters = [parse(spec.where, overrides[side], side, relations[side], names, "filter") for side in (SOURCE, TARGET)]
     aggregates = [_aggregate(aggregate, relations, names) for aggregate in spec.aggregates]
     cutoff = names.resolve(spec.cutoff.column, "cutoff column") if spec.cutoff else (None, None)
 
@@ -90,27 +92,13 @@ def make_plan(session: Session, relations: Relations, spec: Spec) -> ComparisonP
     typed = with_types(untyped, used, {*computed, cutoff})
     typed = with_durations(with_geometry_bytes(typed, used), used)
     source, target = (_filtered(typed, side, filters[side]) for side in (SOURCE, TARGET))
+    relations = _untyped_if_empty((source, target), paired)
 
-    plan = ComparisonPlan(
-        session,
-        spec,
-        names,
-        _untyped_if_empty((source, target), paired),
-        pairs,
-        aggregates,
-        cutoff,
-        filtered,
-        streamed_rows,
-    )
+    plan = ComparisonPlan(session, spec, names, relations, pairs, aggregates, cutoff, filtered, streamed_rows)
     for pair in paired:
         pair.check_rule(plan.relations)
     _check_cutoff(plan)
     return plan
-
-
-def _filter(spec: Spec, side: int, relation: Relation, names: ColumnMap) -> Expression | None:
-    override = (spec.source_where, spec.target_where)[side]
-    return parse(spec.where, override, side, relation, names, "filter")
 
 
 def _aggregate(aggregate: Aggregate, relations: Relations, names: ColumnMap) -> PlannedAggregate:
@@ -121,7 +109,7 @@ def _aggregate(aggregate: Aggregate, relations: Relations, names: ColumnMap) -> 
     )
     expressions = tuple(expression for expression in parsed if expression)
     for expression in expressions:
-        check_aggregates(expression, what)
+        check_aggregates(expression)
     return PlannedAggregate(aggregate, expressions, tuple(names.pair(name, "group") for name in aggregate.group_by))
 
 

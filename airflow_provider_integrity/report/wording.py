@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from ..model.audit_result import AuditResult, CheckResult, Impact
 from ..model.conventions import SEVERITIES
-from ..model.reconcile_result import AggregateResult, Difference, ReconcileResult
+from ..model.reconcile_result import AggregateResult, Difference, GroupValue, ReconcileResult
 from ..model.repair_result import FactMovement, RepairResult
 from ..model.result import BaselineSummary, Result, Verdict
 from ..model.summary_result import SummaryResult, TableVerdict
@@ -74,6 +74,16 @@ def aggregate_outcome(aggregate: AggregateResult) -> tuple[str, Tone]:
     if aggregate.passed:
         return "passed", "good"
     return ("failed", "bad") if aggregate.decides else ("undecided", "warn")
+
+
+def amounts(value: AggregateResult | GroupValue) -> list[str]:
+    """The source's, the target's and their difference."""
+    only_in = value.only_in if isinstance(value, GroupValue) else None
+    return [
+        "no rows" if only_in == "target" else amount(value.source),
+        "no rows" if only_in == "source" else amount(value.target),
+        "" if value.difference is None else amount(value.difference, signed=True),
+    ]
 
 
 def row_counts(difference: Difference) -> str:

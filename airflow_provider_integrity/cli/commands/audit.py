@@ -2,7 +2,7 @@
 
 from ..command_run import CommandRun
 from ..exit_codes import EXIT_CODES_HELP
-from ..flags import LOCATIONS_HELP, Parser, add_baseline, add_dimensions, add_limits_and_log, add_reports, count
+from ..flags import LOCATIONS_HELP, Parser, add_baseline, add_dimensions, add_reports, count
 from ..locations import resolve
 
 _SEVERITIES = ("critical", "high", "medium", "low", "info")  # as in model/, which is too slow to import for --help
@@ -18,7 +18,6 @@ def add_to(commands: Parser) -> None:
     text = "how many findings the reports list; totals are exact (default: 1,000)"
     add_reports(parser).value("--max-findings", "N", text, count, default=1000)
     add_baseline(parser)
-    add_limits_and_log(parser)
 
 
 def handle(run: CommandRun) -> int:

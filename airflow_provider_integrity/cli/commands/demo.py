@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory, gettempdir
 from ...model.errors import InputError, RefusedError
 from ...model.settings import Settings
 from ..command_run import CommandRun
-from ..flags import Parser, add_limits_and_log
+from ..flags import Parser
 
 _ROWS = 20_000
 _MEMBERS = 100
@@ -22,9 +22,7 @@ The made-up data is gone. To try your own:
 
 
 def add_to(commands: Parser) -> None:
-    add_limits_and_log(
-        commands.command("demo", handle, "", "run the whole flow on made-up data, in a temporary folder")
-    )
+    commands.command("demo", handle, "", "run the whole flow on made-up data, in a temporary folder")
 
 
 def handle(run: CommandRun) -> int:

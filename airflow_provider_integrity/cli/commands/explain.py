@@ -1,7 +1,7 @@
 """`integrity explain`: show one finding of an audit."""
 
 from ..command_run import CommandRun
-from ..flags import LOCATIONS_HELP, Parser, add_dialect, add_dimensions, add_limits_and_log, add_reports, not_empty
+from ..flags import LOCATIONS_HELP, Parser, add_dialect, add_dimensions, add_reports, not_empty
 from ..locations import resolve
 
 
@@ -11,7 +11,6 @@ def add_to(commands: Parser) -> None:
     parser.add_argument("finding_id", metavar="FINDING_ID", type=not_empty, help="an id from the audit's report")
     add_dialect(add_dimensions(parser))
     add_reports(parser, top=False)
-    add_limits_and_log(parser)
 
 
 def handle(run: CommandRun) -> int:

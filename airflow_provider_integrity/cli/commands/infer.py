@@ -1,7 +1,7 @@
 """`integrity infer`: draft a conventions file."""
 
 from ..command_run import CommandRun
-from ..flags import LOCATIONS_HELP, Parser, add_limits_and_log
+from ..flags import LOCATIONS_HELP, Parser
 from ..locations import resolve
 
 
@@ -13,7 +13,6 @@ def add_to(commands: Parser) -> None:
     flags.input("--database", "LOCATION", "a database, or a file that holds one table", required=True)
     flags.values("--table", "NAME", "look only at this table")
     flags.input("--dbt-manifest", "FILE", "read snapshots' settings from a dbt project's manifest.json")
-    add_limits_and_log(parser)
 
 
 def handle(run: CommandRun) -> int:

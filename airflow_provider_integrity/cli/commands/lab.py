@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from ..command_run import CommandRun
-from ..flags import Flags, Parser, add_limits_and_log, count, output, share, whole_number
+from ..flags import Flags, Parser, count, output, share, whole_number
 
 if TYPE_CHECKING:
     from ...lab.evaluation import Evaluation, Score
@@ -24,7 +24,6 @@ def add_to(parent: Parser) -> None:
     flags.value("--rate", "SHARE", "the keys that each of five defects hits (default: 0.05%%)", share)
     flags.value("--seed", "N", "the same seed gives the same data (default: 0)", count)
     flags.value("--out", "DIR", "where the files go (default: %(default)s)", default="integrity-lab", dest="folder")
-    add_limits_and_log(parser)
 
     flags = _warehouse_command(commands, seed, "build a healthy warehouse, and its conventions file beside it")
     flags.value("--members", "N", "members of each dimension on the first day (default: 500)", count)
@@ -52,7 +51,6 @@ def _warehouse_command(
     flags = parser.flags("warehouse")
     flags.value("--database", "FILE", "its file (default: %(default)s)", default=f"integrity-lab/{file}.duckdb")
     parser.set_defaults(other_inputs=lambda args: [args.database, args.database.removesuffix(".duckdb") + ".yml"])
-    add_limits_and_log(parser)
     return flags
 
 

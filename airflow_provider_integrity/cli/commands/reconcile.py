@@ -3,7 +3,7 @@
 from ...model.locations import Side
 from ..command_run import CommandRun
 from ..exit_codes import EXIT_CODES_HELP
-from ..flags import LOCATIONS_HELP, Parser, add_baseline, add_limits_and_log, add_reports, count
+from ..flags import LOCATIONS_HELP, Parser, add_baseline, add_reports, count
 from ..locations import resolve
 
 
@@ -33,7 +33,6 @@ examples:
     reports.value("--differences-out", "FILE", "write every differing key to a .parquet or .csv file")
     parser.mistakes["--differences-out takes a .parquet or .csv file"] = lambda args: args.differences_out == "-"
     add_baseline(parser)
-    add_limits_and_log(parser)
 
 
 def handle(run: CommandRun) -> int:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ...model.errors import RefusedError
 from ...model.passwords import blanked
 from ..command_run import CommandRun
-from ..flags import LOCATIONS_HELP, Parser, add_dialect, add_dimensions, add_limits_and_log, add_reports, output
+from ..flags import LOCATIONS_HELP, Parser, add_dialect, add_dimensions, add_reports, output
 from ..locations import resolve
 
 if TYPE_CHECKING:
@@ -59,7 +59,6 @@ and --undo only when it equals undo:DIGEST."""
         "--decisions-out takes a file, for you to edit": lambda args: args.decisions_out == "-",
         "--decisions-out goes with a plan, and --undo makes none": lambda args: args.decisions_out and args.undo,
     }
-    add_limits_and_log(parser)
 
 
 def handle(run: CommandRun) -> int:

@@ -1,7 +1,7 @@
 """`integrity report`: show stored JSON reports."""
 
 from ..command_run import CommandRun
-from ..flags import Parser, add_limits_and_log, add_reports, not_empty
+from ..flags import Parser, add_reports, not_empty
 from ..locations import resolve
 
 
@@ -11,7 +11,6 @@ def add_to(commands: Parser) -> None:
     parser.add_argument("files", metavar="FILE.json", nargs="+", type=not_empty, help="from --json-out or an operator")
     parser.set_defaults(other_inputs=lambda args: args.files)
     add_reports(parser, json=False)
-    add_limits_and_log(parser)
 
 
 def handle(run: CommandRun) -> int:

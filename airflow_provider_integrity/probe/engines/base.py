@@ -13,7 +13,7 @@ from sqlglot import Dialect, exp
 from sqlglot.errors import ErrorLevel, UnsupportedError
 
 from ...model.errors import EngineError, InputError, IntegrityError, nearest
-from ..declared_keys import DeclaredKey
+from ..declared_keys import DeclaredKey, from_rows
 from ..relation import Relation, SystemVersions
 from ..sql import Node, Slot, column, name, number, numbered, operand, sql, string, verbatim
 from ..types import Column, ColumnType, Kind, NoPortableFormError
@@ -43,6 +43,8 @@ class Engine(ABC):
     """Where the server has none, `sha256_digest` stands in for it in `digest` and in all that is built on that."""
     checks_foreign_keys_early: bool = False
     """Until the commit, a foreign key goes on seeing a repointed row on its old parent."""
+    keys_query = ""
+    """Of its catalog, for the rows that `from_rows` takes."""
 
     def __init__(self, session: "Session", connection: Any, label: str) -> None:
         self.session = session
@@ -50,7 +52,7 @@ class Engine(ABC):
         self.label = label
         self.queries = 0
         self._dialect = Dialect.get_or_raise(self.dialect)
-        session.adopt(self)
+        session.engines.append(self)
 
     @classmethod
     def open_file(cls, session: "Session", path: Path, *, writable: bool = False) -> "Engine":
@@ -85,7 +87,7 @@ class Engine(ABC):
 
     def declared_keys(self) -> list[DeclaredKey]:
         """The primary, unique and foreign keys of every table, as far as they are known."""
-        return []
+        return from_rows(self.fetch_all(self.keys_query)) if self.keys_query else []
 
     def table(self, text: str) -> Relation:
         parts = [self.stored_name(part) for part in table_name(text, self.dialect)]
@@ -146,6 +148,11 @@ class Engine(ABC):
         statement = self.render(query)
         with self.running(statement):
             yield from self.fetch(statement)
+
+    def fetch_all(self, statement: str) -> list[tuple[Any, ...]]:
+        """For a statement that is no probe, and so is neither counted nor announced."""
+        with self.translating():
+            return [row for batch in self.fetch(statement) for row in batch]
 
     def export(self, relation: Relation) -> tuple[Sequence[Column], Iterator[Sequence[Sequence[Any]]]]:
         """The relation's columns, and its rows as batches of `transport` texts."""

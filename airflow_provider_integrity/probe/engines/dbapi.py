@@ -154,6 +154,10 @@ class DbApiEngine(Engine):
             cursor.execute(self.tagged(statement))
             return [tuple(row) for row in cursor.fetchall()] if cursor.description else []
 
+    def fetch_all(self, statement: str) -> Batch:
+        with self.translating():
+            return self.execute(statement)
+
     def fetch(self, statement: str) -> Iterator[Batch]:
         with self.cursor() as cursor:
             cursor.execute(self.tagged(statement))

@@ -3,7 +3,6 @@
 A DAG file and `--help` read it, so neither this module nor an engine's `__init__.py` imports a driver or sqlglot.
 """
 
-from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -42,17 +41,13 @@ def declarations() -> tuple[Declaration, ...]:
 
 def for_scheme(scheme: str) -> Declaration | None:
     """It may name a driver, as SQLAlchemy's `postgresql+psycopg2` does."""
-    return _first(each for each in declarations() if scheme.lower().partition("+")[0] in each.schemes)
+    return next((each for each in declarations() if scheme.lower().partition("+")[0] in each.schemes), None)
 
 
 def for_connection_type(connection_type: str | None) -> Declaration | None:
-    return _first(each for each in declarations() if connection_type in each.connection_types)
+    return next((each for each in declarations() if connection_type in each.connection_types), None)
 
 
 def claiming(file: str) -> list[Declaration]:
     """The engines whose files are named like this one."""
     return [each for each in declarations() if file.lower().endswith(each.suffixes)]
-
-
-def _first(found: Iterable[Declaration]) -> Declaration | None:
-    return next(iter(found), None)

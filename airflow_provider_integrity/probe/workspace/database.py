@@ -32,20 +32,17 @@ class AttachedEngine(DuckDBEngine):
         if self._reads_parquet(rows):
             # The bounds of floats leave NaN out, and the user's SQL is beyond our reach. With only the first setting,
             # every MAX would be NaN. The second slows other queries, so it waits until it is needed.
-            with self.translating():
-                self.connection.execute(
-                    "SET GLOBAL parquet_can_have_nan = true; SET GLOBAL disabled_optimizers = 'statistics_propagation'"
-                )
+            self.fetch_all(
+                "SET GLOBAL parquet_can_have_nan = true; SET GLOBAL disabled_optimizers = 'statistics_propagation'"
+            )
         return rows
 
     def _reads_parquet(self, rows: Relation) -> bool:
-        with self.translating():
-            self.connection.execute("SET explain_output = 'all'")  # the final plan may have lost the scan
-            try:
-                query = self.render(rows.select([sql("*")]))
-                plans = self.connection.execute(f"EXPLAIN (FORMAT json) {query}").fetchall()
-            finally:
-                self.connection.execute("RESET explain_output")
+        self.fetch_all("SET explain_output = 'all'")  # the final plan may have lost the scan
+        try:
+            plans = self.fetch_all(f"EXPLAIN (FORMAT json) {self.render(rows.select([sql('*')]))}")
+        finally:
+            self.fetch_all("RESET explain_output")
         return any(scan in plan for _, plan in plans for scan in ('"READ_PARQUET"', '"PARQUET_SCAN"'))
 
 
@@ -142,6 +139,7 @@ class Workspace:
         while True:
             try:
                 instance.execute(statement)
+                return
             except duckdb.Error as error:
                 if "lock" not in str(error).replace(str(path), "").lower().split():
                     raise InputError(f"Cannot open {path} as a DuckDB database: {error}") from None
@@ -150,8 +148,6 @@ class Workspace:
                         f"{path} is locked by another process. Let that finish, or raise lock_wait ({wait:g} s)."
                     ) from None
                 self._session.pause(0.2)
-            else:
-                return
 
     def close(self) -> None:
         try:

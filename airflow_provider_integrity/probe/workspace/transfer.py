@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from ..engines.base import Engine
 from ..relation import Relation
 from ..session import Session
 from ..sql import Node, column, name, sql, verbatim
@@ -15,7 +16,7 @@ from .python_functions import canonical_json
 def pull(relation: Relation) -> Relation:
     """A copy of the rows in a scratch table, with the same column names and logical types."""
     engine = relation.engine
-    if relation.engine.is_local:
+    if engine.is_local:
         stored = engine.session.workspace.store(relation.select([sql("*")]), relation.label, engine)
         return replace(relation, source=stored.source)
     return load_texts(engine.session, *engine.export(relation), relation.label)
@@ -41,8 +42,7 @@ def load_texts(
         arrays = [pyarrow.array(cells, pyarrow.large_string()) for cells in zip(*batch, strict=True)]
         engine.connection.register("batch", pyarrow.table(arrays, names=names))
         try:
-            with engine.translating():
-                engine.connection.execute(engine.render(sql("INSERT INTO $table SELECT * FROM batch", table=table)))
+            engine.fetch_all(engine.render(sql("INSERT INTO $table SELECT * FROM batch", table=table)))
         finally:
             engine.connection.unregister("batch")
     return _with_types(engine.relation(table, label), columns)
@@ -51,18 +51,12 @@ def load_texts(
 def _with_types(texts: Relation, columns: Sequence[Column]) -> Relation:
     engine = texts.engine
     cells = [column(stored.name) for stored in texts.columns]
-    casts = [_cast(texts, cell, described.type) for cell, described in zip(cells, columns, strict=True)]
-    described_casts = engine.relation(
-        texts.derive(list(zip(texts.columns, casts, strict=True))).source, texts.label
-    ).columns
-    losses = [
-        _is_lossy(texts, cell, cast, described.type, stored_as.type)
-        for cell, cast, described, stored_as in zip(cells, casts, columns, described_casts, strict=True)
-    ]
+    casts = [_cast(engine, cell, described.type) for cell, described in zip(cells, columns, strict=True)]
+    typed = texts.derive(list(zip(texts.columns, casts, strict=True)))
+    conversions = list(zip(cells, casts, columns, engine.describe(typed.aliased()), strict=True))
+    losses = [_is_lossy(engine, cell, cast, wanted.type, held.type) for cell, cast, wanted, held in conversions]
     values: list[tuple[Column, Node]] = []
-    for cell, cast, described, stored_as, lost in zip(
-        cells, casts, columns, described_casts, engine.rows(texts.select(losses))[0], strict=True
-    ):
+    for (cell, cast, described, stored_as), lost in zip(conversions, texts.aggregate(*losses), strict=True):
         of = described.type
         if lost or storage_type(of) is None:
             values.append((Column(described.name, replace(of, as_text=True)), cell))
@@ -85,17 +79,16 @@ def _with_unique_aliases(values: Sequence[tuple[Column, Node]]) -> Iterator[tupl
         yield replace(described, alias=f"{described.name} (twin {index})") if is_taken else described, value
 
 
-def _cast(texts: Relation, cell: Node, of: ColumnType) -> Node:
+def _cast(engine: Engine, cell: Node, of: ColumnType) -> Node:
     stored = storage_type(of) or "VARCHAR"
     if of.kind is Kind.BINARY:
-        return texts.engine.native("unhex({v})", v=cell)
+        return engine.native("unhex({v})", v=cell)
     template = "TRY_CAST(TRY_CAST({v} AS JSON) AS {type})" if of.kind in NESTED else "TRY_CAST({v} AS {type})"
-    return texts.engine.native(template, v=cell, type=verbatim(stored))
+    return engine.native(template, v=cell, type=verbatim(stored))
 
 
-def _is_lossy(texts: Relation, cell: Node, cast: Node, of: ColumnType, stored_as: ColumnType) -> Node:
+def _is_lossy(engine: Engine, cell: Node, cast: Node, of: ColumnType, stored_as: ColumnType) -> Node:
     """An aggregate that is true if the cast changes any value."""
-    engine = texts.engine
     if of.kind in (Kind.TEXT, Kind.BINARY, Kind.NULL) or storage_type(of) is None:
         return sql("COUNT(*) < 0")
     if of.kind is Kind.FLOAT:

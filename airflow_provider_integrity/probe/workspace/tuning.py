@@ -25,24 +25,20 @@ def grouping_in_arrays(rows: Relation, bits: int) -> Iterator[None]:
     engine = rows.engine
     fits = 2**bits * _BYTES_PER_GROUP <= unspillable_bytes(engine)
     if fits and not any("GROUP_BY" in step["name"] for step in planned_steps(engine, rows.select([sql("*")]))):
-        with engine.translating():
-            engine.connection.execute(f"SET SESSION perfect_ht_threshold = {bits:d}")
+        engine.fetch_all(f"SET SESSION perfect_ht_threshold = {bits:d}")
     yield
-    with engine.translating():
-        engine.connection.execute("RESET SESSION perfect_ht_threshold")
+    engine.fetch_all("RESET SESSION perfect_ht_threshold")
 
 
 def unspillable_bytes(engine: Engine) -> int:
     """How much each thread of one query may keep in structures that cannot spill to disk."""
     settings = "SELECT current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))"
-    with engine.translating():
-        threads, memory = engine.connection.execute(settings).fetchall()[0]
+    threads, memory = engine.fetch_all(settings)[0]
     return int(min(memory // 6, _MOST_UNSPILLABLE_BYTES) // (threads + 1))
 
 
 def planned_steps(engine: Engine, query: Node) -> list[Step]:
-    with engine.translating():
-        explained = engine.connection.execute(f"EXPLAIN (FORMAT json) {engine.render(query)}").fetchall()
+    explained = engine.fetch_all(f"EXPLAIN (FORMAT json) {engine.render(query)}")
     return list(_flattened(json.loads(explained[0][1])))
 
 

@@ -106,8 +106,7 @@ def _with_fields(of: ColumnType, fields: list[tuple[str, ColumnType]]) -> Column
     return replace(of, native=native, fields=tuple(fields))
 
 
-def with_durations(relations: Relations, used: Iterable[Names]) -> Relations:
-    used = list(used)
+def with_durations(relations: Relations, used: Collection[Names]) -> Relations:
     wanted = _picked_paths(relations, used, _meets_another_unit)
     for names in used:
         for side in SOURCE, TARGET:
@@ -126,25 +125,20 @@ def _has_clock_texts(rows: Relation, name: str) -> bool:
     if rows.column(name).meant is None:
         return False
     question = "bool_or(contains({v}, ':')) AND count(TRY_CAST({v} AS DOUBLE)) = 0"
-    return bool(rows.engine.rows(rows.select([rows.engine.native(question, v=rows.cell(name))]))[0][0])
+    return bool(rows.aggregate(rows.engine.native(question, v=rows.cell(name)))[0])
 
 
 def _with_intervals(rows: Relation, paths: dict[str, set[FieldPath]]) -> Relation:
-    if not paths:
-        return rows
-    return rows.derive(
-        [
-            _as_interval(rows, one, paths[one.name]) if one.name in paths else (one, rows.cell(one.name))
-            for one in rows.columns
-        ]
-    )
+    return rows.derive([_as_interval(rows, one, paths.get(one.name, set())) for one in rows.columns]) if paths else rows
 
 
 def _as_interval(rows: Relation, counted: Column, paths: set[FieldPath]) -> tuple[Column, Node]:
     """As canonical text, if DuckDB's own type cannot hold every value."""
     engine, cell = rows.engine, rows.cell(counted.name)
+    if not paths:
+        return counted, cell
     fits = all_of(_holds_throughout(engine, cell, counted.type, path, _fits) for path in sorted(paths))
-    all_fit = engine.rows(rows.select([sql("BOOL_AND($fits) IS NOT FALSE", fits=fits)]))[0][0]
+    (all_fit,) = rows.aggregate(sql("BOOL_AND($fits) IS NOT FALSE", fits=fits))
 
     def as_interval(count: Node, of: ColumnType) -> tuple[Node, ColumnType]:
         if all_fit:

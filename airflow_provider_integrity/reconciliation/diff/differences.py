@@ -16,7 +16,7 @@ from ...probe.relation import Relation
 from ...probe.report_values import report_cell
 from ...probe.sql import Node, aliased, all_of, column, number, sql, string
 from ...probe.types import NUMBERS, ColumnType
-from ..columns.pairing import SOURCE, TARGET
+from ..columns.pairing import SOURCE, TARGET, ColumnPair
 from ..plan import ComparisonPlan
 
 ExactKey = tuple[str | None, ...]
@@ -29,6 +29,10 @@ _UNMATCHED = """
 
 def exact_column(index: int) -> str:
     return f"exact_{index}"
+
+
+def exact_cells(pairs: Sequence[ColumnPair], table: str | None = None) -> list[Node]:
+    return [column(exact_column(index), table) for index in range(len(pairs))]
 
 
 def shown_column(index: int, side: int) -> str:
@@ -54,8 +58,6 @@ class DifferenceCounts:
 
 @dataclass(frozen=True)
 class DifferingKey:
-    """A differing key as it is read back."""
-
     difference: Difference
     exact_key: ExactKey
     doubled: bool
@@ -89,13 +91,17 @@ class Differences:
             sql("SUM(source_rows - target_rows)"),
             *(sql("COUNT_IF($changed AND NOT late)", changed=column(changed_column(i))) for i in self.value_indexes),
         ]
-        row = [int(count or 0) for count in self._table.engine.rows(self._table.select(counts))[0]]
+        row = [int(count or 0) for count in self._table.aggregate(*counts)]
         in_flight, rows_in_flight, row_gap, *per_column = row[2 * len(KINDS) :]
         changed = [(pair.name, count) for pair, count in zip(self.plan.values, per_column, strict=True) if count]
         totals, rows = (dict(zip(KINDS, row[start:], strict=False)) for start in (0, len(KINDS)))
         return DifferenceCounts(
             totals, rows, in_flight, rows_in_flight, dict(sorted(changed, key=lambda c: -c[1])), row_gap
         )
+
+    @cached_property
+    def changed_indexes(self) -> list[int]:
+        return [index for index in self.value_indexes if self.plan.pairs[index].name in self.counts.column_counts]
 
     def shown(self, index: int, side: int) -> Node:
         held = self._table.find(shown_column(index, side))
@@ -110,8 +116,7 @@ class Differences:
 
     def key_order(self) -> list[Node]:
         order: list[Node] = []
-        for index, pair in enumerate(self.plan.keys):
-            cell = column(exact_column(index))
+        for pair, cell in zip(self.plan.keys, exact_cells(self.plan.keys), strict=True):
             if pair.compared_as(self.plan.relations).kind in NUMBERS:
                 order.append(sql("TRY_CAST($cell AS DOUBLE)", cell=cell))
             order.append(cell)
@@ -119,15 +124,13 @@ class Differences:
 
     def records(self, limit: int | None = None) -> Iterator[DifferingKey]:
         """The settled keys, in key order."""
-        keys = range(len(self.plan.keys))
-        changed = [index for index in self.value_indexes if self.plan.pairs[index].name in self.counts.column_counts]
         outputs = [
             *map(column, ("kind", "source_rows", "target_rows", "doubled", "surplus", "unmatched")),
-            *(column(exact_column(index)) for index in keys),
-            *(aliased(self.key_cell(index), f"key_{index}") for index in keys),
+            *exact_cells(self.plan.keys),
+            *(aliased(self.key_cell(index), f"key_{index}") for index in range(len(self.plan.keys))),
             *(
                 node
-                for index in changed
+                for index in self.changed_indexes
                 for node in (column(changed_column(index)), self.shown(index, SOURCE), self.shown(index, TARGET))
             ),
         ]
@@ -137,18 +140,18 @@ class Differences:
         types = [pair.types(self.plan.relations) for pair in self.plan.pairs]
         for batch in self.plan.session.workspace.new_engine("the differences").batches(query):
             for row in batch:
-                yield self._record(row, changed, types)
+                yield self._record(row, types)
 
     def extents(self) -> Iterator[tuple[DifferingKey, str]]:
         """`records`, each with all that is wrong with it: its drifted cells, or else the rows that one side lacks."""
         assert self._unmatched is not None, "the run was not itemised"
-        names = [exact_column(index) for index in range(len(self.plan.keys))]
+        ours, theirs = (exact_cells(self.plan.keys, table) for table in "ud")
         query = sql(
             _UNMATCHED,
-            keys=[column(name, "u") for name in names],
+            keys=ours,
             unmatched=self._unmatched.aliased("u"),
             differences=self.settled.aliased("d"),
-            same_key=all_of(sql("$u IS NOT DISTINCT FROM $d", u=column(n, "u"), d=column(n, "d")) for n in names),
+            same_key=all_of(sql("$u IS NOT DISTINCT FROM $d", u=u, d=d) for u, d in zip(ours, theirs, strict=True)),
         )
         rows = chain.from_iterable(self.plan.session.workspace.new_engine("the unmatched rows").batches(query))
         of_rows = {key: extent_of(row[-2:] for row in group) for key, group in groupby(rows, lambda row: row[:-2])}
@@ -157,18 +160,15 @@ class Differences:
             yield record, of_rows.pop(record.exact_key, "") or extent_of(cells)
 
     def keys_in_flight(self) -> list[ExactKey]:
-        keys = [column(exact_column(index)) for index in range(len(self.plan.keys))]
-        return self._table.engine.rows(self._table.where(column("late")).select(keys))
+        return self._table.engine.rows(self._table.where(column("late")).select(exact_cells(self.plan.keys)))
 
-    def _record(
-        self, row: Sequence[Any], changed: list[int], types: list[tuple[ColumnType, ColumnType]]
-    ) -> DifferingKey:
+    def _record(self, row: Sequence[Any], types: list[tuple[ColumnType, ColumnType]]) -> DifferingKey:
         pairs, width = self.plan.pairs, self.value_indexes.start
         kind, source_rows, target_rows, doubled, surplus, unmatched, *cells = row
         key_side = SOURCE if kind in ("missing", "drifted") else TARGET
         key: Row = {pairs[i].name: report_cell(cells[width + i], types[i][key_side]) for i in range(width)}
         columns = {}
-        for position, index in enumerate(changed):
+        for position, index in enumerate(self.changed_indexes):
             differs, source, target = cells[2 * width + 3 * position :][:3]
             if differs:
                 columns[pairs[index].name] = CellPair(

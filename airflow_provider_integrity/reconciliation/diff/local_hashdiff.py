@@ -56,14 +56,13 @@ def _in_differing_buckets(plan: ComparisonPlan, rows: int, bits: int) -> tuple[C
 
     summaries = plan.on_both(summarise)
     differing = workspace.store(_differing(*summaries), "differing buckets")
-    suspect_rows = int(differing.engine.rows(differing.select([sql("COALESCE(SUM(row_count), 0)")]))[0][0])
+    suspect_rows = int(differing.aggregate(sql("COALESCE(SUM(row_count), 0)"))[0])
 
     def keep(side: int) -> Relation:
         return pull(_in_buckets(plan.needed(plan.relations[side], side), _bucket(fingerprints, side, bits), differing))
 
     if suspect_rows <= rows * _WORTH_COPYING:
-        source, target = plan.on_both(keep)
-        plan, rows = replace(plan, relations=(source, target)), suspect_rows
+        plan, rows = replace(plan, relations=plan.on_both(keep)), suspect_rows
     for scratch in (*summaries, differing):
         workspace.drop(scratch)
     return plan, rows

@@ -137,8 +137,7 @@ def fetch_suspects(plan: ComparisonPlan, fingerprints: Fingerprints, scans: Sequ
     if sum(selection.total(side)[0] for side in remote) > budget:
         selection, suspects.complete = _sample(selection, remote, min(budget, _SAMPLE_ROWS)), False
     plan.session.progress("Fetching the suspect rows")
-    pulled = plan.on_both(lambda side: _pull(plan, selection, side))
-    suspects.relations = pulled[SOURCE], pulled[TARGET]
+    suspects.relations = plan.on_both(lambda side: _pull(plan, selection, side))
     for side in (SOURCE, TARGET):
         suspects.rows[side] = selection.total(side)[0]
         suspects.rows_moved[side] = suspects.rows[side] if side in remote else 0

@@ -13,7 +13,7 @@ from ...probe.workspace.casts import read_text
 from ...probe.workspace.transfer import pull
 from ..columns.pairing import SIDES, SOURCE, TARGET, Relations
 from ..plan import ComparisonPlan
-from .differences import Differences, changed_column, exact_column, shown_column
+from .differences import Differences, changed_column, exact_cells, exact_column, shown_column
 from .local_hashdiff import suspect_partitions
 from .tolerance import within_tolerance
 
@@ -61,7 +61,7 @@ def diff_values(plan: ComparisonPlan, relations: Relations, rows: int, *, itemis
     unmatched: Relation | None = None
     for partition in suspect_partitions(plan, relations, rows):
         texts = replace(plan, relations=partition).on_both(partial(_texts, plan, partition))
-        keys = workspace.store(_uneven_keys(plan, texts), "uneven keys")
+        keys = workspace.store(_over_both_sides(_UNEVEN_KEYS, plan, texts), "uneven keys")
         table = _added(plan, table, _differences(plan, partition, keys, texts), "differences")
         if itemised:
             unmatched = _added(plan, unmatched, _unmatched_rows(plan, texts), "unmatched rows")
@@ -141,37 +141,26 @@ def _is_after(moment: Node, limit: datetime) -> Node:
     return sql(template, moment=moment, at=string(at))
 
 
-def _uneven_keys(plan: ComparisonPlan, texts: list[Relation]) -> Node:
-    cells = [column(exact_column(index)) for index in range(len(plan.pairs))]
-    return sql(
-        _UNEVEN_KEYS,
-        keys=cells[: len(plan.keys)],
-        cells=cells,
-        source=texts[SOURCE].source,
-        target=texts[TARGET].source,
-    )
+def _over_both_sides(template: str, plan: ComparisonPlan, texts: Relations, **slots: Node) -> Node:
+    source, target = (rows.source for rows in texts)
+    keys, cells = exact_cells(plan.keys), exact_cells(plan.pairs)
+    return sql(template, keys=keys, cells=cells, source=source, target=target, **slots)
 
 
-def _unmatched_rows(plan: ComparisonPlan, texts: list[Relation]) -> Node:
+def _unmatched_rows(plan: ComparisonPlan, texts: Relations) -> Node:
     """A row's mark is the same in any release and order of columns, and after an empty column is added."""
     engine = plan.session.workspace.engine
-    cells: list[Node] = [column(exact_column(index)) for index in range(len(plan.pairs))]
+    cells = exact_cells(plan.pairs)
     by_name = sorted(zip((pair.name.casefold() for pair in plan.pairs), cells, strict=True), key=lambda each: each[0])
     fields = [
         engine.native("({name} || ':' || length({cell}) || ':' || {cell})", name=string(name), cell=cell)
         for name, cell in by_name
     ]
-    return sql(
-        _UNMATCHED_ROWS,
-        keys=cells[: len(plan.keys)],
-        mark=engine.digest(engine.native("concat(COUNT(*) > 2 * SUM(side), {fields})", fields=fields)),
-        cells=cells,
-        source=texts[SOURCE].source,
-        target=texts[TARGET].source,
-    )
+    mark = engine.digest(engine.native("concat(COUNT(*) > 2 * SUM(side), {fields})", fields=fields))
+    return _over_both_sides(_UNMATCHED_ROWS, plan, texts, mark=mark)
 
 
-def _differences(plan: ComparisonPlan, relations: Relations, keys: Relation, texts: list[Relation]) -> Node:
+def _differences(plan: ComparisonPlan, relations: Relations, keys: Relation, texts: Relations) -> Node:
     cells: list[Node] = []
     kept: list[Node] = []
     changes = []
@@ -216,14 +205,13 @@ def _is_changed(plan: ComparisonPlan, index: int) -> Node:
 
 
 def _warn_of_repeats(plan: ComparisonPlan, keys: Relation) -> None:
-    query = keys.select([sql("BOOL_OR(source_id IS NULL AND target_id IS NULL)")])
-    if plan.spec.key and keys.engine.rows(query)[0][0]:
+    if plan.spec.key and keys.aggregate(sql("BOOL_OR(source_id IS NULL AND target_id IS NULL)"))[0]:
         plan.session.warn("Some keys repeat, with the same rows on both sides. They match, but the key is not unique.")
 
 
-def _warn_of_unreadable_times(plan: ComparisonPlan, texts: list[Relation]) -> None:
+def _warn_of_unreadable_times(plan: ComparisonPlan, texts: Relations) -> None:
     for side, name, rows in zip(SIDES, plan.cutoff, texts, strict=True):
-        if name and rows.engine.rows(rows.select([sql("BOOL_OR(late IS NULL)")]))[0][0]:
+        if name and rows.aggregate(sql("BOOL_OR(late IS NULL)"))[0]:
             plan.session.warn(
                 f"Some of the {side}'s {name!r} cannot be read as times, so the cutoff misses those rows."
             )

@@ -73,7 +73,8 @@ class ColumnValue:
         engine, cell, type_pair = self.operand.engine, self.operand.value, self.operand.type_pair
         if of.kind not in _READABLE or (self.described.meant and not type_pair.zone):
             return cell  # a file's reader has written it plainly already
-        return equality_text(engine, cell, _reading(type_pair, of))
+        reading = replace(type_pair, other=of) if type_pair.own.kind is Kind.TEXT else type_pair
+        return equality_text(engine, cell, reading)
 
     def _in_utc(self, zone: str) -> Node:
         engine, type_pair = self.operand.engine, self.operand.type_pair
@@ -91,10 +92,6 @@ def takes_text(node: Node | None) -> bool:
     if isinstance(node, exp.Cast):
         return node.to.is_type(*exp.DataType.TEXT_TYPES)
     return isinstance(node, exp.DPipe | exp.Concat | exp.ConcatWs | exp.Like | exp.ILike)
-
-
-def _reading(type_pair: TypePair, of: ColumnType) -> TypePair:
-    return replace(type_pair, other=of) if type_pair.own.kind is Kind.TEXT else type_pair
 
 
 def _wide_type(of: ColumnType) -> str:
@@ -121,7 +118,8 @@ class Expression:
         engine = relations[self.side].engine
 
         def kind_of(node: Node) -> Kind | None:
-            return values[node.name].kind if _is_own_column(node) else None
+            is_own = isinstance(node, exp.Column) and not node.find_ancestor(exp.Select)
+            return values[node.name].kind if is_own else None
 
         def value_of(reference: Node) -> tuple[Node, ColumnType | None]:
             value, parent = values[reference.name], reference.parent
@@ -186,9 +184,9 @@ def parse(
     return Expression(tree, side, columns, names, override is not None, what)
 
 
-def check_aggregates(expression: Expression, what: str) -> None:
+def check_aggregates(expression: Expression) -> None:
     """Some engines would answer a bare column with any one row's value."""
-    tree = expression.tree
+    tree, what = expression.tree, expression.what
     summarisers = (exp.AggFunc, exp.Anonymous, exp.Filter, exp.WithinGroup)
     if tree.find(exp.Select):
         raise InputError(f"The {what} cannot hold a subquery.")
@@ -209,10 +207,6 @@ def _as_struct_field(node: Node, relation: Relation) -> Node:
 
 def _own_columns(tree: Node) -> list[exp.Column]:
     return [node for node in own_nodes(tree) if isinstance(node, exp.Column)]
-
-
-def _is_own_column(node: Node) -> bool:
-    return isinstance(node, exp.Column) and not node.find_ancestor(exp.Select)
 
 
 def _with_lists_printed(root: Node, engine: Engine) -> Node:

@@ -8,7 +8,7 @@ from ...probe.sql import Node
 from ...probe.types import TEXT, ColumnType, Kind
 from .numbers import cast_to_number, number_literal
 from .rewrites import COMPARISONS, LONG_LIST, TIMESTAMPS
-from .terms import BOOLEAN, CLOCK_TEXT, INTEGER, UUID_TEXT, Rule, Term, TermBuilder, require
+from .terms import BOOLEAN, CLOCK_TEXT, INTEGER, UUID_TEXT, NodeRule, Term, TermBuilder, require
 from .text import printed
 from .times import cast_to_time
 
@@ -189,7 +189,7 @@ def _all_or_any(builder: TermBuilder, node: Node) -> Term:
     return Term(node, BOOLEAN)
 
 
-RULES: dict[type[Node], Rule] = {
+RULES: dict[type[Node], NodeRule] = {
     exp.Literal: _literal,
     exp.Boolean: lambda _, node: Term(node, BOOLEAN),
     exp.Null: lambda _, node: Term(node, ColumnType(Kind.NULL)),

@@ -7,7 +7,19 @@ from sqlglot import exp
 from ...probe.sql import Node, number, sql
 from ...probe.types import INSTANTS, ColumnType, Kind
 from .rewrites import COMPARISONS
-from .terms import BOOLEAN, DOUBLE, EXACT, INTEGER, NUMERIC, Rule, Term, TermBuilder, exact_type, require, whole_number
+from .terms import (
+    BOOLEAN,
+    DOUBLE,
+    EXACT,
+    INTEGER,
+    NUMERIC,
+    NodeRule,
+    Term,
+    TermBuilder,
+    exact_type,
+    require,
+    whole_number,
+)
 from .times import moved
 
 _WIDEST_DECIMAL = 38
@@ -181,7 +193,7 @@ def _is_nan(builder: TermBuilder, node: Node) -> Term:
     return builder.call("is_nan", BOOLEAN, builder.term(node.this, {Kind.FLOAT}))
 
 
-RULES: dict[type[Node], Rule] = {
+RULES: dict[type[Node], NodeRule] = {
     exp.Neg: _negative,
     **dict.fromkeys((exp.Add, exp.Sub, exp.Mul), _sum_or_product),
     exp.Div: _divide,

@@ -207,7 +207,7 @@ class TermBuilder:
         }
 
 
-Rule = Callable[[TermBuilder, Node], Term]
+NodeRule = Callable[[TermBuilder, Node], Term]
 """Translates a node whose operands are translated already, or raises `MayDifferError`.
 
 The result may fail on the server, as an overflow does. It must never be another value than DuckDB's.

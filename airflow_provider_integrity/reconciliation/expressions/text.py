@@ -4,7 +4,7 @@ from sqlglot import exp
 
 from ...probe.sql import Node, number, sql, string
 from ...probe.types import TEXT, Kind
-from .terms import BOOLEAN, INTEGER, MayDifferError, Rule, Term, TermBuilder, require, whole_number
+from .terms import BOOLEAN, INTEGER, MayDifferError, NodeRule, Term, TermBuilder, require, whole_number
 
 # What DuckDB trims: Unicode's space separators.
 _SPACES = " \u00a0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
@@ -136,7 +136,7 @@ def _join(builder: TermBuilder, node: Node) -> Term:
     return Term(joined, TEXT) if is_exact else builder.exact(joined)
 
 
-RULES: dict[type[Node], Rule] = {
+RULES: dict[type[Node], NodeRule] = {
     **dict.fromkeys((exp.Lower, exp.Upper), _change_case),
     **dict.fromkeys((exp.Like, exp.ILike), _like),
     exp.Escape: _escape,

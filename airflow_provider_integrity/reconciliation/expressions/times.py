@@ -8,7 +8,7 @@ from sqlglot import exp
 from ...probe.engines.functions import INTERVAL_UNITS
 from ...probe.sql import Node, number, sql
 from ...probe.types import INSTANTS, ColumnType, Kind
-from .terms import DATE, INTEGER, TIMESTAMP, Rule, Term, TermBuilder, is_iso_time, require
+from .terms import DATE, INTEGER, TIMESTAMP, NodeRule, Term, TermBuilder, is_iso_time, require
 
 _FUNCTIONS: dict[type[Node], str] = {
     exp.Year: "year", exp.Quarter: "quarter", exp.Month: "month", exp.Week: "week", exp.WeekOfYear: "week",
@@ -95,7 +95,7 @@ def _days_between(builder: TermBuilder, node: Node) -> Term:
     return builder.call("days_between", INTEGER, builder.instant(node.this), builder.instant(node.expression))
 
 
-RULES: dict[type[Node], Rule] = {
+RULES: dict[type[Node], NodeRule] = {
     **dict.fromkeys(_FUNCTIONS, _part_function),
     exp.Extract: lambda builder, node: _part(builder, node.name, node.expression),
     exp.Anonymous: _date_part,

@@ -116,12 +116,13 @@ class DriftedCells:
 
 def cell_patterns(differences: Differences, name: str) -> Iterator[Pattern]:
     plan = differences.plan
-    index = next(index for index, pair in enumerate(plan.pairs) if pair.name == name)
-    cells, kind = DriftedCells(differences, name, index), plan.pairs[index].compared_as(plan.relations).kind
+    cells = DriftedCells(differences, name, [pair.name for pair in plan.pairs].index(name))
+    kind = cells.pair.compared_as(plan.relations).kind
     simple = (*_ANY_TYPE, *(_EMPTY if kind is not Kind.BINARY else ()), *(_TEXT if kind is Kind.TEXT else ()))
     conditions = [sql(condition, space=string(WHITESPACE)) for _, condition, _, _ in simple]
     conditions.append(sql("s IS NOT NULL AND t IS NOT NULL"))
-    *counts, both = cells.query("SELECT $counts FROM ($cells)", counts=[_count(node) for node in conditions])[0]
+    outputs = [sql("COUNT(*) FILTER (WHERE $condition)", condition=node) for node in conditions]
+    *counts, both = cells.query("SELECT $counts FROM ($cells)", counts=outputs)[0]
     for (pattern, _, claim, rule), count in zip(simple, counts, strict=True):
         if count:
             yield cells.pattern(pattern, claim, count, rule)
@@ -134,10 +135,6 @@ def cell_patterns(differences: Differences, name: str) -> Iterator[Pattern]:
             yield from _arithmetic(cells, both)
         elif kind in INSTANTS:
             yield from time_patterns(cells, both)
-
-
-def _count(condition: Node) -> Node:
-    return sql("COUNT(*) FILTER (WHERE $condition)", condition=condition)
 
 
 def _cut(cells: DriftedCells, both: int) -> Iterator[Pattern]:
@@ -322,15 +319,15 @@ def _may_shift(times: _Times, side: int) -> int:
     """The side's rows that are not known to agree in this column: those that drifted, and those with no one partner."""
     differences = times.cells.differences
     unpaired = sql("kind <> 'drifted' OR source_rows > 1 OR target_rows > 1")
-    rows = differences.settled.where(unpaired).select([sql("SUM($rows)", rows=column(f"{SIDES[side]}_rows"))])
-    return times.cells.count + int(times.cells.keys.engine.rows(rows)[0][0] or 0) + differences.counts.rows_in_flight
+    (rows,) = differences.settled.where(unpaired).aggregate(sql("SUM($rows)", rows=column(f"{SIDES[side]}_rows")))
+    return times.cells.count + int(rows or 0) + differences.counts.rows_in_flight
 
 
 def _rows_by_hour(cells: DriftedCells, side: int, unless_at_most: int) -> dict[datetime, int]:
     """Of the whole side. Where it has no more rows than that, they need not be told apart."""
     relation, of = cells.differences.plan.relations[side], cells.types[side]
     cell = relation.cell(cells.pair.names[side])
-    if relation.engine.rows(relation.select([sql("COUNT($cell)", cell=cell)]))[0][0] <= unless_at_most:
+    if relation.aggregate(sql("COUNT($cell)", cell=cell))[0] <= unless_at_most:
         return {}
     hour = sql("SUBSTRING($text, 1, 13)", text=relation.engine.transport(cell, of))
     query = sql("SELECT $hour AS hour_of, COUNT(*) AS held FROM $rows GROUP BY 1", hour=hour, rows=relation.aliased())

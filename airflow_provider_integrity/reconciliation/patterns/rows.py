@@ -24,13 +24,9 @@ def row_patterns(differences: Differences, scans: Sequence[Scan]) -> Iterator[Pa
             continue
         keys = differences.settled.where(sql("kind = $kind", kind=string(kind)))
         held = column(f"{SIDES[side]}_rows")
-        rows, doubled, single = keys.engine.rows(
-            keys.select([
-                sql("SUM($held)", held=held),
-                sql("BOOL_AND(doubled)"),
-                sql("BOOL_AND(ABS(source_rows - target_rows) = 1)"),
-            ])
-        )[0]  # fmt: skip
+        rows, doubled, single = keys.aggregate(
+            sql("SUM($held)", held=held), sql("BOOL_AND(doubled)"), sql("BOOL_AND(ABS(source_rows - target_rows) = 1)")
+        )
         whole = rows == scans[side].rows
         places = [] if whole else list(_key_range(differences, keys, kind, side, rows))
         if single and not whole:  # one row of each key is on record, so only then is every row's date known
@@ -47,8 +43,9 @@ def _key_range(
 ) -> Iterator[Pattern]:
     """Claimed when every row of that side between the first key and the last is affected."""
     plan, count = differences.plan, differences.counts.totals[kind]
-    pair = plan.keys[0]
-    if not plan.spec.key or pair.types(plan.relations)[side].kind is not Kind.INTEGER:
+    pair, relation = plan.keys[0], plan.relations[side]
+    of = pair.types(plan.relations)[side]
+    if not plan.spec.key or of.kind is not Kind.INTEGER:
         return
     first, last, readable = keys.engine.rows(
         sql(
@@ -60,13 +57,9 @@ def _key_range(
     if readable != count or last - first >= count * _SPARSEST_RANGE:
         return
     if len(plan.keys) > 1 or last - first + 1 != count:
-        inside = sql(
-            "$key BETWEEN $first AND $last",
-            key=plan.relations[side].cell(pair.names[side]),
-            first=number(first),
-            last=number(last),
-        )
-        if pair.types(plan.relations)[side].as_text or plan.relations[side].where(inside).count_rows() != rows:
+        key = relation.cell(pair.names[side])
+        inside = sql("$key BETWEEN $first AND $last", key=key, first=number(first), last=number(last))
+        if of.as_text or relation.where(inside).count_rows() != rows:
             return
     yield Pattern(
         name="key_range",
@@ -89,7 +82,7 @@ def _one_date(differences: Differences, keys: Relation, kind: DifferenceKind, si
     ][:_MAX_DATE_COLUMNS]
     template = "CASE WHEN COUNT($day) = COUNT(*) AND MIN($day) = MAX($day) THEN MIN($day) END"
     outputs = [sql(template, day=sql("LEFT($cell, 10)", cell=differences.shown(index, side))) for index, _, _ in dated]
-    for (_, pair, of), day in zip(dated, keys.engine.rows(keys.select(outputs))[0] if dated else (), strict=True):
+    for (_, pair, of), day in zip(dated, keys.aggregate(*outputs) if dated else (), strict=True):
         text = relation.engine.transport(relation.cell(pair.names[side]), of)
         if day and relation.where(sql("SUBSTRING($text, 1, 10) <> $day", text=text, day=string(day))).count_rows():
             yield Pattern(

@@ -4,11 +4,11 @@ import unicodedata
 from base64 import b64encode
 from functools import cache, partial
 from hashlib import sha256
-from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from ...model.conventions import SEVERITIES
 from ...model.result import Cell, Result
 from ...model.spec import KINDS
 from .. import escaping, findings, verdict, wording
@@ -25,8 +25,7 @@ _LABEL_SPACING = 0.1
 
 
 def render(results: list[Result]) -> str:
-    # The style sheet is a file of this package, not users' text.
-    style = Markup(files(__package__).joinpath("templates/style.css").read_text(encoding="utf-8"))
+    style = Markup(_environment().get_template("style.css").render() + "\n")  # it holds no users' text
     template = _environment().get_template("report.html" if len(results) == 1 else "signoff.html")
     return template.render(
         results=results,
@@ -48,6 +47,7 @@ def _environment() -> Environment:
     )
     environment.globals.update(
         KINDS=KINDS,
+        SEVERITIES=SEVERITIES,
         labelled_ticks=labelled_ticks,
         script=script,
         setting_lines=setting_lines,
@@ -69,6 +69,7 @@ def _environment() -> Environment:
         percent="{:.2%}".format,
         setting=wording.setting,
     )
+    environment.globals["parts"] = environment.get_template("parts.html").module
     return environment
 
 

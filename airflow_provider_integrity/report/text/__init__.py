@@ -15,7 +15,7 @@ from ..wording import WITHHELD, baseline_sentence, caveats, duration, tables_wor
 from . import audit, reconcile, repair
 from .layout import Page
 
-_WRITERS = {"reconcile": reconcile, "scd2_audit": audit, "repair": repair}
+_SECTIONS = {"reconcile": reconcile, "scd2_audit": audit, "repair": repair}
 
 
 def render_text(result: Result, *, disclose: str = "values", top: int = 20, colour: bool = False) -> str:
@@ -30,14 +30,14 @@ def render_text(result: Result, *, disclose: str = "values", top: int = 20, colo
     if isinstance(result, SummaryResult):
         _write_tables(page, result)
         return str(page)
-    writer = _WRITERS[result.kind]
-    writer.write_subject(page, result)
+    sections = _SECTIONS[result.kind]
+    sections.write_subject(page, result)
     if isinstance(result, ReconcileResult | AuditResult) and result.baseline:
         page.heading("Baseline")
         page.paragraph(baseline_sentence(result.baseline))
         page.line((result.baseline.location, "dim"))
     page.bullets("Warnings", caveats(result))
-    writer.write(page, result)
+    sections.write(page, result)
     _write_footer(page, result)
     return str(page)
 

@@ -1,10 +1,20 @@
 """A reconcile as text."""
 
-from ...model.reconcile_result import AggregateResult, CellPair, Difference, GroupValue, ReconcileResult
+from ...model.reconcile_result import AggregateResult, CellPair, Difference, ReconcileResult
 from ...model.spec import KINDS
-from ..escaping import Segment, amount, joined, pair_segments, row_items
+from ..escaping import Segment, joined, pair_segments, row_items
 from ..verdict import further_reasons
-from ..wording import KIND_MEANINGS, TIER_NAMES, aggregate_outcome, count, duration, leniency, row_counts, setting
+from ..wording import (
+    KIND_MEANINGS,
+    TIER_NAMES,
+    aggregate_outcome,
+    amounts,
+    count,
+    duration,
+    leniency,
+    row_counts,
+    setting,
+)
 from .layout import WIDTH, Page, Span
 
 _MOST_GROUPS = 5
@@ -55,7 +65,7 @@ def _write_aggregates(page: Page, result: ReconcileResult) -> None:
     if plain and page.level == "counts":
         page.table(["", ""], ([each.name, aggregate_outcome(each)] for each in plain), align="<<")
     elif plain:
-        rows = ([each.name, *_amounts(each), aggregate_outcome(each)] for each in plain)
+        rows: list[list[Span]] = [[each.name, *amounts(each), aggregate_outcome(each)] for each in plain]
         page.table(["", "source", "target", "difference", ""], rows, align="<>>><")
     for aggregate in result.aggregates:
         if aggregate.group_by:
@@ -67,18 +77,9 @@ def _write_groups(page: Page, aggregate: AggregateResult) -> None:
     outcome, _ = aggregate_outcome(aggregate)
     page.paragraph(f"{aggregate.name}: {outcome} in {groups} by {', '.join(aggregate.group_by)}")
     if failed := [group for group in aggregate.groups if not group.passed][:_MOST_GROUPS]:
-        rows = ([", ".join(row_items(group.group, 30)), *_amounts(group)] for group in failed)
+        rows = ([", ".join(row_items(group.group, 30)), *amounts(group)] for group in failed)
         page.table(["", "source", "target", "difference"], rows, align="<>>>", indent=4)
         page.more(aggregate.groups_failed, len(failed), indent=4)
-
-
-def _amounts(value: AggregateResult | GroupValue) -> list[Span]:
-    only_in = value.only_in if isinstance(value, GroupValue) else None
-    return [
-        "no rows" if only_in == "target" else amount(value.source),
-        "no rows" if only_in == "source" else amount(value.target),
-        "" if value.difference is None else amount(value.difference, signed=True),
-    ]
 
 
 def _write_patterns(page: Page, result: ReconcileResult) -> None:

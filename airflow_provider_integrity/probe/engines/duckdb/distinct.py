@@ -37,7 +37,7 @@ def _narrow_range(rows: Relation, counted: Node) -> range | None:
     if _columnar_rows(rows, counted) < _PAYS_FROM_ROWS:
         return None
     outputs = [sql(template, v=counted) for template in ("MIN($v)", "MAX($v)", "COUNT(*)")]
-    least, most, count = rows.engine.rows(rows.select(outputs))[0]  # statistics often answer this with no scan
+    least, most, count = rows.aggregate(*outputs)  # statistics often answer this with no scan
     if least is None or max(-least, most) > _LARGEST or most - least > min(_MOST_BITS, count * _MOST_BITS_PER_ROW):
         return None
     return range(least, most + 1)

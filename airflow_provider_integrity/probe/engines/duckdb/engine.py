@@ -9,7 +9,6 @@ import duckdb
 from sqlglot import exp
 
 from ....model.errors import EngineError, IntegrityError, TransientError
-from ...declared_keys import DeclaredKey, from_rows
 from ...relation import Relation
 from ...sql import Node, number, sql, string, verbatim
 from ...types import INSTANTS, NESTED, Column, ColumnType, Kind
@@ -37,6 +36,7 @@ class DuckDBEngine(Engine):
     declaration = DECLARATION
     name = "duckdb"
     dialect = "duckdb"
+    keys_query = _KEYS
     path: Literal["embedded", "pushdown", "streamed"] = "embedded"
     hash_family = "duckdb"
     checks_foreign_keys_early = True
@@ -59,11 +59,6 @@ class DuckDBEngine(Engine):
             )
         )
 
-    def declared_keys(self) -> list[DeclaredKey]:
-        with self.translating():
-            rows = self.connection.execute(_KEYS).fetchall()
-        return from_rows((row[1:] for row in rows), rows[0][:1]) if rows else []
-
     def fetch(self, statement: str) -> Iterator[list[tuple[Any, ...]]]:
         self.connection.execute(statement)
         while batch := self.connection.fetchmany(BATCH_ROWS):
@@ -85,8 +80,7 @@ class DuckDBEngine(Engine):
     def cancel(self) -> None:
         self.connection.interrupt()
 
-    def text(self, value: Node, of: ColumnType) -> Node:
-        return canonical_text(self, value, of)
+    text = canonical_text
 
     def exact_text(self, value: Node) -> Node:
         return self.native('(CAST({value} AS VARCHAR) COLLATE "binary")', value=value)

@@ -12,7 +12,6 @@ from typing import Any
 
 from sqlglot import exp
 
-from ...declared_keys import DeclaredKey, from_rows
 from ...relation import Relation, SystemVersions
 from ...sql import Node, name, number, sql, string, verbatim
 from ...types import Column, ColumnType, Kind
@@ -65,6 +64,7 @@ class MySqlEngine(DbApiEngine):
     declaration = DECLARATION
     name = "mysql"
     dialect = "mysql"
+    keys_query = _KEYS
     rounds_bare_timestamps = True
     hides_withheld_columns = True
 
@@ -106,10 +106,9 @@ class MySqlEngine(DbApiEngine):
 
     def describe(self, source: Node) -> list[Column]:
         # MariaDB's hash joins speed up the audit but lose the NULLs that `<=>` matches, which a user's SQL may do.
-        with self.translating():
-            if self._joins_by_hash and self._holds_users_sql(source):
-                self._joins_by_hash = False
-                self.execute("SET SESSION join_cache_level = 2")
+        if self._joins_by_hash and self._holds_users_sql(source):
+            self._joins_by_hash = False
+            self.fetch_all("SET SESSION join_cache_level = 2")
         return super().describe(source)
 
     def _holds_users_sql(self, source: Node) -> bool:
@@ -121,8 +120,7 @@ class MySqlEngine(DbApiEngine):
 
     def _ask_about(self, table: exp.Table, question: str) -> list[tuple[Any, ...]]:
         schema = string(table.db) if table.db else verbatim("DATABASE()")
-        with self.translating():
-            return self.execute(self.render(sql(question, schema=schema, table=string(table.name))))
+        return self.fetch_all(self.render(sql(question, schema=schema, table=string(table.name))))
 
     def system_versions(self, table: Relation) -> SystemVersions | None:
         stored = table.source.find(exp.Table)  # inside a subquery, if some columns are withheld
@@ -174,16 +172,11 @@ class MySqlEngine(DbApiEngine):
         return {text: ColumnType(Kind[kind], kind) for text, kind in zip(names, answers, strict=True)}
 
     def tables(self) -> list[tuple[str, ...]]:
-        with self.translating():
-            return self.execute(
-                "SELECT table_schema, table_name FROM information_schema.tables WHERE table_schema = DATABASE()"
-                " OR DATABASE() IS NULL AND table_schema NOT IN ('information_schema', 'mysql', 'performance_schema',"
-                " 'sys') ORDER BY 1, 2"
-            )
-
-    def declared_keys(self) -> list[DeclaredKey]:
-        with self.translating():
-            return from_rows(self.execute(_KEYS))
+        return self.fetch_all(
+            "SELECT table_schema, table_name FROM information_schema.tables WHERE table_schema = DATABASE()"
+            " OR DATABASE() IS NULL AND table_schema NOT IN ('information_schema', 'mysql', 'performance_schema',"
+            " 'sys') ORDER BY 1, 2"
+        )
 
     def cancel(self) -> None:
         with closing(self.connect()) as other:

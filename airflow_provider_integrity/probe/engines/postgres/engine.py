@@ -10,7 +10,6 @@ from datetime import timedelta
 from itertools import islice
 from typing import Any, TypeVar
 
-from ...declared_keys import DeclaredKey, from_rows
 from ...sql import Node, string, verbatim
 from ...types import Column, ColumnType
 from ..dbapi import APPLICATION, CONNECT_SECONDS, Batch, Connect, DbApiEngine, Fault
@@ -89,6 +88,7 @@ class PostgresEngine(DbApiEngine):
     declaration = DECLARATION
     name = "postgres"
     dialect = "postgres"
+    keys_query = _KEYS
 
     @classmethod
     def connector(cls, url: Url) -> Connect:
@@ -248,18 +248,12 @@ class PostgresEngine(DbApiEngine):
         )
 
     def tables(self) -> list[tuple[str, ...]]:
-        with self.translating():
-            return self.execute(
-                "SELECT current_database(), nspname, relname FROM pg_class c"
-                " JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'p', 'v', 'm', 'f')"
-                " AND nspname !~ '^pg_|^information_schema$' AND has_schema_privilege(n.oid, 'USAGE')"
-                " AND has_any_column_privilege(c.oid, 'SELECT') ORDER BY 2, 3"
-            )
-
-    def declared_keys(self) -> list[DeclaredKey]:
-        with self.translating():
-            rows = self.execute(_KEYS)
-        return from_rows((row[1:] for row in rows), rows[0][:1]) if rows else []
+        return self.fetch_all(
+            "SELECT current_database(), nspname, relname FROM pg_class c"
+            " JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'p', 'v', 'm', 'f')"
+            " AND nspname !~ '^pg_|^information_schema$' AND has_schema_privilege(n.oid, 'USAGE')"
+            " AND has_any_column_privilege(c.oid, 'SELECT') ORDER BY 2, 3"
+        )
 
     def rows(self, query: Node) -> Batch:
         statement = self.render(query)

@@ -6,7 +6,6 @@ from sqlglot import exp
 
 from ...sql import Node
 from ...types import NUMBERS, ColumnType, Kind
-from ..dbapi import DbApiEngine
 from ..functions import DATE_PARTS, INTERVAL_UNITS, STANDARD, Functions
 
 _PARTS = {part: STANDARD[f"extract_{part}"] for part in DATE_PARTS} | {
@@ -16,7 +15,6 @@ _PARTS = {part: STANDARD[f"extract_{part}"] for part in DATE_PARTS} | {
 
 
 class PostgresFunctions(Functions):
-    engine: DbApiEngine
     templates = STANDARD | {
         "to_double": "CAST({a} AS float8)",
         "float_to_integer": "CAST(CAST({a} AS float8) AS bigint)",
@@ -37,8 +35,7 @@ class PostgresFunctions(Functions):
 
     @cached_property
     def encoding(self) -> str | None:
-        with self.engine.translating():
-            name = self.engine.execute("SHOW server_encoding")[0][0]
+        name = self.engine.fetch_all("SHOW server_encoding")[0][0]
         return None if name == "SQL_ASCII" else str(name)
 
     def tune_long_list(self, listed: Node, own: ColumnType, shared: ColumnType) -> None:

@@ -69,11 +69,10 @@ class SnowflakeEngine(DbApiEngine):
     def tables(self) -> list[tuple[str, ...]]:
         if not self.connection.database:
             return []
-        with self.translating():
-            return self.execute(
-                "SELECT table_catalog, table_schema, table_name FROM information_schema.tables"
-                " WHERE table_schema <> 'INFORMATION_SCHEMA' ORDER BY 2, 3"
-            )
+        return self.fetch_all(
+            "SELECT table_catalog, table_schema, table_name FROM information_schema.tables"
+            " WHERE table_schema <> 'INFORMATION_SCHEMA' ORDER BY 2, 3"
+        )
 
     def fetch(self, statement: str) -> Iterator[Batch]:
         """Floats come as their exact text, which Snowflake cannot print."""
@@ -90,8 +89,7 @@ class SnowflakeEngine(DbApiEngine):
         lost = state.startswith(("08", "57")) or type(error).__name__ in ("OperationalError", "InterfaceError")
         return (Fault.PASSING if lost or getattr(error, "errno", None) in _PASSING_CODES else Fault.OTHER), words
 
-    def text(self, value: Node, of: ColumnType) -> Node:
-        return canonical_text(self, value, of)
+    text = canonical_text
 
     def transport(self, value: Node, of: ColumnType) -> Node:
         if of.kind is Kind.OTHER:

@@ -8,7 +8,6 @@ from pathlib import Path
 from sqlglot import exp
 
 from ....model.errors import InputError
-from ...declared_keys import DeclaredKey, from_rows
 from ...session import Session
 from ...sql import Node, string
 from ...types import Column, ColumnType, Kind
@@ -47,6 +46,7 @@ class SqliteEngine(GenericEngine):
     declaration = DECLARATION
     name = "sqlite"
     dialect = "sqlite"
+    keys_query = _KEYS
     reuses_connections = False  # one would go on reading a file that has since been replaced
 
     @classmethod
@@ -87,21 +87,15 @@ class SqliteEngine(GenericEngine):
         columns = super().describe(source)
         if not isinstance(source, exp.Table):
             return columns
-        with self.translating():
-            rows = self.execute(f"SELECT name, type FROM pragma_table_xinfo({self.render(string(source.name))})")
+        rows = self.fetch_all(f"SELECT name, type FROM pragma_table_xinfo({self.render(string(source.name))})")
         declared = {row[0]: row[1] for row in rows}
         return [Column(column.name, _hinted(declared.get(column.name, "").upper())) for column in columns]
 
     def tables(self) -> list[tuple[str, ...]]:
-        with self.translating():
-            return self.execute(
-                "SELECT 'main', name FROM sqlite_master WHERE type IN ('table', 'view')"
-                " AND name NOT GLOB 'sqlite_*' ORDER BY name"
-            )
-
-    def declared_keys(self) -> list[DeclaredKey]:
-        with self.translating():
-            return from_rows(self.execute(_KEYS))
+        return self.fetch_all(
+            "SELECT 'main', name FROM sqlite_master WHERE type IN ('table', 'view')"
+            " AND name NOT GLOB 'sqlite_*' ORDER BY name"
+        )
 
     def cancel(self) -> None:
         self.connection.interrupt()

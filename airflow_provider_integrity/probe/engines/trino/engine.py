@@ -98,8 +98,7 @@ class TrinoEngine(DbApiEngine):
     def query(self, text: str) -> Relation:
         # Dynamic filters lose the rows that a join matches on NULL.
         if _NULL_SAFE.search(text):
-            with self.translating():
-                self.execute("SET SESSION enable_dynamic_filtering = false")
+            self.fetch_all("SET SESSION enable_dynamic_filtering = false")
         return super().query(text)
 
     def columns(self, source: str) -> list[Column]:
@@ -110,12 +109,11 @@ class TrinoEngine(DbApiEngine):
     def tables(self) -> list[tuple[str, ...]]:
         if not self.connection.catalog:
             return []
-        with self.translating():
-            return self.execute(
-                "SELECT table_catalog, table_schema, table_name FROM information_schema.tables"
-                " WHERE table_schema = coalesce(current_schema, table_schema)"
-                " AND table_schema <> 'information_schema' ORDER BY 2, 3"
-            )
+        return self.fetch_all(
+            "SELECT table_catalog, table_schema, table_name FROM information_schema.tables"
+            " WHERE table_schema = coalesce(current_schema, table_schema)"
+            " AND table_schema <> 'information_schema' ORDER BY 2, 3"
+        )
 
     def cancel(self) -> None:
         self._cursor.cancel()
@@ -131,8 +129,7 @@ class TrinoEngine(DbApiEngine):
         about_the_statement = code.endswith(_STATEMENT_NAMES) or words.startswith(("error 401", "error 403"))
         return (Fault.STATEMENT if about_the_statement else Fault.OTHER), words
 
-    def text(self, value: Node, of: ColumnType) -> Node:
-        return canonical_text(self, value, of)
+    text = canonical_text
 
     def exact_text(self, value: Node) -> Node:
         return self.native("CAST({value} AS varchar)", value=value)
