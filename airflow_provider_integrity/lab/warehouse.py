@@ -94,7 +94,9 @@ def write_lab(path: Path, warehouse: Warehouse, truth: GroundTruth, settings: Se
     dimensions = list(warehouse.dimensions.values())
     with staged(conventions) as text, ExitStack() as stack:
         write_conventions(text, {one.design.name: conventions_entry(one.design) for one in dimensions})
-        file = path if path.exists() else _empty_database(stack.enter_context(staged(path)))
+        if not (file := path).exists():
+            file = stack.enter_context(staged(path))
+            duckdb.connect(file).close()
         session = stack.enter_context(Session(settings))
         session.run(lambda: _write(session, file, warehouse, truth, stale))
     versions = sum(len(member.versions) for dimension in dimensions for member in dimension.all_members)
@@ -159,12 +161,6 @@ def read_truth(database: Path, settings: Settings | None) -> GroundTruth:
         for number, kind, *finding in engine.rows(verbatim("FROM integrity_lab.truth ORDER BY ALL")):
             defects.setdefault(number, Defect(kind, [])).findings.append(FindingIdentity(*finding))
     return GroundTruth(members, seed, list(defects.values()))
-
-
-def _empty_database(path: Path) -> Path:
-    path.unlink(missing_ok=True)
-    duckdb.connect(path).close()
-    return path
 
 
 def _write(session: Session, file: Path, warehouse: Warehouse, truth: GroundTruth, stale: set[str]) -> None:

@@ -11,11 +11,23 @@ from ...probe.engines.base import Engine
 from ...probe.relation import Relation
 from ...probe.sql import Node, all_of, any_of, number, sql, string, verbatim
 from ...probe.types import Column, Kind
-from ..sql import values
+from ..sql.key_tokens import token
+from ..sql.nodes import col, indicator, named_all
 from ..sql.time_axis import TimeAxis
 from ..sql.time_formats import is_endless, number_for, position
 from ..sql.time_zones import skips
-from ..sql.values import HIGH_DATES_FROM, LAST_IN_NANOSECONDS, cell, col, indicator, named, present, token
+from ..sql.values import (
+    HIGH_DATES_FROM,
+    LAST_IN_NANOSECONDS,
+    cell,
+    cell_text,
+    filled,
+    folded,
+    holds,
+    is_finer,
+    is_set,
+    text_of,
+)
 from .join_keys import JoinKey, KeyColumns
 from .time_columns import EventTimes, TimeColumn
 
@@ -32,11 +44,6 @@ class BoundFacts:
     from_text_file: bool
     times: EventTimes | None = None
     """What the `event_time` column stands for."""
-
-    @property
-    def calendar(self) -> Relation | None:
-        """The date dimension that its times are looked up in."""
-        return self.times.lookup.table if self.times and self.times.lookup else None
 
     @property
     def is_exact(self) -> bool:
@@ -92,7 +99,12 @@ class BoundDimension:
 
     @property
     def calendars(self) -> list[Relation | None]:
-        return [link.calendar for link in self.facts]
+        """The date dimension that each link's times are looked up in."""
+        return [link.times.lookup.table if link.times and link.times.lookup else None for link in self.facts]
+
+    @property
+    def time_slots(self) -> dict[str, Node]:
+        return {"forever": self.axis.forever, "now": self.axis.at(self.engine.session.started_at)}
 
     @property
     def open_number(self) -> int | None:
@@ -134,26 +146,24 @@ class BoundDimension:
     def folded_key(self) -> list[Node]:
         """The texts of the business key, without letter case and outer spaces."""
         return [
-            values.folded(self.engine, cell(part))
-            if part.type.kind is Kind.TEXT
-            else values.as_text(self.engine, cell(part), part.type)
+            folded(self.engine, cell(part)) if part.type.kind is Kind.TEXT else cell_text(self.engine, part)
             for part in self.key
         ]
 
     def surrogate_cell(self) -> Node:
-        return self.surrogate_join.cells()[0] if self.surrogate else exp.null()
+        return self.surrogate_join.cells()[0]
 
     def is_placeholder(self, facts: BoundFacts | None = None) -> Node:
         """Whether a row is a placeholder member, or a fact points at one."""
         described, placeholders = (facts or self).surrogate, self.conventions.placeholders
         if described is None or not placeholders:
             return sql("1 = 0")
-        return any_of(values.holds(self.engine, described, one, "unknown_member") for one in placeholders)
+        return any_of(holds(self.engine, described, one, "unknown_member") for one in placeholders)
 
     def placeholder_texts(self) -> list[str]:
         """The canonical texts of the placeholders' surrogate keys."""
         surrogate = self.surrogate
-        return [values.text_of(one, surrogate).name for one in self.conventions.placeholders] if surrogate else []
+        return [text_of(one, surrogate).name for one in self.conventions.placeholders] if surrogate else []
 
     def versions(self, *extra: Node) -> exp.Select:
         """Each row as k0..kn, sk, a half-open window from start_at to end_at, and marks that are 0 or 1."""
@@ -181,14 +191,13 @@ class BoundDimension:
         columns["amount"] = cell(facts.measure) if facts.measure else number(0)
         columns["on_placeholder"] = indicator(on_placeholder)
         rows = facts.times.rows if facts.times else facts.relation
-        query = rows.select([named(value, name) for name, value in columns.items()])
+        query = rows.select(named_all(columns))
         query.set("joins", joins)
         return query
 
     @cached_property
     def _version_columns(self) -> list[Node]:
-        engine, conventions = self.engine, self.conventions
-        axis, written_end = self.axis, self.ends.on(self.axis)
+        engine, axis, written_end = self.engine, self.axis, self.ends.on(self.axis)
         is_open, as_declared = self._open_number() if self.ends.format else self._open_end(self.ends.read())
         columns = {f"k{index}": key for index, key in enumerate(self.key_join.cells())}
         if self.surrogate:
@@ -203,8 +212,8 @@ class BoundDimension:
         flag, tombstone = self.current_flag, self.deleted_flag
         marks = {
             "is_open": is_open,
-            "flagged": values.is_set(engine, flag, conventions.current_value) if flag else is_open,
-            "deleted": values.is_set(engine, tombstone) if tombstone else sql("1 = 0"),
+            "flagged": is_set(engine, flag, self.conventions.current_value) if flag else is_open,
+            "deleted": is_set(engine, tombstone) if tombstone else sql("1 = 0"),
             "misspelled": sql(
                 "$is_open AND NOT COALESCE($as_declared, FALSE)", is_open=is_open, as_declared=as_declared
             ),
@@ -212,7 +221,7 @@ class BoundDimension:
         }
         columns |= {name: indicator(condition) for name, condition in marks.items()}
         # Printed once, since nearly every query holds them.
-        return [verbatim(engine.render(named(value, name))) for name, value in columns.items()]
+        return [verbatim(engine.render(each)) for each in named_all(columns)]
 
     def _past_skips(self, edge: Node) -> Node:
         literal = self.engine.instant_literal
@@ -225,7 +234,7 @@ class BoundDimension:
         is_open = sql("$end IS NULL OR $end >= $high", end=end, high=literal(HIGH_DATES_FROM))
         if not isinstance(declared, datetime):
             return is_open, sql("$end IS NULL", end=end)
-        is_last = declared == datetime.max or (declared == LAST_IN_NANOSECONDS and values.is_finer(self.valid_to))
+        is_last = declared == datetime.max or (declared == LAST_IN_NANOSECONDS and is_finer(self.valid_to))
         template = "$end >= $declared" if is_last else "$end = $declared"  # the last instant takes in infinity
         as_declared = sql(template, end=end, declared=literal(declared))
         return (is_open if declared >= HIGH_DATES_FROM else any_of([is_open, as_declared])), as_declared
@@ -242,7 +251,7 @@ class BoundDimension:
         return any_of(is_open), as_declared
 
     def _is_member(self) -> Node:
-        has_key = present(map(cell, self.key))
+        has_key = filled(self.key)
         if not self.conventions.placeholders:
             return has_key
         return all_of([has_key, sql("NOT COALESCE($placeholder, FALSE)", placeholder=self.is_placeholder())])

@@ -13,7 +13,8 @@ from ...probe.sql import Node, sql
 from ...probe.types import INSTANTS, TEXT, Column, ColumnType, Kind
 from ..sql import key_casts, values
 from ..sql.key_casts import READABLE, read_as
-from ..sql.values import at, cell, col, equal, named
+from ..sql.nodes import at, col, equal, named
+from ..sql.values import cell, cell_text, exact
 
 _MOST_DIGITS = 38
 # A value that the dimension writes in two ways, as 07 and 007, is left out: its facts keep their own text.
@@ -45,7 +46,8 @@ class JoinKey:
 
     def cells(self) -> list[Node]:
         """The dimension's side of the join."""
-        return [self._joinable(part, as_text) for part, as_text in zip(self._own.columns, self.as_text, strict=True)]
+        parts = zip(self._own.columns, self.as_text, strict=True)
+        return [cell_text(self._engine, part) if as_text else exact(self._engine, part) for part, as_text in parts]
 
     def fact_cells(self, link: KeyColumns, alias: str) -> tuple[list[Node], list[exp.Join]]:
         """A fact table's side of the join, and what must be joined to it as `alias` to work that out."""
@@ -90,10 +92,10 @@ class JoinKey:
     def _fact_cell(self, index: int, link: KeyColumns) -> Node:
         part, members = link.columns[index], self._own.columns[index].type
         if _is_read(part, self._own, index):
-            return read_as(self._engine, values.exact(self._engine, part), members)
+            return read_as(self._engine, exact(self._engine, part), members)
         if self.as_text[index]:
             return self._text_like(cell(part), part.type, members)
-        return values.exact(self._engine, part)
+        return exact(self._engine, part)
 
     def _member_texts(self, link: KeyColumns) -> Node:
         """A query for each key's value as the link's types read it, and for how the dimension writes it."""
@@ -107,9 +109,6 @@ class JoinKey:
             texts=[named(sql("MIN($only)", only=col(name)), name) for name in texts],
             keys=at(self._table.select(columns), "k"),
         )
-
-    def _joinable(self, part: Column, as_text: bool) -> Node:
-        return values.as_text(self._engine, cell(part), part.type) if as_text else values.exact(self._engine, part)
 
     def _text_like(self, value: Node, of: ColumnType, members: ColumnType) -> Node:
         if {of.kind, members.kind} == INSTANTS:

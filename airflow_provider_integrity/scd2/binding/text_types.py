@@ -92,7 +92,8 @@ def with_types(local: Relation, roles: RequiredTypes, original: Relation, as_wri
                 raise _unreadable(local, name, of)
         if not needed:
             return pull(local)
-    return _with_dates(local, needed, roles.zone) if needed else local
+    dates = {name: _as_times(local, name, of, roles.zone) for name, of in needed.items()}
+    return _replaced(local, dates) if dates else local
 
 
 def _with_empty_numbers(local: Relation, roles: RequiredTypes) -> Relation:
@@ -104,7 +105,7 @@ def _with_empty_numbers(local: Relation, roles: RequiredTypes) -> Relation:
     (counts,) = local.engine.rows(local.select([sql("COUNT($cell)", cell=column(name)) for name in timed]))
     nothing = sql("CAST(NULL AS BIGINT)")
     empty = {name: (Column(name, _WHOLE), nothing) for name, count in zip(timed, counts, strict=True) if not count}
-    return pull(local.derive([empty.get(one.name, (one, column(one.name))) for one in local.columns]))
+    return _replaced(local, empty)
 
 
 def _may_hold_text(relation: Relation, roles: RequiredTypes) -> bool:
@@ -122,10 +123,8 @@ def _needed_types(relation: Relation, roles: RequiredTypes) -> dict[str, ColumnT
     return {described.name: of for described, of in found if described.type.kind is Kind.TEXT}
 
 
-def _with_dates(relation: Relation, needed: dict[str, ColumnType], zone: str | None) -> Relation:
-    typed = {name: _as_times(relation, name, of, zone) for name, of in needed.items()}
-    columns = [typed.get(described.name, (described, column(described.name))) for described in relation.columns]
-    return pull(relation.derive(columns))
+def _replaced(relation: Relation, columns: dict[str, tuple[Column, Node]]) -> Relation:
+    return pull(relation.derive([columns.get(one.name, (one, column(one.name))) for one in relation.columns]))
 
 
 def _as_times(relation: Relation, name: str, meant: ColumnType, zone: str | None) -> tuple[Column, Node]:

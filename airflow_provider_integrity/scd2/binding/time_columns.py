@@ -9,12 +9,12 @@ from sqlglot import exp
 from ...model.conventions import TimeFormat
 from ...probe.relation import Relation, unused_name
 from ...probe.sql import Node, aliased, column, number, sql
-from ...probe.types import Column, ColumnType, Kind
-from ..sql import values
+from ...probe.types import Column, Kind
+from ..sql.nodes import at, col, named
 from ..sql.time_axis import TimeAxis
 from ..sql.time_formats import EPOCH_UNITS, number_for, read_number, read_time
 from ..sql.time_zones import Conversion, years_of
-from ..sql.values import HIGH_DATES_FROM, at, cell, col, named
+from ..sql.values import HIGH_DATES_FROM, cell, has_time_of_day, instant
 from .join_keys import JoinKey, KeyColumns
 
 FIRST_REAL_DAY = datetime(1900, 1, 2)
@@ -49,7 +49,7 @@ class TimeColumn:
     def read(self) -> Node:
         """On the column's own clock. NULL if the cell stands for no time."""
         if self.format is None:
-            return values.instant(self.table.engine, self.column)
+            return instant(self.table.engine, self.column)
         return read_time(self.table.engine, cell(self.column), self.column.type, self.format)
 
     def number(self) -> Node:
@@ -68,9 +68,8 @@ class TimeColumn:
 
     @cached_property
     def holds_only_midnights(self) -> bool:
-        engine, moment = self.table.engine, self.read()
-        midnight = engine.instant(sql("CAST($at AS DATE)", at=moment), ColumnType(Kind.DATE))
-        timed = sql("$at <> $midnight", at=moment, midnight=midnight)
+        engine = self.table.engine
+        timed = has_time_of_day(engine, self.read())
         return not engine.rows(self.table.select([sql("1 AS timed")]).where(timed).limit(1))
 
 

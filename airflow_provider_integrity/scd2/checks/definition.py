@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 from ...model.conventions import Severity
-from ...probe.sql import Node
 from ...probe.types import Kind
 from ..binding.dimension import BoundDimension
 from .causes import IncidentCause
@@ -118,7 +117,3 @@ def a_clock(bound: BoundDimension) -> str | None:
 
 def text_key(bound: BoundDimension) -> str | None:
     return None if any(part.type.kind is Kind.TEXT for part in bound.key) else "the business key has no text column"
-
-
-def time_slots(bound: BoundDimension) -> dict[str, Node]:
-    return {"forever": bound.axis.forever, "now": bound.axis.at(bound.engine.session.started_at)}

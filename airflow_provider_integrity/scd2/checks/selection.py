@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ class SelectedCheck:
     """Stands for it in SQL, in the column `target`."""
     check: Check
     finding_type: FindingType
-    conditions: list[Condition]
+    conditions: Sequence[Condition]
     facts: BoundFacts | None = None
 
 
@@ -68,7 +68,7 @@ class Selection:
             return f"no fact link has {' and '.join(check.link_needs)}"
         return next(filter(None, (need(self._bound) for need in check.needs)), None)
 
-    def _variants(self, check: Check) -> Iterator[tuple[FindingType, list[Condition], BoundFacts | None]]:
+    def _variants(self, check: Check) -> Iterator[tuple[FindingType, Sequence[Condition], BoundFacts | None]]:
         if check.per_type1_column:
             for n, name in enumerate(self._bound.conventions.type1):
                 yield FindingType(check.id, column=name), [each.for_column(n) for each in check.conditions], None
@@ -76,6 +76,6 @@ class Selection:
             left_out = {facts.name for facts in self.links_left_out(check)}
             for facts in self._bound.facts:
                 if facts.name not in left_out:
-                    yield FindingType(check.id, fact_table=facts.name), list(check.conditions), facts
+                    yield FindingType(check.id, fact_table=facts.name), check.conditions, facts
         else:
-            yield FindingType(check.id), list(check.conditions), None
+            yield FindingType(check.id), check.conditions, None

@@ -11,11 +11,11 @@ from ...probe.report_values import report_cell
 from ...probe.sql import Node, Slot, sql
 from ..binding.dimension import BoundDimension
 from ..checks import CHECKS
-from ..checks.definition import time_slots
 from ..checks.selection import SelectedCheck, Selection
 from ..finding_ids import FindingType, digest
+from ..sql.key_tokens import texts_of
+from ..sql.nodes import at, col
 from ..sql.runner import QueryRunner, whole
-from ..sql.values import at, col, texts_of
 from . import fact_joins, table_checks
 from .incremental import IncrementalScope, find_scope, usable_since
 from .key_subsets import Subset, distinct_keys
@@ -39,7 +39,7 @@ class DetectedFinding:
     fact_table: str | None
     accepted: str | None
     signature: str
-    """See `Entry.signature`."""
+    """See `BaselineEntry.signature`."""
     member: str
     """The key's token. Empty for the whole table."""
 
@@ -68,7 +68,7 @@ class Detection:
     def findings(self) -> Iterator[DetectedFinding]:
         """Every finding, however many there are."""
         for id_, found in self.table_findings.items():
-            yield self._bare(id_, found.finding_type, found.subject, digest(found.message))
+            yield self._finding(id_, found.finding_type, found.subject, digest(found.message))
         if self.violations is None:
             return
         runner, violations = self.runner.with_md5(self.violations)
@@ -81,7 +81,8 @@ class Detection:
             violations=at(violations, "d"),
         )
         for id_, target, subject, signature in runner.stream(query):
-            yield self._bare(id_of(id_), self.selection.targets[target].finding_type, subject, f"{whole(signature):x}")
+            finding_type = self.selection.targets[target].finding_type
+            yield self._finding(id_of(id_), finding_type, subject, f"{whole(signature):x}")
 
     def key(self, finding_type: FindingType, subject: str) -> Row | None:
         """A subject as a report shows it, under the names that the conventions use."""
@@ -95,7 +96,7 @@ class Detection:
         parts = zip(bound.conventions.business_key, texts, bound.key, strict=True)
         return {name: report_cell(text, described.type) for name, text, described in parts}
 
-    def _bare(self, id_: str, of: FindingType, subject: str, signature: str) -> DetectedFinding:
+    def _finding(self, id_: str, of: FindingType, subject: str, signature: str) -> DetectedFinding:
         severity, accepted = self.selection.severity(of.check), self.selection.accepted.get(id_)
         key = self.key(of, subject)
         return DetectedFinding(id_, of.check, severity, key, of.column, of.fact_table, accepted, signature, subject)
@@ -198,10 +199,10 @@ def _check_inputs(
     if selection.runs("unreferenced_member"):
         members = summary.table if summary else distinct_keys(bound, in_scope.members())
         unreferenced = fact_joins.unreferenced(in_scope, members, runner)
-    slots: dict[str, Slot] = {**time_slots(bound), "expiries": list(map(bound.axis.literal, expiries))}
+    slots: dict[str, Slot] = {**bound.time_slots, "expiries": list(map(bound.axis.literal, expiries))}
     history, facts = (suspects.dimension, suspects.facts) if suspects else (None, [])
     suffixes = {"mass_expiry": bound.axis.id_text(expiries[-1])} if expiries else {}
-    has_keyless = profile.keyless_rows > 0
+    has_keyless = profile.rows > profile.member_rows + profile.placeholders
     inputs = CheckInputs(
         bound, slots, first.scope, history, has_keyless, facts, joined, unreferenced, suffixes, selection.accepted
     )

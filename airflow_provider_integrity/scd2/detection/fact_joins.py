@@ -5,8 +5,10 @@ from ..binding.dimension import BoundDimension, BoundFacts
 from ..checks.window_functions import PRIOR_END
 from ..sql import values
 from ..sql.key_casts import read_as
+from ..sql.key_tokens import token, token_of
+from ..sql.measures import is_approximate, summable, total
+from ..sql.nodes import at, col, cols, equal, indicator, named_all, present
 from ..sql.runner import QueryRunner
-from ..sql.values import at, col, equal, indicator, named, present, token, token_of
 from .key_subsets import without_keys
 
 # A surrogate key may be on several rows. The fact is checked against the one that suits it best.
@@ -51,17 +53,17 @@ def join_facts(
         text = values.as_text(bound.engine, col("amount"), link.measure.type) if link.measure else string("")
         facts = sql("SELECT f.*, $text AS measured FROM $facts", text=text, facts=at(facts, "f"))
         fact.append("measured")
-    amount = values.summable(bound.engine, col("amount"), link.measure) if link.measure else number(0)
+    amount = summable(bound.engine, col("amount"), link.measure) if link.measure else number(0)
     rows = sql(
         "SELECT $fact, COUNT(*) AS facts, $total AS amount FROM $facts GROUP BY $fact",
-        fact=[col(name) for name in fact],
-        total=values.total(amount, link.measure),
+        fact=cols(fact),
+        total=total(amount, link.measure),
         facts=at(facts, "f"),
     )
     if link.key:
         rows = sql(
             _BY_KEY,
-            kept=[col(name, "f") for name in (*fact, "facts", "amount")],
+            kept=cols((*fact, "facts", "amount"), "f"),
             covering=sql(
                 "SUM($in_force)" if link.is_exact else _COVERING_A_STRETCH, in_force=indicator(link.in_force())
             ),
@@ -76,13 +78,13 @@ def join_facts(
             in_force=indicator(link.in_force()),
             token=bound.token("v"),
             keys_agree=_keys_agree(bound, link, fact),
-            fact=[col(name, "f") for name in fact],
+            fact=cols(fact, "f"),
             key=bound.keys("v"),
             facts=at(rows, "f"),
             versions=at(bound.versions(), "v"),
         )
-    columns = [named(value, name) for name, value in _outcome(bound, link).items()] + [col("measured")] * itemised
-    return runner.keep("placed", sql("SELECT $columns FROM $rows", columns=columns, rows=at(rows, "p")))
+    columns = named_all(_outcome(bound, link)) + [col("measured")] * itemised
+    return runner.keep("joined", sql("SELECT $columns FROM $rows", columns=columns, rows=at(rows, "p")))
 
 
 def _with_prior_ends(bound: BoundDimension, link: BoundFacts) -> Node:
@@ -100,8 +102,7 @@ def _keys_agree(bound: BoundDimension, link: BoundFacts, fact: list[str]) -> Nod
     """1 if any row that has the fact's surrogate key has its business key too."""
     if not link.key:
         return number(0)
-    agrees, group = indicator(same_key(bound, link)), [col(name, "f") for name in fact]
-    return sql("MAX($agrees) OVER (PARTITION BY $group)", agrees=agrees, group=group)
+    return sql("MAX($agrees) OVER (PARTITION BY $fact)", agrees=indicator(same_key(bound, link)), fact=cols(fact, "f"))
 
 
 def orphan_token(bound: BoundDimension, pointer: Node) -> Node:
@@ -116,8 +117,8 @@ def _outcome(bound: BoundDimension, link: BoundFacts) -> dict[str, Node]:
         name: col(name) for name in ("event_at", "event_last", "facts", "amount", "on_placeholder")
     }
     columns |= {name: col(name) if link.key else number(0) for name in ("known", "covering")}
-    columns |= {name: col(name) if link.surrogate else number(0) for name in ("found", "points_at_member", "in_force")}
-    columns["keys_agree"] = col("keys_agree") if link.surrogate else number(0)
+    by_surrogate = ("found", "points_at_member", "in_force", "keys_agree")
+    columns |= {name: col(name) if link.surrogate else number(0) for name in by_surrogate}
     columns["has_key"] = indicator(has_key)
     if not link.surrogate:
         return columns | {"has_sk": number(0), "member": own_member, "pointer": string("")}
@@ -174,7 +175,7 @@ def warn_about_unchecked(bound: BoundDimension, link: BoundFacts, facts: Node, r
         warn(f"{keyless:,} rows of {link.name} have a NULL key, so they refer to no member of {bound.name}.")
     if undated and link.times:
         warn(f"{undated:,} rows of {link.name} have no {link.times.needs}, so they fall in no window.")
-    if link.measure and values.is_approximate(link.measure):
+    if link.measure and is_approximate(link.measure):
         warn(f"{link.measure.name} of {link.name} is summed as decimals of 10 places, leaving out NaN and infinities.")
 
 

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from datetime import datetime, time
 
 from ...probe.sql import Node, any_of, number, sql
-from ...probe.types import ColumnType, Kind
 from ..binding.dimension import BoundDimension, BoundFacts
 from ..binding.time_columns import TimeColumn
-from ..checks.definition import time_slots
 from ..checks.selection import SelectedCheck, Selection
 from ..finding_ids import in_hex
+from ..sql.key_tokens import token
+from ..sql.nodes import at, col, equal, named, present, union_all
 from ..sql.runner import QueryRunner, whole
 from ..sql.time_formats import EPOCH_UNITS, REAL_EPOCHS_FROM
 from ..sql.time_zones import Conversion
-from ..sql.values import at, col, equal, named, present, token, union_all
+from ..sql.values import has_time_of_day
 from .fact_joins import join_facts, orphan_token, same_key
 from .key_subsets import Subset, distinct_keys, with_keys, without_keys
 
@@ -102,7 +102,7 @@ def find_scope(bound: BoundDimension, since: datetime, selection: Selection, run
     _warn_about_unseen_changes(bound, since, touched, runner)
     with_partners = rows = with_keys(bound, touched, runner)
     if partners := _partners(bound, rows, selection):
-        keys = runner.keep("examined", distinct_keys(bound, union_all([distinct_keys(bound, touched), *partners])))
+        keys = runner.keep("with_partners", distinct_keys(bound, union_all([distinct_keys(bound, touched), *partners])))
         if not runner.scratch or _holds_more(keys, touched, runner):
             with_partners = with_keys(bound, keys, runner)
     faults = {link.name: _new_faults(bound, link, since, touched, rows, selection, runner) for link in bound.facts}
@@ -124,7 +124,7 @@ def _warn_about_unseen_changes(bound: BoundDimension, since: datetime, touched: 
         key=bound.keys(),
         members=at(bound.members(named(bound.ends.on(bound.axis), "written")), "v"),
         since=bound.engine.shift(bound.axis.at(since), -bound.step),
-        now=time_slots(bound)["now"],
+        now=bound.time_slots["now"],
     )
     if runner.has_rows(without_keys(bound, closed, touched, runner)):
         warn(
@@ -164,7 +164,7 @@ def _new_faults(
         limit=number(MOST_FAULTY_MEMBERS + 1),
         member_no=bound.engine.digest(col("member")),
         joined=at(join_facts(bound, link, facts, runner), "p"),
-        fails=any_of(sql(condition.fires, **time_slots(bound)) for condition in conditions),
+        fails=any_of(sql(condition.fires, **bound.time_slots) for condition in conditions),
     )
     return sorted(whole(member_no) for (member_no,) in runner.rows(query))
 
@@ -227,9 +227,8 @@ def _or_misread(is_new: Node, instant: Node, held: TimeColumn) -> Node:
 
 def _holds_only_days(rows: Node, instant: Node, runner: QueryRunner) -> bool:
     """The type does not tell: dates from a text file, SQLite or pandas come as timestamps."""
-    midnight = runner.engine.instant(sql("CAST($at AS DATE)", at=instant), ColumnType(Kind.DATE))
-    timed = sql("SELECT $at FROM $rows WHERE $at <> $midnight", at=instant, rows=at(rows, "r"), midnight=midnight)
-    return not runner.has_rows(timed)
+    timed = has_time_of_day(runner.engine, instant)
+    return not runner.has_rows(sql("SELECT $at FROM $rows WHERE $timed", at=instant, rows=at(rows, "r"), timed=timed))
 
 
 def _partners(bound: BoundDimension, touched: BoundDimension, selection: Selection) -> list[Node]:

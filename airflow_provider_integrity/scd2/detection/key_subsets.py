@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from ...probe.sql import Node, sql
 from ..binding.dimension import BoundDimension
+from ..sql.nodes import at, equal
 from ..sql.runner import QueryRunner
-from ..sql.values import at, equal
 
 _ANTI_JOIN = "SELECT r.* FROM $rows ANTI JOIN $keys ON $same_key"
 # Servers get that as NOT EXISTS, which some run once for each row.

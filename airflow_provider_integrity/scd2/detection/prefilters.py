@@ -11,11 +11,10 @@ from ...probe.sql import Node, any_of, number, sql
 from ...probe.types import ColumnType, Kind
 from ..binding.dimension import BoundDimension, BoundFacts
 from ..checks import Prefilter
-from ..checks.definition import time_slots
 from ..checks.selection import SelectedCheck
 from ..sql import values
+from ..sql.nodes import at, col, equal, named, named_all, union_all
 from ..sql.runner import QueryRunner
-from ..sql.values import at, col, equal, named, union_all
 from .key_subsets import Subset, distinct_keys, with_keys, without_keys
 
 _BLOCKS = """
@@ -67,7 +66,7 @@ class KeySummary:
 
 def summarise_keys(bound: BoundDimension, targets: Sequence[SelectedCheck], runner: QueryRunner) -> KeySummary:
     """Run the prefilters that look at one key at a time."""
-    engine, slots = bound.engine, time_slots(bound)
+    engine, slots = bound.engine, bound.time_slots
 
     def hashed(template: str) -> Node:
         return engine.low_bits(engine.native_hash([bound.axis.hashable(sql(template))]), 62)
@@ -78,7 +77,7 @@ def summarise_keys(bound: BoundDimension, targets: Sequence[SelectedCheck], runn
     per_key = sql(
         _PER_KEY,
         key=bound.keys(),
-        members=at(bound.members(*map(named, type1.values(), type1)), "v"),
+        members=at(bound.members(*named_all(type1)), "v"),
         start=hashed("start_at"),
         end=hashed("end_at"),
         first_start=hashed("MIN(v.start_at)"),

@@ -1,6 +1,6 @@
 """The checks that are no condition on a row: repeated keys, unchanging columns, the source, another convention."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -13,9 +13,11 @@ from ...probe.types import Column, Kind
 from ..binding.columns import source_spec
 from ..binding.dimension import BoundDimension
 from ..finding_ids import FindingType, digest
+from ..sql.key_tokens import token_of
+from ..sql.nodes import at, col, indicator, named, named_all
 from ..sql.runner import QueryRunner
 from ..sql.time_formats import POSITION
-from ..sql.values import INSTANT, at, cell, col, fingerprint, indicator, named, token_of
+from ..sql.values import INSTANT, cell, fingerprint
 from .fact_joins import ambiguous_surrogates
 from .prefilters import KeySummary
 from .table_profile import Profile, seems_open, written_end
@@ -71,8 +73,7 @@ def unchanging_columns(
     """The tracked columns that change for no key. A change in a sample of keys spares a scan of the table."""
     unchanging = dict(zip(bound.conventions.type2, bound.type2, strict=True))
     for rows in (*samples, bound):
-        hashes = [named(fingerprint(bound.engine, [tracked]), f"h{n}") for n, tracked in enumerate(unchanging.values())]
-        changes = runner.counts(_any_change(rows, hashes))
+        changes = runner.counts(_any_change(rows, unchanging.values()))
         unchanging = {name: unchanging[name] for name, changed in zip(unchanging, changes, strict=True) if not changed}
         if not unchanging:
             break
@@ -81,15 +82,15 @@ def unchanging_columns(
         yield TableFinding(FindingType("type2_column_never_changes", column=name), message)
 
 
-def _any_change(bound: BoundDimension, hashes: Sequence[Node]) -> Node:
-    names = [hashed.alias for hashed in hashes]
+def _any_change(bound: BoundDimension, columns: Iterable[Column]) -> Node:
+    hashes = {f"h{n}": fingerprint(bound.engine, [tracked]) for n, tracked in enumerate(columns)}
     per_key = sql(
         "SELECT $changes FROM $members GROUP BY $key",
-        changes=[named(indicator(sql("MIN($h) <> MAX($h)", h=col(name))), name) for name in names],
-        members=at(bound.members(*hashes), "v"),
+        changes=[named(indicator(sql("MIN($h) <> MAX($h)", h=col(name))), name) for name in hashes],
+        members=at(bound.members(*named_all(hashes)), "v"),
         key=bound.keys(),
     )
-    changes = [sql("MAX($changed)", changed=col(name)) for name in names]
+    changes = [sql("MAX($changed)", changed=col(name)) for name in hashes]
     return sql("SELECT $changes FROM $per_key", changes=changes, per_key=at(per_key, "r"))
 
 

@@ -11,9 +11,9 @@ from ..binding.dimension import BoundDimension
 from ..binding.time_columns import TimeColumn
 from ..checks.window_functions import LAST_LIVE_END, PRIOR_LIVE_END
 from ..sql import values
+from ..sql.nodes import at, col, indicator, named
 from ..sql.runner import QueryRunner
 from ..sql.time_formats import seems_endless
-from ..sql.values import at, col, indicator, named
 from .key_subsets import distinct_keys
 from .prefilters import blocks, fits_in_blocks
 
@@ -60,10 +60,6 @@ class Profile:
     flagged_rows: int
     too_fine: int
     """Rows whose window has digits past the microsecond."""
-
-    @property
-    def keyless_rows(self) -> int:
-        return self.rows - self.member_rows - self.placeholders
 
 
 def take_profile(bound: BoundDimension, runner: QueryRunner) -> Profile:

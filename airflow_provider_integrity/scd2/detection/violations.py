@@ -14,10 +14,11 @@ from ..checks import Condition, Reads
 from ..checks.definition import ComparedCells
 from ..checks.selection import SelectedCheck
 from ..finding_ids import is_id
-from ..sql import values
+from ..sql.key_tokens import token
+from ..sql.nodes import at, col, cols, indicator, named, named_all, switch, union_all
 from ..sql.runner import QueryRunner
 from ..sql.time_axis import TimeAxis
-from ..sql.values import at, col, indicator, named, present, switch, token, union_all
+from ..sql.values import HELD_AS_TEXT, HIGH_DATES_FROM, as_text, cell_text, exact, filled, fingerprint, no_instant
 from .fact_joins import join_facts
 from .incremental import IncrementalScope
 
@@ -84,13 +85,13 @@ def violations_table(
         identified=at(runner.define("identified", identified), "d"),
         in_scope=inputs.scope.holds(targets) if inputs.scope else sql("1 = 1"),
     )
-    return runner.keep("damage", query)
+    return runner.keep("violations", query)
 
 
 def _parts(inputs: CheckInputs, targets: list[SelectedCheck], runner: QueryRunner, itemised: bool) -> Iterator[Node]:
     bound, apply = inputs.bound, partial(_apply_conditions, inputs, runner, itemised)
     reading = {reads: [target for target in targets if target.check.reads is reads] for reads in Reads}
-    undated = values.no_instant(bound.engine)
+    undated = no_instant(bound.engine)
     if inputs.history:
         for start in range(0, len(reading[Reads.HISTORY]), _TARGETS_PER_PASS):
             chosen = reading[Reads.HISTORY][start : start + _TARGETS_PER_PASS]
@@ -109,8 +110,8 @@ def _parts(inputs: CheckInputs, targets: list[SelectedCheck], runner: QueryRunne
 
 def _keyless_rows(bound: BoundDimension, *more: Node) -> Node:
     """The rows with a NULL in their key. The placeholder member may have one."""
-    no_key = sql("NOT $has_key", has_key=present(map(values.cell, bound.key)))
-    keyless = sql("$no_key AND $placeholder = 0", no_key=no_key, placeholder=indicator(bound.is_placeholder()))
+    placeholder = indicator(bound.is_placeholder())
+    keyless = sql("(NOT $has_key) AND $placeholder = 0", has_key=filled(bound.key), placeholder=placeholder)
     return bound.versions(*_loaded(bound), *more).where(keyless, copy=False)
 
 
@@ -124,17 +125,17 @@ def _with_neighbours(
     in_order = ["start_at", "end_at", "deleted", *["loaded"] * bool(bound.loaded_at)]
     in_order += [*(f"type1_{n}" for n in range(min(len(bound.type1), _TIE_BREAKING_COLUMNS))), "tracked"]
     words = {*re.findall(r"\w+", " ".join(using.values())), *in_order}
-    extra = {f"type1_{n}": values.exact(engine, each) for n, each in enumerate(bound.type1) if f"type1_{n}" in words}
-    extra["tracked"] = values.fingerprint(engine, bound.type2 or bound.attributes or [bound.valid_from])
+    extra = {f"type1_{n}": exact(engine, each) for n, each in enumerate(bound.type1) if f"type1_{n}" in words}
+    extra["tracked"] = fingerprint(engine, bound.type2 or bound.attributes or [bound.valid_from])
     if "whole_row" in words:
-        extra["whole_row"] = values.fingerprint(engine, bound.relation.columns)
+        extra["whole_row"] = fingerprint(engine, bound.relation.columns)
     if "folded_key" in words:
         extra["folded_key"] = token(engine, bound.folded_key())
-    slots = {**slots, "key": bound.keys(), "token": bound.token(), "in_order": [col(name) for name in in_order]}
+    slots = {**slots, "key": bound.keys(), "token": bound.token(), "in_order": cols(in_order)}
     return sql(
         "SELECT v.*, $neighbours FROM $members",
         neighbours=[named(sql(template, **slots), name) for name, template in using.items()],
-        members=at(bound.members(*_loaded(bound), *more, *(named(value, name) for name, value in extra.items())), "v"),
+        members=at(bound.members(*_loaded(bound), *more, *named_all(extra)), "v"),
     )
 
 
@@ -173,7 +174,7 @@ def _apply_conditions(
     fires = [col(mark.alias) for mark in marks]
     return sql(
         "SELECT $selected FROM $marked CROSS JOIN $numbers WHERE $any_fires AND $this_fires = 1",
-        selected=[named(value, name) for name, value in selected.items()],
+        selected=named_all(selected),
         marked=at(marked, "m"),
         numbers=at(union_all([sql("SELECT $n AS rule_no", n=number(n)) for n in range(len(fires))]), "rule_numbers"),
         any_fires=any_of(sql("$fires = 1", fires=each) for each in fires),
@@ -183,7 +184,7 @@ def _apply_conditions(
 
 def _load_time(bound: BoundDimension, condition: Condition) -> Node:
     if not bound.axis.has_clock:
-        return col("loaded") if bound.loaded_at else values.no_instant(bound.engine)
+        return col("loaded") if bound.loaded_at else no_instant(bound.engine)
     return sql(condition.loaded if bound.loaded_at else condition.happened)
 
 
@@ -200,7 +201,7 @@ def _zone_slots(axis: TimeAxis, start: Node, end: Node) -> dict[str, Node]:
     if not axis.has_clock:
         return dict.fromkeys(("within_a_zone_offset", "lasts_a_zone_offset"), sql("1 = 0"))
     # Near the last date that an engine knows, a shift would overflow.
-    guarded = sql("CASE WHEN $at < $high THEN $at END", at=start, high=engine.instant_literal(values.HIGH_DATES_FROM))
+    guarded = sql("CASE WHEN $at < $high THEN $at END", at=start, high=engine.instant_literal(HIGH_DATES_FROM))
     within = sql("$end <= $latest", end=end, latest=engine.shift(guarded, timedelta(hours=14)))
     earliest = engine.shift(guarded, timedelta(hours=1))
     lasts = sql(_LASTS_A_ZONE_OFFSET, within=within, start=start, end=end, earliest=earliest)
@@ -235,24 +236,22 @@ def _hash(engine: Engine, texts: Sequence[Node]) -> Node:
 
 def _hash_of_cells(bound: BoundDimension, described: Sequence[Column]) -> Node:
     in_order = sorted(described, key=lambda each: each.name.casefold())
-    texts = [values.as_text(bound.engine, values.cell(each), each.type) for each in in_order]
+    texts = [cell_text(bound.engine, each) for each in in_order]
     return _hash(bound.engine, texts) if texts else number(0)
 
 
 def _cells(bound: BoundDimension, target: SelectedCheck) -> Node:
     engine, cells = bound.engine, target.check.cells
-    if target.check.reads is Reads.FACTS:
+    if target.facts:
         return _hash(engine, [bound.axis.text(col("event_at")), col("measured")])
     if cells is ComparedCells.SURROGATE:
         return _hash(engine, [bound.surrogate_join.text(col("sk"), 0)])
     if cells is ComparedCells.TYPE1:
         n = bound.conventions.type1.index(target.finding_type.column or "")
         of, both = bound.type1[n].type, [col(f"type1_{n}"), col(f"latest_{n}")]
-        return _hash(engine, [v if of.kind in values.HELD_AS_TEXT else values.as_text(engine, v, of) for v in both])
+        return _hash(engine, [v if of.kind in HELD_AS_TEXT else as_text(engine, v, of) for v in both])
     return col(cells.name.lower() + "_hash") if cells else number(0)
 
 
 def _times(target: SelectedCheck) -> Node:
-    if target.check.reads is not Reads.FACTS:
-        return number(1)
-    return sql("facts * $weight", weight=sql(target.check.weight))
+    return sql("facts * $weight", weight=sql(target.check.weight)) if target.facts else number(1)

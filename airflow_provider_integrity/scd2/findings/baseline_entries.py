@@ -13,22 +13,22 @@ from ..checks import CHECKS, Reads
 from ..detection.detect import Detection
 from ..detection.violations import cells_hash, violations_table
 from ..finding_ids import FindingType, digest
+from ..sql.nodes import at, col
 from ..sql.runner import QueryRunner, whole
-from ..sql.values import at, col
 
 _MOST_HASHES = 1_000_000
 """Of one dimension. Past it, the largest findings have only their checksums."""
 _HASH = ColumnType(Kind.INTEGER, "BIGINT", 19)
 _HASHES = """
-SELECT id, piece, SUM(times) AS times
-FROM (SELECT id, $hashed AS piece, CAST(times AS BIGINT) AS times FROM $violations) AS p GROUP BY id, piece
+SELECT id, hashed, SUM(times) AS times
+FROM (SELECT id, $hashed AS hashed, CAST(times AS BIGINT) AS times FROM $violations) AS p GROUP BY id, hashed
 """
 _CHECKSUMS = """
-SELECT id, SUM(CAST(piece AS DECIMAL(19, 0)) * CAST(times AS DECIMAL(19, 0))), COUNT(*), MAX(times)
+SELECT id, SUM(CAST(hashed AS DECIMAL(19, 0)) * CAST(times AS DECIMAL(19, 0))), COUNT(*), MAX(times)
 FROM $hashes GROUP BY id
 """
 _LISTED = """
-SELECT id, piece, times FROM (SELECT p.*, COUNT(*) OVER (PARTITION BY id) AS siblings FROM $hashes) AS p
+SELECT id, hashed, times FROM (SELECT p.*, COUNT(*) OVER (PARTITION BY id) AS siblings FROM $hashes) AS p
 WHERE siblings <= $most AND (siblings > 1 OR times > 1)
 """
 SUBJECT = "a Type 2 audit"
@@ -62,7 +62,7 @@ def _violation_hashes(detection: Detection) -> tuple[QueryRunner, Node]:
     axis = replace(detection.bound.axis, engine=engine)
     window = [axis.text(col(edge)) for edge in ("from_at", "to_at")]
     hashed = engine.portable_hash([col("member"), col("pointer"), *window, engine.text(cells, _HASH)])
-    return runner, runner.keep("pieces", sql(_HASHES, hashed=hashed, violations=at(violations, "d")))
+    return runner, runner.keep("hashes", sql(_HASHES, hashed=hashed, violations=at(violations, "d")))
 
 
 def _largest_listed(sizes: Counter[int]) -> int:

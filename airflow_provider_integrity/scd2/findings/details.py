@@ -13,9 +13,10 @@ from ...probe.report_values import report_cell
 from ...probe.sql import Node, any_of, number, sql, string, verbatim
 from ...probe.types import NUMBERS, Column, Kind
 from ..binding.dimension import BoundDimension
-from ..sql import values
+from ..sql.key_tokens import texts_of
+from ..sql.nodes import at, col, cols, indicator, named
 from ..sql.runner import QueryRunner
-from ..sql.values import INSTANT, at, col, indicator, named, texts_of
+from ..sql.values import INSTANT, cell
 from .incidents import incident_id
 from .ranking import DimensionFindings, RankedFinding
 
@@ -78,7 +79,7 @@ def _add_windows(dimension: DimensionFindings, findings: dict[str, Finding], ass
     query = sql(
         _WINDOWS,
         texts=[runner.engine.text(col("incident_at"), INSTANT), axis.text(col("from_at")), axis.text(col("to_at"))],
-        order=[col(name) for name in ("from_at", "to_at", "cause", "incident_at")],
+        order=cols(("from_at", "to_at", "cause", "incident_at")),
         assigned=at(assigned, "b"),
         listed=runner.engine.among(col("id"), [runner.ids.number_of(id_) for id_ in findings]),
         most=number(MOST_WINDOWS),
@@ -139,7 +140,7 @@ class _VersionReader:
         return {id_: self._versions(rows) for id_, rows in found.items()}
 
     def _rows_of(self, bound: BoundDimension, tokens: Collection[str]) -> Node:
-        cells = [named(values.cell(described), f"c{n}") for n, described in enumerate(self._columns)]
+        cells = [named(cell(described), f"c{n}") for n, described in enumerate(self._columns)]
         rows = sql(
             "SELECT v.*, $token AS member FROM $versions WHERE $likely AND placeholder = 0",
             token=bound.token(),

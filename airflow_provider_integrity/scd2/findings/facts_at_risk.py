@@ -10,9 +10,9 @@ from ...probe.sql import Node, number, sql
 from ..binding.dimension import BoundFacts
 from ..detection.detect import Detection
 from ..detection.fact_joins import can_be_joined
-from ..sql import values
+from ..sql.measures import measure_text, total
+from ..sql.nodes import at, col, cols, named, union_all
 from ..sql.runner import whole
-from ..sql.values import at, col, named, union_all
 
 _FAULT = "CASE WHEN $fires THEN $n ELSE -1 END"
 # Facts that agree on `group` are one row, so DISTINCT takes each once however many windows hold it.
@@ -37,26 +37,26 @@ class FactsAtRisk:
     @property
     def columns(self) -> list[Node]:
         """What `totals` adds to the groups, and `read` takes."""
-        return [col(name) for name in self.sums]
+        return cols(self.sums)
 
     def totals(self, violations: Node, by: Sequence[str]) -> Node:
         """A query with a row for each group of the violations."""
-        groups = [col(name) for name in by]
+        groups = cols(by)
         if self.table is None:
             zeros = [named(number(0), name) for name in self.sums]
             return sql("SELECT DISTINCT $by, $zeros FROM $rows", by=groups, zeros=zeros, rows=at(violations, "d"))
         hits = sql(
             _HITS,
-            by=[col(name, "d") for name in by],
-            group=[col(name, "x") for name in ("member_no", "link", "event_at", "event_last", *self.faults)],
-            sums=[col(name, "x") for name in self.sums],
+            by=cols(by, "d"),
+            group=cols(("member_no", "link", "event_at", "event_last", *self.faults), "x"),
+            sums=cols(self.sums, "x"),
             violations=at(violations, "d"),
             facts=at(self.table, "x"),
-            faults=[col(name, "x") for name in self.faults],
+            faults=cols(self.faults, "x"),
         )
         measures = [measure for link in self.links for measure in (None, link.measure)]
         sums = [
-            named(sql("COALESCE($total, 0)", total=values.total(col(name), measure)), name)
+            named(sql("COALESCE($total, 0)", total=total(col(name), measure)), name)
             for name, measure in zip(self.sums, measures, strict=True)
         ]
         return sql("SELECT $by, $sums FROM $hits GROUP BY $by", by=groups, sums=sums, hits=at(hits, "hits"))
@@ -74,7 +74,7 @@ class FactsAtRisk:
             Impact(
                 table=link.name,
                 rows=whole(rows),
-                measure=values.measure_text(Decimal(str(amount)), link.measure) if link.measure else None,
+                measure=measure_text(Decimal(str(amount)), link.measure) if link.measure else None,
                 measure_column=link.link.measure,
             )
             for link, rows, amount in zip(self.links, sums[::2], sums[1::2], strict=True)
@@ -101,17 +101,17 @@ def gather_facts(detection: Detection) -> FactsAtRisk:
             faults=list(map(named, failed, faults)),
             joined=at(inputs.joined[link.name], "p"),
         )
-        own = {f"facts_{index}": sql("SUM(facts)"), f"amount_{index}": values.total(col("amount"), link.measure)}
+        own = {f"facts_{index}": sql("SUM(facts)"), f"amount_{index}": total(col("amount"), link.measure)}
         return sql(
             "SELECT $link AS link, $group, $sums FROM $marked GROUP BY $group",
             link=number(index),
-            group=[col(name) for name in ("member_no", "event_at", "event_last", *faults)],
+            group=cols(("member_no", "event_at", "event_last", *faults)),
             sums=[named(own.get(name, number(0)), name) for name in sums],
             marked=at(marked, "m"),
         )
 
     queries = [grouped(index, link) for index, link in enumerate(links) if link.name in inputs.joined]
-    return FactsAtRisk(detection.runner.keep("exposed", union_all(queries)) if queries else None, links, sums, faults)
+    return FactsAtRisk(detection.runner.keep("at_risk", union_all(queries)) if queries else None, links, sums, faults)
 
 
 def _added(terms: Sequence[Node]) -> Node:

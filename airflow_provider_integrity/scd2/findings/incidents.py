@@ -7,7 +7,8 @@ from ...probe.sql import Node, number, sql
 from ..checks.causes import CAUSES, IncidentCause
 from ..detection.detect import Detection
 from ..finding_ids import digest
-from ..sql.values import FOREVER, HIGH_DATES_FROM, INSTANT, at, col, iso, switch
+from ..sql.nodes import at, col, switch
+from ..sql.values import FOREVER, HIGH_DATES_FROM, INSTANT, iso
 from .facts_at_risk import FactsAtRisk
 
 MOST_INCIDENTS = 50
@@ -58,7 +59,7 @@ def assign_incidents(detection: Detection) -> Node | None:
     )
     pause = _PAUSE_BETWEEN_LOADS if detection.bound.loaded_at else _PAUSE_BETWEEN_EXTRACTS
     loads = sql(_LOADS, same_load=engine.shift(col("moment_before"), pause), timed=at(timed, "r"))
-    return detection.runner.keep("blamed", loads)
+    return detection.runner.keep("causes", loads)
 
 
 def incident_id(detection: Detection, cause: int, moment: str | None) -> str:

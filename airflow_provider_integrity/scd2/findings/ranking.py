@@ -13,7 +13,7 @@ from ..binding.dimension import BoundDimension
 from ..checks.unconfirmed_fields import under_finding
 from ..detection.detect import Detection
 from ..finding_ids import FindingType
-from ..sql.values import at, col, switch
+from ..sql.nodes import at, col, switch
 from .facts_at_risk import FactsAtRisk, gather_facts, impact_size
 from .incidents import assign_incidents, find_incidents
 

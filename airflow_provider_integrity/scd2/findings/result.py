@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from decimal import Decimal
-from typing import Literal
 
 from ...model.audit_result import AuditResult, CheckResult, DimensionSummary, Finding, Impact, Incident
 from ...model.conventions import SEVERITIES, Severity
@@ -14,7 +13,7 @@ from ..checks import CHECKS, Check
 from ..checks.unconfirmed_fields import under_verdict
 from ..detection.detect import Detection
 from ..detection.table_profile import count_members
-from ..sql.values import at
+from ..sql.nodes import at
 from .baseline_entries import fails
 from .facts_at_risk import impact_size
 from .ranking import DimensionFindings
@@ -64,12 +63,11 @@ def _summary(dimension: DimensionFindings, database: Engine | None) -> Dimension
     declared, detection = dimension.declared, dimension.detection
     conventions, scope = declared.conventions, detection.inputs.scope
     home = database if conventions.table and database else declared.engine
-    path: Literal["embedded", "pushdown", "streamed"] = home.path if declared.engine.path == home.path else "streamed"
     return DimensionSummary(
         name=declared.name,
         table=declared.relation.label,
         engine=home.name,
-        path=path,
+        path=home.path if declared.engine.path == home.path else "streamed",
         rows=detection.profile.rows,
         keys=detection.members,
         keys_in_scope=count_members(scope.rows, detection.runner) if scope else None,

@@ -42,14 +42,29 @@ class KeyFinder:
     @cached_property
     def bridge(self) -> KeyStatistics | None:
         """The history of its pairs, if it is a bridge."""
-        return self._pair if self._pair and _is_bridge(self._history, self._table, self._pair) else None
+        pair = self._pair
+        if pair is None or name_hints.is_bridge(self._table, self._history.relation.columns):
+            return pair
+        # Its name or its history must say so: a customer's segments are pairs too, and would never overlap as such.
+        single = self._history.stats(pair.key[:1])
+        are_simultaneous = 4 * single.same_start >= single.versions
+        are_unrelated = 10 * single.overlaps >= single.versions and single.closed >= max(3, 4 * single.touches)
+        come_and_go = 2 * pair.touches < pair.closed or name_hints.names_two(self._table, pair.key)
+        is_bridge = (are_simultaneous or are_unrelated) and come_and_go and 10 * pair.overlaps < single.overlaps
+        return pair if is_bridge else None
 
     @cached_property
     def _pair(self) -> KeyStatistics | None:
-        about = name_hints.subject(self._table)
+        """The history of its likeliest pair of keys, but for its own, if it may be a bridge."""
+        table, columns = self._table, self._history.relation.columns
+        about = name_hints.subject(table)
         keys = [each for each in self._usable if name_hints.is_key(each) and not name_hints.is_bookkeeping(each)]
         own = [each for each in keys if self._is_unique(each) and name_hints.stem(each) in ("", "bridge", about)]
-        return _likeliest_pair(self._history, self._table, [each for each in keys if each not in (*own, self._primary)])
+        ends = [each for each in keys if each not in (*own, self._primary)]
+        if len(ends) < 2 or not (name_hints.is_bridge(table, columns) or _looks_like_bridge(table, columns, ends)):
+            return None
+        options = [self._history.stats(key) for size in (2, 3) for key in combinations(ends[:_MOST_ENDS], size)]
+        return max(options, key=lambda stats: (stats.touches, len(stats.key) == 2, -stats.overlaps))
 
     def business_key(self) -> KeyStatistics | None:
         """The likeliest key by its name, unless another one explains the history clearly better."""
@@ -166,13 +181,13 @@ class KeyFinder:
         # A table's key comes first in it, so of two that fit equally, the one that is complete sooner is taken.
         of_parts = [key for size in (1, 2, 3, 4) for key in combinations(self._parts, size)]
         of_parts.sort(key=lambda key: (not any(map(name_hints.is_key, key)), self._parts.index(key[-1])))
-        others = [(each,) for each in singles if each not in self._parts and self._counts[each].distinct < self.rows]
+        others = [(each,) for each in singles if each not in self._parts and self.distinct(each) < self.rows]
         rivals = [key for key in of_parts if len(key) <= 2 or key[-1] in self._parts[:4]] + others
         yield from likeliest
         yield from (key for key in rivals if key not in likeliest and self._has_enough_values(key))
 
     def _has_enough_values(self, key: Key) -> bool:
-        return 4 * prod(self._counts[part].distinct for part in key) >= min(self._history.open_rows, self.rows / 4)
+        return 4 * prod(self.distinct(part) for part in key) >= min(self._history.open_rows, self.rows / 4)
 
     def _beats(self, other: KeyStatistics, best: KeyStatistics) -> bool:
         gained = other.touches - best.touches
@@ -180,9 +195,8 @@ class KeyFinder:
         excused = best.touches * max(0, (other.versions / max(best.versions, 1)) ** 2 - 1)
         if gained > excused + best.touches * (0.05 if any(map(name_hints.is_key, other.key)) else 0.25):
             # However many versions were left open, those that were closed hand over under the right key.
-            is_borne_out = other.touches >= max(3, 0.8 * other.closed) or name_hints.is_own_key(
-                other.key[0], self._table
-            )
+            is_named = name_hints.is_own_key(other.key[0], self._table)
+            is_borne_out = is_named or other.touches >= max(3, 0.8 * other.closed)
             return other.overlaps - best.overlaps <= 3 * gained or (is_borne_out and not best.touches)
         if gained < 0 or other.overlaps >= best.overlaps / (2 if gained else 10):
             return False
@@ -208,10 +222,10 @@ class KeyFinder:
 
     def _is_padded(self, stats: KeyStatistics) -> bool:
         """Whether one part of a composite key would do alone."""
-        return len(stats.key) > 1 and any(self._counts[part].distinct >= stats.members for part in stats.key)
+        return len(stats.key) > 1 and any(self.distinct(part) >= stats.members for part in stats.key)
 
     def _is_unique(self, each: Column) -> bool:
-        return self._counts[each].distinct >= 0.9 * self.rows
+        return self.distinct(each) >= 0.9 * self.rows
 
     def _may_be_key(self, each: Column) -> bool:
         counts = self._counts[each]
@@ -226,24 +240,20 @@ class KeyFinder:
             return not name_hints.names_the_subject(each, self._table)
         if not (self.is_declared(each) or name_hints.may_be_surrogate(each)) or not self._is_unique(each):
             return False
-        rivals = [
-            other
-            for other in self._usable
-            if other != each
-            and name_hints.is_key(other)
-            and not (name_hints.is_surely_surrogate(other) or name_hints.is_bookkeeping(other))
-        ]
         if name_hints.is_surely_surrogate(each):
             return True
         # A table has one surrogate key. A second key that nearly never repeats is of members that seldom change.
         is_second = any(
             self.distinct(other) > self.distinct(each)
             and (self.is_declared(other) or name_hints.may_be_surrogate(other))
-            for other in self._usable
-            if self._usable.index(other) < self._usable.index(each)
+            for other in self._usable[: self._usable.index(each)]
         )
         has_rival = any(
-            6 * self.distinct(other) >= self.rows or name_hints.is_own_key(other, self._table) for other in rivals
+            6 * self.distinct(other) >= self.rows or name_hints.is_own_key(other, self._table)
+            for other in self._usable
+            if other != each
+            and name_hints.is_key(other)
+            and not (name_hints.is_surely_surrogate(other) or name_hints.is_bookkeeping(other))
         )
         return has_rival and not is_second
 
@@ -260,27 +270,7 @@ def key_finder(history: History, table: CatalogTable) -> KeyFinder:
     return KeyFinder(history, table, rows, {each: counted[each] for each in relation.columns if each in counted})
 
 
-def _likeliest_pair(history: History, table: str, ends: Sequence[Column]) -> KeyStatistics | None:
-    """The history of the pairs, if the table may be a bridge. `ends` are its keys, but for its own."""
-    columns = history.relation.columns
-    if len(ends) < 2 or not (name_hints.is_bridge(table, columns) or _looks_like_one(table, columns, ends)):
-        return None
-    options = [history.stats(key) for size in (2, 3) for key in combinations(ends[:_MOST_ENDS], size)]
-    return max(options, key=lambda stats: (stats.touches, len(stats.key) == 2, -stats.overlaps))
-
-
-def _is_bridge(history: History, table: str, pair: KeyStatistics) -> bool:
-    """Its name or its history must say so: a customer's segments are pairs too, and would never overlap as such."""
-    if name_hints.is_bridge(table, history.relation.columns):
-        return True
-    single = history.stats(pair.key[:1])
-    are_simultaneous = 4 * single.same_start >= single.versions
-    are_unrelated = 10 * single.overlaps >= single.versions and single.closed >= max(3, 4 * single.touches)
-    come_and_go = 2 * pair.touches < pair.closed or name_hints.names_two(table, pair.key)
-    return (are_simultaneous or are_unrelated) and come_and_go and 10 * pair.overlaps < single.overlaps
-
-
-def _looks_like_one(table: str, columns: Sequence[Column], ends: Sequence[Column]) -> bool:
+def _looks_like_bridge(table: str, columns: Sequence[Column], ends: Sequence[Column]) -> bool:
     """It is about none of its keys alone, and describes nothing."""
     stems = set(map(name_hints.stem, ends))
     if "dim" in name_hints.words(table) or len(stems) < 2 or stems & {"", name_hints.subject(table)}:

@@ -72,10 +72,10 @@ class CatalogTable:
             relation = replace(cells.read_as(certain), untyped=None)
         return self._with_windows(relation) if self.is_streamed or self.is_file else relation
 
-    def with_dates(self, likely: Sequence[Column]) -> Relation:
-        """Its rows. Where times may be held as text, each of these columns is read as one if all its cells can be."""
+    def with_dates(self, is_likely: Callable[[Column], bool]) -> Relation:
+        """Its rows. Where times may be held as text, each likely column is read as one if all its cells can be."""
         relation = self.relation
-        for each in likely if self.is_streamed or self.is_file else ():
+        for each in filter(is_likely, self.columns) if self.is_streamed or self.is_file else ():
             with suppress(InputError):
                 required = RequiredTypes(self.is_file, None, {"event_time": (each.name, INSTANT)})
                 relation = with_types(relation, required, self.described, as_written=())

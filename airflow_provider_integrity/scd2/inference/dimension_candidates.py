@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
 
-from ...probe.sql import Node, any_of, number, sql, string
+from ...probe.sql import Node, any_of, sql, string
 from ...probe.types import Column, Kind
-from ..sql.values import TIME_KINDS, as_text, cell, exact, folded, holds, indicator, instant, named
+from ..sql.nodes import indicator, named
+from ..sql.values import TIME_KINDS, cell, cell_text, exact, filled, folded, holds, instant
 from . import name_hints
 from .business_key import KeyFinder, key_finder
 from .catalog import CatalogTable
 from .dbt_manifest import Snapshot
 from .time_candidates import may_hold_number, number_formats
-from .window_statistics import History, Key, KeyStatistics, count_if, filled, read_history, totals
+from .window_statistics import History, Key, KeyStatistics, count_if, read_history, totals
 
 _MOST_WINDOWS = 3
 _USUAL_UNKNOWN = -1
@@ -119,9 +120,8 @@ def _is_contiguous(stats: KeyStatistics) -> bool:
 def is_surely_a_dimension(dim: DimensionCandidate, table: CatalogTable) -> bool:
     """If not, its repeated rows may be events that happened twice."""
     stats = dim.stats
-    is_named = _is_named(dim, table)
     has_history = _is_contiguous(stats) and (stats.touches >= 3 or name_hints.says_validity(dim.history.valid_from))
-    return is_named or has_history or bool(dim.keys.declared) or _has_both_keys(dim, table)
+    return _is_named(dim, table) or has_history or bool(dim.keys.declared) or _has_both_keys(dim, table)
 
 
 def _is_named(dim: DimensionCandidate, table: CatalogTable) -> bool:
@@ -186,7 +186,7 @@ def _unnamed_windows(table: CatalogTable) -> Iterator[History]:
 def _find_placeholders(history: History, key: Key, surrogate: Column) -> list[int]:
     """The audit passes over these rows, so but for -1 a key counts only if its row is no version of a real member."""
     engine, texts = history.engine, [string(str(each)) for each in _UNKNOWN_KEYS]
-    own = as_text(engine, cell(surrogate), surrogate.type)
+    own = cell_text(engine, surrogate)
     is_real = indicator(sql("NOT $own IN ($keys)", own=own, keys=texts))
     alone = sql("MAX($real) OVER (PARTITION BY $key) = 0", real=is_real, key=[exact(engine, part) for part in key])
     rows = history.whole.select(
@@ -210,7 +210,7 @@ def _find_placeholders(history: History, key: Key, surrogate: Column) -> list[in
 
 def _is_negative(column: Column) -> Node:
     is_number = column.type.kind in (Kind.INTEGER, Kind.DECIMAL) and not column.type.as_text
-    return sql("$cell < $zero", cell=cell(column), zero=number(0)) if is_number else sql("1 = 0")
+    return sql("$cell < 0", cell=cell(column)) if is_number else sql("1 = 0")
 
 
 def _says_so(history: History) -> Node:

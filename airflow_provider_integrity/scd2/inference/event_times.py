@@ -11,14 +11,15 @@ from ...probe.relation import Relation
 from ...probe.sql import Node, sql
 from ...probe.types import Column
 from ..binding.join_keys import meet_as_text
+from ..sql.nodes import at, col, cols, equal, indicator, named, named_all
 from ..sql.runner import whole
 from ..sql.time_formats import EPOCH_UNITS
-from ..sql.values import as_text, at, cell, col, equal, exact, indicator, named
+from ..sql.values import cell_text, exact, filled
 from . import name_hints
 from .conventions_file import Proposal
 from .name_hints import TimeRole
 from .time_candidates import TimeCandidate
-from .window_statistics import History, Key, filled
+from .window_statistics import History, Key
 
 _DAY = timedelta(days=1)
 _FITS = "SELECT COUNT(*), $marks FROM ($rows) AS m GROUP BY $marks"
@@ -102,7 +103,7 @@ class DimensionSide:
     def fit(self, facts: Relation, pointer: Column | None, key: Key, times: Sequence[TimeCandidate]) -> LinkFit:
         """By the surrogate key if there is a `pointer`; else by the business key, against its member's lifetime."""
         theirs, own = ((pointer,), (self.surrogate,)) if pointer and self.surrogate else (key, self.key)
-        keys = [col(f"k{index}") for index in range(len(own))]
+        keys = [f"k{index}" for index in range(len(own))]
         moments = [named(time.held.read(), f"t{n}") for n, time in enumerate(times) if not time.calendar]
         moments += [
             named(self._joinable(time.column, time.calendar.key), f"t{n}")
@@ -117,17 +118,12 @@ class DimensionSide:
             "other_member": indicator(sql("f.whose <> d.whose")),
             **{f"p{n}": self._position(time, n) for n, time in enumerate(times)},
         }
-        same = equal([col(each.name, "f") for each in keys], [col(each.name, "d") for each in keys])
-        lifetimes = sql(_LIFETIMES, keys=keys, versions=self._versions(own, theirs))
-        joins = [exp.Join(this=at(lifetimes, "d"), on=same, side="LEFT")]
+        lifetimes = sql(_LIFETIMES, keys=cols(keys), versions=self._versions(own, theirs))
+        joins = [exp.Join(this=at(lifetimes, "d"), on=equal(cols(keys, "f"), cols(keys, "d")), side="LEFT")]
         joins += [self._days(time, n) for n, time in enumerate(times) if time.calendar]
-        marked = exp.Select(
-            expressions=[named(mark, name) for name, mark in marks.items()],
-            from_=exp.From(this=at(rows, "f")),
-            joins=joins,
-        )
+        marked = exp.Select(expressions=named_all(marks), from_=exp.From(this=at(rows, "f")), joins=joins)
         groups = []
-        for row in self.history.engine.rows(sql(_FITS, marks=list(map(col, marks)), rows=marked)):
+        for row in self.history.engine.rows(sql(_FITS, marks=cols(marks), rows=marked)):
             count, found, on_closed, has_choice, other_member, *positions = map(whole, row)
             by_time = dict(zip(times, map(Position, positions), strict=True))
             groups.append(FactGroup(count, bool(found), bool(on_closed), bool(has_choice), bool(other_member), by_time))
@@ -152,11 +148,11 @@ class DimensionSide:
 
     def _joinable(self, column: Column, other: Column) -> Node:
         engine = self.history.engine
-        return as_text(engine, cell(column), column.type) if meet_as_text([column, other]) else exact(engine, column)
+        return cell_text(engine, column) if meet_as_text([column, other]) else exact(engine, column)
 
     def _member(self, key: Key) -> Node:
         engine = self.history.engine
-        texts = [as_text(engine, cell(part), part.type) for part in key]
+        texts = [cell_text(engine, part) for part in key]
         return named(engine.concat(texts) if texts else sql("CAST(NULL AS TEXT)"), "whose")
 
     def _days(self, time: TimeCandidate, n: int) -> exp.Join:

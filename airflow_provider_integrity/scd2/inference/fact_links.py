@@ -199,8 +199,9 @@ class Linker:
         times = [each for each in times if each.column.name not in (reference.surrogate, *reference.key)]
         pointer = facts.column(reference.surrogate) if reference.surrogate else None
         key = tuple(map(facts.column, reference.key))
-        sure = [each.column for each in times if not each.is_tentative]
-        measure = name_hints.likeliest_measure([each for each in facts.columns if each not in (pointer, *key, *sure)])
+        sure = [each for each in times if not each.is_tentative]
+        taken = (pointer, *key, *(each.column for each in sure))
+        measure = name_hints.likeliest_measure([each for each in facts.columns if each not in taken])
         if not pointer and not sure:
             return "it has the business key, but no time at which to find a version"
         if not pointer and not name_hints.is_fact_table(table.name) and (not measure or _is_copy(link, facts)):
@@ -209,7 +210,7 @@ class Linker:
         if reference.basis == "values" and any(map(meet_as_text, pairs)):
             return "it has neither the name nor the type of the key"
         # Each tentative time costs a join, so they are tried only if no other time fits.
-        for tried in ([each for each in times if not each.is_tentative], times):
+        for tried in (sure, times):
             link.fit = target.fit(facts, pointer, key, tried)
             link.time = choose_event_time(link.fit, tried)
             if tried == times or (link.time and not link.fit.outside(link.time)):

@@ -1,7 +1,7 @@
 """The words in column and table names that `infer` knows. Names only suggest columns; the data decides among them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from enum import IntEnum
 from itertools import permutations
 
@@ -73,7 +73,7 @@ def words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", unglued)
 
 
-def _has(name: str, vocabulary: frozenset[str]) -> bool:
+def _has(name: str, vocabulary: Set[str]) -> bool:
     return not vocabulary.isdisjoint(words(name))
 
 
@@ -159,12 +159,10 @@ def time_role(column: Column, table: str) -> TimeRole:
     if _has(column.name, _LOADS | _WRITES | _TECHNICAL):
         return TimeRole.LOAD
     roots = {word[:4] for word in words(table) if len(word) >= 4 and word not in _TIMES | _FACT_TABLES}
-    is_own = any(word[:4] in roots for word in words(column.name))
-    if _has(column.name, _SECONDARY) and not any(
-        word[:4] in roots for word in _SECONDARY.intersection(words(column.name))
-    ):
+    own = {word for word in words(column.name) if word[:4] in roots}
+    if _has(column.name, _SECONDARY) and own.isdisjoint(_SECONDARY):
         return TimeRole.SECONDARY
-    return TimeRole.EVENT if is_own or _has(column.name, _EVENTS) else TimeRole.UNKNOWN
+    return TimeRole.EVENT if own or _has(column.name, _EVENTS) else TimeRole.UNKNOWN
 
 
 def is_follow_up(table: str) -> bool:
@@ -204,7 +202,7 @@ def may_be_surrogate(column: Column) -> bool:
 
 
 def is_counter(column: Column) -> bool:
-    return _has(column.name, frozenset({"version", "seq"})) and not _has(column.name, _SURROGATE | {"id", "key"})
+    return _has(column.name, {"version", "seq"}) and not _has(column.name, _SURROGATE | {"id", "key"})
 
 
 def names_the_subject(column: Column, table: str) -> bool:
@@ -236,7 +234,7 @@ def is_bookkeeping(column: Column) -> bool:
     """Whether a loader wrote it for its own use, so that it says nothing about the member."""
     if column.type.kind in INSTANTS:
         return _has(column.name, _LOADS | _WRITES | _TECHNICAL)
-    is_run = _has(column.name, frozenset({"load", "run", "job", "audit"})) and is_key(column)
+    is_run = _has(column.name, {"load", "run", "job", "audit"}) and is_key(column)
     is_author = _has(column.name, _WRITES) and words(column.name)[-1] == "by"
     return is_run or is_author or is_counter(column) or _has(column.name, _TECHNICAL)
 
@@ -247,7 +245,7 @@ def load_times(columns: Sequence[Column]) -> list[Column]:
         column
         for column in columns
         if column.type.kind in INSTANTS
-        and not _has(column.name, frozenset({"dbt"}))
+        and not _has(column.name, {"dbt"})
         and (_has(column.name, _LOADS) or (_has(column.name, _WRITES) and _has(column.name, _PER_VERSION)))
     ]
 

@@ -11,9 +11,10 @@ from ...probe.relation import Relation
 from ...probe.sql import sql
 from ...probe.types import INSTANTS, Column, Kind
 from ..binding.time_columns import TimeColumn
+from ..sql.nodes import col, named
 from ..sql.runner import whole
 from ..sql.time_formats import EPOCH_UNITS, number_for, position
-from ..sql.values import col, exact, instant, named
+from ..sql.values import exact, instant
 from . import name_hints
 from .catalog import CatalogTable
 from .window_statistics import count_if, totals
@@ -97,7 +98,7 @@ def _as_calendar(table: CatalogTable, key_name: str | None) -> Calendar | None:
     """A calendar has one row for each key and each day, and is keyed by its first column unless the catalog says."""
     if table.unreadable(rows=True):
         return None
-    relation = table.with_dates([each for each in table.columns if name_hints.says_day(each)])
+    relation = table.with_dates(name_hints.says_day)
     declared = [key[0] for key in table.keys("primary") if len(key) == 1]
     key = relation.find(key_name) if key_name else next(iter([*declared, *relation.columns]), None)
     days = [each for each in relation.columns if each.type.kind in INSTANTS and each != key][:6]
@@ -152,7 +153,7 @@ class TimeCandidate:
 
 def find_times(table: CatalogTable, calendars: Calendars) -> tuple[Relation, list[TimeCandidate]]:
     """The table's rows, with text that holds dates read as such, and its likeliest times."""
-    facts = table.with_dates([each for each in table.columns if name_hints.says_time(each)])
+    facts = table.with_dates(name_hints.says_time)
     times = [
         TimeCandidate(table, each, TimeColumn(facts, each)) for each in facts.columns if each.type.kind in INSTANTS
     ]

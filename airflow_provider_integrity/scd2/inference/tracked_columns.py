@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from ...probe.relation import Relation
 from ...probe.sql import Node, sql
 from ...probe.types import Column, Kind
-from ..sql.values import as_text, cell, col, indicator, is_set, named
+from ..sql.nodes import col, indicator, named
+from ..sql.values import cell_text, filled, is_set
 from . import name_hints
 from .conventions_file import Proposal, counted
 from .dbt_manifest import Snapshot
 from .dimension_candidates import DimensionCandidate
-from .window_statistics import count_if, filled, names
+from .window_statistics import count_if, names
 
 _ROLES = ("surrogate_key", "valid_from", "valid_to", "current_flag", "deleted_flag", "loaded_at")
 _COLUMNS_PER_QUERY = 100
@@ -76,20 +77,17 @@ def _changes(
     """How many versions have a predecessor, and how many differ from it in each column but in none of `unless`."""
     engine = rows.engine
 
-    def text(of: Column) -> Node:
-        return as_text(engine, cell(of), of.type)
-
     def previous(value: Node) -> Node:
         return dim.history.over(dim.stats.key, sql("LAG($value)", value=value))
 
     def differs(value: Node) -> Node:
         return indicator(sql("$value IS DISTINCT FROM $before", value=value, before=previous(value)))
 
-    excused = differs(engine.portable_hash([text(each) for each in unless])) if unless else sql("0")
+    excused = differs(engine.portable_hash([cell_text(engine, each) for each in unless])) if unless else sql("0")
     successions, changes = 0, dict[Column, int]()
     for at in range(0, len(columns), _COLUMNS_PER_QUERY):
         batch = columns[at : at + _COLUMNS_PER_QUERY]
-        marks = [named(differs(text(each)), f"c{index}") for index, each in enumerate(batch)]
+        marks = [named(differs(cell_text(engine, each)), f"c{index}") for index, each in enumerate(batch)]
         query = sql(
             "SELECT COUNT(*), $counts FROM ($rows) AS v WHERE p IS NOT NULL AND x = 0",
             counts=[count_if(sql("$mark = 1", mark=col(mark.alias))) for mark in marks],

@@ -1,6 +1,6 @@
 """Aggregate probes of a table whose two columns are taken for a validity window. Only counts come back."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -10,10 +10,11 @@ from ...probe.relation import Relation
 from ...probe.sql import Node, any_of, numbered, sql
 from ...probe.types import Column
 from ..binding.time_columns import TimeColumn
+from ..sql.nodes import col, indicator, named
 from ..sql.runner import whole
 from ..sql.time_axis import SequenceAxis, TimeAxis
 from ..sql.time_formats import POSITION, is_endless, position, seems_endless
-from ..sql.values import HIGH_DATES_FROM, as_text, cell, col, exact, indicator, named, present
+from ..sql.values import HIGH_DATES_FROM, cell, cell_text, exact, filled
 
 Key = tuple[Column, ...]
 _OVERLAPS = "n < e OR (e IS NULL AND n IS NOT NULL)"
@@ -34,10 +35,6 @@ def count_if(condition: Node) -> Node:
 
 def totals(relation: Relation, aggregates: Sequence[Node]) -> list[int]:
     return list(map(whole, relation.engine.rows(relation.select(numbered(aggregates)))[0]))
-
-
-def filled(columns: Iterable[Column]) -> Node:
-    return present(map(cell, columns))
 
 
 @dataclass(frozen=True)
@@ -180,18 +177,18 @@ class History:
     def gaps(self, key: Key, step: timedelta) -> GapStatistics:
         query = sql(
             """
-            SELECT SUM(1 - is_open), SUM(CASE WHEN is_open = 1 AND hole IS NOT NULL THEN 1 ELSE 0 END),
+            SELECT SUM(1 - is_open), SUM(CASE WHEN is_open = 1 AND gap IS NOT NULL THEN 1 ELSE 0 END),
                    SUM(overlapping), MAX(together), $last_gap
             FROM (
-                SELECT m.*, SUM(1 - is_open) OVER (PARTITION BY hole) AS together FROM (
+                SELECT m.*, SUM(1 - is_open) OVER (PARTITION BY gap) AS together FROM (
                     SELECT MAX(CASE WHEN e IS NULL THEN 1 ELSE 0 END) AS is_open,
-                           MAX(CASE WHEN e >= s AND (n IS NULL OR n > $next) THEN e END) AS hole,
+                           MAX(CASE WHEN e >= s AND (n IS NULL OR n > $next) THEN e END) AS gap,
                            MAX(CASE WHEN $overlaps THEN 1 ELSE 0 END) AS overlapping
                     FROM ($rows) AS v GROUP BY $key
                 ) AS m
             ) AS h
             """,
-            last_gap=self.axis.text(sql("MAX(hole)")),
+            last_gap=self.axis.text(sql("MAX(gap)")),
             overlaps=sql(_OVERLAPS),
             next=self._after_end(step),
             rows=self._successions(key),
@@ -209,9 +206,7 @@ class History:
         """The commonest few values of a column, each with its number of open and of closed rows."""
         query = sql(
             "SELECT f, COUNT(NULLIF(o, 0)), COUNT(*) FROM ($rows) AS v GROUP BY f ORDER BY COUNT(*) DESC, f LIMIT 6",
-            rows=self.relation.select(
-                [named(as_text(self.engine, cell(flag), flag.type), "f"), named(indicator(self.is_open), "o")]
-            ),
+            rows=self.relation.select([named(cell_text(self.engine, flag), "f"), named(indicator(self.is_open), "o")]),
         )
         return [(value, int(opened), int(rows - opened)) for value, opened, rows in self.engine.rows(query)]
 

@@ -12,7 +12,7 @@ from ...probe.engines.base import Engine
 from ...probe.sql import Node, sql, verbatim
 from ...probe.workspace.transfer import pull
 from ..finding_ids import IdNumbers
-from .values import at, named
+from .nodes import at, named
 
 _STEP_NAME = re.compile(r"integrity_[a-z_]+_\d+")
 
