@@ -1,18 +1,25 @@
 """Plan a repair, apply an approved one, or undo one."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
-from ..changes.interlock import Destination
+from ..changes.interlock import ChangeRunner, Destination, MakePlan, PlanContext
+from ..changes.plan import ChangePlan
 from ..changes.transaction import writing_session
 from ..model.conventions import Conventions, load_conventions
 from ..model.decisions import Decisions, load_decisions
 from ..model.documents import DocumentSource
-from ..model.repair_result import LeftGroup, RepairResult
+from ..model.repair_result import RepairResult, RepairStep
 from ..model.settings import Settings
+from ..probe.engines.registry import script_writer
 from ..probe.session import Session
-from ..repair import run
-from ..repair.rules.scope import read_scope
+from ..repair.left_groups import left_groups
+from ..repair.plan_summary import as_result
+from ..repair.planner import plan_dimensions
+from ..repair.rules.scope import RepairScope, read_scope
+from ..repair.safeguards import guarded_plan, undo_scope
+from ..repair.tables import dimension_names
 from ..report.decisions_file import refuse_losing_decisions, render_decisions
 from ..storage.files import Location, write_atomically
 from ..storage.overwrite_guard import refuse_overwrite
@@ -37,10 +44,9 @@ def plan_repair(
     """
     declared = load_conventions(conventions)
     scope = read_scope(declared, only, exclude, close_gaps, None if decisions is None else load_decisions(decisions))
-    write = _decisions_writer(decisions_out, declared, conventions, database, decisions)
-    request = run.RepairRequest(declared, scope, dialect, write)
+    planner = _planner(declared, scope, dialect, decisions_out, [conventions, database, decisions])
     with Session(settings) as session:
-        return session.run(lambda: run.plan(session, Destination(database, undo_schema), request))
+        return session.run(lambda: _runner(session, Destination(database, undo_schema), declared).plan(planner))
 
 
 def apply_repair(
@@ -63,11 +69,13 @@ def apply_repair(
     """Plan again and, if `approval` is that plan's digest, apply it in one transaction. Else raise NotApprovedError."""
     declared = load_conventions(conventions)
     scope = read_scope(declared, only, exclude, close_gaps, None if decisions is None else load_decisions(decisions))
-    write = _decisions_writer(decisions_out, declared, conventions, database, write_database, decisions)
-    request = run.RepairRequest(declared, scope, dialect, write)
+    planner = _planner(declared, scope, dialect, decisions_out, [conventions, database, write_database, decisions])
     destination = Destination(database, undo_schema, write_database, allow_untested_engine, actor)
     with writing_session(settings) as session:
-        return session.run(lambda: run.apply(session, destination, request, approval))
+        result = session.run(lambda: _runner(session, destination, declared).apply(planner, approval))
+    if result.already_done:
+        result.steps, result.samples = [], []
+    return result
 
 
 def undo_repair(
@@ -87,22 +95,38 @@ def undo_repair(
     declared = load_conventions(conventions)
     destination = Destination(database, undo_schema, write_database, allow_untested_engine, actor)
     with writing_session(settings) as session:
-        return session.run(lambda: run.undo(session, destination, declared, digest, approval, skip_changed))
+        runner = _runner(session, destination, declared)
+        result, restored = session.run(lambda: runner.undo(digest, approval, undo_scope(declared), skip_changed))
+    description = "Restore the rows from their before-images."
+    result.steps = [
+        RepairStep(name="restore", dimension=group, table=label, description=description, rows=rows, keys=keys)
+        for group, label, rows, keys in restored
+    ]
+    return result
 
 
-def _decisions_writer(
-    output: Location | None, declared: Conventions, *inputs: object
-) -> Callable[[list[LeftGroup]], None] | None:
-    """Refuses at once an output that would overwrite an input, or someone's edits."""
-    if output is None:
-        return None
-    parts = (part for one in declared.dimensions.values() for part in (one, one.source, *one.facts))
-    refuse_overwrite(output, [*inputs, *(part.file for part in parts if part)])
-    refuse_losing_decisions(output, whatever_it_holds=True)
+def _runner(session: Session, destination: Destination, declared: Conventions) -> ChangeRunner[RepairResult]:
+    return ChangeRunner(session, destination, RepairResult, partial(dimension_names, declared), "dimension")
 
-    def write(groups: list[LeftGroup]) -> None:
-        text = render_decisions(groups)
-        refuse_losing_decisions(output, whatever_it_holds=True)  # it may have been edited since the start
-        write_atomically(output, text.encode())
 
-    return write
+def _planner(
+    declared: Conventions, scope: RepairScope, dialect: str | None, decisions_out: Location | None, inputs: list[object]
+) -> MakePlan[RepairResult]:
+    """Refuses at once a `decisions_out` that would overwrite an input, or someone's edits."""
+    if decisions_out is not None:
+        parts = (part for one in declared.dimensions.values() for part in (one, one.source, *one.facts))
+        refuse_overwrite(decisions_out, [*inputs, *(part.file for part in parts if part)])
+        refuse_losing_decisions(decisions_out, whatever_it_holds=True)
+
+    def make_plan(context: PlanContext) -> tuple[ChangePlan, RepairResult]:
+        database = context.engine
+        printer = script_writer(dialect, database.dialect if database else "duckdb")
+        dimensions = plan_dimensions(context.session, declared, database, scope)
+        plan = guarded_plan(context, dimensions)
+        if decisions_out is not None:
+            text = render_decisions(left_groups(dimensions))
+            refuse_losing_decisions(decisions_out, whatever_it_holds=True)  # it may have been edited since the start
+            write_atomically(decisions_out, text.encode())
+        return plan, as_result(plan, dimensions, database, scope, printer)
+
+    return make_plan

@@ -33,8 +33,8 @@ class Destination(NamedTuple):
 class PlanContext:
     """The connection that reads, and what a plan starts from."""
 
-    def __init__(self, engine: Engine | None, log: ChangeLog | None, untested: list[str]) -> None:
-        self.engine, self._untested = engine, untested
+    def __init__(self, session: Session, engine: Engine | None, log: ChangeLog | None, untested: list[str]) -> None:
+        self.session, self.engine, self._untested = session, engine, untested
         self._previous = log.last() if log else None
 
     def plan(
@@ -65,7 +65,7 @@ class ChangeRunner(Generic[R]):
 
     def plan(self, planner: MakePlan[R]) -> R:
         engine, log, _ = self._connect(writing=False)
-        return self.session.finish(planner(PlanContext(engine, log, []))[1])
+        return self.session.finish(planner(PlanContext(self.session, engine, log, []))[1])
 
     def apply(self, planner: MakePlan[R], approval: str | None) -> R:
         """Plan again and, if `approval` is that plan's digest, apply it. Else raise NotApprovedError."""
@@ -73,7 +73,7 @@ class ChangeRunner(Generic[R]):
         engine, log, writable = self._connect(writing=approved is not None)
         if engine and writable and (done := writable.last(approved)) and done.record.action == "apply":
             return self._already_done(engine, done.record)
-        plan, result = planner(PlanContext(engine, log, self._untested(log)))
+        plan, result = planner(PlanContext(self.session, engine, log, self._untested(log)))
         if plan.parts:
             _require_approval(plan, approved, self.session.finish(result))
             result.actor = self.destination.actor or _user()

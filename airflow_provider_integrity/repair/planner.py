@@ -17,7 +17,7 @@ from ..scd2.checks.unconfirmed_fields import warn_of_unconfirmed
 from ..scd2.detection.detect import DetectedFinding, detect
 from .decisions.validation import ChoiceValidator, MemberDecision, for_decisions, match_decisions
 from .evidence.objections import objections
-from .rehearsal.local_copy import NOT_REHEARSED, LocalCopy, copy_members
+from .local_copy import NOT_REHEARSED, LocalCopy, copy_members
 from .rehearsal.rehearse import Rehearsal, Rehearsed
 from .rehearsal.repointing import movement
 from .rules import reasons

@@ -9,7 +9,7 @@ from airflow_provider_integrity import plan_repair
 from airflow_provider_integrity.model.decisions import load_decisions
 from airflow_provider_integrity.model.errors import InputError, RefusedError
 from airflow_provider_integrity.model.repair_result import LeftFinding, LeftGroup
-from airflow_provider_integrity.repair import result as planning_result
+from airflow_provider_integrity.repair import plan_summary
 from airflow_provider_integrity.report.decisions_file import render_decisions
 from tests.support.decisions import choosing, written
 from tests.support.repairs import DAMAGED, build, reasons, versions
@@ -21,7 +21,7 @@ def rivals(key, sk):
 
 
 def test_an_unedited_file_changes_nothing_and_lists_every_finding(duck, tmp_path, monkeypatch):
-    monkeypatch.setattr(planning_result, "MAX_LEFT_LISTED", 2)
+    monkeypatch.setattr(plan_summary, "MAX_LEFT_LISTED", 2)
     warehouse = build(duck, [*DAMAGED, *rivals("b", 20)], [(1, "a", 3, 1)])
     plain = warehouse.plan(decisions_out=tmp_path / "left.yml")
     decided = warehouse.plan(decisions=tmp_path / "left.yml")

@@ -1,1 +1,1 @@
-"""From the findings that a plan leaves to a person's choices, and from those to edits."""
+"""A person's choices: what each does, when it is refused, and its edits."""

@@ -16,7 +16,7 @@ from ...probe.writing.writer import LITERAL_KINDS
 from ...scd2.detection.detect import DetectedFinding
 from ...scd2.sql.values import at
 from ..evidence.objections import referred_to, undeclared_keys
-from ..rehearsal.local_copy import LocalCopy, locator_texts
+from ..local_copy import LocalCopy, locator_texts
 from ..rules.history import Histories, HistoryVersion, VersionReader, start_of, state_hash
 from ..rules.loader_style import LoaderStyle, open_end_fits
 from ..rules.scope import Findings, RepairScope

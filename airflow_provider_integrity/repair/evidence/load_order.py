@@ -13,7 +13,7 @@ from ...scd2.binding.dimension import BoundDimension
 from ...scd2.sql.runner import whole
 from ...scd2.sql.time_zones import may_be_swapped
 from ...scd2.sql.values import at, cell, col, equal, exact, indicator, named
-from ..rehearsal.local_copy import LocalCopy
+from ..local_copy import LocalCopy
 from ..rules import reasons
 from ..rules.history import Histories, HistoryVersion
 from ..rules.loader_style import LoaderStyle

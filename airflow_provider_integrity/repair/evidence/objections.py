@@ -16,7 +16,7 @@ from ...probe.writing.edits import Texts
 from ...scd2.binding.columns import source_spec
 from ...scd2.binding.dimension import BoundDimension
 from ...scd2.sql.values import at, col, equal
-from ..rehearsal.local_copy import LocalCopy
+from ..local_copy import LocalCopy
 from ..rules import reasons
 from ..rules.history import Histories
 from ..rules.loader_style import LoaderStyle

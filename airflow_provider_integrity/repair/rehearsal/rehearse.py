@@ -16,12 +16,12 @@ from ...scd2.binding.dimension import BoundDimension
 from ..decisions.choices import LOSE_CURRENT_VALUE
 from ..decisions.edits import decided_edits
 from ..decisions.validation import MemberDecision
+from ..local_copy import LocalCopy, audit_again
 from ..rules.history import Histories, HistoryVersion
 from ..rules.loader_style import LoaderStyle
 from ..rules.scope import Findings, RepairScope
 from ..rules.steps import CLEAR_FLAGS, REMOVE_TWINS, REPOINT, SET_FLAGS, STEPS, Repaired, RuleStep, Steps, take_steps
 from ..rules.stored_times import now_of
-from .local_copy import LocalCopy, audit_again
 from .repointing import DISPLACED, Repointer, Repointing
 
 _FOLLOW_CHOICES = ("redundant_version", "repeated_tombstone")

@@ -12,9 +12,9 @@ from ...scd2.binding.dimension import BoundDimension
 from ...scd2.sql.time_formats import EPOCH_UNITS, REAL_EPOCHS_FROM
 from ...scd2.sql.time_zones import from_utc
 from ...scd2.sql.values import at, equal, measure_text, summable
+from ..local_copy import LocalCopy, locator_texts
 from ..rules.history import Histories, HistoryVersion
 from ..rules.stored_times import DAY, FLOORS_BEFORE, LATEST_END, TimeCodec, instant_of, moment_of, nanoseconds, point_of
-from .local_copy import LocalCopy, locator_texts
 
 DISPLACED = "displaced"
 """The cause of a fact that was in place until a step shortened its version."""

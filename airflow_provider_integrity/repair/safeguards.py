@@ -1,81 +1,32 @@
-"""Plan, apply or undo a repair: what Type 2 adds to the safe writing of `changes/`."""
+"""What Type 2 adds to the safeguards of `changes/`, when a repair is applied or undone."""
 
-from collections.abc import Callable
 from functools import partial
 from itertools import groupby
-from typing import NamedTuple
 
 from ..changes.change_log import ChangeLog, SavedTable
-from ..changes.interlock import ChangeRunner, Destination, PlanContext
+from ..changes.interlock import PlanContext
 from ..changes.plan import ChangePlan, Safeguards
 from ..changes.target_table import read_rows
 from ..changes.undo import UndoScope
 from ..model.conventions import Conventions
 from ..model.errors import RefusedError
-from ..model.repair_result import LeftGroup, RepairResult, RepairStep
 from ..probe.engines.base import Engine
-from ..probe.engines.registry import script_writer
-from ..probe.session import Session
-from .decisions.groups import left_groups
-from .planner import DimensionPlan, plan_dimensions
-from .rehearsal.local_copy import audit_again, copy_members
-from .result import as_result
-from .rules.scope import RepairScope
+from .local_copy import audit_again, copy_members
+from .planner import DimensionPlan
 from .tables import DimensionTables, dimension_names, fact_names
 
 
-class RepairRequest(NamedTuple):
-    conventions: Conventions
-    scope: RepairScope
-    dialect: str | None
-    write_decisions: Callable[[list[LeftGroup]], None] | None
-
-    def plan(self, session: Session, context: PlanContext) -> tuple[ChangePlan, RepairResult]:
-        database = context.engine
-        printer = script_writer(self.dialect, database.dialect if database else "duckdb")
-        dimensions = plan_dimensions(session, self.conventions, database, self.scope)
-        changed = [dimension for dimension in dimensions if dimension.parts]
-        plan = context.plan(
-            [part for dimension in changed for part in dimension.parts],
-            partial(_safeguards, changed),
-            [warning for dimension in changed for warning in dimension.tables.hidden_rows],
-        )
-        if self.write_decisions:
-            self.write_decisions(left_groups(dimensions))
-        return plan, as_result(plan, dimensions, database, self.scope, printer)
+def guarded_plan(context: PlanContext, dimensions: list[DimensionPlan]) -> ChangePlan:
+    changed = [dimension for dimension in dimensions if dimension.parts]
+    return context.plan(
+        [part for dimension in changed for part in dimension.parts],
+        partial(_safeguards, changed),
+        [warning for dimension in changed for warning in dimension.tables.hidden_rows],
+    )
 
 
-def plan(session: Session, destination: Destination, request: RepairRequest) -> RepairResult:
-    return _runner(session, destination, request.conventions).plan(partial(request.plan, session))
-
-
-def apply(session: Session, destination: Destination, request: RepairRequest, approval: str | None) -> RepairResult:
-    result = _runner(session, destination, request.conventions).apply(partial(request.plan, session), approval)
-    if result.already_done:
-        result.steps, result.samples = [], []
-    return result
-
-
-def undo(
-    session: Session,
-    destination: Destination,
-    conventions: Conventions,
-    digest: str,
-    approval: str | None,
-    skip_changed: bool,
-) -> RepairResult:
-    scope = UndoScope(partial(_require_dimensions, conventions), partial(fact_names, conventions))
-    result, restored = _runner(session, destination, conventions).undo(digest, approval, scope, skip_changed)
-    description = "Restore the rows from their before-images."
-    result.steps = [
-        RepairStep(name="restore", dimension=group, table=label, description=description, rows=rows, keys=keys)
-        for group, label, rows, keys in restored
-    ]
-    return result
-
-
-def _runner(session: Session, destination: Destination, conventions: Conventions) -> ChangeRunner[RepairResult]:
-    return ChangeRunner(session, destination, RepairResult, partial(dimension_names, conventions), "dimension")
+def undo_scope(conventions: Conventions) -> UndoScope:
+    return UndoScope(partial(_require_dimensions, conventions), partial(fact_names, conventions))
 
 
 def _safeguards(dimensions: list[DimensionPlan], log: ChangeLog) -> Safeguards:

@@ -5,23 +5,23 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from ...changes.target_table import Images, read_rows
-from ...probe.relation import Relation
-from ...probe.sql import Node, sql
-from ...probe.types import INSTANTS, Column, Kind
-from ...probe.workspace.transfer import load_texts, pull
-from ...probe.writing.edits import Texts
-from ...scd2.binding.columns import bind
-from ...scd2.binding.dimension import BoundDimension, BoundFacts
-from ...scd2.binding.time_columns import Lookup
-from ...scd2.detection.detect import detect
-from ...scd2.sql import key_casts
-from ...scd2.sql.key_casts import read_as
-from ...scd2.sql.values import as_text, at, cell, exact, named
-from ..rules.history import Histories, HistoryVersion
-from ..rules.loader_style import LoaderStyle
-from ..rules.scope import Findings, by_member
-from ..tables import DimensionTables
+from ..changes.target_table import Images, read_rows
+from ..probe.relation import Relation
+from ..probe.sql import Node, sql
+from ..probe.types import INSTANTS, Column, Kind
+from ..probe.workspace.transfer import load_texts, pull
+from ..probe.writing.edits import Texts
+from ..scd2.binding.columns import bind
+from ..scd2.binding.dimension import BoundDimension, BoundFacts
+from ..scd2.binding.time_columns import Lookup
+from ..scd2.detection.detect import detect
+from ..scd2.sql import key_casts
+from ..scd2.sql.key_casts import read_as
+from ..scd2.sql.values import as_text, at, cell, exact, named
+from .rules.history import Histories, HistoryVersion
+from .rules.loader_style import LoaderStyle
+from .rules.scope import Findings, by_member
+from .tables import DimensionTables
 
 _ZERO_DATE = re.compile(r"0000-|\d+-00|\d+-\d\d-00")
 NOT_REHEARSED = (

@@ -5,19 +5,19 @@ from collections.abc import Collection
 from dataclasses import replace
 from itertools import combinations, groupby
 
-from ...model.decisions import CAUSES, MAX_FINDINGS
-from ...model.errors import RefusedError
-from ...model.repair_result import LeftFinding, LeftGroup, MemberRows
-from ...probe.types import Kind
-from ...probe.writing.edits import Texts
-from ...scd2.checks import CHECKS
-from ..planner import DimensionPlan
-from ..rehearsal.local_copy import copy_members
-from ..result import sample_columns, shown_row
-from ..rules import reasons
-from ..rules.history import Histories, HistoryVersion, VersionReader, start_of, state_hash
-from ..rules.loader_style import declared_style
-from ..tables import DimensionTables
+from ..model.decisions import CAUSES, MAX_FINDINGS
+from ..model.errors import RefusedError
+from ..model.repair_result import LeftFinding, LeftGroup, MemberRows
+from ..probe.types import Kind
+from ..probe.writing.edits import Texts
+from ..scd2.checks import CHECKS
+from .local_copy import copy_members
+from .plan_summary import sample_columns, shown_row
+from .planner import DimensionPlan
+from .rules import reasons
+from .rules.history import Histories, HistoryVersion, VersionReader, start_of, state_hash
+from .rules.loader_style import declared_style
+from .tables import DimensionTables
 
 _OWN_CAUSE = {
     "type1_column_varies": "stale_type1",
