@@ -8,7 +8,7 @@ from ..changes.interlock import ChangeRunner, Destination, MakePlan, PlanContext
 from ..changes.plan import ChangePlan
 from ..changes.transaction import writing_session
 from ..model.conventions import Conventions, load_conventions
-from ..model.decisions import Decisions, load_decisions
+from ..model.decisions import Decisions
 from ..model.documents import DocumentSource
 from ..model.repair_result import RepairResult, RepairStep
 from ..model.settings import Settings
@@ -43,7 +43,7 @@ def plan_repair(
     `decisions_out` is a file for the findings that are left, with their choices. `decisions` takes it once edited.
     """
     declared = load_conventions(conventions)
-    scope = read_scope(declared, only, exclude, close_gaps, None if decisions is None else load_decisions(decisions))
+    scope = read_scope(declared, only, exclude, close_gaps, decisions)
     planner = _planner(declared, scope, dialect, decisions_out, [conventions, database, decisions])
     with Session(settings) as session:
         return session.run(lambda: _runner(session, Destination(database, undo_schema), declared).plan(planner))
@@ -68,7 +68,7 @@ def apply_repair(
 ) -> RepairResult:
     """Plan again and, if `approval` is that plan's digest, apply it in one transaction. Else raise NotApprovedError."""
     declared = load_conventions(conventions)
-    scope = read_scope(declared, only, exclude, close_gaps, None if decisions is None else load_decisions(decisions))
+    scope = read_scope(declared, only, exclude, close_gaps, decisions)
     planner = _planner(declared, scope, dialect, decisions_out, [conventions, database, write_database, decisions])
     destination = Destination(database, undo_schema, write_database, allow_untested_engine, actor)
     with writing_session(settings) as session:

@@ -8,7 +8,7 @@ from ..model.errors import RefusedError
 from ..probe.engines.base import Engine
 from ..probe.sql import Node, column, numbered, sql
 from ..probe.types import Column, Kind
-from ..probe.writing.edits import NON_CANONICAL_KINDS, Edit, Texts, insertion
+from ..probe.writing.edits import NON_CANONICAL_KINDS, Texts, insertion
 from .change_log import ApplyDetails, BeforeImage, ChangeLog, SavedKey, SavedTable
 from .plan import ChangePlan, PlannedEdit, RowChange, TableChange
 from .target_table import Images, TargetTable, read_rows, row_hash, row_security
@@ -29,8 +29,10 @@ def apply_plan(plan: ChangePlan, log: ChangeLog, actor: str) -> bool:
     parts = [_on_connection(part, log) for part in plan.parts]
     transaction = Transaction(log, plan.digest)
     for number, part in enumerate(parts, 1):
-        for edit, label in _edits(number, part) + [(lost.edit, lost.label) for lost in _losses(number, part)]:
+        for label, (_, edit) in _labelled(number, part).items():
             transaction.prepare(edit, label)
+        for lost in _losses(number, part):
+            transaction.prepare(lost.edit, lost.label)
     locked = [*(part.target.table for part in parts), *safeguards.locked]
     watched = [*safeguards.watched, *((part.relation, part.target.table) for part in parts)]
     try:
@@ -68,13 +70,12 @@ def _on_connection(part: TableChange, log: ChangeLog) -> TableChange:
     return replace(part, relation=relation, target=replace(part.target, table=table), edits=edits)
 
 
-def _edits(number: int, part: TableChange) -> list[tuple[Edit, str]]:
-    return [(edit, f"part_{number}_step_{index}") for index, (_, edit) in enumerate(part.edits, 1)]
+def _labelled(number: int, part: TableChange) -> dict[str, PlannedEdit]:
+    return {f"part_{number}_step_{index}": planned for index, planned in enumerate(part.edits, 1)}
 
 
 def _losses(number: int, part: TableChange) -> list["_LostCells"]:
-    pairs = zip(part.edits, _edits(number, part), strict=True)
-    return [_LostCells(part, planned, label) for planned, (_, label) in pairs if planned.step.loses_cells]
+    return [_LostCells(part, one, label) for label, one in _labelled(number, part).items() if one.step.loses_cells]
 
 
 def _confirm_record(plan: ChangePlan, log: ChangeLog) -> None:
@@ -111,7 +112,7 @@ def _change(parts: list[TableChange], transaction: Transaction, other_rows: Othe
             lost.save(transaction, changes, texts)
         transaction.log.save(transaction.digest, _saved_keys(number, part, changes, texts))
         with other_rows.leaving_out(part.target, part.keys):
-            for edit, label in _edits(number, part):
+            for label, (_, edit) in _labelled(number, part).items():
                 transaction.perform(edit, label)
         state = part.target.state(_afterwards(changes))
         confirm(part, part.read(), state)

@@ -116,16 +116,6 @@ class ApplyDetails:
     saved: int
     """How many `SavedKey`s there must be."""
 
-    def with_keys(self, keys: list[SavedKey]) -> list[tuple[SavedTable, list[SavedKey]]]:
-        """Raises ValueError unless they are the keys that were saved with these details."""
-        tables = [
-            (table, [key for key in keys if key.part == number and key.fits(table)])
-            for number, table in enumerate(self.parts, 1)
-        ]
-        if not len(keys) == self.saved == sum(len(own) for _, own in tables):
-            raise ValueError("not the keys that were saved")
-        return tables
-
 
 @dataclass(frozen=True)
 class UndoDetails:
@@ -250,7 +240,14 @@ class ChangeLog:
                 f"Before-images of {digest} have been removed from {self.schema}, so it cannot be undone."
             )
         with self._decoding(IMAGES):
-            return details.with_keys([SavedKey.from_cells(*row) for row in rows])
+            keys = [SavedKey.from_cells(*row) for row in rows]
+            tables = [
+                (table, [key for key in keys if key.part == number and key.fits(table)])
+                for number, table in enumerate(details.parts, 1)
+            ]
+            if not len(keys) == details.saved == sum(len(own) for _, own in tables):
+                raise ValueError("not the keys that were saved")
+        return tables
 
     @contextmanager
     def _decoding(self, table: str) -> Iterator[None]:

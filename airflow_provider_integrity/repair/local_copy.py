@@ -1,9 +1,10 @@
 """A copy of some members, with their facts, in the run's own DuckDB."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from ..changes.target_table import Images, read_rows
 from ..probe.relation import Relation
@@ -51,7 +52,8 @@ class LocalCopy:
         states = self._states()
         key_of, window_of = target.getter(bound.key), target.getter([bound.valid_from, bound.valid_to])
         state_of = target.getter(_state_columns(bound))
-        flag, surrogate = (target.positions[c.name] if c else None for c in (bound.current_flag, bound.surrogate))
+        optional = (bound.current_flag, bound.surrogate, bound.loaded_at)
+        places = [target.positions[described.name] if described else None for described in optional]
         placeholders = bound.placeholder_texts()
         histories: Histories = {}
         unreadable = set()
@@ -67,8 +69,7 @@ class LocalCopy:
                 continue
             version.flagged, version.odd_open_end, version.deleted = flagged, odd_open_end, deleted
             version.image = image
-            version.flag = None if flag is None else image[flag]
-            version.surrogate = None if surrogate is None else image[surrogate]
+            version.flag, version.surrogate, version.loaded_at = (None if n is None else image[n] for n in places)
             if version.surrogate in placeholders:
                 unreadable.add(key_of(image))
             histories.setdefault(key_of(image), []).append(version)
@@ -79,11 +80,20 @@ class LocalCopy:
         key_of = self.tables.target.getter(self.tables.bound.key)
         return {key_of(cells) for cells, count in Counter(image[:-1] for image in self.images).items() if count > 1}
 
+    @cached_property
+    def members_by_surrogate(self) -> dict[str | None, set[Texts]]:
+        bound, target = self.tables.bound, self.tables.target
+        members = defaultdict(set)
+        if bound.surrogate:
+            key_of, place = target.getter(bound.key), target.positions[bound.surrogate.name]
+            for image in self.images + self.others:
+                members[image[place]].add(key_of(image))
+        return members
+
     def _states(self) -> dict[Texts, tuple[bool, ...]]:
         """What the audit makes of each combination of end and flags."""
         copy = self.bound
-        texts = [as_text(copy.engine, cell(described), described.type) for described in _state_columns(copy)]
-        versions = copy.versions(*(named(text, f"text{index}") for index, text in enumerate(texts)))
+        versions = copy.versions(*_texts(copy, _state_columns(copy)))
         query = "SELECT DISTINCT is_open, misspelled, flagged, deleted, COLUMNS('^text') FROM $versions"
         rows = copy.engine.rows(sql(query, versions=at(versions, "v")))
         return {row[4:]: tuple(map(bool, row[:4])) for row in rows}
@@ -120,7 +130,10 @@ def audit_again(copy: BoundDimension) -> Findings:
 def locator_texts(copy: BoundDimension, link: int) -> list[Node]:
     """The cells by which a script names a fact."""
     facts = copy.facts[link]
-    columns = [described for described in (facts.surrogate, facts.event_time, *facts.key) if described]
+    return _texts(copy, filter(None, (facts.surrogate, facts.event_time, *facts.key)))
+
+
+def _texts(copy: BoundDimension, columns: Iterable[Column]) -> list[Node]:
     return [named(as_text(copy.engine, cell(one), one.type), f"text{index}") for index, one in enumerate(columns)]
 
 

@@ -174,7 +174,7 @@ class Planner:
             if decision := outcome.attempts[key].decision:
                 known = {finding.id for finding in self._findings[key]}
                 self._new_findings[key] = [one for one in outcome.findings.get(key, []) if one.id not in known]
-                if decision.history.changes_rows or decision.emptied:
+                if decision.changes_rows:
                     plan.decided.add(key)
                 plan.retired |= {(surrogate,) for surrogate in decision.retired}
                 was, now = ([reader.tracked(v) for v in h if v.is_open] for h in (histories[key], plan.afterwards[key]))

@@ -8,6 +8,7 @@ from itertools import islice, pairwise
 
 from ..changes.plan import Step
 from ..model.audit_result import Finding
+from ..model.conventions import Located
 from ..model.result import Cell, Row
 from ..probe.engines.registry import script_writer
 from ..probe.types import NUMBERS, Column, Kind
@@ -16,7 +17,7 @@ from ..probe.writing.writer import LITERAL_KINDS, Writer, comment
 from ..scd2.binding.dimension import BoundDimension, BoundFacts
 from ..scd2.binding.time_columns import EventTimes
 from ..scd2.sql.time_formats import POSITION
-from .evidence.load_order import LoadOrder, NoStatistics, VersionRow, closings_of
+from .evidence.load_order import LoadOrder, NoStatistics, find_closings
 from .rehearsal.repointing import FactTimes
 from .rules import reasons
 from .rules.history import HistoryVersion
@@ -43,15 +44,11 @@ def add_previews(bound: BoundDimension, findings: Sequence[Finding], dialect: st
 
 
 class _Previewer:
-    """A report may hold thousands of previews, so names are printed once and each history is read once."""
+    """A report may hold thousands of previews, so each column and each history is read once."""
 
     def __init__(self, bound: BoundDimension, writer: Writer, findings: Sequence[Finding]) -> None:
         self._bound, self._writer = bound, writer
-        self._table, *fact_tables = (
-            writer.render(writer.table(written_name(place, bound.engine)))
-            for place in (bound.conventions, *bound.conventions.facts)
-        )
-        self._facts = {facts.name: (facts, table) for facts, table in zip(bound.facts, fact_tables, strict=True)}
+        self._table = self._table_name(bound.conventions)
         self._names: dict[tuple[str, Kind], tuple[str, str]] = {}
         self._histories: dict[Texts, list[HistoryVersion]] = {}
         self._style = declared_style(bound, self._flags_seen(findings))
@@ -73,30 +70,25 @@ class _Previewer:
         except (KeyError, ValueError):  # it is no member's key, or a date is outside the calendar
             return []
         if REPOINT in steps and finding.fact_table:
-            facts, table = self._facts[finding.fact_table]
-            return self._barred([EditKind.REPOINT], list(self._facts).index(facts.name)) or list(
-                self._repointing(facts, table, finding.check, key, self._histories[key])
-            )
+            link = [facts.name for facts in self._bound.facts].index(finding.fact_table)
+            return self._barred([EditKind.REPOINT], link) or list(self._repointing(link, finding.check, key))
         member, lines, headed = " AND ".join(map(self._equals, self._bound.key, key)), [], set()
         changes = take_steps(self._histories[key], self._style, steps, self._now).changes
-        if held_back := self._held_back(finding, self._histories[key], {change.step for change in changes}):
+        if held_back := self._held_back(self._histories[key], {change.step for change in changes}):
             return held_back
         for change in changes:
             lines += [_heading(change.step)] * (change.step not in headed) + [self._statement(change, member)]
             headed.add(change.step)
         return lines
 
-    def _held_back(self, finding: Finding, history: list[HistoryVersion], steps: set[Step]) -> list[str]:
+    def _held_back(self, history: list[HistoryVersion], steps: set[Step]) -> list[str]:
         """The reason to show no SQL for these steps, if there is one."""
         # Nothing here says whether facts point at a version.
         kinds = [EditKind.SET_WINDOW if step is SHORTEN else kind for step, kind in STEP_KINDS.items() if step in steps]
         if (barred := self._barred(kinds)) or SHORTEN not in steps:
             return barred
-        loaded = self._bound.loaded_at
-        distinct = {tuple(shown.cells.values()): shown.cells for shown in finding.versions}.values()
-        cells = ({loaded.name: _text_in(row, loaded)} if loaded else {} for row in distinct)
-        rows = [VersionRow(*pair) for pair in zip(history, cells, strict=True)]
-        objections = map(self._order.objection, closings_of(rows, self._style, self._now))
+        shortened = take_steps(history, self._style, [SHORTEN], self._now).versions
+        objections = map(self._order.objection, find_closings(history, shortened))
         return [f"-- Left for a person. {reason}" for reason in objections if reason][:1]
 
     def _barred(self, kinds: Sequence[EditKind], link: int | None = None) -> list[str]:
@@ -138,6 +130,7 @@ class _Previewer:
                 odd_open_end=is_open and window[1] not in as_declared,
                 deleted=shown.deleted,
                 surrogate=_text_in(shown.cells, bound.surrogate),
+                loaded_at=_text_in(shown.cells, bound.loaded_at),
             )
         return list(versions.values())
 
@@ -151,17 +144,16 @@ class _Previewer:
         value = self._writer.literal(change.value, changed.type)
         return f"UPDATE {self._table} SET {self._name(changed)[0]} = {value}\nWHERE {where};"
 
-    def _repointing(
-        self, facts: BoundFacts, table: str, check: str, key: Texts, history: list[HistoryVersion]
-    ) -> Iterator[str]:
+    def _repointing(self, link: int, check: str, key: Texts) -> Iterator[str]:
+        facts, history = self._bound.facts[link], self._histories[key]
         pointer, time = facts.surrogate, facts.times
         if pointer is None or time is None or facts.link.file or not _is_orderly(history):
             return
-        trust = FactTimes(self._bound, list(self._facts).index(facts.name))
+        trust = FactTimes(self._bound, link)
         if trust.other_zone:
             yield comment(f"Only one of {facts.name} and its dimension declares a timezone. Declare it for both.")
             return
-        name = self._name(pointer)[0]
+        table, name = self._table_name(facts.link), self._name(pointer)[0]
         literals = [self._writer.literal(version.surrogate, pointer.type) for version in history]
         member = " AND ".join([*map(self._equals, facts.key, key), self._at_fault(check, pointer, literals)])
         yield _heading(REPOINT)
@@ -187,7 +179,7 @@ class _Previewer:
     def _during(self, facts: BoundFacts, times: EventTimes, version: HistoryVersion) -> list[str]:
         tests = list(self._within(times, version))
         if tests and times.lookup and (calendar := facts.link.time and facts.link.time.calendar):
-            table = self._writer.render(self._writer.table(written_name(calendar, self._bound.engine)))
+            table = self._table_name(calendar)
             own, key = (self._name(described)[0] for described in (times.own.column, times.lookup.key))
             tests += [f"{key} > 0"] * (times.lookup.key.type.kind in NUMBERS and self._bound.axis.has_clock)
             return [f"{own} IN (SELECT {key} FROM {table} WHERE {' AND '.join(tests)})"]
@@ -207,6 +199,9 @@ class _Previewer:
                 own = clock.on_own_clock(edge)
                 own += -(own % grain) if times.holds_days and sign == "<" else -own % grain
                 yield f"{name} {sign} {self._writer.literal(codec.write(own), of)}"
+
+    def _table_name(self, place: Located) -> str:
+        return self._writer.render(self._writer.table(written_name(place, self._bound.engine)))
 
     def _name(self, described: Column) -> tuple[str, str]:
         """A column as it is set, and as it is compared."""

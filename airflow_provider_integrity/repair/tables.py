@@ -82,11 +82,11 @@ def shared_links(conventions: Conventions, dimension: str, database: Engine | No
         for name, other in conventions.dimensions.items():
             if _may_be_one_table(link, other, dialect):
                 shared[position] = f"holds the dimension {name}, whose attributes no repair changes"
-            for rival in other.facts:
+            for rival in (rival for rival in other.facts if _may_be_one_table(link, rival, dialect)):
                 alike = (other is own or _may_be_one_table(own, other, dialect)) and _columns(rival) == _columns(link)
-                if _may_be_one_table(link, rival, dialect) and _columns(rival)[0] == _columns(link)[0] and not alike:
+                if _columns(rival)[0] == _columns(link)[0] and not alike:
                     shared[position] = f"has another link by {link.surrogate_key}, which may want another version"
-                if _may_be_one_table(link, rival, dialect) and _columns(link)[0] in _cells_read(rival):
+                if _columns(link)[0] in _cells_read(rival):
                     shared[position] = f"has a link that reads {link.surrogate_key} as a business_key or measure"
     return shared
 

@@ -1,11 +1,13 @@
 """Records that release 1.0.0 left in a database. Never regenerate them: later releases must undo them as they are."""
 
+import json
 from pathlib import Path
 
 import pytest
 
 from airflow_provider_integrity.model.errors import RefusedError
-from tests.support.repairs import WINDOW, Warehouse
+from tests.support.decisions import choosing
+from tests.support.repairs import WINDOW, Warehouse, build
 
 
 def repaired_by_release_1(database):
@@ -35,6 +37,17 @@ def test_a_format_1_undo_that_left_a_member_out_is_taken_up(duck):
     )
     assert warehouse.undo(digest).rows_changed == 1
     assert duck.execute("SELECT COUNT(*) FROM dim WHERE id = 'twin'") == [(2,)]
+
+
+def test_a_new_record_has_the_fields_that_release_1_reads(duck, tmp_path):
+    warehouse = build(duck, [(1, "a", "noon", 0, None, "Y"), (2, "a", "dusk", 0, None, "Y")])
+    duck.execute("ALTER TABLE dim ADD price DECIMAL(5, 2) DEFAULT 1.5")
+    warehouse.repair(decisions=choosing(warehouse, tmp_path, rival_versions="keep_first"))
+    ((details, images),) = duck.execute("SELECT details, before_images FROM integrity_repairs, integrity_repair_images")
+    (table,), (image,) = json.loads(details)["parts"], json.loads(images)
+    assert list(table) == ["dimension", "label", "home", "columns", "picks", "locator", "changeable", "surrogate"]
+    assert list(image) == ["row", "fingerprint", "copies", "became", "copies_kept", "made_current", "spelled"]
+    assert (table["surrogate"], image["spelled"]) == ("sk", {"price": "1.50"})
 
 
 def test_a_newer_format_is_refused_whatever_its_columns(duck):

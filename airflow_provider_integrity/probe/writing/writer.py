@@ -55,14 +55,20 @@ class Writer(ABC):
     set_up_session: ClassVar[tuple[str, ...]] = ()
     restore_session: ClassVar[tuple[str, ...]] = ()
     begin: ClassVar[str | None] = "BEGIN"
+    lock: ClassVar[str] = ""
     fire_deferred_triggers: ClassVar[tuple[str, ...]] = ()
     hides_triggers: ClassVar[bool] = False
     """The catalog may keep a table's triggers from a role that can fire them."""
     long_text: ClassVar[str] = "TEXT"
     table_options: ClassVar[str] = ""
+    find_table: ClassVar[str] = (
+        "SELECT 1 FROM information_schema.tables WHERE table_schema = {schema} AND table_name = {table}"
+    )
+    find_schema: ClassVar[str] = "SELECT 1 FROM information_schema.schemata WHERE schema_name = {schema}"
+    temporary_schema: ClassVar[tuple[str, ...] | None] = None
 
     work_schema: str | None = None
-    """Where the role may create tables, on engines whose temporary tables stand in a schema."""
+    """Where the role may create tables, on engines with no `temporary_schema`."""
 
     def __init__(self, read_dialect: str) -> None:
         self.read_dialect = read_dialect
@@ -80,7 +86,8 @@ class Writer(ABC):
 
     def start(self, tables: Sequence[Table]) -> list[str]:
         """Statements that open a transaction and keep other writers off the tables."""
-        return ["BEGIN"]
+        locks = (self.native(self.lock, table=self.table(table.parts)) for table in tables if self.lock)
+        return [self.begin or "BEGIN", *locks]
 
     def qualified(self, engine: Engine, schema: str, table: str) -> tuple[str, ...]:
         """A table's name, such that it does not depend on the role's default schema."""
@@ -88,12 +95,10 @@ class Writer(ABC):
 
     def find(self, engine: Engine, schema: str, table: str) -> bool:
         """Whether this role can see such a table. Asking does not spoil an open transaction."""
-        query = "SELECT 1 FROM information_schema.tables WHERE table_schema = {schema} AND table_name = {table}"
-        return bool(self.ask(engine, query, schema=string(schema), table=string(table)))
+        return bool(self.ask(engine, self.find_table, schema=string(schema), table=string(table)))
 
     def has_schema(self, engine: Engine, schema: str) -> bool:
-        query = "SELECT 1 FROM information_schema.schemata WHERE schema_name = {schema}"
-        return bool(self.ask(engine, query, schema=string(schema)))
+        return bool(self.ask(engine, self.find_schema, schema=string(schema)))
 
     def load(self, engine: Engine, table: Node, columns: Sequence[Column], lines: Sequence[Texts]) -> None:
         run(engine, self.inserts(table, columns, lines))
@@ -153,13 +158,11 @@ class Writer(ABC):
         # Plain equality where it will do: some engines cannot hash or index the other kind.
         return (exp.NullSafeEQ if nullable else exp.EQ)(this=left, expression=right)
 
-    def conjunction(self, conditions: Iterable[Node]) -> Node:
-        return verbatim("\n  AND ".join(map(self.render, conditions)))
-
     # Edits as statements
 
     def work_table(self, edit: Edit, label: str) -> exp.Table:
-        schema = [self.work_schema] if self.work_schema else edit.table.parts[:-1]
+        if (schema := self.temporary_schema) is None:
+            schema = (self.work_schema,) if self.work_schema else edit.table.parts[:-1]
         return self.table([*schema, f"integrity_{label}"])
 
     def row_id(self, edit: Edit) -> list[str]:
@@ -223,7 +226,7 @@ class Writer(ABC):
         ]
         if edit.fingerprint:
             conditions.append(exp.EQ(this=edit.fingerprint.copy(), expression=self.column(work.fingerprint, "c")))
-        return self.conjunction(conditions)
+        return verbatim("\n  AND ".join(map(self.render, conditions)))
 
     def listed(self, described: Column) -> Node:
         """A work table's cell, fit to be compared with the exact text of the user's."""

@@ -54,10 +54,6 @@ class DecidedHistory:
     """The versions whose place in the order a person has given."""
 
     @property
-    def changes_rows(self) -> bool:
-        return bool(self.removed or self.moved or self.overwritten)
-
-    @property
     def settles_order(self) -> bool:
         """Whether every overlap that is left is with such a version, so the evidence on the order no longer counts."""
         pairs = pairwise(version for version in self.versions if version.has_length)

@@ -1,7 +1,7 @@
 """Decisions as edits of the dimension: deletes, versions that close, those that open, then type 1 values."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 from ...changes.plan import PlannedEdit, Step
@@ -12,6 +12,7 @@ from ..rules.history import Histories, HistoryVersion, VersionReader
 from ..tables import DimensionTables
 from .validation import MemberDecision, can_name_rows
 
+_EDGES = ("valid_from", "valid_to")
 EMPTY = Step(
     "empty_versions",
     "End the versions that are to go where they start. DuckDB's foreign keys let only a later plan delete them.",
@@ -23,7 +24,8 @@ def decided_edits(
     tables: DimensionTables, histories: Histories, decisions: Mapping[Texts, MemberDecision]
 ) -> list[PlannedEdit]:
     bound, table, reader = tables.bound, tables.target.table, VersionReader(tables.bound)
-    where = _naming_columns(tables, reader, [histories[key] for key, one in decisions.items() if _names_rows(one)])
+    named = (key for key, one in decisions.items() if one.history.removed or one.history.moved or one.emptied)
+    where = _naming_columns(tables, reader, [histories[key] for key in named])
     deletes: dict[Step, list[Texts]] = defaultdict(list)
     moves: dict[Step, list[tuple[HistoryVersion, HistoryVersion]]] = defaultdict(list)
     values: dict[tuple[Step, Column], list[Texts]] = defaultdict(list)
@@ -43,26 +45,16 @@ def decided_edits(
             )
     edits = [PlannedEdit(step, Edit("delete", table, where, (), lines)) for step, lines in deletes.items()]
     for step in sorted(moves, key=lambda step: step.claims_unique):  # a unique index may allow one open version
-        edges = list(_changed_edges(tables, moves[step]))
-        lines = [(*reader.cells(old, where), *(getattr(new, name) for name, _ in edges)) for old, new in moves[step]]
-        edits.append(PlannedEdit(step, Edit("update", table, where, tuple(column for _, column in edges), lines)))
+        pairs = moves[step]
+        edges = [name for name in _EDGES if any(getattr(old, name) != getattr(new, name) for old, new in pairs)]
+        lines = [(*reader.cells(old, where), *(getattr(new, name) for name in edges)) for old, new in pairs]
+        sets = tuple(getattr(bound, name) for name in edges)
+        edits.append(PlannedEdit(step, Edit("update", table, where, sets, lines)))
     window = (*bound.key, bound.valid_from, bound.valid_to)
     for (step, column), lines in values.items():
         edit = Edit("update", table, window, (column,), list(dict.fromkeys(lines)))
         edits.append(PlannedEdit(step, edit))
     return edits
-
-
-def _names_rows(decision: MemberDecision) -> bool:
-    return bool(decision.history.removed or decision.history.moved or decision.emptied)
-
-
-def _changed_edges(
-    tables: DimensionTables, moves: Sequence[tuple[HistoryVersion, HistoryVersion]]
-) -> Iterator[tuple[str, Column]]:
-    for name in ("valid_from", "valid_to"):
-        if any(getattr(old, name) != getattr(new, name) for old, new in moves):
-            yield name, getattr(tables.bound, name)
 
 
 def _naming_columns(

@@ -15,7 +15,7 @@ from ...probe.writing.edits import Texts
 from ...probe.writing.writer import LITERAL_KINDS
 from ...scd2.detection.detect import DetectedFinding
 from ...scd2.sql.values import at
-from ..evidence.objections import referred_to, undeclared_keys
+from ..evidence.objections import undeclared_references
 from ..local_copy import LocalCopy, locator_texts
 from ..rules.history import Histories, HistoryVersion, VersionReader, start_of, state_hash
 from ..rules.loader_style import LoaderStyle, open_end_fits
@@ -87,6 +87,11 @@ class MemberDecision:
     emptied: list[HistoryVersion] = field(default_factory=list)
     """Versions that lose their time and facts now, and can be deleted only by the next plan."""
 
+    @property
+    def changes_rows(self) -> bool:
+        history = self.history
+        return bool(history.removed or history.moved or history.overwritten or self.emptied)
+
 
 def for_decisions(tables: DimensionTables) -> DimensionTables:
     """With starts and type 1 columns among the cells that may change."""
@@ -116,7 +121,10 @@ class ChoiceValidator:
                 decisions[key] = self._validate(key, own)
             except CannotDecideError as refusal:
                 self.refusals[key] = str(refusal)
-        for key, reason in list(self._through_undeclared_keys(decisions)):
+        losing = {key: versions for key, one in decisions.items() if (versions := self._losing_time(key, one))}
+        for key, table, columns, _ in undeclared_references(self._tables, losing):
+            link = f"{table} ({', '.join(columns)})"
+            reason = f"the foreign key of {link} may refer to the version. Declare that link under facts"
             self.refusals.setdefault(key, reason)
         return {key: decision for key, decision in decisions.items() if key not in self.refusals}
 
@@ -128,7 +136,7 @@ class ChoiceValidator:
         if any(match.line.seen is not None and now not in match.line.seen.split("-") for match in matches):
             raise CannotDecideError(_STALE)
         decided = Decider(history, self._style, self._reader, bound.type1).decide(list(map(self._chosen, matches)))
-        if obstacle := next(filter(None, self._obstacles(history, decided, matches)), None):
+        if obstacle := next(filter(None, self._obstacles(history, decided, {one.choice for one in matches})), None):
             raise CannotDecideError(f"of this: {obstacle.removesuffix('.')}")
         if self._makes_duplicates(decided):
             raise CannotDecideError("two different rows would become the same. Keep one of them as well")
@@ -141,10 +149,9 @@ class ChoiceValidator:
 
     def _chosen(self, match: MatchedChoice) -> Chosen:
         bound, line, style = self._tables.bound, match.line, self._style
-        of_its_finding = match.finding.column if match.finding.check == "type1_column_varies" else None
         chosen = Chosen(match.choice, version=line.version)
-        if match.choice == "take_current" and of_its_finding:
-            chosen = chosen._replace(column=bound.type1[bound.conventions.type1.index(of_its_finding)])
+        if match.choice == "take_current" and match.finding.check == "type1_column_varies" and match.finding.column:
+            chosen = chosen._replace(column=bound.type1[bound.conventions.type1.index(match.finding.column)])
         if match.choice == "merge" and line.choice is None:
             chosen = chosen._replace(deleted=_ABOUT_TOMBSTONES.get(match.finding.check))
         if line.valid_from is not None:
@@ -170,17 +177,17 @@ class ChoiceValidator:
         return point
 
     def _obstacles(
-        self, history: list[HistoryVersion], decided: DecidedHistory, matches: Sequence[MatchedChoice]
+        self, history: list[HistoryVersion], decided: DecidedHistory, choices: set[Choice]
     ) -> Iterator[str | None]:
         tables, bound, table = self._tables, self._tables.bound, self._tables.target.table
         was = {version.image: version for version in history}
         moved = [(was[version.image], version) for version in decided.versions if version.image in decided.moved]
         yield cannot_name(bound.key, bound.name)
-        if moved or decided.removed or any(match.choice != "take_current" for match in matches):
+        if moved or decided.removed or choices - {"take_current"}:
             yield tables.barred(EditKind.SET_WINDOW)
-        if any(match.choice in ("extend_earlier", "extend_later", "reopen") for match in matches):
+        if choices & {"extend_earlier", "extend_later", "reopen"}:
             yield tables.barred(EditKind.LENGTHEN)
-        if any(match.choice == "merge" for match in matches):
+        if "merge" in choices:
             yield tables.barred(EditKind.MERGE)
         if any(old.start != new.start for old, new in moved):
             yield cannot_set(table, bound.valid_from)
@@ -245,16 +252,6 @@ class ChoiceValidator:
         links = enumerate(zip(tables.fact_tables, (facts.surrogate for facts in tables.bound.facts), strict=True))
         return {link for link, (table, own) in links if own and (table.full_name, own.name.casefold()) in pointers}
 
-    def _through_undeclared_keys(self, decisions: dict[Texts, MemberDecision]) -> Iterator[tuple[Texts, str]]:
-        losing = {key: versions for key, one in decisions.items() if (versions := self._losing_time(key, one))}
-        for foreign in undeclared_keys(self._tables) if losing else ():
-            columns = [self._tables.bound.relation.column(part) for part in foreign.referred_columns]
-            referred = referred_to(self._tables, foreign, list(losing))
-            for key, versions in losing.items():
-                if referred is None or any(self._reader.cells(one, columns) in referred for one in versions):
-                    link = f"{'.'.join(foreign.table[-2:])} ({', '.join(foreign.columns)})"
-                    yield key, f"the foreign key of {link} may refer to the version. Declare that link under facts"
-
     def _losing_time(self, key: Texts, decision: MemberDecision) -> list[HistoryVersion]:
         """The versions that go, or that no longer cover all that they did."""
         after = {version.image: version for version in decision.history.versions}
@@ -270,7 +267,7 @@ class FactMover:
     """Moves the facts of a version that goes to one that stays. If a single one cannot follow, the version stays."""
 
     def __init__(self, local: LocalCopy) -> None:
-        self._local, self._tables = local, local.tables
+        self._local, self._tables, self._members = local, local.tables, local.members_by_surrogate
 
     def retired(self, decided: DecidedHistory) -> list[Removal]:
         """The removals that take a surrogate key out of the member's history."""
@@ -308,17 +305,6 @@ class FactMover:
                 for row in copy.engine.rows(query):
                     found[link][row[0]].add(row[1:])
         return found
-
-    @cached_property
-    def _members(self) -> dict[str | None, set[Texts]]:
-        """By surrogate key, the members with a row that has it."""
-        bound, target = self._tables.bound, self._tables.target
-        members = defaultdict(set)
-        if bound.surrogate:
-            key_of, place = target.getter(bound.key), target.positions[bound.surrogate.name]
-            for image in self._local.images + self._local.others:
-                members[image[place]].add(key_of(image))
-        return members
 
     def _new_surrogate(self, key: Texts, decided: DecidedHistory, gone: Removal, link: int) -> str:
         survivor = gone.survivor

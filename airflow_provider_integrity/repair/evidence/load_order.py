@@ -1,7 +1,6 @@
 """The versions that a step would close, and whether one is in truth newer than its successor, and must stay."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 from typing import NamedTuple
@@ -13,11 +12,10 @@ from ...scd2.binding.dimension import BoundDimension
 from ...scd2.sql.runner import whole
 from ...scd2.sql.time_zones import may_be_swapped
 from ...scd2.sql.values import at, cell, col, equal, exact, indicator, named
-from ..local_copy import LocalCopy
 from ..rules import reasons
 from ..rules.history import Histories, HistoryVersion
 from ..rules.loader_style import LoaderStyle
-from ..rules.steps import SHORTEN, Steps, take_steps
+from ..rules.steps import Steps, by_start, take_steps
 from ..rules.stored_times import DAY, EARLIEST, FLOORS_BEFORE, LATEST_END, load_time, moment_of, now_of, point_of
 
 MIN_SAMPLE = 5
@@ -36,29 +34,22 @@ _REPEATED_HOUR = (
 _FACT_TIMES = "SELECT $pointer, $first, $last FROM $facts WHERE sk IS NOT NULL AND event_at IS NOT NULL GROUP BY sk"
 
 
-class VersionRow(NamedTuple):
-    version: HistoryVersion
-    cells: Mapping[str, str | None]
-    """Canonical texts, by column."""
-
-
 class Closing(NamedTuple):
     """A version that would be ended where another starts."""
 
-    old: VersionRow
-    successor: VersionRow
+    old: HistoryVersion
+    successor: HistoryVersion
     overruns: bool
     """The loader has closed it, and only a little late: inside the successor, where no other version starts."""
     is_last: bool
     """No version starts after the successor."""
 
 
-@dataclass(frozen=True)
-class Ending:
+class Ending(NamedTuple):
     closings: list[Closing]
-    retired: list[VersionRow]
+    retired: list[HistoryVersion]
     """The live rows that would stop being current."""
-    staying: list[VersionRow]
+    staying: list[HistoryVersion]
     """Those that would be current afterwards."""
 
 
@@ -66,38 +57,25 @@ Endings = Mapping[Texts, Ending]
 """By member."""
 
 
-def find_endings(local: LocalCopy, histories: Histories, style: LoaderStyle, allowed: Mapping[Texts, Steps]) -> Endings:
-    target, now = local.tables.target, now_of(local.bound)
+def find_endings(histories: Histories, style: LoaderStyle, allowed: Mapping[Texts, Steps], now: int) -> Endings:
     endings = {}
     for key, steps in allowed.items():
         history = histories[key]
         repaired = take_steps(history, style, steps, now).versions
-        if all(
-            new.end >= old.end and new.is_current >= old.is_current for old, new in zip(history, repaired, strict=True)
-        ):
-            continue
-        rows = [VersionRow(version, dict(zip(target.positions, version.image, strict=False))) for version in history]
-        live = [(row, new) for row, new in zip(rows, repaired, strict=True) if not new.deleted]
-        retired = [row for row, new in live if row.version.is_current and not new.is_current]
-        endings[key] = Ending(list(_closings(rows, repaired)), retired, [row for row, new in live if new.is_current])
+        pairs = list(zip(history, repaired, strict=True))
+        if any(new.end < old.end or (old.is_current and not new.is_current) for old, new in pairs):
+            retired = [old for old, new in pairs if old.is_current and not new.is_current and not new.deleted]
+            staying = [old for old, new in pairs if new.is_current and not new.deleted]
+            endings[key] = Ending(list(find_closings(history, repaired)), retired, staying)
     return endings
 
 
-def _closings(rows: list[VersionRow], repaired: list[HistoryVersion]) -> Iterator[Closing]:
-    starting: dict[int, list[VersionRow]] = {}
-    for row in rows:
-        if row.version.start is not None and row.version.has_length:
-            starting.setdefault(row.version.start, []).append(row)
+def find_closings(history: list[HistoryVersion], repaired: list[HistoryVersion]) -> Iterator[Closing]:
+    starting = dict(by_start(history))
     last = max(starting, default=None)
-    for row, new in zip(rows, repaired, strict=True):
-        end = row.version.end
-        for successor in starting.get(new.end, ()) if new.end < end else ():
-            yield Closing(row, successor, end < successor.version.end and end not in starting, new.end == last)
-
-
-def closings_of(rows: list[VersionRow], style: LoaderStyle, now: int) -> Iterator[Closing]:
-    """Those of one history, were it shortened."""
-    return _closings(rows, take_steps([row.version for row in rows], style, [SHORTEN], now).versions)
+    for old, new in zip(history, repaired, strict=True):
+        for successor in starting.get(new.end, ()) if new.end < old.end else ():
+            yield Closing(old, successor, old.end < successor.end and old.end not in starting, new.end == last)
 
 
 class Share(NamedTuple):
@@ -168,7 +146,7 @@ class LoadOrder:
 
     def objection(self, closing: Closing) -> str | None:
         """The surest sign decides: the flags, the load times, the surrogate keys, and then the start and the facts."""
-        old, new = closing.old.version, closing.successor.version
+        old, new = closing.old, closing.successor
         if old.is_open and new.is_open and old.flagged != new.flagged:
             if new.flagged:
                 return None
@@ -193,7 +171,7 @@ class LoadOrder:
         return may_be_swapped(moment_of(early), moment_of(late), zone)
 
     def _was_loaded_later(self, closing: Closing, lag: int, keyed_later: bool | None) -> bool:
-        old = closing.old.version
+        old = closing.old
         if old.is_open:
             return lag > (_ONE_LOAD if keyed_later is False else 0)
         # Many loaders stamp a row again when they close it, which is about when it ends, or after.
@@ -201,7 +179,7 @@ class LoadOrder:
         return lag > _ONE_LOAD and (not stamped_at_closing or bool(keyed_later and self._keys_may_rise))
 
     def _without_load_times(self, closing: Closing, keyed_later: bool | None, *, one_load: bool) -> str | None:
-        is_floor = self._stats.is_floor(closing.old.version.start)
+        is_floor = self._stats.is_floor(closing.old.start)
         if keyed_later is not None and self._keys_may_rise:
             if not keyed_later:
                 return None
@@ -216,12 +194,12 @@ class LoadOrder:
         old, new = self._loaded(closing.old), self._loaded(closing.successor)
         return None if old is None or new is None else old - new
 
-    def _loaded(self, row: VersionRow) -> int | None:
-        return load_time(self._bound, row.cells[self._bound.loaded_at.name]) if self._bound.loaded_at else None
+    def _loaded(self, version: HistoryVersion) -> int | None:
+        return load_time(self._bound, version.loaded_at)
 
     def _is_keyed_later(self, closing: Closing) -> bool | None:
         """None if the surrogate keys have no order."""
-        surrogate, old, new = self._bound.surrogate, closing.old.version.surrogate, closing.successor.version.surrogate
+        surrogate, old, new = self._bound.surrogate, closing.old.surrogate, closing.successor.surrogate
         if surrogate is None or surrogate.type.kind not in (Kind.INTEGER, Kind.DECIMAL):
             return None
         if old is None or new is None or old == new or "NaN" in (old, new):
@@ -236,7 +214,7 @@ class LoadOrder:
 
     def _is_used_later(self, closing: Closing) -> bool:
         """Whether facts first point at the version after the last one has pointed at its successor."""
-        old, new = (self._fact_times.get(row.version.surrogate) for row in (closing.old, closing.successor))
+        old, new = (self._fact_times.get(one.surrogate) for one in (closing.old, closing.successor))
         return bool(old and new and min(old) > max(new))
 
     @cached_property

@@ -18,12 +18,13 @@ from ...scd2.binding.dimension import BoundDimension
 from ...scd2.sql.values import at, col, equal
 from ..local_copy import LocalCopy
 from ..rules import reasons
-from ..rules.history import Histories
+from ..rules.history import Histories, HistoryVersion, VersionReader
 from ..rules.loader_style import LoaderStyle
 from ..rules.steps import CLEAR_FLAGS, CLOSE_GAPS, REOPEN, REPOINT, SET_FLAGS, SHORTEN, RuleStep, Steps
+from ..rules.stored_times import now_of
 from ..rules.unconfirmed import EditKind
 from ..tables import DimensionTables
-from .load_order import MIN_SAMPLE, Closing, Endings, LoaderStatistics, LoadOrder, VersionRow, find_endings
+from .load_order import MIN_SAMPLE, Closing, Endings, LoaderStatistics, LoadOrder, find_endings
 
 _MOST_COLUMNS = 200
 _NEED_THE_ORDER = (SHORTEN, CLOSE_GAPS, REOPEN, CLEAR_FLAGS, SET_FLAGS, REPOINT)
@@ -33,11 +34,12 @@ _NEED_THE_ORDER = (SHORTEN, CLOSE_GAPS, REOPEN, CLEAR_FLAGS, SET_FLAGS, REPOINT)
 def mixed_members(bound: BoundDimension, stats: LoaderStatistics, endings: Endings) -> set[Texts]:
     """The members with two open rows that differ in several columns which otherwise stay as they are."""
     columns = [described for described in bound.attributes if described not in bound.type2][:_MOST_COLUMNS]
+    reader = VersionReader(bound)
     pairs = [
         (key, differing)
         for key, ending in endings.items()
         for closing in ending.closings
-        if closing.old.version.is_open and len(differing := _differing(closing, columns)) > 1
+        if closing.old.is_open and len(differing := _differing(reader, closing, columns)) > 1
     ]
     if not pairs:
         return set()
@@ -59,11 +61,10 @@ def mixed_members(bound: BoundDimension, stats: LoaderStatistics, endings: Endin
     }
 
 
-def _differing(closing: Closing, columns: list[Column]) -> set[str]:
+def _differing(reader: VersionReader, closing: Closing, columns: list[Column]) -> set[str]:
     """A value that is filled in, or blanked as in a tombstone, is no sign of another member."""
-    old, new = closing.old.cells, closing.successor.cells
-    names = (described.name for described in columns)
-    return {name for name in names if old[name] != new[name] and old[name] and new[name]}
+    cells = zip(columns, reader.cells(closing.old, columns), reader.cells(closing.successor, columns), strict=True)
+    return {described.name for described, old, new in cells if old and new and old != new}
 
 
 def backed_by_source(bound: BoundDimension, source: Relation, endings: Endings) -> set[Texts]:
@@ -91,13 +92,14 @@ def _narrowed(bound: BoundDimension, source: Relation, spec: Spec, keys: Collect
 
 
 def _in_source(
-    bound: BoundDimension, source: Relation, spec: Spec, rows: Mapping[Texts, list[VersionRow]]
+    bound: BoundDimension, source: Relation, spec: Spec, rows: Mapping[Texts, list[HistoryVersion]]
 ) -> set[Texts]:
     """The members with a row that the source has too."""
-    from ...reconciliation.compare import compare
+    from ...reconciliation.compare import compare  # slow to import, and few dimensions declare a source
 
     columns = [bound.relation.column(name) for name in spec.rename.values()]
-    cells = [[row.cells[described.name] for described in columns] for own in rows.values() for row in own]
+    reader = VersionReader(bound)
+    cells = [reader.cells(version, columns) for own in rows.values() for version in own]
     if not cells:
         return set()
     ours = load_texts(bound.engine.session, columns, [cells], bound.relation.label)
@@ -118,12 +120,15 @@ def objections(
     settled: Collection[Texts] = (),
 ) -> dict[Texts, dict[RuleStep, str]]:
     """By member and step, the reason. A person has said in which order the `settled` members' versions stand."""
-    endings = find_endings(local, histories, style, allowed)
+    endings = find_endings(histories, style, allowed, now_of(local.bound))
     found: dict[Texts, dict[RuleStep, str]] = {}
     for key, reason in _against_the_order(local, {key: endings[key] for key in endings if key not in settled}):
         found.setdefault(key, dict.fromkeys(_NEED_THE_ORDER, reason))
-    for key, reason in (*through_unconfirmed_links(local, endings), *through_undeclared_keys(local.tables, endings)):
+    for key, reason in _through_unconfirmed_links(local, endings):
         found.setdefault(key, {SHORTEN: reason})
+    shortened = {key: [closing.old for closing in one.closings] for key, one in endings.items() if one.closings}
+    for key, table, columns, readable in undeclared_references(local.tables, shortened):
+        found.setdefault(key, {SHORTEN: reasons.undeclared_key(table, columns, readable=readable)})
     return found
 
 
@@ -139,21 +144,8 @@ def _against_the_order(local: LocalCopy, endings: Endings) -> Iterator[tuple[Tex
     yield from ((key, reasons.TWO_MEMBERS) for key in mixed_members(bound, stats, endings))
 
 
-def through_undeclared_keys(tables: DimensionTables, endings: Endings) -> Iterator[tuple[Texts, str]]:
-    """Each member that would have a version shortened to which a foreign key refers, and the reason to leave it."""
-    members = [key for key, ending in endings.items() if ending.closings]
-    for foreign in undeclared_keys(tables) if members else ():
-        columns = [tables.bound.relation.column(part) for part in foreign.referred_columns]
-        referred = referred_to(tables, foreign, members)
-        reason = reasons.undeclared_key(".".join(foreign.table[-2:]), foreign.columns, readable=referred is not None)
-        for key in members:
-            cut = {tuple(closing.old.cells[one.name] for one in columns) for closing in endings[key].closings}
-            if referred is None or cut & referred:
-                yield key, reason
-
-
-def through_unconfirmed_links(local: LocalCopy, endings: Endings) -> Iterator[tuple[Texts, str]]:
-    """The same for the facts of links that cannot be repointed until someone has checked them."""
+def _through_unconfirmed_links(local: LocalCopy, endings: Endings) -> Iterator[tuple[Texts, str]]:
+    """Each member that would have a version shortened whose facts cannot be repointed until their link is checked."""
     copy = local.bound
     for position, link in enumerate(copy.facts):
         if endings and link.surrogate and (reason := local.tables.barred(EditKind.REPOINT, position)):
@@ -161,11 +153,24 @@ def through_unconfirmed_links(local: LocalCopy, endings: Endings) -> Iterator[tu
             query = sql("SELECT DISTINCT $sk FROM $facts", sk=pointer, facts=at(copy.fact_rows(link), "f"))
             used = {surrogate for (surrogate,) in copy.engine.rows(query)} - {None}
             for key, ending in endings.items():
-                if any(closing.old.version.surrogate in used for closing in ending.closings):
+                if any(closing.old.surrogate in used for closing in ending.closings):
                     yield key, reason
 
 
-def undeclared_keys(tables: DimensionTables) -> list[DeclaredKey]:
+def undeclared_references(
+    tables: DimensionTables, versions: Mapping[Texts, list[HistoryVersion]]
+) -> Iterator[tuple[Texts, str, Sequence[str], bool]]:
+    """Each member whose `versions` a foreign key may refer to, its table and columns, and whether that is sure."""
+    reader = VersionReader(tables.bound)
+    for foreign in _undeclared_keys(tables) if versions else ():
+        columns = [tables.bound.relation.column(part) for part in foreign.referred_columns]
+        referred = _referred_to(tables.bound, foreign, columns, versions)
+        for key, own in versions.items():
+            if referred is None or any(reader.cells(version, columns) in referred for version in own):
+                yield key, ".".join(foreign.table[-2:]), foreign.columns, referred is not None
+
+
+def _undeclared_keys(tables: DimensionTables) -> list[DeclaredKey]:
     """The catalog's foreign keys to single versions of the dimension, less those that are its fact links."""
     bound, full_name = tables.bound, tables.target.table.full_name
     pointers = zip(tables.fact_tables, (link.surrogate for link in bound.facts), strict=True)
@@ -184,9 +189,11 @@ def undeclared_keys(tables: DimensionTables) -> list[DeclaredKey]:
     ]
 
 
-def referred_to(tables: DimensionTables, foreign: DeclaredKey, members: Sequence[Texts]) -> set[Texts] | None:
+def _referred_to(
+    bound: BoundDimension, foreign: DeclaredKey, ours: list[Column], members: Collection[Texts]
+) -> set[Texts] | None:
     """The values that are referred to among these members' rows. None if this role cannot see all that refer."""
-    bound, engine = tables.bound, tables.bound.engine
+    engine = bound.engine
     if (writer := engine.writer) is None or foreign.table[-2:] not in {parts[-2:] for parts in engine.tables()}:
         return None
     try:
@@ -196,7 +203,6 @@ def referred_to(tables: DimensionTables, foreign: DeclaredKey, members: Sequence
         return None
     if row_security(child):
         return None
-    ours: list[Column] = [bound.relation.column(part) for part in foreign.referred_columns]
     # Joined in the database, whose collation decides what a foreign key refers to.
     same = equal(theirs, [column(part.name, "t") for part in ours])
     referred = bound.relation.where(

@@ -1,7 +1,7 @@
 """Run the steps on a copy, audit it again, and leave out whatever makes a new finding."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, combinations
 
@@ -40,8 +40,7 @@ class Attempt:
 
     @property
     def changes_rows(self) -> bool:
-        decision = self.decision
-        return bool(self.repaired.changes or (decision and (decision.history.changes_rows or decision.emptied)))
+        return bool(self.repaired.changes or (self.decision and self.decision.changes_rows))
 
 
 @dataclass
@@ -52,7 +51,7 @@ class Rehearsed:
     """By the position of the fact link."""
     repaired: BoundDimension
     findings: Findings
-    attempts: Mapping[Texts, Attempt] = field(default_factory=dict)
+    attempts: Mapping[Texts, Attempt]
 
     def changed(self) -> set[Texts]:
         moved = {member for decided, _ in self.repointings.values() for member, _ in decided.moves.values()}

@@ -95,12 +95,7 @@ class Repointer:
         for key, history in before.items():
             for version in history:
                 self._holders.setdefault(version.surrogate, []).append((key, version))
-        tables = local.tables
-        key_of, self._elsewhere = tables.target.getter(tables.bound.key), set[str | None]()
-        if tables.bound.surrogate:
-            place = tables.target.positions[tables.bound.surrogate.name]
-            rows = (image for images in (local.others, local.images) for image in images)
-            self._elsewhere = {image[place] for image in rows if key_of(image) not in before}
+        self._elsewhere = {sk for sk, members in local.members_by_surrogate.items() if not before.keys() >= members}
 
     def decide(self, repaired: BoundDimension, link: int, allowed: Callable[[Texts, str], bool]) -> Repointing:
         """`allowed` says whether a member's facts may be moved for a cause: a check's name, or DISPLACED."""

@@ -25,6 +25,8 @@ class HistoryVersion:
     odd_open_end: bool = False
     deleted: bool = False
     surrogate: str | None = None
+    loaded_at: str | None = None
+    """As it was read. A preview has this cell, and no `image`."""
     copies: int = 1
     image: Texts = ()
     """The row as it was read, whatever has become of the version since."""

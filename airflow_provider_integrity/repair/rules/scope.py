@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from ...model.conventions import Conventions
-from ...model.decisions import Decisions
+from ...model.decisions import Decisions, load_decisions
+from ...model.documents import DocumentSource
 from ...model.errors import InputError, nearest
 from ...probe.writing.edits import Texts
 from ...scd2.binding.dimension import BoundDimension
@@ -22,24 +23,25 @@ Findings = dict[Texts | None, list[DetectedFinding]]
 class RepairScope:
     """Names in `only` of one kind (checks, dimensions, ids) add up, and those of different kinds narrow each other."""
 
-    only: tuple[frozenset[str], frozenset[str], frozenset[str]]
-    exclude: frozenset[str]
+    only_checks: set[str]
+    only_ids: set[str]
+    exclude: set[str]
     """Checks and ids."""
-    dimensions: tuple[str, ...]
+    dimensions: list[str]
     """Those to be audited."""
     close_gaps: bool
-    decisions: Decisions | None = None
+    decisions: Decisions | None
 
     @property
     def ids(self) -> set[str]:
-        return {name for name in self.only[2] | self.exclude if is_id(name)}
+        return {name for name in self.only_ids | self.exclude if is_id(name)}
 
     def protects(self, finding: DetectedFinding) -> bool:
         """Whether the step that is meant for the finding must stay off its member."""
         return finding.accepted is not None or finding.check in self.exclude or finding.id in self.exclude
 
     def selects(self, finding: DetectedFinding) -> bool:
-        checks, _, ids = self.only
+        checks, ids = self.only_checks, self.only_ids
         chosen = (not checks or finding.check in checks) and (not ids or finding.id in ids)
         return chosen and not self.protects(finding)
 
@@ -61,17 +63,19 @@ def read_scope(
     only: Iterable[str],
     exclude: Iterable[str],
     close_gaps: bool,
-    decisions: Decisions | None = None,
+    source: DocumentSource | Decisions | None,
 ) -> RepairScope:
+    decisions = None if source is None else load_decisions(source)
     for index, group in enumerate(decisions.groups if decisions else ()):
         if decisions and group.dimension not in conventions.dimensions:
             raise InputError(
                 f"In {decisions.place('groups', index, 'dimension')}: the conventions have no dimension"
                 f" {group.dimension!r}. {nearest(group.dimension, conventions.dimensions)}"
             )
-    wanted, unwanted = _by_kind(conventions, only, "only"), _by_kind(conventions, exclude, "exclude")
-    dimensions = [name for name in conventions.dimensions if name in (wanted[1] or [name]) and name not in unwanted[1]]
-    return RepairScope(wanted, unwanted[0] | unwanted[2], tuple(dimensions), close_gaps, decisions)
+    checks, wanted, ids = _by_kind(conventions, only, "only")
+    not_checks, unwanted, not_ids = _by_kind(conventions, exclude, "exclude")
+    dimensions = [name for name in conventions.dimensions if name in (wanted or [name]) and name not in unwanted]
+    return RepairScope(checks, ids, not_checks | not_ids, dimensions, close_gaps, decisions)
 
 
 def by_member(findings: Iterable[DetectedFinding], bound: BoundDimension) -> Findings:
@@ -82,9 +86,7 @@ def by_member(findings: Iterable[DetectedFinding], bound: BoundDimension) -> Fin
     return grouped
 
 
-def _by_kind(
-    conventions: Conventions, names: Iterable[str], option: str
-) -> tuple[frozenset[str], frozenset[str], frozenset[str]]:
+def _by_kind(conventions: Conventions, names: Iterable[str], option: str) -> tuple[set[str], set[str], set[str]]:
     checks, dimensions, ids = set(), set(), set()
     for written in [names] if isinstance(names, str) else names:
         name = written.strip()
@@ -98,4 +100,4 @@ def _by_kind(
         else:
             hint = nearest(name, [*conventions.dimensions, *CHECKS])
             raise InputError(f"{option} takes a check, a dimension or a finding's id, and {name!r} is none. {hint}")
-    return frozenset(checks), frozenset(dimensions), frozenset(ids)
+    return checks, dimensions, ids

@@ -1,6 +1,6 @@
 """The kinds of repair, in order, and what each does to one member's history. If unsure, a rule does nothing."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import groupby, pairwise
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ...changes.plan import Step
 from ...probe.writing.edits import Texts
-from .history import HistoryVersion
+from .history import HistoryVersion, start_of
 from .loader_style import LoaderStyle
 from .stored_times import FOREVER
 
@@ -21,6 +21,7 @@ class RuleStep(Step):
 
 
 Steps = Collection[RuleStep]
+_NewEnds = Iterator[tuple[HistoryVersion, int]]
 _SHARED_INSTANTS = ("multiple_current_rows", "fact_fanout")
 _CURRENCY = ("multiple_current_rows", "no_current_row", "current_not_latest")
 
@@ -114,42 +115,39 @@ def take_steps(history: list[HistoryVersion], style: LoaderStyle, steps: Steps, 
     return Repaired(versions, list(dict.fromkeys(changes)))
 
 
-def _by_start(versions: list[HistoryVersion]) -> list[tuple[int, list[HistoryVersion]]]:
+def by_start(versions: list[HistoryVersion]) -> list[tuple[int, list[HistoryVersion]]]:
     """The versions of positive length, in order, grouped by their start."""
-    placed = [(version.start, version) for version in versions if version.start is not None and version.has_length]
-    placed.sort(key=lambda pair: pair[0])
-    return [(start, [version for _, version in pairs]) for start, pairs in groupby(placed, key=lambda pair: pair[0])]
+    placed = sorted((version for version in versions if version.has_length), key=start_of)
+    return [(start, list(together)) for start, together in groupby(placed, start_of)]
 
 
-def _shorten(versions: list[HistoryVersion]) -> Iterator[tuple[HistoryVersion, int]]:
+def _shorten(versions: list[HistoryVersion]) -> _NewEnds:
     # The next version takes over all that is cut off, so no instant loses its version and no deleted member returns.
-    for (_, (version, *rivals)), (next_start, followers) in pairwise(_by_start(versions)):
+    for (_, (version, *rivals)), (next_start, followers) in pairwise(by_start(versions)):
         if not rivals and next_start < version.end <= max(follower.end for follower in followers):
             yield version, next_start
 
 
-def _lengthenable(versions: list[HistoryVersion]) -> Iterator[tuple[HistoryVersion, int]]:
+def _lengthenable(versions: list[HistoryVersion]) -> _NewEnds:
     """Each version that is followed by uncovered time, and where that time ends."""
     if not all(version.has_length for version in versions):
         return  # the version that has lost its window may be the one that belongs there
-    groups = _by_start(versions)
     reach = -FOREVER
-    for index, (_, (version, *rivals)) in enumerate(groups):
+    for (_, (version, *rivals)), (next_start, _) in pairwise([*by_start(versions), (FOREVER, [])]):
         reach = max(reach, version.end, *(rival.end for rival in rivals))
-        next_start = groups[index + 1][0] if index + 1 < len(groups) else FOREVER
         if not rivals and version.end == reach < next_start:
             yield version, next_start
 
 
-def _close_gaps(versions: list[HistoryVersion]) -> Iterator[tuple[HistoryVersion, int]]:
+def _close_gaps(versions: list[HistoryVersion]) -> _NewEnds:
     return ((version, end) for version, end in _lengthenable(versions) if end != FOREVER)
 
 
-def _reopen(versions: list[HistoryVersion]) -> Iterator[tuple[HistoryVersion, int]]:
+def _reopen(versions: list[HistoryVersion]) -> _NewEnds:
     return ((version, end) for version, end in _lengthenable(versions) if end == FOREVER)
 
 
-def _respell(versions: list[HistoryVersion]) -> Iterator[tuple[HistoryVersion, int]]:
+def _respell(versions: list[HistoryVersion]) -> _NewEnds:
     return ((version, FOREVER) for version in versions if version.odd_open_end)
 
 
@@ -169,9 +167,4 @@ def _may_reset_flag(version: HistoryVersion, versions: list[HistoryVersion], sty
     return alone and version.start == latest and style.says_not_current(version.flag)
 
 
-_END_RULES: dict[RuleStep, Callable[[list[HistoryVersion]], Iterator[tuple[HistoryVersion, int]]]] = {
-    SHORTEN: _shorten,
-    CLOSE_GAPS: _close_gaps,
-    REOPEN: _reopen,
-    RESPELL: _respell,
-}
+_END_RULES = {SHORTEN: _shorten, CLOSE_GAPS: _close_gaps, REOPEN: _reopen, RESPELL: _respell}

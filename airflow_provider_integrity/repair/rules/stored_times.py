@@ -91,7 +91,7 @@ class TimeCodec:
         elif self.format == "sequence":
             point = int(text)
         else:
-            point = round(Fraction(text) * (EPOCH_UNITS[self.format] // timedelta(microseconds=1))) * 1000
+            point = round(Fraction(text) * (EPOCH_UNITS[self.format] // _MICROSECOND)) * 1000
         return _converted(point, self.zone, self.axis_zone)
 
     def write(self, point: int) -> str:
@@ -126,7 +126,8 @@ class TimeCodec:
             return size < 2**24 if of.bits == 32 else Fraction(repr(float(number))) == Fraction(number)
         if of.kind is Kind.TEXT or of.precision is None:
             return True
-        if of.kind is Kind.INTEGER and of.precision in _BITS and not _is_unsigned(of):
+        unsigned = of.native.startswith("U") or "UNSIGNED" in of.native
+        if of.kind is Kind.INTEGER and of.precision in _BITS and not unsigned:
             return bool(size < 2 ** _BITS[of.precision])
         return bool(size < 10 ** (of.precision - (of.scale or 0)))
 
@@ -135,12 +136,8 @@ _BITS = {3: 7, 5: 15, 10: 31, 19: 63}
 """Of a signed integer type, by its digits."""
 
 
-def _is_unsigned(of: ColumnType) -> bool:
-    return of.native.startswith("U") or "UNSIGNED" in of.native
-
-
 def step_of(bound: BoundDimension) -> int:
-    return nanoseconds(bound.step) if bound.axis.has_clock else bound.step // timedelta(microseconds=1)
+    return nanoseconds(bound.step) if bound.axis.has_clock else bound.step // _MICROSECOND
 
 
 def now_of(bound: BoundDimension) -> int:

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from sqlglot import exp
-
 from ...sql import Node, string
 from ...types import Column, ColumnType, Kind
 from ...writing.edits import Edit, Table, Texts
@@ -30,9 +28,10 @@ _TRIGGERS = f"SELECT event_manipulation FROM duckdb_triggers() WHERE {_THE_TABLE
 class DuckDBWriter(Writer):
     dialect = "duckdb"
     exact_text = '(CAST({value} AS VARCHAR) COLLATE "binary")'
-
-    def work_table(self, edit: Edit, label: str) -> exp.Table:
-        return self.table(["temp", "main", f"integrity_{label}"])
+    temporary_schema = ("temp", "main")
+    find_schema = (
+        "FROM duckdb_schemas() WHERE database_name = current_database() AND lower(schema_name) = lower({schema})"
+    )
 
     def row_id(self, edit: Edit) -> list[str]:
         shadowed = any(described.name.lower() == "rowid" for described in edit.table.columns)
@@ -43,11 +42,9 @@ class DuckDBWriter(Writer):
         return self.quoted(text) if text and of.kind is Kind.FLOAT else super().literal(text, of)
 
     def quoted(self, text: str) -> str:
-        return (
-            "(" + " || chr(0) || ".join(map(self.quoted, text.split("\0"))) + ")"
-            if "\0" in text
-            else super().quoted(text)
-        )
+        if "\0" in text:
+            return "(" + " || chr(0) || ".join(map(self.quoted, text.split("\0"))) + ")"
+        return super().quoted(text)
 
     def load(self, engine: Engine, table: Node, columns: Sequence[Column], lines: Sequence[Texts]) -> None:
         if len(lines) < _MANY_LINES or any(described.type.kind is Kind.BINARY for described in columns):
@@ -91,9 +88,3 @@ class DuckDBWriter(Writer):
     def find(self, engine: Engine, schema: str, table: str) -> bool:
         found = self.ask(engine, _FIND, schema=string(schema), table=string(table))
         return any(row[0].lower() == schema.lower() for row in found)
-
-    def has_schema(self, engine: Engine, schema: str) -> bool:
-        query = (
-            "FROM duckdb_schemas() WHERE database_name = current_database() AND lower(schema_name) = lower({schema})"
-        )
-        return bool(self.ask(engine, query, schema=string(schema)))

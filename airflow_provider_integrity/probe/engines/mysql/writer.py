@@ -1,6 +1,6 @@
 """MySQL and MariaDB. DDL commits, rows have no ids, and only some storage engines have transactions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 from sqlglot import exp
@@ -48,6 +48,8 @@ class MySQLWriter(Writer):
     set_up_session = ("SET NAMES utf8mb4", "SET @integrity_time_zone = @@time_zone, time_zone = '+00:00'")
     restore_session = ("SET time_zone = @integrity_time_zone",)
     begin = "START TRANSACTION"
+    # The session is at REPEATABLE READ, where this locks the gaps between rows too and so keeps inserts out.
+    lock = "SELECT COUNT(*) FROM {table} FOR UPDATE"
     serial_key = "BIGINT AUTO_INCREMENT PRIMARY KEY"  # managed servers set sql_require_primary_key
     long_text = "LONGTEXT"
     table_options = " ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_bin"
@@ -132,13 +134,6 @@ class MySQLWriter(Writer):
             stamped=names_where(columns, 4),
             referenced=_with_inputs({text for (text,) in referenced}, {row[0]: row[6] or "" for row in columns}),
         )
-
-    def start(self, tables: Sequence[Table]) -> list[str]:
-        return [
-            "START TRANSACTION",
-            # The session is at REPEATABLE READ, where this locks the gaps between rows too and so keeps inserts out.
-            *(self.native("SELECT COUNT(*) FROM {name} FOR UPDATE", name=self.table(table.parts)) for table in tables),
-        ]
 
 
 def _with_inputs(names: set[str], expressions: Mapping[str, str]) -> frozenset[str]:

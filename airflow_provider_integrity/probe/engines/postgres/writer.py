@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sqlglot import exp
-
 from ...sql import string
 from ...writing.edits import Edit, Statements, Table
 from ...writing.writer import Writer, names_where
@@ -52,9 +50,9 @@ class PostgresWriter(Writer):
     binary = "DECODE({hex}, 'hex')"
     insert = "INSERT INTO {table} ({columns}) OVERRIDING SYSTEM VALUE"
     fire_deferred_triggers = ("SET CONSTRAINTS ALL IMMEDIATE",)
-
-    def work_table(self, edit: Edit, label: str) -> exp.Table:
-        return self.table(["pg_temp", f"integrity_{label}"])
+    find_table = _READABLE
+    find_schema = "SELECT 1 FROM pg_namespace WHERE nspname = {schema}"
+    temporary_schema = ("pg_temp",)
 
     def row_id(self, edit: Edit) -> list[str]:
         return ["tableoid", "ctid"]  # a ctid repeats between partitions
@@ -98,9 +96,3 @@ class PostgresWriter(Writer):
             f"BEGIN ISOLATION LEVEL {isolation}",
             self.native("LOCK TABLE {names} IN SHARE ROW EXCLUSIVE MODE", names=names),
         ]
-
-    def find(self, engine: Engine, schema: str, table: str) -> bool:
-        return bool(self.ask(engine, _READABLE, schema=string(schema), table=string(table)))
-
-    def has_schema(self, engine: Engine, schema: str) -> bool:
-        return bool(self.ask(engine, "SELECT 1 FROM pg_namespace WHERE nspname = {schema}", schema=string(schema)))

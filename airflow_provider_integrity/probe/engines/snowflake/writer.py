@@ -1,13 +1,10 @@
 """Snowflake. DDL commits, and rows have no ids. It has been tried on an emulator only."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-
-from sqlglot import exp
 
 from ...sql import Node, string, verbatim
 from ...types import NESTED, ColumnType, Kind
-from ...writing.edits import Edit, Table
+from ...writing.edits import Table
 from ...writing.writer import Writer, names_where
 from ..base import Engine
 
@@ -24,9 +21,9 @@ class SnowflakeWriter(Writer):
     insert_characters = 900_000  # Snowflake advises against statements over 1 MB
     untested = True
     ddl_commits = True
-
-    def work_table(self, edit: Edit, label: str) -> exp.Table:
-        return self.table([f"integrity_{label}"])  # in the session's schema: a temporary table needs no right there
+    # There is no LOCK TABLE. A DELETE takes the lock that UPDATE, DELETE and MERGE wait for.
+    lock = "DELETE FROM {table} WHERE FALSE"
+    temporary_schema = ()  # the session's: a temporary table needs no right there
 
     def as_stored(self, value: Node, of: ColumnType) -> Node:
         if of.kind in NESTED or of.kind is Kind.JSON:
@@ -47,10 +44,3 @@ class SnowflakeWriter(Writer):
         columns = self.ask(engine, _COLUMNS, schema=schema, table=string(table.parts[-1]))
         obstacle = None if found[0][2] == "BASE TABLE" else "is a view"
         return replace(table, full_name=found[0][:2], obstacle=obstacle, required=names_where(columns, 1))
-
-    def start(self, tables: Sequence[Table]) -> list[str]:
-        return [
-            "BEGIN",
-            # There is no LOCK TABLE. A DELETE takes the lock that UPDATE, DELETE and MERGE wait for.
-            *(self.native("DELETE FROM {name} WHERE FALSE", name=self.table(table.parts)) for table in tables),
-        ]
