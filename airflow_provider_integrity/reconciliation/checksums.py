@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 from sqlglot import exp
@@ -81,7 +82,9 @@ class Fingerprints:
         engine = self.relations[side].engine
         if self.is_native:
             return engine.native_hash(inputs)
-        return engine.portable_hash(inputs) if _have_md5(self.relations) else engine.sha256_hash(inputs)
+        if _have_md5(self.relations):
+            return engine.portable_hash(inputs)
+        return engine.sha256_digest(engine.joined(inputs))
 
 
 def _have_md5(relations: Relations) -> bool:
@@ -187,7 +190,10 @@ class Scanner:
                 if set(self._groupings[name]) == set(present):
                     scan.aggregates[name][tuple(present[label] for label in self._groupings[name])] = value
             if not present:
-                self._read_totals(scan, counts)
+                count, checksum, *padded = counts
+                scan.rows = int(count)
+                scan.checksum = None if self._checksum is None else int(checksum or 0)
+                scan.zero_padded = list(compress(self._zero_padded, padded))
 
     def _fetch_ungrouped(self, names: list[str], aggregates: list[Node], others: list[Node]) -> list[tuple[Any, ...]]:
         quicker = self._relation.engine.quicker_totals(self._relation, aggregates)
@@ -217,12 +223,6 @@ class Scanner:
             return exp.Group(expressions=[number(first_label + index + 1) for index in range(len(set(groupings[0])))])
         sets = [exp.Tuple(expressions=[self._labels[label].copy() for label in grouping]) for grouping in groupings]
         return exp.Group(expressions=[exp.GroupingSets(expressions=sets)])
-
-    def _read_totals(self, scan: Scan, counts: Sequence[Any]) -> None:
-        rows, checksum, *padded = counts
-        scan.rows = int(rows)
-        scan.checksum = None if self._checksum is None else int(checksum or 0)
-        scan.zero_padded = [name for name, count in zip(self._zero_padded, padded, strict=True) if count]
 
 
 def group_label(plan: ComparisonPlan, pair: ColumnPair, side: int) -> Node:

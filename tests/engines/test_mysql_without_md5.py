@@ -36,7 +36,8 @@ def test_the_server_lacks_md5(mysql9):
 def test_each_engine_gives_the_known_sha256(engine, new_database):
     with Session() as session:
         server = open_database(session, new_database(engine).url)
-        hashes = [server.sha256_digest(string("abc")), server.sha256_hash([string("é|"), sql("CAST(NULL AS TEXT)")])]
+        row = server.joined([string("é|"), sql("CAST(NULL AS TEXT)")])
+        hashes = [server.sha256_digest(string("abc")), server.sha256_digest(row)]
         (found,) = server.rows(sql("SELECT $hashes", hashes=hashes))
     assert list(map(int, found)) == [0xBA7816BF8F01CFE, text_digest("é~!|~N|", "sha256")]
 

@@ -270,10 +270,6 @@ class Engine(ABC):
         """A 60-bit hash of canonical texts, the same on every engine that `has_md5`."""
         return self.digest(self.joined(texts))
 
-    def sha256_hash(self, texts: Sequence[Node]) -> Node:
-        """As `portable_hash`, but the same on every engine that has `sha256_digest`."""
-        return self.sha256_digest(self.joined(texts))
-
     def joined(self, texts: Sequence[Node]) -> Node:
         """Canonical texts as the one text that is hashed."""
         fields = [self.field(text) for text in texts]

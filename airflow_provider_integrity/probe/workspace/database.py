@@ -107,8 +107,9 @@ class Workspace:
         engine.rows(engine.native("CREATE TABLE {table} AS {query}", table=table, query=[query]))
         return engine.relation(table, label)
 
-    def drop(self, scratch: Relation) -> None:
-        self.engine.rows(self.engine.native("DROP TABLE {table}", table=scratch.source))
+    def drop(self, *scratch: Relation) -> None:
+        for rows in scratch:
+            self.engine.rows(self.engine.native("DROP TABLE {table}", table=rows.source))
 
     def attach(self, path: Path, *, writable: bool = False) -> DuckDBEngine:
         """An engine on a `.duckdb` file, where unqualified names mean that file's tables."""

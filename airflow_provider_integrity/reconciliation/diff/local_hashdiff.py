@@ -63,8 +63,7 @@ def _in_differing_buckets(plan: ComparisonPlan, rows: int, bits: int) -> tuple[C
 
     if suspect_rows <= rows * _WORTH_COPYING:
         plan, rows = replace(plan, relations=plan.on_both(keep)), suspect_rows
-    for scratch in (*summaries, differing):
-        workspace.drop(scratch)
+    workspace.drop(*summaries, differing)
     return plan, rows
 
 
@@ -114,8 +113,7 @@ def _partitions(plan: ComparisonPlan, bits_used: int, bits: int) -> Iterator[Rel
         return rows if bits_now == bits else pull(rows)
 
     for index in range(2 ** (bits_now - bits_used)):
-        source, target = plan.on_both(partial(part, index=index))
-        yield from _partitions(replace(plan, relations=(source, target)), bits_now, bits)
+        parts = plan.on_both(partial(part, index=index))
+        yield from _partitions(replace(plan, relations=parts), bits_now, bits)
         if bits_now < bits:
-            plan.session.workspace.drop(source)
-            plan.session.workspace.drop(target)
+            plan.session.workspace.drop(*parts)

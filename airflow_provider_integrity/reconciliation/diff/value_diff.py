@@ -67,8 +67,7 @@ def diff_values(plan: ComparisonPlan, relations: Relations, rows: int, *, itemis
             unmatched = _added(plan, unmatched, _unmatched_rows(plan, texts), "unmatched rows")
         _warn_of_repeats(plan, keys)
         _warn_of_unreadable_times(plan, texts)
-        for scratch in (*texts, keys):
-            workspace.drop(scratch)
+        workspace.drop(*texts, keys)
     assert table is not None
     return Differences(plan, table, unmatched)
 
@@ -102,9 +101,7 @@ def _differs_from_stored(operands: list[Operand]) -> bool:
     source, target = (operand.type_pair for operand in operands)
     kinds = {source.own.kind, target.own.kind}
     plain = kinds <= NUMBERS or (len(kinds) == 1 and not source.own.fields and not source.as_json)
-    return not plain or any(
-        type_pair.normalises or type_pair.zone or _converts_float(type_pair) for type_pair in (source, target)
-    )
+    return not plain or any(side.normalises or side.zone or _converts_float(side) for side in (source, target))
 
 
 def _converts_float(type_pair: TypePair) -> bool:
