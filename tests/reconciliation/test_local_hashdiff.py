@@ -35,7 +35,7 @@ def test_every_kind_is_found_whatever_the_key(compare, key):
 
 
 def test_pieces_that_are_cut_again_hold_each_key_once(table, monkeypatch):
-    monkeypatch.setattr(local_hashdiff, "_CELLS_PER_PARTITION", 1000)
+    monkeypatch.setattr(local_hashdiff, "_CELLS_PER_SLICE", 1000)
     stages = []
     source, target = (table(f"SELECT i AS id, i + {more} AS n FROM range({ROWS}) r(i)") for more in (0, 1))
     result = reconcile(source, target, key="id", max_keys=ROWS, settings=Settings(on_progress=stages.append))

@@ -1,4 +1,4 @@
-"""In the workspace: cut two relations down to the keys whose hashes differ, in partitions that fit in memory.
+"""In the workspace: cut two relations down to the keys whose hashes differ, in slices that fit in memory.
 
 `remote_hashdiff` does the same for a warehouse, where the cost is what crosses the network. Here nothing leaves DuckDB.
 """
@@ -24,11 +24,11 @@ _MAX_BUCKET_BITS = 21
 _WHOLE_HASH_BITS = 64  # a bucket for each key
 _MOST_FOR_WHOLE_HASH = 12_000_000  # a group for each key must fit in memory
 _WORTH_COPYING = 0.6  # past this share of the rows, a copy of the suspects costs more than it saves
-_CELLS_PER_PARTITION = 8_000_000
+_CELLS_PER_SLICE = 8_000_000
 _BITS_PER_CUT = 3
 
 
-def suspect_partitions(plan: ComparisonPlan, relations: Relations, rows: int) -> Iterator[Relations]:
+def suspect_slices(plan: ComparisonPlan, relations: Relations, rows: int) -> Iterator[Relations]:
     """Pairs of relations that together hold every key that differs. All rows of a key are in one pair."""
     plan = replace(plan, relations=relations)
     if rows > _BUCKETS_PAY_FROM:
@@ -36,12 +36,12 @@ def suspect_partitions(plan: ComparisonPlan, relations: Relations, rows: int) ->
         plan, rows = _in_differing_buckets(plan, rows, bits)
     if _FEW_ROWS < rows <= _MOST_FOR_WHOLE_HASH:
         plan, rows = _in_differing_buckets(plan, rows, _WHOLE_HASH_BITS)
-    partition_rows = max(_CELLS_PER_PARTITION // (len(plan.pairs) + 1), _FEW_ROWS)
-    bits = math.ceil(math.log2(max(rows / partition_rows, 1)))
-    for done, partition in enumerate(_partitions(plan, 0, bits)):
+    slice_rows = max(_CELLS_PER_SLICE // (len(plan.pairs) + 1), _FEW_ROWS)
+    bits = math.ceil(math.log2(max(rows / slice_rows, 1)))
+    for done, sides in enumerate(_slices(plan, 0, bits)):
         if bits:
             plan.session.progress(f"Comparing rows, part {done + 1} of {2**bits}")
-        yield partition
+        yield sides
 
 
 def _in_differing_buckets(plan: ComparisonPlan, rows: int, bits: int) -> tuple[ComparisonPlan, int]:
@@ -98,7 +98,7 @@ def _in_buckets(rows: Relation, bucket: Node, buckets: Relation) -> Relation:
     return replace(rows, source=joined)
 
 
-def _partitions(plan: ComparisonPlan, bits_used: int, bits: int) -> Iterator[Relations]:
+def _slices(plan: ComparisonPlan, bits_used: int, bits: int) -> Iterator[Relations]:
     """Cut by further bits of the key's hash. A part that needs cutting again is copied, so as not to rescan it all."""
     if bits_used == bits:
         yield plan.relations
@@ -114,6 +114,6 @@ def _partitions(plan: ComparisonPlan, bits_used: int, bits: int) -> Iterator[Rel
 
     for index in range(2 ** (bits_now - bits_used)):
         parts = plan.on_both(partial(part, index=index))
-        yield from _partitions(replace(plan, relations=parts), bits_now, bits)
+        yield from _slices(replace(plan, relations=parts), bits_now, bits)
         if bits_now < bits:
             plan.session.workspace.drop(*parts)

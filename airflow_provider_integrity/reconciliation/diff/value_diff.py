@@ -14,7 +14,7 @@ from ...probe.workspace.transfer import pull
 from ..columns.pairing import SIDES, SOURCE, TARGET, Relations
 from ..plan import ComparisonPlan
 from .differences import Differences, changed_column, exact_cells, exact_column, shown_column
-from .local_hashdiff import suspect_partitions
+from .local_hashdiff import suspect_slices
 from .tolerance import within_tolerance
 
 _CLOCKS_AHEAD = timedelta(days=1)  # more than any zone's offset
@@ -59,10 +59,10 @@ def diff_values(plan: ComparisonPlan, relations: Relations, rows: int, *, itemis
     workspace = plan.session.workspace
     table: Relation | None = None
     unmatched: Relation | None = None
-    for partition in suspect_partitions(plan, relations, rows):
-        texts = replace(plan, relations=partition).on_both(partial(_texts, plan, partition))
+    for sides in suspect_slices(plan, relations, rows):
+        texts = replace(plan, relations=sides).on_both(partial(_texts, plan, sides))
         keys = workspace.store(_over_both_sides(_UNEVEN_KEYS, plan, texts), "uneven keys")
-        table = _added(plan, table, _differences(plan, partition, keys, texts), "differences")
+        table = _added(plan, table, _differences(plan, sides, keys, texts), "differences")
         if itemised:
             unmatched = _added(plan, unmatched, _unmatched_rows(plan, texts), "unmatched rows")
         _warn_of_repeats(plan, keys)
