@@ -9,10 +9,10 @@ from ..probe.engines.base import Engine
 from ..probe.sql import Node, column, numbered, sql
 from ..probe.types import Column, Kind
 from ..probe.writing.edits import NON_CANONICAL_KINDS, Texts, insertion
-from .change_log import ApplyDetails, BeforeImage, ChangeLog, SavedKey, SavedTable
 from .plan import ChangePlan, PlannedEdit, RowChange, TableChange
 from .target_table import Images, TargetTable, read_rows, row_hash, row_security
 from .transaction import OtherRows, Transaction
+from .undo_records import ApplyDetails, BeforeImage, SavedKey, SavedTable, UndoLog
 
 _UNCHANGED = "Nothing was changed."
 StoredTexts = dict[Texts, dict[str, str]]
@@ -23,7 +23,7 @@ class _AlreadyApplied(Exception):
     pass
 
 
-def apply_plan(plan: ChangePlan, log: ChangeLog, actor: str) -> bool:
+def apply_plan(plan: ChangePlan, log: UndoLog, actor: str) -> bool:
     """False if the digest turns out to be on record already."""
     safeguards = plan.safeguards(log)
     parts = [_on_connection(part, log) for part in plan.parts]
@@ -56,7 +56,7 @@ def apply_plan(plan: ChangePlan, log: ChangeLog, actor: str) -> bool:
     return True
 
 
-def _on_connection(part: TableChange, log: ChangeLog) -> TableChange:
+def _on_connection(part: TableChange, log: UndoLog) -> TableChange:
     relation, table = log.reopen(part.relation, part.target.table)
     if hidden := row_security(relation):
         raise RefusedError(f"{hidden} {_UNCHANGED}")
@@ -78,7 +78,7 @@ def _losses(number: int, part: TableChange) -> list["_LostCells"]:
     return [_LostCells(part, one, label) for label, one in _labelled(number, part).items() if one.step.loses_cells]
 
 
-def _confirm_record(plan: ChangePlan, log: ChangeLog) -> None:
+def _confirm_record(plan: ChangePlan, log: UndoLog) -> None:
     if own := log.last(plan.digest):
         if own.record.action == "apply":
             raise _AlreadyApplied

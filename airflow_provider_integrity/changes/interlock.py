@@ -12,9 +12,9 @@ from ..probe.engines.base import Engine
 from ..probe.session import Session
 from ..sources.locations import open_database
 from .apply import apply_plan
-from .change_log import ChangeLog, open_change_log
 from .plan import DIGEST_DIGITS, ChangePlan, Safeguards, TableChange
 from .undo import RestoredTable, UndoScope, undo
+from .undo_records import UndoLog, open_undo_log
 
 _DIGEST = re.compile(f"[0-9a-f]{{{DIGEST_DIGITS}}}")
 R = TypeVar("R", bound=ChangeResult)
@@ -33,12 +33,12 @@ class Destination(NamedTuple):
 class PlanContext:
     """The connection that reads, and what a plan starts from."""
 
-    def __init__(self, session: Session, engine: Engine | None, log: ChangeLog | None, untested: list[str]) -> None:
+    def __init__(self, session: Session, engine: Engine | None, log: UndoLog | None, untested: list[str]) -> None:
         self.session, self.engine, self._untested = session, engine, untested
         self._previous = log.last() if log else None
 
     def plan(
-        self, parts: Sequence[TableChange], safeguards: Callable[[ChangeLog], Safeguards], obstacles: Sequence[str] = ()
+        self, parts: Sequence[TableChange], safeguards: Callable[[UndoLog], Safeguards], obstacles: Sequence[str] = ()
     ) -> ChangePlan:
         engine = self.engine
         identity = f"{engine.name} {writer.identify(engine)}" if engine and (writer := engine.writer) else ""
@@ -108,17 +108,17 @@ class ChangeRunner(Generic[R]):
             self.session.warn(f"{left_out:,} key(s) had changed since the repair, and were left as they are.")
         return self.session.finish(result), restored
 
-    def _connect(self, *, writing: bool) -> tuple[Engine | None, ChangeLog | None, ChangeLog | None]:
+    def _connect(self, *, writing: bool) -> tuple[Engine | None, UndoLog | None, UndoLog | None]:
         """The connection that reads, the log on it, and the log on the connection that writes."""
         database = self.destination.database
         location = (self.destination.write_database or database) if writing else None
         # First, since a DuckDB file that is open for reading cannot also be opened for writing.
         writable = None if location is None else open_database(self.session, location, writable=True)
         engine = None if database is None else open_database(self.session, database)
-        log = open_change_log(engine, self.destination.undo_schema, self.tables) if engine else None
+        log = open_undo_log(engine, self.destination.undo_schema, self.tables) if engine else None
         return engine, log, _on_connection(log, writable) if log and writable else None
 
-    def _for_writing(self, log: ChangeLog | None) -> ChangeLog:
+    def _for_writing(self, log: UndoLog | None) -> UndoLog:
         if log is None:
             raise RefusedError(
                 f"No {self.subject} is a table in a database that repairs can write to. Nothing was changed."
@@ -127,7 +127,7 @@ class ChangeRunner(Generic[R]):
             raise RefusedError(f"{untested[0]} Nothing was changed.")
         return log
 
-    def _untested(self, log: ChangeLog | None) -> list[str]:
+    def _untested(self, log: UndoLog | None) -> list[str]:
         if log is None or not log.writer.untested or self.destination.allow_untested_engine:
             return []
         return [f"Writing to {log.engine.name} has been tried only on an emulator, so it takes allow_untested_engine."]
@@ -139,7 +139,7 @@ class ChangeRunner(Generic[R]):
         return self.session.finish(result)
 
 
-def _on_connection(log: ChangeLog, writing: Engine) -> ChangeLog:
+def _on_connection(log: UndoLog, writing: Engine) -> UndoLog:
     if writing.dialect != log.engine.dialect or log.writer.identify(writing) != log.writer.identify(log.engine):
         raise RefusedError(
             f"{writing.label} is not the database that is read, {log.engine.label}. Nothing was changed."

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from ..probe.relation import Relation
 from ..probe.types import Column
 from ..probe.writing.edits import Edit, Table, Texts
-from .change_log import ChangeLog, LogEntry
 from .target_table import Images, OpenTable, TargetTable
+from .undo_records import LogEntry, UndoLog
 
 _DIGEST_FORMAT = 1
 DIGEST_DIGITS = 12
@@ -142,7 +142,7 @@ class ChangePlan:
     previous: LogEntry | None
     """The last entry on record when planning began."""
     parts: Sequence[TableChange]
-    safeguards: Callable[[ChangeLog], Safeguards]
+    safeguards: Callable[[UndoLog], Safeguards]
     """Given the log on the connection that writes, which alone sees the edits before the commit."""
     obstacles: list[str]
     """Why it can only be run by hand."""

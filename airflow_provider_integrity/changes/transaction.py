@@ -12,8 +12,8 @@ from ..probe.session import Session
 from ..probe.sql import Node, numbered, sql, string
 from ..probe.writing.edits import Edit, Statements, Table, Texts
 from ..probe.writing.writer import run
-from .change_log import ChangeLog
 from .target_table import OpenTable, TargetTable, read_rows, row_hash
+from .undo_records import UndoLog
 
 _UNCONFIRMED = (
     "The commit was not confirmed, so either all of it or none of it took effect."
@@ -22,7 +22,7 @@ _UNCONFIRMED = (
 
 
 class Transaction:
-    def __init__(self, log: ChangeLog, digest: str) -> None:
+    def __init__(self, log: UndoLog, digest: str) -> None:
         self.digest = digest
         self.log = log
         self.engine = log.engine

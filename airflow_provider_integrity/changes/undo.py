@@ -9,9 +9,9 @@ from ..model.errors import RefusedError
 from ..probe.engines.base import Engine
 from ..probe.relation import Relation
 from ..probe.writing.edits import Edit, Table, Texts, as_quoted, insertion
-from .change_log import BeforeImage, ChangeLog, LogEntry, SavedKey, SavedTable, UndoDetails
 from .target_table import Images, OpenTable, TargetTable, read_rows, row_security
 from .transaction import Transaction
+from .undo_records import BeforeImage, LogEntry, SavedKey, SavedTable, UndoDetails, UndoLog
 
 TableNames = Collection[tuple[str, ...]]
 
@@ -72,7 +72,7 @@ class _KeysChanged(Exception):
 
 
 def undo(
-    entries: Sequence[LogEntry], log: ChangeLog, reading: Engine, scope: UndoScope, actor: str, skip_changed: bool
+    entries: Sequence[LogEntry], log: UndoLog, reading: Engine, scope: UndoScope, actor: str, skip_changed: bool
 ) -> tuple[list[RestoredTable], int]:
     """`entries` are an apply and any undos of it that left keys out. Also returns how many this one leaves out."""
     applied, latest = entries[0], entries[-1]
@@ -106,7 +106,7 @@ def _attempt(
     wanted: set[Texts],
     left_out: set[Texts],
     latest: LogEntry,
-    log: ChangeLog,
+    log: UndoLog,
     actor: str,
 ) -> list[RestoredTable]:
     digest = latest.record.digest
@@ -156,14 +156,14 @@ def _confirm_restored(part: _Part, keys: Sequence[SavedKey], has_triggers: bool)
         raise RefusedError(f"The rows of {part.relation.label} did not come back exactly.{cause} Nothing was changed.")
 
 
-def _opened(full_name: tuple[str, ...], label: str, log: ChangeLog) -> OpenTable:
+def _opened(full_name: tuple[str, ...], label: str, log: UndoLog) -> OpenTable:
     engine, writer = log.engine, log.writer
     name = writer.qualified(engine, *full_name)
     relation = engine.relation(writer.table(name), label)
     return relation, writer.inspect(engine, Table(name, relation.columns))
 
 
-def _part(number: int, recorded: SavedTable, saved: list[SavedKey], log: ChangeLog) -> _Part:
+def _part(number: int, recorded: SavedTable, saved: list[SavedKey], log: UndoLog) -> _Part:
     relation, table = _opened(recorded.full_name, label := recorded.label, log)
     if [described.name for described in relation.columns] != recorded.columns:
         raise RefusedError(f"The columns of {label} have changed since the repair, so it cannot be undone exactly.")

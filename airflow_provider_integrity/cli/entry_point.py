@@ -34,8 +34,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(words: Sequence[str], *, own_process: bool) -> int:
     signals = Signals()
     with signals.caught():
+        from .command_line import parse
         from .command_run import CommandRun
-        from .parser import parse
 
         try:
             args = parse(words)

@@ -12,7 +12,7 @@ from ..model import error_subjects
 from ..model.errors import InputError, RefusedError
 from .arguments import as_flag, as_names, as_text, find_document, location_or_connection, unless_blank
 from .base import IntegrityOperator
-from .interlock import Interlock, require_manual_run
+from .interlock_variable import Interlock, require_manual_run
 
 if TYPE_CHECKING:
     from airflow.sdk import Context

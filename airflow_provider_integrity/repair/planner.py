@@ -12,9 +12,9 @@ from ..model.repair_result import FactMovement, LeftFinding, RepairStep
 from ..probe.engines.base import Engine
 from ..probe.session import Session
 from ..probe.writing.edits import Texts
-from ..scd2.binding.tables import open_dimensions
 from ..scd2.checks.unconfirmed_fields import warn_of_unconfirmed
 from ..scd2.detection.detect import DetectedFinding, detect
+from ..scd2.open_tables import open_dimensions
 from .decisions.validation import ChoiceValidator, MemberDecision, for_decisions, match_decisions
 from .evidence.objections import objections
 from .local_copy import NOT_REHEARSED, LocalCopy, copy_members

@@ -3,11 +3,11 @@
 from functools import partial
 from itertools import groupby
 
-from ..changes.change_log import ChangeLog, SavedTable
 from ..changes.interlock import PlanContext
 from ..changes.plan import ChangePlan, Safeguards
 from ..changes.target_table import read_rows
 from ..changes.undo import UndoScope
+from ..changes.undo_records import SavedTable, UndoLog
 from ..model.conventions import Conventions
 from ..model.errors import RefusedError
 from ..probe.engines.base import Engine
@@ -29,7 +29,7 @@ def undo_scope(conventions: Conventions) -> UndoScope:
     return UndoScope(partial(_require_dimensions, conventions), partial(fact_names, conventions))
 
 
-def _safeguards(dimensions: list[DimensionPlan], log: ChangeLog) -> Safeguards:
+def _safeguards(dimensions: list[DimensionPlan], log: UndoLog) -> Safeguards:
     pairs = [(dimension, dimension.tables.on_connection(log)) for dimension in dimensions]
     if hidden := [warning for _, tables in pairs for warning in tables.hidden_rows]:
         raise RefusedError(f"{hidden[0]} Nothing was changed.")

@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 
-from ..changes.change_log import ChangeLog
 from ..changes.target_table import OpenTable, TargetTable, inspect_table, row_security
+from ..changes.undo_records import UndoLog
 from ..model.conventions import Conventions, Dimension, FactLink, Located
 from ..model.errors import InputError
 from ..probe.engines.base import Engine
@@ -17,7 +17,7 @@ from ..probe.writing.edits import Table
 from ..probe.writing.writer import LITERAL_KINDS
 from ..scd2.binding.columns import bind
 from ..scd2.binding.dimension import BoundDimension
-from ..scd2.binding.tables import WITH_HISTORY
+from ..scd2.open_tables import WITH_HISTORY
 from ..scd2.sql import key_casts
 from .rules import reasons
 from .rules.steps import (
@@ -203,7 +203,7 @@ class DimensionTables:
             step: why for step, kind in STEP_KINDS.items() if step is not REPOINT and (why := self.barred(kind))
         }
 
-    def on_connection(self, log: ChangeLog) -> "DimensionTables":
+    def on_connection(self, log: UndoLog) -> "DimensionTables":
         """The same tables on the connection that writes."""
         (relation, table), *facts = (log.reopen(*stored) for stored in self.stored())
         calendars = _relations([stored and log.reopen(*stored) for stored in self.calendars])

@@ -1,10 +1,10 @@
 """A result as text, JSON, HTML or an XCom value."""
 
 from .disclosure import LEVELS, check_level, disclosed
+from .headlines import headline
 from .html import render_html
 from .json import load_report, parse_report, render_json
-from .text import print_explanation, print_text, render_explanation, render_text
-from .verdict import headline
+from .text.render import print_explanation, print_text, render_explanation, render_text
 from .xcom import xcom_payload
 
 __all__ = [

@@ -11,13 +11,13 @@ from ..probe.session import Session
 from ..sources.locations import open_database
 from ..storage.baselines import Baseline, apply_baseline
 from .binding.dimension import BoundDimension
-from .binding.tables import open_dimensions
 from .checks.unconfirmed_fields import warn_of_unconfirmed
 from .detection.detect import detect
 from .findings.baseline_entries import run_entries
 from .findings.details import fill_in
 from .findings.ranking import DimensionFindings, rank, read_findings
 from .findings.result import make_result
+from .open_tables import open_dimensions
 
 
 def run_audit(

@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from airflow_provider_integrity.cli import console
-from airflow_provider_integrity.cli.parser import parse
+from airflow_provider_integrity.cli.command_line import parse
 
 CHANGED = "reconcile --source source.csv --target changed.csv --key id"
 

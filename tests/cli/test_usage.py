@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from airflow_provider_integrity import Settings, __version__
-from airflow_provider_integrity.cli.parser import build_parser, parse
+from airflow_provider_integrity.cli.command_line import build_parser, parse
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAIR = "reconcile --source source.csv --target copy.csv"

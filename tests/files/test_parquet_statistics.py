@@ -10,7 +10,7 @@ import pytest
 from airflow_provider_integrity import Side, audit, reconcile
 from airflow_provider_integrity.probe.session import Session
 from airflow_provider_integrity.probe.sql import sql
-from airflow_provider_integrity.probe.workspace.tuning import planned_steps
+from airflow_provider_integrity.probe.workspace.query_plans import planned_steps
 from airflow_provider_integrity.sources.locations import open_side
 
 NAN = math.nan

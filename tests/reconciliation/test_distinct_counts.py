@@ -5,7 +5,7 @@ import pytest
 
 from airflow_provider_integrity import Settings, Side, reconcile
 from airflow_provider_integrity.probe.engines.duckdb import distinct
-from airflow_provider_integrity.probe.workspace import tuning
+from airflow_provider_integrity.probe.workspace import query_plans
 
 COUNT = "COUNT(DISTINCT n)"
 
@@ -98,7 +98,7 @@ def test_a_column_that_moves_between_queries_is_counted(table, monkeypatch):
 @pytest.mark.parametrize(("threads", "bitmaps"), [(1, 3), (3, 2), (16, 0)])
 def test_the_bitmaps_of_a_scan_share_a_memory_allowance(table, monkeypatch, threads, bitmaps):
     monkeypatch.setattr(distinct, "_PAYS_FROM_ROWS", 1)
-    monkeypatch.setattr(tuning, "_MOST_UNSPILLABLE_BYTES", 1000)
+    monkeypatch.setattr(query_plans, "_MOST_UNSPILLABLE_BYTES", 1000)
     side, statements = table("SELECT i AS a, i + 1 AS b, i + 2 AS c FROM range(1000) r(i)"), []
     spec = {"aggregates": [{"name": name, "expr": f"COUNT(DISTINCT {name})"} for name in "abc"]}
     settings = Settings(threads=threads, on_sql=lambda _, text: statements.append(text))

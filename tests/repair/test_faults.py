@@ -36,16 +36,16 @@ def fail():
 def test_a_failure_at_each_step(warehouse, monkeypatch):
     failures = []
 
-    def apply_until_it_works(plan, change_log, actor):
+    def apply_until_it_works(plan, undo_log, actor):
         """One plan serves every try. The rows are read on the connection that failed, which sees its own leftovers."""
-        engine = change_log.engine
+        engine = undo_log.engine
         while True:
             engine.session.settings = interrupted(len(failures), fail)
             try:
-                return apply_plan(plan, change_log, actor)
+                return apply_plan(plan, undo_log, actor)
             except EngineError as error:
                 state = [Counter(engine.rows(verbatim(f"SELECT * FROM {table}"))) for table in ("dim", "sales")]
-                failures.append((str(error), state, change_log.entries()))
+                failures.append((str(error), state, undo_log.entries()))
 
     monkeypatch.setattr(interlock, "apply_plan", apply_until_it_works)
     digest = warehouse.repair().digest

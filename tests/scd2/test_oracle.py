@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from airflow_provider_integrity import audit
 from airflow_provider_integrity.model.conventions import SEVERITIES, load_conventions
 from airflow_provider_integrity.probe.session import Session
-from airflow_provider_integrity.scd2.binding.tables import open_dimensions
 from airflow_provider_integrity.scd2.detection.detect import detect
+from airflow_provider_integrity.scd2.open_tables import open_dimensions
 from airflow_provider_integrity.sources.locations import open_database
 from tests.support import scd2_oracle as oracle
 from tests.support.scd2_tables import Shape, random_tables

@@ -10,8 +10,8 @@ from functools import partial
 
 from ...probe.relation import Relation, unused_name
 from ...probe.sql import Node, column, number, sql
+from ...probe.workspace.query_plans import grouping_in_arrays
 from ...probe.workspace.transfer import pull
-from ...probe.workspace.tuning import grouping_in_arrays
 from ..checksums import Fingerprints
 from ..columns.pairing import Relations
 from ..plan import ComparisonPlan

@@ -1,6 +1,6 @@
 """Which unconfirmed fields each kind of edit depends on. No such edit is planned or previewed."""
 
-from enum import Enum
+from enum import Enum, unique
 
 from ...scd2.binding.dimension import BoundDimension
 from ...scd2.checks.unconfirmed_fields import (
@@ -19,6 +19,7 @@ from .steps import CLEAR_FLAGS, CLOSE_GAPS, REMOVE_TWINS, REOPEN, REPOINT, RESPE
 _TO_MOVE_FACTS = POINTER | MEMBER | EVENT_TIME | {"facts", "deleted_flag", "unknown_member"}
 
 
+@unique
 class EditKind(Enum):
     """The fields of the dimension, then those of it and of each link whose facts may point at versions."""
 

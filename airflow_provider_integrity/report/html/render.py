@@ -11,7 +11,7 @@ from markupsafe import Markup, escape
 from ...model.conventions import SEVERITIES
 from ...model.result import Cell, Result
 from ...model.spec import KINDS
-from .. import escaping, findings, verdict, wording
+from .. import escaping, findings, headlines, wording
 from ..escaping import Segment, cell_segments, printable
 from ..findings import Timeline
 from . import signoff
@@ -54,8 +54,8 @@ def _environment() -> Environment:
         findings=findings,
         signoff=signoff,
         pair_segments=partial(escaping.pair_segments, width=_CELL_WIDTH),
-        further_reasons=verdict.further_reasons,
-        headline_parts=verdict.headline_parts,
+        further_reasons=headlines.further_reasons,
+        headline_parts=headlines.headline_parts,
         wording=wording,
     )
     environment.filters.update(

@@ -5,7 +5,7 @@ from ...model.reconcile_result import ReconcileResult
 from ...model.repair_result import RepairResult
 from ...model.result import ErrorResult, Result
 from ...model.summary_result import SummaryResult
-from ..verdict import Headline, headline_parts
+from ..headlines import Headline, headline_parts
 from ..wording import count
 
 TITLES = {

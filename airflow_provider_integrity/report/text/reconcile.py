@@ -3,7 +3,7 @@
 from ...model.reconcile_result import AggregateResult, CellPair, Difference, ReconcileResult
 from ...model.spec import KINDS
 from ..escaping import Segment, joined, pair_segments, row_items
-from ..verdict import further_reasons
+from ..headlines import further_reasons
 from ..wording import (
     KIND_MEANINGS,
     TIER_NAMES,

@@ -22,7 +22,7 @@ class Reads(Enum):
     UNREFERENCED = auto()
     """The members that no fact refers to."""
     TABLE = auto()
-    """The table as a whole. These have no conditions: see `table_checks`."""
+    """The table as a whole. These have no conditions: see `table_findings`."""
 
 
 class Prefilter(Enum):

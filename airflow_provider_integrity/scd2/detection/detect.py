@@ -16,11 +16,11 @@ from ..finding_ids import FindingType, digest
 from ..sql.key_tokens import texts_of
 from ..sql.nodes import at, col
 from ..sql.runner import QueryRunner, whole
-from . import fact_joins, table_checks
+from . import fact_joins, table_findings
 from .incremental import IncrementalScope, find_scope, usable_since
 from .key_subsets import Subset, distinct_keys
 from .prefilters import KeySummary, find_suspects, sample, summarise_keys
-from .table_checks import TableFinding
+from .table_findings import TableFinding
 from .table_profile import Profile, count_members, mass_expiries, take_profile
 from .violations import CheckInputs, violations_table
 
@@ -131,7 +131,7 @@ def detect(
         found = list(_table_findings(first, corrections, profile, selection, runner))
     with selection.timing(["source_mismatch"]):
         if bound.source and selection.runs("source_mismatch"):
-            found += table_checks.source_differences(first.bound, bound.source)
+            found += table_findings.source_differences(first.bound, bound.source)
 
     by_id: dict[str, TableFinding] = {}
     for each in found:
@@ -172,9 +172,9 @@ def _first_pass(
 
     if not selection.runs("convention_mismatch"):
         return under(declared), []
-    open_end = table_checks.true_open_end(declared, profile, runner)
+    open_end = table_findings.true_open_end(declared, profile, runner)
     first = under(open_end.bound if open_end else declared)
-    interval = table_checks.true_interval(first.bound, first.summary, runner)
+    interval = table_findings.true_interval(first.bound, first.summary, runner)
     return under(interval.bound) if interval else first, [each.setting for each in (open_end, interval) if each]
 
 
@@ -237,9 +237,9 @@ def _table_findings(
         if selection.runs("empty_table"):
             yield TableFinding(FindingType("empty_table"), CHECKS["empty_table"].summary)
     if selection.runs("duplicate_surrogate_key"):
-        yield from table_checks.repeated_surrogates(first.bound, profile, runner)
+        yield from table_findings.repeated_surrogates(first.bound, profile, runner)
     if selection.runs("type2_column_never_changes"):
         samples = [first.scope.rows] if first.scope else []
         if first.summary and first.summary.members > _SAMPLED_KEYS:
             samples.insert(0, sample(first.subset.dimension, first.summary, _SAMPLED_KEYS, runner))
-        yield from table_checks.unchanging_columns(first.bound, samples, runner)
+        yield from table_findings.unchanging_columns(first.bound, samples, runner)

@@ -15,7 +15,7 @@ from ..source_file import SourceFile, file_faults, line_chunks, scratch_path
 from ..values.formats import is_informative
 from .csv_layout import DELIMITERS, Layout
 from .csv_rows import END_OF_FILE, Dialect, Quoted, QuoteError, is_blank, plain_line, used_width
-from .encoding import open_utf8
+from .to_utf8 import open_utf8
 
 # DuckDB reads `"a" "b"` as `a b`, and drops a space that follows a stray carriage return.
 _MISREAD = (re.compile(b'" +"'), re.compile(b"\r "))

@@ -14,7 +14,7 @@ from ...probe.session import Session
 from ..source_file import SourceFile, check_names
 from .csv_rows import Dialect, Quoted, QuoteError, is_blank, is_empty, used_width
 from .database_exports import ExportDialect
-from .encoding import open_utf8
+from .to_utf8 import open_utf8
 
 _MAX_TITLE_ROWS = 30
 _MAX_LABEL_ROWS = 10

@@ -25,7 +25,7 @@ from ..values.nested import Number
 from .csv_file import CsvFile
 from .csv_layout import Layout
 from .csv_rows import Dialect, Quoted, plain_line
-from .encoding import open_utf8
+from .to_utf8 import open_utf8
 
 _BARE_EXPONENT = re.compile(r"[eE](?=\d)")  # in a cell, 1e5 could be a code
 

@@ -16,7 +16,7 @@ from .csv_layout import Layout, find_layout
 from .csv_rows import Dialect
 from .csv_scan import TextScan
 from .database_exports import export_advice
-from .encoding import as_utf8
+from .to_utf8 import as_utf8
 from .typed_columns import TypedColumns
 
 _SHEET_DIALECT = {"delimiter": ",", "quote": '"', "escape": '"', "space_after_delimiter": False}

@@ -5,7 +5,7 @@ from sqlglot import exp
 from ...relation import Relation
 from ...sql import Node, number, sql
 from ...types import ColumnType, Kind
-from ...workspace.tuning import planned_steps, unspillable_bytes
+from ...workspace.query_plans import planned_steps, unspillable_bytes
 
 _PAYS_FROM_ROWS = 200_000
 _MOST_BITS = 2**27  # 16 MB for each thread

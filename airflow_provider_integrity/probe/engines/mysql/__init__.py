@@ -6,7 +6,7 @@ from ..declaration import Declaration
 DECLARATION = Declaration(
     name="mysql",
     engine=f"{__name__}.engine:MySqlEngine",
-    writer=f"{__name__}.writer:MySQLWriter",
+    writer=f"{__name__}.writer:MySqlWriter",
     functions=f"{__name__}.functions:MySqlFunctions",
     schemes=("mysql", "mariadb"),
     connection_types=("mysql", "mariadb"),

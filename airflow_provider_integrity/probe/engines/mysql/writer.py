@@ -31,7 +31,7 @@ _INDEXED_COLUMNS = 6
 _INDEXED_BYTES = 120
 
 
-class MySQLWriter(Writer):
+class MySqlWriter(Writer):
     dialect = "mysql"
     exact_text = "CAST(CONVERT({value} USING utf8mb4) AS BINARY)"
     binary = "UNHEX({hex})"

@@ -3,20 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...model.conventions import Conventions, Dimension, FactLink, Located
-from ...model.errors import InputError, nearest
-from ...model.quantities import parse_instant
-from ...probe.engines.base import Engine
-from ...probe.relation import Relation, name_key
-from ...probe.session import Session
-from ...probe.sql import aliased
-from ...probe.types import Kind
-from ...probe.workspace.transfer import pull
-from ...sources.locations import open_side
-from ..checks import CHECKS
-from .columns import bind, source_spec
-from .dimension import BoundDimension
-from .text_types import assume_types, dimension_types, link_types, with_types
+from ..model.conventions import Conventions, Dimension, FactLink, Located
+from ..model.errors import InputError, nearest
+from ..model.quantities import parse_instant
+from ..probe.engines.base import Engine
+from ..probe.relation import Relation, name_key
+from ..probe.session import Session
+from ..probe.sql import aliased
+from ..probe.types import Kind
+from ..probe.workspace.transfer import pull
+from ..sources.locations import open_side
+from .binding.columns import bind, source_spec
+from .binding.dimension import BoundDimension
+from .binding.text_types import assume_types, dimension_types, link_types, with_types
+from .checks import CHECKS
 
 WITH_HISTORY = {"system_time": "all"}
 """The `reading` of a system-versioned table whose history is audited."""

@@ -144,7 +144,7 @@ class LogEntry(NamedTuple):
 
 
 @dataclass(frozen=True)
-class ChangeLog:
+class UndoLog:
     engine: Engine
     writer: Writer
     schema: str
@@ -281,9 +281,9 @@ class ChangeLog:
         return self.writer.ask(self.engine, query, names=names, table=self.table(table), digest=string(digest or ""))
 
 
-def open_change_log(
+def open_undo_log(
     engine: Engine, undo_schema: str | None, tables: Callable[[Engine], Collection[tuple[str, ...]]]
-) -> ChangeLog | None:
+) -> UndoLog | None:
     """In `undo_schema`, or else beside the tables. None if there are none, or the engine is only read."""
     if (writer := engine.writer) is None:
         return None
@@ -291,6 +291,6 @@ def open_change_log(
         parts = table_name(undo_schema, engine.dialect)
         if len(parts) != 1 or not parts[0].name.strip():
             raise InputError(f"The undo_schema must be the name of one schema, not {undo_schema!r}.")
-        return ChangeLog(engine, writer, engine.stored_name(parts[0])).checked()
-    logs = [ChangeLog(engine, writer, schema) for schema in sorted({schema for schema, _ in tables(engine)})]
-    return next(filter(ChangeLog.exists, logs), logs[0]).checked() if logs else None
+        return UndoLog(engine, writer, engine.stored_name(parts[0])).checked()
+    logs = [UndoLog(engine, writer, schema) for schema in sorted({schema for schema, _ in tables(engine)})]
+    return next(filter(UndoLog.exists, logs), logs[0]).checked() if logs else None
