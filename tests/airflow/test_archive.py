@@ -4,7 +4,7 @@ import pytest
 
 from airflow_provider_integrity.model.errors import InputError, RefusedError
 from airflow_provider_integrity.model.result import ErrorResult
-from airflow_provider_integrity.model.summary_result import TableVerdict
+from airflow_provider_integrity.model.summary_result import SummaryResult, TableVerdict
 from airflow_provider_integrity.plugin.archive import RunArchive, write_report
 from airflow_provider_integrity.report import render_json
 
@@ -33,7 +33,8 @@ def test_a_run_reads_no_other_dags_report_by_name_by_climbing_or_by_a_link(tmp_p
     for path in (other, climbing, f"{folder}/attempt=2.json", f"memory://{climbing}", own.replace(".json", ".html")):
         with pytest.raises(RefusedError):
             archive.read(path)
-    listed = archive.read_tables([TableVerdict(name="t", verdict="match", headline="", report_path=other)])
+    table = TableVerdict(name="t", verdict="match", headline="", report_path=other)
+    listed = archive.to_show(SummaryResult.of([table]))
     assert listed[0].message == "t ended as match. That path is outside this run's reports."
 
 

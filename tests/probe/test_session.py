@@ -242,6 +242,7 @@ def test_two_connections_serve_every_check_and_hold_nothing_in_between(postgres)
 
 
 @pytest.mark.parametrize("kind", ["postgres", "psycopg2", "mysql", "odbc"])
+@pytest.mark.server
 def test_a_hook_is_asked_for_one_connection_a_side_and_each_check_sees_the_present(kind, new_database):
     database = with_tables(new_database("mysql" if kind == "mysql" else "postgres"))
     hook = Hook(kind, database.connect)
@@ -254,6 +255,7 @@ def test_a_hook_is_asked_for_one_connection_a_side_and_each_check_sees_the_prese
     assert len(hook.opened) == 2
 
 
+@pytest.mark.server
 def test_trino_hands_on_its_connection_and_starts_a_new_transaction(new_database):
     hook, transactions = Hook("trino", new_database("trino").connect), set()
     with Session() as session:
