@@ -26,7 +26,7 @@ _LABEL_SPACING = 0.1
 
 def render(results: list[Result]) -> str:
     style = Markup(_environment().get_template("style.css").render() + "\n")  # it holds no users' text
-    template = _environment().get_template("report.html" if len(results) == 1 else "signoff.html")
+    template = _environment().get_template("single_result.html" if len(results) == 1 else "signoff.html")
     return template.render(
         results=results,
         most=max(_MOST_LISTED // len(results), _FEWEST_PER_RESULT),

@@ -1,10 +1,10 @@
 """The checks. Each is one `Check`: id, severity, explanation and SQL."""
 
-from .definition import Check, Condition, Prefilter, Reads
-from .facts import FACT_CHECKS
-from .rows import ROW_CHECKS
-from .table import TABLE_CHECKS
-from .windows import WINDOW_CHECKS
+from .base import Check, Condition, Prefilter, Reads
+from .fact_checks import FACT_CHECKS
+from .row_checks import ROW_CHECKS
+from .table_checks import TABLE_CHECKS
+from .window_checks import WINDOW_CHECKS
 
 __all__ = ["CHECKS", "Check", "Condition", "Prefilter", "Reads"]
 

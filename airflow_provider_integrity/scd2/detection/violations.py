@@ -11,7 +11,7 @@ from ...probe.sql import Node, Slot, any_of, number, sql, string
 from ...probe.types import Column
 from ..binding.dimension import BoundDimension
 from ..checks import Condition, Reads
-from ..checks.definition import ComparedCells
+from ..checks.base import ComparedCells
 from ..checks.selection import SelectedCheck
 from ..finding_ids import is_id
 from ..sql.key_tokens import token

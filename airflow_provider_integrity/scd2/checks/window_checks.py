@@ -1,7 +1,7 @@
 """Checks on a key's validity windows, and on which of them is current."""
 
+from .base import Check, ComparedCells, Condition, Family, Prefilter, a_clock, declared, unbroken_histories
 from .causes import IncidentCause
-from .definition import Check, ComparedCells, Condition, Family, Prefilter, a_clock, declared, unbroken_histories
 from .window_functions import CURRENT_ROWS, OWN_WINDOW, PRIOR_END, previous
 
 _AFTER_AN_OPEN_ONE = "current_rows > 1 AND prior_end = $forever AND previous_start_at < start_at"

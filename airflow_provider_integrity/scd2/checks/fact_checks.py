@@ -1,7 +1,7 @@
 """Checks on the facts that join to a dimension. `fact_joins` describes the columns that they read."""
 
+from .base import Check, Condition, Family, Reads, declared
 from .causes import IncidentCause
-from .definition import Check, Condition, Family, Reads, declared
 
 FACT_CHECKS = (
     Check(

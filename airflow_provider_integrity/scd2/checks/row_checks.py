@@ -1,7 +1,7 @@
 """Checks on keys and attributes."""
 
+from .base import Check, ComparedCells, Condition, Family, Prefilter, Reads, declared, text_key
 from .causes import IncidentCause
-from .definition import Check, ComparedCells, Condition, Family, Prefilter, Reads, declared, text_key
 from .window_functions import OWN_WINDOW, previous
 
 ROW_CHECKS = (

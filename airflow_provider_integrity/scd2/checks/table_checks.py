@@ -1,7 +1,7 @@
 """Checks on the table as a whole."""
 
+from .base import Check, Condition, Family, Reads, declared
 from .causes import IncidentCause
-from .definition import Check, Condition, Family, Reads, declared
 from .window_functions import LAST_LIVE_END, PRIOR_LIVE_END
 
 TABLE_CHECKS = (
