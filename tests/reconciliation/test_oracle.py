@@ -81,7 +81,7 @@ def test_reconcile_agrees_with_plain_python(narrowing, pair, width, lenient, cut
                 "FEW_ROWS": 4,
                 "BUCKETS_PAY_FROM": 4,
                 "ROWS_PER_BUCKET": 0.5,
-                "CELLS_PER_PARTITION": 48,
+                "CELLS_PER_SLICE": 48,
             }.items():
                 patch.setattr(local_hashdiff, f"_{limit}", value)
         result = reconcile(source, target, spec)
