@@ -18,7 +18,7 @@ from ..scd2.binding.time_columns import Lookup
 from ..scd2.detection.detect import detect
 from ..scd2.sql import key_casts
 from ..scd2.sql.key_casts import read_as
-from ..scd2.sql.values import as_text, at, cell, exact, named
+from ..scd2.sql.values import at, cell, cell_text, exact, named
 from .rules.history import Histories, HistoryVersion
 from .rules.loader_style import LoaderStyle
 from .rules.scope import Findings, by_member
@@ -134,7 +134,7 @@ def locator_texts(copy: BoundDimension, link: int) -> list[Node]:
 
 
 def _texts(copy: BoundDimension, columns: Iterable[Column]) -> list[Node]:
-    return [named(as_text(copy.engine, cell(one), one.type), f"text{index}") for index, one in enumerate(columns)]
+    return [named(cell_text(copy.engine, one), f"text{index}") for index, one in enumerate(columns)]
 
 
 def _state_columns(bound: BoundDimension) -> list[Column]:

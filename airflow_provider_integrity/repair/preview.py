@@ -44,11 +44,12 @@ def add_previews(bound: BoundDimension, findings: Sequence[Finding], dialect: st
 
 
 class _Previewer:
-    """A report may hold thousands of previews, so each column and each history is read once."""
+    """A report may hold thousands of previews, so names are printed once and each history is read once."""
 
     def __init__(self, bound: BoundDimension, writer: Writer, findings: Sequence[Finding]) -> None:
         self._bound, self._writer = bound, writer
         self._table = self._table_name(bound.conventions)
+        self._fact_tables = [self._table_name(facts.link) for facts in bound.facts]
         self._names: dict[tuple[str, Kind], tuple[str, str]] = {}
         self._histories: dict[Texts, list[HistoryVersion]] = {}
         self._style = declared_style(bound, self._flags_seen(findings))
@@ -153,7 +154,7 @@ class _Previewer:
         if trust.other_zone:
             yield comment(f"Only one of {facts.name} and its dimension declares a timezone. Declare it for both.")
             return
-        table, name = self._table_name(facts.link), self._name(pointer)[0]
+        table, name = self._fact_tables[link], self._name(pointer)[0]
         literals = [self._writer.literal(version.surrogate, pointer.type) for version in history]
         member = " AND ".join([*map(self._equals, facts.key, key), self._at_fault(check, pointer, literals)])
         yield _heading(REPOINT)

@@ -7,7 +7,7 @@ from datetime import datetime
 from ...probe.sql import sql
 from ...probe.types import Kind
 from ...scd2.binding.dimension import BoundDimension
-from ...scd2.sql.values import as_text, at, cell, named
+from ...scd2.sql.values import at, cell_text, named
 from .stored_times import FOREVER, TimeCodec, instant_of, step_of, write_instant
 
 NO_WORDS = ("0", "F", "FALSE", "N", "NO")
@@ -67,8 +67,8 @@ def observed_style(bound: BoundDimension) -> LoaderStyle:
     if flag is None and declared != datetime.max:  # which stands for `infinity` too
         return declared_style(bound, {})
     versions = bound.versions(
-        named(as_text(engine, cell(flag), flag.type) if flag else sql("'-'"), "flag_text"),
-        named(as_text(engine, cell(bound.valid_to), bound.valid_to.type), "end_text"),
+        named(cell_text(engine, flag) if flag else sql("'-'"), "flag_text"),
+        named(cell_text(engine, bound.valid_to), "end_text"),
     )
     rows = engine.rows(sql(_STYLES, versions=at(versions, "v")))
     flags, open_end = {}, None
