@@ -18,7 +18,8 @@ from ..scd2.binding.time_columns import Lookup
 from ..scd2.detection.detect import detect
 from ..scd2.sql import key_casts
 from ..scd2.sql.key_casts import read_as
-from ..scd2.sql.values import at, cell, cell_text, exact, named
+from ..scd2.sql.nodes import at, named
+from ..scd2.sql.values import cell, cell_text, exact
 from .rules.history import Histories, HistoryVersion
 from .rules.loader_style import LoaderStyle
 from .rules.scope import Findings, by_member

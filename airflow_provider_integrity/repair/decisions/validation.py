@@ -14,7 +14,7 @@ from ...probe.types import NESTED, Column, Kind
 from ...probe.writing.edits import Texts
 from ...probe.writing.writer import LITERAL_KINDS
 from ...scd2.detection.detect import DetectedFinding
-from ...scd2.sql.values import at
+from ...scd2.sql.nodes import at
 from ..evidence.objections import undeclared_references
 from ..local_copy import LocalCopy, locator_texts
 from ..rules.history import Histories, HistoryVersion, VersionReader, start_of, state_hash

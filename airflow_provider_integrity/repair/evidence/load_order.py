@@ -9,9 +9,10 @@ from ...probe.sql import Node, sql
 from ...probe.types import Column, Kind
 from ...probe.writing.edits import Texts
 from ...scd2.binding.dimension import BoundDimension
+from ...scd2.sql.nodes import at, col, equal, indicator, named
 from ...scd2.sql.runner import whole
 from ...scd2.sql.time_zones import may_be_swapped
-from ...scd2.sql.values import at, cell, col, equal, exact, indicator, named
+from ...scd2.sql.values import cell, exact
 from ..rules import reasons
 from ..rules.history import Histories, HistoryVersion
 from ..rules.loader_style import LoaderStyle

@@ -15,7 +15,7 @@ from ...probe.workspace.transfer import load_texts
 from ...probe.writing.edits import Texts
 from ...scd2.binding.columns import source_spec
 from ...scd2.binding.dimension import BoundDimension
-from ...scd2.sql.values import at, col, equal
+from ...scd2.sql.nodes import at, col, equal
 from ..local_copy import LocalCopy
 from ..rules import reasons
 from ..rules.history import Histories, HistoryVersion, VersionReader

@@ -9,9 +9,10 @@ from ...model.repair_result import FactMovement
 from ...probe.sql import sql
 from ...probe.writing.edits import Texts
 from ...scd2.binding.dimension import BoundDimension
+from ...scd2.sql.measures import measure_text, summable
+from ...scd2.sql.nodes import at, equal
 from ...scd2.sql.time_formats import EPOCH_UNITS, REAL_EPOCHS_FROM
 from ...scd2.sql.time_zones import from_utc
-from ...scd2.sql.values import at, equal, measure_text, summable
 from ..local_copy import LocalCopy, locator_texts
 from ..rules.history import Histories, HistoryVersion
 from ..rules.stored_times import DAY, FLOORS_BEFORE, LATEST_END, TimeCodec, instant_of, moment_of, nanoseconds, point_of

@@ -7,7 +7,8 @@ from datetime import datetime
 from ...probe.sql import sql
 from ...probe.types import Kind
 from ...scd2.binding.dimension import BoundDimension
-from ...scd2.sql.values import at, cell_text, named
+from ...scd2.sql.nodes import at, named
+from ...scd2.sql.values import cell_text
 from .stored_times import FOREVER, TimeCodec, instant_of, step_of, write_instant
 
 NO_WORDS = ("0", "F", "FALSE", "N", "NO")

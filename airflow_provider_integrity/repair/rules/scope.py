@@ -12,7 +12,7 @@ from ...scd2.binding.dimension import BoundDimension
 from ...scd2.checks import CHECKS
 from ...scd2.detection.detect import DetectedFinding
 from ...scd2.finding_ids import is_id
-from ...scd2.sql.values import texts_of
+from ...scd2.sql.key_tokens import texts_of
 from .steps import STEPS, RuleStep
 
 Findings = dict[Texts | None, list[DetectedFinding]]

@@ -7,14 +7,6 @@ from ...model.errors import InputError
 from ...probe.engines.base import Engine
 from ...probe.sql import Node, column, number, sql, string
 from ...probe.types import INSTANTS, NESTED, NUMBERS, Column, ColumnType, Kind, NoPortableFormError
-from .key_tokens import texts_of as texts_of
-from .measures import measure_text as measure_text
-from .measures import summable as summable
-from .nodes import at as at
-from .nodes import col as col
-from .nodes import equal as equal
-from .nodes import indicator as indicator
-from .nodes import named as named
 from .nodes import present
 
 INSTANT = ColumnType(Kind.TIMESTAMP, "TIMESTAMP", 6)
