@@ -21,7 +21,7 @@ ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 TOOLS = ROOT / ".tools"
 UV = TOOLS / "uv/bin/uv"
-EXTRAS = "postgres,mysql,trino,snowflake"
+EXTRAS = "postgres,mysql,trino,snowflake,spark,databricks,bigquery,delta,iceberg"
 IN_CI = os.environ.get("CI", "").lower() == "true"
 
 
@@ -135,6 +135,8 @@ def servers() -> None:
         ("PgBouncer", is_installed("pgbouncer"), lambda: from_debian("pgbouncer")),
         ("Chromium", is_installed("chromium", "chromium-browser"), lambda: from_debian("chromium")),
         ("Trino", is_installed("trino-server"), lambda: from_conda_forge(TOOLS / "trino", "trino-server=434")),
+        ("Java", is_installed("java"), lambda: from_debian("default-jre-headless")),
+        ("Spark", is_installed("spark-submit"), lambda: install(TOOLS / "spark", "--group", "spark")),
         ("Compose", is_installed("docker-compose"), lambda: from_conda_forge(TOOLS / "compose", "docker-compose")),
         (
             "dbt",

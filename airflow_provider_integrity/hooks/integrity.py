@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from airflow.providers.common.compat.sdk import AirflowException, AirflowNotFoundException
@@ -16,7 +17,7 @@ from airflow.sdk import BaseHook
 
 from ..model.errors import InputError, RefusedError
 from ..model.locations import Side
-from ..probe.engines.declaration import declarations, for_connection_type
+from ..probe.engines.declaration import for_connection_type
 
 if TYPE_CHECKING:
     from airflow.sdk import Connection
@@ -78,12 +79,16 @@ class IntegrityHook(BaseHook):
         kind = self.connection.conn_type
         if kind == "mysql" and not provider_can_open(self.connection):
             return PyMySqlHook(self.connection, **self.hook_params)
+        declared = for_connection_type(kind)
         try:
             with asking_airflow():
+                if declared and declared.hook:
+                    of = resolve_name(declared.hook)
+                    return of(**{of.conn_name_attr: self.conn_id}, **self.hook_params)
                 hook = self.connection.get_hook(hook_params=self.hook_params)  # type: ignore[no-untyped-call]
         except (AirflowException, ImportError) as error:
-            extras = [each.extra for each in declarations()]
-            package = f"airflow-provider-integrity[{kind}]" if kind and kind in extras else "its Airflow provider"
+            extra = declared and declared.extra
+            package = f"airflow-provider-integrity[{extra}]" if extra else "its Airflow provider"
             raise InputError(f"{self!r} is of type {kind!r}, which has no hook: {error}. Install {package}.") from None
         if not isinstance(hook, DbApiHook):
             raise InputError(
@@ -121,8 +126,10 @@ class IntegrityHook(BaseHook):
 
     def get_conn(self) -> Any:
         """A new DB-API connection."""
+        from ..probe.engines.registry import connect_by_hook
+
         with asking_airflow():
-            return self.database_hook.get_conn()
+            return connect_by_hook(self.connection.conn_type or "", self.database_hook)
 
 
 @contextmanager

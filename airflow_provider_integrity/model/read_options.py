@@ -185,6 +185,10 @@ class ReadOptions(ValueFormat):
     """Whether folders named `column=value` give columns."""
     columns: dict[str, ValueFormat] = Field(default_factory=dict)
     """Value formats for single columns."""
+    version: int | None = Field(default=None, ge=0)
+    """Of a Delta table, or the id of an Iceberg table's snapshot."""
+    stream: bool = False
+    """Fetch a database's rows and compare them here, though its engine could compute checksums."""
 
     @property
     def tool(self) -> ExportTool | None:

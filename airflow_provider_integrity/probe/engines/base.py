@@ -43,6 +43,10 @@ class Engine(ABC):
     """Where the server has none, `sha256_digest` stands in for it in `digest` and in all that is built on that."""
     checks_foreign_keys_early: bool = False
     """Until the commit, a foreign key goes on seeing a repointed row on its old parent."""
+    tried_on_a_real_server: bool = False
+    """If not, each run first checks the types that it uses."""
+    sample_types: Sequence[str] = ()
+    """Its types as a CAST names them, for `integrity doctor` to try. By default, the standard ones."""
     keys_query = ""
     """Of its catalog, for the rows that `from_rows` takes."""
 
@@ -197,6 +201,11 @@ class Engine(ABC):
     @abstractmethod
     def text(self, value: Node, of: ColumnType) -> Node:
         """The canonical text (see `Kind`), NULL only for NULL, and compared as `exact_text` is."""
+
+    def literal(self, text: str, of: ColumnType) -> Node:
+        """The value of that type which a canonical text stands for. It must not be built on `text`, which it tests."""
+        spelled = f"{text}+00:00" if of.zoned else text
+        return self.native("CAST({text} AS {type})", text=string(spelled), type=verbatim(of.native))
 
     def transport(self, value: Node, of: ColumnType) -> Node:
         """A lossless text for the trip to the workspace. Override it where `text` raises `NoPortableFormError`."""

@@ -72,6 +72,11 @@ class DbApiEngine(Engine):
         raise InputError(f"{cls.name} cannot be opened from a URL. Use an Airflow connection.")
 
     @classmethod
+    def connect_by_hook(cls, hook: Any) -> Any:
+        """A new connection, from the hook of an Airflow connection."""
+        return hook.get_conn()
+
+    @classmethod
     def open(cls, session: Session, connect: Connect, label: str, *, writable: bool = False) -> Engine:
         """On the connection of an Airflow hook."""
         return cls(session, connect, label, writable=writable)

@@ -21,6 +21,8 @@ class Declaration(NamedTuple):
     schemes: tuple[str, ...] = ()
     """Of its URLs. The first is the one that help shows."""
     connection_types: tuple[str, ...] = ()
+    hook: str | None = None
+    """Its provider's hook, as `module:name`, where the connection type's own is no `DbApiHook`."""
     extra: str | None = None
     """The extra of this package that installs its driver."""
     suffixes: tuple[str, ...] = ()

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from importlib.metadata import entry_points
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import cast
+from typing import Any, cast
 
 from ...model.errors import InputError, IntegrityError, nearest
 from ...model.passwords import without_secrets
@@ -48,6 +48,11 @@ def open_connection(
         if engine := _engine_class(engine_name, declared):
             return engine.open(session, connect, label, writable=writable)
         return open_generic(session, engine_name, connect, label, writable=writable)
+
+
+def connect_by_hook(engine_name: str, hook: Any) -> Any:
+    """A new connection, of the kind that `open_connection` needs for that engine."""
+    return (_engine_class(engine_name, for_connection_type(engine_name)) or DbApiEngine).connect_by_hook(hook)
 
 
 def open_file(session: Session, path: Path, declared: Declaration | None = None, *, writable: bool = False) -> Engine:

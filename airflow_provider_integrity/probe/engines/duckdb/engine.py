@@ -36,6 +36,7 @@ class DuckDBEngine(Engine):
     declaration = DECLARATION
     name = "duckdb"
     dialect = "duckdb"
+    tried_on_a_real_server = True
     keys_query = _KEYS
     path: Literal["embedded", "pushdown", "streamed"] = "embedded"
     hash_family = "duckdb"

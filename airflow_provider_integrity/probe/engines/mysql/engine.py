@@ -64,6 +64,7 @@ class MySqlEngine(DbApiEngine):
     declaration = DECLARATION
     name = "mysql"
     dialect = "mysql"
+    tried_on_a_real_server = True
     keys_query = _KEYS
     rounds_bare_timestamps = True
     hides_withheld_columns = True

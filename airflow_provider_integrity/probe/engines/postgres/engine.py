@@ -88,6 +88,7 @@ class PostgresEngine(DbApiEngine):
     declaration = DECLARATION
     name = "postgres"
     dialect = "postgres"
+    tried_on_a_real_server = True
     keys_query = _KEYS
 
     @classmethod

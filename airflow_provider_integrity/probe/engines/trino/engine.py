@@ -30,6 +30,7 @@ class TrinoEngine(DbApiEngine):
     declaration = DECLARATION
     name = "trino"
     dialect = "trino"
+    tried_on_a_real_server = True
     rounds_bare_timestamps = True
 
     @classmethod
