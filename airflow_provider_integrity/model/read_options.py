@@ -4,12 +4,14 @@ import codecs
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from .documents import Names, Section
 from .errors import nearest
+from .quantities import parse_instant
 
 ToolName = Literal["postgres_text", "mysql_outfile", "mysql_batch", "redshift_escape", "bcp"]
 FileFormat = Literal["csv", "parquet", "jsonl", "xlsx"]
@@ -187,6 +189,8 @@ class ReadOptions(ValueFormat):
     """Value formats for single columns."""
     version: int | None = Field(default=None, ge=0)
     """Of a Delta table, or the id of an Iceberg table's snapshot."""
+    as_of: Annotated[datetime, BeforeValidator(parse_instant)] | None = None
+    """A Delta or Iceberg table as it was at this time, which is in UTC unless it has an offset."""
     stream: bool = False
     """Fetch a database's rows and compare them here, though its engine could compute checksums."""
 
@@ -204,6 +208,12 @@ class ReadOptions(ValueFormat):
             return self
         preset = {"skip_rows": 0, "space_after_delimiter": False, **self.tool.options}
         return self.model_copy(update={name: value for name, value in preset.items() if getattr(self, name) is None})
+
+    @model_validator(mode="after")
+    def _names_one_version(self) -> Self:
+        if self.version is not None and self.as_of is not None:
+            raise ValueError("give version or as_of, not both")
+        return self
 
     @model_validator(mode="after")
     def _can_split_rows(self) -> Self:

@@ -12,16 +12,19 @@ from typing import Any
 import pyarrow as pa
 
 from ..model.errors import InputError
+from ..model.read_options import ReadOptions
 from ..probe.relation import Relation
 from ..probe.session import Session
 from .arrow import load_batches
+from .lakes.options import refuse_versions
 
 _TEMPORAL_TYPE = re.compile(r"(date32|time64|timestamp|duration)\[")
 
 
-def open_frame(session: Session, frame: Any) -> Relation:
+def open_frame(session: Session, frame: Any, read: ReadOptions) -> Relation:
     """A pandas DataFrame, or anything with the Arrow stream interface: Polars, a table, a reader."""
     label = f"the {type(frame).__name__}"
+    refuse_versions(read, label)
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(frame, pandas.DataFrame):
         frame = _from_pandas(session, frame, label)

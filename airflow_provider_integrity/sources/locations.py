@@ -15,6 +15,7 @@ from ..probe.engines.registry import open_file, open_url
 from ..probe.relation import Relation
 from ..probe.session import Session
 from ..storage.files import label
+from .lakes.catalog import at_version
 
 
 def is_database(location: Any) -> bool:
@@ -50,11 +51,11 @@ def open_database(session: Session, location: Any, *, writable: bool = False) ->
 def open_side(session: Session, side: Any, read: ReadOptions | None = None) -> Relation:
     """The relation that a `Side`, or a bare location, stands for. It has an engine of its own."""
     side = side if isinstance(side, Side) else Side(side)
-    location = side.location
+    location, read = side.location, read or ReadOptions()
     if side.table is not None and side.query is not None:
         raise InputError(f"Give a table or a query for {_label(location)}, not both.")
     if is_database(location):
-        engine = open_database(session, location)
+        engine = at_version(open_database(session, location), read)
         if side.query is not None:
             return engine.query(side.query)
         if side.table is None:
@@ -68,10 +69,10 @@ def open_side(session: Session, side: Any, read: ReadOptions | None = None) -> R
     if isinstance(location, str | os.PathLike | StoredFiles):
         from .files import open_files
 
-        return open_files(session, location, read or ReadOptions())
+        return open_files(session, location, read)
     from .frames import open_frame
 
-    return open_frame(session, location)
+    return open_frame(session, location, read)
 
 
 def _contents(engine: Engine) -> str:

@@ -1,0 +1,1 @@
+"""Delta Lake and Iceberg tables, read through their own libraries at one version."""
