@@ -1,0 +1,152 @@
+"""Reconcile each pair of tables, a few at a time. One that fails ends with no verdict, and the rest go on."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+from ...model.database_result import DatabaseResult, DatabaseSide, KeyOrigin, Rerun, TableResult
+from ...model.database_spec import DatabaseSpec
+from ...model.errors import InputError, IntegrityError
+from ...model.reconcile_result import ReconcileResult
+from ...model.result import ErrorResult
+from ...model.spec import Spec
+from ...probe.session import Session
+from ...sources.table_sets import TableSet
+from ..columns.pairing import Relations
+from ..compare import compare
+from .pairing import TablePair, pair_tables
+from .table_spec import read_options, table_spec
+
+T = TypeVar("T")
+
+
+class DatabaseRun:
+    def __init__(self, session: Session, source: TableSet, target: TableSet, spec: DatabaseSpec) -> None:
+        self._session, self._sides, self._spec = session, (source, target), spec
+        self.pairing = pair_tables(source, target, spec)
+        self._at_a_time = 1 if source.is_serial or target.is_serial else spec.parallel
+
+    def reconcile(self, earlier: DatabaseResult | None) -> DatabaseResult:
+        """With an earlier run's result, only the tables that did not match in it."""
+        source, target = (
+            DatabaseSide(name=side.label, engine=side.engine_name, one_snapshot=side.one_snapshot)
+            for side in self._sides
+        )
+        pairs, rerun = self.pairing.pairs, None
+        if earlier:
+            pairs, rerun = _not_matched(pairs, earlier, source, target)
+        self._at_a_time = min(self._at_a_time, len(pairs))
+        return DatabaseResult.of(
+            self._each(pairs, self._reconcile_table),
+            source=source,
+            target=target,
+            excluded=self.pairing.excluded,
+            views=self.pairing.views,
+            rerun=rerun,
+        )
+
+    def specs(self) -> list[Spec]:
+        """Of each pair. One that cannot be opened keeps its own fields, and will fail in its own reconcile."""
+
+        def spec_of(pair: TablePair) -> Spec:
+            try:
+                with self._check() as check:
+                    return check.run(lambda: self._open(check, pair)[1]) if pair.source and pair.target else Spec()
+            except IntegrityError as error:
+                if error.retryable:
+                    raise
+                return Spec.model_validate(pair.own.model_dump(exclude={"target"}, exclude_unset=True, by_alias=True))
+
+        return self._each(self.pairing.pairs, spec_of)
+
+    def _each(self, pairs: Sequence[TablePair], work: Callable[[TablePair], T]) -> list[T]:
+        waiting, results, lock = deque(enumerate(pairs)), dict[int, T](), threading.Lock()
+
+        def take_turns() -> None:
+            while True:
+                with lock:
+                    if not waiting:
+                        return
+                    index, pair = waiting.popleft()
+                    self._session.pause(0)
+                    self._session.progress(f"Table {index + 1:,} of {len(pairs):,}: {pair.name}")
+                results[index] = work(pair)
+
+        self._session.together(*[take_turns] * self._at_a_time)
+        return [results[index] for index in range(len(pairs))]
+
+    @contextmanager
+    def _check(self) -> Iterator[Session]:
+        source, target = self._sides
+        with self._session.new_check(beside=self._at_a_time - 1) as check, source.serving(check), target.serving(check):
+            yield check
+
+    def _open(self, check: Session, pair: TablePair) -> tuple[Relations, Spec, KeyOrigin]:
+        (source, target), reads = self._sides, read_options(self._spec.defaults, pair.own)
+        assert pair.source and pair.target
+        # The key is not known yet, and to keep a blank row is never the cause of a match.
+        reads = reads if pair.own.key else [read.for_whole_rows() for read in reads]
+        relations = source.open(check, pair.source, reads[0]), target.open(check, pair.target, reads[1])
+        return relations, *table_spec(self._spec, pair.own, relations)
+
+    def _reconcile_table(self, pair: TablePair) -> TableResult:
+        source, target = (table and table.name for table in (pair.source, pair.target))
+        if source is None or target is None:
+            return TableResult(source=source, target=target, verdict="missing" if target is None else "extra")
+
+        def work(check: Session) -> TableResult:
+            relations, spec, key_from = self._open(check, pair)
+            return _row(source, target, check.finish(compare(check, *relations, spec).result), key_from)
+
+        try:
+            with self._check() as check:
+                return check.run(lambda: work(check))
+        except IntegrityError as error:
+            failure = ErrorResult(message=error.message, detail=error.detail, retryable=error.retryable)
+        except Exception as error:
+            message = f"Unexpected {type(error).__name__}. This is a bug: reconcile the table alone, with --traceback."
+            failure = ErrorResult(message=message)
+        return TableResult(source=source, target=target, verdict="no_verdict", error=failure)
+
+
+def _row(source: str, target: str, result: ReconcileResult, key_from: KeyOrigin) -> TableResult:
+    says_more = not result.passed or any(result.totals.values()) or result.aggregates or result.in_flight
+    return TableResult(
+        source=source,
+        target=target,
+        verdict=result.verdict,
+        key=result.key,
+        key_from=key_from,
+        source_rows=result.source.rows,
+        target_rows=result.target.rows,
+        totals=result.totals,
+        schema_differences=result.schema_differences,
+        spec=result.spec,
+        warnings=result.warnings,
+        seconds=result.seconds,
+        report=result if says_more else None,
+    )
+
+
+def _not_matched(
+    pairs: list[TablePair], earlier: DatabaseResult, source: DatabaseSide, target: DatabaseSide
+) -> tuple[list[TablePair], Rerun]:
+    """A table that is new since then, or is now paired with another, has not matched either."""
+    if (earlier.source.name, earlier.target.name) != (source.name, target.name):
+        raise InputError(
+            f"The earlier report compares {earlier.source.name} with {earlier.target.name}, and this run"
+            f" {source.name} with {target.name}. Give the same sides, or check every table."
+        )
+    matched = {table.source: table.target for table in earlier.tables if table.verdict == "match"}
+    matched |= earlier.rerun.matched_before if earlier.rerun else {}
+    before = {
+        pair.name: pair.target.name
+        for pair in pairs
+        if pair.source and pair.target and matched.get(pair.name) == pair.target.name
+    }
+    again = [pair for pair in pairs if pair.source is None or pair.name not in before]
+    if not any(pair.source for pair in again):
+        raise InputError("Every table matched in the earlier report, so there is none to check again.")
+    return again, Rerun(of_run=earlier.run_id, matched_before=before)

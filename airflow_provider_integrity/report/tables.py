@@ -1,0 +1,75 @@
+"""What the text and the HTML report say of each table of a whole database."""
+
+from ..model.database_result import DatabaseResult, KeyOrigin, TableOutcome, TableResult
+from .wording import Tone, count
+
+TABLE_LABELS: dict[TableOutcome, tuple[str, Tone]] = {
+    "missing": ("Missing", "bad"),
+    "divergent": ("Divergent", "bad"),
+    "no_verdict": ("No verdict", "warn"),
+    "extra": ("Extra", "plain"),
+    "match": ("Match", "good"),
+}
+"""Worst first."""
+KEY_ORIGINS: dict[KeyOrigin, str] = {
+    "spec": "from the spec",
+    "source_primary": "primary key",
+    "source_unique": "unique key",
+    "target_primary": "the target's primary key",
+    "target_unique": "the target's unique key",
+    "whole_rows": "whole rows",
+}
+_MOST_NAMES = 12
+
+
+def worst_first(result: DatabaseResult) -> list[TableResult]:
+    order = list(TABLE_LABELS)
+    return sorted(result.tables, key=lambda table: (order.index(table.verdict), not table.schema_differences))
+
+
+def table_name(table: TableResult) -> str:
+    is_renamed = table.source and table.target and table.source.casefold() != table.target.casefold()
+    return f"{table.source} → {table.target}" if is_renamed else table.name
+
+
+def key_words(table: TableResult) -> str:
+    if table.key_from is None:
+        return ""
+    return f"{', '.join(table.key)} ({KEY_ORIGINS[table.key_from]})" if table.key else KEY_ORIGINS[table.key_from]
+
+
+def database_sentence(result: DatabaseResult) -> str:
+    totals = {outcome: result.totals.get(outcome, 0) for outcome in TABLE_LABELS}
+    ours = sum(totals.values()) - totals["extra"]
+    problems = [
+        totals["divergent"] and count(totals["divergent"], "is divergent", "are divergent"),
+        totals["missing"] and count(totals["missing"], "is missing from the target", "are missing from the target"),
+        totals["no_verdict"] and count(totals["no_verdict"], "has no verdict", "have no verdict"),
+    ]
+    said = ", ".join(filter(None, problems))
+    sentences = [f"{totals['match']:,} of {count(ours, 'table')} {'matches' if ours == 1 else 'match'}"]
+    sentences[0] += f"; {said}." if said else "."
+    if totals["extra"]:
+        sentences.append(f"The target has {count(totals['extra'], 'more table')}.")
+    if differing := sum(bool(table.schema_differences) for table in result.tables):
+        sentences.append(f"The schemas differ in {count(differing, 'table')}.")
+    if result.rerun:
+        earlier = count(len(result.rerun.matched_before), "table")
+        sentences.append(f"This rerun did not read the {earlier} that matched before.")
+    return " ".join(sentences)
+
+
+def left_out(result: DatabaseResult) -> list[str]:
+    """A match says nothing of these."""
+    lists = {
+        "Left out by the spec": result.excluded,
+        "Views, which were not compared": result.views,
+        f"Not read again since run {result.rerun and result.rerun.of_run} or before": (
+            list(result.rerun.matched_before) if result.rerun else []
+        ),
+    }
+    return [
+        f"{title}: {', '.join(names[:_MOST_NAMES])}" + f" and {len(names) - _MOST_NAMES:,} more" * bool(names[_MOST_NAMES:])
+        for title, names in lists.items()
+        if names
+    ]

@@ -1,0 +1,53 @@
+"""A whole database as text."""
+
+from ...model.database_result import DatabaseResult, TableResult
+from ..headlines import table_sentence
+from ..tables import TABLE_LABELS, key_words, left_out, table_name, worst_first
+from ..wording import leniency, schema_sentence
+from .layout import Page
+from .reconcile import write_difference
+
+_KEYS_PER_TABLE = 3
+_NOTES_PER_TABLE = 6
+
+
+def write_subject(page: Page, result: DatabaseResult) -> None:
+    page.line()
+    for name, side in (("source", result.source), ("target", result.target)):
+        page.paragraph(side.name + ", in one snapshot" * side.one_snapshot, lead=f"{name}  ")
+
+
+def write(page: Page, result: DatabaseResult) -> None:
+    tables = worst_first(result)
+    noted = [table for table in tables if table.verdict != "match" or _notes(table)]
+    if noted:
+        page.heading("To look at", "worst first")
+    for table in noted[: page.top]:
+        _write_table(page, table)
+    page.more(len(noted), page.top)
+    if matched := [table for table in tables if table.verdict == "match"]:
+        page.heading("Tables that match")
+        rows = ([table_name(table), f"{table.source_rows or 0:,}", key_words(table)] for table in matched[: page.top])
+        page.table(["table", "rows", "key"], rows, align="<><")
+        page.more(len(matched), page.top)
+    page.bullets("Not checked", left_out(result))
+
+
+def _write_table(page: Page, table: TableResult) -> None:
+    word, tone = TABLE_LABELS[table.verdict]
+    by = f"  by {key_words(table)}" if table.verdict == "divergent" else ""
+    page.line((f"{word.lower():<12}", tone), table_name(table), (by, "dim"))
+    if table.verdict != "match" or table.report:
+        page.paragraph(table_sentence(table), indent=4)
+    if table.error and table.error.detail:
+        page.paragraph(table.error.detail, indent=4, style="dim")
+    for difference in table.report.differences[:_KEYS_PER_TABLE] if table.report else ():
+        write_difference(page, difference, indent=4)
+    notes = _notes(table)
+    for note in notes[:_NOTES_PER_TABLE]:
+        page.paragraph(note, lead="- ", indent=4)
+    page.more(len(notes), _NOTES_PER_TABLE, indent=4)
+
+
+def _notes(table: TableResult) -> list[str]:
+    return [*map(schema_sentence, table.schema_differences), *table.warnings, *leniency(table)]
