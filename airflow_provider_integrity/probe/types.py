@@ -56,6 +56,7 @@ class ColumnType:
 
 
 TEXT = ColumnType(Kind.TEXT, "VARCHAR")
+WIDE_DECIMAL = ColumnType(Kind.DECIMAL, "DECIMAL", as_text=True)
 NO_VALUES = ColumnType(Kind.NULL, "NULL")
 
 

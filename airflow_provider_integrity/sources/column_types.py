@@ -14,7 +14,6 @@ JSON = ColumnType(Kind.JSON, "JSON")
 TIMESTAMP = ColumnType(Kind.TIMESTAMP, "TIMESTAMP", 6)
 FINE_TIMESTAMP = ColumnType(Kind.TIMESTAMP, "TIMESTAMP(9)", 9, as_text=True)
 """DuckDB's nanoseconds reach only from 1677 to 2262, so they cannot stand beside a high date."""
-WIDE_DECIMAL = ColumnType(Kind.DECIMAL, "DECIMAL", as_text=True)
 
 
 class Ambiguity(Enum):

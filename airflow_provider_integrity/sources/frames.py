@@ -15,7 +15,7 @@ from ..model.errors import InputError
 from ..model.read_options import ReadOptions
 from ..probe.relation import Relation
 from ..probe.session import Session
-from .arrow import load_batches
+from ..probe.workspace.arrow import load_batches
 from .lakes.options import refuse_versions
 
 _TEMPORAL_TYPE = re.compile(r"(date32|time64|timestamp|duration)\[")

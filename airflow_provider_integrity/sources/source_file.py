@@ -1,7 +1,7 @@
 """One of the files that a location stands for, and what is refused of any file or frame."""
 
 import errno
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +12,6 @@ from ..probe.session import Session
 
 CHUNK_BYTES = 4 * 2**20
 HEAD_BYTES = 512
-MAX_COLUMNS = 5_000
 MAX_ROW_BYTES = 16 * 2**20
 MAX_ARRAY_BYTES = 64 * 2**20
 """Of a file that is one JSON array."""
@@ -42,30 +41,6 @@ def line_chunks(session: Session, path: Path) -> Iterator[bytes]:
         while chunk := stream.read(CHUNK_BYTES) + stream.readline(CHUNK_BYTES):
             session.pause(0)
             yield chunk
-
-
-def check_names(names: Sequence[str], label: str, remedy: str = "Rename one of them.") -> None:
-    """DuckDB would rename the second of two names that differ only by case, and so pair columns by their order."""
-    if not names:
-        raise InputError(f"{label} has no columns.")
-    if len(names) > MAX_COLUMNS:
-        raise RefusedError(f"{label} has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}.")
-    seen: dict[str, str] = {}
-    for name in names:
-        if not name or "\0" in name:
-            raise InputError(f"{label} has a column whose name is empty or holds a NUL character.")
-        if (twin := seen.get(name.casefold())) is not None:
-            both = repr(name) if twin == name else f"{twin!r} and {name!r}, which differ only by case"
-            raise InputError(f"{label} has two columns named {both}. {remedy}")
-        seen[name.casefold()] = name
-
-
-def check_fields(names: Sequence[str], column: str, label: str) -> None:
-    """DuckDB cannot tell a struct's `a` from its `A` either, and would leave one of them uncompared."""
-    if len({name.casefold() for name in names}) < len(names):
-        raise InputError(
-            f"The column {column!r} of {label} nests two fields whose names differ by case at most. Rename one of them."
-        )
 
 
 def row_too_long(label: str, line: int) -> RefusedError:

@@ -9,9 +9,10 @@ from ..model.errors import InputError
 from ..probe.engines.base import Engine
 from ..probe.relation import Relation, name_key
 from ..probe.sql import Node, aliased, column, name, string, verbatim
-from ..probe.types import INSTANTS, NUMBERS, TEXT, Column, ColumnType, Kind
-from .column_types import BIGINT, FINE_TIMESTAMP, TIMESTAMP, WIDE_DECIMAL
-from .source_file import SourceFile, check_names
+from ..probe.types import INSTANTS, NUMBERS, TEXT, WIDE_DECIMAL, Column, ColumnType, Kind
+from ..probe.workspace.column_names import check_names
+from .column_types import BIGINT, FINE_TIMESTAMP, TIMESTAMP
+from .source_file import SourceFile
 
 PATH_COLUMN = "_integrity_part_"
 """What a reader calls the path of each row's file."""

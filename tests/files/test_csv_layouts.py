@@ -11,6 +11,7 @@ import pytest
 
 from airflow_provider_integrity import IntegrityError, reconcile
 from airflow_provider_integrity.model.errors import InputError, RefusedError
+from airflow_provider_integrity.probe.workspace.column_names import MAX_COLUMNS
 from airflow_provider_integrity.sources import source_file as limits
 from airflow_provider_integrity.sources.text import csv_rows
 from airflow_provider_integrity.sources.text import csv_scan as scan
@@ -185,7 +186,7 @@ def test_a_file_too_large_to_keep_is_checked_all_the_same(write, monkeypatch):
 
 def test_limits(write):
     with pytest.raises(RefusedError, match="5,001 columns, and the limit is 5,000"):
-        read(write(",".join(f"c{number}" for number in range(limits.MAX_COLUMNS + 1))))
+        read(write(",".join(f"c{number}" for number in range(MAX_COLUMNS + 1))))
     with pytest.raises(RefusedError, match="line 2: the row is longer than the limit of 16 MiB"):
         read(write("a,b\n1," + "x" * limits.MAX_ROW_BYTES))
     assert read(write(LONG + "2," + "x" * 3_000_000))["note"][-1] == "x" * 3_000_000

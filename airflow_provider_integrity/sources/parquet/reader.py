@@ -17,8 +17,9 @@ from ...probe.engines.base import Engine
 from ...probe.relation import Relation, name_key
 from ...probe.sql import Node, column, name, number, string
 from ...probe.types import TEXT, Column, ColumnType
+from ...probe.workspace.column_names import check_fields, check_names
 from ..column_types import BIGINT, DATE, FINE_TIMESTAMP
-from ..source_file import SourceFile, check_fields, check_names
+from ..source_file import SourceFile
 from ..union_by_name import PATH_COLUMN, partition_names, path_list, stacked, with_partitions
 from .metadata import GeometryFiles, Place, RangeIndex, Units, duration_units, range_indexes, with_units
 from .statistics import without_false_bounds
@@ -159,7 +160,7 @@ def _copy(
     import pyarrow as pa
     from pyarrow.parquet import ParquetFile
 
-    from ..arrow import durations_as_counts, load_batches
+    from ...probe.workspace.arrow import durations_as_counts, load_batches
 
     def batches() -> Iterator[pa.RecordBatch]:
         for file in files:

@@ -11,7 +11,8 @@ from typing import NamedTuple
 from ...model.errors import InputError, RefusedError
 from ...model.read_options import ReadOptions
 from ...probe.session import Session
-from ..source_file import SourceFile, check_names
+from ...probe.workspace.column_names import check_names
+from ..source_file import SourceFile
 from .csv_rows import Dialect, Quoted, QuoteError, is_blank, is_empty, used_width
 from .database_exports import ExportDialect
 from .to_utf8 import open_utf8

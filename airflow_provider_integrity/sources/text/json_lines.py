@@ -9,10 +9,10 @@ from typing import Any
 from ...model.errors import InputError, RefusedError
 from ...probe.relation import name_key
 from ...probe.session import Session
+from ...probe.workspace.column_names import MAX_COLUMNS
 from ..column_types import JsonKind
 from ..source_file import (
     MAX_ARRAY_BYTES,
-    MAX_COLUMNS,
     MAX_ROW_BYTES,
     SourceFile,
     array_too_large,

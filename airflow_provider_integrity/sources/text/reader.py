@@ -9,8 +9,9 @@ from ...model.read_options import FileFormat, ReadOptions
 from ...probe.engines.base import Engine
 from ...probe.relation import Relation, UntypedCells
 from ...probe.session import Session
+from ...probe.workspace.column_names import check_names
 from ..column_types import JSON, JsonCells
-from ..source_file import MAX_ROW_BYTES, SourceFile, check_names, file_faults, scratch_path
+from ..source_file import MAX_ROW_BYTES, SourceFile, file_faults, scratch_path
 from .csv_file import CsvFile
 from .csv_layout import Layout, find_layout
 from .csv_rows import Dialect

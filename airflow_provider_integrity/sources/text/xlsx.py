@@ -23,7 +23,8 @@ from openpyxl.xml.constants import SHARED_STRINGS
 from ...model.errors import InputError, IntegrityError, RefusedError, nearest
 from ...model.read_options import ReadOptions
 from ...probe.session import Session
-from ..source_file import MAX_COLUMNS, MAX_ROW_BYTES, SourceFile, scratch_path
+from ...probe.workspace.column_names import MAX_COLUMNS
+from ..source_file import MAX_ROW_BYTES, SourceFile, scratch_path
 from .csv_rows import Dialect, Quoted, plain_line
 
 MAIN = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"

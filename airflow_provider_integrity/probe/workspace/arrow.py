@@ -6,14 +6,13 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..model.errors import InputError, IntegrityError
-from ..probe.engines.base import Engine
-from ..probe.relation import Relation
-from ..probe.sql import Node, column
-from ..probe.types import Column, ColumnType, Kind
-from ..probe.workspace.casts import read_text
-from .column_types import WIDE_DECIMAL
-from .source_file import check_fields, check_names
+from ...model.errors import InputError, IntegrityError
+from ..engines.base import Engine
+from ..relation import Relation
+from ..sql import Node, column
+from ..types import WIDE_DECIMAL, Column, ColumnType, Kind
+from .casts import read_text
+from .column_names import check_fields, check_names
 
 _GEOMETRY = {b"ARROW:extension:name": b"geoarrow.wkb"}
 
