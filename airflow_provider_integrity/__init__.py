@@ -16,8 +16,10 @@ __all__ = [
     "audit",
     "explain",
     "infer",
+    "pair_tables",
     "plan_repair",
     "reconcile",
+    "reconcile_database",
     "undo_repair",
 ]
 
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from .api.audit import audit, explain
     from .api.infer import infer
     from .api.reconcile import reconcile
+    from .api.reconcile_database import pair_tables, reconcile_database
     from .api.repair import apply_repair, plan_repair, undo_repair
     from .model.errors import IntegrityError
     from .model.locations import Side, StoredFiles
@@ -35,6 +38,7 @@ __getattr__ = lazy_exports(
     __name__,
     reconcile="api.reconcile",
     **dict.fromkeys(("audit", "explain"), "api.audit"),
+    **dict.fromkeys(("reconcile_database", "pair_tables"), "api.reconcile_database"),
     infer="api.infer",
     **dict.fromkeys(("plan_repair", "apply_repair", "undo_repair"), "api.repair"),
     IntegrityError="model.errors",

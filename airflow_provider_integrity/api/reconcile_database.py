@@ -56,7 +56,7 @@ def pair_tables(
             return [
                 {
                     **_arguments("source", sides[0].side(pair.source)),
-                    **_arguments("target", sides[1].side(pair.target or sides[1].absent(pair.own.target or pair.name))),
+                    **_arguments("target", sides[1].side(pair.target or sides[1].table(pair.own.target or pair.name))),
                     "spec": own.model_dump(mode="json", exclude_unset=True, by_alias=True),
                 }
                 for pair, own in zip(run.pairing.pairs, run.specs(), strict=True)

@@ -13,7 +13,7 @@ from ..model.locations import Side
 from ..model.passwords import passwords_in, without_secrets
 from ..model.settings import Settings
 from .console import Console
-from .exit_codes import EXIT_NO_VERDICT
+from .exit_codes import EXIT_NO_VERDICT, VERDICT_EXITS
 from .outputs import Outputs
 from .signals import Signals
 
@@ -87,7 +87,7 @@ class CommandRun:
         if verdict != result.verdict:
             self.console.say("\nNothing new fails the gate, so with --only-new it passes.")
         self.console.event("verdict", verdict=verdict, totals=result.totals, warnings=result.warnings)
-        return 0 if verdict == "match" else 1
+        return VERDICT_EXITS[verdict]
 
     def _load_conventions(self) -> None:
         """They name further inputs, which no output may replace."""

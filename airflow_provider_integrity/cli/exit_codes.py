@@ -2,6 +2,7 @@
 
 EXIT_USAGE = 2
 EXIT_NO_VERDICT = 3
+VERDICT_EXITS = {"match": 0, "divergent": 1, None: EXIT_NO_VERDICT}
 EXIT_CODES_HELP = """\
 exit codes:
   0  a match, no finding at or above --fail-on, or a step that succeeded

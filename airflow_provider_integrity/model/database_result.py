@@ -53,7 +53,8 @@ class Rerun(ResultModel):
     """A run that was limited to the tables that had not matched."""
 
     of_run: str
-    matched_before: dict[str, str]
+    tables_not_read: int
+    matched_before: dict[str, str] = {}
     """The source's and the target's name of each table that was not read again."""
 
 

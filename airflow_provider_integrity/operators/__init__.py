@@ -2,7 +2,8 @@
 
 from .audit import Scd2AuditOperator
 from .reconcile import ReconcileOperator
+from .reconcile_database import ReconcileDatabaseOperator
 from .repair import RepairPlanOperator
 from .summary import IntegritySummaryOperator
 
-__all__ = ["IntegritySummaryOperator", "ReconcileOperator", "RepairPlanOperator", "Scd2AuditOperator"]
+__all__ = ["IntegritySummaryOperator", "ReconcileDatabaseOperator", "ReconcileOperator", "RepairPlanOperator", "Scd2AuditOperator"]

@@ -60,6 +60,11 @@ def shown_name(*locations: object) -> str:
     return without_login(blanked(next((str(name) for name in named if isinstance(name, _NAMED)), "")))
 
 
+def require_one_location(side: str, location: Any, conn_id: str | None) -> None:
+    if (location is None) == (conn_id is None):
+        raise ValueError(f"Give either {side} or {side}_conn_id.")
+
+
 def location_or_connection(location: Any, conn_id: str | None) -> Any:
     return location if conn_id is None else f"conn:{conn_id}"
 

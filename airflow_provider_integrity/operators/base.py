@@ -25,6 +25,10 @@ if TYPE_CHECKING:
 _LEVELS = ("counts", "keys", "values")  # as in report/, which is too slow to import while a DAG is parsed
 
 
+class RetryableNoVerdictError(TransientError):
+    """Fails a task whose result is published, and lets Airflow try it again."""
+
+
 class IntegrityOperator(BaseOperator):
     """The arguments that all of the operators share.
 
@@ -82,8 +86,8 @@ class IntegrityOperator(BaseOperator):
             limit = "max_mapped_xcom_bytes" if is_mapped(context["ti"]) else "max_xcom_bytes"
             publisher.prepare(unless_blank(self.report_dir), self._option("max_xcom_bytes", int, limit))
             return self.perform(context, publisher)
-        except (AirflowFailException, DownstreamTasksSkipped):  # how a task acts on a result that it has published
-            raise
+        except (AirflowFailException, DownstreamTasksSkipped, RetryableNoVerdictError):
+            raise  # how a task acts on a result that it has published
         except AirflowTaskTimeout as stop:
             message = _with_notes("The task passed its execution_timeout.", stop)
             publisher.publish_error(TransientError(message), self.error_subject)

@@ -17,18 +17,16 @@ from ..model import error_subjects
 from ..model.errors import InputError
 from ..model.locations import Side
 from ..storage.files import read_bytes
-from .arguments import find_document, location_or_connection, shown_name, unless_blank
+from .arguments import find_document, location_or_connection, require_one_location, shown_name, unless_blank
 from .gate import CheckOperator
 from .instances import claim_output
+from .templates import load_rendered, refuse_unrendered
 
 if TYPE_CHECKING:
     from ..model.reconcile_result import ReconcileResult
     from ..model.spec import Spec
 
 _SIDE_FIELDS = [f"{side}{part}" for side in ("source", "target") for part in ("", "_conn_id", "_table", "_query")]
-# `{%` alone is no sign of a template: SQL has it in LIKE '{%'.
-_TEMPLATE = re.compile(rb"\{\{|\{%[-+]?\s*(if|for|set|with|raw|include|import|from|macro)\s")
-_VARIABLE = re.compile(r"\{\{-?\s*(\w+)")
 
 
 class ReconcileOperator(CheckOperator):
@@ -102,6 +100,7 @@ class ReconcileOperator(CheckOperator):
 
     def check(self, context: Context, **options: Any) -> ReconcileResult:
         from ..api.reconcile import reconcile
+        from ..model.spec import load_spec
         from ..storage.overwrite_guard import withdraw_keys
 
         document = find_document(unless_blank(self.spec), self.dag)
@@ -111,9 +110,9 @@ class ReconcileOperator(CheckOperator):
             files = [side if _is_connection(side.location) else resolve_location(side) for side in self._given_sides()]
             withdraw_keys(differences_out, [*files, document, options["baseline"]])
         source, target = self._sides = [resolve_location(side) for side in self._given_sides()]
-        spec = self._load_spec(document, context)
+        spec = load_rendered(self, document, context, load_spec)
         for name, value in {"source_query": source.query, "target_query": target.query, "spec": spec}.items():
-            _refuse_unrendered(name, value, context)
+            refuse_unrendered(name, value, context)
         return reconcile(
             source,
             target,
@@ -125,22 +124,6 @@ class ReconcileOperator(CheckOperator):
             **options,
         )
 
-    def _load_spec(self, spec: Any, context: Context) -> Spec:
-        """Airflow renders a dict. A file's text is rendered here."""
-        from ..model.encoding import decode_document
-        from ..model.spec import load_spec
-
-        if not (isinstance(spec, Path) and spec.is_file() and _TEMPLATE.search(content := read_bytes(spec))):
-            return load_spec(spec)
-        try:
-            rendered = self.render_template(decode_document(content) + "\n", context)
-        except (TemplateError, UnicodeDecodeError) as error:
-            raise InputError(f"Cannot render the templates in the spec {spec}: {error}.") from None
-        with TemporaryDirectory(prefix="integrity-rendered-") as folder:
-            copy = Path(folder, spec.name)
-            copy.write_text(rendered if isinstance(rendered, str) else json.dumps(rendered), encoding="utf-8")
-            return load_spec(copy)
-
     def lineage_inputs(self, result: ReconcileResult) -> list[Any]:
         from .lineage import reconciled_datasets
 
@@ -149,8 +132,7 @@ class ReconcileOperator(CheckOperator):
 
 
 def _require_one_side(side: str, location: Any, conn_id: str | None, table: str | None, query: str | None) -> None:
-    if (location is None) == (conn_id is None):
-        raise ValueError(f"Give either {side} or {side}_conn_id.")
+    require_one_location(side, location, conn_id)
     if table is not None and query is not None:
         raise ValueError(f"Give {side}_table or {side}_query, not both.")
     if isinstance(location, Side) and (table or query):
@@ -159,14 +141,3 @@ def _require_one_side(side: str, location: Any, conn_id: str | None, table: str 
 
 def _is_connection(location: Any) -> bool:
     return isinstance(location, IntegrityHook) or (isinstance(location, str) and location.startswith("conn:"))
-
-
-def _refuse_unrendered(name: str, value: object, context: Context) -> None:
-    """Left as it is, a filter on `{{ ds }}` could select nothing, and match."""
-    # Only the names that a template could use count, since SQL has double braces too, as in '{{1,2},{3,4}}'.
-    known = {*Context.__annotations__, *context, *(context["dag"].user_defined_macros or ())}
-    if variable := next((found for found in _VARIABLE.findall(str(value)) if found in known), None):
-        raise InputError(
-            f"{name} holds {{{{ {variable} ... }}}}, which was not rendered. Write the template in the operator's own"
-            " argument or in a UTF-8 spec file: Airflow does not render one that a task, a param or a Variable gives."
-        )

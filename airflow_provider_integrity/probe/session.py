@@ -6,6 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from contextlib import suppress
 from contextvars import copy_context
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -38,6 +39,7 @@ class Session:
         self.engines: list[Engine] = []
         self.commit_begun = False
         """From then on, a run that is stopped may have changed the user's database all the same."""
+        self.at_a_time = 1
         self._parent = parent
         self._idle: list[tuple[object, Any]] = []  # not a dict, since a location need not be hashable
         self._started = time.monotonic()
@@ -58,12 +60,14 @@ class Session:
         if self._workspace:
             self._workspace.close()
 
-    def new_check(self) -> "Session":
+    def new_check(self, at_a_time: int = 1) -> "Session":
         """A session for one of many checks, which may `run` beside the others and fails alone.
 
         It shares only this session's settings, time-out and idle connections, and is stopped when this one is.
+        It reports no progress, and gets its part of the memory that so many checks `at_a_time` may use.
         """
-        check = Session(self.settings, self)
+        check = Session(replace(self.settings, on_progress=None), self)
+        check.at_a_time = at_a_time
         check._raise_if_interrupted()
         return check
 

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from ..model import audit_result as audit
+from ..model import database_result as database
 from ..model import reconcile_result as reconcile
 from ..model import repair_result as repair
 from ..model import summary_result as summary
@@ -28,6 +29,13 @@ _SHOWN_AT_COUNTS: dict[type[BaseModel], str] = {
     reconcile.Tier: "name outcome seconds queries rows_moved",
     reconcile.AggregateResult: "name passed decides group_by groups_total groups_failed",
     reconcile.Pattern: "name sentence kind column count rule advice",
+    database.DatabaseResult: f"{_EVIDENCE} verdict source target totals tables excluded views rerun",
+    database.DatabaseSide: "name engine one_snapshot",
+    database.TableResult: (
+        "source target verdict key key_from source_rows target_rows totals schema_differences spec warnings seconds "
+        "report error"
+    ),
+    database.Rerun: "of_run tables_not_read matched_before",
     audit.AuditResult: (
         f"{_EVIDENCE} verdict fail_on since dimensions totals accepted checks incidents findings truncated queries "
         "baseline"
@@ -82,7 +90,7 @@ def disclosed(result: R, level: str) -> R:
     if LEVELS.index(level) >= LEVELS.index(result.disclosure):
         return result
     shown: R = _filter(result, level)
-    return shown.model_copy(update={"disclosure": level})
+    return shown
 
 
 def shown_fields(result: Result) -> dict[str, Any]:
@@ -104,7 +112,9 @@ def _filter(value: Any, level: str) -> Any:
 
 
 def _withhold_by_content(part: BaseModel, fields: dict[str, Any], level: str) -> None:
-    if isinstance(part, reconcile.ReconcileResult):
+    if isinstance(part, Result):
+        fields["disclosure"] = level
+    if isinstance(part, reconcile.ReconcileResult | database.TableResult):
         if not part.key:
             fields.pop("differences", None)  # their keys are whole rows
         if level == "counts":

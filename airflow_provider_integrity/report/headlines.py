@@ -4,11 +4,13 @@ import re
 from typing import NamedTuple
 
 from ..model.audit_result import AuditResult
+from ..model.database_result import DatabaseResult, TableResult
 from ..model.reconcile_result import ReconcileResult
 from ..model.repair_result import RepairResult
 from ..model.result import ErrorResult, Result
 from ..model.summary_result import SummaryResult
 from .escaping import printable
+from .tables import database_sentence
 from .wording import KIND_MEANINGS, VERDICT_LABELS, Tone, by_severity, count, tally
 
 _RESTATES_A_TABLE = re.compile(rf".* (is|are) ({'|'.join(KIND_MEANINGS)})\.|Aggregate .* differs\.")
@@ -38,9 +40,22 @@ def headline_parts(result: Result) -> Headline:
         match, divergent, other = (result.totals.get(name, 0) for name in ("match", "divergent", "no_verdict"))
         sentence = f"{match} of {match + divergent + other} match, {divergent} divergent, {other} with no verdict"
         return Headline(*VERDICT_LABELS[result.verdict], sentence)
+    if isinstance(result, DatabaseResult):
+        return Headline(*VERDICT_LABELS[result.verdict], database_sentence(result))
     if isinstance(result, RepairResult):
         return _repair_headline(result)
     return Headline(*VERDICT_LABELS[None], result.message if isinstance(result, ErrorResult) else "")
+
+
+def table_sentence(table: TableResult) -> str:
+    """Of one table of a whole database."""
+    if part := table.report or table.error:
+        return headline_parts(part).sentence
+    if table.verdict in ("missing", "extra"):
+        return f"This table is {KIND_MEANINGS[table.verdict]}."
+    if table.verdict != "match":  # read back from XCom, which leaves its report out
+        return f"{tally(table.totals).capitalize() or 'See the full report'}."
+    return f"The sides agree on {count(table.source_rows, 'row')}." if table.source_rows else "Both sides are empty."
 
 
 def further_reasons(result: ReconcileResult) -> list[str]:

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from ..model.audit_result import AuditResult
+from ..model.database_result import DatabaseResult, TableResult
 from ..model.errors import InputError, nearest
 from ..model.reconcile_result import ReconcileResult
 from ..model.repair_result import RepairResult
@@ -19,7 +20,7 @@ from ..storage.files import Location, label, read_bytes
 from .disclosure import shown_fields
 from .escaping import printable
 
-_KINDS: tuple[type[Result], ...] = (ReconcileResult, AuditResult, RepairResult, SummaryResult, ErrorResult)
+_KINDS: tuple[type[Result], ...] = (ReconcileResult, DatabaseResult, AuditResult, RepairResult, SummaryResult, ErrorResult)
 _MODELS = {model.model_fields["kind"].default: model for model in _KINDS}
 # A report that lacks these must not be stamped with today's date and this release.
 _UNRECORDED = {"started_at": "", "version": ""}
@@ -77,10 +78,14 @@ def _damaged(name: str, place: _Place, problem: str) -> InputError:
 
 def _spec_problems(result: Result) -> Iterator[tuple[_Place, str]]:
     """Only in the parts that a report looks into. `Spec` would refuse a later release's fields, and a cut XCom."""
-    spec = result.spec if isinstance(result, ReconcileResult) else {}
+    tables = result.tables if isinstance(result, DatabaseResult) else []
+    parts = [result, *tables, *(table.report for table in tables)]
+    specs = [part.spec for part in parts if isinstance(part, ReconcileResult | TableResult)]
     for field, shape in _SPEC_SHAPES.items():
+        adapter = TypeAdapter(shape)
         try:
-            TypeAdapter(shape).validate_python(spec.get(field))
+            for spec in specs:
+                adapter.validate_python(spec.get(field))
         except ValidationError as error:
             problem = error.errors()[0]
             yield ("spec", field, *problem["loc"]), problem["msg"]

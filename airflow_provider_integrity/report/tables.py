@@ -54,7 +54,7 @@ def database_sentence(result: DatabaseResult) -> str:
     if differing := sum(bool(table.schema_differences) for table in result.tables):
         sentences.append(f"The schemas differ in {count(differing, 'table')}.")
     if result.rerun:
-        earlier = count(len(result.rerun.matched_before), "table")
+        earlier = count(result.rerun.tables_not_read, "table")
         sentences.append(f"This rerun did not read the {earlier} that matched before.")
     return " ".join(sentences)
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from ..model.audit_result import AuditResult, CheckResult, Impact
 from ..model.conventions import SEVERITIES
+from ..model.database_result import TableResult
 from ..model.reconcile_result import AggregateResult, Difference, GroupValue, ReconcileResult
 from ..model.repair_result import FactMovement, RepairResult
 from ..model.result import BaselineSummary, Result, Verdict
@@ -141,7 +142,7 @@ def in_use(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value not in (None, [], {}) and name != "format"}
 
 
-def leniency(result: ReconcileResult) -> list[str]:
+def leniency(result: ReconcileResult | TableResult) -> list[str]:
     """Whatever in the spec narrows or softens the comparison: a match means no more than this allows."""
     spec = in_use(result.spec)
     labels = {

@@ -6,14 +6,17 @@ import re
 from itertools import islice
 from typing import Any
 
+from ..model.database_result import DatabaseResult
 from ..model.result import Result
 from ..model.summary_result import SummaryResult
 from .disclosure import disclosed, shown_fields
+from .tables import worst_first
 
 DEFAULT_MAX_BYTES = 48_000
 
 _CUT_MARK = "...[cut]"
 _LISTINGS = {"differences", "findings", "left"}
+_OF_A_TABLE = {"source", "target", "verdict", "key", "source_rows", "target_rows", "totals", "schema_differences"}
 _SCRIPTS = {"sql", "repair_sql"}
 _ALWAYS_WHOLE = {"format", "kind", "verdict", "totals", "digest", "action", "fail_on", "disclosure", "cut"}
 # The field that takes the most room for its priority is the next to be shortened.
@@ -33,6 +36,8 @@ def xcom_payload(result: Result, level: str = "keys", max_bytes: int = DEFAULT_M
     """
     if isinstance(result, SummaryResult):
         return _summary_payload(result, level, max_bytes)
+    if isinstance(result, DatabaseResult):
+        return _database_payload(result, level, max_bytes)
     most_items = max(max_bytes // _SMALLEST_ITEM_BYTES, 1)
     shown = disclosed(_with_short_listings(result, most_items + 1), level)
     whole = _failures_first(_plain(shown_fields(shown)))
@@ -60,8 +65,25 @@ def _summary_payload(result: SummaryResult, level: str, max_bytes: int) -> dict[
     fields = _plain(shown.model_dump(include={"format", "kind", "version", "verdict", "totals"}))
     listed = _plain([table.model_dump(exclude={"report_path"}) for table in shown.problems])
     problems = sum(result.totals.values()) - result.totals.get("match", 0)
+    return _with_as_many_as_fit(fields, "problems", listed, problems, max_bytes)
+
+
+def _database_payload(result: DatabaseResult, level: str, max_bytes: int) -> dict[str, Any]:
+    """Of the tables, as many as fit of those that did not match or whose schemas differ, each without its report."""
+    shown = disclosed(result, level)
+    fields = shown.model_dump(include={"format", "kind", "version", "disclosure", "run_id", "verdict", "totals"})
+    if shown.rerun:
+        fields["rerun"] = {"of_run": shown.rerun.of_run, "tables_not_read": shown.rerun.tables_not_read}
+    noted = [table for table in worst_first(shown) if table.verdict != "match" or table.schema_differences]
+    listed = [table.model_dump(include=_OF_A_TABLE, exclude_unset=True) for table in noted]
+    return _with_as_many_as_fit(_plain(fields), "tables", _plain(listed), len(noted), max_bytes)
+
+
+def _with_as_many_as_fit(
+    fields: dict[str, Any], name: str, listed: list[Any], total: int, max_bytes: int
+) -> dict[str, Any]:
     while True:
-        payload = {**fields, "problems": listed, "truncated": len(listed) < problems}
+        payload = {**fields, name: listed, "truncated": len(listed) < total}
         if not listed or _size(payload) <= max_bytes:
             return payload
         listed = listed[: len(listed) * 3 // 4]

@@ -29,8 +29,17 @@ def common_format(files: Sequence[SourceFile], read: ReadOptions) -> FileFormat:
 
 
 def named_format(name: str) -> FileFormat | None:
-    path = PurePosixPath(name.lower())
-    return _SUFFIXES.get(path.with_suffix("").suffix if path.suffix in _PACKED_SUFFIXES else path.suffix)
+    return _SUFFIXES.get(_unpacked_name(name).suffix.lower())
+
+
+def without_suffixes(name: str) -> str:
+    """`orders` for orders.csv.gz and for orders.snappy.parquet."""
+    return _unpacked_name(name).stem.removesuffix(".snappy")
+
+
+def _unpacked_name(name: str) -> PurePosixPath:
+    path = PurePosixPath(name)
+    return path.with_suffix("") if path.suffix.lower() in _PACKED_SUFFIXES else path
 
 
 def binary_format(head: bytes) -> FileFormat | None:

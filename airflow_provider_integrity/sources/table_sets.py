@@ -49,6 +49,10 @@ class TableSet(ABC):
     def side(self, table: Table) -> Side:
         """The table, for a reconcile of its own."""
 
+    def table(self, name: str) -> Table:
+        """The one of that name, whether or not it is there."""
+        return Table(name, (name,))
+
     def open(self, check: Session, table: Table, read: ReadOptions) -> Relation:
         return open_side(check, self.side(table), read)
 
@@ -83,15 +87,16 @@ class _Schema(TableSet):
         listed = list_schema(engine, schema)
         self.label = engine.label + f", schema {listed.name}" * (schema is not None)
         self.engine_name = engine.name
-        self.tables = {
-            each.parts[-1]: Table(each.parts[-1], (engine.render(table_node(each.parts)),), each.is_view)
-            for each in listed.tables
-        }
+        self._prefix = listed.tables[0].parts[:-1] if listed.tables else (listed.name,)
+        self.tables = {each.parts[-1]: self.table(each.parts[-1], each.is_view) for each in listed.tables}
         if listed.may_hide_tables:
             session.warn(
                 f"{engine.label} does not tell this role of tables that it may not read, so any such are not checked."
                 f" To be sure of them all, grant it SELECT on the whole of {listed.name}."
             )
+
+    def table(self, name: str, is_view: bool = False) -> Table:
+        return Table(name, (self._engine.render(table_node([*self._prefix, name])),), is_view)
 
     def side(self, table: Table) -> Side:
         return Side(self._location, table.addresses[0])
@@ -115,14 +120,10 @@ class _Schema(TableSet):
             self._session.warn(f"The connection to {self.label} was lost, so later tables were read in a new snapshot.")
         try:
             yield
-        except IntegrityError as error:
-            if error.retryable and self._engine.session is check and not _answers(self._engine.hand_to(self._session)):
-                self._engine.hand_to(check)  # which closes it
-            elif self._engine.session is check:
-                self._engine.hand_to(self._session)
-            raise
-        if self._engine.session is check:
-            self._engine.hand_to(self._session)
+        finally:
+            # A connection that is lost stays with the check, which closes it.
+            if self._engine.session is check and not _answers(self._engine.hand_to(self._session)):
+                self._engine.hand_to(check)
 
 
 def _answers(engine: Engine) -> bool:

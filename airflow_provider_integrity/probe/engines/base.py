@@ -47,6 +47,8 @@ class Engine(ABC):
     """If not, each run first checks the types that it uses."""
     sample_types: Sequence[str] = ()
     """Its types as a CAST names them, for `integrity doctor` to try. By default, the standard ones."""
+    holds_one_snapshot: bool = False
+    """All that one connection reads, from any table, is as of one moment."""
     keys_query = ""
     """Of its catalog, for the rows that `from_rows` takes."""
 
@@ -79,6 +81,22 @@ class Engine(ABC):
         declared = None if self.is_streamed else self.declaration and self.declaration.writer
         return resolve_name(declared)(self.dialect) if declared else None
 
+    # One snapshot for many checks
+
+    def share_snapshot(self) -> str | None:
+        """What `join_snapshot` takes on another connection, for as long as this one is open. None if it cannot."""
+        return None
+
+    def join_snapshot(self, snapshot: str) -> None:
+        raise NotImplementedError
+
+    def hand_to(self, session: "Session") -> "Engine":
+        """Go on in the same transaction, for a session that counts, cancels and closes it as its own."""
+        self.session.engines.remove(self)
+        self.session, self.queries = session, 0
+        session.engines.append(self)
+        return self
+
     # Naming data
 
     @abstractmethod
@@ -98,7 +116,7 @@ class Engine(ABC):
         if len(parts) > 3 or not all(parts):
             raise InputError(f"{text!r} is not a table name. Write table, schema.table or catalog.schema.table.")
         try:
-            return self.relation(_table(parts), text)
+            return self.relation(table_node(parts), text)
         except EngineError as error:
             if error.retryable:
                 raise
@@ -109,7 +127,7 @@ class Engine(ABC):
             raise failure
         alike = [ending for ending in endings if ".".join(ending).casefold() == ".".join(parts).casefold()]
         if len(alike) == 1:
-            return self.relation(_table(alike[0]), text)
+            return self.relation(table_node(alike[0]), text)
         hint = nearest(text, sorted(".".join(ending) for ending in endings))
         raise InputError(f"There is no table {text!r} in {self.label}, or this role may not read it. {hint}")
 
@@ -324,5 +342,5 @@ def text_digest(text: str, algorithm: str = "md5") -> int:
     return int(hashlib.new(algorithm, text.encode(errors="surrogatepass"), usedforsecurity=False).hexdigest()[:15], 16)
 
 
-def _table(parts: Sequence[str]) -> exp.Table:
+def table_node(parts: Sequence[str]) -> exp.Table:
     return exp.Table(**dict(zip(("this", "db", "catalog"), map(name, reversed(parts)), strict=False)))

@@ -84,6 +84,9 @@ class Workspace:
             "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian';"
             " SET GLOBAL preserve_insertion_order = false; SET GLOBAL max_expression_depth = 10000"
         )
+        if (checks := self._session.at_a_time) > 1:
+            ((whole,),) = instance.execute("SELECT parse_formatted_bytes(current_setting('memory_limit'))").fetchall()
+            instance.execute(f"SET GLOBAL memory_limit = '{whole // checks:d}B'")
         return instance
 
     def new_engine(self, label: str) -> DuckDBEngine:

@@ -80,7 +80,7 @@ class DatabaseRun:
     @contextmanager
     def _check(self) -> Iterator[Session]:
         source, target = self._sides
-        with self._session.new_check(beside=self._at_a_time - 1) as check, source.serving(check), target.serving(check):
+        with self._session.new_check(self._at_a_time) as check, source.serving(check), target.serving(check):
             yield check
 
     def _open(self, check: Session, pair: TablePair) -> tuple[Relations, Spec, KeyOrigin]:
@@ -149,4 +149,4 @@ def _not_matched(
     again = [pair for pair in pairs if pair.source is None or pair.name not in before]
     if not any(pair.source for pair in again):
         raise InputError("Every table matched in the earlier report, so there is none to check again.")
-    return again, Rerun(of_run=earlier.run_id, matched_before=before)
+    return again, Rerun(of_run=earlier.run_id, tables_not_read=len(before), matched_before=before)

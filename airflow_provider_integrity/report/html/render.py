@@ -11,7 +11,7 @@ from markupsafe import Markup, escape
 from ...model.conventions import SEVERITIES
 from ...model.result import Cell, Result
 from ...model.spec import KINDS
-from .. import escaping, findings, headlines, wording
+from .. import escaping, findings, headlines, tables, wording
 from ..escaping import Segment, cell_segments, printable
 from ..findings import Timeline
 from . import signoff
@@ -56,6 +56,8 @@ def _environment() -> Environment:
         pair_segments=partial(escaping.pair_segments, width=_CELL_WIDTH),
         further_reasons=headlines.further_reasons,
         headline_parts=headlines.headline_parts,
+        table_sentence=headlines.table_sentence,
+        tables=tables,
         wording=wording,
     )
     environment.filters.update(

@@ -1,6 +1,7 @@
 """What a page says about its results as a whole."""
 
 from ...model.audit_result import AuditResult
+from ...model.database_result import DatabaseResult
 from ...model.reconcile_result import ReconcileResult
 from ...model.repair_result import RepairResult
 from ...model.result import ErrorResult, Result
@@ -10,6 +11,7 @@ from ..wording import count
 
 TITLES = {
     "reconcile": "Reconciliation",
+    "reconcile_database": "Sign-off",
     "scd2_audit": "History audit",
     "repair": "Repair",
     "summary": "Summary",
@@ -19,7 +21,7 @@ _WORST_FIRST = ("warn", "bad", "plain", "good")
 
 
 def subject(result: Result) -> str:
-    if isinstance(result, ReconcileResult):
+    if isinstance(result, ReconcileResult | DatabaseResult):
         return f"{result.source.name or 'source'} → {result.target.name or 'target'}"
     if isinstance(result, AuditResult):
         names = [dimension.name for dimension in result.dimensions]
@@ -38,8 +40,9 @@ def worst_first(results: list[Result]) -> list[Result]:
 def overall(results: list[Result]) -> Headline:
     """A repair is no check of the data, so it neither passes nor fails."""
     checks = sum(not isinstance(result, RepairResult) for result in results)
-    gates = [result.passed for result in results if isinstance(result, ReconcileResult | AuditResult | SummaryResult)]
-    match, divergent, no_verdict = gates.count(True), gates.count(False), checks - len(gates)
+    verdicts = [getattr(result, "verdict", None) for result in results]
+    match, divergent = verdicts.count("match"), verdicts.count("divergent")
+    no_verdict = checks - match - divergent
     if not checks:
         return Headline("No verdict", "warn", "These reports are repairs only. None is a reconcile or an audit.")
     if match == checks:

@@ -102,18 +102,22 @@ def _write_differences(page: Page, result: ReconcileResult) -> None:
     arrow = "; source -> target" if page.level == "values" and any(each.columns for each in shown) else ""
     page.heading("Differences", f"{len(shown):,} of {total:,}{arrow}")
     for difference in shown:
-        status: list[Span] = (
-            [(f"{difference.status:<7}", "bad" if difference.status == "new" else "dim")] if difference.status else []
-        )
-        page.items(_first(row_items(difference.key), _MOST_COLUMNS), lead=[*status, f"{difference.kind:<12}"])
-        if rows := row_counts(difference):
-            page.line((rows, "dim"), indent=6)
-        if page.level == "values":
-            for column, cells in list(difference.columns.items())[:_MOST_COLUMNS]:
-                _write_cells(page, column, cells)
-            page.more(len(difference.columns), _MOST_COLUMNS, indent=6)
-        elif difference.columns:
-            page.items(_first(list(difference.columns), _MOST_COLUMNS), lead=["in "], indent=6)
+        write_difference(page, difference)
+
+
+def write_difference(page: Page, difference: Difference, indent: int = 2) -> None:
+    status: list[Span] = (
+        [(f"{difference.status:<7}", "bad" if difference.status == "new" else "dim")] if difference.status else []
+    )
+    page.items(_first(row_items(difference.key), _MOST_COLUMNS), lead=[*status, f"{difference.kind:<12}"], indent=indent)
+    if rows := row_counts(difference):
+        page.line((rows, "dim"), indent=indent + 4)
+    if page.level == "values":
+        for column, cells in list(difference.columns.items())[:_MOST_COLUMNS]:
+            _write_cells(page, column, cells, indent + 4)
+        page.more(len(difference.columns), _MOST_COLUMNS, indent=indent + 4)
+    elif difference.columns:
+        page.items(_first(list(difference.columns), _MOST_COLUMNS), lead=["in "], indent=indent + 4)
 
 
 def _of_every_kind(differences: list[Difference], top: int) -> list[Difference]:
@@ -126,14 +130,14 @@ def _of_every_kind(differences: list[Difference], top: int) -> list[Difference]:
     return [differences[position] for position in sorted(rank[-1] for rank in sorted(ranks)[:top])]
 
 
-def _write_cells(page: Page, column: str, cells: CellPair) -> None:
+def _write_cells(page: Page, column: str, cells: CellPair, indent: int) -> None:
     source, target = pair_segments(cells.source, cells.target, 54)
-    if len(f"      {column}: {joined(source)} -> {joined(target)}") <= WIDTH:
-        page.line(f"{column}: ", *_spans(source), (" -> ", "dim"), *_spans(target), indent=6)
+    if indent + len(f"{column}: {joined(source)} -> {joined(target)}") <= WIDTH:
+        page.line(f"{column}: ", *_spans(source), (" -> ", "dim"), *_spans(target), indent=indent)
     else:
-        page.line(f"{column}:", indent=6)
-        page.line(*_spans(source), indent=11)
-        page.line(("-> ", "dim"), *_spans(target), indent=8)
+        page.line(f"{column}:", indent=indent)
+        page.line(*_spans(source), indent=indent + 5)
+        page.line(("-> ", "dim"), *_spans(target), indent=indent + 2)
 
 
 def _spans(segments: list[Segment]) -> list[Span]:

@@ -64,6 +64,7 @@ class MySqlEngine(DbApiEngine):
     declaration = DECLARATION
     name = "mysql"
     dialect = "mysql"
+    holds_one_snapshot = True
     tried_on_a_real_server = True
     keys_query = _KEYS
     rounds_bare_timestamps = True

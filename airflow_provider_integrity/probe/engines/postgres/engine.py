@@ -46,6 +46,7 @@ _COLUMN_GRANTS = (
     "SELECT CAST(attname AS text), has_column_privilege(attrelid, attnum, 'SELECT') FROM pg_attribute"
     " WHERE attrelid = to_regclass({table}) AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
 )
+_BEGIN_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 _NO_TRANSACTION = 0  # libpq's PQTRANS_IDLE
 _STREAM_ROWS = 2000
 # A partition's copy of its table's foreign key is left out, and so is an index that is unique in only some rows.
@@ -88,6 +89,7 @@ class PostgresEngine(DbApiEngine):
     declaration = DECLARATION
     name = "postgres"
     dialect = "postgres"
+    holds_one_snapshot = True
     tried_on_a_real_server = True
     keys_query = _KEYS
 
@@ -103,6 +105,7 @@ class PostgresEngine(DbApiEngine):
         self._psycopg2 = not hasattr(self.connection, "pgconn")
         self._tables: set[str] = set()
         self._in_transaction = self._has_snapshot = False
+        self._shared_snapshot: str | None = None
         # While policies are off, the server refuses a query that they would filter, and so reveals them.
         self._policies_on = self.writable
         # Not given at login, since PgBouncer would pass that name on to clients that have none.
@@ -133,22 +136,52 @@ class PostgresEngine(DbApiEngine):
         with closing(self.new_cursor()) as cursor:
             cursor.execute(self.tagged(statements))
 
-    def _begin_reading(self) -> None:
-        self._send(self._with_settings("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY") + "; SAVEPOINT probes")
+    def _begin_reading(self, first: str = "") -> None:
+        """`first` runs before the savepoint, after which no snapshot can be set."""
+        self._send(f"{self._with_settings(_BEGIN_READING)}; {first}SAVEPOINT probes")
         self._in_transaction = True
+
+    def share_snapshot(self) -> str | None:
+        """It locks no table, since there may be thousands. Each check sees whether its own was replaced since."""
+        with self.translating():
+            self._send(f"ROLLBACK; {self._with_settings(_BEGIN_READING)}")
+            ((snapshot,),) = self.execute("SELECT pg_export_snapshot()")
+            self._send("SAVEPOINT probes")
+        self._has_snapshot = True
+        return str(snapshot)
+
+    def join_snapshot(self, snapshot: str) -> None:
+        self._shared_snapshot = snapshot
+
+    def _begin_in_snapshot(self) -> None:
+        if self._shared_snapshot:
+            try:
+                return self._begin_reading(f"SET TRANSACTION SNAPSHOT {self.render(string(self._shared_snapshot))}; ")
+            except Exception as error:
+                if self.diagnose(error)[0] is Fault.PASSING:
+                    raise
+            self._leave_snapshot("That of the other tables has ended, or is on another server")
+            self._send("ROLLBACK")
+        return self._begin_reading()
+
+    def _leave_snapshot(self, cause: str) -> None:
+        self._shared_snapshot = None
+        self.session.warn(f"This table was read from {self.label} in a snapshot of its own. {cause}.")
 
     def _take_snapshot(self) -> None:
         """Start afresh, and lock before reading: to an older snapshot, a table that was reloaded looks empty."""
         while not (self._has_snapshot or self.writable):
             self.session.pause(0)
             self.execute("ROLLBACK")
-            self._begin_reading()
+            self._begin_in_snapshot()
             refused = [one for one in sorted(self._tables) if not self._try(f"LOCK TABLE {one} IN ACCESS SHARE MODE")]
             self.execute(f"SELECT {_RAISE_WORK_MEM}; SAVEPOINT probes")
             # LOCK takes a grant on the whole table. A SELECT locks too, but only once the snapshot has been taken.
             for table in refused:
                 self._try(f"SELECT FROM {table} LIMIT 0")
-            self._has_snapshot = not (refused and self.execute(_REPLACED_SINCE_SNAPSHOT))
+            self._has_snapshot = not ((refused or self._shared_snapshot) and self.execute(_REPLACED_SINCE_SNAPSHOT))
+            if self._shared_snapshot and not self._has_snapshot:
+                self._leave_snapshot("It was truncated or replaced after the run began")
 
     def _try(self, locking: str) -> bool:
         try:

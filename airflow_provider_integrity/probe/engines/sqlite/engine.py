@@ -46,6 +46,7 @@ class SqliteEngine(GenericEngine):
     declaration = DECLARATION
     name = "sqlite"
     dialect = "sqlite"
+    holds_one_snapshot = True
     keys_query = _KEYS
     reuses_connections = False  # one would go on reading a file that has since been replaced
 
