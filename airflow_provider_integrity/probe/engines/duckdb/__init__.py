@@ -6,6 +6,7 @@ from ..declaration import Declaration
 DECLARATION = Declaration(
     name="duckdb",
     engine=f"{__name__}.engine:DuckDBEngine",
+    catalog=f"{__name__}.catalog:DuckDBCatalog",
     writer=f"{__name__}.writer:DuckDBWriter",
     connection_types=("duckdb",),
     suffixes=(".duckdb", ".ddb", ".db"),

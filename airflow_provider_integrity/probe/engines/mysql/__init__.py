@@ -6,6 +6,7 @@ from ..declaration import Declaration
 DECLARATION = Declaration(
     name="mysql",
     engine=f"{__name__}.engine:MySqlEngine",
+    catalog=f"{__name__}.catalog:MySqlCatalog",
     writer=f"{__name__}.writer:MySqlWriter",
     functions=f"{__name__}.functions:MySqlFunctions",
     schemes=("mysql", "mariadb"),

@@ -6,6 +6,7 @@ from ..declaration import Declaration
 DECLARATION = Declaration(
     name="postgres",
     engine=f"{__name__}.engine:PostgresEngine",
+    catalog=f"{__name__}.catalog:PostgresCatalog",
     writer=f"{__name__}.writer:PostgresWriter",
     functions=f"{__name__}.functions:PostgresFunctions",
     schemes=("postgresql", "postgres"),

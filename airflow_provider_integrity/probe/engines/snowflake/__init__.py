@@ -6,6 +6,7 @@ from ..declaration import Declaration
 DECLARATION = Declaration(
     name="snowflake",
     engine=f"{__name__}.engine:SnowflakeEngine",
+    catalog=f"{__name__}.catalog:SnowflakeCatalog",
     writer=f"{__name__}.writer:SnowflakeWriter",
     functions=f"{__name__}.functions:SnowflakeFunctions",
     schemes=("snowflake",),

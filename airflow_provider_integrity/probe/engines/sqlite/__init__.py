@@ -6,6 +6,7 @@ from ..declaration import Declaration
 DECLARATION = Declaration(
     name="sqlite",
     engine=f"{__name__}.engine:SqliteEngine",
+    catalog=f"{__name__}.catalog:SqliteCatalog",
     schemes=("sqlite",),
     connection_types=("sqlite",),
     suffixes=(".sqlite", ".sqlite3", ".db"),

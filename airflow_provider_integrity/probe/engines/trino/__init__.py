@@ -6,6 +6,7 @@ from ..declaration import Declaration
 DECLARATION = Declaration(
     name="trino",
     engine=f"{__name__}.engine:TrinoEngine",
+    catalog=f"{__name__}.catalog:TrinoCatalog",
     writer=f"{__name__}.writer:TrinoWriter",
     functions=f"{__name__}.functions:TrinoFunctions",
     schemes=("trino",),

@@ -1,0 +1,246 @@
+"""What a database's catalog says: which tables a schema has, and what one table declares.
+
+None of these look-ups reads a table's rows, and none is counted among a run's queries.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pkgutil import resolve_name
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+from sqlglot import exp
+
+from ..model.errors import EngineError, InputError
+from .declared_keys import DeclaredKey, from_rows
+from .engines.base import Engine
+from .relation import Relation
+from .sql import Node, name, string, verbatim
+from .user_sql import table_name
+
+T = TypeVar("T")
+Parts = tuple[str, ...]
+_SCHEMAS_SHOWN = 20
+
+
+@dataclass(frozen=True, order=True)
+class ListedTable:
+    parts: Parts
+    """Its name as stored. The last part is the table's own."""
+    is_view: bool = False
+
+
+@dataclass(frozen=True)
+class ListedSchema:
+    name: str
+    tables: list[ListedTable]
+    may_hide_tables: bool = False
+    """There may be more, whose names this role is not told."""
+
+
+@dataclass(frozen=True)
+class DeclaredColumn:
+    name: str
+    type: str
+    """As the catalog spells it, with its length or digits. Empty if it binds no value."""
+    not_null: bool | None
+    """None where the table may have no way to say so."""
+    character_set: str = ""
+    labels: tuple[str, ...] | None = None
+    """Of an enum whose `type` is only a name."""
+
+
+@dataclass(frozen=True)
+class DeclaredTable:
+    columns: Mapping[str, DeclaredColumn] = field(default_factory=dict)
+    """Empty if they are not known."""
+    keys: Sequence[DeclaredKey] | None = None
+    """The primary and unique ones. None if they are not known, or the table can have none."""
+
+    @property
+    def row_keys(self) -> list[DeclaredKey]:
+        """Those that name one row: the primary key, then each unique key that is never NULL, shortest first."""
+        required = {column.name for column in self.columns.values() if column.not_null}
+        keys = [key for key in self.keys or () if key.kind == "primary" or required.issuperset(key.columns)]
+        return sorted(keys, key=lambda key: (key.kind != "primary", len(key.columns), key.columns))
+
+
+class Catalog:
+    """An engine's part. This one needs only `Engine.tables`, and knows of no views and no declarations."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+
+    def own_schema(self) -> Parts | None:
+        """The one in which the connection looks for a bare name."""
+        schemas = self.schemas(None)
+        return schemas[0] if len(schemas) == 1 else None
+
+    def schemas(self, catalog: str | None) -> list[Parts]:
+        """Of that catalog, or else of the connection's own. Each is as the parts of a table's name before the last."""
+        found = {tuple(parts[:-1]) for parts in self.engine.tables()}
+        return sorted(parts for parts in found if "".join(parts[-1:]).casefold() != "information_schema")
+
+    def tables(self, schema: Parts) -> list[ListedTable]:
+        return [ListedTable(tuple(parts)) for parts in self.engine.tables() if tuple(parts[:-1]) == schema]
+
+    def may_hide_tables(self, schema: Parts) -> bool:
+        return False
+
+    def stored_table(self, table: exp.Table) -> Parts | None:
+        """The whole name of a table that has been opened. None for a view."""
+        return None
+
+    def columns(self, table: Parts) -> list[DeclaredColumn]:
+        return []
+
+    def keys(self, table: Parts) -> list[DeclaredKey] | None:
+        """Its primary and unique keys. None if it can have none."""
+        if not self.engine.keys_query:
+            return None
+        places = [f"p{index:d}" for index in range(len(table))]
+        rows = self.ask(
+            f"WITH every_key ({', '.join(places)}, id, kind, part, other_schema, other, other_part) AS ({{keys}})"
+            " SELECT * FROM every_key WHERE kind <> 'foreign'" + "".join(f" AND {p} = {{{p}}}" for p in places),
+            keys=verbatim(self.engine.keys_query),
+            **dict(zip(places, table, strict=True)),
+        )
+        return from_rows(sorted(rows, key=lambda row: row[-6:-4]))
+
+    def ask(self, template: str, /, **slots: str | Node) -> list[tuple[Any, ...]]:
+        """Run a constant template in the engine's own SQL. A `str` goes into its slot as a string literal."""
+        nodes = {slot: string(value) if isinstance(value, str) else value for slot, value in slots.items()}
+        return self.engine.fetch_all(self.engine.render(self.engine.native(template, **nodes)))
+
+
+class StandardCatalog(Catalog):
+    """Of an engine with several catalogs, each with its own `information_schema`."""
+
+    current_query = "SELECT current_catalog, current_schema"
+
+    def own_schema(self) -> Parts | None:
+        current = self._current()
+        return current if all(current) else None
+
+    def _current(self) -> Parts:
+        return tuple(part or "" for part in self.ask(self.current_query)[0])
+
+    def schemas(self, catalog: str | None) -> list[Parts]:
+        if not (catalog := catalog or self._current()[0]):
+            return []
+        return self.ask(
+            "SELECT catalog_name, schema_name FROM {catalog}.information_schema.schemata"
+            " WHERE catalog_name = {text} AND lower(schema_name) <> 'information_schema'",
+            catalog=name(catalog),
+            text=catalog,
+        )
+
+    def tables(self, schema: Parts) -> list[ListedTable]:
+        return self._tables(schema)
+
+    def stored_table(self, table: exp.Table) -> Parts | None:
+        given = tuple(part.name for part in table.parts)
+        parts = given if len(given) == 3 else (*self._current()[: 3 - len(given)], *given)
+        return next((one.parts for one in self._tables(parts[:2], parts[2]) if not one.is_view), None)
+
+    def _tables(self, schema: Parts, only: str = "") -> list[ListedTable]:
+        rows = self.ask(
+            "SELECT table_name, table_type FROM {catalog}.information_schema.tables"
+            " WHERE table_catalog = {text} AND table_schema = {schema}" + " AND table_name = {table}" * bool(only),
+            catalog=name(schema[0]),
+            text=schema[0],
+            schema=schema[1],
+            table=only,
+        )
+        return [ListedTable((*schema, table), "VIEW" in kind) for table, kind in rows if "TEMPORARY" not in kind]
+
+
+def list_schema(engine: Engine, schema: str | None) -> ListedSchema:
+    """The tables and views of a schema, or of the connection's own."""
+    catalog = _catalog(engine)
+    parts = _own_schema(catalog) if schema is None else _named_schema(catalog, schema)
+    return ListedSchema("".join(parts[-1:]), sorted(catalog.tables(parts)), catalog.may_hide_tables(parts))
+
+
+def _own_schema(catalog: Catalog) -> Parts:
+    own, known = catalog.own_schema(), catalog.schemas(None)
+    found = None if own is None else _among(known, own)
+    if found is None:
+        raise InputError(f"{catalog.engine.label} has no schema of its own, so name one. {_listing(known)}")
+    return found
+
+
+def _named_schema(catalog: Catalog, text: str) -> Parts:
+    engine = catalog.engine
+    wanted = tuple(engine.stored_name(part) for part in table_name(text, engine.dialect))
+    if len(wanted) > 2 or not all(wanted):
+        raise InputError(f"{text!r} is not a schema's name. Write schema or catalog.schema.")
+    known = (_if_readable(catalog.schemas, wanted[0]) if wanted[1:] else None) or catalog.schemas(None)
+    if (found := _among(known, wanted)) is None:
+        raise InputError(
+            f"There is no schema {text!r} in {engine.label}, or this role may not see it. {_listing(known)}"
+        )
+    return found
+
+
+def _among(known: Sequence[Parts], wanted: Parts) -> Parts | None:
+    """Letter case counts only where it tells two apart."""
+    for form in (str, str.casefold):
+        alike = [parts for parts in known if [*map(form, parts[-len(wanted) :])] == [*map(form, wanted)]]
+        if len(alike) == 1:
+            return alike[0]
+    return None
+
+
+def _listing(schemas: Iterable[Parts]) -> str:
+    names = sorted(parts[-1] for parts in schemas if parts)
+    more = ", ..." * (len(names) > _SCHEMAS_SHOWN)
+    return f"Its schemas are: {', '.join(names[:_SCHEMAS_SHOWN])}{more}." if names else "It lists no schemas."
+
+
+_declared: "WeakKeyDictionary[Engine, dict[str, DeclaredTable | None]]" = WeakKeyDictionary()
+
+
+def declared_table(relation: Relation) -> DeclaredTable | None:
+    """What the table declares. None for a query, a view or a file, and where the catalog does not tell which it is."""
+    # With some columns withheld, the table stands inside a subquery.
+    table = relation.source.find(exp.Table) if relation.unreadable else relation.source
+    if not isinstance(table, exp.Table) or not isinstance(table.this, exp.Identifier):
+        return None
+    table = qualified(tuple(part.name for part in table.parts))  # less its alias
+    known, text = _declared.setdefault(relation.engine, {}), relation.engine.render(table)
+    if text not in known:
+        known[text] = _look_up(_catalog(relation.engine), table)
+    declared = known[text]
+    if declared is None or declared.keys is None:
+        return declared
+    # A key on a column that is withheld or invisible names no row that we can read.
+    shown = {described.name for described in relation.readable().columns}
+    return replace(declared, keys=[key for key in declared.keys if shown.issuperset(key.columns)])
+
+
+def _look_up(catalog: Catalog, table: exp.Table) -> DeclaredTable | None:
+    if (parts := _if_readable(catalog.stored_table, table)) is None:
+        return None
+    columns = _if_readable(catalog.columns, parts) or []
+    return DeclaredTable({column.name: column for column in columns}, _if_readable(catalog.keys, parts))
+
+
+def _if_readable(ask: Callable[[Any], T], about: object) -> T | None:
+    try:
+        return ask(about)
+    except EngineError as error:
+        if error.retryable:
+            raise
+        return None
+
+
+def _catalog(engine: Engine) -> Catalog:
+    declared = engine.declaration and engine.declaration.catalog
+    catalog: Catalog = (resolve_name(declared) if declared else Catalog)(engine)
+    return catalog
+
+
+def qualified(parts: Parts) -> exp.Table:
+    """A table's stored name, for a query."""
+    return exp.Table(**dict(zip(("this", "db", "catalog"), map(name, reversed(parts)), strict=False)))

@@ -1,0 +1,29 @@
+"""Snowflake's catalog. Its keys are declared and not enforced."""
+
+from ...catalog import DeclaredColumn, Parts, StandardCatalog, qualified
+from ...declared_keys import DeclaredKey, from_rows
+
+_SHOW_KEYS = {"primary": "SHOW PRIMARY KEYS IN TABLE {table}", "unique": "SHOW UNIQUE KEYS IN TABLE {table}"}
+
+
+class SnowflakeCatalog(StandardCatalog):
+    current_query = "SELECT CURRENT_DATABASE(), CURRENT_SCHEMA()"
+
+    def may_hide_tables(self, schema: Parts) -> bool:
+        """A role is told only of the tables on which it has a right, and no right covers a whole schema."""
+        return True
+
+    def columns(self, table: Parts) -> list[DeclaredColumn]:
+        rows = self.ask("DESCRIBE TABLE {table}", table=qualified(table))
+        return [DeclaredColumn(column, declared, nullable == "N") for column, declared, _, nullable, *_ in rows]
+
+    def keys(self, table: Parts) -> list[DeclaredKey] | None:
+        parts = sorted(
+            (kind, constraint, int(place), column)
+            for kind, statement in _SHOW_KEYS.items()
+            for _, _, *owner, column, place, constraint in (
+                row[:7] for row in self.ask(statement, table=qualified(table))
+            )
+            if tuple(owner) == table[1:]
+        )
+        return from_rows((*table, key, kind, column, None, None, None) for kind, key, _, column in parts)
