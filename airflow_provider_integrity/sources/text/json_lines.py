@@ -9,14 +9,13 @@ from typing import Any
 from ...model.errors import InputError, RefusedError
 from ...probe.relation import name_key
 from ...probe.session import Session
-from ...probe.workspace.column_names import MAX_COLUMNS
+from ...probe.workspace.column_names import MAX_COLUMNS, check_names
 from ..column_types import JsonKind
 from ..source_file import (
     MAX_ARRAY_BYTES,
     MAX_ROW_BYTES,
     SourceFile,
     array_too_large,
-    check_names,
     row_too_long,
     scratch_path,
 )
