@@ -12,7 +12,7 @@ from ..hooks import resolve_location
 from ..model.errors import InputError
 from .arguments import as_flag, true_or_false, unless_blank
 from .base import IntegrityOperator
-from .branches import Branches, check_branches, not_followed, read_branches, withheld
+from .branches import Branches, check_branches, not_followed, read_branches, refuse_mapped_group, withheld
 from .instances import claim_output, instance_states
 
 if TYPE_CHECKING:
@@ -49,7 +49,8 @@ class GateOperator(IntegrityOperator, BranchMixIn):
     ) -> None:
         super().__init__(**kwargs)
         # Read here too, so that a mistake shows when the DAG is parsed.
-        read_branches(follow_task_ids_if_match, follow_task_ids_if_divergent)
+        if read_branches(follow_task_ids_if_match, follow_task_ids_if_divergent):
+            refuse_mapped_group(self)
         _read_callbacks(on_divergence_callback)
         self.follow_task_ids_if_match = follow_task_ids_if_match
         self.follow_task_ids_if_divergent = follow_task_ids_if_divergent

@@ -80,7 +80,10 @@ class Publisher:
         }
         self.ti.xcom_push(key=OUTCOME_KEY, value=self.outcome)
         if self.operator.do_xcom_push:
-            self.ti.xcom_push(key="return_value", value=payload)
+            # `gate.output["verdict"]` reads the XCom of that name, and not a field of the returned value.
+            named = {"return_value": payload, "verdict": verdict, "totals": payload.get("totals")}
+            for key, value in named.items():
+                self.ti.xcom_push(key=key, value=value)
         return payload
 
     def _text(self, result: Result) -> str:

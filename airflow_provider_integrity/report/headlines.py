@@ -1,13 +1,14 @@
 """A result's verdict in a word and a sentence, which hold names and counts only."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..model.audit_result import AuditResult
 from ..model.database_result import DatabaseResult, TableResult
 from ..model.reconcile_result import ReconcileResult
 from ..model.repair_result import RepairResult
-from ..model.result import ErrorResult, Result
+from ..model.result import ErrorResult, Result, Verdict
 from ..model.summary_result import SummaryResult
 from .escaping import printable
 from .tables import database_sentence
@@ -45,6 +46,31 @@ def headline_parts(result: Result) -> Headline:
     if isinstance(result, RepairResult):
         return _repair_headline(result)
     return Headline(*VERDICT_LABELS[None], result.message if isinstance(result, ErrorResult) else "")
+
+
+def overall(results: Sequence[Result]) -> Headline:
+    """Of several results. A repair is no check of the data, so it neither passes nor fails."""
+    verdicts = _verdicts(results)
+    checks, (match, divergent, no_verdict) = len(verdicts), map(verdicts.count, ("match", "divergent", None))
+    if not checks:
+        return Headline("No verdict", "warn", "These reports are repairs only. None is a reconcile or an audit.")
+    if match == checks:
+        return Headline("All match", "good", f"{checks:,} of {count(checks, 'check')} passed.")
+    problems = [
+        count(divergent, "is divergent", "are divergent") if divergent else "",
+        f"{no_verdict:,} ended with no verdict" if no_verdict else "",
+    ]
+    sentence = f"{match:,} of {count(checks, 'check')} passed; {' and '.join(filter(None, problems))}."
+    return Headline("Not ready to sign", "bad", sentence)
+
+
+def overall_verdict(results: Sequence[Result]) -> Verdict | None:
+    verdicts = set(_verdicts(results))
+    return "divergent" if "divergent" in verdicts else "match" if verdicts == {"match"} else None
+
+
+def _verdicts(results: Sequence[Result]) -> list[Verdict | None]:
+    return [getattr(result, "verdict", None) for result in results if not isinstance(result, RepairResult)]
 
 
 def table_sentence(table: TableResult) -> str:

@@ -47,6 +47,8 @@ def example(tmp_path, warehouse, connect, monkeypatch):
         ("operators/audit.md", 0, []),
         ("operators/repair.md", 0, []),
         ("operators/summary.md", 0, ["hold"]),
+        ("operators/reconcile-database.md", 0, ["hold"]),
+        ("operators/reconcile-database.md", 1, []),
         ("operators/common.md", 0, ["quarantine"]),
         ("airflow.md", 0, []),
         ("airflow.md", 1, []),

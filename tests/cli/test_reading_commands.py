@@ -113,10 +113,30 @@ def test_stored_reports_make_one_page(integrity, dimension):
     first = integrity(f"{CHANGED} --json-out first.json")
     second = integrity(f"audit {dimension} --json-out second.json")
     outcome = integrity("report first.json second.json --html-out all.html")
-    assert (outcome.code, outcome.out) == (0, f"{first.out}\n{second.out}")
+    overall = "NOT READY TO SIGN: 1 of 2 checks passed; 1 is divergent."
+    assert (outcome.code, outcome.out) == (0, f"{first.out}\n{second.out}\n{overall}\n")
     page = Path("all.html").read_text()
     assert "changed.csv" in page
     assert "history_gap" in page
+
+
+@pytest.mark.parametrize(
+    ("tries", "code", "overall"),
+    [
+        ({"a/attempt=1": "copy", "b/attempt=1": "copy"}, 0, "ALL MATCH: 2 of 2 checks passed."),
+        ({"a/attempt=1": "copy", "b/attempt=1": "absent"}, 3, "1 of 2 checks passed; 1 ended with no verdict."),
+        ({"a/attempt=1": "changed", "b/attempt=1": "absent"}, 1, "1 is divergent and 1 ended with no verdict."),
+        ({"a/attempt=10": "copy", "a/attempt=9": "absent"}, 0, "1 check passed. Earlier tries, which do not count: 1."),
+        ({"a/attempt=2": "changed", "a/attempt=1": "copy"}, 1, "1 is divergent. Earlier tries, which do not count: 1."),
+        ({"my_attempt=2": "copy", "my_attempt=1": "changed"}, 1, "1 of 2 checks passed; 1 is divergent."),
+    ],
+)
+def test_stored_reports_can_exit_by_the_verdict_of_each_tasks_last_try(integrity, tries, code, overall):
+    for name, target in tries.items():
+        integrity(f"reconcile --source source.csv --target {target}.csv --json-out {name}.json")
+    outcome = integrity("report --exit-by-verdict", *(f"{name}.json" for name in tries))
+    assert outcome.code == code
+    assert outcome.out.endswith(f"{overall}\n")
 
 
 @pytest.mark.heavy

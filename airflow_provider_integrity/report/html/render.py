@@ -56,6 +56,7 @@ def _environment() -> Environment:
         pair_segments=partial(escaping.pair_segments, width=_CELL_WIDTH),
         further_reasons=headlines.further_reasons,
         headline_parts=headlines.headline_parts,
+        overall_of=headlines.overall,
         table_sentence=headlines.table_sentence,
         tables=tables,
         wording=wording,
