@@ -77,7 +77,7 @@ class Coercer:
         return self._scalar(value, wanted, path)
 
     def _section(self, value: Any, model: type[BaseModel], path: FieldPath) -> dict[str, Any]:
-        fields = model.model_fields
+        fields = {field.alias or name: field for name, field in model.model_fields.items()}
         names = {folded(name): name for name in fields}
         coerced: dict[str, Any] = {}
         seen: set[str] = set()

@@ -90,6 +90,18 @@ class Pattern(ResultModel):
     """What to know of the rule, or what to do where there is none. It quotes no data."""
 
 
+SchemaKind = Literal["missing_column", "narrower_type", "lost_key", "lost_not_null", "extra_column"]
+
+
+class SchemaDifference(ResultModel):
+    column: str
+    """By the source's name, if it has one. A key's columns are joined by commas."""
+    kind: SchemaKind
+    source: str | None = None
+    target: str | None = None
+    """What each side declares, such as a type. It quotes no data."""
+
+
 class ReconcileResult(VerdictResult):
     kind: Literal["reconcile"] = "reconcile"
     reasons: list[str] = []
@@ -108,6 +120,7 @@ class ReconcileResult(VerdictResult):
     """Drifted keys per column."""
     differing_columns: list[str] = []
     """By per-column checksum where the totals are incomplete."""
+    schema_differences: list[SchemaDifference] = []
     aggregates: list[AggregateResult] = []
     patterns: list[Pattern] = []
     differences: list[Difference] = []

@@ -5,7 +5,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PlainSerializer, model_validator
 
 from .documents import DocumentSource, Names, Section, load_document
 from .quantities import is_duration, known_zone, parse_amount, parse_instant, parse_seconds, parse_share
@@ -95,6 +95,8 @@ class Cutoff(Section):
 
 
 class Spec(Section):
+    model_config = ConfigDict(serialize_by_alias=True)
+
     format: Literal[1] = 1
     key: Names = Field(default_factory=list)
     columns: Names | None = None
@@ -108,6 +110,8 @@ class Spec(Section):
     min_rows: int = Field(default=0, ge=0)
     allow: dict[DifferenceKind, _Allowance] = Field(default_factory=dict)
     cutoff: Cutoff | None = None
+    # Pydantic keeps the name `schema` for itself. None is `warn`, but refuses the columns that only one side has.
+    schema_check: Literal["warn", "fail", "ignore"] | None = Field(default=None, alias="schema")
     max_keys: int = Field(default=1000, ge=0, le=10_000_000)
     max_rows_moved: int = Field(default=10_000_000, ge=0)
     source_read: ReadOptions | None = None

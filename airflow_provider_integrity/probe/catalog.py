@@ -12,10 +12,12 @@ from weakref import WeakKeyDictionary
 from sqlglot import exp
 
 from ..model.errors import EngineError, InputError
+from .capacity import Capacity, standard_capacity
 from .declared_keys import DeclaredKey, from_rows
 from .engines.base import Engine
 from .relation import Relation
 from .sql import Node, name, string, verbatim
+from .types import ColumnType
 from .user_sql import table_name
 
 T = TypeVar("T")
@@ -48,6 +50,7 @@ class DeclaredColumn:
     character_set: str = ""
     labels: tuple[str, ...] | None = None
     """Of an enum whose `type` is only a name."""
+    is_counter: bool = False
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,10 @@ class Catalog:
             **dict(zip(places, table, strict=True)),
         )
         return from_rows(sorted(rows, key=lambda row: row[-6:-4]))
+
+    def capacity(self, of: ColumnType, declared: DeclaredColumn) -> Capacity:
+        """Override it for the types whose names and sizes do not mean what they do in standard SQL."""
+        return standard_capacity(of, declared.type)
 
     def ask(self, template: str, /, **slots: str | Node) -> list[tuple[Any, ...]]:
         """Run a constant template in the engine's own SQL. A `str` goes into its slot as a string literal."""
@@ -198,25 +205,44 @@ def _listing(schemas: Iterable[Parts]) -> str:
     return f"Its schemas are: {', '.join(names[:_SCHEMAS_SHOWN])}{more}." if names else "It lists no schemas."
 
 
-_declared: "WeakKeyDictionary[Engine, dict[str, DeclaredTable | None]]" = WeakKeyDictionary()
+_declared: "WeakKeyDictionary[Engine, dict[Parts, DeclaredTable | None]]" = WeakKeyDictionary()
 
 
 def declared_table(relation: Relation) -> DeclaredTable | None:
     """What the table declares. None for a query, a view or a file, and where the catalog does not tell which it is."""
-    # With some columns withheld, the table stands inside a subquery.
-    table = relation.source.find(exp.Table) if relation.unreadable else relation.source
-    if not isinstance(table, exp.Table) or not isinstance(table.this, exp.Identifier):
-        return None
-    table = qualified(tuple(part.name for part in table.parts))  # less its alias
-    known, text = _declared.setdefault(relation.engine, {}), relation.engine.render(table)
-    if text not in known:
-        known[text] = _look_up(_catalog(relation.engine), table)
-    declared = known[text]
+    declared = _stored_declarations(relation)
     if declared is None or declared.keys is None:
         return declared
     # A key on a column that is withheld or invisible names no row that we can read.
     shown = {described.name for described in relation.readable().columns}
     return replace(declared, keys=[key for key in declared.keys if shown.issuperset(key.columns)])
+
+
+def declared_capacity(relation: Relation, column: str) -> Capacity | None:
+    """What a table's column can hold. None if that is not declared, or not known."""
+    table = _stored_declarations(relation)
+    declared = table.columns.get(column) if table else None
+    if declared is None or not declared.type:
+        return None
+    return _catalog(relation.engine).capacity(relation.column(column).type, declared)
+
+
+def opened_name(relation: Relation) -> Parts | None:
+    """Of a table or view, as it was opened. It asks the database nothing."""
+    # With some columns withheld, the table stands inside a subquery.
+    table = relation.source.find(exp.Table) if relation.unreadable else relation.source
+    if not isinstance(table, exp.Table) or not isinstance(table.this, exp.Identifier):
+        return None
+    return tuple(part.name for part in table.parts)
+
+
+def _stored_declarations(relation: Relation) -> DeclaredTable | None:
+    if (parts := opened_name(relation)) is None:
+        return None
+    known = _declared.setdefault(relation.engine, {})
+    if parts not in known:
+        known[parts] = _look_up(_catalog(relation.engine), qualified(parts))
+    return known[parts]
 
 
 def _look_up(catalog: Catalog, table: exp.Table) -> DeclaredTable | None:

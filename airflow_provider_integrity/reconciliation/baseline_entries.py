@@ -13,7 +13,7 @@ from ..model.spec import KINDS, Rule
 from .compare import Comparison
 from .diff.differences import DifferingKey
 from .plan import ComparisonPlan, PlannedAggregate
-from .verdict import too_few_rows
+from .verdict import whole_table_failures
 
 MAX_ENTRIES = 5_000_000
 _SCOPE_FIELDS = ("where", "source_where", "target_where", "rules")
@@ -56,7 +56,7 @@ def run_entries(
     def fails(new: list[BaselineEntry]) -> bool:
         too_many = any(new_rows[kind] > plan.spec.allowance(kind, result.source.rows) for kind in KINDS)
         has_aggregate = any(entry.category == "aggregate" for entry in new)
-        return too_many or has_aggregate or not result.totals_complete or bool(too_few_rows(plan, result))
+        return too_many or has_aggregate or not result.totals_complete or bool(whole_table_failures(plan, result))
 
     return RunEntries(
         subject=subject,

@@ -18,6 +18,7 @@ from .diff.remote_hashdiff import Suspects, changed_during_run, fetch_suspects
 from .diff.value_diff import diff_values
 from .patterns import find_patterns
 from .plan import ComparisonPlan, make_plan
+from .schema_differences import find_schema_differences
 from .verdict import decide, limit_in_flight, warn_about_inputs
 
 
@@ -48,6 +49,7 @@ def compare(session: Session, source: Relation, target: Relation, spec: Spec, *,
     """`itemised` keeps what a baseline needs of each difference."""
     given = source, target
     plan = make_plan(session, given, spec)
+    schema_differences = find_schema_differences(plan, given)
     fingerprints = Fingerprints.of(plan.relations, plan.pairs)
     scanners = [Scanner(plan, fingerprints, side) for side in (SOURCE, TARGET)]
 
@@ -68,6 +70,7 @@ def compare(session: Session, source: Relation, target: Relation, spec: Spec, *,
         spec=spec.model_dump(mode="json", exclude_defaults=True),
         totals=dict.fromkeys(KINDS, 0),
         totals_complete=suspects.complete,
+        schema_differences=schema_differences,
     )
     differences = None if cleared else _diff_rows(plan, fingerprints, scans, suspects, result, itemised)
     settled = suspects.complete and not any(result.totals.values())

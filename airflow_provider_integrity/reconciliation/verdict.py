@@ -6,7 +6,7 @@ from ..model.errors import RefusedError
 from ..model.reconcile_result import ReconcileResult
 from ..model.spec import KINDS, DifferenceKind
 from .checksums import Fingerprints, Scan
-from .columns.pairing import SIDES, SOURCE, TARGET, Relations
+from .columns.pairing import SIDES, SOURCE, TARGET, Relations, some_names
 from .plan import ComparisonPlan
 
 
@@ -64,10 +64,25 @@ def _failures(
     if not result.totals_complete and not reasons and _checksums_prove(plan, result, fingerprints):
         reasons.append("The two sides' checksums differ.")
     reasons += [f"Aggregate {one.name!r} differs." for one in result.aggregates if one.decides and not one.passed]
-    return reasons + too_few_rows(plan, result)
+    return reasons + whole_table_failures(plan, result)
 
 
-def too_few_rows(plan: ComparisonPlan, result: ReconcileResult) -> list[str]:
+def whole_table_failures(plan: ComparisonPlan, result: ReconcileResult) -> list[str]:
+    """Those that belong to no key, and that neither `allow` nor a baseline excuses."""
+    return _too_few_rows(plan, result) + _schema_failures(plan, result)
+
+
+def _schema_failures(plan: ComparisonPlan, result: ReconcileResult) -> list[str]:
+    reasons = []
+    if lost := [one.column for one in result.schema_differences if one.kind == "missing_column"]:
+        reasons.append(f"The target lacks the column{'s' * (len(lost) > 1)} {some_names(lost)}.")
+    kinds = {one.kind for one in result.schema_differences}
+    if plan.spec.schema_check == "fail" and kinds - {"missing_column", "extra_column"}:
+        reasons.append("The target's schema is weaker than the source's, and the spec has schema: fail.")
+    return reasons
+
+
+def _too_few_rows(plan: ComparisonPlan, result: ReconcileResult) -> list[str]:
     return [
         f"The {side} has {summary.rows:,} rows, and min_rows is {plan.spec.min_rows:,}."
         for side, summary in zip(SIDES, (result.source, result.target), strict=True)

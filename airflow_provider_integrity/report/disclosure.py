@@ -22,9 +22,10 @@ _SHOWN_AT_COUNTS: dict[type[BaseModel], str] = {
     BaselineSummary: "location new known resolved unchecked verdict updated",
     reconcile.ReconcileResult: (
         f"{_EVIDENCE} verdict reasons source target key columns spec tiers totals totals_complete in_flight "
-        "column_counts differing_columns aggregates patterns truncated baseline"
+        "column_counts differing_columns schema_differences aggregates patterns truncated baseline"
     ),
     reconcile.SideSummary: "name engine path rows queries rows_moved summaries_moved reading",
+    reconcile.SchemaDifference: "column kind source target",
     reconcile.Tier: "name outcome seconds queries rows_moved",
     reconcile.AggregateResult: "name passed decides group_by groups_total groups_failed",
     reconcile.Pattern: "name sentence kind column count rule advice",
@@ -68,7 +69,7 @@ _FIELDS = {
     for level, tables in {"counts": [_SHOWN_AT_COUNTS], "keys": [_SHOWN_AT_COUNTS, _ADDED_AT_KEYS]}.items()
 }
 # The rest of a spec is SQL and times, which may quote a key or a label.
-_SPEC_NAMES = "format key columns exclude rename rules min_rows allow max_keys max_rows_moved"
+_SPEC_NAMES = "format key columns exclude rename rules min_rows allow schema max_keys max_rows_moved"
 
 
 def check_level(level: str) -> None:

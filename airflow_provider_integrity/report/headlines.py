@@ -9,7 +9,7 @@ from ..model.repair_result import RepairResult
 from ..model.result import ErrorResult, Result
 from ..model.summary_result import SummaryResult
 from .escaping import printable
-from .wording import KIND_MEANINGS, VERDICT_LABELS, Tone, by_severity, count, tally
+from .wording import KIND_MEANINGS, VERDICT_LABELS, Tone, by_severity, count, schema_tally, tally
 
 _RESTATES_A_TABLE = re.compile(rf".* (is|are) ({'|'.join(KIND_MEANINGS)})\.|Aggregate .* differs\.")
 
@@ -29,6 +29,8 @@ def headline(result: Result) -> str:
 def headline_parts(result: Result) -> Headline:
     if isinstance(result, ReconcileResult | AuditResult):
         sentence = _reconcile_sentence(result) if isinstance(result, ReconcileResult) else _audit_sentence(result)
+        if isinstance(result, ReconcileResult) and result.schema_differences:
+            sentence += f" Schema: {schema_tally(result.schema_differences)}."
         if result.baseline and (result.baseline.new or result.baseline.known):
             sentence += f" Against the baseline: {result.baseline.new:,} new, {result.baseline.known:,} known."
         if isinstance(result, AuditResult) and (fields := sum(len(each.unconfirmed) for each in result.dimensions)):

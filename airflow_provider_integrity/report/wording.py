@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from ..model.audit_result import AuditResult, CheckResult, Impact
 from ..model.conventions import SEVERITIES
-from ..model.reconcile_result import AggregateResult, Difference, GroupValue, ReconcileResult
+from ..model.reconcile_result import AggregateResult, Difference, GroupValue, ReconcileResult, SchemaDifference
 from ..model.repair_result import FactMovement, RepairResult
 from ..model.result import BaselineSummary, Result, Verdict
 from ..model.summary_result import SummaryResult, TableVerdict
@@ -31,6 +31,13 @@ VERDICT_LABELS: dict[Verdict | None, tuple[str, Tone]] = {
     "match": ("Match", "good"),
 }
 """Worst first."""
+_SCHEMA_KINDS = {
+    "missing_column": "missing column",
+    "narrower_type": "narrower type",
+    "lost_key": "lost key",
+    "lost_not_null": "lost NOT NULL",
+    "extra_column": "extra column",
+}
 TIER_NAMES = {"counts": "row counts", "checksums": "checksums", "aggregates": "aggregates", "rows": "row by row"}
 
 
@@ -93,6 +100,22 @@ def row_counts(difference: Difference) -> str:
     return f"{count(difference.source_rows, 'row')} in the source, {difference.target_rows:,} in the target"
 
 
+def schema_sentence(difference: SchemaDifference) -> str:
+    column, source, target = difference.column, difference.source, difference.target
+    return {
+        "missing_column": f"Missing column: only the source has {column}.",
+        "narrower_type": f"Narrower type: {column} is {source} in the source, and {target} in the target.",
+        "lost_key": f"Lost key: only the source has {source} ({column}).",
+        "lost_not_null": f"Lost NOT NULL: {column} may be NULL only in the target.",
+        "extra_column": f"Extra column: only the target has {column}.",
+    }[difference.kind]
+
+
+def schema_tally(differences: list[SchemaDifference]) -> str:
+    counts = Counter[str](difference.kind for difference in differences)
+    return ", ".join(count(counts[kind], noun) for kind, noun in _SCHEMA_KINDS.items() if counts[kind])
+
+
 def fact_impact(impact: Impact | FactMovement) -> str:
     rows = f"{count(impact.rows, 'row')} of {impact.table}"
     column = getattr(impact, "measure_column", None) or "measure"
@@ -152,6 +175,8 @@ def leniency(result: ReconcileResult) -> list[str]:
     lines = _filters(spec) + [f"{words} {setting(spec[name])}" for name, words in labels.items() if name in spec]
     if "columns" in spec:
         lines.append(f"Only these columns: {setting(spec['columns'])}")
+    if spec.get("schema") == "ignore":
+        lines.append("Declared types, keys and NOT NULL are not compared.")
     for column, rule in spec.get("rules", {}).items():
         lines.append(f"Rule for {column}: {setting({name: value for name, value in rule.items() if value})}")
     for aggregate in spec.get("aggregates", []):

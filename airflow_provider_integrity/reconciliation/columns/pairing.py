@@ -1,13 +1,16 @@
 """Which column of the source goes with which of the target."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from functools import cached_property
 
 from ...model.errors import InputError, nearest
 from ...model.quantities import is_duration
 from ...model.spec import Rule, SideName, Spec
 from ...probe.equality import TypePair, common_type
 from ...probe.hash_inputs import Operand
-from ...probe.relation import Relation
+from ...probe.relation import Relation, name_key
 from ...probe.types import INSTANTS, NUMBERS, ColumnType, Kind
 
 SOURCE, TARGET = 0, 1
@@ -112,28 +115,32 @@ class ColumnMap:
     def compared(self) -> list[ColumnPair]:
         """The key's columns, then the others. With no key, every column is part of it."""
         spec = self._spec
-        excluded = set(map(self._excluded, spec.exclude))
+        excluded = self._left_out
         keys = {pair.names: pair for pair in (self.pair(name, "key column", is_key=True) for name in spec.key)}
         if clash := next((pair for names, pair in keys.items() if names in excluded), None):
             raise InputError(f"Column {clash.name!r} is part of the key, so it cannot be excluded.")
-        if spec.columns is None:
+        if spec.columns is None and not self._reports_unpaired:
             self._refuse_unpaired()
+        lost = self.unpaired()[SOURCE] if self._reports_unpaired else []
+        excluded = excluded | {(name, None) for name in lost}
         wanted = list(self._targets) if spec.columns is None else spec.columns
         kept = [name for name in wanted if self.resolve(name, "column") not in excluded]
         others = {pair.names: pair for pair in (self.pair(name, "column", is_key=not keys) for name in kept)}
         pairs = [*keys.values(), *(pair for names, pair in others.items() if names not in keys)]
         if not pairs:
+            self._refuse_unpaired()
             raise InputError("The spec leaves no column to compare.")
         if tolerant := next((pair for pair in pairs if pair.is_key and pair.rule.tolerates), None):
             reason = "cannot apply to a key column" if keys else "needs a key, to know which two rows to compare"
             raise InputError(f"The tolerance on {tolerant.name!r} {reason}.")
         return pairs
 
+    def shared(self) -> list[tuple[str, str]]:
+        """The columns that both sides have, and that the spec does not leave out."""
+        return [names for names in self._targets.items() if self._is_wanted(names)]
+
     def unpaired(self) -> list[list[str]]:
         """Each side's columns that are to be compared, but that the other side lacks. The key's are not among them."""
-        spec = self._spec
-        passed_over = {*map(self._excluded, spec.exclude), *(self.resolve(name, "key column") for name in spec.key)}
-        listed = None if spec.columns is None else {self.resolve(name, "column") for name in spec.columns}
         paired = (set(self._targets), set(self._targets.values()))
         return [
             [
@@ -141,8 +148,8 @@ class ColumnMap:
                 for described in relation.columns
                 if described.name not in paired[side]
                 and described.name not in relation.reading.get("range_index", ())  # most loaders do not see it
-                and not any(names[side] == described.name for names in passed_over)
-                and (listed is None or any(names[side] == described.name for names in listed))
+                and (names := (None, described.name) if side else (described.name, None)) not in self._keys
+                and self._is_wanted(names)
             ]
             for side, relation in enumerate((self._source, self._target))
         ]
@@ -151,9 +158,40 @@ class ColumnMap:
         """The indexes from a Parquet footer that are left out only because the other side lacks them."""
         if self._spec.columns is not None:
             return []
-        excluded = set(map(self._excluded, self._spec.exclude))
+        excluded = self._left_out
         indexes = [name for rows in (self._source, self._target) for name in rows.reading.get("range_index", ())]
         return [name for name in indexes if not all(names := self.resolve(name, "index")) and names not in excluded]
+
+    @property
+    def _reports_unpaired(self) -> bool:
+        """Where a role is not told of every column, one that seems to be on a single side may be on both."""
+        return self._spec.schema_check is not None and not self._grants_hint
+
+    @cached_property
+    def _keys(self) -> set[Names]:
+        return {self.resolve(name, "key column") for name in self._spec.key}
+
+    @cached_property
+    def _listed(self) -> set[Names]:
+        return {self.resolve(name, "column") for name in self._spec.columns or ()}
+
+    def _is_wanted(self, names: Names) -> bool:
+        return names not in self._left_out and (self._spec.columns is None or names in self._listed)
+
+    @cached_property
+    def _left_out(self) -> set[Names]:
+        """By `exclude`. A pattern spares the columns that `key` and `columns` name."""
+        texts = self._spec.exclude
+        patterns = [one for one in texts if is_pattern(one) and not (self._source.find(one) or self._target.find(one))]
+        paired = set(self._targets.values())
+        every: list[Names] = [(one.name, self._targets.get(one.name)) for one in self._source.columns]
+        every += [(None, one.name) for one in self._target.columns if one.name not in paired]
+        matched = {names for names in every for one in patterns if self._matches(names[SOURCE] or names[TARGET], one)}
+        return {self._excluded(one) for one in texts if one not in patterns} | (matched - self._keys - self._listed)
+
+    def _matches(self, name: str | None, pattern: str) -> bool:
+        loose = self._source.loose_names
+        return fnmatchcase(name_key(name or "", loose), name_key(pattern, loose).replace("[", "[[]"))
 
     def _excluded(self, name: str) -> Names:
         """Where a rename leaves the target's column of this name unpaired, no other name could reach that one."""
@@ -184,9 +222,7 @@ class ColumnMap:
     def _refuse_unpaired(self) -> None:
         alone = self.unpaired()
         sentences = [
-            f"Only the {side} has {', '.join(map(repr, names[:12]))}{' and more' * (len(names) > 12)}."
-            for side, names in zip(SIDES, alone, strict=True)
-            if names
+            f"Only the {side} has {some_names(names)}." for side, names in zip(SIDES, alone, strict=True) if names
         ]
         if sentences:
             advice = "Pair them under rename, or list them" if all(alone) else "To leave that out, list it"
@@ -194,3 +230,12 @@ class ColumnMap:
                 f"The two sides have different columns. {' '.join(sentences)} {advice} under exclude."
                 + self._grants_hint
             )
+
+
+def is_pattern(text: str) -> bool:
+    """Whether an entry of `exclude` may stand for any number of columns."""
+    return "*" in text or "?" in text
+
+
+def some_names(names: Sequence[str]) -> str:
+    return f"{', '.join(map(repr, names[:12]))}{' and more' * (len(names) > 12)}"

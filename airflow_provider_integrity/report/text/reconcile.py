@@ -13,12 +13,14 @@ from ..wording import (
     duration,
     leniency,
     row_counts,
+    schema_sentence,
     setting,
 )
 from .layout import WIDTH, Page, Span
 
 _MOST_GROUPS = 5
 _MOST_COLUMNS = 8
+_MOST_SCHEMA_LINES = 20
 _OUTCOME_STYLES = {"passed": "good", "failed": "bad", "not_run": "dim"}
 
 
@@ -34,6 +36,7 @@ def write_subject(page: Page, result: ReconcileResult) -> None:
 
 def write(page: Page, result: ReconcileResult) -> None:
     _write_totals(page, result)
+    page.bullets("Schema", _first(list(map(schema_sentence, result.schema_differences)), _MOST_SCHEMA_LINES))
     _write_aggregates(page, result)
     _write_patterns(page, result)
     _write_differences(page, result)

@@ -1,9 +1,13 @@
 """The catalog of an attached `.duckdb` file."""
 
+from dataclasses import replace
+
 from sqlglot import exp
 
+from ...capacity import Capacity
 from ...catalog import Catalog, DeclaredColumn, ListedTable, Parts, qualified
 from ...declared_keys import DeclaredKey
+from ...types import ColumnType
 
 _TABLES = """
 SELECT table_name, table_type = 'VIEW' FROM information_schema.tables
@@ -51,3 +55,7 @@ class DuckDBCatalog(Catalog):
             columns = [[names.get(part.casefold(), "") for part in parts] for (parts,) in indexes if parts]
             keys += [DeclaredKey("unique", table, tuple(parts)) for parts in columns if all(parts)]
         return keys
+
+    def capacity(self, of: ColumnType, declared: DeclaredColumn) -> Capacity:
+        """It takes VARCHAR(n), and forgets the length."""
+        return replace(super().capacity(of, declared), length_is_chosen=False)

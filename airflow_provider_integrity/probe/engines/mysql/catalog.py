@@ -1,12 +1,16 @@
 """The catalog of MySQL and MariaDB, which names a table only to a role with some right on it."""
 
+from dataclasses import replace
+from fractions import Fraction
 from uuid import uuid4
 
 from sqlglot import exp
 
 from ....model.errors import EngineError
+from ...capacity import Capacity, Repertoire, family, quoted_labels, sizes
 from ...catalog import Catalog, DeclaredColumn, ListedTable, Parts, qualified
 from ...declared_keys import DeclaredKey, from_rows
+from ...types import NUMBERS, ColumnType, Kind
 
 _NO_SUCH_TABLE = 1146
 _SCHEMAS = """
@@ -15,6 +19,16 @@ WHERE schema_name NOT IN ('information_schema', 'mysql', 'performance_schema', '
 _TABLES = """
 SELECT table_schema, table_name, table_type LIKE '%VIEW' FROM information_schema.tables
 WHERE table_schema = {schema} AND table_type NOT IN ('SEQUENCE', 'TEMPORARY')"""
+_OCTETS = {
+    "tinytext": 2**8 - 1, "text": 2**16 - 1, "mediumtext": 2**24 - 1,
+    "tinyblob": 2**8 - 1, "blob": 2**16 - 1, "mediumblob": 2**24 - 1,
+}  # fmt: skip
+# Each with the most bytes that a character takes. Any other is regional.
+_CHARACTER_SETS = {
+    **dict.fromkeys(("utf8mb4", "utf16", "utf16le", "utf32", "gb18030"), (Repertoire.UNICODE, 4)),
+    **dict.fromkeys(("utf8", "utf8mb3", "ucs2"), (Repertoire.BASIC_PLANE, 3)),
+    "ascii": (Repertoire.ASCII, 1),
+}
 
 
 class MySqlCatalog(Catalog):
@@ -46,8 +60,14 @@ class MySqlCatalog(Catalog):
     def columns(self, table: Parts) -> list[DeclaredColumn]:
         rows = self.ask("SHOW FULL COLUMNS FROM {table}", table=qualified(table))
         return [
-            DeclaredColumn(column, _text(declared), nullable == "NO", (collation or "").partition("_")[0])
-            for column, declared, collation, nullable, *_ in rows
+            DeclaredColumn(
+                column,
+                _text(declared),
+                not_null=nullable == "NO",
+                character_set=(collation or "").partition("_")[0],
+                is_counter="auto_increment" in extra,
+            )
+            for column, declared, collation, nullable, _, _, extra, *_ in rows
         ]
 
     def keys(self, table: Parts) -> list[DeclaredKey] | None:
@@ -58,6 +78,45 @@ class MySqlCatalog(Catalog):
             for _, repeats, index, _, column, *_ in rows
             if not int(repeats)
         )
+
+    def capacity(self, of: ColumnType, declared: DeclaredColumn) -> Capacity:
+        held = super().capacity(of, declared)
+        if of.kind in NUMBERS:
+            return _number(held, declared)
+        if of.kind in (Kind.TIMESTAMP, Kind.TIME):
+            digits = next(iter(sizes(declared.type)), 0)
+            return replace(held, scale=digits, last_year=2038 if of.zoned else held.last_year)
+        return _string(held, declared) if of.kind in (Kind.TEXT, Kind.BINARY) else held
+
+
+def _number(held: Capacity, declared: DeclaredColumn) -> Capacity:
+    kind, size = family(declared.type), sizes(declared.type)
+    if kind == "year":
+        return held.between(0, 2155)
+    if kind == "bit":
+        return held.with_bits(size[0], signed=False)
+    if held.kind is not Kind.INTEGER and size[1:]:  # a float may have digits too
+        held = held.with_digits(*size)
+    if "unsigned" in declared.type:
+        held = replace(held, least=Fraction(0))
+    if (kind, size) == ("tinyint", [1]):
+        return replace(held, meant=held.between(0, 1))
+    if kind == "bigint" and declared.is_counter:  # it never reaches the sign bit
+        return replace(held, meant=held.between(0, 2**63 - 1))
+    return held
+
+
+def _string(held: Capacity, declared: DeclaredColumn) -> Capacity:
+    kind = family(declared.type)
+    if kind in ("enum", "set"):
+        labels = tuple(label.replace("\\\\", "\\") for label in quoted_labels(declared.type))
+        held = held.with_labels(labels, kind)
+        held = replace(held, characters=len(",".join(labels))) if kind == "set" else held
+    elif kind in _OCTETS:
+        held = replace(held, octets=_OCTETS[kind])
+    if not (name := declared.character_set):
+        return held
+    return held.in_character_set(name, *_CHARACTER_SETS.get(name, (Repertoire.REGIONAL, 1)))
 
 
 def _text(cell: str | bytes) -> str:

@@ -1,8 +1,12 @@
 """PostgreSQL's catalog, which names every table to every role."""
 
+from dataclasses import replace
+
 from sqlglot import exp
 
+from ...capacity import Capacity, Repertoire, family, sizes
 from ...catalog import Catalog, DeclaredColumn, ListedTable, Parts, qualified
+from ...types import ColumnType, Kind
 
 _SCHEMAS = "SELECT current_database(), nspname FROM pg_namespace WHERE nspname !~ '^pg_|^information_schema$'"
 # A partition stands for itself only where its table is in another schema.
@@ -26,6 +30,7 @@ WITH RECURSIVE typed (name, type_id, modifier, required) AS (
 SELECT name, format_type(type_id, modifier), required, getdatabaseencoding(), CASE WHEN typtype = 'e'
   THEN ARRAY(SELECT CAST(enumlabel AS text) FROM pg_enum WHERE enumtypid = type_id ORDER BY enumsortorder) END
 FROM typed JOIN pg_type t ON t.oid = type_id WHERE typtype <> 'd'"""
+_ANY_CHARACTER = ("UTF8", "SQL_ASCII")  # the second stores any bytes
 
 
 class PostgresCatalog(Catalog):
@@ -48,3 +53,17 @@ class PostgresCatalog(Catalog):
             DeclaredColumn(column, declared, required, encoding, None if labels is None else tuple(labels))
             for column, declared, required, encoding, labels in rows
         ]
+
+    def capacity(self, of: ColumnType, declared: DeclaredColumn) -> Capacity:
+        held, size = super().capacity(of, declared), sizes(declared.type)
+        if declared.labels is not None:
+            return held.with_labels(declared.labels, "enum")
+        if of.kind is Kind.TEXT and declared.character_set not in _ANY_CHARACTER:
+            return held.in_character_set(declared.character_set, Repertoire.REGIONAL, 1)
+        if of.kind is Kind.DECIMAL and size:
+            return held.with_digits(*size)
+        if declared.type == "money":
+            return replace(held.with_digits(19, 2), meant=held.with_digits(17, 2))  # it is copied to DECIMAL(19,4)
+        if family(declared.type) == "bit" and of.kind is Kind.OTHER and size and size[0] <= 64:
+            return held.with_bits(size[0], signed=False)
+        return held

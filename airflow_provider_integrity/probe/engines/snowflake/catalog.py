@@ -1,9 +1,14 @@
 """Snowflake's catalog. Its keys are declared and not enforced."""
 
+from dataclasses import replace
+
+from ...capacity import Capacity
 from ...catalog import DeclaredColumn, Parts, StandardCatalog, qualified
 from ...declared_keys import DeclaredKey, from_rows
+from ...types import ColumnType, Kind
 
 _SHOW_KEYS = {"primary": "SHOW PRIMARY KEYS IN TABLE {table}", "unique": "SHOW UNIQUE KEYS IN TABLE {table}"}
+_DEFAULT_CHARACTERS, _DEFAULT_OCTETS = 2**24, 2**23
 
 
 class SnowflakeCatalog(StandardCatalog):
@@ -27,3 +32,11 @@ class SnowflakeCatalog(StandardCatalog):
             if tuple(owner) == table[1:]
         )
         return from_rows((*table, key, kind, column, None, None, None) for kind, key, _, column in parts)
+
+    def capacity(self, of: ColumnType, declared: DeclaredColumn) -> Capacity:
+        held = super().capacity(of, declared)
+        if (held.characters or 0) >= _DEFAULT_CHARACTERS or (held.octets or 0) >= _DEFAULT_OCTETS:
+            return replace(held, characters=None, octets=None)
+        if of.kind is Kind.INTEGER and of.precision in (19, 38):  # as loaders write BIGINT, and as INT is stored
+            return replace(held, meant=held.with_bits(64))
+        return held

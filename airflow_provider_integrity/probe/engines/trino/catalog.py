@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
+from ...capacity import Capacity
 from ...catalog import DeclaredColumn, ListedTable, Parts, StandardCatalog
 from ...sql import name
+from ...types import ColumnType
 
 _COLUMNS = """
 SELECT column_name, data_type, is_nullable FROM {catalog}.information_schema.columns
@@ -21,3 +23,7 @@ class TrinoCatalog(StandardCatalog):
     def columns(self, table: Parts) -> list[DeclaredColumn]:
         rows = self.ask(_COLUMNS, catalog=name(table[0]), schema=table[1], table=table[2])
         return [DeclaredColumn(column, declared, nullable == "NO" or None) for column, declared, nullable in rows]
+
+    def capacity(self, of: ColumnType, declared: DeclaredColumn) -> Capacity:
+        """Many connectors have only a bare varchar."""
+        return replace(super().capacity(of, declared), length_is_chosen=False)
