@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 pytest_plugins = ["tests.support.servers", "tests.support.quick"]
+JVMS = ("spark", "trino")
 
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", DO_NOT_TRACK="1", DBT_SEND_ANONYMOUS_USAGE_STATS="false")
 
@@ -16,11 +17,11 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    """Keep each file on one worker, and all that needs Trino on the same one, so that only one JVM starts."""
+    """Keep each file on one worker, and all that needs Trino or Spark on the same one, so that each starts once."""
     if config.pluginmanager.has_plugin("xdist"):
         for item in items:
-            needs_trino = "trino" in item.name or "trino" in item.fixturenames
-            item.add_marker(pytest.mark.xdist_group("trino" if needs_trino else item.path.stem))
+            words = " ".join([item.name, *item.fixturenames]).replace("databricks", "spark")
+            item.add_marker(pytest.mark.xdist_group(next((jvm for jvm in JVMS if jvm in words), item.path.stem)))
 
 
 def pytest_collection_finish():

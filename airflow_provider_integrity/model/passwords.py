@@ -13,13 +13,16 @@ _NAMED_SECRET = re.compile(rf"(?i)((passphrase\w*=(?!\*\*\*))|{_NAMES})(?(2)[^&\
 # People paste passwords unescaped, so a login runs to the last @. A URL that went through `Path` has lost a slash.
 _LOGIN = re.compile(r"(\w\w://?)([^/:\n]*:)(.+)@")
 _SETTING = re.compile(rf"(?i)[?&](\w*{_NAMES})([^&\n]+)")
+# Spark Connect's options follow semicolons, and any of them may be a header for a proxy.
+_SPARK_SETTING = re.compile(r"(?i);([\w-]*(?:token|secret|password|key|authorization)[\w-]*=)([^;\n]+)")
 _SHORTEST_BARE_PASSWORD = 4
 """A shorter one is blanked only in its URL, or it would take ordinary words with it."""
 
 
 def passwords_in(*arguments: str) -> list[tuple[str, str]]:
     """Each as what leads up to it, such as `user:` or `password=`, and the password."""
-    return [found[-2:] for text in arguments for found in (*_SETTING.findall(text), *_LOGIN.findall(text))]
+    patterns = (_SETTING, _LOGIN, _SPARK_SETTING)
+    return [found[-2:] for text in arguments for pattern in patterns for found in pattern.findall(text)]
 
 
 def without_secrets(text: str, known: Iterable[tuple[str, str]] = (), *, bare: _Bare = "word") -> str:

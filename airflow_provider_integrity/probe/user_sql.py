@@ -31,15 +31,19 @@ _BESIDE_CONSTANTS = (
     TokenType.COMMA, TokenType.DASH, TokenType.DCOLON, TokenType.DATE, TokenType.TIMESTAMP, TokenType.TIMESTAMPNTZ,
     TokenType.TIMESTAMPTZ, TokenType.UUID,
 )  # fmt: skip
-_WRITES = (exp.DML, exp.DDL, exp.Command, exp.Into, exp.Lock, exp.Drop, exp.Alter, exp.PropertyEQ, exp.NextValueFor)
+_WRITES = (
+    exp.DML, exp.DDL, exp.Command, exp.Into, exp.Lock, exp.Drop, exp.Alter, exp.PropertyEQ, exp.NextValueFor,
+    exp.QueryTransform,
+)  # fmt: skip
 # A read-only transaction stops most writes. These act outside it, or run SQL that this module cannot see.
 _ACTING_FUNCTIONS = (
     "nextval", "setval", "set_config", "dblink", "lo_", "pg_terminate", "pg_cancel", "pg_reload", "pg_rotate",
     "pg_advisory", "pg_try_advisory", "pg_create", "pg_drop", "pg_switch", "pg_promote", "pg_stat_reset", "pg_notify",
     "pg_logical", "pg_replication", "pg_file", "query_to_xml", "get_lock", "release_lock", "sys_exec", "sys_eval",
     "system$", "checkpoint", "force_checkpoint", "enable_", "disable_", "truncate_duckdb", "write_log",
-    "json_execute", "load_extension", "writefile",
+    "json_execute", "load_extension", "writefile", "java_method", "try_reflect", "http_request",
 )  # fmt: skip
+_ACTING_NAMES = ("reflect",)  # whole, since harmless names start so
 
 
 def check_length(text: str, most_tokens: int, what: str) -> None:
@@ -222,5 +226,6 @@ def _refuse_actions(tree: Node, what: str) -> None:
         named_argument = isinstance(node, exp.PropertyEQ) and not isinstance(node.this, exp.Parameter)
         if isinstance(node, _WRITES) and not named_argument:
             raise RefusedError(f"The {what} must be read-only, but it holds {node.key.upper()}.")
-        if isinstance(node, exp.Anonymous) and node.name.lower().startswith(_ACTING_FUNCTIONS):
+        called = node.name.lower() if isinstance(node, exp.Anonymous) else ""
+        if called.startswith(_ACTING_FUNCTIONS) or called in _ACTING_NAMES:
             raise RefusedError(f"The {what} must be read-only, but it calls {node.name}().")

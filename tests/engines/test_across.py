@@ -14,7 +14,7 @@ from tests.support.engines import MIGRATION, PUSHDOWN, against_duckdb_and_itself
 from tests.support.servers import trino_database
 from tests.support.servers_launch import run_trino
 
-TIMESTAMP = {"mysql": "DATETIME(6)", "trino": "timestamp(6)"}
+TIMESTAMP = {"mysql": "DATETIME(6)", "trino": "timestamp(6)", "spark": "TIMESTAMP_NTZ"}
 
 
 def orders(database, last_amount):
@@ -58,7 +58,8 @@ def test_one_filter_and_one_set_of_aggregates_serve_both_sides(source, target, n
 def test_a_timezone_rule_reads_the_side_that_stores_none(engine, zone, new_database):
     local = new_database("duckdb")
     local.execute("CREATE TABLE t AS SELECT TIMESTAMPTZ '2026-07-01 10:00:00+00' AS placed")
-    side = Side(new_database(engine).url, query="SELECT TIMESTAMP '2026-07-01 12:00:00' AS placed")
+    of = "TIMESTAMP_NTZ" if engine == "spark" else "TIMESTAMP"
+    side = Side(new_database(engine).url, query=f"SELECT {of} '2026-07-01 12:00:00' AS placed")
     result = reconcile(side, Side(local.url, "t"), {"rules": {"placed": {"timezone": zone}}})
     assert (result.verdict, result.source.rows_moved) == ("match", int(engine == "mysql"))
 

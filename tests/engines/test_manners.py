@@ -203,11 +203,12 @@ def test_awkward_names(engine, new_database):
     def quoted(text):
         return exp.to_identifier(text, quoted=True).sql(engine)
 
-    for table, last in (("order", 1), ("Order Items", 2)):
+    other = "Order_Items" if engine == "spark" else "Order Items"  # its own catalog takes no space there
+    for table, last in (("order", 1), (other, 2)):
         database.execute(f"CREATE TABLE {quoted(table)} ({', '.join(f'{quoted(name)} VARCHAR(5)' for name in names)})")
         database.execute(f"INSERT INTO {quoted(table)} VALUES ('x', {'NULL, ' * 10}'{last}')")
     spec = {"key": "select", "where": "\"select\" LIKE '%x%' AND \"select\" <> '\\'"}
-    result = reconcile(Side(database.url, "order"), Side(database.url, "Order Items"), spec)
+    result = reconcile(Side(database.url, "order"), Side(database.url, other), spec)
     assert [(one.key, list(one.columns)) for one in result.differences] == [({"select": "x"}, ["t"])]
 
 

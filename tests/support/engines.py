@@ -3,7 +3,7 @@
 Name a new engine here. It also needs a database in servers.py, and its types in type_samples.py.
 """
 
-ENGINES = ("duckdb", "postgres", "mysql", "trino", "snowflake", "sqlite")
+ENGINES = ("duckdb", "postgres", "mysql", "trino", "snowflake", "sqlite", "spark")
 PUSHDOWN = [engine for engine in ENGINES if engine not in ("duckdb", "sqlite")]
 """Those that compute checksums themselves, outside the workspace."""
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import duckdb
 import yaml
+from sqlglot import exp
 
 from tests.support.scd2_oracle import NOW, OPEN, UNKNOWN_MEMBER, Fact, Row, damaged
 
@@ -18,6 +19,7 @@ DATES = {"id": "INTEGER", **WINDOW}
 _TYPES = {
     "mysql": {"TIMESTAMP": "DATETIME(6)", "TIMESTAMPTZ": "DATETIME(6)", "VARCHAR": "VARCHAR(80)"},
     "trino": {"TIMESTAMP": "TIMESTAMP(6)", "TIMESTAMPTZ": "TIMESTAMP(6) WITH TIME ZONE"},
+    "spark": {"TIMESTAMP": "TIMESTAMP_NTZ", "TIMESTAMPTZ": "TIMESTAMP", "VARCHAR": "STRING"},
     "postgres": {"DOUBLE": "DOUBLE PRECISION"},
     "snowflake": {"TIMESTAMPTZ": "TIMESTAMP_TZ"},
     "sqlite": {"TIMESTAMP": "TEXT", "TIMESTAMPTZ": "TEXT", "DATE": "TEXT"},
@@ -40,7 +42,9 @@ def _literal(value, engine):
         return "NULL"
     if isinstance(value, date):
         kind = "TIMESTAMP " if isinstance(value, datetime) else "DATE "
-        return f"{kind * (engine == 'trino')}'{value}'"
+        return f"{kind * (engine in ('trino', 'spark'))}'{value}'"
+    if isinstance(value, str) and engine == "spark":
+        return exp.Literal.string(value).sql(engine)
     return "'" + value.replace("'", "''") + "'" if isinstance(value, str) else str(value)
 
 

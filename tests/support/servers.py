@@ -14,11 +14,13 @@ from tests.support.servers_launch import (
     Server,
     connect_mysql,
     connect_postgres,
+    connect_spark,
     connect_trino,
     refuse_in_quick_run,
     run_mysql,
     run_oracle_mysql,
     run_postgres,
+    run_spark,
     run_trino,
 )
 
@@ -37,7 +39,7 @@ class Database:
     def execute(self, sql, rows=None):
         """Run statements and return the last one's rows. With `rows`, run one statement for each of them.
 
-        For Trino, Snowflake and SQLite, the text is split at each semicolon that ends a line.
+        For Trino, Spark, Snowflake and SQLite, the text is split at each semicolon that ends a line.
         """
         with closing(self.connect()) as connection:
             cursor = connection.cursor()
@@ -45,7 +47,7 @@ class Database:
                 cursor.executemany(sql, rows)
                 return []
             found = []
-            for statement in sql.split(";\n") if self.engine in ("trino", "snowflake", "sqlite") else [sql]:
+            for statement in [sql] if self.engine in ("duckdb", "postgres", "mysql") else sql.split(";\n"):
                 if statement.strip():
                     cursor.execute(statement.strip().removesuffix(";"))
                     while self.engine in ("postgres", "mysql") and cursor.nextset():
@@ -79,6 +81,13 @@ def trino_database(server, catalog="memory"):
     database = Database("trino", name, url, lambda: connect_trino(port, name, catalog), port)
     database.execute(f"CREATE SCHEMA {catalog}.{name}")
     return database
+
+
+def spark_database(server):
+    name, port = _fresh_name(), server.port
+    with closing(connect_spark(port)) as connection:
+        connection.cursor().execute(f"CREATE DATABASE {name}")
+    return Database("spark", name, f"sc://{HOST}:{port}/{name}", lambda: connect_spark(port, name), port)
 
 
 def snowflake_database(connector):
@@ -126,6 +135,15 @@ def trino_server():
 
 
 @pytest.fixture(scope="session")
+def spark_server():
+    """Set INTEGRITY_TEST_SPARK_PORT to use a Spark Connect server that you keep running on 127.0.0.1."""
+    refuse_in_quick_run("Spark")
+    with ExitStack() as stack:
+        port = os.environ.get("INTEGRITY_TEST_SPARK_PORT")
+        yield Server(int(port)) if port else stack.enter_context(run_spark())
+
+
+@pytest.fixture(scope="session")
 def snowflake_server():
     """Snowflake's connector, patched to reach fakesnow in this process. A subprocess does not see it."""
     refuse_in_quick_run("fakesnow")
@@ -152,6 +170,7 @@ SERVER_DATABASES = {
     "mysql": mysql_database,
     "mysql9": mysql_database,
     "trino": trino_database,
+    "spark": spark_database,
     "snowflake": snowflake_database,
 }
 """Each makes a database on what the fixture `NAME_server` gives."""
@@ -166,7 +185,7 @@ def make_database(request, engine, folder):
 
 @pytest.fixture
 def new_database(request, tmp_path):
-    """Call it with postgres, mysql (MariaDB), mysql9, trino, snowflake, sqlite or duckdb, as often as needed."""
+    """Call it with postgres, mysql (MariaDB), mysql9, trino, spark, snowflake, sqlite or duckdb, at any time."""
     return lambda engine: make_database(request, engine, tmp_path)
 
 
@@ -188,6 +207,11 @@ def mysql9(new_database):
 @pytest.fixture
 def trino(new_database):
     return new_database("trino")
+
+
+@pytest.fixture
+def spark(new_database):
+    return new_database("spark")
 
 
 @pytest.fixture

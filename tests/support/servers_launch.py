@@ -89,6 +89,16 @@ def connect_mysql(port, database=None):
     )
 
 
+def connect_spark(port, database="default"):
+    from airflow_provider_integrity.probe.engines.spark.connection import Connection
+
+    connection = Connection(f"sc://{HOST}:{port}")
+    connection.configure({"spark.sql.session.timeZone": "UTC", "spark.sql.ansi.enabled": "true"})
+    connection.configure({"spark.sql.variable.substitute": "false", "spark.sql.timestampType": "TIMESTAMP_LTZ"})
+    connection.cursor().execute(f"USE {database}")
+    return connection
+
+
 def connect_trino(port, schema="default", catalog="memory"):
     import trino
 
@@ -198,6 +208,50 @@ def _trino_node(prefix, folder, port, settings, *, with_iceberg):
 def _trino_answers(port):
     with closing(connect_trino(port)) as connection:
         connection.cursor().execute("SELECT max(name) FROM tpch.tiny.nation").fetchall()
+
+
+@contextmanager
+def run_spark(*, separate_worker=False):
+    """Spark Connect, with defaults that would change an answer. A separate worker runs its tasks in a second JVM."""
+    prefix = find_program("Spark", "spark-submit").parents[1]
+    home = next(prefix.glob("lib/*/site-packages/pyspark"), prefix)
+    java = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Duser.timezone=Asia/Kathmandu"
+    with _folder("spark") as folder:
+        port = free_port()
+        settings = {
+            "connect.grpc.binding.address": HOST,
+            "connect.grpc.binding.port": port,
+            "driver.host": HOST,
+            "driver.bindAddress": HOST,
+            "driver.memory": "2g",
+            "driver.extraJavaOptions": java,
+            "executor.extraJavaOptions": java,
+            "ui.enabled": "false",
+            "master.rest.enabled": "false",
+            "local.dir": folder,
+            "log.level": "ERROR",
+            "sql.ansi.enabled": "false",
+            "sql.timeType.enabled": "true",
+            "sql.connect.serverStacktrace.enabled": "false",
+            "sql.shuffle.partitions": 1,
+            # For a few rows, it costs more to compile a query than to interpret it.
+            "sql.codegen.wholeStage": "false",
+            "sql.codegen.factoryMode": "NO_CODEGEN",
+            "sql.adaptive.enabled": "false",
+            "sql.artifact.isolation.enabled": "false",
+        }
+        command = [
+            home / "bin" / "spark-submit",
+            "--master",
+            "local-cluster[1,2,1024]" if separate_worker else "local[2]",
+        ]
+        command += [word for name, value in settings.items() for word in ("--conf", f"spark.{name}={value}")]
+        command += ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "spark-internal"]
+        variables = {"SPARK_HOME": str(home), "SPARK_LOCAL_IP": HOST, "SPARK_SCALA_VERSION": "2.13"}
+        # On SIGTERM, the worker stops its executor.
+        with _running(command, folder, port, signal.SIGTERM, env=os.environ | variables) as server:
+            _wait(server, folder, lambda: connect_spark(port).close())
+            yield server
 
 
 @contextmanager

@@ -31,6 +31,7 @@ _TYPES = {
     "snowflake": {"REAL": "DOUBLE", "CHAR(4)": "VARCHAR(4)"},
     "duckdb": {},
     "trino": {},
+    "spark": {"TIMESTAMP(6)": "TIMESTAMP_NTZ", "VARCHAR(9)": "STRING COLLATE UTF8_LCASE"},
 }
 
 # After `--`, the engines on which the expression warns.
@@ -117,7 +118,7 @@ round(m, 2)
 round(i)
 round(x)
 round(y)
-round(x, 2) -- postgres mysql trino snowflake
+round(x, 2) -- postgres mysql trino snowflake spark
 round(i / 2)
 CAST(m AS INTEGER)
 CAST(x AS INTEGER) -- trino snowflake
@@ -317,5 +318,9 @@ def _literal(value, declared, engine, like):
     if isinstance(value, int):
         return str(value)
     text = "NaN" if value is NAN else str(value)
-    text = text.replace("\\", "\\\\") if engine in ("mysql", "snowflake") else text
-    return f"'{text}'" if engine == "mysql" or "CHAR" in declared else f"CAST('{text}' AS {declared})"
+    text = text.replace("\\", "\\\\") if engine in ("mysql", "snowflake", "spark") else text
+    return (
+        f"'{text}'"
+        if engine == "mysql" or "CHAR" in declared or "STRING" in declared
+        else f"CAST('{text}' AS {declared})"
+    )

@@ -41,6 +41,7 @@ def parse_url(text: str) -> Url:
     """People paste passwords unescaped, so the credentials run to the last `@`, whatever they hold."""
     scheme, _, rest = text.strip().partition("://")
     scheme = scheme.lower().partition("+")[0]
+    rest, *settings = rest.split(";") if scheme == "sc" else [rest]  # Spark Connect's options follow semicolons
     credentials, _, rest = rest.rpartition("@")
     location, _, options = rest.partition("?")
     address, _, path = location.partition("/")
@@ -51,14 +52,15 @@ def parse_url(text: str) -> Url:
     if not parts or int(parts["port"] or 0) > 65535:
         raise InputError(f"The {scheme} URL is not valid. Write {scheme}://USER@HOST:PORT/DATABASE.")
     user, _, password = credentials.partition(":")
+    named = {name: unquote(value) for name, _, value in (setting.partition("=") for setting in settings) if value}
     return Url(
         scheme=scheme,
         host=unquote(parts["host"].strip("[]")),
         port=int(parts["port"]) if parts["port"] else None,
         path=tuple(unquote(part) for part in path.split("/") if part),
         user=unquote(user) or None,
-        password=unquote(password) or None,
-        options=dict(parse_qsl(options)),
+        password=unquote(password) or named.get("token"),
+        options=dict(parse_qsl(options)) | named,
     )
 
 

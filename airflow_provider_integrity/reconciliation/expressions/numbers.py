@@ -110,7 +110,8 @@ def _floor_or_ceiling(builder: TermBuilder, node: Node) -> Term:
     if value.kind is Kind.INTEGER:
         value = builder.double(value)
     result = DOUBLE if value.kind is Kind.FLOAT else ColumnType(Kind.DECIMAL, scale=0)
-    return builder.call(node.key, result, value)
+    special = f"{node.key}_of_{value.kind}"
+    return builder.call(special if builder.has(special) else node.key, result, value)
 
 
 def _round(builder: TermBuilder, node: Node) -> Term:

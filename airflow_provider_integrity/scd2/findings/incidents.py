@@ -31,7 +31,7 @@ FROM (SELECT r.*, LAG(moment) OVER (PARTITION BY cause ORDER BY moment NULLS FIR
 _LARGEST = """
 SELECT cause, $at, COUNT(DISTINCT member_no), $counts FROM $assigned WHERE cause < $unknown
 GROUP BY cause, incident_at HAVING COUNT(*) > 1
-ORDER BY COUNT(DISTINCT member_no) DESC, cause NULLS FIRST, incident_at NULLS FIRST LIMIT $most
+ORDER BY 3 DESC, cause NULLS FIRST, incident_at NULLS FIRST LIMIT $most
 """
 
 

@@ -1,0 +1,13 @@
+"""Spark, through Spark Connect."""
+
+from ..declaration import Declaration
+
+DECLARATION = Declaration(
+    name="spark",
+    engine=f"{__name__}.engine:SparkEngine",
+    functions=f"{__name__}.functions:SparkFunctions",
+    schemes=("sc",),
+    connection_types=("spark_connect",),
+    hook="airflow.providers.apache.spark.hooks.spark_connect:SparkConnectHook",
+    extra="spark",
+)
