@@ -28,13 +28,14 @@ def literal(engine: Engine, text: str, of: ColumnType) -> Node:
     if of.kind is Kind.JSON:
         return engine.native("parse_json({text})", text=string(text))
     if of.kind is Kind.INTERVAL:
-        return _interval(engine, *map(int, text.split()[::2]), of=of)
+        return _interval(engine, text, of)
     if of.kind in INSTANTS:
         text = _BEFORE_CHRIST.sub(lambda date: f"{1 - int(date[1]):+05d}{date[2]}", text) + "Z" * of.zoned
     return engine.native("CAST({text} AS {type})", text=string(text), type=verbatim(of.native))
 
 
-def _interval(engine: Engine, months: int, microseconds: int, of: ColumnType) -> Node:
+def _interval(engine: Engine, text: str, of: ColumnType) -> Node:
+    months, microseconds = map(int, text.split()[::2])
     seconds = f"{Decimal(microseconds).scaleb(-6):f}"
     if of.native == "interval":
         return engine.native("make_interval(0, {m}, 0, 0, 0, 0, {s})", m=number(months), s=number(seconds))
