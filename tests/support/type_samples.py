@@ -166,7 +166,8 @@ FAMILIES = [
     ),
     Family(
         "zoned",
-        "TIMESTAMPTZ | timestamptz | TIMESTAMP(6) NULL | timestamp(6) with time zone | TIMESTAMP_TZ | TIMESTAMP | TIMESTAMP",
+        "TIMESTAMPTZ | timestamptz | TIMESTAMP(6) NULL | timestamp(6) with time zone | TIMESTAMP_TZ"
+        " | TIMESTAMP | TIMESTAMP",
         ["1970-01-01 00:00:01", "2026-10-25 00:30:00", "2026-10-25 01:30:00", "2038-01-19 03:14:07.999999"],
     ),
     Family(
