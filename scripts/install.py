@@ -14,6 +14,7 @@ import subprocess
 import sys
 import sysconfig
 from collections.abc import Callable
+from ctypes.util import find_library
 from functools import cache
 from pathlib import Path
 
@@ -133,6 +134,7 @@ def servers() -> None:
         ("MariaDB", is_installed("mariadbd"), lambda: from_debian("mariadb-server")),
         ("MySQL", (TOOLS / "mysql/bin/mysqld").exists(), lambda: from_conda_forge(TOOLS / "mysql", "mysql-server=9.6")),
         ("PgBouncer", is_installed("pgbouncer"), lambda: from_debian("pgbouncer")),
+        ("ODBC", find_library("odbc") is not None, lambda: from_debian("libodbc2")),
         ("Chromium", is_installed("chromium", "chromium-browser"), lambda: from_debian("chromium")),
         ("Trino", is_installed("trino-server"), lambda: from_conda_forge(TOOLS / "trino", "trino-server=434")),
         ("Java", is_installed("java"), lambda: from_debian("default-jre-headless")),

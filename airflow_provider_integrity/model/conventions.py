@@ -75,6 +75,8 @@ class Located(Section):
             raise ValueError(f"say where it is, with {' or '.join(places)}")
         if len(given) > 1:
             raise FieldError(f"give {given[0]} or {given[1]}, not both", given[1])
+        if self.read and self.read.stream and not self.file:
+            raise FieldError("to stream the database, put 'stream: true' at the top, beside 'dimensions'", "read")
         if self.read and not self.file:
             raise FieldError("it says how to read a file, but no file is given", "read")
         return self
@@ -261,6 +263,8 @@ class Dimension(Inferred):
 
 class Conventions(Section):
     format: Literal[1] = 1
+    stream: bool = False
+    """Fetch the database's rows and audit them here, though its engine could run the checks."""
     dimensions: dict[str, Dimension]
 
     @field_validator("dimensions")

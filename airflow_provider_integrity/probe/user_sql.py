@@ -155,6 +155,17 @@ def checked_query(text: str, dialect: str) -> str:
     return "".join(parts)
 
 
+def outermost_tokens(query: str, dialect: str) -> list[Token]:
+    """Of a checked query, those that no parentheses enclose."""
+    tokens, depth = [], 0
+    for token in Dialect.get_or_raise(dialect).tokenize(query):
+        depth -= token.token_type is TokenType.R_PAREN
+        if not depth:
+            tokens.append(token)
+        depth += token.token_type is TokenType.L_PAREN
+    return tokens
+
+
 def checked_expression(text: str, dialect: str, what: str) -> Node:
     tree, _ = _parse(text, dialect, what, MAX_EXPRESSION_TOKENS)
     if isinstance(tree, exp.Alias | exp.Star) or not isinstance(

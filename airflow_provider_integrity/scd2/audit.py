@@ -33,7 +33,7 @@ def run_audit(
     only: str | None = None,
 ) -> AuditResult:
     """Bind, detect, rank, fill in, and make the result. `only` is the id of one finding to list in full."""
-    engine = None if database is None else open_database(session, database)
+    engine = None if database is None else open_database(session, database, stream=conventions.stream)
     dimensions = []
     for bound in open_dimensions(session, conventions, engine):
         session.progress(f"Checking {bound.name}")

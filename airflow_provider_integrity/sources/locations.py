@@ -9,7 +9,7 @@ from ..model.errors import InputError
 from ..model.locations import Side, StoredFiles
 from ..model.read_options import ReadOptions
 from ..probe.engines.base import Engine
-from ..probe.engines.dbapi import location_being_opened
+from ..probe.engines.dbapi import location_being_opened, told_to_stream
 from ..probe.engines.declaration import claiming
 from ..probe.engines.registry import open_file, open_url
 from ..probe.relation import Relation
@@ -27,13 +27,13 @@ def is_database(location: Any) -> bool:
     return hasattr(type(location), "open_engine")
 
 
-def open_database(session: Session, location: Any, *, writable: bool = False) -> Engine:
+def open_database(session: Session, location: Any, *, writable: bool = False, stream: bool = False) -> Engine:
     """A new engine. To read, it takes a connection that an earlier check left for an equal location, if any."""
     if not is_database(location):
         raise InputError(
             f"{_label(location)} is not a database. Give a .duckdb or .sqlite file, a URL or a connection."
         )
-    token = location_being_opened.set(location)
+    token, streaming = location_being_opened.set(location), told_to_stream.set(stream)
     try:
         if not isinstance(location, str | os.PathLike):
             return cast(Engine, location.open_engine(session, writable=writable))
@@ -46,6 +46,7 @@ def open_database(session: Session, location: Any, *, writable: bool = False) ->
         return open_file(session, Path(text).expanduser(), writable=writable)
     finally:
         location_being_opened.reset(token)
+        told_to_stream.reset(streaming)
 
 
 def open_side(session: Session, side: Any, read: ReadOptions | None = None) -> Relation:
@@ -55,7 +56,7 @@ def open_side(session: Session, side: Any, read: ReadOptions | None = None) -> R
     if side.table is not None and side.query is not None:
         raise InputError(f"Give a table or a query for {_label(location)}, not both.")
     if is_database(location):
-        engine = at_version(open_database(session, location), read)
+        engine = at_version(open_database(session, location, stream=read.stream), read)
         if side.query is not None:
             return engine.query(side.query)
         if side.table is None:

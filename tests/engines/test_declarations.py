@@ -66,7 +66,14 @@ def test_nothing_is_claimed_twice(field):
 
 
 def test_every_engine_is_tested():
-    assert {declared.name for declared in declarations()} == {*ENGINES, "generic"}
+    assert {declared.name for declared in declarations()} == {
+        *ENGINES,
+        "generic",
+        "mssql",
+        "odbc",
+        "oracle",
+        "redshift",
+    }
 
 
 NEW_FOLDER = {

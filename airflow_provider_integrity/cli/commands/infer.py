@@ -13,11 +13,13 @@ def add_to(commands: Parser) -> None:
     flags.input("--database", "LOCATION", "a database, or a file that holds one table", required=True)
     flags.values("--table", "NAME", "look only at this table")
     flags.input("--dbt-manifest", "FILE", "read snapshots' settings from a dbt project's manifest.json")
+    flags.switch("--stream", "fetch the database's rows, and work on them here")
 
 
 def handle(run: CommandRun) -> int:
     from ...api.infer import infer
 
     args = run.args
-    run.console.pipe(infer(resolve(args.database), args.table, dbt_manifest=args.dbt_manifest, settings=run.settings))
+    options = {"dbt_manifest": args.dbt_manifest, "stream": args.stream, "settings": run.settings}
+    run.console.pipe(infer(resolve(args.database), args.table, **options))
     return 0

@@ -23,6 +23,7 @@ from .declaration import Declaration
 if TYPE_CHECKING:
     from ..session import Session
     from ..writing.writer import Writer
+    from .arrow_rows import ArrowRows
 
 BATCH_ROWS = 50_000
 # PostgreSQL's functions take at most 100 arguments, and Trino's about as many.
@@ -162,6 +163,10 @@ class Engine(ABC):
         """The relation's columns, and its rows as batches of `transport` texts."""
         texts = [self.transport(column(described.name), described.type) for described in relation.columns]
         return relation.columns, self.batches(relation.select(numbered(texts)))
+
+    def export_arrow(self, relation: Relation) -> "ArrowRows | None":
+        """Its rows as Arrow, which is quicker than `export`, if they can be had so."""
+        return None
 
     @contextmanager
     def running(self, statement: str) -> Iterator[None]:

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from dataclasses import replace
 from enum import Enum, auto
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlglot import exp
 
@@ -16,15 +16,20 @@ from ...model.errors import EngineError, InputError, IntegrityError, TransientEr
 from ..relation import Relation
 from ..session import Session
 from ..sql import Node, column, number, sql
-from ..types import NESTED, Column, ColumnType, Kind
+from ..types import NESTED, NUMBERS, Column, ColumnType, Kind
 from .base import BATCH_ROWS, Engine
 from .urls import Url
+
+if TYPE_CHECKING:
+    from .arrow_rows import ArrowRows
 
 Connect = Callable[[], Any]
 Batch = list[tuple[Any, ...]]
 
 location_being_opened: ContextVar[Any] = ContextVar("location_being_opened", default=None)
 """A label does not identify a database or a role, and `open_engine` has no argument to carry what does."""
+told_to_stream: ContextVar[bool] = ContextVar("told_to_stream", default=False)
+"""Of the same location. An engine must know before it sends its first statement."""
 APPLICATION = "airflow-provider-integrity"
 CONNECT_SECONDS = 20
 _FIRST_BATCH_ROWS = 100
@@ -50,10 +55,12 @@ class DbApiEngine(Engine):
 
     def __init__(self, session: Session, connect: Connect, label: str, *, writable: bool = False) -> None:
         self.label, self.connect, self.writable = label, connect, writable
+        if told_to_stream.get():
+            self.path = "streamed"
         self._closed = False
         self._unfinished_results = 0
         location = location_being_opened.get() if self.reuses_connections and not writable else None
-        self._reuse_key = None if location is None else (location, self.name, label)
+        self._reuse_key = None if location is None else (location, self.name, self.path, label)
         idle = session.take_connection(self._reuse_key)
         super().__init__(session, self._connected() if idle is None else idle, label)
         if idle is not None:
@@ -78,8 +85,19 @@ class DbApiEngine(Engine):
 
     @classmethod
     def open(cls, session: Session, connect: Connect, label: str, *, writable: bool = False) -> Engine:
-        """On the connection of an Airflow hook."""
+        """The engine for the connections that `connect` opens."""
         return cls(session, connect, label, writable=writable)
+
+    def hand_over(self, successor: "type[DbApiEngine]") -> Engine:
+        """Another engine on this connection, once the server has said what it is."""
+        self.session.engines.remove(self)
+        token = location_being_opened.set(None)  # so that it takes no idle connection
+        try:
+            engine = successor(self.session, lambda: self.connection, self.label, writable=self.writable)
+        finally:
+            location_being_opened.reset(token)
+        engine.connect, engine._reuse_key = self.connect, self._reuse_key
+        return engine
 
     def _connected(self) -> Any:
         try:
@@ -100,8 +118,7 @@ class DbApiEngine(Engine):
 
     def end_transaction(self) -> None:
         """Give up the snapshot and its locks. Raise if the connection cannot serve another check."""
-        if not self.is_streamed:
-            self.execute("ROLLBACK")  # a driver in autocommit mode may not know that `prepare` began one
+        self.execute("ROLLBACK")  # a driver in autocommit mode may not know that `prepare` began one
         self.connection.rollback()
 
     @abstractmethod
@@ -168,6 +185,21 @@ class DbApiEngine(Engine):
             cursor.execute(self.tagged(statement))
             if cursor.description:
                 yield from self.in_batches(cursor.fetchmany)
+
+    def export_arrow(self, relation: Relation) -> "ArrowRows | None":
+        if not self.is_streamed:
+            return None
+        from .arrow_rows import typed_rows
+
+        return typed_rows(self, relation)
+
+    def arrives_exactly(self, of: ColumnType) -> bool:
+        """Whether the driver gives this type's values as they are stored, so that streaming needs no SQL of ours."""
+        return of.kind in (*NUMBERS, Kind.TEXT, Kind.BINARY) and of.bits == 64
+
+    def fetch_columns(self, statement: str) -> Iterator[Sequence[Any]]:
+        """`fetch`, with each batch as its columns. Override it to give Arrow arrays, where the driver has them."""
+        return (list(zip(*batch, strict=True)) for batch in self.fetch(statement) if batch)
 
     def in_batches(self, fetch_rows: Callable[[int], Sequence[Sequence[Any]]]) -> Iterator[Batch]:
         """Batches of about the same number of bytes, however wide the rows are."""

@@ -36,7 +36,7 @@ def open_url(session: Session, url: str, *, writable: bool = False) -> Engine:
             hint = nearest(parsed.scheme, [*known, *entry_points(group=ENTRY_POINT_GROUP).names])
             raise InputError(f"No engine opens {parsed.scheme} URLs. {hint} Or use an Airflow connection.")
         with _hiding_password(parsed):
-            return engine(session, engine.connector(parsed), parsed.label, writable=writable)
+            return engine.open(session, engine.connector(parsed), parsed.label, writable=writable)
 
 
 def open_connection(

@@ -1,16 +1,20 @@
 """Bring a relation's rows into the workspace, exactly and in bounded memory."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
 from ..engines.base import Engine
+from ..engines.generic.readings import UNTYPED
 from ..relation import Relation
 from ..session import Session
 from ..sql import Node, column, name, sql, verbatim
 from ..types import NESTED, Column, ColumnType, Kind
 from .casts import storage_type
 from .python_functions import canonical_json
+
+_HUGEINT = ColumnType(Kind.INTEGER, "HUGEINT", precision=39, scale=0)
 
 
 def pull(relation: Relation) -> Relation:
@@ -19,7 +23,18 @@ def pull(relation: Relation) -> Relation:
     if engine.is_local:
         stored = engine.session.workspace.store(relation.select([sql("*")]), relation.label, engine)
         return replace(relation, source=stored.source)
+    if arrow := engine.export_arrow(relation):
+        from .arrow import load_batches
+
+        with closing(arrow.batches) as batches:
+            stored = load_batches(engine.session.workspace.new_engine(relation.label), arrow.schema, batches)
+        return _with_types(stored, list(map(_as_arrived, arrow.columns, stored.columns)))
     return load_texts(engine.session, *engine.export(relation), relation.label)
+
+
+def _as_arrived(described: Column, stored: Column) -> Column:
+    """Where the engine did not know a column's type, Arrow's stands."""
+    return replace(described, type=stored.type) if described.type is UNTYPED else described
 
 
 def load_texts(
@@ -48,27 +63,42 @@ def load_texts(
     return _with_types(engine.relation(table, label), columns)
 
 
-def _with_types(texts: Relation, columns: Sequence[Column]) -> Relation:
-    engine = texts.engine
-    cells = [column(stored.name) for stored in texts.columns]
+def _with_types(stored: Relation, columns: Sequence[Column]) -> Relation:
+    """Its texts are read as the columns' types. What has a type already keeps it."""
+    pairs = list(zip(stored.columns, columns, strict=True))
+    texts = {held: wanted for held, wanted in pairs if held.type.kind is Kind.TEXT}
+    read = dict(zip(texts, _read_texts(stored, texts), strict=True))
+    values = [read.get(held) or _kept(held, wanted) for held, wanted in pairs]
+    return stored.derive(list(_with_unique_aliases(values)))
+
+
+def _kept(held: Column, wanted: Column) -> tuple[Column, Node]:
+    if (wanted.type.kind, held.type.kind) == (Kind.INTEGER, Kind.DECIMAL):  # Arrow has no wider integer than 64 bits
+        return Column(wanted.name, _HUGEINT), sql("CAST($cell AS HUGEINT)", cell=column(held.name))
+    return Column(wanted.name, held.type), column(held.name)
+
+
+def _read_texts(stored: Relation, texts: Mapping[Column, Column]) -> Iterator[tuple[Column, Node]]:
+    if not texts:
+        return
+    engine, columns = stored.engine, list(texts.values())
+    cells = [column(held.name) for held in texts]
     casts = [_cast(engine, cell, described.type) for cell, described in zip(cells, columns, strict=True)]
-    typed = texts.derive(list(zip(texts.columns, casts, strict=True)))
+    typed = stored.derive(list(zip(texts, casts, strict=True)))
     conversions = list(zip(cells, casts, columns, engine.describe(typed.aliased()), strict=True))
     losses = [_is_lossy(engine, cell, cast, wanted.type, held.type) for cell, cast, wanted, held in conversions]
-    values: list[tuple[Column, Node]] = []
-    for (cell, cast, described, stored_as), lost in zip(conversions, texts.aggregate(*losses), strict=True):
+    for (cell, cast, described, stored_as), lost in zip(conversions, stored.aggregate(*losses), strict=True):
         of = described.type
         if lost or storage_type(of) is None:
-            values.append((Column(described.name, replace(of, as_text=True)), cell))
+            yield Column(described.name, replace(of, as_text=True)), cell
         elif of.kind is Kind.NULL:
-            values.append((described, cell))
+            yield described, cell
         elif of.zoned:
             zoned = "TIMESTAMPTZ_NS" if stored_as.type.precision == 9 else "TIMESTAMP WITH TIME ZONE"
             held = replace(stored_as.type, native=zoned, zoned=True)
-            values.append((Column(described.name, held), engine.native("CAST({v} AS {t})", v=cast, t=verbatim(zoned))))
+            yield Column(described.name, held), engine.native("CAST({v} AS {t})", v=cast, t=verbatim(zoned))
         else:
-            values.append((Column(described.name, stored_as.type), cast))
-    return texts.derive(list(_with_unique_aliases(values)))
+            yield Column(described.name, stored_as.type), cast
 
 
 def _with_unique_aliases(values: Sequence[tuple[Column, Node]]) -> Iterator[tuple[Column, Node]]:

@@ -114,11 +114,11 @@ class CatalogTable:
 
 
 def list_tables(
-    session: Session, location: object, wanted: Sequence[str]
+    session: Session, location: object, wanted: Sequence[str], stream: bool = False
 ) -> tuple[list[CatalogTable], list[CatalogTable]]:
     """Every table at the location, and those of them that are wanted by name."""
     if is_database(location):
-        return _in_database(open_database(session, location), wanted)
+        return _in_database(open_database(session, location, stream=stream), wanted)
     if isinstance(location, StoredFiles):
         tables = [_file(session, location, location.url)]
     elif isinstance(location, str | os.PathLike):

@@ -39,10 +39,10 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def conventions_text(dimensions: dict[str, Proposal], notes: Sequence[str]) -> str:
+def conventions_text(dimensions: dict[str, Proposal], notes: Sequence[str], stream: bool = False) -> str:
     lines = _comment("Inferred from the data. Review each guess, and above all each 'Cannot tell'.", "")
     lines += _comment("No repair rests on a field in 'unconfirmed'. Once you have checked one, remove it there.", "")
-    lines += ["format: 1", "dimensions:"]
+    lines += ["format: 1", *["stream: true"] * stream, "dimensions:"]
     for name, proposal in dimensions.items():
         lines += [f"  {_scalar(name)}:", *_mapping(proposal, "    "), ""]
     for note in notes:

@@ -22,7 +22,11 @@ _NO_WINDOW = "it has no two columns that look like the start and the end of a ve
 
 
 def infer_conventions(
-    session: Session, tables: Sequence[CatalogTable], asked_for: Sequence[CatalogTable], snapshots: Sequence[Snapshot]
+    session: Session,
+    tables: Sequence[CatalogTable],
+    asked_for: Sequence[CatalogTable],
+    snapshots: Sequence[Snapshot],
+    stream: bool = False,
 ) -> str:
     """Describe the tables asked for, or with none, each one that is a dimension. The others may be their facts."""
     snapshot_of = _locate(snapshots, tables)
@@ -57,7 +61,7 @@ def infer_conventions(
         _list_facts([link for link in links if link.dimension is table], proposal)
     repeated = [table.name for table in candidates]
     named = {table.name if repeated.count(table.name) == 1 else table.label: each for table, each in proposals.items()}
-    return conventions_text(named, notes)
+    return conventions_text(named, notes, stream)
 
 
 def _locate(snapshots: Sequence[Snapshot], tables: Sequence[CatalogTable]) -> dict[CatalogTable, Snapshot]:

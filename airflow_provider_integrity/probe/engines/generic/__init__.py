@@ -7,4 +7,4 @@ DECLARATION = Declaration(
     name="generic",
     engine=f"{__name__}.engine:GenericEngine",
 )
-__getattr__ = lazy_exports(__name__, GenericEngine="engine", UNTYPED="engine", open_generic="engine")
+__getattr__ = lazy_exports(__name__, GenericEngine="engine", UNTYPED="readings", open_generic="engine")

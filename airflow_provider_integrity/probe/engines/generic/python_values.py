@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cached_property
@@ -12,6 +13,7 @@ from uuid import UUID
 
 from ....model.errors import RefusedError
 from ...types import INSTANTS, NUMBERS, TEXT, Column, ColumnType, Kind
+from .readings import InexactError, Reading
 
 Cell = str | bytes | None
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-]\d\d:\d\d)?)?")
@@ -72,28 +74,42 @@ def _converter(python_type: type) -> tuple[Kind, Callable[[Any], Any]]:
     for known, kind, convert in _CONVERTERS:
         if issubclass(python_type, known):
             return kind, convert
-    raise TypeError(python_type.__name__)
+    raise InexactError(f"values of the type {python_type.__name__}")
+
+
+def refusal(column: str, label: str, holds: object) -> RefusedError:
+    return RefusedError(
+        f"The column {column!r} of {label} holds {holds}, which cannot be compared exactly."
+        " Cast it in a query, or exclude it."
+    )
 
 
 class ColumnReader:
-    """Sees all of a column's values, of whatever types, and then gives them the one type that loses none."""
+    """Sees all of a column's values, of whatever types, and then gives them the one type that loses none.
 
-    def __init__(self, declared: Column, label: str) -> None:
-        self._declared, self._label = declared, label
+    A type that the `reading` knows stands. One that is only declared, as in SQLite, is a hint.
+    """
+
+    def __init__(self, declared: Column, label: str, reading: Reading) -> None:
+        self._declared, self._label, self._parse = declared, label, reading.parse
+        self._is_known = reading.type.kind is not Kind.NULL
         self._kinds: set[Kind] = set()
         self._whole_digits = self._scale = 0
-        self._zoned = self._has_clock = False
+        self._zoned = self._has_clock = self._is_fine = False
         self._fits_declared = True
 
     def read(self, values: Sequence[Any]) -> list[Cell]:
         try:
+            if parse := self._parse:
+                values = [None if value is None else parse(value) for value in values]
             converters = {held: _converter(held) for held in set(map(type, values)) - {type(None)}}
             cells = [None if value is None else converters[type(value)][1](value) for value in values]
-        except TypeError as unknown:
-            raise RefusedError(
-                f"The column {self._declared.name!r} of {self._label} holds values of the type {unknown}, which cannot"
-                " be compared exactly. Cast it in a query, or exclude it."
-            ) from None
+        except InexactError as holds:
+            raise refusal(self._declared.name, self._label, holds) from None
+        if self._is_known:
+            if self._declared.type.kind is Kind.TIMESTAMP and not self._is_fine:
+                self._is_fine = any(len(cell.partition(".")[2]) > 6 for cell in cells if cell)
+            return cells
         kinds = {kind for kind, _ in converters.values()}
         self._kinds |= kinds
         self._zoned |= Kind.TIMESTAMP in kinds and any(getattr(value, "tzinfo", None) for value in values)
@@ -127,6 +143,8 @@ class ColumnReader:
 
     def _type(self) -> ColumnType:
         kinds, declared = self._kinds, self._declared.type
+        if self._is_known and declared.kind is Kind.TIMESTAMP and not self._is_fine:
+            return replace(declared, precision=6)  # a type that holds nanoseconds does not reach the year 9999
         if not kinds:
             return declared
         if kinds <= NUMBERS:
@@ -158,6 +176,6 @@ class ColumnReader:
             return [
                 cell if cell is None else (cell.encode() if isinstance(cell, str) else cell).hex() for cell in cells
             ]
-        if kind is Kind.TIMESTAMP and self._kinds != {Kind.TIMESTAMP}:
+        if kind is Kind.TIMESTAMP and self._kinds - {Kind.TIMESTAMP}:
             return [cell and _timestamp(datetime.fromisoformat(cell)) for cell in cells]
         return cells

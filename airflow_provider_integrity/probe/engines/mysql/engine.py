@@ -179,6 +179,10 @@ class MySqlEngine(DbApiEngine):
             " 'sys') ORDER BY 1, 2"
         )
 
+    def arrives_exactly(self, of: ColumnType) -> bool:
+        # The server prints a DOUBLE(9,2) rounded, and the drivers differ on BIT, SET and geometry.
+        return of.kind in (Kind.INTEGER, Kind.DECIMAL) and of.native != "BIT"
+
     def cancel(self) -> None:
         with closing(self.connect()) as other:
             other.cursor().execute(f"KILL QUERY {self._connection_id:d}")

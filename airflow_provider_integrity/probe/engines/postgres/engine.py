@@ -10,12 +10,18 @@ from datetime import timedelta
 from itertools import islice
 from typing import Any, TypeVar
 
+from ....model.errors import InputError
+from ...session import Session
 from ...sql import Node, string, verbatim
 from ...types import Column, ColumnType
-from ..dbapi import APPLICATION, CONNECT_SECONDS, Batch, Connect, DbApiEngine, Fault
+from ..base import Engine
+from ..dbapi import APPLICATION, CONNECT_SECONDS, Batch, Connect, DbApiEngine, Fault, told_to_stream
 from ..urls import Url
 from . import DECLARATION
+from .catalog import COLUMN_GRANTS, KEYS, POLICIES_APPLY, REPLACED_SINCE_SNAPSHOT, TABLES_IN_USE
+from .faults import diagnosis, error_words
 from .hashing import cell_bits, chained, text_bits
+from .streamed import OLDEST_VERSION, StreamedPostgres
 from .types import canonical_text, logical_types
 
 T = TypeVar("T")
@@ -31,56 +37,9 @@ _OUR_NAME = {"application_name": APPLICATION}
 _RAISE_WORK_MEM = (
     "set_config('work_mem', greatest(pg_size_bytes(current_setting('work_mem')) / 1024, 65536)::text, true)"
 )
-_OUR_LOCKS = "pid = pg_backend_pid() AND relation >= 16384"  # lower numbers are the system's own
-_TABLES_IN_USE = (
-    "SELECT CAST(CAST(relation AS regclass) AS text), CAST(relname AS text), row_security_active(relation)"
-    f" FROM pg_locks JOIN pg_class c ON c.oid = relation WHERE {_OUR_LOCKS}"
-    " AND relkind IN ('r', 'p', 'v') AND NOT relispartition"
-)
-# pg_class is read as of the snapshot, and the function tells the present.
-_REPLACED_SINCE_SNAPSHOT = (
-    f"SELECT 1 FROM pg_locks WHERE {_OUR_LOCKS} AND NOT EXISTS"
-    " (SELECT FROM pg_class c WHERE c.oid = relation AND relfilenode IN (0, pg_relation_filenode(relation)))"
-)
-_COLUMN_GRANTS = (
-    "SELECT CAST(attname AS text), has_column_privilege(attrelid, attnum, 'SELECT') FROM pg_attribute"
-    " WHERE attrelid = to_regclass({table}) AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
-)
 _NO_TRANSACTION = 0  # libpq's PQTRANS_IDLE
 _STREAM_ROWS = 2000
-# A partition's copy of its table's foreign key is left out, and so is an index that is unique in only some rows.
-_KEYS = """
-SELECT current_database(), own_schema.nspname, own.relname, id, kind, own_column.attname,
-  other_schema.nspname, other.relname, other_column.attname
-FROM (
-  SELECT indexrelid, CASE WHEN indisprimary THEN 'primary' ELSE 'unique' END, indrelid,
-    (CAST(indkey AS SMALLINT[]))[0:indnkeyatts - 1], CAST(NULL AS OID), CAST(NULL AS SMALLINT[])
-  FROM pg_index WHERE indisunique AND indisvalid AND indpred IS NULL
-  UNION ALL SELECT oid, 'foreign', conrelid, conkey, confrelid, confkey
-  FROM pg_constraint WHERE contype = 'f' AND conparentid = 0
-) AS declared (id, kind, own_id, own_numbers, other_id, other_numbers)
-CROSS JOIN unnest(own_numbers, other_numbers) WITH ORDINALITY AS part (own_number, other_number, place)
-JOIN pg_class AS own ON own.oid = own_id JOIN pg_namespace AS own_schema ON own_schema.oid = own.relnamespace
-LEFT JOIN pg_attribute AS own_column ON own_column.attrelid = own_id AND own_column.attnum = own_number
-LEFT JOIN pg_class AS other ON other.oid = other_id
-LEFT JOIN pg_namespace AS other_schema ON other_schema.oid = other.relnamespace
-LEFT JOIN pg_attribute AS other_column ON other_column.attrelid = other_id AND other_column.attnum = other_number
-WHERE own_schema.nspname !~ '^pg_|^information_schema$' ORDER BY 2, 3, 4, 5, place"""
-# These are tried first, since some lie in a class that is otherwise the statement's fault.
-_PASSING_STATES = ("08", "25P03", "25P04", "40", "53", "55006", "55P03", "57", "58", "72")
-_STATEMENT_STATES = ("0A", "25", "28", "3D", "3F", "42", "54")
-_IDLE_IN_TRANSACTION = "25P03"
-_IDLE_ADVICE = (
-    ". A run keeps its snapshot while it works on the other side."
-    " If this recurs, raise idle_in_transaction_session_timeout for the role."
-)
-# A failed login has no state, and PgBouncer gives one state to all of its errors.
-_VAGUE_STATES = ("", "08P01")
-_REFUSALS = (
-    "authentication failed", "does not exist", "no password supplied", "pg_hba.conf", "permission denied",
-    "not permitted to log in", "no such database", "no such user", "unsupported startup parameter",
-    "statement pooling mode",
-)  # fmt: skip
+_LACKING_STATES = ("0A000", "42601", "42704", "42883")  # a feature, a syntax, a setting, a function
 _QUOTED = re.compile(r'["«»„“]\s*(.+?)\s*["«»“”][^"«»“”]*$')  # in any of the server's languages
 
 
@@ -89,7 +48,7 @@ class PostgresEngine(DbApiEngine):
     name = "postgres"
     dialect = "postgres"
     tried_on_a_real_server = True
-    keys_query = _KEYS
+    keys_query = KEYS
 
     @classmethod
     def connector(cls, url: Url) -> Connect:
@@ -99,7 +58,33 @@ class PostgresEngine(DbApiEngine):
         arguments: dict[str, Any] = url.arguments("dbname", connect_timeout=CONNECT_SECONDS, **keepalives)
         return lambda: psycopg.connect(**arguments)
 
+    @classmethod
+    def open(cls, session: Session, connect: Connect, label: str, *, writable: bool = False) -> Engine:
+        return (
+            StreamedPostgres.open(session, connect, label)
+            if told_to_stream.get()
+            else super().open(session, connect, label, writable=writable)
+        )
+
     def prepare(self) -> None:
+        if self.connection.info.server_version < OLDEST_VERSION:  # Redshift calls itself 8.0.2
+            raise self._not_postgres()
+        try:
+            self._prepare()
+        except Exception as error:
+            if (getattr(error, "sqlstate", None) or getattr(error, "pgcode", None)) in _LACKING_STATES:
+                raise self._not_postgres(error_words(error)) from None
+            raise
+
+    def _not_postgres(self, words: str = "") -> InputError:
+        return InputError(
+            f"{self.label} is not PostgreSQL 13 or later. If it is Redshift or the like, stream its rows: put"
+            " 'stream: true' in source_read or target_read, or at the top of the conventions, or give infer --stream."
+            " It cannot be repaired.",
+            detail=words,
+        )
+
+    def _prepare(self) -> None:
         self._psycopg2 = not hasattr(self.connection, "pgconn")
         self._tables: set[str] = set()
         self._in_transaction = self._has_snapshot = False
@@ -148,7 +133,7 @@ class PostgresEngine(DbApiEngine):
             # LOCK takes a grant on the whole table. A SELECT locks too, but only once the snapshot has been taken.
             for table in refused:
                 self._try(f"SELECT FROM {table} LIMIT 0")
-            self._has_snapshot = not (refused and self.execute(_REPLACED_SINCE_SNAPSHOT))
+            self._has_snapshot = not (refused and self.execute(REPLACED_SINCE_SNAPSHOT))
 
     def _try(self, locking: str) -> bool:
         try:
@@ -204,7 +189,7 @@ class PostgresEngine(DbApiEngine):
             self._warn_of_policies(secured)
         described = self._noting_policies(description)
         if not (self._has_snapshot or self.writable):
-            for table, name, has_policies in self.execute(_TABLES_IN_USE):
+            for table, name, has_policies in self.execute(TABLES_IN_USE):
                 # The server's refusal names only the first of a query's tables.
                 if has_policies and table not in self._tables and (secured or self._policies_on != were_on):
                     self._warn_of_policies(name)
@@ -213,7 +198,7 @@ class PostgresEngine(DbApiEngine):
         return [Column(column.name, of) for column, of in zip(described, types, strict=True)]
 
     def column_grants(self, table: Node) -> dict[str, bool]:
-        return dict(self.execute(self.render(self.native(_COLUMN_GRANTS, table=string(self.render(table))))))
+        return dict(self.execute(self.render(self.native(COLUMN_GRANTS, table=string(self.render(table))))))
 
     def may_hide_rows(self, source: Node) -> bool:
         with self.translating():
@@ -243,10 +228,7 @@ class PostgresEngine(DbApiEngine):
         return read()
 
     def _warn_of_policies(self, table: str) -> None:
-        self.session.warn(
-            f"Row-level security applies to {table} in {self.label}, so the rows that it hides from this role are not"
-            " checked. To check them all, use a role that it does not apply to."
-        )
+        self.session.warn(POLICIES_APPLY.format(table=table, label=self.label))
 
     def tables(self) -> list[tuple[str, ...]]:
         return self.fetch_all(
@@ -296,16 +278,7 @@ class PostgresEngine(DbApiEngine):
         getattr(self.connection, "cancel_safe", self.connection.cancel)()
 
     def diagnose(self, error: Exception) -> tuple[Fault, str]:
-        state, words = getattr(error, "sqlstate", None) or getattr(error, "pgcode", None) or "", _words(error)
-        if state in _VAGUE_STATES and any(cue in words for cue in _REFUSALS):
-            return Fault.STATEMENT, words
-        if state.startswith(_PASSING_STATES):
-            return Fault.PASSING, words + _IDLE_ADVICE * (state == _IDLE_IN_TRANSACTION)
-        if state.startswith(_STATEMENT_STATES):
-            return Fault.STATEMENT, words
-        lost = not state and type(error).__name__.endswith(("OperationalError", "InterfaceError", "Timeout"))
-        closed = getattr(getattr(self, "connection", None), "closed", False)
-        return (Fault.PASSING if lost or closed else Fault.OTHER), words
+        return diagnosis(error, getattr(self, "connection", None))
 
     def text(self, value: Node, of: ColumnType) -> Node:
         return self.exact_text(canonical_text(self, value, of))
@@ -353,9 +326,5 @@ def _policy_table(error: Exception) -> str | None:
     """With `row_security` off, the server refuses a query that a policy would filter. This is the table it names."""
     if getattr(getattr(error, "diag", None), "source_function", None) != "check_enable_rls":
         return None
-    quoted = _QUOTED.search(_words(error))
+    quoted = _QUOTED.search(error_words(error))
     return quoted[1] if quoted else "a table"
-
-
-def _words(error: Exception) -> str:
-    return getattr(getattr(error, "diag", None), "message_primary", None) or " ".join(str(error).split())

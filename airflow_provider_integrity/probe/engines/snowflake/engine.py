@@ -1,6 +1,6 @@
 """Reading Snowflake: its session, catalog and hashes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -78,6 +78,15 @@ class SnowflakeEngine(DbApiEngine):
         """Floats come as their exact text, which Snowflake cannot print."""
         for batch in super().fetch(statement):
             yield [tuple(repr(cell) if isinstance(cell, float) else cell for cell in row) for row in batch]
+
+    def fetch_columns(self, statement: str) -> Iterator[Sequence[Any]]:
+        self.connection.arrow_number_to_decimal_setter = True  # so the driver names it. Else a NUMBER is a float
+        with self.cursor() as cursor:
+            cursor.execute(statement)
+            if hasattr(cursor, "fetch_arrow_batches"):
+                yield from (table.columns for table in cursor.fetch_arrow_batches())
+            else:  # an emulator has none
+                yield from (list(zip(*batch, strict=True)) for batch in self.in_batches(cursor.fetchmany))
 
     def cancel(self) -> None:
         self.connection.cursor().execute(f"SELECT SYSTEM$CANCEL_ALL_QUERIES({self.connection.session_id:d})")

@@ -13,7 +13,8 @@ from ...sql import Node, string
 from ...types import Column, ColumnType, Kind
 from ..base import Engine
 from ..dbapi import Connect, Fault
-from ..generic.engine import UNTYPED, GenericEngine
+from ..generic.engine import GenericEngine
+from ..generic.readings import UNTYPED
 from . import DECLARATION
 
 # A declared type binds no value, so it is only a hint. The first word that it holds counts.
