@@ -82,6 +82,9 @@ def standard_capacity(of: ColumnType, declared: str = "") -> Capacity:
             return held.with_bits(bits, signed=not family(name).startswith("u") and "unsigned" not in name.lower())
         case Kind.INTEGER | Kind.DECIMAL if of.precision and not of.unit:
             return held.with_digits(of.precision, of.scale or 0)
+        case Kind.NULL if family(name) in ("numeric", "number"):  # a streamed one has no type until it is read
+            held = replace(held, kind=Kind.DECIMAL)
+            return held.with_digits(*sizes(name)) if sizes(name)[1:] else held
         case Kind.INTEGER:
             return replace(held, scale=0)
         case Kind.TIMESTAMP | Kind.TIME:

@@ -74,6 +74,11 @@ class Catalog:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
 
+    @classmethod
+    def of(cls, engine: Engine) -> "Catalog":
+        """Override it where the server may turn out to have another."""
+        return cls(engine)
+
     def own_schema(self) -> Parts | None:
         """The one in which the connection looks for a bare name."""
         schemas = self.schemas(None)
@@ -99,13 +104,15 @@ class Catalog:
 
     def keys(self, table: Parts) -> list[DeclaredKey] | None:
         """Its primary and unique keys. None if it can have none."""
-        if not self.engine.keys_query:
-            return None
+        return self.keys_among(self.engine.keys_query, table) if self.engine.keys_query else None
+
+    def keys_among(self, keys_query: str, table: Parts) -> list[DeclaredKey]:
+        """From a query for those of every table, which the server narrows before it runs it."""
         places = [f"p{index:d}" for index in range(len(table))]
         rows = self.ask(
             f"WITH every_key ({', '.join(places)}, id, kind, part, other_schema, other, other_part) AS ({{keys}})"
             " SELECT * FROM every_key WHERE kind <> 'foreign'" + "".join(f" AND {p} = {{{p}}}" for p in places),
-            keys=verbatim(self.engine.keys_query),
+            keys=verbatim(keys_query),
             **dict(zip(places, table, strict=True)),
         )
         return from_rows(sorted(rows, key=lambda row: row[-6:-4]))
@@ -182,7 +189,7 @@ def _named_schema(catalog: Catalog, text: str) -> Parts:
     wanted = tuple(engine.stored_name(part) for part in table_name(text, engine.dialect))
     if len(wanted) > 2 or not all(wanted):
         raise InputError(f"{text!r} is not a schema's name. Write schema or catalog.schema.")
-    known = (_if_readable(catalog.schemas, wanted[0]) if wanted[1:] else None) or catalog.schemas(None)
+    known = (if_readable(lambda: catalog.schemas(wanted[0])) if wanted[1:] else None) or catalog.schemas(None)
     if (found := _among(known, wanted)) is None:
         raise InputError(
             f"There is no schema {text!r} in {engine.label}, or this role may not see it. {_listing(known)}"
@@ -246,15 +253,16 @@ def _stored_declarations(relation: Relation) -> DeclaredTable | None:
 
 
 def _look_up(catalog: Catalog, table: exp.Table) -> DeclaredTable | None:
-    if (parts := _if_readable(catalog.stored_table, table)) is None:
+    if (parts := if_readable(lambda: catalog.stored_table(table))) is None:
         return None
-    columns = _if_readable(catalog.columns, parts) or []
-    return DeclaredTable({column.name: column for column in columns}, _if_readable(catalog.keys, parts))
+    columns = if_readable(lambda: catalog.columns(parts)) or []
+    return DeclaredTable({column.name: column for column in columns}, if_readable(lambda: catalog.keys(parts)))
 
 
-def _if_readable(ask: Callable[[Any], T], about: object) -> T | None:
+def if_readable(ask: Callable[[], T]) -> T | None:
+    """None where the server refuses the question."""
     try:
-        return ask(about)
+        return ask()
     except EngineError as error:
         if error.retryable:
             raise
@@ -263,7 +271,7 @@ def _if_readable(ask: Callable[[Any], T], about: object) -> T | None:
 
 def _catalog(engine: Engine) -> Catalog:
     declared = engine.declaration and engine.declaration.catalog
-    catalog: Catalog = (resolve_name(declared) if declared else Catalog)(engine)
+    catalog: Catalog = (resolve_name(declared) if declared else Catalog).of(engine)
     return catalog
 
 

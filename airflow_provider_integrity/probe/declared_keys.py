@@ -28,3 +28,8 @@ def from_rows(rows: Iterable[Sequence[Any]]) -> list[DeclaredKey]:
         if None not in columns:  # an index on an expression
             keys.append(DeclaredKey(kind, tuple(table), columns, *target))
     return keys
+
+
+def own_keys(table: tuple[str, ...], rows: Iterable[Sequence[Any]]) -> list[DeclaredKey]:
+    """One table's primary and unique keys, from a row for each column of each: the key's name, kind and column."""
+    return from_rows((*table, *row, None, None, None) for row in rows)

@@ -13,7 +13,7 @@ from airflow_provider_integrity.sources.locations import open_database, open_sid
 from tests.support.roles import as_role
 
 WITH_KEYS = ["duckdb", "postgres", "mysql", "sqlite"]
-WITH_CATALOGS = [*WITH_KEYS, "snowflake", pytest.param("trino", marks=pytest.mark.slow)]
+WITH_CATALOGS = [*WITH_KEYS, "snowflake", *(pytest.param(one, marks=pytest.mark.slow) for one in ("trino", "spark"))]
 
 
 @contextmanager
@@ -33,7 +33,7 @@ def row_keys(engine, table):
 @pytest.mark.parametrize("kind", WITH_CATALOGS)
 def test_a_schema_lists_its_tables_and_views(new_database, kind):
     database = new_database(kind)
-    database.execute("CREATE TABLE b (id INT NOT NULL, note VARCHAR(9))")
+    database.execute(f"CREATE TABLE b (id INT {'NOT NULL' * (kind != 'spark')}, note VARCHAR(9))")
     database.execute("CREATE VIEW a AS SELECT id FROM b")
     with opened(database) as engine:
         listed = list_schema(engine, None)
@@ -47,7 +47,7 @@ def test_a_schema_lists_its_tables_and_views(new_database, kind):
                 list_schema(engine, absent)
         declared = declared_table(engine.table("b"))
         assert {name.lower(): bool(one.not_null) for name, one in declared.columns.items()} == {
-            "id": True,
+            "id": kind != "spark",
             "note": False,
         }
         assert declared.row_keys == []

@@ -118,6 +118,7 @@ MOVES = {
         ("VARCHAR", "text", "varchar(9)"),
         ("TIMESTAMP_NTZ", "timestamp", "timestamp(0)"),
     ],
+    ("postgres", "spark"): [("varchar(9)", "STRING; VARCHAR(9)", "VARCHAR(8)"), ("bigint", "BIGINT", "INT")],
     ("postgres", "trino"): [
         ("varchar(9)", "varchar; varchar(9)", "varchar(8)"),
         ("timestamp", "timestamp(6)", "timestamp(3)"),
@@ -138,7 +139,8 @@ def narrowed(source, target):
 
 
 @pytest.mark.parametrize(
-    ("source", "target"), [pytest.param(*pair, marks=[pytest.mark.slow] * ("trino" in pair)) for pair in MOVES]
+    ("source", "target"),
+    [pytest.param(*pair, marks=[pytest.mark.slow] * (pair[1] in ("trino", "spark"))) for pair in MOVES],
 )
 def test_only_a_type_that_holds_less_is_narrower(new_database, source, target):
     moves = [

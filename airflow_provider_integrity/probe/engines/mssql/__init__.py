@@ -5,6 +5,7 @@ from ..declaration import Declaration
 DECLARATION = Declaration(
     name="mssql",
     engine=f"{__name__}.engine:SqlServerEngine",
+    catalog=f"{__name__}.catalog:SqlServerCatalog",
     connection_types=("mssql",),
     default_schema="dbo",
 )

@@ -9,7 +9,7 @@ from sqlglot import exp
 from ....model.errors import EngineError
 from ...capacity import Capacity, Repertoire, family, quoted_labels, sizes
 from ...catalog import Catalog, DeclaredColumn, ListedTable, Parts, qualified
-from ...declared_keys import DeclaredKey, from_rows
+from ...declared_keys import DeclaredKey, own_keys
 from ...types import NUMBERS, ColumnType, Kind
 
 _NO_SUCH_TABLE = 1146
@@ -73,11 +73,8 @@ class MySqlCatalog(Catalog):
     def keys(self, table: Parts) -> list[DeclaredKey] | None:
         # `keys_query` leaves out the part of a key that is an expression, and so makes the rest look unique.
         rows = self.ask("SHOW INDEX FROM {table}", table=qualified(table))
-        return from_rows(
-            (*table, index, "primary" if index == "PRIMARY" else "unique", column, None, None, None)
-            for _, repeats, index, _, column, *_ in rows
-            if not int(repeats)
-        )
+        unique = [(index, column) for _, repeats, index, _, column, *_ in rows if not int(repeats)]
+        return own_keys(table, ((key, "primary" if key == "PRIMARY" else "unique", column) for key, column in unique))
 
     def capacity(self, of: ColumnType, declared: DeclaredColumn) -> Capacity:
         held = super().capacity(of, declared)

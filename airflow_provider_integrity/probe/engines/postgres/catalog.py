@@ -6,7 +6,10 @@ from sqlglot import exp
 
 from ...capacity import Capacity, Repertoire, family, sizes
 from ...catalog import Catalog, DeclaredColumn, ListedTable, Parts, qualified
+from ...declared_keys import DeclaredKey
 from ...types import ColumnType, Kind
+from ..base import Engine
+from .plain_catalog import PlainCatalog
 
 _OUR_LOCKS = "pid = pg_backend_pid() AND relation >= 16384"  # lower numbers are the system's own
 TABLES_IN_USE = (
@@ -45,7 +48,6 @@ POLICIES_APPLY = (
     "Row-level security applies to {table} in {label}, so the rows that it hides from this role are not checked."
     " To check them all, use a role that it does not apply to."
 )
-_SCHEMAS = "SELECT current_database(), nspname FROM pg_namespace WHERE nspname !~ '^pg_|^information_schema$'"
 # A partition stands for itself only where its table is in another schema.
 _TABLES = """
 SELECT relname, relkind IN ('v', 'm') FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
@@ -70,13 +72,12 @@ FROM typed JOIN pg_type t ON t.oid = type_id WHERE typtype <> 'd'"""
 _ANY_CHARACTER = ("UTF8", "SQL_ASCII")  # the second stores any bytes
 
 
-class PostgresCatalog(Catalog):
-    def own_schema(self) -> Parts | None:
-        own = self.ask("SELECT current_database(), current_schema()")[0]
-        return own if all(own) else None
+class PostgresCatalog(PlainCatalog):
+    """It names every table to every role."""
 
-    def schemas(self, catalog: str | None) -> list[Parts]:
-        return self.ask(_SCHEMAS)
+    @classmethod
+    def of(cls, engine: Engine) -> Catalog:
+        return cls(engine) if getattr(engine, "_is_postgres", True) else PlainCatalog(engine)
 
     def tables(self, schema: Parts) -> list[ListedTable]:
         return [ListedTable((*schema, table), is_view) for table, is_view in self.ask(_TABLES, schema=schema[-1])]
@@ -90,6 +91,9 @@ class PostgresCatalog(Catalog):
             DeclaredColumn(column, declared, required, encoding, None if labels is None else tuple(labels))
             for column, declared, required, encoding, labels in rows
         ]
+
+    def keys(self, table: Parts) -> list[DeclaredKey] | None:
+        return self.keys_among(KEYS, table)
 
     def capacity(self, of: ColumnType, declared: DeclaredColumn) -> Capacity:
         held, size = super().capacity(of, declared), sizes(declared.type)

@@ -5,6 +5,7 @@ from ..declaration import Declaration
 DECLARATION = Declaration(
     name="redshift",
     engine=f"{__name__}.engine:RedshiftEngine",
+    catalog=f"{__name__}.catalog:RedshiftCatalog",
     connection_types=("redshift",),
     default_schema="public",
 )

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ...capacity import Capacity
 from ...catalog import DeclaredColumn, Parts, StandardCatalog, qualified
-from ...declared_keys import DeclaredKey, from_rows
+from ...declared_keys import DeclaredKey, own_keys
 from ...types import ColumnType, Kind
 
 _SHOW_KEYS = {"primary": "SHOW PRIMARY KEYS IN TABLE {table}", "unique": "SHOW UNIQUE KEYS IN TABLE {table}"}
@@ -31,7 +31,7 @@ class SnowflakeCatalog(StandardCatalog):
             )
             if tuple(owner) == table[1:]
         )
-        return from_rows((*table, key, kind, column, None, None, None) for kind, key, _, column in parts)
+        return own_keys(table, ((key, kind, column) for kind, key, _, column in parts))
 
     def capacity(self, of: ColumnType, declared: DeclaredColumn) -> Capacity:
         held = super().capacity(of, declared)

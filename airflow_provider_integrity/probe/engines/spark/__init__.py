@@ -5,6 +5,7 @@ from ..declaration import Declaration
 DECLARATION = Declaration(
     name="spark",
     engine=f"{__name__}.engine:SparkEngine",
+    catalog=f"{__name__}.catalog:SparkCatalog",
     functions=f"{__name__}.functions:SparkFunctions",
     schemes=("sc",),
     connection_types=("spark_connect",),
