@@ -14,6 +14,7 @@ __all__ = [
     "StoredFiles",
     "apply_repair",
     "audit",
+    "doctor",
     "explain",
     "infer",
     "plan_repair",
@@ -23,6 +24,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from .api.audit import audit, explain
+    from .api.doctor import doctor
     from .api.infer import infer
     from .api.reconcile import reconcile
     from .api.repair import apply_repair, plan_repair, undo_repair
@@ -35,6 +37,7 @@ __getattr__ = lazy_exports(
     __name__,
     reconcile="api.reconcile",
     **dict.fromkeys(("audit", "explain"), "api.audit"),
+    doctor="api.doctor",
     infer="api.infer",
     **dict.fromkeys(("plan_repair", "apply_repair", "undo_repair"), "api.repair"),
     IntegrityError="model.errors",

@@ -149,7 +149,7 @@ class Scanner:
             pair.name: group_label(plan, pair, side) for aggregate in plan.aggregates for pair in aggregate.groups
         }
         self._aggregates = {one.spec.name: one.expressions[side].bind(plan.relations) for one in plan.aggregates}
-        self._types = dict(zip(self._aggregates, _types_of(relation, list(self._aggregates.values())), strict=True))
+        self._types = dict(zip(self._aggregates, types_of(relation, list(self._aggregates.values())), strict=True))
         for spec in (one.spec for one in plan.aggregates if one.spec.relative):
             if (of := self._types[spec.name]).kind in (*INSTANTS, Kind.TIME):  # 0.1% of a date would be two years
                 raise InputError(
@@ -240,7 +240,7 @@ def _split(row: Sequence[Any], *sizes: int) -> list[Sequence[Any]]:
     return [*parts, row]
 
 
-def _types_of(relation: Relation, aggregates: list[Node]) -> list[ColumnType]:
+def types_of(relation: Relation, aggregates: list[Node]) -> list[ColumnType]:
     if not aggregates:
         return []
     # Over no rows, since MySQL runs a subquery of one row even to describe it.

@@ -11,13 +11,14 @@ from ..probe.relation import Relation
 from ..probe.session import Session
 from ..probe.sql import numbered
 from .aggregates import Gaps, compare_aggregate
+from .checked_plan import checked_plan
 from .checksums import Fingerprints, Scan, Scanner
 from .columns.pairing import SOURCE, TARGET, Relations
 from .diff.differences import Differences
 from .diff.remote_hashdiff import Suspects, changed_during_run, fetch_suspects
 from .diff.value_diff import diff_values
 from .patterns import find_patterns
-from .plan import ComparisonPlan, make_plan
+from .plan import ComparisonPlan
 from .verdict import decide, limit_in_flight, warn_about_inputs
 
 
@@ -47,7 +48,7 @@ class _TierTimer:
 def compare(session: Session, source: Relation, target: Relation, spec: Spec, *, itemised: bool = False) -> Comparison:
     """`itemised` keeps what a baseline needs of each difference."""
     given = source, target
-    plan = make_plan(session, given, spec)
+    plan = checked_plan(session, given, spec)
     fingerprints = Fingerprints.of(plan.relations, plan.pairs)
     scanners = [Scanner(plan, fingerprints, side) for side in (SOURCE, TARGET)]
 

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from ..model import audit_result as audit
+from ..model import doctor_result as doctor
 from ..model import reconcile_result as reconcile
 from ..model import repair_result as repair
 from ..model import summary_result as summary
@@ -48,6 +49,9 @@ _SHOWN_AT_COUNTS: dict[type[BaseModel], str] = {
     repair.Record: "digest action actor at rows_changed",
     repair.LeftFinding: "id check dimension reason severity",
     repair.FactMovement: "dimension table rows",
+    doctor.DoctorResult: f"{_EVIDENCE} verdict database engine path versions totals checks queries",
+    doctor.DoctorCheck: "name status note answers wrong",
+    doctor.WrongAnswer: "check value expected got",
     summary.SummaryResult: f"{_EVIDENCE} verdict totals tables",
     summary.TableVerdict: "name verdict headline report_path",
 }

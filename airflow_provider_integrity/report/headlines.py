@@ -1,9 +1,10 @@
 """A result's verdict in a word and a sentence, which hold names and counts only."""
 
 import re
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from ..model.audit_result import AuditResult
+from ..model.doctor_result import DoctorResult, Status
 from ..model.reconcile_result import ReconcileResult
 from ..model.repair_result import RepairResult
 from ..model.result import ErrorResult, Result
@@ -38,6 +39,8 @@ def headline_parts(result: Result) -> Headline:
         match, divergent, other = (result.totals.get(name, 0) for name in ("match", "divergent", "no_verdict"))
         sentence = f"{match} of {match + divergent + other} match, {divergent} divergent, {other} with no verdict"
         return Headline(*VERDICT_LABELS[result.verdict], sentence)
+    if isinstance(result, DoctorResult):
+        return _doctor_headline(result)
     if isinstance(result, RepairResult):
         return _repair_headline(result)
     return Headline(*VERDICT_LABELS[None], result.message if isinstance(result, ErrorResult) else "")
@@ -111,3 +114,13 @@ def _repair_headline(result: RepairResult) -> Headline:
         return Headline("Repaired", "good", f"Repair {result.digest} changed {rows} and closed {closed}.{remainder}")
     sentence = f"Repair {result.digest} would change {rows} and close {closed}.{remainder} Nothing was written."
     return Headline("Planned", "plain", sentence)
+
+
+def _doctor_headline(result: DoctorResult) -> Headline:
+    works, slow, wrong, skipped = (result.totals.get(status, 0) for status in get_args(Status))
+    rest = f"{works:,} right, {slow:,} right on the slow path, {skipped:,} not checked."
+    if result.passed:
+        return Headline("Healthy", "good", f"Every answer from {result.engine} was right: {rest}")
+    return Headline(
+        "Wrong", "bad", f"{count(wrong, 'check')} on {result.engine} got wrong answers. Of the rest: {rest}"
+    )

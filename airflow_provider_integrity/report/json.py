@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from ..model.audit_result import AuditResult
+from ..model.doctor_result import DoctorResult
 from ..model.errors import InputError, nearest
 from ..model.reconcile_result import ReconcileResult
 from ..model.repair_result import RepairResult
@@ -19,7 +20,14 @@ from ..storage.files import Location, label, read_bytes
 from .disclosure import shown_fields
 from .escaping import printable
 
-_KINDS: tuple[type[Result], ...] = (ReconcileResult, AuditResult, RepairResult, SummaryResult, ErrorResult)
+_KINDS: tuple[type[Result], ...] = (
+    ReconcileResult,
+    AuditResult,
+    RepairResult,
+    SummaryResult,
+    DoctorResult,
+    ErrorResult,
+)
 _MODELS = {model.model_fields["kind"].default: model for model in _KINDS}
 # A report that lacks these must not be stamped with today's date and this release.
 _UNRECORDED = {"started_at": "", "version": ""}

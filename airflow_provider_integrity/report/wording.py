@@ -33,6 +33,18 @@ VERDICT_LABELS: dict[Verdict | None, tuple[str, Tone]] = {
 """Worst first."""
 TIER_NAMES = {"counts": "row counts", "checksums": "checksums", "aggregates": "aggregates", "rows": "row by row"}
 
+DOCTOR_STATUSES: dict[str, tuple[str, Tone]] = {
+    "wrong": ("Wrong", "bad"),
+    "slow": ("Right, on the slow path", "warn"),
+    "works": ("Works", "good"),
+    "skipped": ("Not checked", "plain"),
+}
+
+
+def quoted_answer(text: str | None) -> str:
+    """So that its spaces show, and NULL is told from a text."""
+    return "NULL" if text is None else f'"{text}"'
+
 
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or f'{noun}s'}"

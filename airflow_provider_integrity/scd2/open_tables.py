@@ -16,6 +16,7 @@ from ..sources.locations import open_side
 from .binding.columns import bind, source_spec
 from .binding.dimension import BoundDimension
 from .binding.text_types import assume_types, dimension_types, link_types, with_types
+from .checked_types import check_types
 from .checks import CHECKS
 
 WITH_HISTORY = {"system_time": "all"}
@@ -48,6 +49,7 @@ def open_dimensions(session: Session, conventions: Conventions, database: Engine
         if source:
             source_spec(bound, source)
         opened.append((bound, relations, calendars, source))
+    check_types(opened)
     dimensions = [
         replace(_on_one_engine(bound, tables, calendars, database), source=source)
         for bound, tables, calendars, source in opened

@@ -292,6 +292,8 @@ def test_every_engine_gives_the_same_conventions(build, new_database, engine):
     assert_means(conventions, "dim_cust", {**DAYS_MEANS, "loaded_at": "loaded_at", "deleted_flag": "is_deleted"})
     assert conventions.dimensions["dim_cust"].facts[0].event_time == "sold_at"
     assert audit(yaml.safe_load(text), server.url, fail_on="medium").passed
+    if engine == "snowflake":
+        assert "UNION ALL" in statements.pop(0)  # the check of its types, over inline rows
     assert engine == "sqlite" or all("COUNT(" in statement for statement in statements)
 
 

@@ -16,11 +16,13 @@ from ...model.errors import EngineError, InputError, IntegrityError, nearest
 from ..declared_keys import DeclaredKey, from_rows
 from ..relation import Relation, SystemVersions
 from ..sql import Node, Slot, column, name, number, numbered, operand, sql, string, verbatim
-from ..types import Column, ColumnType, Kind, NoPortableFormError
+from ..types import NESTED, Column, ColumnType, Kind, NoPortableFormError
 from ..user_sql import checked_query, table_name
 from .declaration import Declaration
 
 if TYPE_CHECKING:
+    from ..known_answers.examination import Marks
+    from ..known_answers.questions import Topic
     from ..session import Session
     from ..writing.writer import Writer
     from .arrow_rows import ArrowRows
@@ -48,6 +50,9 @@ class Engine(ABC):
     """If not, each run first checks the types that it uses."""
     sample_types: Sequence[str] = ()
     """Its types as a CAST names them, for `integrity doctor` to try. By default, the standard ones."""
+    collated = ""
+    """A template that gives `{text}` a language's collation, as a column may have. `exact_text` must undo it."""
+    version_query = "SELECT version()"
     keys_query = ""
     """Of its catalog, for the rows that `from_rows` takes."""
 
@@ -56,8 +61,17 @@ class Engine(ABC):
         self.connection = connection
         self.label = label
         self.queries = 0
+        self.marks: dict[Topic, Marks] = {}
+        """How it did in the check before this run."""
         self._dialect = Dialect.get_or_raise(self.dialect)
         session.engines.append(self)
+
+    def __init_subclass__(cls) -> None:
+        # To subclass one of ours is not to have been tried as it was.
+        if "tried_on_a_real_server" not in vars(cls) and not cls.__module__.startswith(
+            __name__.partition(".")[0] + "."
+        ):
+            cls.tried_on_a_real_server = False
 
     @classmethod
     def open_file(cls, session: "Session", path: Path, *, writable: bool = False) -> "Engine":
@@ -75,10 +89,18 @@ class Engine(ABC):
         return self.path == "streamed"
 
     @property
+    def gave_wrong_answers(self) -> bool:
+        """In the check before this run. Its rows then travel only by `export`, which that check has tried."""
+        return any(marks.misses for marks in self.marks.values())
+
+    @property
     def writer(self) -> "Writer | None":
         """What changes this database's tables. To speak another engine's dialect is not to have its writer."""
         declared = None if self.is_streamed else self.declaration and self.declaration.writer
         return resolve_name(declared)(self.dialect) if declared else None
+
+    def server_version(self) -> str:
+        return str(self.fetch_all(self.version_query)[0][0])
 
     # Naming data
 
@@ -208,9 +230,29 @@ class Engine(ABC):
         """The canonical text (see `Kind`), NULL only for NULL, and compared as `exact_text` is."""
 
     def literal(self, text: str, of: ColumnType) -> Node:
-        """The value of that type which a canonical text stands for. It must not be built on `text`, which it tests."""
-        spelled = f"{text}+00:00" if of.zoned else text
-        return self.native("CAST({text} AS {type})", text=string(spelled), type=verbatim(of.native))
+        """The value of that type which a canonical text stands for. It must not be built on `text`, which it tests.
+
+        Raise `NoPortableFormError` for a value that the type cannot hold here.
+        """
+        value: Node = string(with_offset(text) if of.zoned else text)
+        if of.kind is Kind.BOOLEAN:
+            value = exp.Boolean(this=text == "1")
+        elif of.kind is Kind.BINARY:
+            value = exp.Unhex(this=value)
+        elif of.kind is Kind.JSON or of.kind in NESTED:
+            value = exp.ParseJSON(this=value)
+        return self.native("CAST({value} AS {type})", value=value, type=verbatim(of.native or self.standard_name(of)))
+
+    def standard_name(self, of: ColumnType) -> str:
+        """For a type that has no `native` name."""
+        names = {
+            Kind.INTEGER: "BIGINT" if (of.precision or 0) <= 19 else f"DECIMAL({of.precision},0)",
+            Kind.DECIMAL: f"DECIMAL({of.precision or 38},{10 if of.precision is None else of.scale or 0})",
+            Kind.FLOAT: "DOUBLE" if of.bits == 64 else "FLOAT",
+            Kind.BINARY: "VARBINARY",
+            Kind.TIMESTAMP: "TIMESTAMPTZ" if of.zoned else "TIMESTAMP",
+        }
+        return self.render(exp.DataType.build(names.get(of.kind, of.kind.name), dialect="duckdb"))
 
     def transport(self, value: Node, of: ColumnType) -> Node:
         """A lossless text for the trip to the workspace. Override it where `text` raises `NoPortableFormError`."""
@@ -322,6 +364,14 @@ class Engine(ABC):
     def among(self, value: Node, integers: Sequence[int]) -> Node:
         # One node for the whole list: tens of thousands of literals are slow to build and print.
         return self.native("({value} IN ({list}))", value=value, list=verbatim(",".join(f"{i:d}" for i in integers)))
+
+
+def with_offset(utc: str) -> str:
+    """A canonical timestamp at an offset other than UTC's, which shows up an engine that drops offsets."""
+    second, point, fraction = utc.partition(".")
+    if not utc.startswith("20"):  # at the ends of the calendar, the shift could leave it
+        return f"{utc}+00:00"
+    return f"{datetime.fromisoformat(second) + timedelta(hours=5, minutes=30)}{point}{fraction}+05:30"
 
 
 def text_digest(text: str, algorithm: str = "md5") -> int:

@@ -23,7 +23,7 @@ def pull(relation: Relation) -> Relation:
     if engine.is_local:
         stored = engine.session.workspace.store(relation.select([sql("*")]), relation.label, engine)
         return replace(relation, source=stored.source)
-    if arrow := engine.export_arrow(relation):
+    if not engine.gave_wrong_answers and (arrow := engine.export_arrow(relation)):
         from .arrow import load_batches
 
         with closing(arrow.batches) as batches:

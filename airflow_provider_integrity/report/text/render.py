@@ -12,10 +12,10 @@ from ...model.summary_result import SummaryResult
 from ..disclosure import disclosed
 from ..headlines import headline_parts
 from ..wording import WITHHELD, baseline_sentence, caveats, duration, tables_worst_first
-from . import audit, reconcile, repair
+from . import audit, doctor, reconcile, repair
 from .layout import Page
 
-_SECTIONS = {"reconcile": reconcile, "scd2_audit": audit, "repair": repair}
+_SECTIONS = {"reconcile": reconcile, "scd2_audit": audit, "repair": repair, "doctor": doctor}
 
 
 def render_text(result: Result, *, disclose: str = "values", top: int = 20, colour: bool = False) -> str:

@@ -18,6 +18,7 @@ from ...model.errors import EngineError, InputError, IntegrityError, nearest
 from ...model.locations import StoredFiles
 from ...probe.declared_keys import DeclaredKey
 from ...probe.engines.base import Engine
+from ...probe.known_answers.before_a_run import check_engine, needs_checking, require_transport
 from ...probe.relation import Relation
 from ...probe.session import Session
 from ...probe.sql import name
@@ -25,6 +26,7 @@ from ...probe.types import Column
 from ...probe.workspace.transfer import pull
 from ...sources.locations import is_database, open_database, open_side
 from ..binding.text_types import RequiredTypes, dimension_types, with_types
+from ..checked_types import AUDIT_EXTRAS
 from ..sql.values import INSTANT
 from . import name_hints
 from .window_statistics import Key, names
@@ -65,6 +67,7 @@ class CatalogTable:
     @cached_property
     def relation(self) -> Relation:
         """With types, ready to be probed. An engine that can run no probe hands over its rows, as for an audit."""
+        require_transport(self.described, self.columns)
         relation = pull(self.described) if self.is_streamed else self.described
         if cells := relation.untyped:
             # A column with two readings, such as a birthday of 01/02/1990, stays text: it only has to be compared.
@@ -175,6 +178,9 @@ def _in_database(engine: Engine, wanted: Sequence[str]) -> tuple[list[CatalogTab
             referred[key.referred_table].update(key.referred_columns)
     for parts, table in (tables | asked_for).items():
         table.parts, table.declared, table.referred = parts, declared[parts], referred[parts]
+    if needs_checking(engine):  # any of them may be read, as a dimension's facts
+        readable = [table for table in (*asked_for.values(), *theirs) if not table.unreadable()]
+        check_engine(engine, [described.type for table in readable for described in table.columns], AUDIT_EXTRAS)
     return [*asked_for.values(), *theirs], list(asked_for.values())
 
 

@@ -11,11 +11,11 @@ from sqlglot import exp
 from ....model.errors import EngineError, IntegrityError, TransientError
 from ...relation import Relation
 from ...sql import Node, number, sql, string, verbatim
-from ...types import INSTANTS, NESTED, Column, ColumnType, Kind
+from ...types import INSTANTS, NESTED, TEXT, Column, ColumnType, Kind
 from ..base import BATCH_ROWS, Engine
 from . import DECLARATION
 from .distinct import with_bitmaps
-from .types import canonical_text, logical_type
+from .types import SAMPLE_TYPES, canonical_text, logical_type
 
 if TYPE_CHECKING:
     from ...session import Session
@@ -37,6 +37,8 @@ class DuckDBEngine(Engine):
     name = "duckdb"
     dialect = "duckdb"
     tried_on_a_real_server = True
+    sample_types = SAMPLE_TYPES
+    collated = "({text} COLLATE NOCASE)"
     keys_query = _KEYS
     path: Literal["embedded", "pushdown", "streamed"] = "embedded"
     hash_family = "duckdb"
@@ -82,6 +84,9 @@ class DuckDBEngine(Engine):
         self.connection.interrupt()
 
     text = canonical_text
+
+    def literal(self, text: str, of: ColumnType) -> Node:
+        return super().literal(text, TEXT if of.kind is Kind.TEXT else of)  # an ENUM holds none of the samples
 
     def exact_text(self, value: Node) -> Node:
         return self.native('(CAST({value} AS VARCHAR) COLLATE "binary")', value=value)

@@ -6,6 +6,11 @@ from ...sql import Node, string, verbatim
 from ...types import NESTED, ColumnType, Kind
 from ..base import Engine
 
+SAMPLE_TYPES = (
+    "BOOLEAN", "TINYINT", "INTEGER", "BIGINT", "UBIGINT", "HUGEINT", "DECIMAL(4,4)", "DECIMAL(9,2)", "DECIMAL(38,10)",
+    "FLOAT", "DOUBLE", "VARCHAR", "BLOB", "DATE", "TIME", "TIMESTAMP", "TIMESTAMP_NS", "TIMESTAMPTZ", "INTERVAL",
+    "UUID", "JSON", "VARCHAR[]", "STRUCT(a BIGINT, b DOUBLE[])", "MAP(VARCHAR, DECIMAL(9,2))",
+)  # fmt: skip
 _INTEGER_DIGITS = {
     "tinyint": 3, "utinyint": 3, "smallint": 5, "usmallint": 5, "integer": 10, "uinteger": 10,
     "bigint": 19, "ubigint": 20, "hugeint": 39, "uhugeint": 39, "bignum": None,

@@ -18,7 +18,7 @@ from ...types import Column, ColumnType, Kind
 from ..dbapi import CONNECT_SECONDS, Connect, DbApiEngine, Fault
 from ..urls import Url
 from . import DECLARATION
-from .types import OVERFLOW, STRING_CODES, canonical_text, logical_type
+from .types import OVERFLOW, SAMPLE_TYPES, STRING_CODES, canonical_text, literal, logical_type
 
 _SETTINGS = (
     "time_zone = '+00:00'",
@@ -65,6 +65,8 @@ class MySqlEngine(DbApiEngine):
     name = "mysql"
     dialect = "mysql"
     tried_on_a_real_server = True
+    sample_types = SAMPLE_TYPES
+    collated = "(CONVERT({text} USING utf8mb4) COLLATE utf8mb4_general_ci)"
     keys_query = _KEYS
     rounds_bare_timestamps = True
     hides_withheld_columns = True
@@ -198,6 +200,8 @@ class MySqlEngine(DbApiEngine):
 
     def text(self, value: Node, of: ColumnType) -> Node:
         return self.exact_text(canonical_text(self, value, of))
+
+    literal = literal
 
     def exact_text(self, value: Node) -> Node:
         return self.native("(CONVERT({v} USING utf8mb4) COLLATE {collation})", v=value, collation=self._collation)

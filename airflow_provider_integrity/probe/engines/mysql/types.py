@@ -1,15 +1,26 @@
 """MySQL's types as logical types, and their canonical texts."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ...sql import Node, number, verbatim
-from ...types import ColumnType, Kind
+from ...sql import Node, number, string, verbatim
+from ...types import ColumnType, Kind, NoPortableFormError
 from ..dbapi import DbApiEngine
 
 OVERFLOW = verbatim("(9223372036854775807 + 1)")
 """Raises an error. Past max_allowed_packet a string function gives NULL instead, and two such rows would match."""
+
+# A CAST knows few of the types that a column may have.
+SAMPLE_TYPES = (
+    "SIGNED", "UNSIGNED", "DECIMAL(4,4)", "DECIMAL(9,2)", "DECIMAL(65,30)", "FLOAT", "DOUBLE", "CHAR", "BINARY", "DATE",
+    "TIME(6)", "DATETIME(6)", "UUID", "JSON",
+)  # fmt: skip
+_CAST_TO = {
+    Kind.TEXT: "CHAR", Kind.TIMESTAMP: "DATETIME(6)", Kind.TIME: "TIME(6)", Kind.INTEGER: "SIGNED",
+    Kind.DECIMAL: "DECIMAL(65,30)",
+}  # fmt: skip
 
 # By the protocol's type codes.
 STRING_CODES = frozenset({15, 247, 248, 249, 250, 251, 252, 253, 254})
@@ -55,6 +66,21 @@ def logical_type(described: Sequence[Any], *, unsigned: bool) -> ColumnType:
     if code == _BIGINT and unsigned:
         return replace(_TYPES[code], native="BIGINT UNSIGNED", precision=20)
     return _TYPES.get(code, ColumnType(Kind.BINARY, "BINARY"))
+
+
+def literal(engine: DbApiEngine, text: str, of: ColumnType) -> Node:
+    if of.kind is Kind.BINARY:
+        return engine.native("UNHEX({text})", text=string(text))
+    if of.kind is Kind.FLOAT:
+        if not text[-1].isdigit():
+            raise NoPortableFormError
+        # The shortest decimal of the largest FLOAT is a hair too large for the server.
+        largest = 3.4028234663852886e38 if of.bits == 32 else math.inf
+        return verbatim(f"CAST({min(float(text), largest):.17e} AS {of.native})")
+    stored = of.native if of.kind is Kind.DECIMAL and of.precision else _CAST_TO.get(of.kind, of.native)
+    if of.kind is Kind.INTEGER and int(text) >= 2**63:
+        stored = "UNSIGNED"
+    return engine.native("CAST({text} AS {type})", text=string(text), type=verbatim(stored))
 
 
 def canonical_text(engine: DbApiEngine, value: Node, of: ColumnType) -> Node:

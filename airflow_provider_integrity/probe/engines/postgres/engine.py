@@ -22,7 +22,7 @@ from .catalog import COLUMN_GRANTS, KEYS, POLICIES_APPLY, REPLACED_SINCE_SNAPSHO
 from .faults import diagnosis, error_words
 from .hashing import cell_bits, chained, text_bits
 from .streamed import OLDEST_VERSION, StreamedPostgres
-from .types import canonical_text, logical_types
+from .types import SAMPLE_TYPES, canonical_text, literal, logical_types
 
 T = TypeVar("T")
 
@@ -48,6 +48,7 @@ class PostgresEngine(DbApiEngine):
     name = "postgres"
     dialect = "postgres"
     tried_on_a_real_server = True
+    sample_types = SAMPLE_TYPES
     keys_query = KEYS
 
     @classmethod
@@ -282,6 +283,8 @@ class PostgresEngine(DbApiEngine):
 
     def text(self, value: Node, of: ColumnType) -> Node:
         return self.exact_text(canonical_text(self, value, of))
+
+    literal = literal
 
     def exact_text(self, value: Node) -> Node:
         return self.native('(CAST({value} AS text) COLLATE "C")', value=value)

@@ -6,9 +6,14 @@ from typing import Any
 
 from ...sql import Node, name, number, string, verbatim
 from ...types import ColumnType, Kind
-from ..base import Engine
+from ..base import Engine, with_offset
 from ..nested_json import json_scalar, prints_as_json
 
+SAMPLE_TYPES = (
+    "boolean", "smallint", "integer", "bigint", "numeric(4,4)", "numeric(9,2)", "numeric", "real", "double precision",
+    "text", "char(5)", "bytea", "date", "time", "timestamp", "timestamptz", "interval", "uuid", "json", "jsonb",
+    "text[]", "bigint[]", "timestamptz[]",
+)  # fmt: skip
 _BUILT_IN = {
     "boolean": ColumnType(Kind.BOOLEAN),
     "smallint": ColumnType(Kind.INTEGER, precision=5, scale=0),
@@ -87,6 +92,19 @@ def _sized(of: ColumnType, precision: int | None, scale: int | None) -> ColumnTy
     if of.native == "numeric" and precision and scale is not None and 0 <= scale <= precision <= 1000:
         return replace(of, native=f"numeric({precision},{scale})", precision=precision, scale=scale)
     return of
+
+
+def literal(engine: Engine, text: str, of: ColumnType) -> Node:
+    if of.kind is Kind.BINARY:
+        return engine.native("decode({text}, 'hex')", text=string(text))
+    # An enum, money, an oid and a bare `character` hold few of their kind's values.
+    wider = {"money": "numeric", "oid": "bigint"}.get(of.native, "text" if of.kind is Kind.TEXT else of.native)
+    stored = verbatim("bpchar" if of.padded else wider)
+    if of.fields:
+        template = "(SELECT v FROM json_to_record(json_build_object('v', CAST({text} AS json))) AS r (v {type}))"
+        return engine.native(template, text=string(text), type=stored)
+    spelled = with_offset(text) if of.zoned else text + "  " * of.padded
+    return engine.native("CAST({text} AS {type})", text=string(spelled), type=stored)
 
 
 def canonical_text(engine: Engine, value: Node, of: ColumnType) -> Node:

@@ -14,11 +14,11 @@ from ...types import Column, ColumnType, Kind
 from ..dbapi import CONNECT_SECONDS, Batch, Connect, DbApiEngine, Fault
 from ..urls import Url
 from . import DECLARATION
-from .types import canonical_text, logical_type
+from .types import SAMPLE_TYPES, canonical_text, literal, logical_type
 
 # A whole number in full. Any other float as it prints or, if that loses digits, to 22 places.
 _FLOAT_KEY = (
-    "CASE WHEN ABS({v}) < 1e37 AND {v} = FLOOR({v}) THEN TO_VARCHAR(CAST({v} AS NUMBER(38, 0)))"
+    "CASE WHEN ABS({v}) < 1e37 AND {v} = FLOOR({v}) THEN TO_VARCHAR(CAST({v} AS NUMBER(37, 0)))"
     " WHEN ABS({v}) BETWEEN 1e-12 AND 1e16 AND TRY_TO_DOUBLE(TO_VARCHAR({v})) <> {v}"
     " THEN TO_VARCHAR(CAST({v} AS NUMBER(38, 22))) ELSE TO_VARCHAR({v}) END"
 )
@@ -34,6 +34,9 @@ class SnowflakeEngine(DbApiEngine):
     declaration = DECLARATION
     name = "snowflake"
     dialect = "snowflake"
+    sample_types = SAMPLE_TYPES
+    collated = "COLLATE({text}, 'en-ci')"
+    version_query = "SELECT CURRENT_VERSION()"
 
     @classmethod
     def connector(cls, url: Url) -> Connect:
@@ -55,6 +58,7 @@ class SnowflakeEngine(DbApiEngine):
         except Exception as error:
             if getattr(error, "sqlstate", None) != _NOT_IMPLEMENTED:  # an emulator has no session settings
                 raise
+            self.collated = ""  # nor Snowflake's collations
 
     def tagged(self, statement: str) -> str:
         return statement  # the session has a QUERY_TAG
@@ -99,6 +103,7 @@ class SnowflakeEngine(DbApiEngine):
         return (Fault.PASSING if lost or getattr(error, "errno", None) in _PASSING_CODES else Fault.OTHER), words
 
     text = canonical_text
+    literal = literal
 
     def transport(self, value: Node, of: ColumnType) -> Node:
         if of.kind is Kind.OTHER:

@@ -3,10 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
-from ...sql import Node, number
+from ...sql import Node, number, string
 from ...types import ColumnType, Kind, NoPortableFormError
+from ..base import Engine
 from ..dbapi import DbApiEngine, boolean_text
 
+SAMPLE_TYPES = (
+    "BOOLEAN", "NUMBER(38,0)", "NUMBER(4,4)", "NUMBER(9,2)", "NUMBER(38,10)", "FLOAT", "VARCHAR", "BINARY", "DATE",
+    "TIME", "TIMESTAMP_NTZ", "TIMESTAMP_TZ", "TIMESTAMP_LTZ", "VARIANT", "OBJECT", "ARRAY",
+)  # fmt: skip
 _TYPES = {
     "FIXED": ColumnType(Kind.DECIMAL),
     "REAL": ColumnType(Kind.FLOAT),
@@ -36,6 +41,18 @@ def logical_type(native: str, described: Any) -> ColumnType:
     if of.kind in (Kind.TIMESTAMP, Kind.TIME):
         return replace(of, precision=described.scale)
     return replace(of, native={"REAL": "FLOAT"}.get(native, native))
+
+
+def literal(engine: DbApiEngine, text: str, of: ColumnType) -> Node:
+    if of.kind is Kind.BINARY:
+        return engine.native("TO_BINARY({text}, 'HEX')", text=string(text))
+    if of.kind is Kind.JSON:
+        return engine.native("PARSE_JSON({text})", text=string(text))
+    if of.kind is Kind.FLOAT:
+        text = repr(float(text)).replace("nan", "NaN")
+    if of.kind is Kind.INTEGER:  # a bare number is a NUMBER already, and the emulator would cast it to 64 bits
+        return number(text)
+    return Engine.literal(engine, text, of)
 
 
 def canonical_text(engine: DbApiEngine, value: Node, of: ColumnType) -> Node:

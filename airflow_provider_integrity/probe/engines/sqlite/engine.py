@@ -47,6 +47,7 @@ class SqliteEngine(GenericEngine):
     declaration = DECLARATION
     name = "sqlite"
     dialect = "sqlite"
+    version_query = "SELECT sqlite_version()"
     keys_query = _KEYS
     reuses_connections = False  # one would go on reading a file that has since been replaced
 

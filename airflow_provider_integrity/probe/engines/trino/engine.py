@@ -9,11 +9,11 @@ from typing import Any
 
 from ...relation import Relation
 from ...sql import Node, number, string
-from ...types import Column, ColumnType
+from ...types import Column, ColumnType, Kind
 from ..dbapi import APPLICATION, Batch, Connect, DbApiEngine, Fault
 from ..urls import Url
 from . import DECLARATION
-from .types import canonical_text, logical_type
+from .types import SAMPLE_TYPES, canonical_text, interval_literal, logical_type
 
 _LOST = ("TrinoConnectionError", "OperationalError", "Http502Error", "Http503Error", "Http504Error")
 _PASSING_NAMES = (
@@ -31,6 +31,7 @@ class TrinoEngine(DbApiEngine):
     name = "trino"
     dialect = "trino"
     tried_on_a_real_server = True
+    sample_types = SAMPLE_TYPES
     rounds_bare_timestamps = True
 
     @classmethod
@@ -131,6 +132,9 @@ class TrinoEngine(DbApiEngine):
         return (Fault.STATEMENT if about_the_statement else Fault.OTHER), words
 
     text = canonical_text
+
+    def literal(self, text: str, of: ColumnType) -> Node:
+        return interval_literal(text, of) if of.kind is Kind.INTERVAL else super().literal(text, of)
 
     def exact_text(self, value: Node) -> Node:
         return self.native("CAST({value} AS varchar)", value=value)

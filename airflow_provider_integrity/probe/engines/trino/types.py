@@ -5,10 +5,16 @@ import re
 from dataclasses import replace
 
 from ...sql import Node, number, string, verbatim
-from ...types import ColumnType, Kind
+from ...types import ColumnType, Kind, NoPortableFormError
 from ..dbapi import DbApiEngine, boolean_text
 from ..nested_json import json_scalar, prints_as_json
 
+SAMPLE_TYPES = (
+    "boolean", "tinyint", "integer", "bigint", "decimal(4,4)", "decimal(9,2)", "decimal(38,10)", "real", "double",
+    "varchar", "char(5)", "varbinary", "date", "time(6)", "timestamp(3)", "timestamp(12)",
+    "timestamp(6) with time zone", "interval day to second", "interval year to month", "uuid", "json",
+    "array(varchar)", "row(a bigint, b array(double))", "map(varchar, decimal(9,2))",
+)  # fmt: skip
 _INTEGER_DIGITS = {"tinyint": 3, "smallint": 5, "integer": 10, "bigint": 19}
 _TYPES = {
     **{native: ColumnType(Kind.INTEGER, precision=digits, scale=0) for native, digits in _INTEGER_DIGITS.items()},
@@ -86,6 +92,15 @@ def _arguments(text: str) -> list[str]:
         else:
             arguments[-1] += token
     return [argument.strip() for argument in arguments]
+
+
+def interval_literal(text: str, of: ColumnType) -> Node:
+    months, _, microseconds, _ = text.split()
+    if int(microseconds) % 1000:
+        raise NoPortableFormError
+    if "month" in of.native.lower():
+        return verbatim(f"INTERVAL '{int(months):d}' MONTH")
+    return verbatim(f"INTERVAL '{int(microseconds) / 1e6:.3f}' SECOND")
 
 
 def canonical_text(engine: DbApiEngine, value: Node, of: ColumnType) -> Node:

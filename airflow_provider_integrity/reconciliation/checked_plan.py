@@ -1,0 +1,44 @@
+"""A plan on which each engine has shown that it computes the types in use rightly."""
+
+from ..model.spec import Spec
+from ..probe.known_answers.before_a_run import check_engine, needs_checking, require_transport
+from ..probe.known_answers.questions import Topic
+from ..probe.session import Session
+from ..probe.types import Column
+from .checksums import types_of
+from .columns.pairing import SOURCE, TARGET, Relations
+from .expressions.binding import parse
+from .plan import ComparisonPlan, make_plan
+
+
+def checked_plan(session: Session, relations: Relations, spec: Spec) -> ComparisonPlan:
+    """Only a plan tells which types are used. If an engine fails on them, it is made again, to stream that side."""
+    plan = make_plan(session, relations, spec)
+    paths = [relation.engine.path for relation in relations]
+    for side in (SOURCE, TARGET):
+        if needs_checking(relations[side].engine):
+            _check(plan, relations, side)
+    return plan if paths == [relation.engine.path for relation in relations] else make_plan(session, relations, spec)
+
+
+def _check(plan: ComparisonPlan, given: Relations, side: int) -> None:
+    engine, other = given[side].engine, plan.relations[1 - side].engine
+    columns = _used_columns(plan, given, side)
+    types = [described.type for described in columns]
+    if not engine.is_streamed:
+        types += types_of(plan.relations[side], [one.expressions[side].bind(plan.relations) for one in plan.aggregates])
+    pairs = [pair.types(plan.relations) for pair in plan.pairs]
+    is_native = engine.hash_family is not None and engine.hash_family == other.hash_family
+    unlike = [Topic(both[side], both[1 - side]) for both in pairs if is_native and both[SOURCE] != both[TARGET]]
+    extras = {"sha256": not other.has_md5, "from_zone": any(rule.timezone for rule in plan.spec.rules.values())}
+    check_engine(engine, types, [name for name, is_used in extras.items() if is_used], unlike)
+    require_transport(given[side], columns)
+
+
+def _used_columns(plan: ComparisonPlan, given: Relations, side: int) -> list[Column]:
+    spec = plan.spec
+    condition = parse(spec.where, (spec.source_where, spec.target_where)[side], side, given[side], plan.names, "filter")
+    expressions = [*filter(None, [condition]), *(one.expressions[side] for one in plan.aggregates)]
+    pairs = [*plan.pairs, *(group for one in plan.aggregates for group in one.groups)]
+    names = [*(pair.names for pair in pairs), plan.cutoff, *(n for one in expressions for n in one.columns.values())]
+    return [given[side].column(name) for name in dict.fromkeys(both[side] for both in names) if name is not None]
