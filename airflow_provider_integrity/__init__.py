@@ -8,6 +8,7 @@ __version__ = "1.0.0"
 __all__ = [
     "DbApiEngine",
     "IntegrityError",
+    "LakeTables",
     "NoPortableFormError",
     "Settings",
     "Side",
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from .model.locations import Side, StoredFiles
     from .model.settings import Settings
     from .probe.engines import DbApiEngine, NoPortableFormError
+    from .sources.lakes.catalog import LakeTables
 
 __getattr__ = lazy_exports(
     __name__,
@@ -41,6 +43,7 @@ __getattr__ = lazy_exports(
     infer="api.infer",
     **dict.fromkeys(("plan_repair", "apply_repair", "undo_repair"), "api.repair"),
     IntegrityError="model.errors",
+    LakeTables="sources.lakes.catalog",
     Settings="model.settings",
     **dict.fromkeys(("Side", "StoredFiles"), "model.locations"),
     **dict.fromkeys(("DbApiEngine", "NoPortableFormError"), "probe.engines"),

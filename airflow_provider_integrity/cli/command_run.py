@@ -14,6 +14,7 @@ from ..model.passwords import passwords_in, without_secrets
 from ..model.settings import Settings
 from .console import Console
 from .exit_codes import EXIT_NO_VERDICT
+from .locations import resolve
 from .outputs import Outputs
 from .signals import Signals
 
@@ -33,6 +34,7 @@ class CommandRun:
         self.settings = Settings(
             **self.given("memory_limit", "threads", "temp_directory", "timeout", "lock_wait"),
             run_id=run_id,
+            resolve_url=resolve,
             on_progress=self.console.progress,
             on_sql=self.console.sql if args.show_sql else None,
         )

@@ -35,7 +35,7 @@ _context_users: list[None] = []
 class IntegrityHook(BaseHook):
     """Give it to `audit` as the database, or give its tables and queries to `reconcile`.
 
-    :param conn_id: a DuckDB or SQLite connection, or any other whose hook is a `DbApiHook`.
+    :param conn_id: a DuckDB, SQLite or Iceberg connection, or any other whose hook is a `DbApiHook`.
     :param hook_params: passed to that hook, such as Snowflake's `warehouse` or `role`.
     """
 
@@ -55,7 +55,9 @@ class IntegrityHook(BaseHook):
 
     def look_up(self) -> IntegrityHook:
         """Read the connection now, in this thread, so that a wrong id stops the run before any work starts."""
-        if self.connection.conn_type != "sqlite":
+        if self.connection.conn_type == "iceberg":
+            _ = self.catalog
+        elif self.connection.conn_type != "sqlite":
             _ = self.database_hook
         return self
 
@@ -97,6 +99,17 @@ class IntegrityHook(BaseHook):
             )
         return hook
 
+    @cached_property
+    def catalog(self) -> Any:
+        """The pyiceberg catalog of an `iceberg` connection."""
+        from ..sources.lakes.snapshot import needing_extra, reader_faults, secrets_in
+
+        secrets = secrets_in({**self.connection.extra_dejson, "password": self.connection.password})
+        with reader_faults(repr(self), secrets), needing_extra("iceberg", repr(self)), asking_airflow():
+            from airflow.providers.apache.iceberg.hooks.iceberg import IcebergHook
+
+            return IcebergHook(self.conn_id, **self.hook_params).catalog
+
     @property
     def file(self) -> Path | None:
         """Where a DuckDB or SQLite database is on disk. None for a server."""
@@ -117,6 +130,10 @@ class IntegrityHook(BaseHook):
         from ..probe.engines.registry import open_connection, open_file
 
         kind, file = self.connection.conn_type or "", self.file
+        if kind == "iceberg":
+            from ..sources.lakes.catalog import LakeTables
+
+            return LakeTables(self.catalog, repr(self)).open_engine(session, writable)
         if file is None:
             return open_connection(session, kind, self.get_conn, repr(self), writable=writable)
         with asking_airflow():  # DuckDB's hook may not have read its connection yet

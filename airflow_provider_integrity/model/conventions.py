@@ -77,7 +77,8 @@ class Located(Section):
             raise FieldError(f"give {given[0]} or {given[1]}, not both", given[1])
         if self.read and self.read.stream and not self.file:
             raise FieldError("to stream the database, put 'stream: true' at the top, beside 'dimensions'", "read")
-        if self.read and not self.file:
+        names_version = self.table and self.read and self.read.model_fields_set in ({"version"}, {"as_of"})
+        if self.read and not self.file and not names_version:
             raise FieldError("it says how to read a file, but no file is given", "read")
         return self
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from threading import Event
+from typing import Any
 from uuid import uuid4
 
 
@@ -24,3 +25,5 @@ class Settings:
     """Called with the name of each stage as it starts."""
     on_sql: Callable[[str, str], None] | None = None
     """Called with an engine's label and the SQL about to run there."""
+    resolve_url: Callable[[str], Any] | None = None
+    """Makes `StoredFiles` of a `file` in conventions that is a URL. By default fsspec does, with its own login."""

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from airflow.providers.common.compat.sdk import AirflowFailException, AirflowTaskTimeout, DownstreamTasksSkipped, conf
 from airflow.sdk import BaseOperator
 
+from ..hooks import resolve_location
 from ..model.errors import InputError, IntegrityError, TransientError
 from ..model.locations import Side
 from ..model.settings import Settings
@@ -125,6 +126,7 @@ class IntegrityOperator(BaseOperator):
             tags={"dag_id": ti.dag_id, "task_id": ti.task_id, "run_id": ti.run_id},
             on_progress=lambda stage: self.log.debug("%s", stage),
             cancel=self._cancel,
+            resolve_url=resolve_location,
         )
 
     def _option(self, name: str, kind: type, setting: str | None = None) -> Any:

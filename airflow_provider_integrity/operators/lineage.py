@@ -11,10 +11,11 @@ from openlineage.client.facet_v2 import data_quality_metrics_input_dataset as me
 
 from ..hooks import IntegrityHook
 from ..model.audit_result import AuditResult
-from ..model.locations import Side, StoredFiles
+from ..model.locations import Side, StoredFiles, lake_address
 from ..model.passwords import without_login
 from ..model.reconcile_result import ReconcileResult
 from ..probe.engines.declaration import claiming, declarations, for_scheme
+from ..storage.files import table_folder
 
 Name = tuple[str, str]
 """A dataset's namespace and name."""
@@ -56,18 +57,35 @@ def _datasets(side: Side, rows: int, checks: dict[str, bool]) -> list[InputDatas
 
 def _names(side: Side) -> list[Name]:
     location = side.location
-    if isinstance(location, StoredFiles):
-        scheme, _, path = location.url.partition("://")
-        bucket, _, key = path.partition("/")
-        return [(f"{scheme}://{bucket}", key or "/")]
+    if isinstance(location, IntegrityHook) and location.connection.conn_type == "iceberg":
+        return _catalog_names(location, side.table or "")
+    location = location.url if isinstance(location, StoredFiles) else lake_address(location) or location
     if not isinstance(location, str | os.PathLike | IntegrityHook):
         return []
     if side.table is None and side.query is None:
-        return [("file", str(Path(str(location).removeprefix("file://")).absolute()))]
+        return [_stored_name(str(location))]
     namespace, defaults = _hook_place(location) if isinstance(location, IntegrityHook) else _place(str(location))
     tables = [side.table] if side.table else _tables_in(side.query or "")
     upper = any(each.upper_case_names and namespace.startswith(each.name) for each in declarations())
     return [(namespace, _qualified(table, defaults, upper=upper)) for table in tables]
+
+
+def _stored_name(location: str) -> Name:
+    """A lake table goes by its folder, as in Spark's lineage, and not by the metadata file of one version."""
+    scheme, is_url, path = table_folder(location).removeprefix("file://").partition("://")
+    if not is_url:
+        return "file", str(Path(scheme).absolute())
+    bucket, _, key = path.partition("/")
+    return f"{scheme}://{bucket.rpartition('@')[2]}", key or "/"
+
+
+def _catalog_names(hook: IntegrityHook, table: str) -> list[Name]:
+    from pyiceberg.exceptions import NoSuchTableError
+
+    try:
+        return [_stored_name(lake_address(hook.catalog.load_table(table.replace('"', ""))) or "")]
+    except (NoSuchTableError, ValueError):  # a name that was shortened
+        return [(f"iceberg://{hook.conn_id}", table)]
 
 
 def _hook_place(hook: IntegrityHook) -> tuple[str, list[str | None]]:

@@ -44,6 +44,11 @@ class Relation:
         """To follow a message about a column that is not there."""
         return f" This role may not read some columns of {self.label}, so check its grants." * self.has_unseen_columns
 
+    @property
+    def is_read_anew(self) -> bool:
+        """Whether each query streams it from a reader, which is spared the columns that `only` leaves out."""
+        return False
+
     def aliased(self, alias: str = "t") -> Node:
         node = self.source.copy()
         node.set("alias", exp.TableAlias(this=name(alias)))

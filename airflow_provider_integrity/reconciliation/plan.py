@@ -88,6 +88,8 @@ def make_plan(session: Session, relations: Relations, spec: Spec) -> ComparisonP
             if (condition := filters[side]) and condition.is_override:
                 relation, filters[side] = _filtered(relations, side, condition), None
             ready[side], streamed_rows[side] = _streamed(relation, side, used, spec, sum(streamed_rows))
+        elif relation.is_read_anew:
+            ready[side] = _only_used(relation, side, used)
     untyped = with_json_kinds((ready[SOURCE], ready[TARGET]), used, {*computed, cutoff})
     typed = with_types(untyped, used, {*computed, cutoff})
     typed = with_durations(with_geometry_bytes(typed, used), used)
@@ -143,8 +145,11 @@ def _streamed(relation: Relation, side: int, used: dict[Names, Rule], spec: Spec
             f" ({spec.max_rows_moved:,}). Raise that, or narrow it with {SIDES[side]}_where or a query."
         )
     relation.engine.session.progress(f"Streaming {rows:,} rows of the {SIDES[side]}")
-    needed = relation.only([relation.column(name) for names in used if (name := names[side]) is not None])
-    return replace(pull(needed), label=relation.label), rows
+    return replace(pull(_only_used(relation, side, used)), label=relation.label), rows
+
+
+def _only_used(relation: Relation, side: int, used: dict[Names, Rule]) -> Relation:
+    return relation.only([relation.column(name) for names in used if (name := names[side]) is not None])
 
 
 def _check_cutoff(plan: ComparisonPlan) -> None:

@@ -19,6 +19,7 @@ from ..scd2.binding.columns import bind
 from ..scd2.binding.dimension import BoundDimension
 from ..scd2.open_tables import WITH_HISTORY
 from ..scd2.sql import key_casts
+from ..storage.files import table_folder
 from .rules import reasons
 from .rules.steps import (
     CLEAR_FLAGS,
@@ -39,7 +40,7 @@ def written_name(place: Located, engine: Engine) -> tuple[str, ...]:
     """What a script calls a table or a file, without asking the database."""
     if place.table:
         return tuple(map(engine.stored_name, table_name(place.table, engine.dialect)))
-    return (PurePath(place.file or "").name.split(".")[0].strip("*") or "dimension",)
+    return (PurePath(table_folder(place.file or "")).name.split(".")[0].strip("*") or "dimension",)
 
 
 def dimension_names(conventions: Conventions, database: Engine) -> set[tuple[str, ...]]:

@@ -6,13 +6,16 @@ from dataclasses import replace
 from ..model.conventions import Conventions, Dimension, FactLink, Located
 from ..model.errors import InputError, nearest
 from ..model.quantities import parse_instant
+from ..model.read_options import ReadOptions
 from ..probe.engines.base import Engine
 from ..probe.relation import Relation, name_key
 from ..probe.session import Session
 from ..probe.sql import aliased
 from ..probe.types import Kind
 from ..probe.workspace.transfer import pull
+from ..sources.lakes.catalog import at_version
 from ..sources.locations import open_side
+from ..storage.files import resolved
 from .binding.columns import bind, source_spec
 from .binding.dimension import BoundDimension
 from .binding.text_types import assume_types, dimension_types, link_types, with_types
@@ -29,10 +32,10 @@ def open_dimensions(session: Session, conventions: Conventions, database: Engine
         for check in dimension.checks.keys() - CHECKS.keys():
             place = conventions.place("dimensions", name, "checks", check)
             raise InputError(f"In {place}: there is no check {check!r}. {nearest(check, CHECKS)}")
-    opened = []
+    opened, opener = [], _Opener(session, database)
     for name, declared in conventions.dimensions.items():
         parts: list[Dimension | FactLink] = [declared, *declared.facts]
-        relations = [_open(session, database, part, name) for part in parts]
+        relations = [opener.open(part, name) for part in parts]
         if withheld := relations[0].unreadable:
             session.warn(
                 f"This role may not read {withheld} of {relations[0].label}, so the checks that compare"
@@ -42,10 +45,10 @@ def open_dimensions(session: Session, conventions: Conventions, database: Engine
         dimension, relations[0] = _with_history(name, declared, relations[0])
         required = [link_types(link, dimension) for link in dimension.facts]
         table, *facts = map(assume_types, relations, [dimension_types(dimension), *(own for own, _ in required)])
-        calendars = [_open_calendar(session, database, link, name) for link in dimension.facts]
+        calendars = [opener.calendar(link, name) for link in dimension.facts]
         assumed = [table and assume_types(table, types) for table, (_, types) in zip(calendars, required, strict=True)]
         bound = bind(name, dimension, table, facts, assumed)
-        source = _open(session, database, dimension.source, name) if dimension.source else None
+        source = opener.open(dimension.source, name) if dimension.source else None
         if source:
             source_spec(bound, source)
         opened.append((bound, relations, calendars, source))
@@ -86,17 +89,33 @@ def _refuse_timeless_facts(bound: BoundDimension) -> None:
             raise InputError(f"No row of {link.name} has a {link.times.needs}. Correct the event_time of that link.")
 
 
-def _open(session: Session, database: Engine | None, part: Located, dimension: str) -> Relation:
-    if part.file:
-        return open_side(session, part.file, part.read)
-    if database is None:
-        raise InputError(f"{dimension} reads {part.table or 'a query'}, so give the database that holds it.")
-    return database.table(part.table) if part.table else database.query(getattr(part, "query", ""))
+class _Opener:
+    """A lake table that is named twice is opened once, so that the whole run sees one version of it."""
 
+    def __init__(self, session: Session, database: Engine | None) -> None:
+        self._session, self._database = session, database
+        self._pinned: dict[str, Relation] = {}
 
-def _open_calendar(session: Session, database: Engine | None, link: FactLink, dimension: str) -> Relation | None:
-    calendar = link.time and link.time.calendar
-    return _open(session, database, calendar, dimension).readable() if calendar else None
+    def open(self, part: Located, dimension: str) -> Relation:
+        place = part.model_dump_json(include={"table", "file", "read"})
+        relation = self._pinned.get(place) or self._open(part, dimension)
+        if relation.is_read_anew:
+            self._pinned[place] = relation
+        return relation
+
+    def calendar(self, link: FactLink, dimension: str) -> Relation | None:
+        calendar = link.time and link.time.calendar
+        return self.open(calendar, dimension).readable() if calendar else None
+
+    def _open(self, part: Located, dimension: str) -> Relation:
+        if part.file:
+            resolve = self._session.settings.resolve_url or str
+            location = resolved(resolve(part.file)) if "://" in part.file else part.file
+            return open_side(self._session, location, part.read)
+        if self._database is None:
+            raise InputError(f"{dimension} reads {part.table or 'a query'}, so give the database that holds it.")
+        database = at_version(self._database, part.read or ReadOptions())
+        return database.table(part.table) if part.table else database.query(getattr(part, "query", ""))
 
 
 def _on_one_engine(
@@ -138,8 +157,8 @@ def _text_keys(link: FactLink, conventions: Dimension, table: Relation) -> list[
 
 
 def _local(relation: Relation, columns: Sequence[str | None] = ()) -> Relation:
-    """From a server, only these columns are fetched, if any are named."""
-    if relation.engine.is_local:
+    """From a server or a lake table, only these columns are fetched, if any are named."""
+    if relation.engine.is_local and not relation.is_read_anew:
         return relation
     if columns:
         relation = relation.only(list(dict.fromkeys(map(relation.column, filter(None, columns)))))

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from ..model.errors import InputError, IntegrityError, TransientError
 from ..model.locations import StoredFiles
 from ..probe.session import Session
-from ..storage.files import label
+from ..storage.files import Location, label
 from .source_file import CHUNK_BYTES, scratch_path
 
 T = TypeVar("T")
@@ -149,6 +149,19 @@ class ObjectStore(LocalFileSystem):
         except Exception as error:  # each store's client has errors of its own
             kind = InputError if "credentials" in type(error).__name__.lower() else TransientError
             raise kind(f"Cannot read {self._url}: {type(error).__name__}: {error}") from None
+
+
+def file_system_of(session: Session, location: Location) -> tuple[LocalFileSystem, str]:
+    """Where the location is, and its path there."""
+    if isinstance(location, StoredFiles):
+        fs: LocalFileSystem = ObjectStore(session, location)
+        given = location.filesystem._strip_protocol(location.url)
+    else:
+        fs = LocalFileSystem(session)
+        given = os.path.expanduser(os.fspath(location).removeprefix("file://"))  # noqa: PTH111
+    if not given or "\0" in given:
+        raise InputError("A location is empty or is no path. Give a file, a glob or a folder.")
+    return fs, given
 
 
 def _kinds(entries: Any) -> dict[str, bool]:

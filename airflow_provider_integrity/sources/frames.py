@@ -16,14 +16,18 @@ from ..model.read_options import ReadOptions
 from ..probe.relation import Relation
 from ..probe.session import Session
 from ..probe.workspace.arrow import load_batches
+from .lakes.opening import open_lake
 from .lakes.options import refuse_versions
 
 _TEMPORAL_TYPE = re.compile(r"(date32|time64|timestamp|duration)\[")
 
 
 def open_frame(session: Session, frame: Any, read: ReadOptions) -> Relation:
-    """A pandas DataFrame, or anything with the Arrow stream interface: Polars, a table, a reader."""
+    """A pandas DataFrame, a lake table's object, or anything with the Arrow stream interface, such as Polars."""
     label = f"the {type(frame).__name__}"
+    engine = session.workspace.new_engine(label)
+    if table := open_lake(engine, frame, read):
+        return table
     refuse_versions(read, label)
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(frame, pandas.DataFrame):
@@ -37,7 +41,7 @@ def open_frame(session: Session, frame: Any, read: ReadOptions) -> Relation:
         reader = pa.RecordBatchReader.from_stream(frame)
     except pa.ArrowException as error:
         raise InputError(f"Cannot read {label} as a table of named columns.", detail=str(error)) from None
-    rows = load_batches(session.workspace.new_engine(label), reader.schema, reader)
+    rows = load_batches(engine, reader.schema, reader)
     return replace(rows, reading={"format": "arrow"})
 
 

@@ -9,12 +9,12 @@ from ..model.errors import InputError
 from .file_formats import named_format
 from .file_systems import LocalFileSystem
 
-_LOG_FOLDERS = {"_delta_log": "a Delta Lake", ".hoodie": "a Hudi"}
-_ICEBERG = "an Iceberg"
+DELTA, ICEBERG, HUDI = "a Delta Lake", "an Iceberg", "a Hudi"
+_LOG_FOLDERS = {"_delta_log": DELTA, ".hoodie": HUDI}
 # For a role that may read a file but not list its folder.
 _LOG_FILES = {
-    f"_delta_log/{0:020}.json": "a Delta Lake", "_delta_log/_last_checkpoint": "a Delta Lake",
-    ".hoodie/hoodie.properties": "a Hudi", "metadata/version-hint.text": _ICEBERG,
+    f"_delta_log/{0:020}.json": DELTA, "_delta_log/_last_checkpoint": DELTA,
+    ".hoodie/hoodie.properties": HUDI, "metadata/version-hint.text": ICEBERG,
 }  # fmt: skip
 # Each starts with a letter or digit, so that a store need not list all of a folder that is only called `metadata`.
 _ICEBERG_GLOBS = ("snap-*.avro", "0*.metadata.json*", "v*.metadata.json*")
@@ -25,7 +25,7 @@ def refuse_log_among(fs: LocalFileSystem, folder: str, children: Iterable[str]) 
     """For a folder that is read whole."""
     for path in children:
         name = PurePosixPath(path).name
-        if table := _LOG_FOLDERS.get(name) or (_ICEBERG if name.endswith(".metadata.json") else None):
+        if table := _LOG_FOLDERS.get(name) or (ICEBERG if name.endswith(".metadata.json") else None):
             raise _refusal(fs, folder, table)
         if name == "_spark_metadata":
             fs.session.warn(
@@ -48,7 +48,7 @@ def refuse_log_above(fs: LocalFileSystem, paths: Iterable[str], walked: set[str]
                     break
                 seen.add(folder)
                 try:
-                    if str(folder) not in walked and (table := _table_at(fs, folder)):
+                    if str(folder) not in walked and (table := table_at(fs, folder)):
                         raise _refusal(fs, str(folder), table)
                 except PermissionError:
                     closed.append(str(folder))
@@ -59,12 +59,12 @@ def refuse_log_above(fs: LocalFileSystem, paths: Iterable[str], walked: set[str]
         )
 
 
-def _table_at(fs: LocalFileSystem, folder: PurePosixPath) -> str | None:
+def table_at(fs: LocalFileSystem, folder: PurePosixPath) -> str | None:
     try:
         for name, table in _LOG_FOLDERS.items():
             if fs.is_folder(str(folder / name)):
                 return table
-        return _ICEBERG if _is_iceberg_log(fs, str(folder / "metadata")) else None
+        return ICEBERG if _is_iceberg_log(fs, str(folder / "metadata")) else None
     except PermissionError:
         for name, table in _LOG_FILES.items():
             with suppress(PermissionError):
@@ -79,7 +79,11 @@ def _is_iceberg_log(fs: LocalFileSystem, folder: str) -> bool:
 
 
 def _refusal(fs: LocalFileSystem, folder: str, table: str) -> InputError:
+    remedy = {
+        DELTA: "Give just the table's own folder, and choose its rows with where.",
+        ICEBERG: "Give one of its metadata files or its name in an iceberg connection, and choose its rows with where.",
+        HUDI: "Read it through Trino or Spark, or export it.",
+    }[table]
     return InputError(
-        f"{fs.name(folder)} belongs to {table} table, whose files may hold rows that were deleted."
-        " Read it through an engine such as Trino, or export it."
+        f"{fs.name(folder)} belongs to {table} table, whose files may hold rows that were deleted. {remedy}"
     )

@@ -1,16 +1,14 @@
 """Which files a location stands for, and whether they held still during the run."""
 
 import glob
-import os
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 from urllib.parse import unquote_to_bytes
 
 from ..model.errors import InputError, TransientError, nearest
-from ..model.locations import StoredFiles
 from ..probe.session import Session
 from ..storage.files import Location
-from .file_systems import LocalFileSystem, ObjectStore
+from .file_systems import LocalFileSystem, file_system_of
 from .lake_tables import refuse_log_above, refuse_log_among
 from .source_file import SourceFile, file_faults
 
@@ -18,14 +16,7 @@ _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 def list_files(session: Session, location: Location, *, partitions: bool) -> list[SourceFile]:
-    if isinstance(location, StoredFiles):
-        fs: LocalFileSystem = ObjectStore(session, location)
-        given = location.filesystem._strip_protocol(location.url)
-    else:
-        fs = LocalFileSystem(session)
-        given = os.path.expanduser(os.fspath(location).removeprefix("file://"))  # noqa: PTH111
-    if not given or "\0" in given:
-        raise InputError("A location is empty or is no path. Give a file, a glob or a folder.")
+    fs, given = file_system_of(session, location)
     with fs.uncached():
         root = given if fs.exists(given) else _fixed_folder(given)
         walked: set[str] = set()

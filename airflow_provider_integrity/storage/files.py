@@ -18,6 +18,8 @@ from ..model.passwords import without_secrets
 
 Location = str | os.PathLike[str] | StoredFiles
 
+METADATA_SUFFIXES = (".metadata.json", ".metadata.json.gz")
+"""Of the file that stands for an Iceberg table."""
 _ATOMIC_UPLOADS = {"s3", "s3a", "gs", "gcs", "abfs", "abfss", "az"}
 _STREAMS = ("/dev/stdout", "/dev/stderr", "/dev/fd/")
 _TRANSIENT = {errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE}
@@ -35,7 +37,7 @@ def label(location: Location) -> str:
 
 def read_bytes(location: Location) -> bytes:
     with storage_faults("read", location):
-        place = _resolve(location)
+        place = resolved(location)
         try:
             return place.read_bytes() if isinstance(place, Path) else bytes(place.filesystem.cat_file(place.url))
         except FileNotFoundError:
@@ -45,7 +47,7 @@ def read_bytes(location: Location) -> bytes:
 def read_ends(location: Location, size: int) -> bytes:
     """A file's first and last bytes. Empty if there is no such file."""
     with storage_faults("read", location):
-        place = _resolve(location)
+        place = resolved(location)
         if not _is_file(place):
             return b""
         with place.open("rb") if isinstance(place, Path) else place.filesystem.open(place.url, "rb") as file:
@@ -57,7 +59,7 @@ def read_ends(location: Location, size: int) -> bytes:
 def remove(location: Location) -> None:
     """Remove the file, if there is one. Of a link, it is what the link leads to, as that is what a write replaces."""
     with storage_faults("remove", location):
-        place = _resolve(location)
+        place = resolved(location)
         if not _is_file(place):
             return
         if isinstance(place, Path):
@@ -79,7 +81,7 @@ def write_atomically(location: Location, data: bytes) -> None:
 def staged(location: Location) -> Iterator[Path]:
     """A local path to write, with the same file name. It is published when the block ends well, else removed."""
     with storage_faults("write", location):
-        place = _resolve(location)
+        place = resolved(location)
         if isinstance(place, Path) and place.is_dir():
             raise InputError(f"Cannot write {label(location)}: it is a folder. Name a file in it.")
     if isinstance(place, Path) and not is_stream(place):
@@ -102,17 +104,24 @@ def address_of(location: Location) -> Path | str:
     text = location.url if isinstance(location, StoredFiles) else os.fspath(location)
     for prefix in _PATH_PREFIXES:
         text = text.removeprefix(prefix)
-    if isinstance(location, StoredFiles) and not _protocols(location.filesystem) & {"file", "local"}:
+    if isinstance(location, StoredFiles) and not protocols(location.filesystem) & {"file", "local"}:
         return text
     return text if "://" in text else Path(os.path.expanduser(text))  # noqa: PTH111 (pathlib raises on ~nobody)
 
 
-def _protocols(filesystem: Any) -> set[str]:
+def table_folder(path: str) -> str:
+    """The folder of the table that an Iceberg metadata file stands for. Any other path is its own."""
+    table, _, folder = path.rpartition("/")[0].rpartition("/")
+    return table if table and folder == "metadata" and path.endswith(METADATA_SUFFIXES) else path
+
+
+def protocols(filesystem: Any) -> set[str]:
     protocol = getattr(filesystem, "protocol", ())
     return {protocol} if isinstance(protocol, str) else set(protocol)
 
 
-def _resolve(location: Location) -> Path | StoredFiles:
+def resolved(location: Location) -> Path | StoredFiles:
+    """A bare URL gets the file system that fsspec has for it."""
     address = address_of(location)
     if isinstance(address, Path):
         return address
@@ -181,7 +190,7 @@ def _send(draft: Path, place: Path | StoredFiles) -> None:
     if isinstance(place, Path):
         with draft.open("rb") as source, place.open("ab") as stream:
             shutil.copyfileobj(source, stream)
-    elif _protocols(place.filesystem) & _ATOMIC_UPLOADS:
+    elif protocols(place.filesystem) & _ATOMIC_UPLOADS:
         place.filesystem.put_file(str(draft), place.url)
     else:
         _upload_and_rename(draft, place)

@@ -4,16 +4,19 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import chain
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from ..model.errors import RefusedError
-from ..model.locations import Side, StoredFiles
-from .files import Location, address_of, is_stream, label, read_ends, remove, storage_faults
+from ..model.locations import Side, StoredFiles, lake_address
+from .files import Location, address_of, is_stream, label, read_ends, remove, resolved, storage_faults, table_folder
 
 _DATABASE_COMPANIONS = ("", ".wal", "-wal", "-journal")
 _KEY_FILE_COLUMNS = (b"difference_kind", b"differing_columns", b"source_rows", b"target_rows")
+_LAKE_SUFFIXES = (".parquet", ".avro", ".puffin", ".bin", ".json", ".gz", ".text")
+_LAKE_LOGS = ("_delta_log/0*.json", "metadata/snap-*.avro", "metadata/0*.metadata.json", "metadata/v*.metadata.json")
 _HEADER_BYTES = 2**20
 _FILE_IN_SQL = re.compile(r"""(?=['"]([^'"]+(?:\.[\w*]+|/\*+))['"])""")
 
@@ -27,10 +30,13 @@ def refuse_overwrite(output: Location, inputs: Iterable[object]) -> None:
         source = given.location if isinstance(given, Side) else given
         if isinstance(given, Side) and given.query:
             refuse_overwrite(output, _FILE_IN_SQL.findall(given.query))
+        if hasattr(type(source), "open_engine") or (isinstance(source, str) and source.startswith("conn:")):
+            _refuse_lake_file(output)
+        source = lake_address(source) or source
         if not isinstance(source, str | os.PathLike | StoredFiles) or source == "":
             continue
         with storage_faults("write", output):
-            read, written = address_of(source), address_of(output)
+            read, written = _with_its_table(address_of(source)), address_of(output)
             taken_in = _takes_in(read, written) or any(_takes_in(file, written) for file in _in_views(read, written))
         if taken_in:
             raise RefusedError(
@@ -47,6 +53,26 @@ def withdraw_keys(output: Location, inputs: Iterable[object]) -> None:
     ends = read_ends(output, _HEADER_BYTES)  # a CSV file names its columns at the start, and Parquet at the end
     if all(name in ends for name in _KEY_FILE_COLUMNS):
         remove(output)
+
+
+def _with_its_table(address: Path | str) -> Path | str:
+    return table_folder(address) if isinstance(address, str) else Path(table_folder(os.path.realpath(address)))
+
+
+def _refuse_lake_file(output: Location) -> None:
+    """Only a catalog knows where its tables are, so beside a connection no file of any lake table is replaced."""
+    if not str(address_of(output)).endswith(_LAKE_SUFFIXES):
+        return
+    with storage_faults("write", output), suppress(PermissionError):
+        if isinstance(place := resolved(output), Path):
+            import fsspec
+
+            place = StoredFiles(os.path.realpath(place), fsspec.filesystem("file"))
+        system = place.filesystem
+        for folder in PurePosixPath(system._strip_protocol(place.url)).parents if system.isfile(place.url) else ():
+            logs = (f"{glob.escape(str(folder))}/{pattern}" for pattern in _LAKE_LOGS)
+            if folder.name and any(map(system.glob, logs)):
+                raise RefusedError(f"The output {label(output)} is a file of a lake table. Choose another output path.")
 
 
 def _takes_in(source: Path | str, output: Path | str) -> bool:

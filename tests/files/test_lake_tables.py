@@ -16,7 +16,7 @@ LOGS = {
     "metadata/00002-5be0c1d2.gz.metadata.json": "Iceberg",
     "metadata/snap-815-1-5be0c1d2.avro": "Iceberg",
 }
-INSIDE = ["t", "t/data", "t/data/day=1", "t/data/day=1/a.parquet", "t/data/*/*.parquet", "*/data/*", "**/*.parquet"]
+INSIDE = ["t*", "t/data", "t/data/day=1", "t/data/day=1/a.parquet", "t/data/*/*.parquet", "*/data/*", "**/*.parquet"]
 
 
 @pytest.fixture

@@ -19,16 +19,14 @@ _GEOMETRY = {b"ARROW:extension:name": b"geoarrow.wkb"}
 
 def load_batches(engine: Engine, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Relation:
     """A copy that any cursor can scan, as often as it likes. A stream could be read only once."""
-    check_names(schema.names, engine.label)
-    held = pa.schema([(field.name, _held_type(field.type, field.name, engine.label)) for field in schema])
+    held = held_schema(schema, engine.label)
     failures: list[Exception] = []
 
     def converted() -> Iterator[pa.RecordBatch]:
         try:
             for batch in batches:
                 engine.session.pause(0)
-                arrays = [_convert(array, field, engine.label) for array, field in zip(batch, held, strict=True)]
-                yield pa.RecordBatch.from_arrays(arrays, schema=held)
+                yield as_held(batch, held, engine.label)
         except Exception as error:  # raised inside DuckDB's scan, it would come back as bare text
             failures.append(error)
 
@@ -44,8 +42,23 @@ def load_batches(engine: Engine, schema: pa.Schema, batches: Iterable[pa.RecordB
         if isinstance(error, IntegrityError):
             raise error
         raise InputError(f"{engine.label} could not be read to its end.", detail=str(error))
-    stored = engine.relation(table, engine.label)
-    return stored.derive([_restored(engine, *pair) for pair in zip(stored.columns, schema.types, strict=True)])
+    return restored(engine.relation(table, engine.label), schema)
+
+
+def held_schema(schema: pa.Schema, label: str) -> pa.Schema:
+    """In types that DuckDB takes without loss."""
+    check_names(schema.names, label)
+    return pa.schema([(field.name, _held_type(field.type, field.name, label)) for field in schema])
+
+
+def as_held(batch: pa.RecordBatch, held: pa.Schema, label: str) -> pa.RecordBatch:
+    arrays = [_convert(array, field, label) for array, field in zip(batch, held, strict=True)]
+    return pa.RecordBatch.from_arrays(arrays, schema=held)
+
+
+def restored(held: Relation, schema: pa.Schema) -> Relation:
+    """With the logical types of the schema that they came in."""
+    return held.derive([_restored(held.engine, *pair) for pair in zip(held.columns, schema.types, strict=True)])
 
 
 def durations_as_counts(field: Any) -> Any:

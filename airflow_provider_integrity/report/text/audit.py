@@ -6,7 +6,7 @@ from ...model.audit_result import AuditResult, Finding, Impact, Incident
 from .. import findings
 from ..escaping import cell_text, row_items
 from ..findings import Interval, dates, lay_out, moment
-from ..wording import check_outcomes, count, fact_impact, tally
+from ..wording import check_outcomes, count, fact_impact, setting, tally
 from .layout import Page, Span
 
 _SEVERITY_STYLES = {"critical": "bad", "high": "warn", "medium": "plain", "low": "", "info": "dim"}
@@ -55,6 +55,8 @@ def write_subject(page: Page, result: AuditResult) -> None:
         page.paragraph(
             f"{count(found[dimension.name], 'finding')}; {size}{place}", lead=(f"{dimension.name}: ", "plain"), hang=4
         )
+        if pinned := {name: dimension.reading[name] for name in ("version", "against") if name in dimension.reading}:
+            page.paragraph(setting(pinned), lead=("Read at ", "dim"), indent=4, style="dim")
         _write_impact(page, dimension.impact, 4)
     page.more(len(result.dimensions), _MOST_DIMENSIONS)
 

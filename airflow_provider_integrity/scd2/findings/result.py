@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from decimal import Decimal
+from typing import Any
 
 from ...model.audit_result import AuditResult, CheckResult, DimensionSummary, Finding, Impact, Incident
 from ...model.conventions import SEVERITIES, Severity
 from ...probe.engines.base import Engine
 from ...probe.sql import sql
+from ..binding.dimension import BoundDimension
 from ..checks import CHECKS, Check
 from ..checks.unconfirmed_fields import under_verdict
 from ..detection.detect import Detection
@@ -74,9 +76,16 @@ def _summary(dimension: DimensionFindings, database: Engine | None) -> Dimension
         impact=_joint_impact(dimension),
         conventions=conventions.model_dump(mode="json", exclude_defaults=True)
         | conventions.model_dump(mode="json", include={"interval", "open_end", "deletes"}),
-        reading=declared.relation.reading,
+        reading=declared.relation.reading | _other_versions(declared),
         unconfirmed=[each.name(declared) for each in under_verdict(declared)],
     )
+
+
+def _other_versions(dimension: BoundDimension) -> dict[str, Any]:
+    """Of the lake tables that it was checked against."""
+    others = [*(facts.relation for facts in dimension.facts), *dimension.calendars, dimension.source]
+    versions = {one.label: one.reading["version"] for one in others if one and "version" in one.reading}
+    return {"against": [{"table": name, "version": at} for name, at in versions.items()]} if versions else {}
 
 
 def _joint_impact(dimension: DimensionFindings) -> list[Impact]:

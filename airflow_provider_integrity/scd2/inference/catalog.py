@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import cast
 
 from sqlglot import exp
@@ -15,7 +15,7 @@ from sqlglot import exp
 from ...model.conventions import Dimension
 from ...model.documents import expanded
 from ...model.errors import EngineError, InputError, IntegrityError, nearest
-from ...model.locations import StoredFiles
+from ...model.locations import StoredFiles, lake_address
 from ...probe.declared_keys import DeclaredKey
 from ...probe.engines.base import Engine
 from ...probe.known_answers.before_a_run import check_engine, needs_checking, require_transport
@@ -24,7 +24,10 @@ from ...probe.session import Session
 from ...probe.sql import name
 from ...probe.types import Column
 from ...probe.workspace.transfer import pull
+from ...sources.file_systems import LocalFileSystem
+from ...sources.lake_tables import table_at
 from ...sources.locations import is_database, open_database, open_side
+from ...storage.files import table_folder
 from ..binding.text_types import RequiredTypes, dimension_types, with_types
 from ..checked_types import AUDIT_EXTRAS
 from ..sql.values import INSTANT
@@ -69,6 +72,8 @@ class CatalogTable:
         """With types, ready to be probed. An engine that can run no probe hands over its rows, as for an audit."""
         require_transport(self.described, self.columns)
         relation = pull(self.described) if self.is_streamed else self.described
+        if relation.is_read_anew:
+            relation = pull(relation.only(relation.columns))
         if cells := relation.untyped:
             # A column with two readings, such as a birthday of 01/02/1990, stays text: it only has to be compared.
             certain = {column: of for column, of in cells.infer(names(self.columns)).items() if not of.as_text}
@@ -124,9 +129,11 @@ def list_tables(
         return _in_database(open_database(session, location, stream=stream), wanted)
     if isinstance(location, StoredFiles):
         tables = [_file(session, location, location.url)]
+    elif address := lake_address(location):
+        tables = [_file(session, location, getattr(location, "metadata_location", address))]
     elif isinstance(location, str | os.PathLike):
         path = expanded(os.fspath(location).removeprefix("file://")).absolute()
-        tables = [_file(session, each, str(each)) for each in _separate_tables(path) or [path]]
+        tables = [_file(session, each, str(each)) for each in _separate_tables(session, path) or [path]]
     else:
         raise InputError(f"Give a database, a file or a folder to infer from, not {type(location).__name__}.")
     if len(tables) == 1 and not wanted:
@@ -134,15 +141,16 @@ def list_tables(
     return tables, list(dict.fromkeys(_file_named(text, tables) for text in wanted))
 
 
-def _file(session: Session, location: Path | StoredFiles, text: str) -> CatalogTable:
-    named = next(step for step in (*reversed(Path(text).parts), "dimension") if not re.match(r"[*?]", step))
+def _file(session: Session, location: object, text: str) -> CatalogTable:
+    steps = reversed(Path(table_folder(text)).parts)
+    named = next(step for step in (*steps, "dimension") if not re.match(r"[*?]", step))
     stem = _DATA_FILE.sub("", named)
     return CatalogTable(stem, "", named, partial(open_side, session, location), lambda: ("file", text), is_file=True)
 
 
-def _separate_tables(folder: Path) -> list[Path]:
+def _separate_tables(session: Session, folder: Path) -> list[Path]:
     """A folder's files and subfolders, unless they are the parts or partitions of one table."""
-    if not folder.is_dir():
+    if not folder.is_dir() or table_at(LocalFileSystem(session), PurePosixPath(folder)):
         return []
     visible = [each for each in sorted(folder.glob("*")) if not each.name.startswith((".", "_", "~$", _OURS))]
     entries = [each for each in visible if each.is_dir() or _DATA_FILE.search(each.name)]

@@ -4,6 +4,8 @@ from ...model.errors import InputError
 from ...model.read_options import ReadOptions
 
 _VERSIONS = ("version", "as_of")
+# They change nothing here: a row of NULLs is always kept, and the rows always come to the workspace.
+_HARMLESS = ("keep_blank_rows", "stream")
 
 
 def refuse_versions(read: ReadOptions, label: str) -> None:
@@ -11,3 +13,10 @@ def refuse_versions(read: ReadOptions, label: str) -> None:
     for option in _VERSIONS:
         if getattr(read, option) is not None:
             raise InputError(f"{label} is no Delta or Iceberg table, so it takes no {option}.")
+
+
+def refuse_file_options(read: ReadOptions, label: str) -> None:
+    if given := read.model_dump(exclude_defaults=True, exclude={*_VERSIONS, *_HARMLESS}):
+        raise InputError(
+            f"{label} is a Delta or Iceberg table, which says itself how it is read, so it takes no {', '.join(given)}."
+        )

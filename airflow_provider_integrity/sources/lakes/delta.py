@@ -1,0 +1,153 @@
+"""A Delta Lake table at one version, read by `deltalake`, which applies deletion vectors and column mapping."""
+
+import json
+import re
+import sys
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from functools import cache, partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from deltalake import DeltaTable
+from deltalake.exceptions import DeltaError
+from deltalake.fs import DeltaStorageHandler
+
+from ...model.errors import InputError, TransientError
+from ...model.read_options import ReadOptions
+from ...probe.session import Session
+from ...probe.types import Kind
+from .pruning import Bounds, Junction
+from .snapshot import EPOCH, Snapshot, before_history, milliseconds, reader_faults, secrets_in, unsupported
+
+# A feature is listed once its rows are known to arrive exactly. Of a variant, it is the column that is refused.
+_READER_FEATURES = {
+    "columnMapping", "deletionVectors", "timestampNtz", "v2Checkpoint", "vacuumProtocolCheck", "variantType",
+    "variantType-preview",
+}  # fmt: skip
+_UNKNOWN_FEATURE = re.compile(r"Feature '([\w-]+)'")
+
+
+def delta_at(session: Session, uri: str, options: dict[str, str] | None, read: ReadOptions, label: str) -> Snapshot:
+    secrets = secrets_in(options)
+    with reader_faults(label, secrets):
+        table = _load(uri, options, read.version, label)
+        if read.as_of is not None:
+            table = _load(uri, options, _version_at(table, options, read.as_of, label), label)
+        return _snapshot(session, table, label, secrets)
+
+
+def delta_object(session: Session, table: DeltaTable, read: ReadOptions, label: str) -> Snapshot:
+    """At the version that the object has loaded, unless the options name another. The object is left as it is."""
+    options = table._storage_options
+    if read.version is not None or read.as_of is not None:
+        return delta_at(session, table.table_uri, options, read, label)
+    version = table.version()
+
+    def check_unmoved() -> None:
+        if table.version() != version:
+            raise TransientError(f"The DeltaTable of {label} loaded another version during the run. Run again.")
+
+    session.check_at_end(check_unmoved)
+    with reader_faults(label, secrets_in(options)):
+        return _snapshot(session, table, label, secrets_in(options))
+
+
+def _load(uri: str, options: dict[str, str] | None, version: int | None, label: str) -> DeltaTable:
+    try:
+        return DeltaTable(uri, version=version, storage_options=options)
+    except (DeltaError, OverflowError) as error:
+        if feature := _UNKNOWN_FEATURE.search(str(error)):
+            raise unsupported(label, f"the Delta feature {feature[1]}") from None
+        if version is None:
+            raise
+    latest = _load(uri, options, None, label).version()
+    cause = f"Its latest is {latest}." if version > latest else "Its log no longer holds that one."
+    raise InputError(f"{label} has no version {version}. {cause}")
+
+
+def _version_at(latest: DeltaTable, options: dict[str, str] | None, as_of: datetime, label: str) -> int:
+    """By the times that the commits record.
+
+    The library goes by the files' times, which a copy loses, and takes too early a time for version 0. Its history
+    counts back from the version that is loaded, and so is misnumbered once another commit has landed.
+    """
+    files = DeltaStorageHandler(latest.table_uri, options)
+
+    @cache
+    def committed(version: int) -> int | None:
+        """None if the log no longer holds it."""
+        try:
+            with files.open_input_file(f"_delta_log/{version:020}.json") as file:
+                lines = file.read().splitlines()
+        except FileNotFoundError:
+            return None
+        records = (json.loads(line).get("commitInfo") for line in lines if b'"commitInfo"' in line)
+        record: dict[str, Any] = next(filter(None, records), {})
+        if (time := record.get("inCommitTimestamp", record.get("timestamp"))) is None:
+            raise InputError(f"A commit of {label} does not record its time, so as_of cannot be used. Give a version.")
+        return int(time)
+
+    versions = range(latest.version() + 1)
+    later = bisect_right(versions, milliseconds(as_of), key=lambda version: committed(version) or -sys.maxsize)
+    if later == 0 or committed(later - 1) is None:
+        raise before_history(label, as_of, committed(later))
+    return later - 1
+
+
+def _snapshot(session: Session, table: DeltaTable, label: str, secrets: list[str]) -> Snapshot:
+    if features := sorted(set(table.protocol().reader_features or ()) - _READER_FEATURES):
+        raise unsupported(label, f"the Delta feature {' and '.join(features)}")
+    schema = pa.RecordBatchReader.from_stream(table.scan(predicate="false")).schema
+    partitions = [schema.field(name) for name in table.metadata().partition_columns]
+    for field in partitions:
+        if pa.types.is_timestamp(field.type) and field.type.tz:
+            session.warn(
+                f"{label} is partitioned by the timestamp {field.name!r}, which Delta may record without a zone."
+                " It was read as UTC."
+            )
+    texts = {field.name for field in partitions if field.type in (pa.string_view(), pa.binary_view())}
+    variants = {field.name: "variant" for field in table.schema().fields if _holds_variant(field.type)}
+    reading = {"format": "delta", "version": table.version()}
+    return Snapshot(label, reading, schema, partial(_scan, table, texts), variants, secrets)
+
+
+def _holds_variant(of: Any) -> bool:
+    if of.type == "struct":
+        return any(_holds_variant(field.type) for field in of.fields)
+    inner = [getattr(of, part) for part in ("element_type", "key_type", "value_type") if hasattr(of, part)]
+    return of.type == "variant" or any(map(_holds_variant, inner))
+
+
+def _scan(table: DeltaTable, texts: set[str], names: Sequence[str], bounds: Bounds | None) -> Iterator[Any]:
+    for batch in pa.RecordBatchReader.from_stream(table.scan(list(names), _predicate(bounds) if bounds else None)):
+        yield pa.record_batch([_empty_as_null(batch[name]) if name in texts else batch[name] for name in names], names)
+
+
+def _empty_as_null(values: Any) -> Any:
+    """Delta's protocol, Spark and Trino take an empty partition value for NULL. The library does not."""
+    plain = values.cast(pa.large_binary())
+    return pc.if_else(pc.equal(pc.binary_length(plain), 0), None, plain).cast(values.type)
+
+
+def _predicate(bounds: Bounds) -> str:
+    """In DataFusion's SQL."""
+    if isinstance(bounds, Junction):
+        return "(" + f" {bounds.word} ".join(map(_predicate, bounds.parts)) + ")"
+    of, value = bounds.column.type, bounds.value
+    if isinstance(value, str):
+        literal = _quoted(value, "'")
+    elif of.kind is Kind.DATE:
+        literal = f"DATE '{(EPOCH + timedelta(days=value)).date()}'"
+    elif of.kind is Kind.TIMESTAMP:  # a TIMESTAMP literal has nanoseconds, and so ends in 2262
+        zone = 'Some("UTC")' if of.zoned else "None"
+        literal = f"arrow_cast({value:d}, 'Timestamp(Microsecond, {zone})')"
+    else:
+        literal = f"{value:d}"
+    return " ".join([_quoted(bounds.column.name, '"'), bounds.operator, literal])
+
+
+def _quoted(text: str, quote: str) -> str:
+    return quote + text.replace(quote, quote * 2) + quote
