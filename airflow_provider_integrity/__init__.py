@@ -8,12 +8,14 @@ __version__ = "1.0.0"
 __all__ = [
     "DbApiEngine",
     "IntegrityError",
+    "LakeTables",
     "NoPortableFormError",
     "Settings",
     "Side",
     "StoredFiles",
     "apply_repair",
     "audit",
+    "doctor",
     "explain",
     "infer",
     "plan_repair",
@@ -23,6 +25,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from .api.audit import audit, explain
+    from .api.doctor import doctor
     from .api.infer import infer
     from .api.reconcile import reconcile
     from .api.repair import apply_repair, plan_repair, undo_repair
@@ -30,14 +33,17 @@ if TYPE_CHECKING:
     from .model.locations import Side, StoredFiles
     from .model.settings import Settings
     from .probe.engines import DbApiEngine, NoPortableFormError
+    from .sources.lakes.catalog import LakeTables
 
 __getattr__ = lazy_exports(
     __name__,
     reconcile="api.reconcile",
     **dict.fromkeys(("audit", "explain"), "api.audit"),
+    doctor="api.doctor",
     infer="api.infer",
     **dict.fromkeys(("plan_repair", "apply_repair", "undo_repair"), "api.repair"),
     IntegrityError="model.errors",
+    LakeTables="sources.lakes.catalog",
     Settings="model.settings",
     **dict.fromkeys(("Side", "StoredFiles"), "model.locations"),
     **dict.fromkeys(("DbApiEngine", "NoPortableFormError"), "probe.engines"),

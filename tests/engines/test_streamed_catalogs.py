@@ -109,17 +109,20 @@ def test_oracle(postgres):
     with_system_views(
         server,
         """CREATE MACRO sys_context(a, b) AS 'APP'; CREATE TABLE dual AS SELECT 'APP' AS user;
-        CREATE TABLE session_privs (privilege TEXT); CREATE TABLE all_mviews AS SELECT 'APP' AS owner, 'M' AS mview_name;
+        CREATE TABLE session_privs (privilege TEXT);
+        CREATE TABLE all_mviews AS SELECT 'APP' AS owner, 'M' AS mview_name;
         CREATE TABLE all_users AS SELECT 'APP' AS username, 'N' AS oracle_maintained;
         CREATE TABLE all_views AS SELECT 'APP' AS owner, 'V' AS view_name;
         CREATE TABLE all_tables AS SELECT 'APP' AS owner, unnest(['T', 'M']) AS table_name, 'N' AS temporary,
           'NO' AS nested, 'N' AS secondary, 'NO' AS dropped, NULL AS iot_name;
         CREATE TABLE all_tab_columns AS SELECT 'APP' AS owner, 'T' AS table_name, * FROM (VALUES
-          ('ID', 'NUMBER', NULL, 0, 22, 'N'), ('PRICE', 'NUMBER', NULL, 0, 22, 'Y'), ('CODE', 'VARCHAR2', 'B', 9, 9, 'Y'),
+          ('ID', 'NUMBER', NULL, 0, 22, 'N'), ('PRICE', 'NUMBER', NULL, 0, 22, 'Y'),
+          ('CODE', 'VARCHAR2', 'B', 9, 9, 'Y'),
           ('DAY', 'DATE', NULL, 0, 7, 'Y')) _(column_name, data_type, char_used, char_length, data_length, nullable);
         CREATE TABLE all_constraints AS SELECT 'APP' AS owner, 'T' AS table_name, 'PK' AS constraint_name,
           'P' AS constraint_type, 'ENABLED' AS status;
-        CREATE TABLE all_cons_columns AS SELECT 'APP' AS owner, 'PK' AS constraint_name, 'ID' AS column_name, 1 AS position;
+        CREATE TABLE all_cons_columns AS SELECT 'APP' AS owner, 'PK' AS constraint_name, 'ID' AS column_name,
+          1 AS position;
         CREATE TABLE all_indexes AS SELECT 'APP' AS owner, 'I' AS index_name, 'APP' AS table_owner, 'T' AS table_name,
           'UNIQUE' AS uniqueness;
         CREATE TABLE all_ind_columns AS SELECT 'APP' AS index_owner, 'I' AS index_name, 'CODE' AS column_name,
