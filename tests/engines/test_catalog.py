@@ -32,8 +32,9 @@ def row_keys(engine, table):
 
 @pytest.mark.parametrize("kind", WITH_CATALOGS)
 def test_a_schema_lists_its_tables_and_views(new_database, kind):
+    required = kind not in ("spark", "trino")  # their plainest tables have no NOT NULL
     database = new_database(kind)
-    database.execute(f"CREATE TABLE b (id INT {'NOT NULL' * (kind != 'spark')}, note VARCHAR(9))")
+    database.execute(f"CREATE TABLE b (id INT {'NOT NULL' * required}, note VARCHAR(9))")
     database.execute("CREATE VIEW a AS SELECT id FROM b")
     with opened(database) as engine:
         listed = list_schema(engine, None)
@@ -47,7 +48,7 @@ def test_a_schema_lists_its_tables_and_views(new_database, kind):
                 list_schema(engine, absent)
         declared = declared_table(engine.table("b"))
         assert {name.lower(): bool(one.not_null) for name, one in declared.columns.items()} == {
-            "id": kind != "spark",
+            "id": required,
             "note": False,
         }
         assert declared.row_keys == []
@@ -147,3 +148,13 @@ def test_a_file_declares_nothing(tmp_path):
     (tmp_path / "t.csv").write_text("id\n1\n")
     with Session(None) as session:
         assert declared_table(open_side(session, Side(tmp_path / "t.csv"))) is None
+
+
+def test_mysql_takes_no_part_of_a_computed_key_for_a_key(mysql9):
+    mysql9.execute(
+        "CREATE TABLE t (id INT UNSIGNED PRIMARY KEY, a INT NOT NULL, b INT, flag BOOL, UNIQUE (a, (b + 1)))"
+    )
+    with opened(mysql9) as engine:
+        assert (row_keys(engine, "t"), list_schema(engine, None).may_hide_tables) == ([("id",)], False)
+        types = [column.type for column in declared_table(engine.table("t")).columns.values()]
+        assert types == ["int unsigned", "int", "int", "tinyint(1)"]

@@ -78,10 +78,10 @@ def test_sql_server(postgres):
     server.create("t", types, [[1, None, None, None, None]])
     with_system_views(
         server,
-        """CREATE SCHEMA sys; CREATE MACRO db_name() AS 'memory'; CREATE MACRO schema_name() AS 'dbo';
+        """CREATE SCHEMA sys; CREATE MACRO db_name() AS 'memory';
         CREATE MACRO object_id(name) AS CASE WHEN name LIKE '%[t]' THEN 7 END; CREATE MACRO type_name(id) AS 'any';
         CREATE MACRO quotename(name) AS name; CREATE MACRO has_perms_by_name(a, b, c) AS 0;
-        CREATE TABLE sys.schemas AS FROM (VALUES (1, 'dbo'), (4, 'sys'), (16384, 'db_owner')) _(schema_id, name);
+        CREATE TABLE sys.schemas AS FROM (VALUES (1, 'main'), (4, 'sys'), (16384, 'db_owner')) _(schema_id, name);
         CREATE TABLE sys.objects AS FROM (VALUES (7, 1, 't', 'U ', 0), (8, 1, 'v', 'V ', 0), (9, 1, 'spt', 'U ', 1))
           _(object_id, schema_id, name, type, is_ms_shipped); UPDATE sys.objects SET type = trim(type);
         CREATE TABLE sys.columns AS SELECT 7 AS object_id, cid AS column_id, name, 0 AS system_type_id,
@@ -93,7 +93,7 @@ def test_sql_server(postgres):
         (".sys.", "DB_NAME()"),
     )
     location = Location(SqlServerEngine, server.pymssql)
-    assert listing(location, "t") == ("dbo", [("t", False), ("v", True)], True, [("id",)])
+    assert listing(location, "t") == ("main", [("t", False), ("v", True)], True, [("id",)])
     postgres.execute(
         "CREATE TABLE t (id bigint PRIMARY KEY, small smallint, code varchar(9) UNIQUE, note text, at timestamp)"
     )
