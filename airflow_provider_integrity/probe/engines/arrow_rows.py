@@ -74,6 +74,7 @@ def _array(cells: Any, held: Any, described: Column, label: str) -> Any:
         if pa.types.is_floating(cells.type) and described.type.kind is not Kind.FLOAT:
             raise TypeError("The driver gives floats.")
         array = (cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells).cast(held)
+        array.validate(full=True)  # a cast checks neither UTF-8 nor a decimal's digits
     except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
         raise RefusedError(
             f"The driver does not give the column {described.name!r} of {label} as the {described.type} that it is."

@@ -212,6 +212,14 @@ class DbApiEngine(Engine):
             size = min(BATCH_ROWS, size * 10, int(_BATCH_BYTES / (weight + 1)) + 1)
         self.session.pause(0)  # some drivers end a cancelled result as if it were whole
 
+    def in_arrow_batches(self, fetch_table: Callable[[int], Any]) -> Iterator[Any]:
+        """`in_batches`, for a driver that gives Arrow."""
+        size = _FIRST_BATCH_ROWS
+        while len(table := fetch_table(size)):
+            yield table
+            size = min(BATCH_ROWS, size * 10, _BATCH_BYTES * len(table) // (table.nbytes + 1) + 1)
+        self.session.pause(0)
+
     def close(self) -> None:
         self._closed = True
         if self._reuse_key and self.session.reuses_connections and not self._unfinished_results:

@@ -10,11 +10,12 @@ from ...relation import Relation
 from ...types import Column
 from ..arrow_rows import ArrowRows
 from ..base import BATCH_ROWS
+from ..dbapi import DbApiEngine
 from .python_values import refusal
 from .readings import UNTYPED, Reading, uncut
 
 
-def arrow_parts(cursor: Any, method: str, statement: str) -> Iterator[Any]:
+def arrow_parts(engine: DbApiEngine, cursor: Any, method: str, statement: str) -> Iterator[Any]:
     """A statement's rows, through that method of the cursor's."""
     if method == "to_arrow_reader":
         yield from cursor.sql(statement).to_arrow_reader(BATCH_ROWS)
@@ -23,7 +24,7 @@ def arrow_parts(cursor: Any, method: str, statement: str) -> Iterator[Any]:
     if method == "fetch_record_batch":
         yield from cursor.fetch_record_batch()
     else:
-        yield from takewhile(len, map(cursor.fetchmany_arrow, repeat(BATCH_ROWS)))
+        yield from engine.in_arrow_batches(cursor.fetchmany_arrow)
 
 
 def untyped_rows(relation: Relation, readings: Sequence[Reading], parts: Iterator[Any]) -> ArrowRows:

@@ -129,7 +129,7 @@ class GenericEngine(DbApiEngine):
 
         def batches(statement: str) -> Iterator[Any]:
             with self.running(statement), self.cursor() as cursor:
-                yield from arrow_parts(cursor, method, self.tagged(statement))
+                yield from arrow_parts(self, cursor, method, self.tagged(statement))
 
         readings = list(map(self._reading, relation.columns))
         return untyped_rows(relation, readings, batches(self.render(self._selected(relation))))

@@ -1,7 +1,8 @@
 """What Spark and Databricks share: their SQL, their catalog and their errors."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 from datetime import timedelta
 from decimal import Decimal
 
@@ -9,7 +10,7 @@ from sqlglot import exp
 
 from ....model.errors import EngineError, IntegrityError
 from ...sql import Node, string, verbatim
-from ...types import ColumnType, Kind
+from ...types import INSTANTS, NUMBERS, ColumnType, Kind
 from ..dbapi import DbApiEngine, Fault
 from .literals import NEEDS_CODE, literal, quoted
 from .types import canonical_text
@@ -38,6 +39,14 @@ class SparkSqlEngine(DbApiEngine):
         catalog = self.fetch_all("SELECT current_catalog()")[0][0]
         listed = self.fetch_all("SHOW TABLES")
         return sorted((catalog, schema, table) for schema, table, is_temporary in listed if not is_temporary)
+
+    def arrives_exactly(self, of: ColumnType) -> bool:
+        return of.kind in (*NUMBERS, *INSTANTS, Kind.TEXT, Kind.BINARY)
+
+    def fetch_columns(self, statement: str) -> Iterator[Sequence[Any]]:
+        with self.cursor() as cursor:
+            cursor.execute(self.tagged(statement))
+            yield from (table.columns for table in self.in_arrow_batches(cursor.fetchmany_arrow))
 
     def render(self, node: Node) -> str:
         if any(map(_needs_codes, node.find_all(exp.Literal))):
