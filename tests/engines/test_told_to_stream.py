@@ -29,7 +29,9 @@ STREAM = {"source_read": {"stream": True}, "target_read": {"stream": True}}
 slow = pytest.mark.slow
 
 
-@pytest.mark.parametrize("engine", ["postgres", "mysql", "snowflake", pytest.param("trino", marks=slow)])
+@pytest.mark.parametrize(
+    "engine", ["postgres", "mysql", "snowflake", *(pytest.param(one, marks=slow) for one in ("trino", "spark"))]
+)
 def test_every_type_arrives_unchanged(engine, new_database):
     database = new_database(engine)
     create_samples(database)
@@ -82,6 +84,18 @@ def test_streaming_is_the_way_past_wrong_sql(mysql, monkeypatch):
     monkeypatch.setattr(MySqlEngine, "text", lambda *_: string("1"))
     result = reconcile(Side(mysql.url, "a"), Side(mysql.url, "b"), {"key": "id", **STREAM})
     assert (nonzero_totals(result), result.target.path, result.target.rows_moved) == ({"drifted": 1}, "streamed", 1)
+
+
+def test_what_an_untried_engine_still_makes_text_of_is_checked_first(snowflake, monkeypatch):
+    for table, second in (("a", 1), ("b", 2)):
+        snowflake.execute(
+            f"CREATE TABLE {table} AS SELECT 1.0{second} AS v, '2026-03-08 00:00:0{second}'::TIMESTAMP AS t"
+        )
+    monkeypatch.setattr(SnowflakeEngine, "text", lambda *_: string("2026-03-08 00:00:00"))
+    sides = Side(snowflake.url, "a"), Side(snowflake.url, "b")
+    with pytest.raises(RefusedError, match="'T'"):
+        reconcile(*sides, STREAM)
+    assert reconcile(*sides, {"columns": ["v"], **STREAM}).verdict == "divergent"
 
 
 def test_streamed_postgres_keeps_rare_types_and_warns_of_row_security(postgres):

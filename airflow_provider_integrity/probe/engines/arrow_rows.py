@@ -10,6 +10,7 @@ from ...model.errors import RefusedError
 from ..relation import Relation
 from ..sql import column, numbered
 from ..types import Column, ColumnType, Kind
+from .base import Engine
 
 if TYPE_CHECKING:
     from .dbapi import DbApiEngine
@@ -35,7 +36,7 @@ def typed_rows(engine: "DbApiEngine", relation: Relation) -> ArrowRows:
     """What the driver gives exactly is selected as it stands. Only the rest is made text by the engine's SQL."""
     cells, fields = [], []
     for index, described in enumerate(relation.columns):
-        held = _arrow_type(described.type) if engine.arrives_exactly(described.type) else None
+        held = stored_type(engine, described.type)
         cells.append(column(described.name) if held else engine.transport(column(described.name), described.type))
         fields.append((f"c{index}", held or pa.large_string()))
     schema, statement = pa.schema(fields), engine.render(relation.select(numbered(cells)))
@@ -49,8 +50,10 @@ def typed_rows(engine: "DbApiEngine", relation: Relation) -> ArrowRows:
     return ArrowRows(relation.columns, schema, batches())
 
 
-def _arrow_type(of: ColumnType) -> Any:
-    """The one that holds every value of the type, if there is one."""
+def stored_type(engine: Engine, of: ColumnType) -> Any:
+    """The Arrow type in which a type's values travel as they are stored. None if they travel as text."""
+    if not engine.arrives_exactly(of):
+        return None
     digits = of.precision
     match of.kind:
         case Kind.INTEGER if digits and (digits < 19 or (digits == 19 and "INT" in of.native.upper())):

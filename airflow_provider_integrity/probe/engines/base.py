@@ -40,6 +40,8 @@ class Engine(ABC):
     dialect: str
     """sqlglot's name for it."""
     path: Literal["embedded", "pushdown", "streamed"] = "pushdown"
+    is_told_to_stream = False
+    """It could compute, but the user does not want it to."""
     hash_family: str | None = None
     """Two engines of one family agree on `native_hash`."""
     has_md5: bool = True
@@ -185,6 +187,10 @@ class Engine(ABC):
         """The relation's columns, and its rows as batches of `transport` texts."""
         texts = [self.transport(column(described.name), described.type) for described in relation.columns]
         return relation.columns, self.batches(relation.select(numbered(texts)))
+
+    def arrives_exactly(self, of: ColumnType) -> bool:
+        """Whether the driver gives this type's values as they are stored, so that streaming needs no SQL of ours."""
+        return False
 
     def export_arrow(self, relation: Relation) -> "ArrowRows | None":
         """Its rows as Arrow, which is quicker than `export`, if they can be had so."""

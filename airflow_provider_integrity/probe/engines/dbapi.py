@@ -55,8 +55,8 @@ class DbApiEngine(Engine):
 
     def __init__(self, session: Session, connect: Connect, label: str, *, writable: bool = False) -> None:
         self.label, self.connect, self.writable = label, connect, writable
-        if told_to_stream.get():
-            self.path = "streamed"
+        if told_to_stream.get() and not self.is_streamed:
+            self.path, self.is_told_to_stream = "streamed", True
         self._closed = False
         self._unfinished_results = 0
         location = location_being_opened.get() if self.reuses_connections and not writable else None
@@ -187,14 +187,13 @@ class DbApiEngine(Engine):
                 yield from self.in_batches(cursor.fetchmany)
 
     def export_arrow(self, relation: Relation) -> "ArrowRows | None":
-        if not self.is_streamed:
+        if not self.is_told_to_stream:
             return None
         from .arrow_rows import typed_rows
 
         return typed_rows(self, relation)
 
     def arrives_exactly(self, of: ColumnType) -> bool:
-        """Whether the driver gives this type's values as they are stored, so that streaming needs no SQL of ours."""
         return of.kind in (*NUMBERS, Kind.TEXT, Kind.BINARY) and of.bits == 64
 
     def fetch_columns(self, statement: str) -> Iterator[Sequence[Any]]:

@@ -17,8 +17,10 @@ _ADVICE = "Run `integrity doctor` on that database to see what is wrong."
 
 
 def needs_checking(engine: Engine) -> bool:
-    """One that was streamed because of a wrong answer still does."""
-    return not engine.tried_on_a_real_server and (not engine.is_streamed or bool(engine.marks))
+    """One that was streamed because of a wrong answer still does, and so does one that is told to stream."""
+    return not engine.tried_on_a_real_server and (
+        not engine.is_streamed or engine.is_told_to_stream or bool(engine.marks)
+    )
 
 
 def check_engine(
@@ -30,11 +32,17 @@ def check_engine(
     wanted = frozenset(extras)
     is_known = any(topic.of is None and wanted <= topic.extras for topic in engine.marks)
     topics = [*[Topic(extras=wanted)] * (not is_known), *map(Topic, types), *pairs]
+    if engine.is_told_to_stream:  # only the types that its SQL makes text of are at stake
+        from ..engines.arrow_rows import stored_type
+
+        topics = [topic for topic in topics if topic.of and stored_type(engine, topic.of) is None]
     if not (new := [topic for topic in dict.fromkeys(topics) if topic not in engine.marks]):
         return
     engine.session.progress(f"Checking the types on {engine.label}")
     marks = examine(engine, new)
     engine.marks |= marks
+    if engine.is_told_to_stream:
+        return
     if wrong := [f"{topic} ({own.misses[0].check})" for topic, own in marks.items() if own.misses]:
         engine.session.warn(
             f"{engine.label} gave wrong answers about {', '.join(dict.fromkeys(wrong))}, so its rows were fetched and"

@@ -1,7 +1,7 @@
 """The Arrow that a driver gives, for columns whose types only that tells."""
 
 from collections.abc import Generator, Iterator, Sequence
-from itertools import chain, repeat, takewhile
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa

@@ -8,7 +8,7 @@ import atexit
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from pyspark.logger import PySparkLogger
@@ -67,15 +67,18 @@ class Cursor:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.description: list[tuple[str]] = []
-        self._rows: Generator[Row] = self._run("")
+        self._tables: Generator[Any] = self._run("")
+        self._rows: Iterator[Row] = iter(())
 
     def execute(self, statement: str) -> None:
         self.close()
-        self._rows = self._run(statement)
-        self.fetchmany(1)
+        self._tables = self._run(statement)
+        self._rows = chain.from_iterable(map(_rows, self._tables))
+        with _unlogged():
+            next(self._tables)
 
-    def _run(self, statement: str) -> Generator[Row]:
-        """An empty row once the statement has been accepted, and then its rows."""
+    def _run(self, statement: str) -> Generator[Any]:
+        """None once the statement has been accepted, and then its rows as Arrow tables."""
         client: Any = self.connection.client
         if self.connection.tag:
             client.add_tag(self.connection.tag)  # it holds for this thread only
@@ -83,19 +86,23 @@ class Cursor:
             self.description = [(name,) for name in next(replies).names]
             if not self.description:  # a command, which nobody will fetch from
                 list(replies)
-            yield ()
-            for reply in replies:
-                yield from _rows(reply)
+            yield None
+            yield from filter(len, replies)
 
     def fetchmany(self, size: int | None) -> Sequence[Row]:
         with _unlogged():
             return list(islice(self._rows, size))
 
+    def fetchmany_arrow(self, _: int) -> Any:
+        """The server sizes its batches. After the last, this is empty."""
+        with _unlogged():
+            return next(self._tables, ())
+
     def fetchall(self) -> Sequence[Row]:
         return self.fetchmany(None)
 
     def close(self) -> None:
-        self._rows.close()
+        self._tables.close()
 
 
 @contextmanager

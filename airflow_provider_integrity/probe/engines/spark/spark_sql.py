@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
 from datetime import timedelta
 from decimal import Decimal
+from typing import Any
 
 from sqlglot import exp
 
