@@ -22,6 +22,7 @@ _OPTIONS = {
     "threads": _option("The threads that a task's embedded DuckDB may use.", "integer", example="4"),
     "temp_directory": _option("Where a task's embedded DuckDB spills to disk.", "string", example="/mnt/scratch"),
     "lock_wait": _option("Seconds to wait for a lock that another process holds.", "float", example="30"),
+    "max_bytes_billed": _option("The most bytes that BigQuery may bill one task for.", "string", example="10GB"),
 }
 
 

@@ -32,7 +32,7 @@ class CommandRun:
         self.console = Console(args, run_id, own_process=own_process)
         self.outputs = Outputs(args, self.console)
         self.settings = Settings(
-            **self.given("memory_limit", "threads", "temp_directory", "timeout", "lock_wait"),
+            **self.given("memory_limit", "threads", "temp_directory", "timeout", "lock_wait", "max_bytes_billed"),
             run_id=run_id,
             resolve_url=resolve,
             on_progress=self.console.progress,

@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 
 from ..model.errors import nearest
 from ..model.passwords import passwords_in, without_secrets
+from ..model.quantities import parse_bytes
 from ..probe.engines.declaration import declarations
 from .exit_codes import EXIT_USAGE
 
@@ -144,6 +145,13 @@ def share(text: str) -> float:
     return float(f"{amount(text[:-1]) / 100:.15g}") if text.endswith("%") else amount(text)
 
 
+def byte_size(text: str) -> int:
+    try:
+        return parse_bytes(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
 def not_empty(text: str) -> str:
     # An unset shell variable must not pass for a flag that was left out.
     if not text.strip():
@@ -230,6 +238,7 @@ def _add_limits_and_log(parser: Parser) -> None:
     limits.setting("--temp-directory", "DIR", "where scratch files go")
     limits.setting("--timeout", "SECONDS", "cancel the run after this long", amount)
     limits.setting("--lock-wait", "SECONDS", "how long to wait for a lock (default: 30)", amount)
+    limits.setting("--max-bytes-billed", "SIZE", "the most that a run may be billed for, such as 10GB", byte_size)
     log = parser.flags("on standard error")
     log.switch("--show-sql", "print each query as it is sent")
     log.switch("--quiet", "show no progress")

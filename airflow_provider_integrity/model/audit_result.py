@@ -130,6 +130,8 @@ class AuditResult(VerdictResult):
     findings: list[Finding] = []
     truncated: bool = False
     queries: int = 0
+    bytes_billed: int | None = None
+    """On engines that charge for what they read."""
     baseline: BaselineSummary | None = None
 
     def to_pandas(self) -> "pandas.DataFrame":

@@ -1,4 +1,4 @@
-"""Amounts as people write them: `0.01`, `1 second`, `0.5%`, `2026-03-08`."""
+"""Amounts as people write them: `0.01`, `1 second`, `0.5%`, `10GB`, `2026-03-08`."""
 
 import re
 from datetime import UTC, datetime
@@ -17,6 +17,12 @@ _SECONDS_PER_UNIT = {
     **dict.fromkeys(("day", "d"), Decimal(86400)),
 }
 _DURATION = re.compile(r"\s*(\d+(?:\.\d+)?)\s*([a-z]+)\s*", re.IGNORECASE)
+_BYTES_PER_UNIT = {
+    "": 1,
+    **{f"{prefix}B".strip(): 1000**power for power, prefix in enumerate(" KMGTP")},
+    **{f"{prefix}IB": 1024**power for power, prefix in enumerate("KMGTP", start=1)},
+}
+_SIZE = re.compile(r"\s*(\d{1,19}(?:\.\d{1,9})?)\s*([A-Z]*)\s*", re.ASCII)
 
 
 def parse_amount(value: str) -> Decimal:
@@ -47,6 +53,20 @@ def parse_seconds(value: str) -> Decimal:
         if per_unit := _SECONDS_PER_UNIT.get(unit) or _SECONDS_PER_UNIT.get(unit.removesuffix("s")):
             return Decimal(match[1]) * per_unit
     raise ValueError(f"{value!r} is not a duration. Write one such as '1 second', '250 ms' or '1 day'")
+
+
+def parse_bytes(value: object) -> int:
+    """A number of bytes, or a size such as `10GB` or `1.5 TiB`."""
+    match = _SIZE.fullmatch(str(value).upper())
+    if not match or match[2] not in _BYTES_PER_UNIT:
+        raise ValueError(f"{value!r} is not a size. Write one such as 500MB, 10GB or 1TiB")
+    return min(int(Decimal(match[1]) * _BYTES_PER_UNIT[match[2]]), 2**63 - 1)
+
+
+def size(amount: int) -> str:
+    """Bytes as people read them, in powers of 1,000."""
+    power = min((len(str(amount)) - 1) // 3, 5)
+    return f"{amount / 1000**power:.4g} {('bytes', 'kB', 'MB', 'GB', 'TB', 'PB')[power]}"
 
 
 def known_zone(name: str) -> str:

@@ -19,6 +19,8 @@ class SideSummary(ResultModel):
     rows_moved: int = 0
     summaries_moved: int = 0
     """Bucket and group summaries, counted apart from table rows."""
+    bytes_billed: int | None = None
+    """On an engine that charges for what it reads."""
     reading: dict[str, Any] = {}
     """How a file was read."""
 

@@ -16,6 +16,8 @@ class Settings:
     """Seconds for the whole run. Past them, running queries are cancelled."""
     lock_wait: float = 30.0
     """Seconds to wait for a lock that another process holds."""
+    max_bytes_billed: int | str | None = None
+    """For the whole run, on engines that charge for what they read: bytes, or a size such as `10GB`."""
     cancel: Event | None = None
     """Set it from another thread to stop the run."""
     tags: Mapping[str, str] = field(default_factory=dict)

@@ -35,6 +35,7 @@ class IntegrityOperator(BaseOperator):
     :param max_xcom_bytes: the cap on the report in XCom.
     :param memory_limit: for the embedded DuckDB, as are `threads` and `temp_directory`.
     :param lock_wait: seconds to wait for a lock that another process holds.
+    :param max_bytes_billed: the most that BigQuery may bill one try of the task for, such as `10GB`.
     """
 
     template_fields: Sequence[str] = ("report_dir",)
@@ -52,6 +53,7 @@ class IntegrityOperator(BaseOperator):
         threads: int | None = None,
         temp_directory: str | None = None,
         lock_wait: float | None = None,
+        max_bytes_billed: int | str | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -63,6 +65,7 @@ class IntegrityOperator(BaseOperator):
         self.threads = threads
         self.temp_directory = temp_directory
         self.lock_wait = lock_wait
+        self.max_bytes_billed = max_bytes_billed
         self._cancel: threading.Event | None = None
 
     @property
@@ -119,7 +122,7 @@ class IntegrityOperator(BaseOperator):
 
     def settings(self, context: Context) -> Settings:
         ti = context["ti"]
-        kinds = {"memory_limit": str, "threads": int, "temp_directory": str, "lock_wait": float}
+        kinds = {"memory_limit": str, "threads": int, "temp_directory": str, "lock_wait": float, "max_bytes_billed": str}
         limits = {name: value for name, kind in kinds.items() if (value := self._option(name, kind)) is not None}
         return Settings(
             **limits,

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from ..model.errors import EngineError, IntegrityError, TransientError
 from ..model.result import Result
 from ..model.settings import Settings
+from .billing import Budget
 from .workspace.database import Workspace
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ class Session:
 
     def __init__(self, settings: Settings | None = None, parent: "Session | None" = None) -> None:
         self.settings = settings or Settings()
+        self.budget: Budget = parent.budget if parent else Budget(self.settings.max_bytes_billed)
         self.reuses_connections = parent is not None
         """Until they are cancelled, or may have been lost."""
         self.warnings: list[str] = []
@@ -61,7 +63,7 @@ class Session:
     def new_check(self) -> "Session":
         """A session for one of many checks, which may `run` beside the others and fails alone.
 
-        It shares only this session's settings, time-out and idle connections, and is stopped when this one is.
+        It shares only this session's settings, time-out, budget and idle connections, and stops when this one does.
         """
         check = Session(self.settings, self)
         check._raise_if_interrupted()

@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any
 
 from sqlglot import exp
 
 from ..model.errors import EngineError, InputError, RefusedError, TransientError
+from ..probe.billing import Metered
 from ..probe.hash_inputs import HashInputs, Operand, coarse_inputs, quick_inputs, text_inputs
-from ..probe.relation import Relation
-from ..probe.sql import Node, column, number, numbered, sql, string
+from ..probe.relation import Relation, unused_name
+from ..probe.sql import Node, aliased, column, number, numbered, sql, string
 from ..probe.types import INSTANTS, NUMBERS, ColumnType, Kind, NoPortableFormError
 from .columns.pairing import SOURCE, TARGET, ColumnPair, Relations
 from .plan import ComparisonPlan
@@ -155,18 +156,34 @@ class Scanner:
                 raise InputError(
                     f"Aggregate {spec.name!r} is {of}, so its tolerance must be a duration such as '1 second'."
                 )
+        for pair in (pair for pair in plan.pairs if pair.name in fingerprints.unhashable):
+            own = pair.operands(plan.relations)[side]
+            relation.engine.transport(own.value, own.type_pair.own)  # it refuses a type that cannot be fetched either
         self._checksum = None if fingerprints.unhashable else fingerprints.checksum(side)
         self._zero_padded = {pair.name: count for pair in plan.pairs if (count := _count_zero_padded(plan, pair, side))}
 
     def run(self) -> Scan:
         scan = Scan(types=self._types, aggregates={name: {} for name in self._aggregates})
         groupings = list(dict.fromkeys([(), *self._groupings.values()]))
-        if self._relation.engine.is_local and len(groupings) > 1:
+        engine = self._relation.engine
+        if len(groupings) > 1 and (engine.is_local or isinstance(engine, Metered)):
+            if not engine.is_local:
+                self._store_labels()
             self._query(scan, groupings)
-        else:  # warehouses lack GROUPING SETS, or run them on one core
+            if not scan.rows and not engine.is_local:  # a server may give no grand total for no rows
+                self._query(scan, [()])
+        else:  # other warehouses lack GROUPING SETS, or run them on one core
             for grouping in groupings:
                 self._query(scan, [grouping])
         return scan
+
+    def _store_labels(self) -> None:
+        """As columns, since a server may not see that two long expressions in GROUPING SETS are the same."""
+        rows = self._relation
+        names = [unused_name(f"label_{index}", rows.columns) for index in range(len(self._labels))]
+        query = rows.select([sql("*"), *map(aliased, self._labels.values(), names)])
+        self._relation = replace(rows, source=exp.Subquery(this=query))
+        self._labels = dict(zip(self._labels, map(column, names), strict=True))
 
     def _query(self, scan: Scan, groupings: list[tuple[str, ...]]) -> None:
         labels = [name for name in self._labels if any(name in grouping for grouping in groupings)]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from ..model.reconcile_result import ReconcileResult, SideSummary, Tier
 from ..model.result import Outcome
 from ..model.spec import KINDS, Spec
+from ..probe.billing import bytes_billed
 from ..probe.relation import Relation
 from ..probe.session import Session
 from ..probe.sql import numbered
@@ -82,6 +83,7 @@ def compare(session: Session, source: Relation, target: Relation, spec: Spec, *,
 
     result.tiers = [Tier(name="counts", outcome=_outcome(same_count)), checksums, aggregates, rows]
     result.source.queries, result.target.queries = source.engine.queries, target.engine.queries
+    result.source.bytes_billed, result.target.bytes_billed = (bytes_billed([side.engine]) for side in given)
     decide(plan, result, fingerprints, differences.counts.rows if differences else result.totals)
     warn_about_inputs(plan, given, scans)
     return Comparison(plan, result, differences, gaps)

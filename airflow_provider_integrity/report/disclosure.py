@@ -25,13 +25,13 @@ _SHOWN_AT_COUNTS: dict[type[BaseModel], str] = {
         f"{_EVIDENCE} verdict reasons source target key columns spec tiers totals totals_complete in_flight "
         "column_counts differing_columns aggregates patterns truncated baseline"
     ),
-    reconcile.SideSummary: "name engine path rows queries rows_moved summaries_moved reading",
+    reconcile.SideSummary: "name engine path rows queries rows_moved summaries_moved bytes_billed reading",
     reconcile.Tier: "name outcome seconds queries rows_moved",
     reconcile.AggregateResult: "name passed decides group_by groups_total groups_failed",
     reconcile.Pattern: "name sentence kind column count rule advice",
     audit.AuditResult: (
         f"{_EVIDENCE} verdict fail_on since dimensions totals accepted checks incidents findings truncated queries "
-        "baseline"
+        "bytes_billed baseline"
     ),
     audit.DimensionSummary: "name table engine path rows keys keys_in_scope impact reading unconfirmed",
     audit.CheckResult: "check dimension severity outcome findings reason summary remedy seconds",

@@ -7,6 +7,7 @@ from datetime import datetime
 from ..model.audit_result import AuditResult, Finding
 from ..model.conventions import Conventions, Severity
 from ..model.errors import InputError
+from ..probe.billing import bytes_billed
 from ..probe.session import Session
 from ..sources.locations import open_database
 from ..storage.baselines import Baseline, apply_baseline
@@ -58,6 +59,7 @@ def run_audit(
 
     result = make_result(dimensions, [each.finding for each in listed], engine, fail_on, since)
     result.queries = sum(each.queries for each in session.engines)
+    result.bytes_billed = bytes_billed(session.engines)
     session.finish(result)
     if baseline:
         seen = replace(seen, listed=[each.finding.id for each in listed])

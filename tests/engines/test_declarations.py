@@ -68,6 +68,7 @@ def test_nothing_is_claimed_twice(field):
 def test_every_engine_is_tested():
     assert {declared.name for declared in declarations()} == {
         *ENGINES,
+        "bigquery",
         "generic",
         "mssql",
         "odbc",

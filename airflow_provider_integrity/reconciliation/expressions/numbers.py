@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from ...probe.sql import Node, number, sql
+from ...probe.sql import Node, number, sql, string
 from ...probe.types import INSTANTS, ColumnType, Kind
 from .rewrites import COMPARISONS
 from .terms import (
@@ -38,7 +38,10 @@ def number_literal(builder: TermBuilder, node: Node) -> Term:
     whole, _, fraction = node.name.lower().partition(".")
     if "e" not in whole + fraction:
         require(len(whole + fraction) <= _WIDEST_DECIMAL)
-        return Term(node, ColumnType(Kind.DECIMAL, scale=len(fraction)) if "." in node.name else INTEGER)
+        exact = ColumnType(Kind.DECIMAL, scale=len(fraction)) if "." in node.name else INTEGER
+        if exact is not INTEGER and builder.has("decimal_literal"):
+            return replace(builder.call("decimal_literal", exact, string(node.name)), is_literal=True)
+        return Term(node, exact)
     # 1e3 is a float in DuckDB, and exact on some servers. A cast where that cannot matter would cost an index.
     is_plain = isinstance(node.parent, COMPARISONS) and float(node.name) < _EXACT_IN_A_DOUBLE
     return Term(node, DOUBLE) if is_plain else builder.double(Term(node, DOUBLE))
@@ -169,6 +172,8 @@ def _summed(builder: TermBuilder, node: Node) -> tuple[str, Term]:
     value = builder.term(node.this.expressions[0] if is_distinct else node.this, NUMERIC | {Kind.BOOLEAN})
     if value.kind is Kind.BOOLEAN:
         value = _counted(builder, value)
+    if value.kind in EXACT and builder.has("widen_for_sum"):
+        value = builder.call("widen_for_sum", value.type, value)
     return "DISTINCT " * is_distinct, builder.double(value) if value.is_single else value
 
 
@@ -180,7 +185,8 @@ def _sum(builder: TermBuilder, node: Node) -> Term:
 def _average(builder: TermBuilder, node: Node) -> Term:
     """Most servers round the mean of exact numbers to a few places."""
     distinct, value = _summed(builder, node)
-    plain, divided = f"AVG({distinct}{{a}})", f"CAST(SUM({distinct}{{a}}) AS DOUBLE) / COUNT({distinct}{{a}})"
+    double = builder.engine.render(exp.DataType.build("DOUBLE"))
+    plain, divided = f"AVG({distinct}{{a}})", f"CAST(SUM({distinct}{{a}}) AS {double}) / COUNT({distinct}{{a}})"
     require(builder.is_tested)
     return builder.fill(plain if value.kind in builder.functions.unrounded_averages else divided, DOUBLE, value)
 

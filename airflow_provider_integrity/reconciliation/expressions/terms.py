@@ -150,7 +150,10 @@ class TermBuilder:
         ):
             return terms, exact_type([0 if of.kind is Kind.BOOLEAN else of.scale for of in types], max)
         if Kind.TIMESTAMP in kinds and kinds <= INSTANTS:
-            return terms, ColumnType(Kind.TIMESTAMP, zoned=any(of.zoned for of in types))
+            shared = ColumnType(Kind.TIMESTAMP, zoned=any(of.zoned for of in types))
+            if shared.zoned and self.has("to_zoned"):
+                terms = [self._zoned(term, shared) for term in terms]
+            return terms, shared
         require(len(kinds) <= 1)
         return terms, (types or [terms[0].type])[0]
 
@@ -160,6 +163,10 @@ class TermBuilder:
         for holder in (parent, *parent.args.get("ifs", ())):
             replace_operands(holder, lambda node: rewritten.get(id(node), node))
         return terms, shared
+
+    def _zoned(self, term: Term, of: ColumnType) -> Term:
+        """A zoned column stays bare, so that a filter on it can still skip partitions."""
+        return term if term.type.zoned and isinstance(term.node, exp.Column) else self.cast("to_zoned", of, term)
 
     def _floats(self, terms: list[Term]) -> tuple[list[Term], ColumnType]:
         if not self.is_tested:
@@ -187,6 +194,8 @@ class TermBuilder:
             return Term(exp.Boolean(this=text[0] in "tT"), BOOLEAN)
         if of.kind in INSTANTS and is_iso_time(text):
             require(of.kind is Kind.TIMESTAMP or " " not in text)
+            if of.kind is Kind.DATE:
+                return Term(sql("CAST($text AS DATE)", text=literal.node), DATE)
             return Term(sql("CAST($text AS TIMESTAMP)", text=literal.node), TIMESTAMP)
         if of.kind is Kind.TIME and re.fullmatch(CLOCK_TEXT, text):
             return Term(sql("CAST($text AS TIME)", text=literal.node), of)

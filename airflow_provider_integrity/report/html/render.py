@@ -8,6 +8,7 @@ from hashlib import sha256
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from ...model.quantities import size
 from ...model.conventions import SEVERITIES
 from ...model.result import Cell, Result
 from ...model.spec import KINDS
@@ -66,6 +67,7 @@ def _environment() -> Environment:
         marked=marked,
         moment=findings.moment,
         number="{:,}".format,
+        size=size,
         percent="{:.2%}".format,
         setting=wording.setting,
     )

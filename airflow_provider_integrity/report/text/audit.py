@@ -3,6 +3,7 @@
 from collections import Counter
 
 from ...model.audit_result import AuditResult, Finding, Impact, Incident
+from ...model.quantities import size
 from .. import findings
 from ..escaping import cell_text, row_items
 from ..findings import Interval, dates, lay_out, moment
@@ -25,6 +26,9 @@ def write(page: Page, result: AuditResult) -> None:
     page.more(len(result.incidents), _MOST_INCIDENTS)
     _write_checks(page, result)
     _write_findings(page, result)
+    if result.bytes_billed is not None:
+        page.line()
+        page.paragraph(f"{count(result.queries, 'query', 'queries')}, {size(result.bytes_billed)} billed", style="dim")
 
 
 def _write_impact(page: Page, impacts: list[Impact], indent: int) -> None:
@@ -50,10 +54,10 @@ def write_subject(page: Page, result: AuditResult) -> None:
         page.line()
     found = {dimension.name: findings.found_in(result, dimension.name) for dimension in result.dimensions}
     for dimension in sorted(result.dimensions, key=lambda each: not found[each.name])[:_MOST_DIMENSIONS]:
-        size = f"{count(dimension.rows, 'version')} of {count(dimension.keys, 'key')}"
+        extent = f"{count(dimension.rows, 'version')} of {count(dimension.keys, 'key')}"
         place = "" if dimension.table == dimension.name else f" in {dimension.table}"
         page.paragraph(
-            f"{count(found[dimension.name], 'finding')}; {size}{place}", lead=(f"{dimension.name}: ", "plain"), hang=4
+            f"{count(found[dimension.name], 'finding')}; {extent}{place}", lead=(f"{dimension.name}: ", "plain"), hang=4
         )
         if pinned := {name: dimension.reading[name] for name in ("version", "against") if name in dimension.reading}:
             page.paragraph(setting(pinned), lead=("Read at ", "dim"), indent=4, style="dim")

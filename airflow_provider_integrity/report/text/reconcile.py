@@ -1,5 +1,6 @@
 """A reconcile as text."""
 
+from ...model.quantities import size
 from ...model.reconcile_result import AggregateResult, CellPair, Difference, ReconcileResult
 from ...model.spec import KINDS
 from ..escaping import Segment, joined, pair_segments, row_items
@@ -162,4 +163,5 @@ def _write_evidence(page: Page, result: ReconcileResult) -> None:
     for name, side in (("source", result.source), ("target", result.target)):
         reading = f"; read with {setting(side.reading)}" if side.reading else ""
         work = f"{count(side.queries, 'query', 'queries')}, {count(side.rows_moved, 'row')} moved"
+        work += "" if side.bytes_billed is None else f", {size(side.bytes_billed)} billed"
         page.paragraph(f"{side.engine} ({side.path}), {work}{reading}", lead=(f"{name}: ", "dim"), style="dim")
