@@ -122,7 +122,13 @@ class IntegrityOperator(BaseOperator):
 
     def settings(self, context: Context) -> Settings:
         ti = context["ti"]
-        kinds = {"memory_limit": str, "threads": int, "temp_directory": str, "lock_wait": float, "max_bytes_billed": str}
+        kinds = {
+            "memory_limit": str,
+            "threads": int,
+            "temp_directory": str,
+            "lock_wait": float,
+            "max_bytes_billed": str,
+        }
         limits = {name: value for name, kind in kinds.items() if (value := self._option(name, kind)) is not None}
         return Settings(
             **limits,

@@ -79,5 +79,5 @@ class Budget:
             )
         return RefusedError(
             f"The next query on {label} needs {size(needed) if needed else 'more'} and the run has been billed for"
-            f" {size(self._spent)}, which together would pass {limit}. Raise that, or check fewer columns or partitions."
+            f" {size(self._spent)}, which together would pass {limit}. Raise that, or read fewer columns or days."
         )

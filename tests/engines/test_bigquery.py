@@ -1,16 +1,17 @@
 """BigQuery's jobs, bills and errors, through the real client and the real hook, over canned replies."""
 
-import json
 import re
 import threading
 
 import pytest
 
 from airflow_provider_integrity import Settings, Side, reconcile
+from airflow_provider_integrity.cli import main
 from airflow_provider_integrity.model.errors import EngineError, InputError, RefusedError, TransientError
 from airflow_provider_integrity.model.quantities import parse_bytes, size
 from airflow_provider_integrity.probe.session import Session
 from airflow_provider_integrity.probe.sql import column
+from airflow_provider_integrity.report import render_html, render_text
 from airflow_provider_integrity.sources.locations import open_database
 from tests.support.bigquery_server import AS_OF, PER_TABLE, PROJECT, URL, Canned, Failure, serving
 

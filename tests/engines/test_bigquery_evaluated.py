@@ -3,24 +3,30 @@
 import math
 import random
 import struct
+from datetime import date
 from decimal import Decimal
 
 import duckdb
 import pytest
+import sqlglot
+from sqlglot import exp
+from sqlglot.optimizer.scope import traverse_scope
 
-from airflow_provider_integrity import IntegrityError, Side, audit, reconcile
+from airflow_provider_integrity import Side, audit, reconcile
+from airflow_provider_integrity.model.quantities import size
 from airflow_provider_integrity.probe.session import Session
 from airflow_provider_integrity.probe.sql import column, numbered
 from airflow_provider_integrity.probe.workspace.transfer import pull
+from airflow_provider_integrity.report import render_html, render_text
 from airflow_provider_integrity.sources.locations import open_database
 from tests.engines.test_shared_expressions import answers, bound
 from tests.scd2.test_cases import EXPECTED, comparable, from_files
-from tests.support.shared_expressions import AGGREGATES, VALUES, listed, load
-from tests.support.bigquery_server import PER_TABLE, URL, bigquery, evaluator  # noqa: F401
+from tests.support.bigquery_server import PER_TABLE, URL
 from tests.support.bigquery_tables import Dataset, copy_table, quoted
 from tests.support.cases import CASES, LOCAL_ENGINES, check_case, engines_of, local_side, nonzero_totals, side_at
-from tests.support.scd2_tables import load_case
+from tests.support.scd2_tables import Shape, load_case, random_tables
 from tests.support.servers import file_database
+from tests.support.shared_expressions import AGGREGATES, VALUES, listed, load
 from tests.support.type_samples import FAMILIES
 
 pytestmark = pytest.mark.slow
@@ -140,7 +146,9 @@ def test_an_audit_gives_the_report_that_files_do(name, dataset, bigquery):
     result = audit(load_case(dataset, name), URL)
     assert comparable(result) == comparable(from_files(name))
     assert result.dimensions[0].path == "pushdown"
-    assert result.bytes_billed == sum(int(job["statistics"]["query"]["totalBytesBilled"]) for job in bigquery.billed) > 0
+    assert (
+        result.bytes_billed == sum(int(job["statistics"]["query"]["totalBytesBilled"]) for job in bigquery.billed) > 0
+    )
 
 
 @pytest.mark.parametrize(
@@ -160,3 +168,139 @@ def test_a_shared_expression_warns_or_has_duckdbs_value(expressions, warnings, d
         texts = [text for text in cases if text not in warned]
         expected, found = (answers(relations, side, texts, expressions is VALUES) for side in (0, 1))
     assert found == expected
+
+
+def both(dataset, tmp_path, statements):
+    """The table `t`, in DuckDB and in BigQuery."""
+    local = file_database("duckdb", tmp_path)
+    for database in (local, dataset):
+        database.execute(statements)
+    return Side(local.url, "t"), Side(URL, "t")
+
+
+@pytest.mark.parametrize("where", ["id >= 0", "id < 0"])
+def test_a_clean_reconcile_reads_the_table_once_whatever_it_groups_by(where, dataset, bigquery, tmp_path):
+    rows = "SELECT range AS id, range / 7 AS x, nullif(range % 3, 0)::TEXT AS t FROM range(40)"
+    sides = both(dataset, tmp_path, f"CREATE TABLE t AS SELECT *, 9223372036854775807 AS big FROM ({rows})")
+    aggregates = [
+        {"name": "total", "expr": "SUM(big)"},
+        {"name": "by_text", "expr": "COUNT(DISTINCT x)", "group_by": ["t"]},
+        {"name": "by_both", "expr": "MAX(x)", "group_by": ["x", "t"]},
+    ]
+    result = reconcile(*sides, {"key": "id", "where": where, "aggregates": aggregates})
+    groups = [0, 3, 40] if result.target.rows else [0, 0, 0]
+    assert (result.verdict, [each.groups_total or 0 for each in result.aggregates]) == ("match", groups)
+    if result.target.rows:
+        assert int(result.aggregates[0].target) == 40 * (2**63 - 1)
+        assert (len(bigquery.billed), result.target.bytes_billed) == (1, PER_TABLE)
+
+
+@pytest.mark.parametrize("key", ["id", "name"])
+def test_only_suspect_rows_move_even_when_their_buckets_go_as_a_parameter(key, bigquery, monkeypatch):
+    monkeypatch.setattr("airflow_provider_integrity.probe.engines.bigquery.engine._MOST_LISTED", 2)
+    for table, damage in (("a", "0"), ("b", "IF(MOD(id, 200) = 7, 1e-13, 0)")):
+        rows = "UNNEST(GENERATE_ARRAY(-300, 700)) AS id"
+        bigquery.create(table, f"SELECT id, FORMAT('n%d', id) AS name, id / 3 + {damage} AS x FROM {rows}")
+    result = reconcile(Side(URL, "a"), Side(URL, "b"), key=key)
+    assert (nonzero_totals(result), result.target.rows_moved < 100) == ({"drifted": 4}, True)
+    assert bigquery.billed[-1]["configuration"]["query"]["queryParameters"]
+    assert result.source.bytes_billed == result.target.bytes_billed == 3 * PER_TABLE
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["[1, 2]", "[2, 1]", "[]", "NULL", "[NULL]", "[12]"],
+        ["['a,b']", "['a', 'b']", "['a\",\"b']", "['null']", "[NULL]", "['é\\']"],
+        ["{'a': 1 / 3, 'b': [TIMESTAMPTZ '2026-01-01 00:00:00.5+00']}", "{'a': NULL, 'b': NULL}", "NULL"],
+        ["[{'d': DATE '2026-01-01', 'm': 1.50, 'f': true}]", "[{'d': NULL, 'm': NULL, 'f': NULL}]", "[NULL]"],
+    ],
+)
+def test_nested_values_match_duckdbs(values, dataset, tmp_path):
+    source, target = both(dataset, tmp_path, f"CREATE TABLE t AS {values_query(values)}")
+    dataset.execute(f"CREATE TABLE shifted AS {values_query([*values[1:], values[0]])}")
+    assert reconcile(source, target, key="id").passed
+    assert reconcile(target, target, key="id").target.rows_moved == 0
+    for side in (source, target):
+        assert nonzero_totals(reconcile(side, Side(URL, "shifted"), key="id")) == {"drifted": len(values)}
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["[b'a']", "[b'A']", "[]"],
+        ["STRUCT(INTERVAL 1 MONTH AS i)", "STRUCT(INTERVAL 30 DAY AS i)"],
+        ["INTERVAL '-1-1 2 -3:4:5.000006' YEAR TO SECOND", "INTERVAL '-1-1 2 -3:4:5.000007' YEAR TO SECOND"],
+        ["RANGE<DATE> '[2026-01-01, UNBOUNDED)'", "RANGE<DATE> '[2026-01-01, 9999-12-31)'", "NULL"],
+        [f"RANGE<TIMESTAMP> '[UNBOUNDED, 2026-01-01 00:00:00.00000{n})'" for n in (1, 2)],
+        [f"BIGNUMERIC '{'5' * 39}.{'0' * 37}{n}'" for n in (1, 2)],
+        ["COLLATE('a', 'und:ci')", "COLLATE('A', 'und:ci')"],
+    ],
+)
+def test_the_values_of_its_own_types_are_told_apart(values, bigquery):
+    own, shifted = (Side(URL, query=values_query(each)) for each in (values, [*values[1:], values[0]]))
+    assert reconcile(own, own, key="id").passed
+    assert nonzero_totals(reconcile(own, shifted, key="id")) == {"drifted": len(values)}
+
+
+@pytest.mark.parametrize(
+    ("where", "rows"),
+    [
+        ("at_utc >= '2026-01-02'", 2),
+        ("at_utc BETWEEN DATE '2026-01-01' AND TIMESTAMP '2026-01-02 00:00:00'", 2),
+        ("at_utc = day AND date_trunc('day', at_utc) = at_utc", 3),
+        ("at_utc + INTERVAL 1 DAY > TIMESTAMPTZ '2026-01-03 00:00:00'", 1),
+        ("day = '2026-01-03'", 1),
+        ("id * 0.1 = 0.3", 1),
+    ],
+)
+def test_a_filter_may_mix_dates_and_times_with_and_without_a_zone(where, rows, dataset, tmp_path):
+    days = "SELECT range AS id, DATE '2025-12-31' + range::INT AS day FROM range(1, 4)"
+    sides = both(
+        dataset, tmp_path, f"CREATE TABLE t AS SELECT *, timezone('UTC', day::TIMESTAMP) AS at_utc FROM ({days})"
+    )
+    result = reconcile(*sides, {"key": "id", "where": where})
+    assert (result.verdict, result.target.rows, result.warnings) == ("match", rows, [])
+
+
+def test_a_timezone_rule_reads_a_datetime(bigquery):
+    source = Side(URL, query="SELECT DATETIME '2026-07-01 12:00:00' AS placed")
+    target = Side(URL, query="SELECT TIMESTAMP '2026-07-01 10:00:00+00' AS placed")
+    result = reconcile(source, target, {"rules": {"placed": {"timezone": "Europe/Berlin"}}})
+    assert (result.verdict, result.source.rows_moved) == ("match", 0)
+
+
+def assert_real_bigquery_takes(statement):
+    """Its planner rejects these, though the evaluator does not."""
+    tree = sqlglot.parse_one(statement, "bigquery")
+    for join in tree.find_all(exp.Join):
+        if join.side:
+            condition = join.args["on"].unnest()
+            parts = condition.flatten() if isinstance(condition, exp.And) else [condition]
+            assert any(isinstance(part.unnest(), exp.EQ) for part in parts), join.sql()
+            assert not condition.find(exp.Select), join.sql()
+    for scope in traverse_scope(tree):
+        if scope.is_subquery and scope.expression.find(exp.Table):
+            assert {column.table for column in scope.columns} <= {"", *scope.sources}, scope.expression.sql()
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        Shape(),
+        Shape("closed_closed", date(9999, 12, 31), "tombstone", "DATE", ("VARCHAR", "BIGINT"), by_surrogate=False),
+        Shape(key_types=("DOUBLE",), time_type="TIMESTAMPTZ", flag=("VARCHAR", "Y", "N")),
+    ],
+)
+@pytest.mark.parametrize("since", [None, "1970-01-05"])
+def test_random_damage_is_found_as_in_duckdb(shape, since, dataset, bigquery, tmp_path):
+    rows, facts = random_tables(shape, random.Random(1), members=12)
+    local = file_database("duckdb", tmp_path)
+    expected, found = (
+        audit(shape.write(each, rows, facts), each.url, since=since, baseline=tmp_path / name, update_baseline=True)
+        for name, each in (("local.json", local), ("there.json", dataset))
+    )
+    assert expected.findings and comparable(found) == comparable(expected)
+    assert all(f"{size(found.bytes_billed)} billed" in render(found) for render in (render_text, render_html))
+    for job in bigquery.billed:
+        assert_real_bigquery_takes(job["configuration"]["query"]["query"])

@@ -19,7 +19,7 @@ GROUPING_SETS ANNOTATION_FRAMEWORK COLLATION_SUPPORT ALIASES_FOR_STRING_AND_DATE
 _API_NAMES = {"INT64": "INTEGER", "DOUBLE": "FLOAT", "BOOL": "BOOLEAN", "STRUCT": "RECORD"}
 
 
-class Rejected(Exception):  # noqa: N818
+class Rejected(Exception):
     pass
 
 
@@ -66,7 +66,9 @@ class Evaluator:
         request = self._messages.ExtractTableNamesFromStatementRequest(
             sql_statement=statement, options=self._options.language_options
         )
-        found = self._call("ExtractTableNamesFromStatement", request, self._messages.ExtractTableNamesFromStatementResponse)
+        found = self._call(
+            "ExtractTableNamesFromStatement", request, self._messages.ExtractTableNamesFromStatementResponse
+        )
         return [tuple(table.table_name_segment) for table in found.table_name]
 
     def run(self, statement, tables, lists=(), dry_run=False):
@@ -115,7 +117,7 @@ def cell_of(value):
             return json.dumps(cell)
         case "numeric_value" | "bignumeric_value":
             scale = 9 if held == "numeric_value" else 38
-            return f"{Decimal(f'{int.from_bytes(cell, byteorder='little', signed=True)}e-{scale}'):f}"
+            return format(Decimal(f"{int.from_bytes(cell, 'little', signed=True)}e-{scale}"), "f")
         case "bytes_value":
             return base64.b64encode(cell).decode()
         case "date_value":

@@ -24,7 +24,7 @@ _QUALIFIED = re.compile(rf"(?:`?{PROJECT}`?\.)?`?{DATASET}`?\.`?(\w+)`?")
 _STATUSES = {"notFound": 404, "accessDenied": 403, "backendError": 500}
 
 
-class Failure(Exception):  # noqa: N818
+class Failure(Exception):
     def __init__(self, reason, message):
         self.error = {"reason": reason, "message": message}
 
@@ -189,7 +189,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(json.dumps(reply).encode())
 
-    do_POST = do_GET  # noqa: N815
+    do_POST = do_GET
 
     def log_message(self, *_):
         pass

@@ -8,8 +8,8 @@ from hashlib import sha256
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from ...model.quantities import size
 from ...model.conventions import SEVERITIES
+from ...model.quantities import size
 from ...model.result import Cell, Result
 from ...model.spec import KINDS
 from .. import escaping, findings, headlines, wording

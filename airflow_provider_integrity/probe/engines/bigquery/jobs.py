@@ -38,7 +38,7 @@ class Project:
         from google.cloud.bigquery import Client
 
         client = Client(project=url.options.get("billing_project", url.host), location=url.options.get("location"))
-        return cls(client, url.host, *url.path)
+        return cls(client, url.host, next(iter(url.path), None))
 
     @classmethod
     def from_hook(cls, hook: Any) -> "Project":

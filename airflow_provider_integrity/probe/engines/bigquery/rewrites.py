@@ -55,7 +55,9 @@ def _like(node: Node) -> Node | None:
     pattern = like.expression
     if pattern.is_string:
         parts = re.findall(rf"{escape}(.)|(.)", pattern.name, re.DOTALL)
-        like.set("expression", string("".join(f"\\{meant}" if meant else c.replace("\\", "\\\\") for meant, c in parts)))
+        like.set(
+            "expression", string("".join(f"\\{meant}" if meant else c.replace("\\", "\\\\") for meant, c in parts))
+        )
     elif node.expression.name != "\\":
         # An escaped backslash is doubled by the first step, and needs nothing from the second.
         doubled = sql("REPLACE($pattern, $one, $two)", pattern=pattern, one=string("\\"), two=string("\\\\"))

@@ -84,7 +84,7 @@ def logical_type(field: Field, *, of_a_table: bool = False) -> ColumnType:
     if field.get("mode") == "REPEATED":
         element = logical_type({**field, "mode": "NULLABLE"})
         return _nested(Kind.LIST, f"ARRAY<{element.native}>", (("child", element),))
-    native = _LEGACY_NAMES.get(field["type"], field["type"])
+    native = str(_LEGACY_NAMES.get(field["type"], field["type"]))
     if native == "STRUCT":
         members = tuple((member["name"], logical_type(member)) for member in field.get("fields", ()))
         declared = ", ".join(f"{name(text).sql('bigquery')} {of.native}" for text, of in members)
@@ -151,7 +151,9 @@ def _json(engine: DbApiEngine, value: Node, of: ColumnType, depth: int) -> Node:
     for field, inner in of.fields:
         lead = ("," if parts else "") + json.dumps(field, ensure_ascii=False) + ":"
         parts += [string(lead), as_json(engine.native("({v}).{field}", v=value, field=name(field)), inner)]
-    return engine.native("IF({v} IS NULL, NULL, {json})", v=value, json=engine.concat([string("{"), *parts, string("}")]))
+    return engine.native(
+        "IF({v} IS NULL, NULL, {json})", v=value, json=engine.concat([string("{"), *parts, string("}")])
+    )
 
 
 def literal(engine: DbApiEngine, text: str, of: ColumnType) -> Node:
