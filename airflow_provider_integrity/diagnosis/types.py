@@ -11,7 +11,7 @@ from ..model.errors import IntegrityError, RefusedError
 from ..probe.engines.base import Engine
 from ..probe.known_answers.examination import Marks, examine, is_failure
 from ..probe.known_answers.inline_rows import inline_rows
-from ..probe.known_answers.questions import Miss, Topic
+from ..probe.known_answers.questions import EXTRAS, Miss, Topic
 from ..probe.known_answers.samples import means, samples
 from ..probe.relation import Relation
 from ..probe.sql import Node, number, sql, verbatim
@@ -36,7 +36,6 @@ STANDARD_TYPES = {
     "TIMESTAMPTZ(6)": ColumnType(Kind.TIMESTAMP, precision=6, zoned=True),
 }
 """In DuckDB's spelling, which sqlglot translates."""
-_EXTRAS = frozenset({"sha256", "shift", "from_zone", "from_epoch"})
 _ARRIVAL = "arrival in the workspace"
 _MOST_WRONG = 8
 _LONGEST = 120
@@ -61,7 +60,7 @@ def check_types(engine: Engine) -> Iterator[DoctorCheck]:
 
 
 def check_hashes(engine: Engine) -> DoctorCheck:
-    topic = Topic(extras=_EXTRAS)
+    topic = Topic(extras=EXTRAS)
     if engine.is_streamed:
         return DoctorCheck(name=str(topic), status="skipped", note="A streamed engine computes none.")
     marks = examine(engine, [topic])[topic]
@@ -110,7 +109,7 @@ def _computed(engine: Engine, name: str, of: ColumnType) -> DoctorCheck:
 
 def _not_held(texts: Sequence[str]) -> str:
     brief = [text if len(text) < 40 else f"{text[:12]}..." for text in texts]
-    return f"Not tried, as the server has no such value: {', '.join(map(repr, brief))}." if texts else ""
+    return f"Not tried, as the server changes or rejects them: {', '.join(map(repr, brief))}." if texts else ""
 
 
 def _arrival(engine: Engine, of: ColumnType, marks: Marks) -> list[Miss]:

@@ -1,8 +1,9 @@
 """The Airflow operators. Importing them loads no DuckDB, pandas or sqlglot, so DAG files parse fast."""
 
 from .audit import Scd2AuditOperator
+from .doctor import DoctorOperator
 from .reconcile import ReconcileOperator
 from .repair import RepairPlanOperator
 from .summary import IntegritySummaryOperator
 
-__all__ = ["IntegritySummaryOperator", "ReconcileOperator", "RepairPlanOperator", "Scd2AuditOperator"]
+__all__ = ["DoctorOperator", "IntegritySummaryOperator", "ReconcileOperator", "RepairPlanOperator", "Scd2AuditOperator"]

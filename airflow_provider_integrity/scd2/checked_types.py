@@ -21,7 +21,7 @@ def check_types(opened: Sequence[Opened]) -> None:
     dimensions = [bound.conventions for bound, *_ in opened]
     formats = [each.time_format for each in dimensions]
     formats += [link.time.format for each in dimensions for link in each.facts if link.time]
-    extras = [*AUDIT_EXTRAS, *["from_epoch"] * any("epoch" in (each or "") for each in formats)]
+    extras = [*AUDIT_EXTRAS, *(f"from_{each.partition('_')[0]}" for each in formats if each and each != "sequence")]
     for engine in filter(needs_checking, dict.fromkeys(table.engine for table, _ in [*used, *sources])):
         own = [columns for table, columns in [*used, *sources] if table.engine is engine]
         check_engine(engine, [described.type for columns in own for described in columns], extras)

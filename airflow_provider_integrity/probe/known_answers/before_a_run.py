@@ -12,6 +12,7 @@ from ..relation import Relation
 from ..types import Column, ColumnType, Kind
 from .examination import examine
 from .questions import Topic
+from .samples import samples
 
 _ADVICE = "Run `integrity doctor` on that database to see what is wrong."
 
@@ -56,14 +57,19 @@ def require_transport(relation: Relation, columns: Iterable[Column]) -> None:
     engine = relation.engine
     for described in columns:
         marks = engine.marks.get(Topic(described.type))
-        if marks is None or marks.travels or described.type.kind is Kind.NULL:
+        if marks is None:
             continue
         where = f"column {described.name!r} of {relation.label} has the type {described.type}"
-        if marks.checks:
+        if samples(described.type) and not marks.travels:
             raise RefusedError(
                 f"The {where}, whose values {engine.name} could not be shown to give exactly."
                 f" Cast it in a query or a view, or exclude it. {_ADVICE}"
             )
-        engine.session.warn(
-            f"The {where}, for which there are no known answers. It is compared as {engine.name} prints it."
-        )
+        if _is_unknown(described.type):
+            engine.session.warn(
+                f"The {where}, for which there are no known answers. It is compared as {engine.name} prints it."
+            )
+
+
+def _is_unknown(of: ColumnType) -> bool:
+    return any(_is_unknown(inner) for _, inner in of.fields) or not (of.kind is Kind.NULL or samples(of))

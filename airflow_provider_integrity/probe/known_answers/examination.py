@@ -78,7 +78,7 @@ def _paper(engine: Engine, topic: Topic) -> _Paper:
     for sample in topic.samples():
         with suppress(NoPortableFormError):
             literals[sample] = topic.literal(engine, sample.text)
-    questions = topic.questions(engine)
+    questions = [one for one in topic.questions(engine) if one.check == TRANSPORT or not engine.is_streamed]
     if topic.of and topic.of.kind in _ROUNDED and any(sample.optional for sample in literals):
         held = "CASE WHEN $v IS NOT NULL THEN DENSE_RANK() OVER (ORDER BY $v) END"
         questions.append(Question(_HELD, lambda value: sql(held, v=value), lambda *_: iter(())))

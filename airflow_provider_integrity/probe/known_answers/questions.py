@@ -17,6 +17,7 @@ from .inline_rows import inline_rows
 from .samples import LONG_TEXT, Sample, means, samples
 
 TRANSPORT, CANONICAL_TEXT, EQUALITY = "transport", "canonical text", "equality"
+EXTRAS = frozenset({"sha256", "shift", "from_zone", "from_epoch", "from_yyyymmdd"})
 INSTANT = ColumnType(Kind.TIMESTAMP, "TIMESTAMP", 6)
 _HARD_TEXTS = ("", "a", "A", "B", "a ", "á", "~N", "|", "~!", "\uff5e", "🚲", LONG_TEXT[:-1], LONG_TEXT)
 _MOMENT = datetime(2026, 3, 8, 23, 59, 59, 999999)
@@ -54,7 +55,7 @@ class Topic:
     against: ColumnType | None = None
     """Another type that it is hashed against, within a `hash_family`."""
     extras: frozenset[str] = frozenset()
-    """What only some runs use: `sha256`, `shift`, `from_zone`, `from_epoch`, and `hash` for each type's own."""
+    """What only some runs use, of `EXTRAS`. With `hash`, a type's own hashes are asked for too."""
 
     def __str__(self) -> str:
         return "hashes and comparisons" if self.of is None else str(self.of)
@@ -242,6 +243,8 @@ def _about_times(engine: Engine, extras: frozenset[str]) -> Iterator[Question]:
         zone = "America/New_York"
         in_utc = _MOMENT.replace(tzinfo=ZoneInfo(zone)).astimezone(UTC)
         yield question("time zone", lambda at: engine.from_zone(at, zone), in_utc)
+    if "from_yyyymmdd" in extras:
+        yield question("yyyymmdd", lambda _: engine.from_yyyymmdd(number(20240229)), datetime(2024, 2, 29))
     if "from_epoch" in extras:
         microseconds = sql("CAST($n AS BIGINT)", n=number((_MOMENT - datetime(1970, 1, 1)) // later))
         yield question("epoch", lambda _: engine.from_epoch(microseconds), _MOMENT)
