@@ -45,6 +45,7 @@ def folder(tmp_path, monkeypatch):
     [
         ("README.md", [0, 0, 1]),
         ("docs/command.md", [0, 0, 1, 0]),
+        pytest.param("docs/doctor.md", [0], marks=pytest.mark.slow),
         ("docs/baselines.md", [1, 0]),
         ("docs/reports.md", [0, 0]),
     ],
@@ -66,6 +67,7 @@ def test_a_pages_commands_run(folder, capsys, page, exits):
     [
         ("README.md", 1, "not result.passed"),
         ("docs/audit.md", 0, "result.totals['overlapping_windows']"),
+        pytest.param("docs/doctor.md", 0, "result.passed and not wrong", marks=pytest.mark.slow),
         ("docs/python.md", 0, "result.passed"),
         ("docs/python.md", 1, "result.passed and result.source.rows == 1"),
         ("docs/python.md", 2, "len(result.to_pandas()) == 2"),
@@ -236,9 +238,16 @@ def test_the_guides_engine_names_a_missing_table(folder, acme):
         reconcile("orders.parquet", Side(ACME, "order"))
 
 
+@pytest.mark.slow
+def test_the_guides_engine_passes_the_guides_conformance_test(folder, acme):
+    names = {}
+    exec(blocks("docs/engine-guide.md", "python")[2], names)
+    assert names["result"].engine == "acme"
+
+
 def test_the_guides_declaration_is_valid():
     names = {"__name__": "acme"}
-    exec(blocks("docs/engine-guide.md", "python")[2], names)
+    exec(blocks("docs/engine-guide.md", "python")[3], names)
     assert names["DECLARATION"].engine == "acme.engine:AcmeEngine"
 
 

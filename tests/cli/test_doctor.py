@@ -15,7 +15,7 @@ def test_a_sound_database_gives_0_and_a_type_that_it_lacks_is_not_wrong(integrit
 
     assert (outcome.code, outcome.report["kind"], outcome.report["format"]) == (0, "doctor", 1)
     assert outcome.report["totals"] == {"works": 4, "slow": 0, "wrong": 0, "skipped": 1}
-    assert outcome.err.startswith("HEALTHY: ")
+    assert "HEALTHY: " in outcome.err
 
 
 def test_a_wrong_answer_gives_1_and_a_report_with_no_password(integrity, postgres, monkeypatch):

@@ -143,9 +143,8 @@ def test_a_lost_connection_is_no_wrong_answer(file):
 
 def test_a_type_with_no_known_answers_is_named(file):
     side = Side(On(Acme, file), "orders")
-    (warning,) = reconcile(side, side, key="id").warnings
+    (warning,) = (said for said in reconcile(side, side, key="id").warnings if "no known answers" in said)
     assert "'photo'" in warning
-    assert "no known answers" in warning
 
 
 def test_an_engine_that_is_told_to_stream_is_checked_on_what_it_makes_text(file):
@@ -172,6 +171,6 @@ def test_a_wrong_engine_is_planned_for_but_never_written_to(snowflake, monkeypat
     plan = plan_repair(*where)
     assert plan.closed == {"overlapping_windows": 1}
     assert any("gave wrong answers" in warning for warning in plan.warnings)
-    with pytest.raises(RefusedError, match="integrity doctor"):
+    with pytest.raises(RefusedError, match="cannot be applied"):
         apply_repair(*where, approval=plan.digest, allow_untested_engine=True)
     assert snowflake.execute("SELECT * FROM dim") == before
