@@ -26,8 +26,8 @@ def damaged(folder, fault):
         for table, value in zip(("source", "target"), fault.values, strict=True):
             connection.execute(f"CREATE TABLE {table} AS SELECT 1 AS id, CAST(? AS {fault.native}) AS v", [value])
         connection.execute(
-            "CREATE TABLE dim AS SELECT *, 1 AS tier, DATE '2020-01-01' AS opens, DATE '2021-01-01' AS closes FROM source"
-            " UNION ALL SELECT *, 2, DATE '2021-01-01', NULL FROM target"
+            "CREATE TABLE dim AS SELECT *, 1 AS tier, DATE '2020-01-01' AS opens, DATE '2021-01-01' AS closes"
+            " FROM source UNION ALL SELECT *, 2, DATE '2021-01-01', NULL FROM target"
         )
     return file
 

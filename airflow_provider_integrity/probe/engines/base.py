@@ -93,7 +93,7 @@ class Engine(ABC):
     @property
     def gave_wrong_answers(self) -> bool:
         """In the check before this run. Its rows then travel only by `export`, which that check has tried."""
-        return any(marks.misses for marks in self.marks.values())
+        return not self.is_told_to_stream and any(marks.misses for marks in self.marks.values())
 
     @property
     def writer(self) -> "Writer | None":

@@ -19,7 +19,7 @@ _ADVICE = "Run `integrity doctor` on that database to see what is wrong."
 
 def needs_checking(engine: Engine) -> bool:
     """One that was streamed because of a wrong answer still does, and so does one that is told to stream."""
-    return not engine.tried_on_a_real_server and (
+    return not (engine.tried_on_a_real_server or engine.is_local) and (
         not engine.is_streamed or engine.is_told_to_stream or bool(engine.marks)
     )
 
