@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from ...model.conventions import SEVERITIES
+from ...model.quantities import size
 from ...model.result import Cell, Result
 from ...model.spec import KINDS
 from .. import escaping, findings, headlines, wording
@@ -66,6 +67,7 @@ def _environment() -> Environment:
         marked=marked,
         moment=findings.moment,
         number="{:,}".format,
+        size=size,
         percent="{:.2%}".format,
         setting=wording.setting,
     )
