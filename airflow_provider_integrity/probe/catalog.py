@@ -59,6 +59,7 @@ class DeclaredTable:
     """Empty if they are not known."""
     keys: Sequence[DeclaredKey] | None = None
     """The primary and unique ones. None if they are not known, or the table can have none."""
+    can_have_unique_keys: bool = True
 
     @property
     def row_keys(self) -> list[DeclaredKey]:
@@ -70,6 +71,8 @@ class DeclaredTable:
 
 class Catalog:
     """An engine's part. This one needs only `Engine.tables`, and knows of no views and no declarations."""
+
+    has_unique_keys = True
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
@@ -256,7 +259,8 @@ def _look_up(catalog: Catalog, table: exp.Table) -> DeclaredTable | None:
     if (parts := if_readable(lambda: catalog.stored_table(table))) is None:
         return None
     columns = if_readable(lambda: catalog.columns(parts)) or []
-    return DeclaredTable({column.name: column for column in columns}, if_readable(lambda: catalog.keys(parts)))
+    keys = if_readable(lambda: catalog.keys(parts))
+    return DeclaredTable({column.name: column for column in columns}, keys, catalog.has_unique_keys)
 
 
 def if_readable(ask: Callable[[], T]) -> T | None:

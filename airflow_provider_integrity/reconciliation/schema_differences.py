@@ -69,7 +69,8 @@ def _lost_keys(source: DeclaredTable, target: DeclaredTable, targets: dict[str, 
     if target.keys is None:
         return
     seen = set()
-    for key in sorted(source.keys or (), key=lambda key: (key.kind, key.columns)):
+    keys = [key for key in source.keys or () if key.kind == "primary" or target.can_have_unique_keys]
+    for key in sorted(keys, key=lambda key: (key.kind, key.columns)):
         if not targets.keys() >= set(key.columns) or frozenset(key.columns) in seen:
             continue
         seen.add(frozenset(key.columns))

@@ -6,6 +6,7 @@ from ..declaration import Declaration
 DECLARATION = Declaration(
     name="bigquery",
     engine=f"{__name__}.engine:BigQueryEngine",
+    catalog=f"{__name__}.catalog:BigQueryCatalog",
     functions=f"{__name__}.functions:BigQueryFunctions",
     schemes=("bigquery",),
     connection_types=("gcpbigquery", "google_cloud_platform"),
