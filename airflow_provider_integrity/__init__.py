@@ -8,12 +8,14 @@ __version__ = "1.0.0"
 __all__ = [
     "DbApiEngine",
     "IntegrityError",
+    "LakeTables",
     "NoPortableFormError",
     "Settings",
     "Side",
     "StoredFiles",
     "apply_repair",
     "audit",
+    "doctor",
     "explain",
     "infer",
     "pair_tables",
@@ -25,6 +27,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from .api.audit import audit, explain
+    from .api.doctor import doctor
     from .api.infer import infer
     from .api.reconcile import reconcile
     from .api.reconcile_database import pair_tables, reconcile_database
@@ -33,15 +36,18 @@ if TYPE_CHECKING:
     from .model.locations import Side, StoredFiles
     from .model.settings import Settings
     from .probe.engines import DbApiEngine, NoPortableFormError
+    from .sources.lakes.catalog import LakeTables
 
 __getattr__ = lazy_exports(
     __name__,
     reconcile="api.reconcile",
     **dict.fromkeys(("audit", "explain"), "api.audit"),
     **dict.fromkeys(("reconcile_database", "pair_tables"), "api.reconcile_database"),
+    doctor="api.doctor",
     infer="api.infer",
     **dict.fromkeys(("plan_repair", "apply_repair", "undo_repair"), "api.repair"),
     IntegrityError="model.errors",
+    LakeTables="sources.lakes.catalog",
     Settings="model.settings",
     **dict.fromkeys(("Side", "StoredFiles"), "model.locations"),
     **dict.fromkeys(("DbApiEngine", "NoPortableFormError"), "probe.engines"),

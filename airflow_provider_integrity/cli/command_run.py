@@ -14,6 +14,7 @@ from ..model.passwords import passwords_in, without_secrets
 from ..model.settings import Settings
 from .console import Console
 from .exit_codes import EXIT_NO_VERDICT, VERDICT_EXITS
+from .locations import resolve
 from .outputs import Outputs
 from .signals import Signals
 
@@ -31,8 +32,9 @@ class CommandRun:
         self.console = Console(args, run_id, own_process=own_process)
         self.outputs = Outputs(args, self.console)
         self.settings = Settings(
-            **self.given("memory_limit", "threads", "temp_directory", "timeout", "lock_wait"),
+            **self.given("memory_limit", "threads", "temp_directory", "timeout", "lock_wait", "max_bytes_billed"),
             run_id=run_id,
+            resolve_url=resolve,
             on_progress=self.console.progress,
             on_sql=self.console.sql if args.show_sql else None,
         )

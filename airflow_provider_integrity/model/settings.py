@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from threading import Event
+from typing import Any
 from uuid import uuid4
 
 
@@ -15,6 +16,8 @@ class Settings:
     """Seconds for the whole run. Past them, running queries are cancelled."""
     lock_wait: float = 30.0
     """Seconds to wait for a lock that another process holds."""
+    max_bytes_billed: int | str | None = None
+    """For the whole run, on engines that charge for what they read: bytes, or a size such as `10GB`."""
     cancel: Event | None = None
     """Set it from another thread to stop the run."""
     tags: Mapping[str, str] = field(default_factory=dict)
@@ -24,3 +27,5 @@ class Settings:
     """Called with the name of each stage as it starts."""
     on_sql: Callable[[str, str], None] | None = None
     """Called with an engine's label and the SQL about to run there."""
+    resolve_url: Callable[[str], Any] | None = None
+    """Makes `StoredFiles` of a `file` in conventions that is a URL. By default fsspec does, with its own login."""

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from airflow.providers.common.compat.sdk import AirflowFailException, AirflowTaskTimeout, DownstreamTasksSkipped, conf
 from airflow.sdk import BaseOperator
 
+from ..hooks import resolve_location
 from ..model.errors import InputError, IntegrityError, TransientError
 from ..model.locations import Side
 from ..model.settings import Settings
@@ -38,6 +39,7 @@ class IntegrityOperator(BaseOperator):
     :param max_xcom_bytes: the cap on the report in XCom.
     :param memory_limit: for the embedded DuckDB, as are `threads` and `temp_directory`.
     :param lock_wait: seconds to wait for a lock that another process holds.
+    :param max_bytes_billed: the most that BigQuery may bill one try of the task for, such as `10GB`.
     """
 
     template_fields: Sequence[str] = ("report_dir",)
@@ -55,6 +57,7 @@ class IntegrityOperator(BaseOperator):
         threads: int | None = None,
         temp_directory: str | None = None,
         lock_wait: float | None = None,
+        max_bytes_billed: int | str | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -66,6 +69,7 @@ class IntegrityOperator(BaseOperator):
         self.threads = threads
         self.temp_directory = temp_directory
         self.lock_wait = lock_wait
+        self.max_bytes_billed = max_bytes_billed
         self._cancel: threading.Event | None = None
 
     @property
@@ -122,13 +126,20 @@ class IntegrityOperator(BaseOperator):
 
     def settings(self, context: Context) -> Settings:
         ti = context["ti"]
-        kinds = {"memory_limit": str, "threads": int, "temp_directory": str, "lock_wait": float}
+        kinds = {
+            "memory_limit": str,
+            "threads": int,
+            "temp_directory": str,
+            "lock_wait": float,
+            "max_bytes_billed": str,
+        }
         limits = {name: value for name, kind in kinds.items() if (value := self._option(name, kind)) is not None}
         return Settings(
             **limits,
             tags={"dag_id": ti.dag_id, "task_id": ti.task_id, "run_id": ti.run_id},
             on_progress=lambda stage: self.log.debug("%s", stage),
             cancel=self._cancel,
+            resolve_url=resolve_location,
         )
 
     def _option(self, name: str, kind: type, setting: str | None = None) -> Any:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from ..model.errors import EngineError, IntegrityError, TransientError
 from ..model.result import Result
 from ..model.settings import Settings
+from .billing import Budget
 from .workspace.database import Workspace
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ class Session:
 
     def __init__(self, settings: Settings | None = None, parent: "Session | None" = None) -> None:
         self.settings = settings or Settings()
+        self.budget: Budget = parent.budget if parent else Budget(self.settings.max_bytes_billed)
         self.reuses_connections = parent is not None
         """Until they are cancelled, or may have been lost."""
         self.warnings: list[str] = []
@@ -63,7 +65,7 @@ class Session:
     def new_check(self, at_a_time: int = 1) -> "Session":
         """A session for one of many checks, which may `run` beside the others and fails alone.
 
-        It shares only this session's settings, time-out and idle connections, and is stopped when this one is.
+        It shares only this session's settings, time-out, budget and idle connections, and stops when this one does.
         It reports no progress, and gets its part of the memory that so many checks `at_a_time` may use.
         """
         check = Session(replace(self.settings, on_progress=None), self)

@@ -7,17 +7,19 @@ from dataclasses import dataclass
 from ..model.reconcile_result import ReconcileResult, SideSummary, Tier
 from ..model.result import Outcome
 from ..model.spec import KINDS, Spec
+from ..probe.billing import bytes_billed
 from ..probe.relation import Relation
 from ..probe.session import Session
 from ..probe.sql import numbered
 from .aggregates import Gaps, compare_aggregate
+from .checked_plan import checked_plan
 from .checksums import Fingerprints, Scan, Scanner
 from .columns.pairing import SOURCE, TARGET, Relations
 from .diff.differences import Differences
 from .diff.remote_hashdiff import Suspects, changed_during_run, fetch_suspects
 from .diff.value_diff import diff_values
 from .patterns import find_patterns
-from .plan import ComparisonPlan, make_plan
+from .plan import ComparisonPlan
 from .schema_differences import find_schema_differences
 from .verdict import decide, limit_in_flight, warn_about_inputs
 
@@ -48,7 +50,7 @@ class _TierTimer:
 def compare(session: Session, source: Relation, target: Relation, spec: Spec, *, itemised: bool = False) -> Comparison:
     """`itemised` keeps what a baseline needs of each difference."""
     given = source, target
-    plan = make_plan(session, given, spec)
+    plan = checked_plan(session, given, spec)
     schema_differences = find_schema_differences(plan, given)
     fingerprints = Fingerprints.of(plan.relations, plan.pairs)
     scanners = [Scanner(plan, fingerprints, side) for side in (SOURCE, TARGET)]
@@ -84,6 +86,7 @@ def compare(session: Session, source: Relation, target: Relation, spec: Spec, *,
 
     result.tiers = [Tier(name="counts", outcome=_outcome(same_count)), checksums, aggregates, rows]
     result.source.queries, result.target.queries = source.engine.queries, target.engine.queries
+    result.source.bytes_billed, result.target.bytes_billed = (bytes_billed([side.engine]) for side in given)
     decide(plan, result, fingerprints, differences.counts.rows if differences else result.totals)
     warn_about_inputs(plan, given, scans)
     return Comparison(plan, result, differences, gaps)

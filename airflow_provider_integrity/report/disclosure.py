@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from ..model import audit_result as audit
 from ..model import database_result as database
+from ..model import doctor_result as doctor
 from ..model import reconcile_result as reconcile
 from ..model import repair_result as repair
 from ..model import summary_result as summary
@@ -25,7 +26,7 @@ _SHOWN_AT_COUNTS: dict[type[BaseModel], str] = {
         f"{_EVIDENCE} verdict reasons source target key columns spec tiers totals totals_complete in_flight "
         "column_counts differing_columns schema_differences aggregates patterns truncated baseline"
     ),
-    reconcile.SideSummary: "name engine path rows queries rows_moved summaries_moved reading",
+    reconcile.SideSummary: "name engine path rows queries rows_moved summaries_moved bytes_billed reading",
     reconcile.SchemaDifference: "column kind source target",
     reconcile.Tier: "name outcome seconds queries rows_moved",
     reconcile.AggregateResult: "name passed decides group_by groups_total groups_failed",
@@ -39,7 +40,7 @@ _SHOWN_AT_COUNTS: dict[type[BaseModel], str] = {
     database.Rerun: "of_run tables_not_read matched_before",
     audit.AuditResult: (
         f"{_EVIDENCE} verdict fail_on since dimensions totals accepted checks incidents findings truncated queries "
-        "baseline"
+        "bytes_billed baseline"
     ),
     audit.DimensionSummary: "name table engine path rows keys keys_in_scope impact reading unconfirmed",
     audit.CheckResult: "check dimension severity outcome findings reason summary remedy seconds",
@@ -57,6 +58,9 @@ _SHOWN_AT_COUNTS: dict[type[BaseModel], str] = {
     repair.Record: "digest action actor at rows_changed",
     repair.LeftFinding: "id check dimension reason severity",
     repair.FactMovement: "dimension table rows",
+    doctor.DoctorResult: f"{_EVIDENCE} verdict database engine path versions totals checks queries",
+    doctor.DoctorCheck: "name status note answers wrong",
+    doctor.WrongAnswer: "check value expected got",
     summary.SummaryResult: f"{_EVIDENCE} verdict totals tables",
     summary.TableVerdict: "name verdict headline report_path",
 }

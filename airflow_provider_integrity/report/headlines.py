@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from ..model.audit_result import AuditResult
 from ..model.database_result import DatabaseResult, TableResult
+from ..model.doctor_result import DoctorResult, Status
 from ..model.reconcile_result import ReconcileResult
 from ..model.repair_result import RepairResult
 from ..model.result import ErrorResult, Result, Verdict
@@ -45,17 +46,20 @@ def headline_parts(result: Result) -> Headline:
         return Headline(*VERDICT_LABELS[result.verdict], sentence)
     if isinstance(result, DatabaseResult):
         return Headline(*VERDICT_LABELS[result.verdict], database_sentence(result))
+    if isinstance(result, DoctorResult):
+        return _doctor_headline(result)
     if isinstance(result, RepairResult):
         return _repair_headline(result)
     return Headline(*VERDICT_LABELS[None], result.message if isinstance(result, ErrorResult) else "")
 
 
 def overall(results: Sequence[Result]) -> Headline:
-    """Of several results. A repair is no check of the data, so it neither passes nor fails."""
+    """Of several results."""
     verdicts = _verdicts(results)
     checks, (match, divergent, no_verdict) = len(verdicts), map(verdicts.count, ("match", "divergent", None))
     if not checks:
-        return Headline("No verdict", "warn", "These reports are repairs only. None is a reconcile or an audit.")
+        only = "These reports are repairs only. " * all(isinstance(one, RepairResult) for one in results)
+        return Headline("No verdict", "warn", f"{only}None is a reconcile or an audit.")
     if match == checks:
         return Headline("All match", "good", f"{checks:,} of {count(checks, 'check')} passed.")
     problems = [
@@ -72,7 +76,9 @@ def overall_verdict(results: Sequence[Result]) -> Verdict | None:
 
 
 def _verdicts(results: Sequence[Result]) -> list[Verdict | None]:
-    return [getattr(result, "verdict", None) for result in results if not isinstance(result, RepairResult)]
+    """A repair is no check of the data, so it neither passes nor fails. Nor is a doctor's, but it can fail."""
+    passed_over = (isinstance(one, RepairResult) or (isinstance(one, DoctorResult) and one.passed) for one in results)
+    return [getattr(one, "verdict", None) for one, skip in zip(results, passed_over, strict=True) if not skip]
 
 
 def table_sentence(table: TableResult) -> str:
@@ -154,3 +160,13 @@ def _repair_headline(result: RepairResult) -> Headline:
         return Headline("Repaired", "good", f"Repair {result.digest} changed {rows} and closed {closed}.{remainder}")
     sentence = f"Repair {result.digest} would change {rows} and close {closed}.{remainder} Nothing was written."
     return Headline("Planned", "plain", sentence)
+
+
+def _doctor_headline(result: DoctorResult) -> Headline:
+    works, slow, wrong, skipped = (result.totals.get(status, 0) for status in get_args(Status))
+    rest = f"{works:,} right, {slow:,} right on the slow path, {skipped:,} not checked."
+    if result.passed:
+        return Headline("Healthy", "good", f"Every answer from {result.engine} was right: {rest}")
+    return Headline(
+        "Wrong", "bad", f"{count(wrong, 'check')} on {result.engine} got wrong answers. Of the rest: {rest}"
+    )

@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from ...model.conventions import SEVERITIES
+from ...model.quantities import size
 from ...model.result import Cell, Result
 from ...model.spec import KINDS
 from .. import escaping, findings, headlines, tables, wording
@@ -69,6 +70,7 @@ def _environment() -> Environment:
         marked=marked,
         moment=findings.moment,
         number="{:,}".format,
+        size=size,
         percent="{:.2%}".format,
         setting=wording.setting,
     )

@@ -2,9 +2,10 @@
 
 from ...model.audit_result import AuditResult
 from ...model.database_result import DatabaseResult
+from ...model.doctor_result import DoctorResult
 from ...model.reconcile_result import ReconcileResult
 from ...model.repair_result import RepairResult
-from ...model.result import ErrorResult, Result
+from ...model.result import ErrorResult, Result, VerdictResult
 from ...model.summary_result import SummaryResult
 from ..headlines import headline_parts
 from ..wording import count
@@ -15,6 +16,7 @@ TITLES = {
     "scd2_audit": "History audit",
     "repair": "Repair",
     "summary": "Summary",
+    "doctor": "Doctor",
     "error": "Failed run",
 }
 _WORST_FIRST = ("warn", "bad", "plain", "good")
@@ -30,7 +32,9 @@ def subject(result: Result) -> str:
         return count(sum(result.totals.values()), "table")
     if isinstance(result, ErrorResult) and result.subject:
         return result.subject
-    return result.database if isinstance(result, RepairResult) else f"run {result.run_id}" * bool(result.run_id)
+    if isinstance(result, RepairResult | DoctorResult):
+        return result.database
+    return f"run {result.run_id}" * bool(result.run_id)
 
 
 def worst_first(results: list[Result]) -> list[Result]:

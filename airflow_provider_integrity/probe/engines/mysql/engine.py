@@ -18,7 +18,7 @@ from ...types import Column, ColumnType, Kind
 from ..dbapi import CONNECT_SECONDS, Connect, DbApiEngine, Fault
 from ..urls import Url
 from . import DECLARATION
-from .types import OVERFLOW, STRING_CODES, canonical_text, logical_type
+from .types import OVERFLOW, SAMPLE_TYPES, STRING_CODES, canonical_text, literal, logical_type
 
 _SETTINGS = (
     "time_zone = '+00:00'",
@@ -66,6 +66,8 @@ class MySqlEngine(DbApiEngine):
     dialect = "mysql"
     holds_one_snapshot = True
     tried_on_a_real_server = True
+    sample_types = SAMPLE_TYPES
+    collated = "(CONVERT({text} USING utf8mb4) COLLATE utf8mb4_general_ci)"
     keys_query = _KEYS
     rounds_bare_timestamps = True
     hides_withheld_columns = True
@@ -180,6 +182,10 @@ class MySqlEngine(DbApiEngine):
             " 'sys') ORDER BY 1, 2"
         )
 
+    def arrives_exactly(self, of: ColumnType) -> bool:
+        # The server prints a DOUBLE(9,2) rounded, and the drivers differ on BIT, SET and geometry.
+        return of.kind in (Kind.INTEGER, Kind.DECIMAL) and of.native != "BIT"
+
     def cancel(self) -> None:
         with closing(self.connect()) as other:
             other.cursor().execute(f"KILL QUERY {self._connection_id:d}")
@@ -195,6 +201,8 @@ class MySqlEngine(DbApiEngine):
 
     def text(self, value: Node, of: ColumnType) -> Node:
         return self.exact_text(canonical_text(self, value, of))
+
+    literal = literal
 
     def exact_text(self, value: Node) -> Node:
         return self.native("(CONVERT({v} USING utf8mb4) COLLATE {collation})", v=value, collation=self._collation)

@@ -13,7 +13,8 @@ from ...sql import Node, string
 from ...types import Column, ColumnType, Kind
 from ..base import Engine
 from ..dbapi import Connect, Fault
-from ..generic.engine import UNTYPED, GenericEngine
+from ..generic.engine import GenericEngine
+from ..generic.readings import UNTYPED
 from . import DECLARATION
 
 # A declared type binds no value, so it is only a hint. The first word that it holds counts.
@@ -47,6 +48,7 @@ class SqliteEngine(GenericEngine):
     name = "sqlite"
     dialect = "sqlite"
     holds_one_snapshot = True
+    version_query = "SELECT sqlite_version()"
     keys_query = _KEYS
     reuses_connections = False  # one would go on reading a file that has since been replaced
 
