@@ -70,10 +70,15 @@ def _open(
     session: Session, source: Any, target: Any, spec: DatabaseSpec, *, one_snapshot: bool
 ) -> tuple[TableSet, TableSet]:
     session.progress("Listing the tables")
-    return (
-        open_table_set(session, source, spec.source_schema, one_snapshot=one_snapshot),
-        open_table_set(session, target, spec.target_schema, one_snapshot=one_snapshot),
+    sides = (
+        (source, spec.source_schema, spec.defaults.source_read),
+        (target, spec.target_schema, spec.defaults.target_read),
     )
+    first, second = (
+        open_table_set(session, location, schema, one_snapshot=one_snapshot, stream=bool(read and read.stream))
+        for location, schema, read in sides
+    )
+    return first, second
 
 
 def _arguments(name: str, side: Side) -> dict[str, str]:

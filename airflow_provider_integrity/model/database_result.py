@@ -72,6 +72,7 @@ class DatabaseResult(Result):
     views: list[str] = []
     """Those that were not compared, as they have no table on the other side."""
     rerun: Rerun | None = None
+    bytes_billed: int | None = None
 
     @classmethod
     def of(cls, tables: list[TableResult], **fields: Any) -> Self:

@@ -7,4 +7,11 @@ from .reconcile_database import ReconcileDatabaseOperator
 from .repair import RepairPlanOperator
 from .summary import IntegritySummaryOperator
 
-__all__ = ["DoctorOperator", "IntegritySummaryOperator", "ReconcileDatabaseOperator", "ReconcileOperator", "RepairPlanOperator", "Scd2AuditOperator"]
+__all__ = [
+    "DoctorOperator",
+    "IntegritySummaryOperator",
+    "ReconcileDatabaseOperator",
+    "ReconcileOperator",
+    "RepairPlanOperator",
+    "Scd2AuditOperator",
+]

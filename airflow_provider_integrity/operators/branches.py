@@ -24,9 +24,10 @@ def read_branches(if_match: Any, if_divergent: Any) -> Branches:
 def refuse_mapped_group(gate: BaseOperator) -> None:
     if groups := list(gate.iter_mapped_task_groups()):
         raise ValueError(
-            f"{gate.task_id!r} cannot branch, since it is in the mapped task group {groups[-1].group_id!r}. Leave out its"
-            " follow_task_ids: a divergence then fails it, which stops the tasks after it for that table alone. To"
-            " branch on all the tables, end the group with the gate, and put an IntegritySummaryOperator after the group."
+            f"{gate.task_id!r} cannot branch, since it is in the mapped task group {groups[-1].group_id!r}. Leave out"
+            " its follow_task_ids: a divergence then fails it, which stops the tasks after it for that table alone."
+            " To branch on all the tables, end the group with the gate, and put an IntegritySummaryOperator after the"
+            " group."
         )
 
 

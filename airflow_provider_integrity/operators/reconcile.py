@@ -2,21 +2,14 @@
 
 from __future__ import annotations
 
-import json
-import re
 from collections.abc import Sequence
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from airflow.sdk import Context
-from jinja2 import TemplateError
 
 from ..hooks import IntegrityHook, resolve_location
 from ..model import error_subjects
-from ..model.errors import InputError
 from ..model.locations import Side
-from ..storage.files import read_bytes
 from .arguments import find_document, location_or_connection, require_one_location, shown_name, unless_blank
 from .gate import CheckOperator
 from .instances import claim_output
@@ -24,7 +17,6 @@ from .templates import load_rendered, refuse_unrendered
 
 if TYPE_CHECKING:
     from ..model.reconcile_result import ReconcileResult
-    from ..model.spec import Spec
 
 _SIDE_FIELDS = [f"{side}{part}" for side in ("source", "target") for part in ("", "_conn_id", "_table", "_query")]
 

@@ -68,8 +68,8 @@ def left_out(result: DatabaseResult) -> list[str]:
             list(result.rerun.matched_before) if result.rerun else []
         ),
     }
-    return [
-        f"{title}: {', '.join(names[:_MOST_NAMES])}" + f" and {len(names) - _MOST_NAMES:,} more" * bool(names[_MOST_NAMES:])
-        for title, names in lists.items()
-        if names
-    ]
+    return [f"{title}: {_first(names)}" for title, names in lists.items() if names]
+
+
+def _first(names: list[str]) -> str:
+    return ", ".join(names[:_MOST_NAMES]) + f" and {len(names) - _MOST_NAMES:,} more" * (len(names) > _MOST_NAMES)

@@ -62,13 +62,15 @@ class TableSet(ABC):
         yield
 
 
-def open_table_set(session: Session, location: Any, schema: str | None, *, one_snapshot: bool) -> TableSet:
+def open_table_set(
+    session: Session, location: Any, schema: str | None, *, one_snapshot: bool, stream: bool
+) -> TableSet:
     if isinstance(location, Side):
         if location.table is not None or location.query is not None:
             raise InputError("A whole database takes no table or query. To pick tables, list them under only_tables.")
         location = location.location
     if is_database(location):
-        return _Schema(session, location, schema, one_snapshot)
+        return _Schema(session, location, schema, one_snapshot, stream)
     if not isinstance(location, StoredFiles | str) and not hasattr(type(location), "__fspath__"):
         raise InputError(f"A {type(location).__name__} holds no tables. Give a database or a folder.")
     if schema is not None:
@@ -77,9 +79,9 @@ def open_table_set(session: Session, location: Any, schema: str | None, *, one_s
 
 
 class _Schema(TableSet):
-    def __init__(self, session: Session, location: Any, schema: str | None, one_snapshot: bool) -> None:
-        self._session, self._location = session, location
-        self._engine = engine = open_database(session, location)
+    def __init__(self, session: Session, location: Any, schema: str | None, one_snapshot: bool, stream: bool) -> None:
+        self._session, self._location, self._stream = session, location, stream
+        self._engine = engine = self._connect(session)
         # Before the listing, so that a table which is made later is in neither.
         self._snapshot = engine.share_snapshot() if one_snapshot else None
         self.is_serial = one_snapshot and engine.holds_one_snapshot and self._snapshot is None
@@ -102,21 +104,29 @@ class _Schema(TableSet):
         return Side(self._location, table.addresses[0])
 
     def open(self, check: Session, table: Table, read: ReadOptions) -> Relation:
-        relation = open_side(check, Side(self, table.addresses[0]), read)
+        is_as_the_others = read.stream == self._stream
+        if self.one_snapshot and not is_as_the_others:
+            check.warn(
+                f"This table has its own setting of stream, so it was read from {self.label} in its own snapshot."
+            )
+        relation = open_side(check, Side(self if is_as_the_others else self._location, table.addresses[0]), read)
         return replace(relation, label=f"{table.name} in {self.label}")
 
     def open_engine(self, check: Session, writable: bool = False) -> Engine:
         if self.is_serial:
             return self._engine.hand_to(check)
-        engine = open_database(check, self._location)
+        engine = self._connect(check)
         if self._snapshot is not None:
             engine.join_snapshot(self._snapshot)
         return engine
 
+    def _connect(self, session: Session) -> Engine:
+        return open_database(session, self._location, stream=self._stream)
+
     @contextmanager
     def serving(self, check: Session) -> Iterator[None]:
         if self.is_serial and self._engine not in self._session.engines:
-            self._engine = open_database(self._session, self._location)
+            self._engine = self._connect(self._session)
             self._session.warn(f"The connection to {self.label} was lost, so later tables were read in a new snapshot.")
         try:
             yield
@@ -141,7 +151,9 @@ class _Folder(TableSet):
         fs, self._path = file_system_of(session, location)
         with file_faults(self.label), fs.uncached():
             if not fs.is_folder(self._path):
-                raise InputError(f"{self.label} is no database or folder. A folder has a file or subfolder for each table.")
+                raise InputError(
+                    f"{self.label} is no database or folder. A folder has a file or subfolder for each table."
+                )
             children = {PurePosixPath(path).name: is_folder for path, is_folder in fs.children(self._path).items()}
         if any(is_folder and _ONE_TABLES_PART.fullmatch(name) for name, is_folder in children.items()):
             raise InputError(f"{self.label} is one table. Give the folder above it, or reconcile it alone.")

@@ -42,12 +42,18 @@ def test_a_table_with_no_verdict_takes_no_branch_and_keeps_the_report(run, wareh
 
 
 def test_the_pairing_feeds_a_task_for_each_table(run, warehouse):
-    execute(warehouse, 'CREATE SCHEMA a; CREATE SCHEMA b; CREATE TABLE a.lost AS FROM orders')
-    execute(warehouse, 'CREATE TABLE a."Order" (OrderId INT PRIMARY KEY); CREATE TABLE b."order" AS SELECT 1 AS order_id')
+    execute(warehouse, "CREATE SCHEMA a; CREATE SCHEMA b; CREATE TABLE a.lost AS FROM orders")
+    execute(
+        warehouse, 'CREATE TABLE a."Order" (OrderId INT PRIMARY KEY); CREATE TABLE b."order" AS SELECT 1 AS order_id'
+    )
     spec = {"source_schema": "a", "target_schema": "b", "names": "snake_case"}
     with new_dag() as dag:
-        pairs = task(lambda: pair_tables(IntegrityHook("warehouse"), IntegrityHook("warehouse"), spec), task_id="pair")()
-        ReconcileOperator.partial(task_id="gate", **SIDES).expand_kwargs(pairs) >> IntegritySummaryOperator(task_id="sum")
+        pairs = task(
+            lambda: pair_tables(IntegrityHook("warehouse"), IntegrityHook("warehouse"), spec), task_id="pair"
+        )()
+        ReconcileOperator.partial(task_id="gate", **SIDES).expand_kwargs(pairs) >> IntegritySummaryOperator(
+            task_id="sum"
+        )
     done = run(dag)
 
     assert (done.xcom(map_index=0)["key"], done.xcom(map_index=0)["totals"]["extra"]) == (["OrderId"], 1)
@@ -85,7 +91,7 @@ def test_a_gate_that_branches_in_a_mapped_group_is_refused_as_the_dag_is_parsed_
             each.expand(table=["copy", "damaged"]) >> summary >> [EmptyOperator(task_id=n) for n in BRANCHES.values()]
         return dag
 
-    with pytest.raises(ValueError, match="in the mapped task group 'each'.*IntegritySummaryOperator after the group"):
+    with pytest.raises(ValueError, match=r"in the mapped task group 'each'.*IntegritySummaryOperator after the group"):
         dag_with(**BRANCHES)
     states = run(dag_with()).states
     assert (states["each.gate[1]"], states["publish"], states["quarantine"]) == ("failed", "skipped", "success")

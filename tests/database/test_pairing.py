@@ -36,7 +36,12 @@ def outcomes(result):
     [
         (["Film"], ["FILM"], "ignore_case", {"Film": "FILM"}),
         (["FilmActor"], ["film_actor"], "ignore_case", {}),
-        (["CustomerID", "Line 1"], ["customer_id", "line1"], "snake_case", {"CustomerID": "customer_id", "Line 1": "line1"}),
+        (
+            ["CustomerID", "Line 1"],
+            ["customer_id", "line1"],
+            "snake_case",
+            {"CustomerID": "customer_id", "Line 1": "line1"},
+        ),
         (["film", "Film"], ["film"], "ignore_case", {"film": "film"}),
         (["FILM", "Film"], ["film"], "ignore_case", {}),
         (["a_b", "AB"], ["ab"], "snake_case", {"AB": "ab"}),
@@ -129,7 +134,9 @@ def test_a_folder_has_a_file_or_subfolder_for_each_table(databases, tmp_path, st
     duckdb.sql("SELECT 2 AS id").write_parquet(str(folder / "b/part-0.parquet"))
     for name in ("_audit.csv", "twice.csv", "twice.tsv", "old.avro", "_SUCCESS", "README.md", "a.sql", ".DS_Store"):
         (folder / name).write_text("id\n1\n")
-    _, database = databases("", f"{tables('a', 'twice')}; CREATE TABLE b (id INT PRIMARY KEY); INSERT INTO b VALUES (1)")
+    _, database = databases(
+        "", f"{tables('a', 'twice')}; CREATE TABLE b (id INT PRIMARY KEY); INSERT INTO b VALUES (1)"
+    )
     if stored:
         import fsspec
 

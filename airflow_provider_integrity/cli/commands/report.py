@@ -29,7 +29,9 @@ def handle(run: CommandRun) -> int:
     earlier = len(set(run.args.files)) - len(set(files))
     if results[1:] or earlier:
         word, _, sentence = overall(results)
-        run.console.say(f"\n{word.upper()}: {sentence}" + f" Earlier tries, which do not count: {earlier:,}." * bool(earlier))
+        run.console.say(
+            f"\n{word.upper()}: {sentence}" + f" Earlier tries, which do not count: {earlier:,}." * bool(earlier)
+        )
     return VERDICT_EXITS[overall_verdict(results)] if run.args.exit_by_verdict else 0
 
 

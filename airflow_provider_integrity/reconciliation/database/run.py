@@ -12,6 +12,7 @@ from ...model.errors import InputError, IntegrityError
 from ...model.reconcile_result import ReconcileResult
 from ...model.result import ErrorResult
 from ...model.spec import Spec
+from ...probe.billing import bytes_billed
 from ...probe.session import Session
 from ...sources.table_sets import TableSet
 from ..columns.pairing import Relations
@@ -26,6 +27,7 @@ class DatabaseRun:
     def __init__(self, session: Session, source: TableSet, target: TableSet, spec: DatabaseSpec) -> None:
         self._session, self._sides, self._spec = session, (source, target), spec
         self.pairing = pair_tables(source, target, spec)
+        self._bills: list[int] = []
         self._at_a_time = 1 if source.is_serial or target.is_serial else spec.parallel
 
     def reconcile(self, earlier: DatabaseResult | None) -> DatabaseResult:
@@ -45,6 +47,7 @@ class DatabaseRun:
             excluded=self.pairing.excluded,
             views=self.pairing.views,
             rerun=rerun,
+            bytes_billed=sum(self._bills) if self._bills else None,
         )
 
     def specs(self) -> list[Spec]:
@@ -81,7 +84,11 @@ class DatabaseRun:
     def _check(self) -> Iterator[Session]:
         source, target = self._sides
         with self._session.new_check(self._at_a_time) as check, source.serving(check), target.serving(check):
-            yield check
+            try:
+                yield check
+            finally:
+                if (billed := bytes_billed(check.engines)) is not None:
+                    self._bills.append(billed)
 
     def _open(self, check: Session, pair: TablePair) -> tuple[Relations, Spec, KeyOrigin]:
         (source, target), reads = self._sides, read_options(self._spec.defaults, pair.own)

@@ -69,7 +69,9 @@ def _renamed(relations: Relations, given: dict[str, str], naming: Naming) -> dic
     """With the columns that pair only under the naming."""
     left = [
         {described.name for described in relation.columns} - {relation.column(name, role).name for name in names}
-        for relation, names, role in zip(relations, (given, given.values()), ("renamed column", "new name"), strict=True)
+        for relation, names, role in zip(
+            relations, (given, given.values()), ("renamed column", "new name"), strict=True
+        )
     ]
     paired = pair_names(sorted(left[SOURCE]), left[TARGET], naming)
     return given | {old: new for old, new in paired.items() if old.casefold() != new.casefold()}

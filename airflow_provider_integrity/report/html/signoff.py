@@ -5,7 +5,7 @@ from ...model.database_result import DatabaseResult
 from ...model.doctor_result import DoctorResult
 from ...model.reconcile_result import ReconcileResult
 from ...model.repair_result import RepairResult
-from ...model.result import ErrorResult, Result, VerdictResult
+from ...model.result import ErrorResult, Result
 from ...model.summary_result import SummaryResult
 from ..headlines import headline_parts
 from ..wording import count

@@ -1,6 +1,7 @@
 """A whole database as text."""
 
 from ...model.database_result import DatabaseResult, TableResult
+from ...model.quantities import size
 from ..headlines import table_sentence
 from ..tables import TABLE_LABELS, key_words, left_out, table_name, worst_first
 from ..wording import leniency, schema_sentence
@@ -15,6 +16,8 @@ def write_subject(page: Page, result: DatabaseResult) -> None:
     page.line()
     for name, side in (("source", result.source), ("target", result.target)):
         page.paragraph(side.name + ", in one snapshot" * side.one_snapshot, lead=f"{name}  ")
+    if result.bytes_billed is not None:
+        page.paragraph(size(result.bytes_billed), lead="billed  ")
 
 
 def write(page: Page, result: DatabaseResult) -> None:

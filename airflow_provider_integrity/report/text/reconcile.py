@@ -113,7 +113,9 @@ def write_difference(page: Page, difference: Difference, indent: int = 2) -> Non
     status: list[Span] = (
         [(f"{difference.status:<7}", "bad" if difference.status == "new" else "dim")] if difference.status else []
     )
-    page.items(_first(row_items(difference.key), _MOST_COLUMNS), lead=[*status, f"{difference.kind:<12}"], indent=indent)
+    page.items(
+        _first(row_items(difference.key), _MOST_COLUMNS), lead=[*status, f"{difference.kind:<12}"], indent=indent
+    )
     if rows := row_counts(difference):
         page.line((rows, "dim"), indent=indent + 4)
     if page.level == "values":

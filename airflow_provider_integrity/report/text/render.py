@@ -15,7 +15,13 @@ from ..wording import WITHHELD, baseline_sentence, caveats, duration, tables_wor
 from . import audit, database, doctor, reconcile, repair
 from .layout import Page
 
-_SECTIONS = {"reconcile": reconcile, "reconcile_database": database, "scd2_audit": audit, "repair": repair, "doctor": doctor}
+_SECTIONS = {
+    "reconcile": reconcile,
+    "reconcile_database": database,
+    "scd2_audit": audit,
+    "repair": repair,
+    "doctor": doctor,
+}
 
 
 def render_text(result: Result, *, disclose: str = "values", top: int = 20, colour: bool = False) -> str:
