@@ -7,13 +7,12 @@ from airflow_provider_integrity.hooks import IntegrityHook
 from airflow_provider_integrity.model.errors import EngineError, InputError
 from airflow_provider_integrity.operators import ReconcileOperator
 from tests.support.airflow_runs import RETRIES, alone
-from tests.support.bigquery_server import PROJECT, Canned, serving
+from tests.support.bigquery_server import PROJECT
 
 
 @pytest.fixture
-def service():
-    with serving(Canned()) as canned:
-        yield canned
+def service(canned_bigquery):
+    return canned_bigquery
 
 
 @pytest.fixture

@@ -13,13 +13,12 @@ from airflow_provider_integrity.probe.session import Session
 from airflow_provider_integrity.probe.sql import column
 from airflow_provider_integrity.report import render_html, render_text
 from airflow_provider_integrity.sources.locations import open_database
-from tests.support.bigquery_server import AS_OF, PER_TABLE, PROJECT, URL, Canned, Failure, serving
+from tests.support.bigquery_server import AS_OF, PER_TABLE, PROJECT, URL, Failure
 
 
 @pytest.fixture
-def service():
-    with serving(Canned()) as canned:
-        yield canned
+def service(canned_bigquery):
+    return canned_bigquery
 
 
 def run(source="orders", target="copy", url=URL, **settings):

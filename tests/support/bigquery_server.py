@@ -13,6 +13,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 import pytest
 
+from airflow_provider_integrity.probe.engines.bigquery import BigQueryEngine
 from tests.support.bigquery_evaluator import Evaluator, Rejected, cell_of, field_of
 
 PROJECT, DATASET = "my-shop", "sales"
@@ -211,6 +212,14 @@ def serving(service):
             yield service
         finally:
             server.shutdown()
+
+
+@pytest.fixture
+def canned_bigquery(monkeypatch):
+    """Canned replies cannot answer the check before a run, so it is left to the tests on the evaluator."""
+    monkeypatch.setattr(BigQueryEngine, "tried_on_a_real_server", True)
+    with serving(Canned()) as service:
+        yield service
 
 
 @pytest.fixture(scope="session")

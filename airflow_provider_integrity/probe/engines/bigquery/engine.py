@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cached_property, partial
+from importlib.metadata import version
 from itertools import islice
 from typing import Any
 
@@ -41,6 +42,7 @@ class BigQueryEngine(DbApiEngine, Metered):
     name = "bigquery"
     dialect = "bigquery"
     sample_types = SAMPLE_TYPES
+    collated = "COLLATE({text}, 'und:ci')"
     connection: Project
 
     # Connecting
@@ -64,6 +66,9 @@ class BigQueryEngine(DbApiEngine, Metered):
 
     def end_transaction(self) -> None:
         """There is none."""
+
+    def server_version(self) -> str:
+        return f"no version, with the client {version('google-cloud-bigquery')}"
 
     def cancel(self) -> None:
         if job := self._job:

@@ -8,6 +8,7 @@ from typing import Any
 
 from ...sql import Node, name, string, verbatim
 from ...types import ColumnType, Kind, NoPortableFormError
+from ..base import with_offset
 from ..dbapi import DbApiEngine, boolean_text
 from ..nested_json import json_scalar, prints_as_json
 
@@ -171,7 +172,7 @@ def literal(engine: DbApiEngine, text: str, of: ColumnType) -> Node:
             seconds, fraction = divmod(abs(microseconds), 10**6)
             clock = f"{'-' * (microseconds < 0)}{seconds // 3600}:{seconds // 60 % 60}:{seconds % 60}.{fraction:06d}"
             text = f"{'-' * (months < 0)}{abs(months) // 12}-{abs(months) % 12} 0 {clock}"
-    text = text.removesuffix("+00") + "+00" if of.zoned else text
+    text = with_offset(text) if of.zoned else text
     return engine.native("CAST({text} AS {type})", text=string(text), type=verbatim(of.native))
 
 
