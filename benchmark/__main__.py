@@ -9,8 +9,11 @@ from .files_suite import every_row_different, lineitem, parquet, start_up
 from .measuring import ROOT, Bench
 from .postgres_suite import postgres
 from .publishing import publish, targets_table
+from .streamed_suite import streamed
 
-SUITES = {suite.__name__: suite for suite in (parquet, lineitem, postgres, audit, start_up, every_row_different)}
+SUITES = {
+    suite.__name__: suite for suite in (parquet, lineitem, postgres, streamed, audit, start_up, every_row_different)
+}
 
 
 def main() -> None:

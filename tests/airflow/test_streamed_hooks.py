@@ -205,6 +205,7 @@ def test_oracles_values_arrive_exactly(oracle):
         (("BINARY_DOUBLE", None, None), "nan", "float", "NaN"),
         (("CHAR", None, None), "a  ", "text", "a"),
         (("VARCHAR", None, None), "a  ", "text", "a  "),
+        (("VARCHAR IS JSON", None, None), f"[{wide}]", "text", f"[{wide}]"),
         (("CLOB", None, None), "", "text", ""),
         (("BLOB", None, None), "00ff", "binary", "00ff"),
         (("RAW", None, None), "ab", "binary", "ab"),

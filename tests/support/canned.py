@@ -4,6 +4,7 @@ They refuse the SQL that the server would, and lose what the driver would. DuckD
 text, and does the filtering. A column's name tells its type, in whichever table or query it is.
 """
 
+import json
 import re
 import struct
 from datetime import date, datetime, time, timedelta
@@ -82,7 +83,7 @@ class Cursor:
     def fetchall(self):
         return self.fetchmany(len(self.rows))
 
-    def var(self, of, arraysize):
+    def var(self, of, arraysize, size=0):
         return of
 
     def close(self):
@@ -205,9 +206,10 @@ class Oracle(Server):
         for name, of, around in columns:
             kind, precision, scale = of or ("NUMBER", None, None)
             is_json = around and kind == "JSON"
-            code = getattr(oracledb, f"DB_TYPE_{'CLOB' if is_json else 'VARCHAR' if around else kind}")
+            is_checked = kind == "VARCHAR IS JSON"
+            code = getattr(oracledb, f"DB_TYPE_{'CLOB' if is_json else 'VARCHAR' if around or is_checked else kind}")
             handler = cursor.outputtypehandler
-            asked = handler and handler(cursor, SimpleNamespace(type_code=code))
+            asked = handler and handler(cursor, SimpleNamespace(type_code=code, is_json=is_checked, internal_size=99))
             description.append((name, code, None, None, precision, scale, True))
             readers.append(self.printer(kind, around.sql("oracle")) if around else self.reader(kind, asked))
         cells = (zip(row, readers, strict=True) for row in rows)
@@ -240,6 +242,7 @@ class Oracle(Server):
         return {
             "BINARY_FLOAT": single,
             "BINARY_DOUBLE": float,
+            "VARCHAR IS JSON": str if asked else json.loads,
             "RAW": bytes.fromhex,
             "CLOB": lambda cell: SimpleNamespace(read=lambda: cell),
             "BLOB": lambda cell: SimpleNamespace(read=lambda: bytes.fromhex(cell)),

@@ -70,9 +70,11 @@ class OracleEngine(GenericEngine):
 
 
 def _exactly(cursor: Any, described: Any) -> Any:
-    """Whatever the driver's defaults are. With them a NUMBER is a float, and an empty LOB may be None."""
+    """By the driver's defaults a NUMBER is a float, an empty LOB may be None, and text that IS JSON is parsed."""
     if described.type_code.name == "DB_TYPE_NUMBER":
         return cursor.var(Decimal, arraysize=cursor.arraysize)
     if described.type_code.name in _LOBS:
         return cursor.var(described.type_code, arraysize=cursor.arraysize)
+    if getattr(described, "is_json", False) and described.type_code.name in ("DB_TYPE_VARCHAR", "DB_TYPE_RAW"):
+        return cursor.var(described.type_code, size=described.internal_size, arraysize=cursor.arraysize)
     return None
