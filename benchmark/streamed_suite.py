@@ -29,7 +29,7 @@ def streamed(bench: Bench) -> None:
 
 def reconcile(source: str, target: str, arrow: bool) -> Callable[[], str]:
     result = integrity.reconcile(integrity.Side(_Driver(source, arrow), "orders"), target, key=KEY)
-    return lambda: keys_answer(one.key[KEY] for one in result.differences)
+    return lambda: keys_answer(one.key[KEY[0]] for one in result.differences)
 
 
 class _PlainCursor:
