@@ -70,6 +70,7 @@ def test_canonical_texts_are_computed_there_and_reach_the_workspace(family, bigq
     with Session() as session:
         relation = open_database(session, URL).table("t")
         assert texts(relation) == texts(pull(relation)) == [*family.values, None]
+        assert texts(pull(open_database(session, URL, stream=True).table("t"))) == [*family.values, None]
         engine, of = relation.engine, relation.column("v").type
         literals = values_query(engine.render(engine.literal(text, of)) for text in family.values)
         assert texts(engine.query(literals)) == family.values

@@ -15,7 +15,7 @@ from ....model.errors import EngineError, InputError, IntegrityError, RefusedErr
 from ...billing import Metered
 from ...relation import Relation
 from ...sql import Node, name, number, string, verbatim
-from ...types import Column, ColumnType, Kind, NoPortableFormError
+from ...types import INSTANTS, Column, ColumnType, Kind, NoPortableFormError
 from ..base import BATCH_ROWS
 from ..dbapi import Batch, Connect, DbApiEngine, Fault
 from ..urls import Url
@@ -172,6 +172,9 @@ class BigQueryEngine(DbApiEngine, Metered):
     def fetch(self, statement: str) -> Iterator[Batch]:
         rows = iter(self._in_snapshot(statement))
         yield from self.in_batches(lambda size: [row.values() for row in islice(rows, size)])
+
+    def arrives_exactly(self, of: ColumnType) -> bool:
+        return of.kind in INSTANTS or super().arrives_exactly(of)
 
     def _in_snapshot(self, statement: str) -> Any:
         """Time travel is refused under row-level security, and to a statement that also reads the table as it is."""
