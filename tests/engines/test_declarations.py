@@ -69,6 +69,7 @@ def test_every_engine_is_tested():
     assert {declared.name for declared in declarations()} == {
         *ENGINES,
         "bigquery",
+        "databricks",
         "generic",
         "mssql",
         "odbc",

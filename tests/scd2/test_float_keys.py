@@ -41,7 +41,7 @@ ENGINES = [
     "duckdb",
     "postgres",
     "mysql",
-    *(pytest.param(name, marks=pytest.mark.slow) for name in ("trino", "snowflake")),
+    *(pytest.param(name, marks=pytest.mark.slow) for name in ("trino", "spark", "snowflake")),
 ]
 ONE_ORPHAN = {"fact_fk_missing": 1, "fact_no_version": 1, "unreferenced_member": 1}, "100"
 

@@ -8,7 +8,7 @@ from tests.support.scd2_tables import DATES, FEB, JAN, MAR, create, dimension, s
 
 OVERLAP = [(1, JAN, MAR), (1, FEB, None)]
 LINK = {"business_key": "id", "event_time": "sold_at", "measure": "amount"}
-ENGINES = ["duckdb", "postgres", "mysql", "trino", "snowflake"]
+ENGINES = ["duckdb", "postgres", "mysql", "trino", "spark", "snowflake"]
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_a_table_meets_a_file_either_way_round(new_database, tmp_path, engine):
 
 
 @pytest.mark.parametrize(
-    "engine", [pytest.param(name, marks=[pytest.mark.slow] * (name == "trino")) for name in ENGINES]
+    "engine", [pytest.param(name, marks=[pytest.mark.slow] * (name in ("trino", "spark"))) for name in ENGINES]
 )
 def test_awkward_names_keys_and_measures(new_database, engine):
     database, quote = new_database(engine), "`" if engine == "mysql" else '"'

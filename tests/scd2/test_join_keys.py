@@ -8,7 +8,7 @@ from airflow_provider_integrity import audit
 from tests.support.scd2_tables import DATES, FEB, JAN, MAR, WINDOW, create, dimension, subjects
 
 UUID = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
-SLOW_ENGINES = ["trino", "snowflake"]
+SLOW_ENGINES = ["trino", "spark", "snowflake"]
 # A type, its values, the texts that spell them, and texts that spell none of them.
 SPELLINGS = {
     "BIGINT": ([7, -30, 0], ["007", " +7.00 ", "7.", "-030", "-0", ".0"], ["7.1", "70", "-7", "7-", "-+30", "", "x"]),

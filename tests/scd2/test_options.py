@@ -10,7 +10,7 @@ from airflow_provider_integrity.scd2.detection.incremental import MOST_FAULTY_ME
 from tests.support.scd2_tables import APR, DATES, FEB, JAN, MAR, create, dimension, subjects
 
 COLUMNS = DATES | {"loaded": "TIMESTAMP"}
-SLOW_ENGINES = [pytest.param(engine, marks=pytest.mark.slow) for engine in ("trino", "snowflake")]
+SLOW_ENGINES = [pytest.param(engine, marks=pytest.mark.slow) for engine in ("trino", "spark", "snowflake")]
 SALES = [{"table": "sales", "business_key": "id", "event_time": "sold_at", "measure": "amount"}]
 
 

@@ -78,7 +78,12 @@ def test_findings_and_impact_on_servers(new_database, engine, seed):
 
 @pytest.mark.parametrize(
     "engine",
-    ["postgres", "mysql", "sqlite", *(pytest.param(name, marks=pytest.mark.slow) for name in ("trino", "snowflake"))],
+    [
+        "postgres",
+        "mysql",
+        "sqlite",
+        *(pytest.param(name, marks=pytest.mark.slow) for name in ("trino", "spark", "snowflake")),
+    ],
 )
 def test_an_incremental_report_is_the_same_on_every_engine(new_database, engine):
     shape = Shape("closed_closed", date(9999, 12, 31), "tombstone", "DATE", ("VARCHAR", "INTEGER"), FLAGS[3])

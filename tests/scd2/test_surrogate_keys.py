@@ -8,7 +8,7 @@ from airflow_provider_integrity import audit
 from tests.support.repairs import UNCLOSED, build, day, reasons, sales
 from tests.support.scd2_tables import APR, DATES, FEB, JAN, MAR, create, dimension, subjects
 
-SLOW = [pytest.param(name, marks=pytest.mark.slow) for name in ("trino", "snowflake")]
+SLOW = [pytest.param(name, marks=pytest.mark.slow) for name in ("trino", "spark", "snowflake")]
 LINK = {"table": "sales", "surrogate_key": "sk", "business_key": "id", "measure": "amount"}
 SALES = {"sk": "INTEGER", "id": "INTEGER", "sold_at": "DATE", "amount": "INTEGER"}
 QUIET = {"unreferenced_member": "off"}

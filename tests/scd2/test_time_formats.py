@@ -11,7 +11,7 @@ from airflow_provider_integrity.report import render_explanation
 from tests.support.scd2_tables import create, dimension, subjects
 from tests.support.time_stars import LOOKUP, NEW_YORK, YYYYMMDD, star
 
-ENGINES = ("duckdb", "postgres", "mysql", "sqlite", "trino", "snowflake")
+ENGINES = ("duckdb", "postgres", "mysql", "sqlite", "trino", "spark", "snowflake")
 
 
 def engines(*quick):

@@ -4,7 +4,7 @@ import os
 import sqlite3
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from uuid import uuid4
 
 import pytest
@@ -90,6 +90,13 @@ def spark_database(server):
     return Database("spark", name, f"sc://{HOST}:{port}/{name}", lambda: connect_spark(port, name), port)
 
 
+def databricks_database(server):
+    """It is filled through Spark, and read as Databricks."""
+    database = spark_database(server)
+    url = f"databricks://token:dapi-hush@{HOST}:{server.port}/spark_catalog/{database.name}?http_path=/sql/test"
+    return replace(database, url=url)
+
+
 def snowflake_database(connector):
     name = _fresh_name().upper()
     url = f"snowflake://test:unused@emulated/{name}/PUBLIC"
@@ -143,6 +150,15 @@ def spark_server():
         yield Server(int(port)) if port else stack.enter_context(run_spark())
 
 
+@pytest.fixture(scope="module")
+def databricks_server(spark_server):
+    """Databricks' connector, patched to reach Spark. A subprocess does not see it."""
+    from tests.support.databricks_on_spark import run_warehouse
+
+    with run_warehouse(spark_server.port) as warehouse:
+        yield warehouse
+
+
 @pytest.fixture(scope="session")
 def snowflake_server():
     """Snowflake's connector, patched to reach fakesnow in this process. A subprocess does not see it."""
@@ -171,6 +187,7 @@ SERVER_DATABASES = {
     "mysql9": mysql_database,
     "trino": trino_database,
     "spark": spark_database,
+    "databricks": databricks_database,
     "snowflake": snowflake_database,
 }
 """Each makes a database on what the fixture `NAME_server` gives."""
@@ -185,7 +202,7 @@ def make_database(request, engine, folder):
 
 @pytest.fixture
 def new_database(request, tmp_path):
-    """Call it with postgres, mysql (MariaDB), mysql9, trino, spark, snowflake, sqlite or duckdb, at any time."""
+    """Call it with a name in SERVER_DATABASES (mysql is MariaDB), sqlite or duckdb, as often as needed."""
     return lambda engine: make_database(request, engine, tmp_path)
 
 
@@ -212,6 +229,11 @@ def trino(new_database):
 @pytest.fixture
 def spark(new_database):
     return new_database("spark")
+
+
+@pytest.fixture
+def databricks(new_database):
+    return new_database("databricks")
 
 
 @pytest.fixture

@@ -211,8 +211,8 @@ def _trino_answers(port):
 
 
 @contextmanager
-def run_spark(*, separate_worker=False):
-    """Spark Connect, with defaults that would change an answer. A separate worker runs its tasks in a second JVM."""
+def run_spark(*, quick_to_plan=True):
+    """Spark Connect, with defaults that would change an answer. A separate worker runs its tasks, in a second JVM."""
     prefix = find_program("Spark", "spark-submit").parents[1]
     home = next(prefix.glob("lib/*/site-packages/pyspark"), prefix)
     java = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Duser.timezone=Asia/Kathmandu"
@@ -233,21 +233,16 @@ def run_spark(*, separate_worker=False):
             "sql.ansi.enabled": "false",
             "sql.timeType.enabled": "true",
             "sql.connect.serverStacktrace.enabled": "false",
-            "sql.shuffle.partitions": 1,
-            # For a few rows, it costs more to compile a query than to interpret it.
-            "sql.codegen.wholeStage": "false",
-            "sql.codegen.factoryMode": "NO_CODEGEN",
-            "sql.adaptive.enabled": "false",
-            "sql.artifact.isolation.enabled": "false",
         }
-        command = [
-            home / "bin" / "spark-submit",
-            "--master",
-            "local-cluster[1,2,1024]" if separate_worker else "local[2]",
-        ]
+        if quick_to_plan:  # for a few rows, it costs more to compile a query than to interpret it
+            settings |= {"sql.codegen.wholeStage": "false", "sql.codegen.factoryMode": "NO_CODEGEN"}
+            settings |= {"sql.adaptive.enabled": "false", "sql.artifact.isolation.enabled": "false"}
+            settings |= {"sql.shuffle.partitions": 1, "buffer.pageSize": "1m", "shuffle.checksum.enabled": "false"}
+        command = [home / "bin" / "spark-submit", "--master", "local-cluster[1,2,1024]"]
         command += [word for name, value in settings.items() for word in ("--conf", f"spark.{name}={value}")]
         command += ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "spark-internal"]
         variables = {"SPARK_HOME": str(home), "SPARK_LOCAL_IP": HOST, "SPARK_SCALA_VERSION": "2.13"}
+        variables["SPARK_WORKER_DIR"] = str(folder)
         # On SIGTERM, the worker stops its executor.
         with _running(command, folder, port, signal.SIGTERM, env=os.environ | variables) as server:
             _wait(server, folder, lambda: connect_spark(port).close())

@@ -118,7 +118,7 @@ round(m, 2)
 round(i)
 round(x)
 round(y)
-round(x, 2) -- postgres mysql trino snowflake spark
+round(x, 2) -- postgres mysql trino snowflake spark databricks
 round(i / 2)
 CAST(m AS INTEGER)
 CAST(x AS INTEGER) -- trino snowflake

@@ -68,6 +68,10 @@ class Functions:
     """Native types that compare as the numbers that they hold only after `flag_to_integer`."""
     max_product_scale = math.inf
     """Past it, a product is rounded."""
+    max_sum_scale = math.inf
+    """Likewise, for `+` and `-`."""
+    max_common_digits = math.inf
+    """Decimals that are compared or chosen between lose places, if a type that holds them all would be wider."""
     unrounded_averages: Collection[Kind] = (Kind.FLOAT,)
     casts_text_strictly = False
     """A cast to a number takes no text that DuckDB reads otherwise."""

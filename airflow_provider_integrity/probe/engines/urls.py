@@ -65,6 +65,6 @@ def parse_url(text: str) -> Url:
 
 
 def _typed(name: str, value: str) -> object:
-    if value.isdecimal() and name.endswith(("timeout", "port", "attempts")):
+    if value.isdecimal() and name.endswith(("timeout", "port", "attempts", "attempts_count")):
         return int(value)
     return value if "pass" in name else _SWITCHES.get(value.lower(), value)

@@ -13,6 +13,7 @@ from .terms import (
     EXACT,
     INTEGER,
     NUMERIC,
+    WIDEST_DECIMAL,
     NodeRule,
     Term,
     TermBuilder,
@@ -22,7 +23,6 @@ from .terms import (
 )
 from .times import moved
 
-_WIDEST_DECIMAL = 38
 _EXACT_IN_A_DOUBLE = 1e15
 _MAX_CAST_SCALE = 30  # the most that every tested engine takes
 _INTEGERS = ("tinyint", "smallint", "int", "bigint", "int128", "utinyint", "usmallint", "uint", "ubigint")
@@ -37,7 +37,7 @@ _SPREADS: dict[type[Node], str] = {
 def number_literal(builder: TermBuilder, node: Node) -> Term:
     whole, _, fraction = node.name.lower().partition(".")
     if "e" not in whole + fraction:
-        require(len(whole + fraction) <= _WIDEST_DECIMAL)
+        require(len(whole + fraction) <= WIDEST_DECIMAL)
         exact = ColumnType(Kind.DECIMAL, scale=len(fraction)) if "." in node.name else INTEGER
         if exact is not INTEGER and builder.has("decimal_literal"):
             return replace(builder.call("decimal_literal", exact, string(node.name)), is_literal=True)
@@ -68,8 +68,8 @@ def _sum_or_product(builder: TermBuilder, node: Node) -> Term:
     if any(term.kind is Kind.FLOAT for term in terms):
         return Term(node, DOUBLE)
     result = exact_type([term.type.scale for term in terms], sum if isinstance(node, exp.Mul) else max)
-    if isinstance(node, exp.Mul):
-        require((result.scale or 0) <= builder.functions.max_product_scale)
+    most = builder.functions.max_product_scale if isinstance(node, exp.Mul) else builder.functions.max_sum_scale
+    require((result.scale or 0) <= most)
     return Term(node, result)
 
 

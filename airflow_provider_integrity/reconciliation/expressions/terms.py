@@ -19,6 +19,7 @@ BOOLEAN, DATE, TIMESTAMP = ColumnType(Kind.BOOLEAN), ColumnType(Kind.DATE), Colu
 INTEGER, DOUBLE, REAL = ColumnType(Kind.INTEGER, scale=0), ColumnType(Kind.FLOAT), ColumnType(Kind.FLOAT, bits=32)
 EXACT = frozenset({Kind.INTEGER, Kind.DECIMAL})
 NUMERIC = EXACT | {Kind.FLOAT}
+WIDEST_DECIMAL = 38
 UUID_TEXT = r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 CLOCK_TEXT = r"([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,6})?"
 
@@ -148,6 +149,8 @@ class TermBuilder:
         if kinds and (
             kinds <= EXACT or (self.functions.booleans_are_integers and kinds == {Kind.BOOLEAN, Kind.INTEGER})
         ):
+            places = max(of.scale or 0 for of in types)
+            require(max(map(_whole_digits, terms)) + places <= self.functions.max_common_digits)
             return terms, exact_type([0 if of.kind is Kind.BOOLEAN else of.scale for of in types], max)
         if Kind.TIMESTAMP in kinds and kinds <= INSTANTS:
             shared = ColumnType(Kind.TIMESTAMP, zoned=any(of.zoned for of in types))
@@ -227,6 +230,13 @@ def exact_type(scales: Sequence[int | None], combine: Callable[[list[int]], int]
     known = [scale for scale in scales if scale is not None]
     scale = combine(known) if len(known) == len(scales) else None
     return INTEGER if scale == 0 else ColumnType(Kind.DECIMAL, scale=scale)
+
+
+def _whole_digits(term: Term) -> int:
+    """The most that an exact number's type has before the point. A computed one is taken to be the widest."""
+    if term.node.is_number:
+        return len(str(abs(int(term.node.to_py()))))
+    return 0 if term.kind is Kind.NULL else (term.type.precision or WIDEST_DECIMAL) - (term.type.scale or 0)
 
 
 def is_iso_time(text: str) -> bool:

@@ -12,6 +12,7 @@ from ...sql import Node, name, string, verbatim
 from ...types import ColumnType, Kind
 from ..dbapi import DbApiEngine, boolean_text
 from ..nested_json import json_scalar, prints_as_json
+from .floats import float_text
 
 _INTEGER_DIGITS = {"tinyint": 3, "smallint": 5, "int": 10, "bigint": 19}
 _TYPES = {
@@ -42,21 +43,6 @@ _NULL_OR_QUOTE = f"nullif({_QUOTE}, 'null')"
 _WITH_ERA = (
     "CASE WHEN year({v}) < 1 THEN format_string('%04d%s (BC)%s', 1 - year({v}), right(CAST(CAST({v} AS DATE) AS"
     " STRING), 6), regexp_extract(CAST({v} AS STRING), ' .*', 0)) ELSE replace(CAST({v} AS STRING), '+') END"
-)
-# Java before 19 prints some floats with needless digits, so take the fewest that read back as the same number.
-_SHORTEST = (
-    "aggregate(sequence(0, 17), CAST(NULL AS STRING), (_s, _n) -> CASE WHEN TRY_CAST(_s AS {type}) = abs(_v) THEN _s"
-    " ELSE format_string(concat('%.', CAST(_n AS STRING), 'e'), abs(_v)) END)"
-)
-_PLAIN = (
-    "transform(array(split(replace({shortest}, '.'), 'e')), _p -> transform(array(CAST(_p[1] AS INT)), _e -> CASE"
-    " WHEN _e < 0 THEN concat(rpad('0.', 1 - _e, '0'), _p[0]) WHEN _e + 1 >= length(_p[0]) THEN rpad(_p[0], _e + 1,"
-    " '0') ELSE concat(substr(_p[0], 1, _e + 1), '.', substr(_p[0], _e + 2)) END)[0])[0]"
-)
-_FLOAT = (
-    "CASE WHEN abs({v}) >= 1e-3 AND abs({v}) < 1e7 THEN {usual} WHEN {v} = 0 THEN '0' WHEN {v} IS NOT NULL THEN"
-    " transform(array({v}), _v -> CASE WHEN abs(_v) < CAST('Infinity' AS DOUBLE)"
-    " THEN concat(if(_v < 0, '-', ''), {plain}) ELSE CAST(_v AS STRING) END)[0] END"
 )
 _MONTHS = "CAST(CAST({v} AS INTERVAL MONTH) AS BIGINT)"
 _MICROSECONDS = "CAST(CAST(CAST({v} AS INTERVAL SECOND) AS DECIMAL(19, 6)) * 1000000 AS BIGINT)"
@@ -116,9 +102,7 @@ def canonical_text(engine: DbApiEngine, value: Node, of: ColumnType) -> Node:
         case Kind.DECIMAL if of.scale:
             return engine.without_trailing_zeros(plain)
         case Kind.FLOAT:
-            shortest = engine.native(_SHORTEST, type=verbatim("FLOAT" if of.bits == 32 else "DOUBLE"))
-            usual = engine.without_trailing_zeros(plain)
-            return engine.native(_FLOAT, v=value, usual=usual, plain=engine.native(_PLAIN, shortest=shortest))
+            return float_text(engine, value, of.bits)
         case Kind.BINARY:
             return engine.native("lower(hex({v}))", v=value)
         case Kind.DATE | Kind.TIMESTAMP:

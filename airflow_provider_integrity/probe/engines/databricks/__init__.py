@@ -1,0 +1,13 @@
+"""Databricks SQL, through its Python connector. Its SQL has been run only on Spark: see docs/engines/spark.md."""
+
+from ..declaration import Declaration
+
+DECLARATION = Declaration(
+    name="databricks",
+    engine=f"{__name__}.engine:DatabricksEngine",
+    functions=f"{__name__}.functions:DatabricksFunctions",
+    schemes=("databricks",),
+    connection_types=("databricks",),
+    hook="airflow.providers.databricks.hooks.databricks_sql:DatabricksSqlHook",
+    extra="databricks",
+)
