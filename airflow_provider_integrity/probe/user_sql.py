@@ -147,10 +147,10 @@ def checked_query(text: str, dialect: str) -> str:
     if not isinstance(tree, exp.Query | exp.Values):
         raise RefusedError(f"A query must be one read-only SELECT statement, not {tokens[0].text.upper()}.")
     _refuse_actions(tree, "query")
-    # Comments go, since some engines run what they hold.
+    # Comments go, since some engines run what they hold. Spark's 1L is three tokens in one place.
     parts, end = [], tokens[0].start
     for token in tokens:
-        parts += [" " * (token.start > end), text[token.start : token.end + 1]]
+        parts += [" " * (token.start > end), text[max(token.start, end) : token.end + 1]]
         end = token.end + 1
     return "".join(parts)
 

@@ -18,7 +18,7 @@ def short_of_working(result):
     return {check.name: check.status for check in result.checks if check.status != "works"}
 
 
-@pytest.mark.parametrize("engine", [*ENGINES, pytest.param("mysql9", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("engine", [*ENGINES, "databricks", pytest.param("mysql9", marks=pytest.mark.slow)])
 def test_every_answer_is_right(new_database, engine):
     database = new_database(engine)
     if engine == "postgres":

@@ -57,4 +57,4 @@ def test_a_variable_in_a_query_is_refused(databricks):
 def test_a_filter_that_would_round_wide_decimals_warns(where, databricks):
     query = "SELECT CAST(1e-10 AS DECIMAL(38, 10)) AS tiny, CAST(0 AS DECIMAL(38, 0)) AS whole"
     side = Side(databricks.url, query=query)
-    assert any("on databricks" in warning for warning in reconcile(side, side, where=where).warnings)
+    assert any("on databricks" in warning for warning in reconcile(side, side, {"where": where}).warnings)

@@ -17,7 +17,7 @@ from tests.support.engines import PUSHDOWN
 from tests.support.servers import make_database
 from tests.support.shared_expressions import AGGREGATES, VALUES, listed, load
 
-SERVERS = [*PUSHDOWN, "mysql9", pytest.param("databricks", marks=pytest.mark.slow)]
+SERVERS = [*PUSHDOWN, "mysql9", "databricks"]
 PER_QUERY = 40
 
 

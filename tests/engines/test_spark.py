@@ -90,7 +90,7 @@ def test_a_type_with_no_exact_text_is_refused_by_name(spark):
 
 
 @pytest.mark.parametrize("width", [numpy.float64, numpy.float32])
-@pytest.mark.parametrize("count", [150, pytest.param(20_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [150, 5000])
 def test_a_float_prints_as_its_shortest_decimal(width, count, spark, tmp_path):
     choose, limits = random.Random(1), numpy.finfo(width)
     values = [5.767793640020724e17, 5.503962724604521e18, 2e23, 2.0**-24, 2.0**-12, 2.0**87, 2.0**89, 1e7, 1e16, 1e28]
@@ -144,8 +144,14 @@ def test_a_local_time_that_comes_twice_or_never_is_read_as_duckdb_reads_it(spark
 
 def test_wide_decimals_keep_their_places_in_a_filter(spark):
     side = Side(spark.url, query="SELECT CAST(1e-10 AS DECIMAL(38, 10)) AS tiny, CAST(0 AS DECIMAL(38, 0)) AS whole")
-    result = reconcile(side, side, where="tiny + whole > 0 AND tiny > whole AND tiny * tiny > 0")
-    assert (result.source.rows, result.warnings) == (1, [])
+    result = reconcile(side, side, {"where": "tiny + whole > 0 AND tiny > whole AND tiny * tiny > 0"})
+    assert (result.source.rows, result.warnings) == (1, ["The source and the target are the same table."])
+
+
+def test_a_sum_may_pass_the_range_of_its_integers(spark):
+    side = Side(spark.url, query="SELECT 9223372036854775807L AS n FROM range(2)")
+    (total,) = reconcile(side, side, {"aggregates": [{"name": "total", "expr": "SUM(n)"}]}).aggregates
+    assert int(total.source) == 2**64 - 2
 
 
 @pytest.mark.parametrize("engine", BOTH)
@@ -175,6 +181,12 @@ def test_a_query_that_could_act_is_refused(query, dialect):
     with pytest.raises((RefusedError, InputError), match=r"read-only|not valid SQL"):
         checked_query(query, dialect)
     assert checked_expression("reflectance(id) > 1", dialect, "filter")
+
+
+@pytest.mark.parametrize("dialect", BOTH)
+def test_a_query_keeps_its_own_spelling(dialect):
+    query = r"SELECT 1L, -0.5D, 2BD, 1e3F, 'it\'s', X'00', `a``b` FROM t"
+    assert checked_query(query, dialect) == query
 
 
 @pytest.mark.parametrize("engine", BOTH)

@@ -25,9 +25,8 @@ NO_SUCH_TYPE = {
     "pg_csv_intervals": "source",
     "parquet_utc_time_vs_time": "target",
 }
-SAMPLE = ("struct_of_nulls_vs_null", "float_equals_its_shortest_decimal", "char_padding_is_not_data")
 MOVES = [
-    pytest.param(case, role, id=f"{case['name']}-{role}", marks=[pytest.mark.slow] * (case["name"] not in SAMPLE))
+    pytest.param(case, role, id=f"{case['name']}-{role}")
     for case in CASES
     for role in ("source", "target")
     if case[role]["engine"] != "csv" and role not in NO_SUCH_TYPE.get(case["name"], "")
@@ -79,7 +78,7 @@ def test_case(case, moved, spark, new_database, tmp_path):
         assert (getattr(result, moved).engine, getattr(result, moved).path) == ("spark", "pushdown")
 
 
-@pytest.mark.parametrize("scale", [0.001, pytest.param(0.1, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("scale", [0.001, 0.1])
 def test_lineitem_matches_between_parquet_delta_and_spark_and_one_cent_is_named(scale, spark, tmp_path):
     import pyarrow.parquet
     from deltalake import write_deltalake

@@ -66,7 +66,7 @@ def test_broken_keys_are_found_and_healthy_tables_raise_no_alarm(name):
         # These two take seconds to plan each query, so they share the hard cases.
         *(("trino", name) for name in HARD_CASES[2:3]),
         *(("snowflake", name) for name in HARD_CASES[3:]),
-        *(pytest.param("spark", name, marks=[pytest.mark.slow] * (name != "dbt_key_case")) for name in EXPECTED),
+        *(("spark", name) for name in EXPECTED),
         *(pytest.param("trino", name, marks=pytest.mark.slow) for name in (*HARD_CASES[:2], *HARD_CASES[3:])),
         *(pytest.param("snowflake", name, marks=pytest.mark.slow) for name in HARD_CASES[:3]),
     ],

@@ -241,8 +241,9 @@ def run_spark(*, quick_to_plan=True):
         command = [home / "bin" / "spark-submit", "--master", "local-cluster[1,2,1024]"]
         command += [word for name, value in settings.items() for word in ("--conf", f"spark.{name}={value}")]
         command += ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "spark-internal"]
-        variables = {"SPARK_HOME": str(home), "SPARK_LOCAL_IP": HOST, "SPARK_SCALA_VERSION": "2.13"}
-        variables["SPARK_WORKER_DIR"] = str(folder)
+        (folder / "jars").symlink_to(home / "jars")  # a home of its own, since the worker writes there
+        (folder / "bin").symlink_to(home / "bin")
+        variables = {"SPARK_HOME": str(folder), "SPARK_LOCAL_IP": HOST, "SPARK_SCALA_VERSION": "2.13"}
         # On SIGTERM, the worker stops its executor.
         with _running(command, folder, port, signal.SIGTERM, env=os.environ | variables) as server:
             _wait(server, folder, lambda: connect_spark(port).close())

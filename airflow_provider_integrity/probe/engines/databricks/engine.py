@@ -19,7 +19,7 @@ from . import DECLARATION
 _OPTIONS = {
     "enable_telemetry": False,
     "_disable_pandas": True,  # it would turn NaN into NULL
-    "_retry_stop_after_attempts_count": 5,  # by default, it tries a dead host for fifteen minutes
+    "_retry_stop_after_attempts_count": 4,  # by default, it tries a dead host for fifteen minutes
 }
 _BUFFER_BYTES = 32 * 2**20
 _IS_PINNED = "SELECT current_timezone() = 'UTC' AND CAST(CAST(0 AS DECIMAL(9, 8)) AS STRING) = '0.00000000'"

@@ -33,7 +33,8 @@ _SHORTEST = (
 _WITHOUT_EXPONENT = (
     f"transform(array(split({_SHORTEST}, 'e')), _q -> transform(array(CAST(_q[1] AS INT)), _e -> CASE"
     " WHEN _e >= 0 THEN concat(_q[0], repeat('0', _e)) ELSE regexp_replace(concat(if(length(_q[0]) > -_e,"
-    " left(_q[0], length(_q[0]) + _e), '0'), '.', right(concat(repeat('0', -_e), _q[0]), -_e)), '[.]?0*$', '') END)[0])[0]"
+    " left(_q[0], length(_q[0]) + _e), '0'), '.', right(concat(repeat('0', -_e), _q[0]), -_e)),"
+    " '[.]?0*$', '') END)[0])[0]"
 )
 _TEXT = (
     "CASE WHEN abs({v}) >= 1e-3 AND abs({v}) < 1e7 THEN {usual} WHEN {v} = 0 THEN '0' WHEN {v} IS NOT NULL THEN"

@@ -17,6 +17,7 @@ class SparkFunctions(Functions):
         "floor_of_float": _WHOLE.format("floor"),
         "ceil_of_float": _WHOLE.format("ceil"),
         "divide": "CASE WHEN {b} = 0 THEN {a} * CAST('Infinity' AS DOUBLE) ELSE {a} / nullif({b}, 0) END",
+        "widen_for_sum": "coalesce({a}, CAST(NULL AS DECIMAL(1, 0)))",  # a sum of BIGINTs would overflow
         "divide_whole": "{a} DIV {b}",
         "is_nan": "CASE WHEN {a} IS NOT NULL THEN isnan({a}) END",
         "trim": "trim(BOTH {b} FROM {a})",

@@ -5,9 +5,9 @@ import re
 from decimal import Decimal
 from typing import Any
 
-from ...sql import Node, number, string, verbatim
+from ...sql import Node, name, number, string, verbatim
 from ...types import INSTANTS, ColumnType, Kind
-from ..base import Engine
+from ..base import Engine, with_offset
 from .types import counts_months, parsed_type
 
 # sqlglot writes some control characters in ways that Spark reads as others, and Spark fills in a `${variable}`.
@@ -30,7 +30,8 @@ def literal(engine: Engine, text: str, of: ColumnType) -> Node:
     if of.kind is Kind.INTERVAL:
         return _interval(engine, text, of)
     if of.kind in INSTANTS:
-        text = _BEFORE_CHRIST.sub(lambda date: f"{1 - int(date[1]):+05d}{date[2]}", text) + "Z" * of.zoned
+        text = _BEFORE_CHRIST.sub(lambda date: f"{1 - int(date[1]):+05d}{date[2]}", text)
+        text = with_offset(text) if of.zoned else text
     return engine.native("CAST({text} AS {type})", text=string(text), type=verbatim(of.native))
 
 
@@ -46,7 +47,7 @@ def _interval(engine: Engine, text: str, of: ColumnType) -> Node:
 def _member(engine: Engine, value: Any, of: ColumnType) -> Node:
     """From what the JSON of a nested value holds."""
     if value is None:
-        return engine.native("CAST(NULL AS {type})", type=verbatim(of.native))
+        return engine.native("CAST(NULL AS {type})", type=verbatim(_type_name(engine, of)))
     if not of.fields:
         text = json.dumps(value, default=float) if of.kind is Kind.JSON else str(value)
         return literal(engine, text.removesuffix("+00") if of.zoned else text, of)
@@ -58,4 +59,13 @@ def _member(engine: Engine, value: Any, of: ColumnType) -> Node:
         types = [inner for _, inner in of.fields]
         function = "map"
         parts = [_member(engine, *typed) for entry in value.items() for typed in zip(entry, types, strict=True)]
-    return engine.native(f"CAST({function}({{parts}}) AS {{type}})", parts=parts, type=verbatim(of.native))
+    return engine.native(f"CAST({function}({{parts}}) AS {{type}})", parts=parts, type=verbatim(_type_name(engine, of)))
+
+
+def _type_name(engine: Engine, of: ColumnType) -> str:
+    """With its fields' names quoted, as the catalog's are not."""
+    members = [
+        f"{engine.render(name(field))}: " * (of.kind is Kind.STRUCT) + _type_name(engine, inner)
+        for field, inner in of.fields
+    ]
+    return f"{of.native.partition('<')[0]}<{', '.join(members)}>" if members else of.native

@@ -28,6 +28,7 @@ _FROM_ZONE = (
 
 class SparkSqlEngine(DbApiEngine):
     reuses_connections = False  # a session remembers which files a table had
+    collated = "({text} COLLATE UNICODE_CI_AI)"
     sample_types = (
         "BOOLEAN", "TINYINT", "SMALLINT", "INT", "BIGINT", "DECIMAL(9,2)", "DECIMAL(38,0)", "DECIMAL(38,10)", "FLOAT",
         "DOUBLE", "STRING", "STRING COLLATE UTF8_LCASE", "BINARY", "DATE", "TIMESTAMP", "TIMESTAMP_NTZ",
