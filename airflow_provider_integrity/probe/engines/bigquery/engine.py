@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cached_property, partial
+from importlib.metadata import version
 from itertools import islice
 from typing import Any
 
@@ -14,7 +15,7 @@ from ....model.errors import EngineError, InputError, IntegrityError, RefusedErr
 from ...billing import Metered
 from ...relation import Relation
 from ...sql import Node, name, number, string, verbatim
-from ...types import Column, ColumnType, Kind, NoPortableFormError
+from ...types import INSTANTS, Column, ColumnType, Kind, NoPortableFormError
 from ..base import BATCH_ROWS
 from ..dbapi import Batch, Connect, DbApiEngine, Fault
 from ..urls import Url
@@ -41,6 +42,7 @@ class BigQueryEngine(DbApiEngine, Metered):
     name = "bigquery"
     dialect = "bigquery"
     sample_types = SAMPLE_TYPES
+    collated = "COLLATE({text}, 'und:ci')"
     connection: Project
 
     # Connecting
@@ -64,6 +66,9 @@ class BigQueryEngine(DbApiEngine, Metered):
 
     def end_transaction(self) -> None:
         """There is none."""
+
+    def server_version(self) -> str:
+        return f"no version, with the client {version('google-cloud-bigquery')}"
 
     def cancel(self) -> None:
         if job := self._job:
@@ -167,6 +172,9 @@ class BigQueryEngine(DbApiEngine, Metered):
     def fetch(self, statement: str) -> Iterator[Batch]:
         rows = iter(self._in_snapshot(statement))
         yield from self.in_batches(lambda size: [row.values() for row in islice(rows, size)])
+
+    def arrives_exactly(self, of: ColumnType) -> bool:
+        return of.kind in INSTANTS or super().arrives_exactly(of)
 
     def _in_snapshot(self, statement: str) -> Any:
         """Time travel is refused under row-level security, and to a statement that also reads the table as it is."""
