@@ -7,7 +7,7 @@ from typing import Any, Literal, Self, get_args
 
 from pydantic import NonNegativeInt, model_validator
 
-from .reconcile_result import ReconcileResult, SchemaDifference
+from .reconcile_result import PartitionSummary, ReconcileResult, SchemaDifference
 from .result import ErrorResult, Result, ResultModel, Verdict
 from .spec import DifferenceKind
 
@@ -32,6 +32,8 @@ class TableResult(ResultModel):
     source_rows: int | None = None
     target_rows: int | None = None
     totals: dict[DifferenceKind, int] = {}
+    partitions: PartitionSummary | None = None
+    divergent_partitions: list[str] = []
     schema_differences: list[SchemaDifference] = []
     spec: dict[str, Any] = {}
     warnings: list[str] = []

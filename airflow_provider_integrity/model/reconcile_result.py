@@ -4,7 +4,7 @@
 from typing import TYPE_CHECKING, Any, Literal
 
 from .result import BaselineSummary, Cell, Novelty, Outcome, ResultModel, Row, VerdictResult
-from .spec import DifferenceKind
+from .spec import DifferenceKind, PartitionUnit
 
 if TYPE_CHECKING:
     import pandas
@@ -104,6 +104,18 @@ class SchemaDifference(ResultModel):
     """What each side declares, such as a type. It quotes no data."""
 
 
+class PartitionSummary(ResultModel):
+    """How many partitions there are. It quotes no data."""
+
+    column: str
+    unit: PartitionUnit | None = None
+    total: int
+    divergent: int = 0
+    read_again: int = 0
+    confirmed: bool = True
+    """False when `max_rows_moved` stopped the drill-down: every partition that may differ is then listed."""
+
+
 class ReconcileResult(VerdictResult):
     kind: Literal["reconcile"] = "reconcile"
     reasons: list[str] = []
@@ -122,6 +134,9 @@ class ReconcileResult(VerdictResult):
     """Drifted keys per column."""
     differing_columns: list[str] = []
     """By per-column checksum where the totals are incomplete."""
+    partitions: PartitionSummary | None = None
+    divergent_partitions: list[str] = []
+    """Sorted as text, and never cut short. Empty in a match."""
     schema_differences: list[SchemaDifference] = []
     aggregates: list[AggregateResult] = []
     patterns: list[Pattern] = []

@@ -13,6 +13,7 @@ from .read_options import ReadOptions
 
 DifferenceKind = Literal["missing", "extra", "duplicated", "drifted"]
 KINDS: tuple[DifferenceKind, ...] = get_args(DifferenceKind)
+PartitionUnit = Literal["hour", "day", "month"]
 SideName = Literal["source", "target"]
 _ALWAYS_ALLOWED_IN_FLIGHT = 100
 
@@ -94,6 +95,15 @@ class Cutoff(Section):
         return int(_parse_allowance(self.max_in_flight, source_rows))
 
 
+class Partitioning(Section):
+    column: str
+    unit: PartitionUnit | None = None
+
+
+def _as_partitioning(value: object) -> object:
+    return {"column": value} if isinstance(value, str) else value
+
+
 class Spec(Section):
     model_config = ConfigDict(serialize_by_alias=True)
 
@@ -107,6 +117,9 @@ class Spec(Section):
     target_where: str | None = None
     aggregates: list[Aggregate] = Field(default_factory=list)
     rules: dict[str, Rule] = Field(default_factory=dict)
+    partition_by: Annotated[
+        Partitioning | None, BeforeValidator(_as_partitioning, json_schema_input_type=str | Partitioning | None)
+    ] = None
     min_rows: int = Field(default=0, ge=0)
     allow: dict[DifferenceKind, _Allowance] = Field(default_factory=dict)
     cutoff: Cutoff | None = None

@@ -40,5 +40,6 @@ def _used_columns(plan: ComparisonPlan, given: Relations, side: int) -> list[Col
     condition = parse(spec.where, (spec.source_where, spec.target_where)[side], side, given[side], plan.names, "filter")
     expressions = [*filter(None, [condition]), *(one.expressions[side] for one in plan.aggregates)]
     pairs = [*plan.pairs, *(group for one in plan.aggregates for group in one.groups)]
+    pairs += filter(None, [plan.partition])
     names = [*(pair.names for pair in pairs), plan.cutoff, *(n for one in expressions for n in one.columns.values())]
     return [given[side].column(name) for name in dict.fromkeys(both[side] for both in names) if name is not None]

@@ -39,6 +39,7 @@ class ComparisonPlan:
     cutoff: Names
     filtered: tuple[bool, ...]
     streamed_rows: list[int]
+    partition: ColumnPair | None = None
 
     @property
     def keys(self) -> list[ColumnPair]:
@@ -50,7 +51,8 @@ class ComparisonPlan:
 
     def needed(self, relation: Relation, side: int) -> Relation:
         """The relation with only the columns that the row comparison reads."""
-        names = dict.fromkeys([*(pair.names[side] for pair in self.pairs), self.cutoff[side]])
+        pairs = filter(None, [*self.pairs, self.partition])
+        names = dict.fromkeys([*(pair.names[side] for pair in pairs), self.cutoff[side]])
         return relation.only([relation.column(name) for name in names if name is not None])
 
     def on_both(self, work: Callable[[int], T]) -> tuple[T, T]:
@@ -77,6 +79,8 @@ def make_plan(session: Session, relations: Relations, spec: Spec) -> ComparisonP
     expressions = [*filter(None, filters), *(part for one in aggregates for part in one.expressions)]
     computed = {column for expression in expressions for column in expression.columns.values()}
     paired = [*pairs, *(group for aggregate in aggregates for group in aggregate.groups)]
+    partition = names.pair(spec.partition_by.column, "partition column") if spec.partition_by else None
+    paired += filter(None, [partition])
     read: list[Names] = [*(pair.names for pair in paired), cutoff, *sorted(computed, key=str)]
     used = {column: names.rule(column) for column in read if any(column)}
 
@@ -97,6 +101,7 @@ def make_plan(session: Session, relations: Relations, spec: Spec) -> ComparisonP
     relations = _untyped_if_empty((source, target), paired)
 
     plan = ComparisonPlan(session, spec, names, relations, pairs, aggregates, cutoff, filtered, streamed_rows)
+    plan = replace(plan, partition=partition)
     for pair in paired:
         pair.check_rule(plan.relations)
     _check_cutoff(plan)

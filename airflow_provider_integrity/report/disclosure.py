@@ -24,8 +24,9 @@ _SHOWN_AT_COUNTS: dict[type[BaseModel], str] = {
     BaselineSummary: "location new known resolved unchecked verdict updated",
     reconcile.ReconcileResult: (
         f"{_EVIDENCE} verdict reasons source target key columns spec tiers totals totals_complete in_flight "
-        "column_counts differing_columns schema_differences aggregates patterns truncated baseline"
+        "column_counts differing_columns schema_differences aggregates patterns truncated baseline partitions"
     ),
+    reconcile.PartitionSummary: "column unit total divergent read_again confirmed",
     reconcile.SideSummary: "name engine path rows queries rows_moved summaries_moved bytes_billed reading",
     reconcile.SchemaDifference: "column kind source target",
     reconcile.Tier: "name outcome seconds queries rows_moved",
@@ -35,7 +36,7 @@ _SHOWN_AT_COUNTS: dict[type[BaseModel], str] = {
     database.DatabaseSide: "name engine one_snapshot",
     database.TableResult: (
         "source target verdict key key_from source_rows target_rows totals schema_differences spec warnings seconds "
-        "report error"
+        "report error partitions"
     ),
     database.Rerun: "of_run tables_not_read matched_before",
     audit.AuditResult: (
@@ -66,7 +67,8 @@ _SHOWN_AT_COUNTS: dict[type[BaseModel], str] = {
 }
 _ADDED_AT_KEYS: dict[type[BaseModel], str] = {
     BaselineSummary: "resolved_ids",
-    reconcile.ReconcileResult: "differences",
+    reconcile.ReconcileResult: "differences divergent_partitions",
+    database.TableResult: "divergent_partitions",
     reconcile.AggregateResult: "source target difference groups",
     reconcile.GroupValue: "group source target difference passed only_in",
     reconcile.Difference: "key kind columns source_rows target_rows status",
@@ -81,7 +83,7 @@ _FIELDS = {
     for level, tables in {"counts": [_SHOWN_AT_COUNTS], "keys": [_SHOWN_AT_COUNTS, _ADDED_AT_KEYS]}.items()
 }
 # The rest of a spec is SQL and times, which may quote a key or a label.
-_SPEC_NAMES = "format key columns exclude rename rules min_rows allow schema max_keys max_rows_moved"
+_SPEC_NAMES = "format key columns exclude rename rules partition_by min_rows allow schema max_keys max_rows_moved"
 
 
 def check_level(level: str) -> None:

@@ -129,6 +129,8 @@ def _row(source: str, target: str, result: ReconcileResult, key_from: KeyOrigin)
         source_rows=result.source.rows,
         target_rows=result.target.rows,
         totals=result.totals,
+        partitions=result.partitions,
+        divergent_partitions=result.divergent_partitions,
         schema_differences=result.schema_differences,
         spec=result.spec,
         warnings=result.warnings,
