@@ -100,10 +100,6 @@ class Partitioning(Section):
     unit: PartitionUnit | None = None
 
 
-def _as_partitioning(value: object) -> object:
-    return {"column": value} if isinstance(value, str) else value
-
-
 class Spec(Section):
     model_config = ConfigDict(serialize_by_alias=True)
 
@@ -117,9 +113,7 @@ class Spec(Section):
     target_where: str | None = None
     aggregates: list[Aggregate] = Field(default_factory=list)
     rules: dict[str, Rule] = Field(default_factory=dict)
-    partition_by: Annotated[
-        Partitioning | None, BeforeValidator(_as_partitioning, json_schema_input_type=str | Partitioning | None)
-    ] = None
+    partition_by: str | Partitioning | None = None
     min_rows: int = Field(default=0, ge=0)
     allow: dict[DifferenceKind, _Allowance] = Field(default_factory=dict)
     cutoff: Cutoff | None = None
@@ -136,6 +130,10 @@ class Spec(Section):
         if repeated := next((name for name in names if names.count(name) > 1), None):
             raise ValueError(f"two aggregates are named {repeated!r}")
         return self
+
+    @property
+    def partitioning(self) -> Partitioning | None:
+        return Partitioning(column=self.partition_by) if isinstance(self.partition_by, str) else self.partition_by
 
     def allowance(self, kind: DifferenceKind, source_rows: int) -> int:
         """How many keys of this kind may differ in a match."""

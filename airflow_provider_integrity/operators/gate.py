@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from airflow.providers.common.compat.sdk import AirflowFailException, BranchMixIn, DownstreamTasksSkipped
-from airflow.sdk import Asset
+from airflow.sdk import Asset, XComArg
 
 from ..hooks import resolve_location
 from ..model.errors import InputError
@@ -14,6 +14,7 @@ from .arguments import as_flag, true_or_false, unless_blank
 from .base import IntegrityOperator
 from .branches import Branches, check_branches, not_followed, read_branches, refuse_mapped_group, withheld
 from .instances import claim_output, instance_states
+from .partition_list import GateOutput, with_listing
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -58,12 +59,17 @@ class GateOperator(IntegrityOperator, BranchMixIn):
         self.on_divergence_callback = on_divergence_callback
         self.outlets_on_match_only = true_or_false("outlets_on_match_only", outlets_on_match_only)
 
+    @property
+    def output(self) -> XComArg:
+        return GateOutput(operator=self)
+
     def decide(self, context: Context, publisher: Publisher) -> dict[str, Any]:
         """Reach a verdict, publish it, and return the XCom value."""
         raise NotImplementedError
 
     def perform(self, context: Context, publisher: Publisher) -> dict[str, Any]:
         if branches := read_branches(self.follow_task_ids_if_match, self.follow_task_ids_if_divergent):
+            branches = with_listing(self, branches)
             check_branches(self, context["ti"], branches)
         payload = self.decide(context, publisher)
         outcome = publisher.outcome

@@ -10,6 +10,8 @@ from ..model.errors import IntegrityError
 from ..model.result import ErrorResult, Result
 from ..plugin.archive import OUTCOME_KEY, RunArchive, write_report
 from ..plugin.link import is_mapped, report_url
+from ..report.xcom import xcom_partitions
+from .partition_list import PARTITIONS_KEY
 
 
 class Publisher:
@@ -82,6 +84,8 @@ class Publisher:
         if self.operator.do_xcom_push:
             # `gate.output["verdict"]` reads the XCom of that name, and not a field of the returned value.
             named = {"return_value": payload, "verdict": verdict, "totals": payload.get("totals")}
+            if (partitions := xcom_partitions(result, matched=verdict == "match")) is not None:
+                named[PARTITIONS_KEY] = partitions
             for key, value in named.items():
                 self.ti.xcom_push(key=key, value=value)
         return payload

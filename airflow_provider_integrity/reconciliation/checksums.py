@@ -15,11 +15,15 @@ from ..probe.relation import Relation, unused_name
 from ..probe.sql import Node, aliased, column, number, numbered, sql, string
 from ..probe.types import INSTANTS, NUMBERS, ColumnType, Kind, NoPortableFormError
 from .columns.pairing import SOURCE, TARGET, ColumnPair, Relations
+from .partitions import Label, Partitioner
 from .plan import ComparisonPlan
 
 _BIGINT_DIGITS = 19
 _MOST_INTEGER_KEYS = 8  # each nests the arithmetic deeper
 MAX_GROUPS = 200_000
+MAX_PARTITIONS = 100_000
+_PARTITION = "\0partition"  # among the names of the columns to group by, of which none holds a NUL
+_WITH_ROLLUP = {"bigquery", "databricks", "mysql", "postgres", "redshift", "snowflake", "spark", "trino"}
 Labels = tuple[str | None, ...]
 
 
@@ -128,6 +132,14 @@ def _as_inputs(operands: list[Operand], texts: tuple[Node, ...], is_native: bool
     return tuple(operands[side].engine.native_text(texts[side]) for side in (SOURCE, TARGET)) if is_native else texts
 
 
+@dataclass(frozen=True)
+class PartitionScan:
+    rows: int
+    checksum: int
+    keys: tuple[int, int] = field(compare=False)
+    """The least and the greatest in the key's first column, if the key is of integers. Else both are 0."""
+
+
 @dataclass
 class Scan:
     rows: int = 0
@@ -138,6 +150,7 @@ class Scan:
     aggregates: dict[str, dict[Labels, str | None]] = field(default_factory=dict)
     types: dict[str, ColumnType] = field(default_factory=dict)
     groups_moved: int = 0
+    partitions: dict[Label, PartitionScan] = field(default_factory=dict)
 
 
 class Scanner:
@@ -161,21 +174,38 @@ class Scanner:
             relation.engine.transport(own.value, own.type_pair.own)  # it refuses a type that cannot be fetched either
         self._checksum = None if fingerprints.unhashable else fingerprints.checksum(side)
         self._zero_padded = {pair.name: count for pair in plan.pairs if (count := _count_zero_padded(plan, pair, side))}
+        self._key_range: list[Node] = []
+        if partitioner := Partitioner.of(plan):
+            self._labels[_PARTITION] = partitioner.labels(plan.relations).nodes[side]
+            key = fingerprints.integer_keys[0][side] if fingerprints.integer_keys else number(0)
+            self._key_range = [sql(f"{end}(COALESCE($key, 0))", key=key) for end in ("MIN", "MAX")]
 
     def run(self) -> Scan:
         scan = Scan(types=self._types, aggregates={name: {} for name in self._aggregates})
-        groupings = list(dict.fromkeys([(), *self._groupings.values()]))
-        engine = self._relation.engine
-        if len(groupings) > 1 and (engine.is_local or isinstance(engine, Metered)):
-            if not engine.is_local:
-                self._store_labels()
+        scan.checksum = None if self._checksum is None else 0
+        is_local, queries = self._relation.engine.is_local, self._queries()
+        if queries[0][1:] and not is_local:
+            self._store_labels()
+        for groupings in queries:
             self._query(scan, groupings)
-            if not scan.rows and not engine.is_local:  # a server may give no grand total for no rows
-                self._query(scan, [()])
-        else:  # other warehouses lack GROUPING SETS, or run them on one core
-            for grouping in groupings:
-                self._query(scan, [grouping])
+            if groupings[1:] and () in groupings and not scan.rows and not is_local:
+                self._query(scan, [()])  # a server may give no grand total for no rows
         return scan
+
+    def _queries(self) -> list[list[tuple[str, ...]]]:
+        """The groupings of each. The first gives the count and the checksum, which add up over partitions."""
+        engine = self._relation.engine
+        groupings = list(dict.fromkeys([self._counted_by, *self._groupings.values()]))
+        if engine.is_local or isinstance(engine, Metered):
+            return [groupings]
+        # Other warehouses lack GROUPING SETS, or run them on one core. So do only what spares partitions a scan.
+        if self._counted_by and () in groupings and engine.dialect in _WITH_ROLLUP:
+            return [[self._counted_by, ()], *([grouping] for grouping in groupings[1:] if grouping)]
+        return [[grouping] for grouping in groupings]
+
+    @property
+    def _counted_by(self) -> tuple[str, ...]:
+        return (_PARTITION,) if _PARTITION in self._labels else ()
 
     def _store_labels(self) -> None:
         """As columns, since a server may not see that two long expressions in GROUPING SETS are the same."""
@@ -188,17 +218,19 @@ class Scanner:
     def _query(self, scan: Scan, groupings: list[tuple[str, ...]]) -> None:
         labels = [name for name in self._labels if any(name in grouping for grouping in groupings)]
         names = [name for name, grouping in self._groupings.items() if grouping in groupings]
-        totals = [sql("COUNT(*)"), self._checksum or number(0), *self._zero_padded.values()] if () in groupings else []
+        totals = [sql("COUNT(*)"), self._checksum or number(0), *self._key_range, *self._zero_padded.values()]
+        is_rollup = groupings == [(_PARTITION,), ()] and not self._relation.engine.is_local
         label_nodes = [self._labels[label] for label in labels]
-        rolled_up = [sql("GROUPING($label)", label=node) if groupings[1:] else number(0) for node in label_nodes]
-        others = [*label_nodes, *rolled_up, *totals]
+        has_flags = groupings[1:] and not is_rollup
+        rolled_up = [sql("GROUPING($label)", label=node) if has_flags else number(0) for node in label_nodes]
+        others = [*label_nodes, *rolled_up, *(totals if self._counted_by in groupings else [])]
         aggregates = [self._aggregates[name] for name in names]
-        if labels:
+        if is_rollup:
+            rows = _with_total_flagged(self._fetch(names, [*aggregates, *others], self._rollup()), len(names))
+        elif labels:
             rows = self._fetch(names, [*aggregates, *others], self._group_by(groupings, len(names)))
         else:
             rows = self._fetch_ungrouped(names, aggregates, others)
-        if len(rows) > MAX_GROUPS + 1:
-            raise RefusedError(f"Grouping by {', '.join(labels)} makes over {MAX_GROUPS:,} groups. Group by less.")
         scan.groups_moved += len(rows) if labels else 0
         for row in rows:
             values, texts, flags, counts = _split(row, len(names), len(labels), len(labels))
@@ -206,11 +238,25 @@ class Scanner:
             for name, value in zip(names, values, strict=True):
                 if set(self._groupings[name]) == set(present):
                     scan.aggregates[name][tuple(present[label] for label in self._groupings[name])] = value
-            if not present:
-                count, checksum, *padded = counts
-                scan.rows = int(count)
-                scan.checksum = None if self._checksum is None else int(checksum or 0)
-                scan.zero_padded = list(compress(self._zero_padded, padded))
+            if counts and tuple(present) == self._counted_by:
+                self._count(scan, present.get(_PARTITION), counts)
+        partitions = len(scan.partitions) if _PARTITION in labels else 0
+        if partitions > MAX_PARTITIONS:
+            raise RefusedError(
+                f"partition_by makes over {MAX_PARTITIONS:,} partitions. Give it a longer unit, or another column."
+            )
+        if len(rows) - partitions > MAX_GROUPS + 1:
+            columns = ", ".join(label for label in labels if label != _PARTITION)
+            raise RefusedError(f"Grouping by {columns} makes over {MAX_GROUPS:,} groups. Group by less.")
+
+    def _count(self, scan: Scan, label: Label, counts: Sequence[Any]) -> None:
+        (rows, checksum), keys, padded = _split([int(count or 0) for count in counts], 2, len(self._key_range))
+        scan.rows += rows
+        scan.checksum = None if scan.checksum is None else scan.checksum + checksum
+        scan.zero_padded = list(dict.fromkeys([*scan.zero_padded, *compress(self._zero_padded, padded)]))
+        if keys:
+            assert label not in scan.partitions, "labels are grouped by code point"
+            scan.partitions[label] = PartitionScan(rows, checksum, (keys[0], keys[1]))
 
     def _fetch_ungrouped(self, names: list[str], aggregates: list[Node], others: list[Node]) -> list[tuple[Any, ...]]:
         quicker = self._relation.engine.quicker_totals(self._relation, aggregates)
@@ -233,7 +279,13 @@ class Scanner:
             engine.transport(outputs[index], self._types[name]) for index, name in enumerate(names)
         ]
         query = Relation(engine, exp.Subquery(this=inner), (), self._relation.label).select(numbered(outputs))
-        return engine.rows(query.limit(MAX_GROUPS + 2, copy=False))
+        return engine.rows(query.limit(MAX_GROUPS + MAX_PARTITIONS * len(self._counted_by) + 2, copy=False))
+
+    def _rollup(self) -> exp.Group:
+        label = self._labels[_PARTITION].copy()
+        if self._relation.engine.dialect == "mysql":
+            return exp.Group(expressions=[label], rollup=[exp.Rollup()])
+        return exp.Group(rollup=[exp.Rollup(expressions=[label])])
 
     def _group_by(self, groupings: list[tuple[str, ...]], first_label: int) -> exp.Group:
         if len(groupings) == 1:
@@ -247,6 +299,12 @@ def group_label(plan: ComparisonPlan, pair: ColumnPair, side: int) -> Node:
         return text_inputs(pair.operands(plan.relations)).nodes[side]
     except NoPortableFormError:
         raise InputError(f"The two engines cannot label groups of {pair.name!r} alike. Cast it in a query.") from None
+
+
+def _with_total_flagged(rows: list[tuple[Any, ...]], label: int) -> list[tuple[Any, ...]]:
+    """MariaDB has no GROUPING(). Of two rows with no label, the grand total is the one that counts no fewer rows."""
+    total = max((row for row in rows if row[label] is None), key=lambda row: int(row[label + 2]), default=None)
+    return [(*row[: label + 1], row is total, *row[label + 2 :]) for row in rows]
 
 
 def _split(row: Sequence[Any], *sizes: int) -> list[Sequence[Any]]:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..model.reconcile_result import ReconcileResult, SideSummary, Tier
+from ..model.reconcile_result import PartitionSummary, ReconcileResult, SideSummary, Tier
 from ..model.result import Outcome
 from ..model.spec import KINDS, Spec
 from ..probe.billing import bytes_billed
@@ -17,7 +17,9 @@ from .checksums import Fingerprints, Scan, Scanner
 from .columns.pairing import SOURCE, TARGET, Relations
 from .diff.differences import Differences
 from .diff.remote_hashdiff import Suspects, changed_during_run, fetch_suspects
+from .diff.suspect_partitions import Scope, all_partitions, differing_partitions, narrowed
 from .diff.value_diff import diff_values
+from .partitions import Partitioner, partition_names
 from .patterns import find_patterns
 from .plan import ComparisonPlan
 from .schema_differences import find_schema_differences
@@ -62,7 +64,11 @@ def compare(session: Session, source: Relation, target: Relation, spec: Spec, *,
     cleared = None if fingerprints.unhashable else same_count and scans[SOURCE].checksum == scans[TARGET].checksum
     checksums = timer.tier(Tier(name="checksums", outcome=_outcome(cleared), rows_moved=sum(plan.streamed_rows)))
 
-    suspects = Suspects(plan.relations, [0, 0]) if cleared else fetch_suspects(plan, fingerprints, scans)
+    whole = Scope(plan, fingerprints, scans)
+    scope = whole if cleared else narrowed(whole)
+    suspects = (
+        Suspects(plan.relations, [0, 0]) if cleared else fetch_suspects(scope.plan, scope.fingerprints, scope.scans)
+    )
     result = ReconcileResult(
         verdict="divergent",
         source=_summary(given, plan, scans, suspects, SOURCE),
@@ -74,7 +80,7 @@ def compare(session: Session, source: Relation, target: Relation, spec: Spec, *,
         totals_complete=suspects.complete,
         schema_differences=schema_differences,
     )
-    differences = None if cleared else _diff_rows(plan, fingerprints, scans, suspects, result, itemised)
+    differences = None if cleared else _diff_rows(plan, scope, scans, suspects, result, itemised)
     settled = suspects.complete and not any(result.totals.values())
     rows = timer.tier(
         Tier(name="rows", outcome=_outcome(None if cleared else settled), rows_moved=sum(suspects.rows_moved))
@@ -88,13 +94,14 @@ def compare(session: Session, source: Relation, target: Relation, spec: Spec, *,
     result.source.queries, result.target.queries = source.engine.queries, target.engine.queries
     result.source.bytes_billed, result.target.bytes_billed = (bytes_billed([side.engine]) for side in given)
     decide(plan, result, fingerprints, differences.counts.rows if differences else result.totals)
+    _name_partitions(plan, scans, scope, differences, result)
     warn_about_inputs(plan, given, scans)
     return Comparison(plan, result, differences, gaps)
 
 
 def _diff_rows(
     plan: ComparisonPlan,
-    fingerprints: Fingerprints,
+    scope: Scope,
     scans: Sequence[Scan],
     suspects: Suspects,
     result: ReconcileResult,
@@ -109,10 +116,28 @@ def _diff_rows(
     result.totals, result.in_flight, result.column_counts = counts.totals, counts.in_flight, counts.column_counts
     result.differences = [record.difference for record in differences.records(plan.spec.max_keys)]
     result.truncated = sum(counts.totals.values()) > plan.spec.max_keys or not suspects.complete
-    by_checksum = [] if suspects.complete else _differing_columns(plan, fingerprints)
+    by_checksum = [] if suspects.complete else _differing_columns(scope.plan, scope.fingerprints)
     result.differing_columns = list(dict.fromkeys([*counts.column_counts, *by_checksum]))
     result.patterns = find_patterns(differences, scans) if suspects.complete else []
     return differences
+
+
+def _name_partitions(
+    plan: ComparisonPlan, scans: Sequence[Scan], scope: Scope, differences: Differences | None, result: ReconcileResult
+) -> None:
+    if (partitioner := Partitioner.of(plan)) is None:
+        return
+    if differences and not result.passed:
+        labels = differences.partitions() if result.totals_complete else differing_partitions(scans)
+        result.divergent_partitions = partition_names(labels)
+    result.partitions = PartitionSummary(
+        column=partitioner.pair.name,
+        unit=partitioner.unit,
+        total=len(all_partitions(scans)),
+        divergent=len(result.divergent_partitions),
+        read_again=len(all_partitions(scope.scans)) if differences else 0,
+        confirmed=result.totals_complete,
+    )
 
 
 def _compare_aggregates(

@@ -79,7 +79,7 @@ def make_plan(session: Session, relations: Relations, spec: Spec) -> ComparisonP
     expressions = [*filter(None, filters), *(part for one in aggregates for part in one.expressions)]
     computed = {column for expression in expressions for column in expression.columns.values()}
     paired = [*pairs, *(group for aggregate in aggregates for group in aggregate.groups)]
-    partition = names.pair(spec.partition_by.column, "partition column") if spec.partition_by else None
+    partition = names.pair(spec.partitioning.column, "partition column") if spec.partitioning else None
     paired += filter(None, [partition])
     read: list[Names] = [*(pair.names for pair in paired), cutoff, *sorted(computed, key=str)]
     used = {column: names.rule(column) for column in read if any(column)}

@@ -113,6 +113,19 @@ def row_counts(difference: Difference) -> str:
     return f"{count(difference.source_rows, 'row')} in the source, {difference.target_rows:,} in the target"
 
 
+def partition_sentence(result: ReconcileResult | TableResult, most: int) -> str:
+    """With the first names, unless they are withheld. Empty if none differs."""
+    if (summary := result.partitions) is None or not summary.divergent:
+        return ""
+    by = f"{summary.unit} of {summary.column}" if summary.unit else summary.column
+    verb = "may differ" if not summary.confirmed else "differs" if summary.divergent == 1 else "differ"
+    names = [name or "''" for name in result.divergent_partitions[:most]]
+    more = f", and {summary.divergent - most:,} more" * (summary.divergent > most)
+    listed = f": {', '.join(names)}{more}" if names else ""
+    why = " The run passed max_rows_moved, so these are all that checksums do not clear." * (not summary.confirmed)
+    return f"{summary.divergent:,} of {count(summary.total, 'partition')} by {by} {verb}{listed}.{why}"
+
+
 def schema_sentence(difference: SchemaDifference) -> str:
     column, source, target = difference.column, difference.source, difference.target
     return {

@@ -4,9 +4,10 @@ import json
 import math
 import re
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 from ..model.database_result import DatabaseResult
+from ..model.reconcile_result import ReconcileResult
 from ..model.result import Result
 from ..model.summary_result import SummaryResult
 from .disclosure import disclosed, shown_fields
@@ -17,6 +18,7 @@ DEFAULT_MAX_BYTES = 48_000
 _CUT_MARK = "...[cut]"
 _LISTINGS = {"differences", "findings", "left"}
 _OF_A_TABLE = {"source", "target", "verdict", "key", "source_rows", "target_rows", "totals", "schema_differences"}
+_PARTITIONS = "divergent_partitions"
 _SCRIPTS = {"sql", "repair_sql"}
 _ALWAYS_WHOLE = {"format", "kind", "verdict", "totals", "digest", "action", "fail_on", "disclosure", "cut"}
 # The field that takes the most room for its priority is the next to be shortened.
@@ -46,6 +48,10 @@ def xcom_payload(result: Result, level: str = "keys", max_bytes: int = DEFAULT_M
     sizes = {name: _size(whole[name]) for name in limits}
     while limits and _size(payload) > max_bytes:
         name = max(limits, key=lambda field: sizes[field] / _PRIORITY.get(field, 1))
+        if name == _PARTITIONS and whole[name]:  # part of the list would pass for all that there is to reload
+            del payload[name], limits[name]
+            payload["cut"].append(name)
+            continue
         payload[name] = _shortened(whole[name], limits[name], name)
         sizes[name] = _size(payload[name])
         if payload[name] != whole[name] and name not in payload["cut"]:
@@ -57,6 +63,19 @@ def xcom_payload(result: Result, level: str = "keys", max_bytes: int = DEFAULT_M
         if name in _LISTINGS and len(payload[name]) < len(whole[name]):
             payload["truncated"] = True
     return payload
+
+
+def xcom_partitions(result: Result, *, matched: bool) -> list[str] | dict[str, list[str]] | None:
+    """Whole, at any level and size, since a reload needs every one. A database's are by the source table's name.
+
+    `matched` says that the task acts on a match, as it may where a baseline knows every difference.
+    """
+    names: Any = None
+    if isinstance(result, ReconcileResult) and result.partitions:
+        names = [] if matched else _plain(result.divergent_partitions)
+    elif isinstance(result, DatabaseResult):
+        names = _plain({one.name: one.divergent_partitions for one in result.tables if one.divergent_partitions})
+    return cast("list[str] | dict[str, list[str]] | None", names)
 
 
 def _summary_payload(result: SummaryResult, level: str, max_bytes: int) -> dict[str, Any]:
@@ -76,6 +95,15 @@ def _database_payload(result: DatabaseResult, level: str, max_bytes: int) -> dic
         fields["rerun"] = {"of_run": shown.rerun.of_run, "tables_not_read": shown.rerun.tables_not_read}
     noted = [table for table in worst_first(shown) if table.verdict != "match" or table.schema_differences]
     listed = [table.model_dump(include=_OF_A_TABLE, exclude_unset=True) for table in noted]
+    for row, table in zip(listed, noted, strict=True):
+        if table.partitions:
+            row |= table.model_dump(include={"partitions", _PARTITIONS}, exclude_unset=True)
+    if (
+        any(_PARTITIONS in row for row in listed)
+        and _size({**fields, "tables": listed, "truncated": False}) > max_bytes
+    ):
+        fields["cut"] = [_PARTITIONS]  # one table's long list must not crowd out the other tables
+        listed = [{name: value for name, value in row.items() if name != _PARTITIONS} for row in listed]
     return _with_as_many_as_fit(_plain(fields), "tables", _plain(listed), len(noted), max_bytes)
 
 

@@ -71,6 +71,16 @@ def test_many_tables_are_summed_up(run, example):
     assert done.xcom("sign_off")["totals"] == {"match": 2, "divergent": 1, "no_verdict": 1}
 
 
+def test_only_the_days_that_differ_are_reloaded(run, example):
+    done = run(example("reload_days"))
+
+    assert done.xcom("check", "divergent_partitions") == ["2026-03-08", "2026-03-20", "2026-03-21"]
+    assert ended(done, "success") == done.states.keys() >= {"reload[2]", "check_again"}
+    assert "reload[3]" not in done.states
+    assert done.xcom("check_again", "divergent_partitions") == []
+    assert "3 of 30 partitions by day of order_date differ." in done.log
+
+
 def test_a_notifiers_message_is_built_from_the_result(run, example):
     done = run(example("notify"))
 

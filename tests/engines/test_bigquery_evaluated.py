@@ -196,6 +196,19 @@ def test_a_clean_reconcile_reads_the_table_once_whatever_it_groups_by(where, dat
         assert (len(bigquery.billed), result.target.bytes_billed) == (1, PER_TABLE)
 
 
+@pytest.mark.parametrize("group_by", [[], ["x"]])
+def test_partitions_share_the_one_scan_and_name_the_day_that_differs(group_by, bigquery):
+    for table, damage in (("a", "0"), ("b", "IF(id = 7, 1, 0)")):
+        day = "TIMESTAMP_ADD(TIMESTAMP '2026-03-01 12:00:00', INTERVAL 24 * MOD(id, 4) HOUR)"
+        bigquery.create(table, f"SELECT id, {day} AS d, {damage} AS x FROM UNNEST(GENERATE_ARRAY(1, 20)) AS id")
+    aggregates = [{"name": "rows", "expr": "COUNT(*)"}, {"name": "ids", "expr": "SUM(id)", "group_by": group_by}]
+    spec = {"key": "id", "partition_by": "d", "aggregates": aggregates}
+    clean = reconcile(Side(URL, "a"), Side(URL, "a"), spec)
+    assert (clean.verdict, clean.partitions.total, len(bigquery.billed)) == ("match", 4, 2)
+    result = reconcile(Side(URL, "a"), Side(URL, "b"), spec)
+    assert (result.divergent_partitions, result.target.rows_moved) == (["2026-03-04"], 5)
+
+
 @pytest.mark.parametrize("key", ["id", "name"])
 def test_only_suspect_rows_move_even_when_their_buckets_go_as_a_parameter(key, bigquery, monkeypatch):
     monkeypatch.setattr("airflow_provider_integrity.probe.engines.bigquery.engine._MOST_LISTED", 2)

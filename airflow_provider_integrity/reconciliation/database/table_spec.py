@@ -25,7 +25,7 @@ def table_spec(database: DatabaseSpec, own: TableSpec, relations: Relations) -> 
     base = Spec.model_validate({"max_keys": _LISTED_KEYS, "schema": "warn"})
     spec = _added(_added(base, _applicable(database.defaults, relations)), own)
     spec = spec.model_copy(update={"rename": _renamed(relations, spec.rename, database.names)})
-    inherited = None if "partition_by" in own.model_fields_set else spec.partition_by
+    inherited = None if "partition_by" in own.model_fields_set else spec.partitioning
     if inherited and not all(ColumnMap(relations, spec).resolve(inherited.column, "partition column")):
         spec = spec.model_copy(update={"partition_by": None})  # a lost column is a finding, and must not be an error
     if spec.key or "key" in own.model_fields_set:
@@ -63,7 +63,7 @@ def _applicable(defaults: Spec, relations: Relations) -> Spec:
         "exclude": [name for name in defaults.exclude if in_either(name) or is_pattern(name)],
         "rename": {old: new for old, new in defaults.rename.items() if in_source(old) and in_target(new)},
         "rules": {name: rule for name, rule in defaults.rules.items() if in_either(name)},
-        "partition_by": by if (by := defaults.partition_by) and in_either(by.column) else None,
+        "partition_by": by if (by := defaults.partitioning) and in_either(by.column) else None,
         "cutoff": defaults.cutoff if defaults.cutoff and in_either(defaults.cutoff.column) else None,
     }
     return defaults.model_copy(update={name: fields[name] for name in fields.keys() & defaults.model_fields_set})

@@ -74,9 +74,15 @@ class Differences:
     - `changed_column` for each column outside the key.
     """
 
-    def __init__(self, plan: ComparisonPlan, table: Relation, unmatched: Relation | None = None) -> None:
+    def __init__(
+        self,
+        plan: ComparisonPlan,
+        table: Relation,
+        unmatched: Relation | None = None,
+        partitions: Relation | None = None,
+    ) -> None:
         self.plan = plan
-        self._table, self._unmatched = table, unmatched
+        self._table, self._unmatched, self._partitions = table, unmatched, partitions
         self.settled = table.where(sql("NOT late"))
         """Without the keys in flight."""
         self.value_indexes = range(len(plan.keys), len(plan.pairs))
@@ -145,19 +151,33 @@ class Differences:
     def extents(self) -> Iterator[tuple[DifferingKey, str]]:
         """`records`, each with all that is wrong with it: its drifted cells, or else the rows that one side lacks."""
         assert self._unmatched is not None, "the run was not itemised"
-        ours, theirs = (exact_cells(self.plan.keys, table) for table in "ud")
         query = sql(
             _UNMATCHED,
-            keys=ours,
+            keys=exact_cells(self.plan.keys, "u"),
             unmatched=self._unmatched.aliased("u"),
             differences=self.settled.aliased("d"),
-            same_key=all_of(sql("$u IS NOT DISTINCT FROM $d", u=u, d=d) for u, d in zip(ours, theirs, strict=True)),
+            same_key=self._same_key(),
         )
         rows = chain.from_iterable(self.plan.session.workspace.new_engine("the unmatched rows").batches(query))
         of_rows = {key: extent_of(row[-2:] for row in group) for key, group in groupby(rows, lambda row: row[:-2])}
         for record in self.records():
             cells = ((_cell_hash(name, pair), 1) for name, pair in record.difference.columns.items())
             yield record, of_rows.pop(record.exact_key, "") or extent_of(cells)
+
+    def partitions(self) -> list[str | None]:
+        """Where a settled key has a row that the other side lacks, or holds in another partition."""
+        assert self._partitions is not None, "the spec has no partition_by"
+        query = sql(
+            "SELECT DISTINCT u.label FROM $partitions SEMI JOIN $differences ON $same_key",
+            partitions=self._partitions.aliased("u"),
+            differences=self.settled.aliased("d"),
+            same_key=self._same_key(),
+        )
+        return [label for (label,) in self._table.engine.rows(query)]
+
+    def _same_key(self) -> Node:
+        ours, theirs = (exact_cells(self.plan.keys, table) for table in "ud")
+        return all_of(sql("$u IS NOT DISTINCT FROM $d", u=u, d=d) for u, d in zip(ours, theirs, strict=True))
 
     def keys_in_flight(self) -> list[ExactKey]:
         return self._table.engine.rows(self._table.where(column("late")).select(exact_cells(self.plan.keys)))

@@ -12,6 +12,7 @@ from ...probe.types import NUMBERS, ColumnType, Kind
 from ...probe.workspace.casts import read_text
 from ...probe.workspace.transfer import pull
 from ..columns.pairing import SIDES, SOURCE, TARGET, Relations
+from ..partitions import Partitioner
 from ..plan import ComparisonPlan
 from .differences import Differences, changed_column, exact_cells, exact_column, shown_column
 from .local_hashdiff import suspect_slices
@@ -52,6 +53,11 @@ _UNMATCHED_ROWS = """
     FROM (SELECT 0 AS side, * FROM $source UNION ALL SELECT 1, * FROM $target) AS both_sides
     GROUP BY $cells HAVING copies > 0
 """
+_UNMATCHED_PARTITIONS = """
+    SELECT DISTINCT $keys, label
+    FROM (SELECT 0 AS side, * FROM $source UNION ALL SELECT 1, * FROM $target) AS both_sides
+    GROUP BY $cells, label HAVING COUNT(*) <> 2 * SUM(side)
+"""
 
 
 def diff_values(plan: ComparisonPlan, relations: Relations, rows: int, *, itemised: bool = False) -> Differences:
@@ -59,17 +65,20 @@ def diff_values(plan: ComparisonPlan, relations: Relations, rows: int, *, itemis
     workspace = plan.session.workspace
     table: Relation | None = None
     unmatched: Relation | None = None
+    partitions: Relation | None = None
     for sides in suspect_slices(plan, relations, rows):
         texts = replace(plan, relations=sides).on_both(partial(_texts, plan, sides))
         keys = workspace.store(_over_both_sides(_UNEVEN_KEYS, plan, texts), "uneven keys")
         table = _added(plan, table, _differences(plan, sides, keys, texts), "differences")
         if itemised:
             unmatched = _added(plan, unmatched, _unmatched_rows(plan, texts), "unmatched rows")
+        if plan.partition:
+            partitions = _added(plan, partitions, _over_both_sides(_UNMATCHED_PARTITIONS, plan, texts), "partitions")
         _warn_of_repeats(plan, keys)
         _warn_of_unreadable_times(plan, texts)
         workspace.drop(*texts, keys)
     assert table is not None
-    return Differences(plan, table, unmatched)
+    return Differences(plan, table, unmatched, partitions)
 
 
 def _added(plan: ComparisonPlan, table: Relation | None, rows: Node, label: str) -> Relation:
@@ -88,6 +97,8 @@ def no_differences(plan: ComparisonPlan) -> Differences:
 def _texts(plan: ComparisonPlan, relations: Relations, side: int) -> Relation:
     """One side's rows as equality texts, with the stored text beside each that may be another."""
     outputs = [aliased(_is_late(plan, relations[side], side), "late")]
+    if partitioner := Partitioner.of(plan):
+        outputs.append(aliased(partitioner.labels(relations).nodes[side], "label"))
     for index, pair in enumerate(plan.pairs):
         operands = pair.operands(relations)
         own = operands[side]

@@ -30,7 +30,7 @@ def row_patterns(differences: Differences, scans: Sequence[Scan]) -> Iterator[Pa
         whole = rows == scans[side].rows
         places = [] if whole else list(_key_range(differences, keys, kind, side, rows))
         if single and not whole:  # one row of each key is on record, so only then is every row's date known
-            places += _one_date(differences, keys, kind, side)
+            places += _one_date(differences, keys, kind, side, scans[side])
         if kind == "duplicated" and doubled and (whole or places):
             what = "The whole table" if whole else "A batch"
             sentence = f"{what} was loaded twice: all {count:,} duplicated keys have each row exactly twice."
@@ -71,7 +71,9 @@ def _key_range(
     )
 
 
-def _one_date(differences: Differences, keys: Relation, kind: DifferenceKind, side: int) -> Iterator[Pattern]:
+def _one_date(
+    differences: Differences, keys: Relation, kind: DifferenceKind, side: int, scan: Scan
+) -> Iterator[Pattern]:
     """Claimed when the side has other dates too."""
     plan, count = differences.plan, differences.counts.totals[kind]
     relation = plan.relations[side]
@@ -84,7 +86,11 @@ def _one_date(differences: Differences, keys: Relation, kind: DifferenceKind, si
     outputs = [sql(template, day=sql("LEFT($cell, 10)", cell=differences.shown(index, side))) for index, _, _ in dated]
     for (_, pair, of), day in zip(dated, keys.aggregate(*outputs) if dated else (), strict=True):
         text = relation.engine.transport(relation.cell(pair.names[side]), of)
-        if day and relation.where(sql("SUBSTRING($text, 1, 10) <> $day", text=text, day=string(day))).count_rows():
+        if not day:
+            continue
+        is_partition = plan.partition and plan.partition.names == pair.names and not pair.rule.timezone
+        is_known = is_partition and len({label[:10] for label in scan.partitions if label}) > 1  # with no second scan
+        if is_known or relation.where(sql("SUBSTRING($text, 1, 10) <> $day", text=text, day=string(day))).count_rows():
             yield Pattern(
                 name="one_date",
                 sentence=f"All {count:,} {kind} rows fall on one date of {pair.name}.",

@@ -4,12 +4,13 @@ from ...model.database_result import DatabaseResult, TableResult
 from ...model.quantities import size
 from ..headlines import table_sentence
 from ..tables import TABLE_LABELS, key_words, left_out, table_name, worst_first
-from ..wording import leniency, schema_sentence
+from ..wording import leniency, partition_sentence, schema_sentence
 from .layout import Page
 from .reconcile import write_difference
 
 _KEYS_PER_TABLE = 3
 _NOTES_PER_TABLE = 6
+_PARTITIONS_PER_TABLE = 10
 
 
 def write_subject(page: Page, result: DatabaseResult) -> None:
@@ -42,6 +43,8 @@ def _write_table(page: Page, table: TableResult) -> None:
     page.line((f"{word.lower():<12}", tone), table_name(table), (by, "dim"))
     if table.verdict != "match" or table.report:
         page.paragraph(table_sentence(table), indent=4)
+    if partitions := partition_sentence(table, _PARTITIONS_PER_TABLE):
+        page.paragraph(partitions, indent=4)
     if table.error and table.error.detail:
         page.paragraph(table.error.detail, indent=4, style="dim")
     for difference in table.report.differences[:_KEYS_PER_TABLE] if table.report else ():

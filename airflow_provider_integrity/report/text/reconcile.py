@@ -13,6 +13,7 @@ from ..wording import (
     count,
     duration,
     leniency,
+    partition_sentence,
     row_counts,
     schema_sentence,
     setting,
@@ -22,6 +23,7 @@ from .layout import WIDTH, Page, Span
 _MOST_GROUPS = 5
 _MOST_COLUMNS = 8
 _MOST_SCHEMA_LINES = 20
+_MOST_PARTITIONS = 40
 _OUTCOME_STYLES = {"passed": "good", "failed": "bad", "not_run": "dim"}
 
 
@@ -37,6 +39,9 @@ def write_subject(page: Page, result: ReconcileResult) -> None:
 
 def write(page: Page, result: ReconcileResult) -> None:
     _write_totals(page, result)
+    if partitions := partition_sentence(result, _MOST_PARTITIONS):
+        page.heading("Partitions")
+        page.paragraph(partitions)
     page.bullets("Schema", _first(list(map(schema_sentence, result.schema_differences)), _MOST_SCHEMA_LINES))
     _write_aggregates(page, result)
     _write_patterns(page, result)
