@@ -8,11 +8,11 @@ from datetime import datetime, timedelta
 from sqlglot import exp
 
 from ..model.errors import InputError
-from ..model.spec import PartitionUnit, Rule
+from ..model.spec import PartitionUnit
 from ..probe.hash_inputs import HashInputs, Operand, text_inputs
 from ..probe.relation import Relation
 from ..probe.sql import Node, all_of, any_of, number, sql, string
-from ..probe.types import INSTANTS, ColumnType, Kind, NoPortableFormError
+from ..probe.types import INSTANTS, NUMBERS, ColumnType, Kind, NoPortableFormError
 from .columns.pairing import ColumnPair, Relations
 from .plan import ComparisonPlan
 
@@ -22,7 +22,7 @@ Span = tuple[datetime, datetime]
 
 NULL_PARTITION = "NULL"
 _WIDTHS = {"month": len("2026-03"), "day": len("2026-03-08"), "hour": len("2026-03-08 14")}
-_NAMING_KINDS = {Kind.BOOLEAN, Kind.INTEGER, Kind.DECIMAL, Kind.TEXT, Kind.UUID, Kind.NULL, Kind.OTHER, *INSTANTS}
+_NAMING_KINDS = {*NUMBERS, *INSTANTS, Kind.TEXT, Kind.UUID, Kind.NULL, Kind.OTHER}
 _MOST_RANGES = 40  # a lake's reader takes no more than 100 conditions
 _YEARS_OF_EVERY_TYPE = range(1700, 2250)  # a timestamp in nanoseconds holds little more
 _DAY = timedelta(days=1)
@@ -41,7 +41,7 @@ class Partitioner:
         pair, unit = plan.partition, plan.spec.partitioning.unit
         of = pair.compared_as(plan.relations)
         if of.kind not in _NAMING_KINDS:
-            raise InputError(f"partition_by needs dates, timestamps, text or exact numbers, but {pair.name!r} is {of}.")
+            raise InputError(f"partition_by needs dates, timestamps, text or numbers, but {pair.name!r} is {of}.")
         if unit and of.kind not in (*INSTANTS, Kind.TEXT, Kind.NULL):
             raise InputError(f"A partition's unit needs dates or timestamps, but {pair.name!r} is {of}. Leave it out.")
         if of.kind in INSTANTS and (unit is None or (unit, of.kind) == ("hour", Kind.DATE)):
@@ -51,9 +51,9 @@ class Partitioner:
     def labels(self, relations: Relations) -> HashInputs:
         """Where a server cannot follow the column's rule, they are incomplete. In the workspace they never are."""
         try:
-            texts = text_inputs(self._operands(self.pair, relations))
+            texts = text_inputs(self._operands(relations))
         except NoPortableFormError:
-            texts = replace(self._stored_texts(relations), complete=False)
+            texts = self._stored_texts(relations)
         kinds = {of.kind for of in self.pair.types(relations)}
         if self.unit is None or (self.unit == "day" and kinds == {Kind.DATE}):
             return texts
@@ -75,16 +75,16 @@ class Partitioner:
             conditions.insert(0, any_of([*bounds, *[sql("$cell IS NULL", cell=own.value)] * (None in labels)]))
         return relations[side].where(all_of(conditions))
 
-    def _operands(self, pair: ColumnPair, relations: Relations) -> list[Operand]:
-        operands = pair.operands(relations)
-        if self.unit and pair.compared_as(relations).kind is Kind.TEXT:  # only the unit says that it holds times
+    def _operands(self, relations: Relations) -> list[Operand]:
+        operands = self.pair.operands(relations)
+        if self.unit and self.pair.compared_as(relations).kind is Kind.TEXT:  # only the unit says that it holds times
             time = ColumnType(Kind.TIMESTAMP)
             return [replace(one, type_pair=replace(one.type_pair, other=time)) for one in operands]
         return operands
 
     def _stored_texts(self, relations: Relations) -> HashInputs:
-        operands = replace(self.pair, rule=Rule()).operands(relations)
-        return HashInputs(tuple(one.engine.transport(one.value, one.type_pair.own) for one in operands), False)
+        operands = self.pair.operands(relations)
+        return HashInputs(tuple(one.engine.distinct_text(one.value, one.type_pair.own) for one in operands), False)
 
     def _bounds(self, own: Operand, named: list[str]) -> list[Node]:
         """Conditions of which every row with one of these labels meets one. Empty where that is not certain."""

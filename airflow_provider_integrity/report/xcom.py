@@ -20,7 +20,18 @@ _LISTINGS = {"differences", "findings", "left"}
 _OF_A_TABLE = {"source", "target", "verdict", "key", "source_rows", "target_rows", "totals", "schema_differences"}
 _PARTITIONS = "divergent_partitions"
 _SCRIPTS = {"sql", "repair_sql"}
-_ALWAYS_WHOLE = {"format", "kind", "verdict", "totals", "digest", "action", "fail_on", "disclosure", "cut"}
+_ALWAYS_WHOLE = {
+    "format",
+    "kind",
+    "verdict",
+    "totals",
+    "digest",
+    "action",
+    "fail_on",
+    "disclosure",
+    "cut",
+    "partitions",
+}
 # The field that takes the most room for its priority is the next to be shortened.
 _PRIORITY = {"source": 50, "target": 50, "subject": 50, "baseline": 20, "message": 20, "aggregates": 8, "warnings": 4,
           "reasons": 4}  # fmt: skip

@@ -160,6 +160,7 @@ BERLIN = {"rules": {"d": {"timezone": "Europe/Berlin"}}}
         (("TEXT", " it's\\ "), ("TEXT", "it's\\"), None, {"rules": {"d": {"trim": True}}}, "it's\\"),
         (("TEXT", "EU"), None, None, {}, "EU"),
         (("INTEGER", "20260308"), None, None, {}, "20260308"),
+        (("FLOAT8", "20260308"), ("INTEGER", "20260308"), None, {}, "20260308"),
         (("DATE", "infinity"), None, "month", {}, "infinity"),
         (("DATE", "9999-12-31"), None, None, {}, "9999-12-31"),
     ],
@@ -211,7 +212,7 @@ def test_a_delta_table_is_given_bounds_for_its_second_read(tmp_path, table, monk
     ("by", "message"),
     [
         ("dd", "partition column 'dd' is in neither"),
-        ("x", "needs dates, timestamps, text or exact numbers"),
+        ("x", "needs dates, timestamps, text or numbers"),
         ({"column": "a", "unit": "day"}, "unit needs dates or timestamps"),
         ({"column": "d", "unit": "week"}, "hour, day, month"),
         ("id", "over 50 partitions"),
@@ -220,14 +221,14 @@ def test_a_delta_table_is_given_bounds_for_its_second_read(tmp_path, table, monk
 def test_a_bad_partition_by_is_refused(compare, monkeypatch, by, message):
     monkeypatch.setattr(checksums, "MAX_PARTITIONS", 50)
     with pytest.raises(IntegrityError, match=message):
-        compare(*[f"SELECT *, 0.5::DOUBLE AS x FROM ({ORDERS})"] * 2, partition_by=by)
+        compare(*[f"SELECT *, [1] AS x FROM ({ORDERS})"] * 2, partition_by=by)
 
 
 def test_reports_show_names_only_where_keys_may_show_and_xcom_never_shows_some(compare):
     result = compare(ORDERS, DAMAGED, **BY_DAY)
     for render in (report.render_text, report.render_html):
         assert "2 of 10 partitions by day of d differ: 2026-03-03, 2026-03-10." in render(result)
-        hidden = render(result, disclose="counts")
+        hidden = render(report.disclosure.disclosed(result, "counts"))
         assert "2 of 10 partitions by day of d differ." in hidden
         assert "2026-03-10" not in hidden
     assert json.loads(report.render_json(result))["divergent_partitions"] == TWO_DAYS
