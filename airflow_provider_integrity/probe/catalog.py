@@ -16,7 +16,7 @@ from .capacity import Capacity, standard_capacity
 from .declared_keys import DeclaredKey, from_rows
 from .engines.base import Engine
 from .relation import Relation
-from .sql import Node, name, string, verbatim
+from .sql import Node, name, qualified, string, verbatim
 from .types import ColumnType
 from .user_sql import table_name
 
@@ -277,8 +277,3 @@ def _catalog(engine: Engine) -> Catalog:
     declared = engine.declaration and engine.declaration.catalog
     catalog: Catalog = (resolve_name(declared) if declared else Catalog).of(engine)
     return catalog
-
-
-def qualified(parts: Parts) -> exp.Table:
-    """A table's stored name, for a query."""
-    return exp.Table(**dict(zip(("this", "db", "catalog"), map(name, reversed(parts)), strict=False)))

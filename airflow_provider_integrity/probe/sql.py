@@ -21,6 +21,11 @@ def column(text: str, table: str | None = None) -> exp.Column:
     return exp.Column(this=name(text), table=name(table) if table else None)
 
 
+def qualified(parts: Sequence[str]) -> exp.Table:
+    """A table, by the parts of its stored name."""
+    return exp.Table(**dict(zip(("this", "db", "catalog"), map(name, reversed(parts)), strict=False)))
+
+
 def aliased(node: Node, alias: str) -> exp.Alias:
     return exp.Alias(this=node.copy(), alias=name(alias))
 

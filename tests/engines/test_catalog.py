@@ -150,6 +150,7 @@ def test_a_file_declares_nothing(tmp_path):
         assert declared_table(open_side(session, Side(tmp_path / "t.csv"))) is None
 
 
+@pytest.mark.slow
 def test_mysql_takes_no_part_of_a_computed_key_for_a_key(mysql9):
     mysql9.execute(
         "CREATE TABLE t (id INT UNSIGNED PRIMARY KEY, a INT NOT NULL, b INT, flag BOOL, UNIQUE (a, (b + 1)))"

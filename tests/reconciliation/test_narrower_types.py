@@ -83,7 +83,6 @@ MOVES = {
         ("varchar(9)[]", "text[]", ""),
         ("timestamp(3)", "timestamp", "timestamp(2)"),
     ],
-    # What CREATE TABLE AS makes, through DuckDB's extensions for these servers.
     ("mysql", "duckdb"): [
         ("TINYINT(1)", "BOOLEAN", ""),
         ("INT UNSIGNED", "UINTEGER; BIGINT", "INTEGER"),
@@ -159,14 +158,14 @@ def test_no_type_is_narrower_than_itself(new_database, engine):
     assert narrowed(wide_table(new_database(engine), types), wide_table(new_database(engine), types)) == []
 
 
-@pytest.mark.parametrize("form", ["parquet", "arrow"])
+@pytest.mark.parametrize("form", ["parquet", "arrow", "delta"])
 def test_a_files_strings_doubles_and_times_say_nothing_of_their_size(postgres, tmp_path, form):
     moves = [
         (pa.string(), "varchar(50)"),
         (pa.string(), "date"),
         (pa.float64(), "numeric(10,2)"),
         (pa.float64(), "integer"),
-        (pa.timestamp("ns"), "timestamp(0)"),
+        (pa.timestamp("us"), "timestamp(0)"),
         (pa.int32(), "integer"),
         (pa.int64(), "integer"),
         (pa.float64(), "real"),
@@ -176,6 +175,11 @@ def test_a_files_strings_doubles_and_times_say_nothing_of_their_size(postgres, t
     source = pa.schema([(f"c{place}", of) for place, (of, _) in enumerate(moves)]).empty_table()
     if form == "parquet":
         pq.write_table(source, source := tmp_path / "t.parquet")
+    if form == "delta":
+        import deltalake
+
+        deltalake.DeltaTable.create(tmp_path / "t", source.schema)
+        source = tmp_path / "t"
     assert narrowed(source, wide_table(postgres, [declared for _, declared in moves])) == ["c6", "c7", "c8", "c9"]
 
 

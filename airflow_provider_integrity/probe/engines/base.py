@@ -15,7 +15,7 @@ from sqlglot.errors import ErrorLevel, UnsupportedError
 from ...model.errors import EngineError, InputError, IntegrityError, nearest
 from ..declared_keys import DeclaredKey, from_rows
 from ..relation import Relation, SystemVersions
-from ..sql import Node, Slot, column, name, number, numbered, operand, sql, string, verbatim
+from ..sql import Node, Slot, column, number, numbered, operand, qualified, sql, string, verbatim
 from ..types import NESTED, Column, ColumnType, Kind, NoPortableFormError
 from ..user_sql import checked_query, table_name
 from .declaration import Declaration
@@ -123,7 +123,7 @@ class Engine(ABC):
         if len(parts) > 3 or not all(parts):
             raise InputError(f"{text!r} is not a table name. Write table, schema.table or catalog.schema.table.")
         try:
-            return self.relation(_table(parts), text)
+            return self.relation(qualified(parts), text)
         except EngineError as error:
             if error.retryable:
                 raise
@@ -134,7 +134,7 @@ class Engine(ABC):
             raise failure
         alike = [ending for ending in endings if ".".join(ending).casefold() == ".".join(parts).casefold()]
         if len(alike) == 1:
-            return self.relation(_table(alike[0]), text)
+            return self.relation(qualified(alike[0]), text)
         hint = nearest(text, sorted(".".join(ending) for ending in endings))
         raise InputError(f"There is no table {text!r} in {self.label}, or this role may not read it. {hint}")
 
@@ -383,7 +383,3 @@ def with_offset(utc: str) -> str:
 def text_digest(text: str, algorithm: str = "md5") -> int:
     """`Engine.digest`, in Python. What is stored holds MD5, whatever the engine."""
     return int(hashlib.new(algorithm, text.encode(errors="surrogatepass"), usedforsecurity=False).hexdigest()[:15], 16)
-
-
-def _table(parts: Sequence[str]) -> exp.Table:
-    return exp.Table(**dict(zip(("this", "db", "catalog"), map(name, reversed(parts)), strict=False)))

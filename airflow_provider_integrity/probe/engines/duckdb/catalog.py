@@ -5,8 +5,9 @@ from dataclasses import replace
 from sqlglot import exp
 
 from ...capacity import Capacity
-from ...catalog import Catalog, DeclaredColumn, ListedTable, Parts, qualified
+from ...catalog import Catalog, DeclaredColumn, ListedTable, Parts
 from ...declared_keys import DeclaredKey
+from ...sql import qualified
 from ...types import ColumnType
 
 _TABLES = """

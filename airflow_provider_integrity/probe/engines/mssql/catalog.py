@@ -6,9 +6,9 @@ from typing import Any
 from sqlglot import exp
 
 from ...capacity import Capacity, Repertoire, family, standard_capacity
-from ...catalog import Catalog, DeclaredColumn, ListedTable, Parts, qualified
+from ...catalog import Catalog, DeclaredColumn, ListedTable, Parts
 from ...declared_keys import DeclaredKey, own_keys
-from ...sql import name
+from ...sql import name, qualified
 from ...types import ColumnType
 
 _OBJECTS = "{db}.sys.objects AS o JOIN {db}.sys.schemas AS s ON s.schema_id = o.schema_id"

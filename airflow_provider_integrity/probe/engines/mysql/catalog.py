@@ -8,8 +8,9 @@ from sqlglot import exp
 
 from ....model.errors import EngineError
 from ...capacity import Capacity, Repertoire, family, quoted_labels, sizes
-from ...catalog import Catalog, DeclaredColumn, ListedTable, Parts, qualified
+from ...catalog import Catalog, DeclaredColumn, ListedTable, Parts
 from ...declared_keys import DeclaredKey, own_keys
+from ...sql import qualified
 from ...types import NUMBERS, ColumnType, Kind
 
 _NO_SUCH_TABLE = 1146

@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from ...capacity import Capacity
-from ...catalog import DeclaredColumn, Parts, StandardCatalog, qualified
+from ...catalog import DeclaredColumn, Parts, StandardCatalog
 from ...declared_keys import DeclaredKey, own_keys
+from ...sql import qualified
 from ...types import ColumnType, Kind
 
 _SHOW_KEYS = {"primary": "SHOW PRIMARY KEYS IN TABLE {table}", "unique": "SHOW UNIQUE KEYS IN TABLE {table}"}

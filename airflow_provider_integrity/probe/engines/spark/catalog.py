@@ -6,8 +6,8 @@ from itertools import takewhile
 from sqlglot import exp
 
 from ...capacity import Capacity
-from ...catalog import Catalog, DeclaredColumn, ListedTable, Parts, if_readable, qualified
-from ...sql import name
+from ...catalog import Catalog, DeclaredColumn, ListedTable, Parts, if_readable
+from ...sql import name, qualified
 from ...types import ColumnType
 
 
