@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
 # sqlglot's dialect for an Airflow connection type. Any other is spoken to in standard SQL.
 _DIALECTS = {
-    "databricks": "databricks",
     "athena": "athena", "clickhouse": "clickhouse", "drill": "drill", "druid": "druid", "exasol": "exasol",
     "hiveserver2": "hive", "impala": "hive", "presto": "presto", "teradata": "teradata", "vertica": "postgres",
 }  # fmt: skip
