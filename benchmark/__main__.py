@@ -6,13 +6,15 @@ from pathlib import Path
 
 from .audit_suite import audit
 from .files_suite import every_row_different, lineitem, parquet, start_up
+from .lakes_suite import lakes
 from .measuring import ROOT, Bench
 from .postgres_suite import postgres
 from .publishing import publish, targets_table
 from .streamed_suite import streamed
 
 SUITES = {
-    suite.__name__: suite for suite in (parquet, lineitem, postgres, streamed, audit, start_up, every_row_different)
+    suite.__name__: suite
+    for suite in (parquet, lineitem, lakes, postgres, streamed, audit, start_up, every_row_different)
 }
 
 

@@ -9,6 +9,7 @@ Name = tuple[str, str]
 
 CLEAN, DEFECTS = "Parquet, 5M rows, clean", "Parquet, 5M rows, with defects"
 LINEITEM, START = "TPC-H lineitem, clean", "Whole process, tiny files"
+LAKES = "Lake tables, 5M rows, clean"
 AUDIT, LARGE_AUDIT = "Audit, 1.28M versions (160k keys of 8)", "Audit, 12.8M versions (1.6M keys of 8)"
 
 
@@ -58,6 +59,12 @@ TARGETS = [
     ),
     _slower("TPC-H lineitem", LINEITEM, "three queries", 1.6),
     _faster("TPC-H lineitem", LINEITEM, "datacompy", 20),
+    *(
+        Target(
+            f"Clean {name} pair: time against Parquet", (LAKES, f"integrity, {name}"), (LAKES, "integrity, Parquet"), 2
+        )
+        for name in ("Delta", "Iceberg")
+    ),
     _faster("PostgreSQL, clean", "PostgreSQL, 1M rows, clean", "reladiff", 6),
     _faster("PostgreSQL, 2,500 defects", "PostgreSQL, 1M rows, with defects", "reladiff", 10),
     _slower("Audit of 1.28M healthy versions", AUDIT, "one LEAD window", 2.5),
