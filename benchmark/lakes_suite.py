@@ -1,4 +1,4 @@
-"""The same rows as plain Parquet, as a Delta table and as an Iceberg table. Each is reconciled with a copy of itself."""
+"""The same rows as plain Parquet, as Delta and as Iceberg. Each is reconciled with a copy of itself."""
 
 import shutil
 from pathlib import Path
@@ -12,11 +12,16 @@ from .measuring import Bench
 from .targets import LAKES
 
 
-def _delta(file: Path) -> str:
+def _delta(file: Path, suffix: str = ".delta", **configuration: str) -> str:
     from deltalake import write_deltalake
 
-    write_deltalake(folder := file.with_suffix(".delta"), pq.read_table(file))
+    write_deltalake(folder := file.with_suffix(suffix), pq.read_table(file), configuration=configuration)
     return str(folder)
+
+
+def _mapped_delta(file: Path) -> str:
+    """DuckDB cannot read it in place, so its rows stream from `deltalake`."""
+    return _delta(file, ".mapped", **{"delta.columnMapping.mode": "name"})
 
 
 def _iceberg(file: Path) -> str:
@@ -35,7 +40,8 @@ def _iceberg(file: Path) -> str:
 
 def lakes(bench: Bench) -> None:
     pair = simulate(bench.folder / "lakes", max(5_000_000 // bench.shrink, 4000), rate=0)
-    for name, stored in {"Parquet": str, "Delta": _delta, "Iceberg": _iceberg}.items():
+    formats = {"Parquet": str, "Delta": _delta, "Iceberg": _iceberg, "column-mapped Delta": _mapped_delta}
+    for name, stored in formats.items():
         sides = {"source": stored(pair.source), "target": stored(pair.target)}
         bench.measure(LAKES, f"integrity, {name}", "ours:reconcile", CLEAN, spec=pair.spec, **sides)
     shutil.rmtree(bench.folder / "lakes")

@@ -63,7 +63,7 @@ TARGETS = [
         Target(
             f"Clean {name} pair: time against Parquet", (LAKES, f"integrity, {name}"), (LAKES, "integrity, Parquet"), 2
         )
-        for name in ("Delta", "Iceberg")
+        for name in ("Delta", "Iceberg", "column-mapped Delta")
     ),
     _faster("PostgreSQL, clean", "PostgreSQL, 1M rows, clean", "reladiff", 6),
     _faster("PostgreSQL, 2,500 defects", "PostgreSQL, 1M rows, with defects", "reladiff", 10),

@@ -61,6 +61,10 @@ class Relation:
         query = sql("SELECT * FROM $rows WHERE $condition", rows=self.aliased(), condition=condition)
         return replace(self, source=exp.Subquery(this=query))
 
+    def to_compare(self, condition: Node | None) -> "Relation":
+        """The rows that a reconcile is about to scan, under its filter. A lake table chooses its files here."""
+        return self if condition is None else self.where(condition)
+
     def aggregate(self, *aggregates: Node) -> tuple[Any, ...]:
         return self.engine.rows(self.select(aggregates))[0]
 

@@ -116,9 +116,8 @@ def _aggregate(aggregate: Aggregate, relations: Relations, names: ColumnMap) -> 
 
 
 def _filtered(relations: Relations, side: int, condition: Expression | None) -> Relation:
-    relation = relations[side]
+    relation = relations[side].to_compare(condition.bind_filter(relations) if condition else None)
     if condition:
-        relation = relation.where(condition.bind_filter(relations))
         relation.engine.describe(relation.aliased())  # a filter that the engine rejects stops the run here
     return relation
 

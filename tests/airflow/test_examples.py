@@ -64,6 +64,24 @@ def test_postgres_is_reconciled_against_its_lake_export(run, example, postgres, 
     assert (report["source"]["path"], report["totals"]["missing"]) == ("pushdown", rows_lost)
 
 
+@pytest.mark.parametrize(
+    ("damage", "failed"),
+    [
+        ("overwrites_all", {"rest_untouched"}),
+        pytest.param("loses_a_row", {"day_arrived"}, marks=pytest.mark.slow),
+        pytest.param("none", set(), marks=pytest.mark.slow),
+    ],
+)
+def test_a_delta_load_is_held_against_its_batch_and_its_own_past(run, example, monkeypatch, damage, failed):
+    with monkeypatch.context() as without_the_extra:
+        without_the_extra.setitem(sys.modules, "deltalake", None)
+        dag = example("delta_gate")
+    done = run(dag, run_conf={"damage": damage})
+
+    assert (ended(done, "failed"), done.states["publish"] == "success") == (failed, not failed)
+    assert done.outcome("rest_untouched")["verdict"] == ("divergent" if damage == "overwrites_all" else "match")
+
+
 def test_many_tables_are_summed_up(run, example):
     done = run(example("many_tables"), run_conf={"tables": 4, "damage": True})
 

@@ -33,7 +33,17 @@ def rows_of(side, kind):
         return rows
 
 
-@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize(
+    ("kind", "either_reader"),
+    [
+        ("delta", "in place"),
+        ("iceberg", "streamed"),
+        pytest.param("delta", "streamed", marks=pytest.mark.slow),
+        pytest.param("iceberg", "in place", marks=pytest.mark.slow),
+    ],
+    indirect=["either_reader"],
+)
+@pytest.mark.usefixtures("either_reader")
 @pytest.mark.parametrize(
     "case", [case for case in CASES if {"csv"} != engines_of(case) <= LOCAL_ENGINES], ids=lambda case: case["name"]
 )
@@ -50,7 +60,7 @@ def test_reconcile_case(case, kind, tmp_path):
 
 @pytest.mark.parametrize("kind", FORMATS)
 @pytest.mark.parametrize(
-    "name", [name if name in HARD_CASES[:4] else pytest.param(name, marks=pytest.mark.slow) for name in EXPECTED]
+    "name", [name if name in HARD_CASES[1:2] else pytest.param(name, marks=pytest.mark.slow) for name in EXPECTED]
 )
 def test_audit_case(name, kind, tmp_path):
     conventions = yaml.safe_load((SCD2_CASES / f"{name}.yml").read_text())

@@ -51,6 +51,7 @@ def test_partition_values_come_from_the_log(tmp_path):
     assert contents["p"] == [None, None, "a%20b/=é", "null"]
     assert contents["at"] == [None, None, "2026-03-08 01:02:03.000004", "2026-03-08 01:02:03.5"]
     assert "read as UTC" in contents.warnings[0]
+    assert reconcile(pa.table({"id": range(4), "p": contents["p"]}), tmp_path, {"exclude": ["at"]}).passed
 
 
 def test_sparks_timestamps_keep_an_open_end_and_their_microseconds(tmp_path):
@@ -60,6 +61,7 @@ def test_sparks_timestamps_keep_an_open_end_and_their_microseconds(tmp_path):
 
 
 @pytest.mark.parametrize(("of", "zone"), [("timestamp", "UTC"), ("timestamp_ntz", None)])
+@pytest.mark.usefixtures("either_reader")
 def test_a_maximum_that_is_cut_to_milliseconds_hides_no_row(tmp_path, of, zone):
     log = DeltaLog(tmp_path, [("at", of)], features=["timestampNtz"])
     rows = pa.table({"at": pa.array([datetime(2026, 3, 8, 0, 0, 0, 123999)], pa.timestamp("us", zone))})
@@ -75,6 +77,8 @@ def test_a_column_that_was_added_is_null_in_older_files(tmp_path):
     DeltaTable(tmp_path).create_checkpoint()
     assert read(tmp_path).rows == [("1", None), ("2", "2026-03-08")]
     assert read(tmp_path, version=0).rows == [("1",)]
+    for where in ("id > 0", "id = 1"):
+        assert reconcile(pa.table({"id": [1, 2], "day": [None, date(2026, 3, 8)]}), tmp_path, {"where": where}).passed
 
 
 @pytest.mark.parametrize("feature", ["typeWidening", "variantShredding", "somethingNew"])

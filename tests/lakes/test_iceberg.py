@@ -93,6 +93,7 @@ def test_columns_are_found_by_id_and_widened_and_a_snapshot_has_its_own_schema(t
         "n": "1", "f": "0.5", "d": "1.25", "b": "A", "s": '{"w":2,"x":null}', "a": None,
     }  # fmt: skip
     assert reconcile(table, table, {"where": "n = 1 AND b = 'A'"}).target.rows == 1
+    assert reconcile(pa.table({"b": ["A"]}), table, {"columns": ["b"]}).passed
     past = {"version": first}
     assert reconcile(table, table, {"where": "b = 'B'", "source_read": past, "target_read": past}).target.rows == 1
 

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from airflow_provider_integrity import reconcile
-from airflow_provider_integrity.model.errors import InputError
+from airflow_provider_integrity.model.errors import InputError, IntegrityError
 from airflow_provider_integrity.model.settings import Settings
 from tests.support.lakes import FORMATS, lake_table
 
@@ -49,6 +49,13 @@ FILTERS = [
 ]  # fmt: skip
 
 
+each_way_to_prune = pytest.mark.parametrize(
+    ("kind", "either_reader"),
+    [("delta", "in place"), ("delta", "streamed"), ("iceberg", "streamed")],  # Iceberg plans both in one way
+    indirect=["either_reader"],
+)
+
+
 def days(*numbers):
     noons = [datetime(2026, 3, number, 12) for number in numbers]
     dates = [noon.date() for noon in noons]
@@ -56,8 +63,9 @@ def days(*numbers):
     return pa.table({"id": numbers, "day": dates, "ds": list(map(str, dates)), "moment": noons, "zoned": zoned})
 
 
-@pytest.mark.parametrize("partition_by", [None, "day"])
-@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.usefixtures("either_reader")
+@pytest.mark.parametrize("partition_by", [pytest.param(None, marks=pytest.mark.slow), "day"])
+@each_way_to_prune
 def test_one_day_is_checked_without_the_other_days_files(tmp_path, kind, partition_by):
     table = lake_table(kind, tmp_path, days(7), days(8), days(9), partition_by=partition_by)
     for file in tmp_path.rglob("*.parquet"):
@@ -73,6 +81,7 @@ def test_one_day_is_checked_without_the_other_days_files(tmp_path, kind, partiti
 
 
 @pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.usefixtures("either_reader")
 def test_a_column_that_is_not_compared_is_not_read(tmp_path, kind):
     table = lake_table(kind, tmp_path, days(7, 8))
     (file,) = tmp_path.rglob("*.parquet")
@@ -81,11 +90,12 @@ def test_a_column_that_is_not_compared_is_not_read(tmp_path, kind):
         stream.seek(chunk.dictionary_page_offset or chunk.data_page_offset)
         stream.write(b"\xff" * chunk.total_compressed_size)
     assert reconcile(days(7, 8), table, {"key": "id", "exclude": ["ds"]}).passed
-    with pytest.raises(InputError, match="damaged"):
+    with pytest.raises(IntegrityError):
         reconcile(days(7, 8), table, key="id")
 
 
-@pytest.mark.parametrize("kind", FORMATS)
+@each_way_to_prune
+@pytest.mark.usefixtures("either_reader")
 def test_a_filter_keeps_the_rows_that_it_keeps_of_a_frame(tmp_path, kind):
     rows = pa.table({"id": range(6), **EDGES})
     loads = [rows.take([0, 3]), *(rows.slice(index, 1) for index in (1, 2, 4, 5))]
@@ -96,7 +106,8 @@ def test_a_filter_keeps_the_rows_that_it_keeps_of_a_frame(tmp_path, kind):
 
 
 @pytest.mark.parametrize("kind", FORMATS)
-def test_a_clean_table_is_scanned_once_and_never_copied(tmp_path, kind):
-    table, statements = lake_table(kind, tmp_path, days(7, 8)), []
+def test_a_clean_table_is_scanned_once_and_never_copied(tmp_path, kind, either_reader):
+    table, statements = lake_table(kind, tmp_path, days(7, 8), partition_by="day"), []
     assert reconcile(table, table, key="id", settings=Settings(on_sql=lambda _, sql: statements.append(sql))).passed
     assert [statement.split()[0] for statement in statements] == ["SELECT", "SELECT"]
+    assert ("read_parquet" in statements[0]) == (either_reader == "in place")

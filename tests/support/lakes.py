@@ -136,3 +136,37 @@ def with_delete_file(table, path, content, file_format="PARQUET", **fields):
 
 def ids(*values):
     return pa.table({"id": pa.array(values, pa.int64())})
+
+
+def stored_table(kind, s3, folder, rows):
+    """The URL of a new table in the emulator's bucket."""
+    if kind == "delta":
+        s3.filesystem.put(lake_table(kind, folder / "t", rows), f"{s3.name}/a lake/t", recursive=True)
+        return f"{s3.url}/a lake/t"
+    return iceberg_table(folder, rows, **catalog_in(s3)).metadata_location
+
+
+def catalog_in(s3):
+    """The properties of an Iceberg catalog whose tables are in the emulator's bucket."""
+    login = {"s3.access-key-id": "catalog", "s3.secret-access-key": "catalog-secret", "s3.region": "us-east-1"}
+    return {"warehouse": s3.url, "py-io-impl": "pyiceberg.io.fsspec.FsspecFileIO", "s3.endpoint": s3.endpoint, **login}
+
+
+def overheard(monkeypatch, refuse=None, anonymous=False):
+    """The key and the token of each request to the emulator. It refuses the paths that end so, quoting the token."""
+    from moto.moto_server.werkzeug_app import DomainDispatcherApplication
+
+    heard, serve = [], DomainDispatcherApplication.__call__
+
+    def listen(application, request, start_response):
+        key = request.get("HTTP_AUTHORIZATION", "").partition("Credential=")[2].partition("/")[0]
+        heard.append((key or None, token := request.get("HTTP_X_AMZ_SECURITY_TOKEN")))
+        if refuse and request["PATH_INFO"].endswith(refuse) and request["REQUEST_METHOD"] == "GET":
+            start_response("403 Forbidden", [])
+            return [f"<Error><Code>AccessDenied</Code><Message>Not with {token}</Message></Error>".encode()]
+        if anonymous and not key:  # as a public bucket would let it in
+            request["HTTP_AUTHORIZATION"] = "AWS4-HMAC-SHA256 Credential=any/20260308/us-east-1/s3/aws4_request"
+        return serve(application, request, start_response)
+
+    monkeypatch.setattr(DomainDispatcherApplication, "__call__", listen)
+    return heard

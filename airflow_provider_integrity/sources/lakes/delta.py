@@ -4,10 +4,12 @@ import json
 import re
 import sys
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from datetime import datetime, timedelta
+from collections.abc import Callable, Iterator, Sequence
+from datetime import date, datetime, timedelta
 from functools import cache, partial
+from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,34 +18,56 @@ from deltalake.exceptions import DeltaError
 from deltalake.fs import DeltaStorageHandler
 
 from ...model.errors import InputError, TransientError
+from ...model.locations import StoredFiles, lake_address
 from ...model.read_options import ReadOptions
 from ...probe.session import Session
 from ...probe.types import Kind
+from .delta_stores import store_access
 from .pruning import Bounds, Junction
-from .snapshot import EPOCH, Snapshot, before_history, milliseconds, reader_faults, secrets_in, unsupported
+from .snapshot import EPOCH, Snapshot, WholeFiles, before_history, milliseconds, reader_faults, secrets_in, unsupported
 
 # A feature is listed once its rows are known to arrive exactly. Of a variant, it is the column that is refused.
 _READER_FEATURES = {
     "columnMapping", "deletionVectors", "timestampNtz", "v2Checkpoint", "vacuumProtocolCheck", "variantType",
     "variantType-preview",
 }  # fmt: skip
+_ESCAPE = re.compile("%[0-9A-Fa-f]{2}")
+_ReadFile = Callable[[str], bytes]
 _UNKNOWN_FEATURE = re.compile(r"Feature '([\w-]+)'")
 
 
-def delta_at(session: Session, uri: str, options: dict[str, str] | None, read: ReadOptions, label: str) -> Snapshot:
+def delta_at(session: Session, place: Path | StoredFiles, read: ReadOptions, label: str) -> Snapshot:
+    folder = place.url if isinstance(place, StoredFiles) else str(place.resolve())
+    if _ESCAPE.search(folder):
+        raise InputError(f"The path of {label} holds a % escape, so deltalake would read another folder. Rename it.")
+    if isinstance(place, Path):
+        return _opened(session, Path(folder).as_uri(), None, lambda name: (place / name).read_bytes(), read, label)
+    system = place.filesystem
+    with reader_faults(label, secrets_in(system.storage_options)):
+        uri, options = store_access(place)
+    return _opened(session, uri, options, lambda name: system.cat_file(f"{folder.rstrip('/')}/{name}"), read, label)
+
+
+def _opened(
+    session: Session, uri: str, options: dict[str, str] | None, read_file: _ReadFile, read: ReadOptions, label: str
+) -> Snapshot:
     secrets = secrets_in(options)
     with reader_faults(label, secrets):
         table = _load(uri, options, read.version, label)
         if read.as_of is not None:
-            table = _load(uri, options, _version_at(table, options, read.as_of, label), label)
+            table = _load(uri, options, _version_at(table.version(), read_file, read.as_of, label), label)
         return _snapshot(session, table, label, secrets)
 
 
 def delta_object(session: Session, table: DeltaTable, read: ReadOptions, label: str) -> Snapshot:
     """At the version that the object has loaded, unless the options name another. The object is left as it is."""
     options = table._storage_options
+
+    def read_file(name: str) -> bytes:
+        return bytes(DeltaStorageHandler(table.table_uri, options).open_input_file(name).read())
+
     if read.version is not None or read.as_of is not None:
-        return delta_at(session, table.table_uri, options, read, label)
+        return _opened(session, table.table_uri, options, read_file, read, label)
     version = table.version()
 
     def check_unmoved() -> None:
@@ -68,20 +92,18 @@ def _load(uri: str, options: dict[str, str] | None, version: int | None, label: 
     raise InputError(f"{label} has no version {version}. {cause}")
 
 
-def _version_at(latest: DeltaTable, options: dict[str, str] | None, as_of: datetime, label: str) -> int:
+def _version_at(latest: int, read_file: _ReadFile, as_of: datetime, label: str) -> int:
     """By the times that the commits record.
 
     The library goes by the files' times, which a copy loses, and takes too early a time for version 0. Its history
     counts back from the version that is loaded, and so is misnumbered once another commit has landed.
     """
-    files = DeltaStorageHandler(latest.table_uri, options)
 
     @cache
     def committed(version: int) -> int | None:
         """None if the log no longer holds it."""
         try:
-            with files.open_input_file(f"_delta_log/{version:020}.json") as file:
-                lines = file.read().splitlines()
+            lines = read_file(f"_delta_log/{version:020}.json").splitlines()
         except FileNotFoundError:
             return None
         records = (json.loads(line).get("commitInfo") for line in lines if b'"commitInfo"' in line)
@@ -90,7 +112,7 @@ def _version_at(latest: DeltaTable, options: dict[str, str] | None, as_of: datet
             raise InputError(f"A commit of {label} does not record its time, so as_of cannot be used. Give a version.")
         return int(time)
 
-    versions = range(latest.version() + 1)
+    versions = range(latest + 1)
     later = bisect_right(versions, milliseconds(as_of), key=lambda version: committed(version) or -sys.maxsize)
     if later == 0 or committed(later - 1) is None:
         raise before_history(label, as_of, committed(later))
@@ -111,7 +133,9 @@ def _snapshot(session: Session, table: DeltaTable, label: str, secrets: list[str
     texts = {field.name for field in partitions if field.type in (pa.string_view(), pa.binary_view())}
     variants = {field.name: "variant" for field in table.schema().fields if _holds_variant(field.type)}
     reading = {"format": "delta", "version": table.version()}
-    return Snapshot(label, reading, schema, partial(_scan, table, texts), variants, secrets)
+    return Snapshot(
+        label, reading, schema, partial(_scan, table, texts), partial(_whole_files, table), variants, secrets
+    )
 
 
 def _holds_variant(of: Any) -> bool:
@@ -124,6 +148,27 @@ def _holds_variant(of: Any) -> bool:
 def _scan(table: DeltaTable, texts: set[str], names: Sequence[str], bounds: Bounds | None) -> Iterator[Any]:
     for batch in pa.RecordBatchReader.from_stream(table.scan(list(names), _predicate(bounds) if bounds else None)):
         yield pa.record_batch([_empty_as_null(batch[name]) if name in texts else batch[name] for name in names], names)
+
+
+def _whole_files(table: DeltaTable, names: Sequence[str], bounds: Bounds | None) -> WholeFiles | None:
+    metadata = table.metadata()
+    if (
+        not table.table_uri.startswith("file:")
+        or metadata.configuration.get("delta.columnMapping.mode", "none") != "none"
+    ):
+        return None
+    actions, folder = pa.table(table.get_add_actions()), lake_address(table)
+    known = [name for name in ("path", "partition", "deletion_vector") if name in actions.column_names]
+    by_path = {f"{folder}/{unquote(action['path'])}": action for action in actions.select(known).to_pylist()}
+    whole: WholeFiles = {}
+    for path in table.file_uris(file_pruning_predicate=_predicate(bounds) if bounds else None):
+        if path in whole or (action := by_path.get(path)) is None or action.get("deletion_vector"):
+            return None
+        values = {name: action["partition"][name] for name in metadata.partition_columns if name in names}
+        if not all(value is None or type(value) in (str, int, date) for value in values.values()):
+            return None
+        whole[path] = {name: None if value in (None, "") else str(value) for name, value in values.items()}
+    return whole
 
 
 def _empty_as_null(values: Any) -> Any:

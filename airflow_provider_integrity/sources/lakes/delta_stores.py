@@ -18,20 +18,23 @@ def store_access(files: StoredFiles) -> tuple[str, dict[str, str]]:
     """The table's URI, and its `storage_options`."""
     system = files.filesystem
     for scheme, login in {"s3": _s3, "gs": _google, "abfs": _azure}.items():
-        if scheme in protocols(system) and (options := login(system)):
-            return f"{scheme}://{quote(system._strip_protocol(files.url))}", options
+        if scheme in protocols(system) and (options := login(system, path := system._strip_protocol(files.url))):
+            return f"{scheme}://{quote(path)}", options
     raise InputError(
         f"{label(files)} is a Delta table, and deltalake cannot take over this store's login. Give a connection with a"
         " key, pass a DeltaTable from Python, or read it through Trino or Spark."
     )
 
 
-def _s3(system: Any) -> dict[str, str]:
+def _s3(system: Any, path: str) -> dict[str, str]:
     from botocore import UNSIGNED
     from fsspec.asyn import sync
 
     client = system.s3
-    region, endpoint = client.meta.region_name, client.meta.endpoint_url
+    bucket, _, log = f"{path.rstrip('/')}/_delta_log/".partition("/")
+    # It follows no redirect to the bucket's own region, which a listing tells.
+    headers = system.call_s3("list_objects_v2", Bucket=bucket, Prefix=log, MaxKeys=1)["ResponseMetadata"]["HTTPHeaders"]
+    region, endpoint = headers.get("x-amz-bucket-region", client.meta.region_name), client.meta.endpoint_url
     options = {"aws_region": region if region not in (None, "aws-global") else "us-east-1"}
     if system.endpoint_url or system.client_kwargs.get("endpoint_url") or ".amazonaws.com" not in endpoint:
         options |= {"aws_endpoint_url": endpoint, "aws_allow_http": str(endpoint.startswith("http:")).lower()}
@@ -45,7 +48,7 @@ def _s3(system: Any) -> dict[str, str]:
     return options | ({"aws_session_token": frozen.token} if frozen.token else {})
 
 
-def _google(system: Any) -> dict[str, str] | None:
+def _google(system: Any, _path: str) -> dict[str, str] | None:
     """It takes a service account's key, and no token."""
     from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
     from google.oauth2.service_account import Credentials
@@ -55,12 +58,13 @@ def _google(system: Any) -> dict[str, str] | None:
     account = system.credentials.credentials
     if not isinstance(account, Credentials):
         return None
-    pem = account.signer._key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()).decode()
+    signer = getattr(account.signer, "_impl", account.signer)  # newer releases wrap it
+    pem = signer._key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()).decode()
     key = {"client_email": account.service_account_email, "private_key_id": account.signer.key_id, "private_key": pem}
     return {"google_service_account_key": json.dumps(key)}
 
 
-def _azure(system: Any) -> dict[str, str] | None:
+def _azure(system: Any, _path: str) -> dict[str, str] | None:
     for login in _AZURE_LOGINS:
         options = {f"azure_storage_{name}": getattr(system, name) for name in ("account_name", *login)}
         if all(options.values()):

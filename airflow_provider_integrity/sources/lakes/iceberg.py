@@ -23,12 +23,22 @@ from ...model.read_options import ReadOptions
 from ...storage.files import protocols
 from .iceberg_files import DataFiles, arrow_type, inexact_type
 from .pruning import Bounds, Junction
-from .snapshot import Snapshot, before_history, iso_time, milliseconds, reader_faults, secrets_in, unsupported
+from .snapshot import (
+    Snapshot,
+    WholeFiles,
+    before_history,
+    iso_time,
+    milliseconds,
+    reader_faults,
+    secrets_in,
+    unsupported,
+)
 
 _COMPARISONS: dict[str, Any] = {
     "=": expressions.EqualTo, "<": expressions.LessThan, "<=": expressions.LessThanOrEqual,
     ">": expressions.GreaterThan, ">=": expressions.GreaterThanOrEqual,
 }  # fmt: skip
+_ON_DISK = re.compile("^(file:(//)?)?(?=/)")
 _UNKNOWN = re.compile(r"(?i)(?:type not recognized|unsupported field type|unknown format version):? '?\w+'?")
 
 
@@ -52,8 +62,8 @@ class _OneStore(FsspecFileIO):
 
 def iceberg_at(system: Any, url: str, read: ReadOptions, label: str) -> Snapshot:
     """From a metadata file on an fsspec file system."""
-    io = _OneStore(system, label)
-    with reader_faults(label):
+    io, secrets = _OneStore(system, label), secrets_in(system.storage_options)
+    with reader_faults(label, secrets):
         try:
             metadata = FromInputFile.table_metadata(io.new_input(url))
         except (ValidationError, ValueError) as error:
@@ -64,7 +74,7 @@ def iceberg_at(system: Any, url: str, read: ReadOptions, label: str) -> Snapshot
                 detail=str(error),
             ) from None
         _refuse_copy(system, io, url, metadata, label)
-        return _snapshot(metadata, io, read, label, [])
+        return _snapshot(metadata, io, read, label, secrets)
 
 
 def iceberg_object(table: Any, read: ReadOptions, label: str) -> Snapshot:
@@ -96,7 +106,8 @@ def _snapshot(metadata: TableMetadata, io: FileIO, read: ReadOptions, label: str
     fields = metadata.schema().fields
     schema = pa.schema([(field.name, arrow_type(field.field_type)) for field in fields])
     unreadable = {field.name: of for field in fields if (of := inexact_type(field.field_type))}
-    return Snapshot(label, reading, schema, partial(_scan, metadata, io, label), unreadable, secrets)
+    scan, whole_files = partial(_scan, metadata, io, label), partial(_whole_files, metadata, io, label)
+    return Snapshot(label, reading, schema, scan, whole_files, unreadable, secrets)
 
 
 def _by_id(metadata: TableMetadata, snapshot_id: int, label: str) -> IcebergSnapshot:
@@ -136,6 +147,17 @@ def _scan(
     files = DataFiles(metadata, io, label, names)
     for task in DataScan(metadata, io, _row_filter(bounds)).plan_files():
         yield from files.read(task)
+
+
+def _whole_files(
+    metadata: TableMetadata, io: FileIO, label: str, names: Sequence[str], bounds: Bounds | None
+) -> WholeFiles | None:
+    if not _ON_DISK.match(metadata.location):
+        return None
+    files = DataFiles(metadata, io, label, names)
+    tasks = list(DataScan(metadata, io, _row_filter(bounds)).plan_files())
+    paths = {_ON_DISK.sub("", task.file.file_path) for task in tasks if _ON_DISK.match(task.file.file_path)}
+    return {path: {} for path in paths} if len(paths) == len(tasks) and all(map(files.is_whole, tasks)) else None
 
 
 def _row_filter(bounds: Bounds | None) -> Any:

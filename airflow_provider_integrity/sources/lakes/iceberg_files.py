@@ -89,6 +89,15 @@ class DataFiles:
                 yield rows if kept is None else rows.filter(kept[start : start + len(batch)])
                 start += len(batch)
 
+    def is_whole(self, task: FileScanTask) -> bool:
+        """Whether the file has no deleted row, and holds each column under its present name."""
+        if task.delete_files or task.file.file_format != FileFormat.PARQUET:
+            return False
+        with self._io.new_input(task.file.file_path).open() as stream:
+            stored = _Projection({}, self._label).by_id(ParquetFile(stream).schema_arrow, self._mapped)
+        names = {field_id: name for field_id, (name, _) in stored.items()}
+        return all(field.field_type.is_primitive and names.get(field.field_id) == field.name for field in self._wanted)
+
     def _kept(self, task: FileScanTask, rows: int) -> Any:
         if not task.delete_files:
             return None

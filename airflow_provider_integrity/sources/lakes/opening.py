@@ -1,9 +1,8 @@
 """Tell whether a location is a Delta or Iceberg table, and open it if so. The libraries load only then."""
 
 import os
-import re
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any
 
 from ...model.errors import InputError
@@ -12,14 +11,12 @@ from ...model.read_options import ReadOptions
 from ...probe.engines.base import Engine
 from ...probe.relation import Relation
 from ...probe.session import Session
-from ...storage.files import METADATA_SUFFIXES, Location, address_of, label
+from ...storage.files import METADATA_SUFFIXES, Location, label, resolved
 from ..file_systems import LocalFileSystem, file_system_of
 from ..lake_tables import DELTA, ICEBERG, table_at
 from ..source_file import file_faults
 from .options import refuse_file_options
-from .snapshot import Snapshot, needing_extra, reader_faults
-
-_ESCAPE = re.compile("%[0-9A-Fa-f]{2}")
+from .snapshot import Snapshot, needing_extra
 
 
 def open_lake(engine: Engine, location: Any, read: ReadOptions, name: str | None = None) -> Relation | None:
@@ -58,9 +55,10 @@ def _at_path(session: Session, location: Location, read: ReadOptions, name: str)
         refuse_file_options(read, name)
         if is_metadata and not fs.exists(path):
             raise InputError(f"There is no file at {name}. Name one metadata file of an Iceberg table, with no glob.")
-        address = address_of(location)
         if kind == DELTA:
-            return _delta(session, address if isinstance(address, Path) else location, read, name)
+            with needing_extra("delta", name):
+                from .delta import delta_at
+            return delta_at(session, resolved(location), read, name)
         with needing_extra("iceberg", name):
             from .iceberg import iceberg_at
         from fsspec.implementations.local import LocalFileSystem as Disk
@@ -74,18 +72,6 @@ def _table_in(fs: LocalFileSystem, path: str) -> str | None:
     with suppress(PermissionError):  # the listing of files says what that means
         return table_at(fs, PurePosixPath(path)) if fs.is_folder(path) else None
     return None
-
-
-def _delta(session: Session, place: Location, read: ReadOptions, name: str) -> Snapshot:
-    with needing_extra("delta", name):
-        from .delta import delta_at
-    from .delta_stores import store_access
-
-    if _ESCAPE.search(place.url if isinstance(place, StoredFiles) else str(Path(place).resolve())):
-        raise InputError(f"The path of {name} holds a % escape, so deltalake would read another folder. Rename it.")
-    with reader_faults(name):
-        uri, options = store_access(place) if isinstance(place, StoredFiles) else (Path(place).resolve().as_uri(), None)
-    return delta_at(session, uri, options, read, name)
 
 
 def _hinted_file(fs: LocalFileSystem, folder: str) -> str:

@@ -50,7 +50,7 @@ class Junction:
 Bounds = Comparison | Junction
 
 
-def all_of(parts: Iterable[Bounds | None]) -> Bounds | None:
+def _all_of(parts: Iterable[Bounds | None]) -> Bounds | None:
     known = tuple(filter(None, parts))[:_MOST_PARTS]
     return Junction("AND", known) if len(known) > 1 else next(iter(known), None)
 
@@ -72,13 +72,13 @@ class BoundsFinder:
         while isinstance(condition, exp.Paren):
             condition = condition.this
         if isinstance(condition, exp.And):
-            return all_of(map(self.find, condition.flatten(unnest=False)))
+            return _all_of(map(self.find, condition.flatten(unnest=False)))
         if isinstance(condition, exp.Or):
             return _any_of(list(map(self.find, condition.flatten(unnest=False))))
         value = condition.this
         if isinstance(condition, exp.Between) and not condition.args.get("symmetric"):
             low, high = condition.args["low"], condition.args["high"]
-            return all_of([self._compared(value, ">=", low), self._compared(value, "<=", high)])
+            return _all_of([self._compared(value, ">=", low), self._compared(value, "<=", high)])
         if isinstance(condition, exp.In):
             return _any_of([self._compared(value, "=", member) for member in condition.expressions])
         if operator := _OPERATORS.get(type(condition)):
@@ -111,7 +111,7 @@ class BoundsFinder:
         last = {"=": moment + step - 1, "<=": moment + step - 1, "<": moment - 1}.get(operator)
         ends: list[tuple[Operator, int | None]] = [(">=", first), ("<=", last)]
         known = [(sign, end) for sign, end in ends if end is not None and end in _YEARS_1_TO_9999]
-        return all_of(Comparison(described, sign, end // unit) for sign, end in known)
+        return _all_of(Comparison(described, sign, end // unit) for sign, end in known)
 
     def _microseconds(self, constant: Node) -> int | None:
         """Since 1970, as DuckDB works it out. Its time zone is UTC."""

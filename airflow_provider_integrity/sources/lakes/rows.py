@@ -1,4 +1,4 @@
-"""A snapshot as a relation. Each query streams it anew from the reader, so a clean table is never copied."""
+"""A snapshot as a relation. Each query reads it anew, so a clean table is never copied."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,7 +12,10 @@ from ...probe.relation import Relation
 from ...probe.sql import Node
 from ...probe.types import Column
 from ...probe.workspace.arrow import as_held, held_schema, restored
-from .pruning import Bounds, BoundsFinder, all_of
+from ..file_systems import LocalFileSystem
+from ..parquet.reader import open_alike
+from ..source_file import SourceFile
+from .pruning import Bounds, BoundsFinder
 from .snapshot import Snapshot, reader_faults, unsupported
 
 
@@ -87,11 +90,23 @@ class LakeRows(Relation):
         rows = scan.relation()
         return replace(self, source=rows.source, columns=tuple(columns), scan=scan, scanned=rows.source)
 
-    def where(self, condition: Node) -> Relation:
-        if not self.is_read_anew or not (bounds := BoundsFinder(self).find(condition)):
-            return super().where(condition)
-        pruned = replace(self.scan, bounds=all_of([self.scan.bounds, bounds])).relation()
-        return Relation.where(replace(self, source=pruned.source), condition)
+    def to_compare(self, condition: Node | None) -> Relation:
+        rows: Relation = self
+        if self.is_read_anew:
+            scan = replace(self.scan, bounds=None if condition is None else BoundsFinder(self).find(condition))
+            rows = replace(self, source=(self._in_place(scan) or scan.relation()).source)
+        return rows if condition is None else rows.where(condition)
+
+    def _in_place(self, scan: _Scan) -> Relation | None:
+        """DuckDB is four times as fast on the files themselves. It reads them if that gives the very same columns."""
+        with reader_faults(self.label, scan.snapshot.secrets):
+            if not (whole := scan.snapshot.whole_files(scan.names, scan.bounds)):
+                return None
+            disk = LocalFileSystem(self.engine.session)
+            files = [SourceFile(path, disk.fetch(path), values) for path, values in whole.items()]
+            logged = {one.name: one.type for one in self.columns if one.name in files[0].partition}
+            rows = open_alike(self.engine, files, logged)
+        return rows.only(self.columns) if rows and set(self.columns) <= set(rows.columns) else None
 
 
 def open_snapshot(engine: Engine, snapshot: Snapshot) -> Relation:

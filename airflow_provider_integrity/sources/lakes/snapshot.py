@@ -28,9 +28,15 @@ class Snapshot:
     """In Arrow's types."""
     scan: Callable[[Sequence[str], Bounds | None], Iterable[Any]]
     """Batches of these columns. They hold at least the rows within the bounds."""
+    whole_files: Callable[[Sequence[str], Bounds | None], "WholeFiles | None"]
+    """The same rows as files on this machine, if the log says that they are those files' rows, as they are stored."""
     unreadable: Mapping[str, str] = field(default_factory=dict)
     """The columns that would not arrive exactly, and their types."""
     secrets: Collection[str] = ()
+
+
+WholeFiles = dict[str, dict[str, str | None]]
+"""For each Parquet file's path, the values of the columns that only the log holds."""
 
 
 def unsupported(label: str, what: str) -> RefusedError:

@@ -76,6 +76,19 @@ def open_parquet(engine: Engine, files: Sequence[SourceFile], *, geometry_as_byt
     )
 
 
+def open_alike(engine: Engine, files: Sequence[SourceFile], partitions: dict[str, ColumnType]) -> Relation | None:
+    """Files of one schema, in DuckDB's own types, with these further columns. None if they are not so plain."""
+    schema, *others = set(_schemas(engine, files))
+    if others or any(field.stored == "INT96" for field in schema):
+        return None
+    names = [name_key(field.name) for field in schema]
+    if len({*names, *map(name_key, partitions)}) < len(names) + len(partitions):  # DuckDB would rename one
+        return None
+    rows = _scan(engine, files, "timestamp", bool(partitions), None)
+    held = tuple(one for one in rows.columns if one.name != PATH_COLUMN)
+    return with_partitions(replace(rows, columns=held), files, partitions)
+
+
 def _schemas(engine: Engine, files: Sequence[SourceFile]) -> list[tuple[_Field, ...]]:
     engine.session.pause(0)
     query = engine.native(
