@@ -61,7 +61,9 @@ def _with_its_table(address: Path | str) -> Path | str:
 
 def _refuse_lake_file(output: Location) -> None:
     """Only a catalog knows where its tables are, so beside a connection no file of any lake table is replaced."""
-    if not str(address_of(output)).endswith(_LAKE_SUFFIXES):
+    address = address_of(output)
+    has_no_login = isinstance(address, str) and not isinstance(output, StoredFiles)
+    if has_no_login or not str(address).endswith(_LAKE_SUFFIXES):
         return
     with storage_faults("write", output), suppress(PermissionError):
         if isinstance(place := resolved(output), Path):

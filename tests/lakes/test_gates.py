@@ -16,6 +16,7 @@ import airflow_provider_integrity as integrity
 from airflow_provider_integrity import LakeTables, Settings, Side, audit, infer, plan_repair, reconcile
 from airflow_provider_integrity.cli import main
 from airflow_provider_integrity.model.errors import InputError, RefusedError
+from airflow_provider_integrity.sources.lakes import iceberg
 from airflow_provider_integrity.storage.overwrite_guard import refuse_overwrite
 from tests.support.files import read
 from tests.support.lakes import FORMATS, iceberg_table, ids, lake_table, sql_catalog
@@ -41,6 +42,20 @@ def test_a_commit_during_the_run_is_not_seen(tmp_path):
     result = reconcile(ids(1, 3), table, key="id", settings=overwrite)
     assert ([one.key["id"] for one in result.differences], result.target.reading["version"]) == ([2, 3], 0)
     assert DeltaTable(table).version() > 1
+
+
+def test_a_readers_error_is_not_hidden_by_the_cancel_of_the_other_side(tmp_path, monkeypatch):
+    source, target = (iceberg_table(tmp_path, ids(1), name=name) for name in "ab")
+
+    def scan(metadata, *_):
+        while metadata is source.metadata:
+            yield ids(1).to_batches()[0]
+        raise FileNotFoundError
+
+    monkeypatch.setattr(iceberg, "_scan", scan)
+    monkeypatch.setattr(iceberg, "_whole_files", lambda *_: None)
+    with pytest.raises(InputError, match="is gone"):
+        reconcile(source, target)
 
 
 @pytest.mark.parametrize("kind", FORMATS)

@@ -5,16 +5,16 @@ from types import SimpleNamespace
 
 import pytest
 import s3fs
+import yaml
 from deltalake import write_deltalake
 from fsspec.implementations.memory import MemoryFileSystem
 
-from airflow_provider_integrity import StoredFiles, audit, reconcile
+from airflow_provider_integrity import StoredFiles, audit, infer, reconcile
 from airflow_provider_integrity.model.errors import InputError
 from airflow_provider_integrity.sources.lakes.delta_stores import store_access
 from tests.lakes.test_gates import SOUND
 from tests.support.files import read
 from tests.support.lakes import FORMATS, edited_metadata, iceberg_table, ids, overheard, stored_table
-from tests.support.scd2_tables import dimension
 
 
 def login(s3, **options):
@@ -24,7 +24,7 @@ def login(s3, **options):
 @pytest.mark.parametrize("kind", FORMATS)
 def test_a_table_is_read_with_its_own_login_and_not_the_machines(s3, tmp_path, monkeypatch, kind):
     url = stored_table(kind, s3, tmp_path, SOUND)
-    assert audit(dimension(file=url)).dimensions[0].rows == 3
+    assert audit(yaml.safe_load(infer(StoredFiles(url, s3.filesystem)))).dimensions[0].rows == 3
     monkeypatch.setenv("AWS_SESSION_TOKEN", "the-machines")
     logins = [({"key": "own", "secret": "s", "token": "own-token"}, ("own", "own-token"))]
     logins += [({"key": "own", "secret": "s"}, ("own", None)), ({"anon": True}, (None, None))]

@@ -160,7 +160,7 @@ def overheard(monkeypatch, refuse=None, anonymous=False):
 
     def listen(application, request, start_response):
         key = request.get("HTTP_AUTHORIZATION", "").partition("Credential=")[2].partition("/")[0]
-        heard.append((key or None, token := request.get("HTTP_X_AMZ_SECURITY_TOKEN")))
+        heard.append((key or None, token := request.get("HTTP_X_AMZ_SECURITY_TOKEN") or None))
         if refuse and request["PATH_INFO"].endswith(refuse) and request["REQUEST_METHOD"] == "GET":
             start_response("403 Forbidden", [])
             return [f"<Error><Code>AccessDenied</Code><Message>Not with {token}</Message></Error>".encode()]

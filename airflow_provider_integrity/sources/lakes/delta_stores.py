@@ -4,6 +4,7 @@ It is always told how to log in. Left to itself, it would use whatever credentia
 """
 
 import json
+import os
 from typing import Any
 from urllib.parse import quote
 
@@ -45,7 +46,9 @@ def _s3(system: Any, path: str) -> dict[str, str]:
         return options | {"aws_skip_signature": "true"}
     frozen = sync(system.loop, credentials.get_frozen_credentials)
     options |= {"aws_access_key_id": frozen.access_key, "aws_secret_access_key": frozen.secret_key}
-    return options | ({"aws_session_token": frozen.token} if frozen.token else {})
+    if frozen.token or "AWS_SESSION_TOKEN" in os.environ:  # it would send the machine's token with this key
+        options["aws_session_token"] = frozen.token or ""
+    return options
 
 
 def _google(system: Any, _path: str) -> dict[str, str] | None:

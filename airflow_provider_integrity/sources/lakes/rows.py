@@ -50,7 +50,8 @@ class _Scan:
                     self.engine.session.pause(0)
                     yield as_held(batch, held, snapshot.label)
         except IntegrityError as error:
-            self.failures.append(error)  # from DuckDB it comes back as bare text
+            if not self.engine.session.is_stopping:  # a cancel must not hide the error that caused it
+                self.failures.append(error)  # from DuckDB it comes back as bare text
             raise RuntimeError(error.message) from None
 
     def refuse_unreadable(self) -> None:
