@@ -14,7 +14,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.compute as pc
 from deltalake import DeltaTable
-from deltalake.exceptions import DeltaError
+from deltalake.exceptions import DeltaError, TableNotFoundError
 from deltalake.fs import DeltaStorageHandler
 
 from ...model.errors import InputError, TransientError
@@ -85,6 +85,8 @@ def _load(uri: str, options: dict[str, str] | None, version: int | None, label: 
     except (DeltaError, OverflowError) as error:
         if feature := _UNKNOWN_FEATURE.search(str(error)):
             raise unsupported(label, f"the Delta feature {feature[1]}") from None
+        if version is None and isinstance(error, TableNotFoundError):
+            raise InputError(f"{label} is a Delta Lake table whose log holds no version.") from None
         if version is None:
             raise
     latest = _load(uri, options, None, label).version()
