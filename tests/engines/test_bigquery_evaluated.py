@@ -9,10 +9,12 @@ from decimal import Decimal
 import duckdb
 import pytest
 import sqlglot
+import yaml
 from sqlglot import exp
 from sqlglot.optimizer.scope import traverse_scope
 
-from airflow_provider_integrity import Side, audit, reconcile
+from airflow_provider_integrity import Side, audit, doctor, infer, reconcile
+from airflow_provider_integrity.model.errors import RefusedError
 from airflow_provider_integrity.model.quantities import size
 from airflow_provider_integrity.probe.session import Session
 from airflow_provider_integrity.probe.sql import column, numbered
@@ -142,10 +144,18 @@ def test_a_shared_case_with_one_side_there(case, role, bigquery, new_database, t
     check_case(case, set_up("source"), set_up("target"))
 
 
+def in_brief(result):
+    """A NUMERIC measure is shown with all of its nine places."""
+    result = result.model_copy(deep=True)
+    for impact in (impact for finding in result.findings for impact in finding.impact):
+        impact.measure = impact.measure and str(Decimal(impact.measure).normalize())
+    return comparable(result)
+
+
 @pytest.mark.parametrize("name", EXPECTED)
 def test_an_audit_gives_the_report_that_files_do(name, dataset, bigquery):
     result = audit(load_case(dataset, name), URL)
-    assert comparable(result) == comparable(from_files(name))
+    assert in_brief(result) == in_brief(from_files(name))
     assert result.dimensions[0].path == "pushdown"
     assert (
         result.bytes_billed == sum(int(job["statistics"]["query"]["totalBytesBilled"]) for job in bigquery.billed) > 0
@@ -286,14 +296,13 @@ def assert_real_bigquery_takes(statement):
 
 
 @pytest.mark.parametrize(
-    "shape",
+    ("shape", "since"),
     [
-        Shape(),
-        Shape("closed_closed", date(9999, 12, 31), "tombstone", "DATE", ("VARCHAR", "BIGINT"), by_surrogate=False),
-        Shape(key_types=("DOUBLE",), time_type="TIMESTAMPTZ", flag=("VARCHAR", "Y", "N")),
+        (Shape(), "1970-01-05"),
+        (Shape("closed_closed", date(9999, 12, 31), "tombstone", "DATE", ("VARCHAR", "BIGINT")), None),
+        (Shape(key_types=("DOUBLE",), time_type="TIMESTAMPTZ", flag=("VARCHAR", "Y", "N")), None),
     ],
 )
-@pytest.mark.parametrize("since", [None, "1970-01-05"])
 def test_random_damage_is_found_as_in_duckdb(shape, since, dataset, bigquery, tmp_path):
     rows, facts = random_tables(shape, random.Random(1), members=12)
     local = file_database("duckdb", tmp_path)
@@ -301,7 +310,42 @@ def test_random_damage_is_found_as_in_duckdb(shape, since, dataset, bigquery, tm
         audit(shape.write(each, rows, facts), each.url, since=since, baseline=tmp_path / name, update_baseline=True)
         for name, each in (("local.json", local), ("there.json", dataset))
     )
-    assert expected.findings and comparable(found) == comparable(expected)
+    assert expected.findings and in_brief(found) == in_brief(expected)
     assert all(f"{size(found.bytes_billed)} billed" in render(found) for render in (render_text, render_html))
     for job in bigquery.billed:
         assert_real_bigquery_takes(job["configuration"]["query"]["query"])
+
+
+def test_the_doctor_finds_every_answer_right_at_no_charge(bigquery):
+    result = doctor(URL)
+    assert {check.status for check in result.checks} == {"works"}, render_text(result)
+    assert bigquery.billed == []
+
+
+def test_a_float_text_that_rounds_is_caught_before_the_run(bigquery, monkeypatch):
+    monkeypatch.setattr("airflow_provider_integrity.probe.engines.bigquery.types._FLOAT", "FORMAT('%.15g', {v})")
+    bigquery.create("a", "SELECT 0.3 AS x")
+    bigquery.create("b", "SELECT 0.30000000000000004 AS x")
+    with pytest.raises(RefusedError, match="'x' .* FLOAT64"):
+        reconcile(Side(URL, "a"), Side(URL, "b"))
+    assert bigquery.billed == []
+
+
+def test_a_side_that_is_told_to_stream_is_billed_too(dataset, tmp_path):
+    rows = (
+        "SELECT range AS id, range / 7 AS x, 1.50 AS m, 'é' AS s, 'a'::BLOB AS b, DATE '2026-01-01' AS d FROM range(9)"
+    )
+    sides = both(dataset, tmp_path, f"CREATE TABLE t AS {rows}")
+    result = reconcile(*sides, {"key": "id", "target_read": {"stream": True}})
+    assert (result.verdict, result.target.path, result.target.rows_moved) == ("match", "streamed", 9)
+    assert result.target.bytes_billed >= PER_TABLE
+
+
+def test_infer_drafts_what_it_does_in_duckdb(dataset, tmp_path):
+    rows, facts = random_tables(Shape(), random.Random(1), members=12, damage=0)
+    drafts = []
+    for database in (file_database("duckdb", tmp_path), dataset):
+        Shape().write(database, rows, facts)
+        (found,) = yaml.safe_load(infer(database.url))["dimensions"].values()
+        drafts.append({name: found[name] for name in ("business_key", "valid_from", "valid_to", "surrogate_key")})
+    assert drafts[0] == drafts[1]

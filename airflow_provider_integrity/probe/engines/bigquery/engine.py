@@ -68,7 +68,7 @@ class BigQueryEngine(DbApiEngine, Metered):
         """There is none."""
 
     def server_version(self) -> str:
-        return f"no version, with the client {version('google-cloud-bigquery')}"
+        return f"BigQuery, by google-cloud-bigquery {version('google-cloud-bigquery')}"
 
     def cancel(self) -> None:
         if job := self._job:
