@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from sqlglot import exp
+
 from ...sql import Node, name, string, verbatim
 from ...types import ColumnType, Kind, NoPortableFormError
 from ..base import with_offset
@@ -115,7 +117,7 @@ class _OwnNested(ColumnType):
 
 
 def canonical_text(engine: DbApiEngine, value: Node, of: ColumnType) -> Node:
-    if isinstance(of, _Uncollated):
+    if isinstance(of, _Uncollated) and isinstance(value, exp.Column):
         return value
     if of.fields or isinstance(of, _OwnNested):
         return _json(engine, value, of, depth=0)
