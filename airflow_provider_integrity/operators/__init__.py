@@ -3,7 +3,15 @@
 from .audit import Scd2AuditOperator
 from .doctor import DoctorOperator
 from .reconcile import ReconcileOperator
+from .reconcile_database import ReconcileDatabaseOperator
 from .repair import RepairPlanOperator
 from .summary import IntegritySummaryOperator
 
-__all__ = ["DoctorOperator", "IntegritySummaryOperator", "ReconcileOperator", "RepairPlanOperator", "Scd2AuditOperator"]
+__all__ = [
+    "DoctorOperator",
+    "IntegritySummaryOperator",
+    "ReconcileDatabaseOperator",
+    "ReconcileOperator",
+    "RepairPlanOperator",
+    "Scd2AuditOperator",
+]

@@ -14,9 +14,9 @@ from sqlglot import exp
 from ..model.errors import EngineError, InputError
 from .capacity import Capacity, standard_capacity
 from .declared_keys import DeclaredKey, from_rows
-from .engines.base import Engine
+from .engines.base import Engine, table_node
 from .relation import Relation
-from .sql import Node, name, qualified, string, verbatim
+from .sql import Node, name, string, verbatim
 from .types import ColumnType
 from .user_sql import table_name
 
@@ -251,7 +251,7 @@ def _stored_declarations(relation: Relation) -> DeclaredTable | None:
         return None
     known = _declared.setdefault(relation.engine, {})
     if parts not in known:
-        known[parts] = _look_up(_catalog(relation.engine), qualified(parts))
+        known[parts] = _look_up(_catalog(relation.engine), table_node(parts))
     return known[parts]
 
 

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from ..model import audit_result as audit
+from ..model import database_result as database
 from ..model import doctor_result as doctor
 from ..model import reconcile_result as reconcile
 from ..model import repair_result as repair
@@ -23,13 +24,21 @@ _SHOWN_AT_COUNTS: dict[type[BaseModel], str] = {
     BaselineSummary: "location new known resolved unchecked verdict updated",
     reconcile.ReconcileResult: (
         f"{_EVIDENCE} verdict reasons source target key columns spec tiers totals totals_complete in_flight "
-        "column_counts differing_columns schema_differences aggregates patterns truncated baseline"
+        "column_counts differing_columns schema_differences aggregates patterns truncated baseline partitions"
     ),
+    reconcile.PartitionSummary: "column unit total divergent read_again confirmed",
     reconcile.SideSummary: "name engine path rows queries rows_moved summaries_moved bytes_billed reading",
     reconcile.SchemaDifference: "column kind source target",
     reconcile.Tier: "name outcome seconds queries rows_moved",
     reconcile.AggregateResult: "name passed decides group_by groups_total groups_failed",
     reconcile.Pattern: "name sentence kind column count rule advice",
+    database.DatabaseResult: f"{_EVIDENCE} verdict source target totals tables excluded views rerun bytes_billed",
+    database.DatabaseSide: "name engine one_snapshot",
+    database.TableResult: (
+        "source target verdict key key_from source_rows target_rows totals schema_differences spec warnings seconds "
+        "report error partitions"
+    ),
+    database.Rerun: "of_run tables_not_read matched_before",
     audit.AuditResult: (
         f"{_EVIDENCE} verdict fail_on since dimensions totals accepted checks incidents findings truncated queries "
         "bytes_billed baseline"
@@ -58,7 +67,8 @@ _SHOWN_AT_COUNTS: dict[type[BaseModel], str] = {
 }
 _ADDED_AT_KEYS: dict[type[BaseModel], str] = {
     BaselineSummary: "resolved_ids",
-    reconcile.ReconcileResult: "differences",
+    reconcile.ReconcileResult: "differences divergent_partitions",
+    database.TableResult: "divergent_partitions",
     reconcile.AggregateResult: "source target difference groups",
     reconcile.GroupValue: "group source target difference passed only_in",
     reconcile.Difference: "key kind columns source_rows target_rows status",
@@ -73,7 +83,7 @@ _FIELDS = {
     for level, tables in {"counts": [_SHOWN_AT_COUNTS], "keys": [_SHOWN_AT_COUNTS, _ADDED_AT_KEYS]}.items()
 }
 # The rest of a spec is SQL and times, which may quote a key or a label.
-_SPEC_NAMES = "format key columns exclude rename rules min_rows allow schema max_keys max_rows_moved"
+_SPEC_NAMES = "format key columns exclude rename rules partition_by min_rows allow schema max_keys max_rows_moved"
 
 
 def check_level(level: str) -> None:
@@ -87,7 +97,7 @@ def disclosed(result: R, level: str) -> R:
     if LEVELS.index(level) >= LEVELS.index(result.disclosure):
         return result
     shown: R = _filter(result, level)
-    return shown.model_copy(update={"disclosure": level})
+    return shown
 
 
 def shown_fields(result: Result) -> dict[str, Any]:
@@ -109,7 +119,9 @@ def _filter(value: Any, level: str) -> Any:
 
 
 def _withhold_by_content(part: BaseModel, fields: dict[str, Any], level: str) -> None:
-    if isinstance(part, reconcile.ReconcileResult):
+    if isinstance(part, Result):
+        fields["disclosure"] = level
+    if isinstance(part, reconcile.ReconcileResult | database.TableResult):
         if not part.key:
             fields.pop("differences", None)  # their keys are whole rows
         if level == "counts":

@@ -1,15 +1,18 @@
 """A result's verdict in a word and a sentence, which hold names and counts only."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
 from ..model.audit_result import AuditResult
+from ..model.database_result import DatabaseResult, TableResult
 from ..model.doctor_result import DoctorResult, Status
 from ..model.reconcile_result import ReconcileResult
 from ..model.repair_result import RepairResult
-from ..model.result import ErrorResult, Result
+from ..model.result import ErrorResult, Result, Verdict
 from ..model.summary_result import SummaryResult
 from .escaping import printable
+from .tables import database_sentence
 from .wording import KIND_MEANINGS, VERDICT_LABELS, Tone, by_severity, count, schema_tally, tally
 
 _RESTATES_A_TABLE = re.compile(rf".* (is|are) ({'|'.join(KIND_MEANINGS)})\.|Aggregate .* differs\.")
@@ -41,11 +44,52 @@ def headline_parts(result: Result) -> Headline:
         match, divergent, other = (result.totals.get(name, 0) for name in ("match", "divergent", "no_verdict"))
         sentence = f"{match} of {match + divergent + other} match, {divergent} divergent, {other} with no verdict"
         return Headline(*VERDICT_LABELS[result.verdict], sentence)
+    if isinstance(result, DatabaseResult):
+        return Headline(*VERDICT_LABELS[result.verdict], database_sentence(result))
     if isinstance(result, DoctorResult):
         return _doctor_headline(result)
     if isinstance(result, RepairResult):
         return _repair_headline(result)
     return Headline(*VERDICT_LABELS[None], result.message if isinstance(result, ErrorResult) else "")
+
+
+def overall(results: Sequence[Result]) -> Headline:
+    """Of several results."""
+    verdicts = _verdicts(results)
+    checks, (match, divergent, no_verdict) = len(verdicts), map(verdicts.count, ("match", "divergent", None))
+    if not checks:
+        only = "These reports are repairs only. " * all(isinstance(one, RepairResult) for one in results)
+        return Headline("No verdict", "warn", f"{only}None is a reconcile or an audit.")
+    if match == checks:
+        return Headline("All match", "good", f"{checks:,} of {count(checks, 'check')} passed.")
+    problems = [
+        count(divergent, "is divergent", "are divergent") if divergent else "",
+        f"{no_verdict:,} ended with no verdict" if no_verdict else "",
+    ]
+    sentence = f"{match:,} of {count(checks, 'check')} passed; {' and '.join(filter(None, problems))}."
+    return Headline("Not ready to sign", "bad", sentence)
+
+
+def overall_verdict(results: Sequence[Result]) -> Verdict | None:
+    verdicts = set(_verdicts(results))
+    return "divergent" if "divergent" in verdicts else "match" if verdicts == {"match"} else None
+
+
+def _verdicts(results: Sequence[Result]) -> list[Verdict | None]:
+    """A repair is no check of the data, so it neither passes nor fails. Nor is a doctor's, but it can fail."""
+    passed_over = (isinstance(one, RepairResult) or (isinstance(one, DoctorResult) and one.passed) for one in results)
+    return [getattr(one, "verdict", None) for one, skip in zip(results, passed_over, strict=True) if not skip]
+
+
+def table_sentence(table: TableResult) -> str:
+    """Of one table of a whole database."""
+    if part := table.report or table.error:
+        return headline_parts(part).sentence
+    if table.verdict in ("missing", "extra"):
+        return f"This table is {KIND_MEANINGS[table.verdict]}."
+    if table.verdict != "match":  # read back from XCom, which leaves its report out
+        return f"{tally(table.totals).capitalize() or 'See the full report'}."
+    return f"The sides agree on {count(table.source_rows, 'row')}." if table.source_rows else "Both sides are empty."
 
 
 def further_reasons(result: ReconcileResult) -> list[str]:

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from ..model.audit_result import AuditResult
+from ..model.database_result import DatabaseResult, TableResult
 from ..model.doctor_result import DoctorResult
 from ..model.errors import InputError, nearest
 from ..model.reconcile_result import ReconcileResult
@@ -22,6 +23,7 @@ from .escaping import printable
 
 _KINDS: tuple[type[Result], ...] = (
     ReconcileResult,
+    DatabaseResult,
     AuditResult,
     RepairResult,
     SummaryResult,
@@ -85,10 +87,14 @@ def _damaged(name: str, place: _Place, problem: str) -> InputError:
 
 def _spec_problems(result: Result) -> Iterator[tuple[_Place, str]]:
     """Only in the parts that a report looks into. `Spec` would refuse a later release's fields, and a cut XCom."""
-    spec = result.spec if isinstance(result, ReconcileResult) else {}
+    tables = result.tables if isinstance(result, DatabaseResult) else []
+    parts = [result, *tables, *(table.report for table in tables)]
+    specs = [part.spec for part in parts if isinstance(part, ReconcileResult | TableResult)]
     for field, shape in _SPEC_SHAPES.items():
+        adapter = TypeAdapter(shape)
         try:
-            TypeAdapter(shape).validate_python(spec.get(field))
+            for spec in specs:
+                adapter.validate_python(spec.get(field))
         except ValidationError as error:
             problem = error.errors()[0]
             yield ("spec", field, *problem["loc"]), problem["msg"]

@@ -15,7 +15,7 @@ from sqlglot.errors import ErrorLevel, UnsupportedError
 from ...model.errors import EngineError, InputError, IntegrityError, nearest
 from ..declared_keys import DeclaredKey, from_rows
 from ..relation import Relation, SystemVersions
-from ..sql import Node, Slot, column, number, numbered, operand, qualified, sql, string, verbatim
+from ..sql import Node, Slot, column, name, number, numbered, operand, sql, string, verbatim
 from ..types import NESTED, Column, ColumnType, Kind, NoPortableFormError
 from ..user_sql import checked_query, table_name
 from .declaration import Declaration
@@ -52,6 +52,8 @@ class Engine(ABC):
     """If not, each run first checks the types that it uses."""
     sample_types: Sequence[str] = ()
     """Its types as a CAST names them, for `integrity doctor` to try. By default, the standard ones."""
+    holds_one_snapshot: bool = False
+    """All that one connection reads, from any table, is as of one moment."""
     collated = ""
     """A template that gives `{text}` a language's collation, as a column may have. `exact_text` must undo it."""
     version_query = "SELECT version()"
@@ -104,6 +106,22 @@ class Engine(ABC):
     def server_version(self) -> str:
         return str(self.fetch_all(self.version_query)[0][0])
 
+    # One snapshot for many checks
+
+    def share_snapshot(self) -> str | None:
+        """What `join_snapshot` takes on another connection, for as long as this one is open. None if it cannot."""
+        return None
+
+    def join_snapshot(self, snapshot: str) -> None:
+        raise NotImplementedError
+
+    def hand_to(self, session: "Session") -> "Engine":
+        """Go on in the same transaction, for a session that counts, cancels and closes it as its own."""
+        self.session.engines.remove(self)
+        self.session, self.queries = session, 0
+        session.engines.append(self)
+        return self
+
     # Naming data
 
     @abstractmethod
@@ -123,7 +141,7 @@ class Engine(ABC):
         if len(parts) > 3 or not all(parts):
             raise InputError(f"{text!r} is not a table name. Write table, schema.table or catalog.schema.table.")
         try:
-            return self.relation(qualified(parts), text)
+            return self.relation(table_node(parts), text)
         except EngineError as error:
             if error.retryable:
                 raise
@@ -134,7 +152,7 @@ class Engine(ABC):
             raise failure
         alike = [ending for ending in endings if ".".join(ending).casefold() == ".".join(parts).casefold()]
         if len(alike) == 1:
-            return self.relation(qualified(alike[0]), text)
+            return self.relation(table_node(alike[0]), text)
         hint = nearest(text, sorted(".".join(ending) for ending in endings))
         raise InputError(f"There is no table {text!r} in {self.label}, or this role may not read it. {hint}")
 
@@ -383,3 +401,7 @@ def with_offset(utc: str) -> str:
 def text_digest(text: str, algorithm: str = "md5") -> int:
     """`Engine.digest`, in Python. What is stored holds MD5, whatever the engine."""
     return int(hashlib.new(algorithm, text.encode(errors="surrogatepass"), usedforsecurity=False).hexdigest()[:15], 16)
+
+
+def table_node(parts: Sequence[str]) -> exp.Table:
+    return exp.Table(**dict(zip(("this", "db", "catalog"), map(name, reversed(parts)), strict=False)))

@@ -12,7 +12,7 @@ from ...model.conventions import SEVERITIES
 from ...model.quantities import size
 from ...model.result import Cell, Result
 from ...model.spec import KINDS
-from .. import escaping, findings, headlines, wording
+from .. import escaping, findings, headlines, tables, wording
 from ..escaping import Segment, cell_segments, printable
 from ..findings import Timeline
 from . import signoff
@@ -57,6 +57,9 @@ def _environment() -> Environment:
         pair_segments=partial(escaping.pair_segments, width=_CELL_WIDTH),
         further_reasons=headlines.further_reasons,
         headline_parts=headlines.headline_parts,
+        overall_of=headlines.overall,
+        table_sentence=headlines.table_sentence,
+        tables=tables,
         wording=wording,
     )
     environment.filters.update(

@@ -10,8 +10,8 @@ from ....model.errors import EngineError
 from ...capacity import Capacity, Repertoire, family, quoted_labels, sizes
 from ...catalog import Catalog, DeclaredColumn, ListedTable, Parts
 from ...declared_keys import DeclaredKey, own_keys
-from ...sql import qualified
 from ...types import NUMBERS, ColumnType, Kind
+from ..base import table_node
 
 _NO_SUCH_TABLE = 1146
 _SCHEMAS = """
@@ -46,7 +46,7 @@ class MySqlCatalog(Catalog):
     def may_hide_tables(self, schema: Parts) -> bool:
         """Only a role that may read the whole schema is told that a table is not there. Any other is denied it."""
         try:
-            self.ask("SELECT 1 FROM {absent}", absent=qualified((*schema, uuid4().hex)))
+            self.ask("SELECT 1 FROM {absent}", absent=table_node((*schema, uuid4().hex)))
         except EngineError as error:
             if error.retryable:
                 raise
@@ -59,7 +59,7 @@ class MySqlCatalog(Catalog):
         return next((row[:2] for row in rows if not row[2]), None)
 
     def columns(self, table: Parts) -> list[DeclaredColumn]:
-        rows = self.ask("SHOW FULL COLUMNS FROM {table}", table=qualified(table))
+        rows = self.ask("SHOW FULL COLUMNS FROM {table}", table=table_node(table))
         return [
             DeclaredColumn(
                 column,
@@ -73,7 +73,7 @@ class MySqlCatalog(Catalog):
 
     def keys(self, table: Parts) -> list[DeclaredKey] | None:
         # `keys_query` leaves out the part of a key that is an expression, and so makes the rest look unique.
-        rows = self.ask("SHOW INDEX FROM {table}", table=qualified(table))
+        rows = self.ask("SHOW INDEX FROM {table}", table=table_node(table))
         unique = [(index, column) for _, repeats, index, _, column, *_ in rows if not int(repeats)]
         return own_keys(table, ((key, "primary" if key == "PRIMARY" else "unique", column) for key, column in unique))
 

@@ -64,6 +64,7 @@ class MySqlEngine(DbApiEngine):
     declaration = DECLARATION
     name = "mysql"
     dialect = "mysql"
+    holds_one_snapshot = True
     tried_on_a_real_server = True
     sample_types = SAMPLE_TYPES
     collated = "(CONVERT({text} USING utf8mb4) COLLATE utf8mb4_general_ci)"

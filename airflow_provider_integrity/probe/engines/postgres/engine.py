@@ -37,6 +37,7 @@ _OUR_NAME = {"application_name": APPLICATION}
 _RAISE_WORK_MEM = (
     "set_config('work_mem', greatest(pg_size_bytes(current_setting('work_mem')) / 1024, 65536)::text, true)"
 )
+_BEGIN_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 _NO_TRANSACTION = 0  # libpq's PQTRANS_IDLE
 _STREAM_ROWS = 2000
 _LACKING_STATES = ("0A000", "42601", "42704", "42883")  # a feature, a syntax, a setting, a function
@@ -47,6 +48,7 @@ class PostgresEngine(DbApiEngine):
     declaration = DECLARATION
     name = "postgres"
     dialect = "postgres"
+    holds_one_snapshot = True
     tried_on_a_real_server = True
     sample_types = SAMPLE_TYPES
     keys_query = KEYS
@@ -89,6 +91,7 @@ class PostgresEngine(DbApiEngine):
         self._psycopg2 = not hasattr(self.connection, "pgconn")
         self._tables: set[str] = set()
         self._in_transaction = self._has_snapshot = False
+        self._shared_snapshot: str | None = None
         # While policies are off, the server refuses a query that they would filter, and so reveals them.
         self._policies_on = self.writable
         # Not given at login, since PgBouncer would pass that name on to clients that have none.
@@ -119,22 +122,52 @@ class PostgresEngine(DbApiEngine):
         with closing(self.new_cursor()) as cursor:
             cursor.execute(self.tagged(statements))
 
-    def _begin_reading(self) -> None:
-        self._send(self._with_settings("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY") + "; SAVEPOINT probes")
+    def _begin_reading(self, first: str = "") -> None:
+        """`first` runs before the savepoint, after which no snapshot can be set."""
+        self._send(f"{self._with_settings(_BEGIN_READING)}; {first}SAVEPOINT probes")
         self._in_transaction = True
+
+    def share_snapshot(self) -> str | None:
+        """It locks no table, since there may be thousands. Each check sees whether its own was replaced since."""
+        with self.translating():
+            self._send(f"ROLLBACK; {self._with_settings(_BEGIN_READING)}")
+            ((snapshot,),) = self.execute("SELECT pg_export_snapshot()")
+            self._send("SAVEPOINT probes")
+        self._has_snapshot = True
+        return str(snapshot)
+
+    def join_snapshot(self, snapshot: str) -> None:
+        self._shared_snapshot = snapshot
+
+    def _begin_in_snapshot(self) -> None:
+        if self._shared_snapshot:
+            try:
+                return self._begin_reading(f"SET TRANSACTION SNAPSHOT {self.render(string(self._shared_snapshot))}; ")
+            except Exception as error:
+                if self.diagnose(error)[0] is Fault.PASSING:
+                    raise
+            self._leave_snapshot("That of the other tables has ended, or is on another server")
+            self._send("ROLLBACK")
+        return self._begin_reading()
+
+    def _leave_snapshot(self, cause: str) -> None:
+        self._shared_snapshot = None
+        self.session.warn(f"This table was read from {self.label} in a snapshot of its own. {cause}.")
 
     def _take_snapshot(self) -> None:
         """Start afresh, and lock before reading: to an older snapshot, a table that was reloaded looks empty."""
         while not (self._has_snapshot or self.writable):
             self.session.pause(0)
             self.execute("ROLLBACK")
-            self._begin_reading()
+            self._begin_in_snapshot()
             refused = [one for one in sorted(self._tables) if not self._try(f"LOCK TABLE {one} IN ACCESS SHARE MODE")]
             self.execute(f"SELECT {_RAISE_WORK_MEM}; SAVEPOINT probes")
             # LOCK takes a grant on the whole table. A SELECT locks too, but only once the snapshot has been taken.
             for table in refused:
                 self._try(f"SELECT FROM {table} LIMIT 0")
-            self._has_snapshot = not (refused and self.execute(REPLACED_SINCE_SNAPSHOT))
+            self._has_snapshot = not ((refused or self._shared_snapshot) and self.execute(REPLACED_SINCE_SNAPSHOT))
+            if self._shared_snapshot and not self._has_snapshot:
+                self._leave_snapshot("It was truncated or replaced after the run began")
 
     def _try(self, locking: str) -> bool:
         try:
