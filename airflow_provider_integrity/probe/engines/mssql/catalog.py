@@ -6,10 +6,11 @@ from typing import Any
 from sqlglot import exp
 
 from ...capacity import Capacity, Repertoire, family, standard_capacity
-from ...catalog import Catalog, DeclaredColumn, ListedTable, Parts, qualified
+from ...catalog import Catalog, DeclaredColumn, ListedTable, Parts
 from ...declared_keys import DeclaredKey, own_keys
 from ...sql import name
 from ...types import ColumnType
+from ..base import table_node
 
 _OBJECTS = "{db}.sys.objects AS o JOIN {db}.sys.schemas AS s ON s.schema_id = o.schema_id"
 # The fixed roles have schemas too, numbered from 16384.
@@ -56,7 +57,7 @@ class SqlServerCatalog(Catalog):
         return next(((database, *row) for row in rows), None)
 
     def _about(self, table: Parts, question: str) -> list[tuple[Any, ...]]:
-        return self.ask(question, db=name(table[0]), table=self.engine.render(qualified(table)))
+        return self.ask(question, db=name(table[0]), table=self.engine.render(table_node(table)))
 
     def columns(self, table: Parts) -> list[DeclaredColumn]:
         return [

@@ -5,10 +5,10 @@ from dataclasses import replace
 from sqlglot import exp
 
 from ...capacity import Capacity, Repertoire, family, sizes
-from ...catalog import Catalog, DeclaredColumn, ListedTable, Parts, qualified
+from ...catalog import Catalog, DeclaredColumn, ListedTable, Parts
 from ...declared_keys import DeclaredKey
 from ...types import ColumnType, Kind
-from ..base import Engine
+from ..base import Engine, table_node
 from .plain_catalog import PlainCatalog
 
 _OUR_LOCKS = "pid = pg_backend_pid() AND relation >= 16384"  # lower numbers are the system's own
@@ -86,7 +86,7 @@ class PostgresCatalog(PlainCatalog):
         return next(iter(self.ask(_STORED, table=self.engine.render(table))), None)
 
     def columns(self, table: Parts) -> list[DeclaredColumn]:
-        rows = self.ask(_COLUMNS, table=self.engine.render(qualified(table)))
+        rows = self.ask(_COLUMNS, table=self.engine.render(table_node(table)))
         return [
             DeclaredColumn(column, declared, required, encoding, None if labels is None else tuple(labels))
             for column, declared, required, encoding, labels in rows
