@@ -13,9 +13,9 @@ from ..model.settings import Settings
 from ..model.spec import Spec, load_spec
 from ..probe.session import Session
 from ..reconciliation.baseline_entries import run_entries
-from ..reconciliation.compare import compare
 from ..reconciliation.differences_out import export_format, export_keys
-from ..sources.locations import open_side
+from ..reconciliation.recheck import Looks
+from ..sources.locations import open_side, rereadable
 from ..storage.baselines import Baseline, apply_baseline, load_baseline
 from ..storage.files import Location
 from ..storage.overwrite_guard import refuse_overwrite, withdraw_keys
@@ -73,8 +73,15 @@ def reconcile_pair(
     def work() -> ReconcileResult:
         reads = [read or ReadOptions() for read in (spec.source_read, spec.target_read)]
         reads = reads if spec.key else [read.for_whole_rows() for read in reads]
-        relations = open_side(session, sides[0], reads[0]), open_side(session, sides[1], reads[1])
-        comparison = compare(session, *relations, spec, itemised=known is not None)
+        source, target = map(rereadable, sides) if spec.recheck else sides
+        looks = Looks(spec, itemised=known is not None)
+        while not (
+            comparison := looks.take(
+                session, (open_side(session, source, reads[0]), open_side(session, target, reads[1]))
+            )
+        ):
+            session.release()
+            looks.wait(session)
         if not comparison.result.source.rows and not comparison.result.target.rows:
             _refuse_unrendered(spec, sides)
         if update_baseline and not comparison.result.totals_complete:
@@ -101,6 +108,7 @@ def _overridden(spec: Spec, **options: object) -> Spec:
 def _refuse_unrendered(spec: Spec, sides: Sequence[Side]) -> None:
     """A spec that is written for an operator may filter on `{{ ds }}`, which as plain text selects nothing."""
     filters = {"where": spec.where, "source_where": spec.source_where, "target_where": spec.target_where}
+    filters |= {"source_and_where": spec.source_and_where, "target_and_where": spec.target_and_where}
     for name, text in {**filters, "the source's query": sides[0].query, "the target's query": sides[1].query}.items():
         if _TEMPLATE.search(text or ""):
             raise InputError(

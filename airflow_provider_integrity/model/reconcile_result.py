@@ -116,6 +116,17 @@ class PartitionSummary(ResultModel):
     """False when `max_rows_moved` stopped the drill-down: every partition that may differ is then listed."""
 
 
+class RecheckSummary(ResultModel):
+    looks: int = 0
+    """After the first."""
+    keys: int = 0
+    """Those that differed at the first look."""
+    vanished: int = 0
+    """Of those that settled, the ones that left the source, and were never seen to be right in the target."""
+    changing: int = 0
+    """Of those that still differ, the ones that the source changed between the last two looks."""
+
+
 class ReconcileResult(VerdictResult):
     kind: Literal["reconcile"] = "reconcile"
     reasons: list[str] = []
@@ -130,6 +141,9 @@ class ReconcileResult(VerdictResult):
     totals_complete: bool = True
     """False when `max_rows_moved` stopped the drill-down: the totals are then lower bounds."""
     in_flight: int = 0
+    settled: int = 0
+    """Keys that differed at first, and no longer did when `recheck` looked again."""
+    recheck: RecheckSummary | None = None
     column_counts: dict[str, int] = {}
     """Drifted keys per column."""
     differing_columns: list[str] = []

@@ -16,6 +16,7 @@ KINDS: tuple[DifferenceKind, ...] = get_args(DifferenceKind)
 PartitionUnit = Literal["hour", "day", "month"]
 SideName = Literal["source", "target"]
 _ALWAYS_ALLOWED_IN_FLIGHT = 100
+_LONGEST_WAIT = 86_400
 
 
 def _kept_as_written(parse: Callable[[str], object]) -> BeforeValidator:
@@ -104,6 +105,40 @@ def _as_partitioning(value: object) -> object:
     return {"column": value} if isinstance(value, str) else value
 
 
+class Latest(Section):
+    by: str
+    deleted: str | None = None
+
+
+class Transform(Section):
+    source: str | None = None
+    target: str | None = None
+
+    @model_validator(mode="after")
+    def _has_a_side(self) -> Self:
+        if self.source is None and self.target is None:
+            raise ValueError("a transform needs the SQL of the source, the target or both")
+        return self
+
+    def of(self, side: SideName) -> str | None:
+        return self.source if side == "source" else self.target
+
+
+def _parse_wait(text: str) -> Decimal:
+    if (seconds := _parse_tolerance(text)) > _LONGEST_WAIT:
+        raise ValueError(f"{text!r} is longer than the limit of 1 day")
+    return seconds
+
+
+class Recheck(Section):
+    times: int = Field(default=3, ge=1, le=100)
+    wait: Annotated[str, _kept_as_written(_parse_wait)] = "30 seconds"
+
+    @property
+    def seconds(self) -> float:
+        return float(_parse_wait(self.wait))
+
+
 class Spec(Section):
     model_config = ConfigDict(serialize_by_alias=True)
 
@@ -115,6 +150,12 @@ class Spec(Section):
     where: str | None = None
     source_where: str | None = None
     target_where: str | None = None
+    source_and_where: str | None = None
+    target_and_where: str | None = None
+    source_latest: Latest | None = None
+    target_latest: Latest | None = None
+    transform: dict[str, Transform] = Field(default_factory=dict)
+    recheck: Recheck | None = None
     aggregates: list[Aggregate] = Field(default_factory=list)
     rules: dict[str, Rule] = Field(default_factory=dict)
     partition_by: Annotated[
@@ -136,6 +177,9 @@ class Spec(Section):
         if repeated := next((name for name in names if names.count(name) > 1), None):
             raise ValueError(f"two aggregates are named {repeated!r}")
         return self
+
+    def latest(self, side: SideName) -> Latest | None:
+        return self.source_latest if side == "source" else self.target_latest
 
     def allowance(self, kind: DifferenceKind, source_rows: int) -> int:
         """How many keys of this kind may differ in a match."""

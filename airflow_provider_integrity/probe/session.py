@@ -54,13 +54,28 @@ class Session:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for engine in reversed(self.engines):
-            with suppress(Exception):  # a connection that is already lost must not hide the first error
-                engine.close()
+        self._close_engines()
         self._stopping.set()  # for checks that still run in other threads
         self._close_surplus()
         if self._workspace:
             self._workspace.close()
+
+    def _close_engines(self) -> None:
+        for engine in reversed(self.engines):
+            with suppress(Exception):  # a connection that is already lost must not hide the first error
+                engine.close()
+
+    def release(self) -> None:
+        """Confirm that the inputs held still, then let go of every snapshot, file and lock. What is opened next is new."""
+        self.check_inputs()
+        self._close_engines()
+        workspace, self._workspace, self.engines, self._input_checks = self._workspace, None, [], []
+        if workspace:
+            workspace.close()
+
+    def carry_on(self, earlier: "Session") -> None:
+        """Be the same check as one that was closed: with its start, which is what `now()` means, and its warnings."""
+        self.started_at, self._started, self.warnings = earlier.started_at, earlier._started, earlier.warnings
 
     def new_check(self, at_a_time: int = 1) -> "Session":
         """A session for one of many checks, which may `run` beside the others and fails alone.

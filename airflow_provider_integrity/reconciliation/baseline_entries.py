@@ -17,6 +17,8 @@ from .verdict import whole_table_failures
 
 MAX_ENTRIES = 5_000_000
 _SCOPE_FIELDS = ("where", "source_where", "target_where", "rules")
+# Only where they are set, so that a baseline stored without them keeps its scope.
+_OPTIONAL_SCOPE_FIELDS = ("source_and_where", "target_and_where", "source_latest", "target_latest", "transform")
 
 
 def run_entries(
@@ -27,6 +29,7 @@ def run_entries(
     if (found := sum(result.totals.values())) > MAX_ENTRIES:
         raise RefusedError(f"{found:,} keys differ, and a baseline holds at most {MAX_ENTRIES:,}. Run without one.")
     narrowing = [scope, *(result.spec.get(field) for field in _SCOPE_FIELDS)]
+    narrowing += [{field: result.spec[field]} for field in _OPTIONAL_SCOPE_FIELDS if field in result.spec]
     row_scope = _digest(sorted(name.casefold() for name in result.columns), narrowing)
     entries: dict[str, BaselineEntry] = {}
     shortlists: tuple[list[tuple[str, DifferingKey]], ...] = ([], [])
@@ -47,7 +50,7 @@ def run_entries(
     for planned, compared, gaps in zip(plan.aggregates, result.aggregates, comparison.aggregate_gaps, strict=True):
         if compared.decides:
             scopes.add(aggregate_scope := _digest(planned.spec.model_dump(exclude_defaults=True), narrowing))
-            derived = all_known and any(result.totals.values()) and _follows_from_rows(plan, planned)
+            derived = all_known and any(result.totals.values()) and follows_from_rows(plan, planned)
             for labels, gap in gaps.items():
                 entry = BaselineEntry(aggregate_scope, _digest(gap), "aggregate", _digest(gap), derived)
                 entries[_digest("aggregate", compared.name, labels)] = entry
@@ -67,7 +70,7 @@ def run_entries(
     )
 
 
-def _follows_from_rows(plan: ComparisonPlan, aggregate: PlannedAggregate) -> bool:
+def follows_from_rows(plan: ComparisonPlan, aggregate: PlannedAggregate) -> bool:
     """Whether it can differ only where rows do. Its gap then moves as known damage is mended, or the sides grow."""
     source, target = aggregate.expressions
     if source.is_override or target.is_override or source.tree.find(exp.Select):

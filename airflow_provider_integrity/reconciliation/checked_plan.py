@@ -7,7 +7,6 @@ from ..probe.session import Session
 from ..probe.types import Column
 from .checksums import types_of
 from .columns.pairing import SOURCE, TARGET, Relations
-from .expressions.binding import parse
 from .plan import ComparisonPlan, make_plan
 
 
@@ -36,10 +35,9 @@ def _check(plan: ComparisonPlan, given: Relations, side: int) -> None:
 
 
 def _used_columns(plan: ComparisonPlan, given: Relations, side: int) -> list[Column]:
-    spec = plan.spec
-    condition = parse(spec.where, (spec.source_where, spec.target_where)[side], side, given[side], plan.names, "filter")
-    expressions = [*filter(None, [condition]), *(one.expressions[side] for one in plan.aggregates)]
-    pairs = [*plan.pairs, *(group for one in plan.aggregates for group in one.groups)]
-    pairs += filter(None, [plan.partition])
-    names = [*(pair.names for pair in pairs), plan.cutoff, *(n for one in expressions for n in one.columns.values())]
-    return [given[side].column(name) for name in dict.fromkeys(both[side] for both in names) if name is not None]
+    """As they are stored, and as a transform gives them."""
+    stored = [given[side].column(name) for name in dict.fromkeys(both[side] for both in plan.used) if name is not None]
+    is_remote = plan.relations[side].engine is given[side].engine
+    return stored + [
+        plan.relations[side].column(name) for both in plan.transformed if is_remote and (name := both[side])
+    ]

@@ -50,7 +50,11 @@ class _TierTimer:
 def compare(session: Session, source: Relation, target: Relation, spec: Spec, *, itemised: bool = False) -> Comparison:
     """`itemised` keeps what a baseline needs of each difference."""
     given = source, target
-    plan = checked_plan(session, given, spec)
+    return compare_planned(checked_plan(session, given, spec), given, itemised=itemised)
+
+
+def compare_planned(plan: ComparisonPlan, given: Relations, *, itemised: bool = False) -> Comparison:
+    session, spec, (source, target) = plan.session, plan.spec, given
     schema_differences = find_schema_differences(plan, given)
     fingerprints = Fingerprints.of(plan.relations, plan.pairs)
     scanners = [Scanner(plan, fingerprints, side) for side in (SOURCE, TARGET)]

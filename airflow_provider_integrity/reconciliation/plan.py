@@ -1,20 +1,22 @@
 """Check a spec against both sides before any scan, and make the sides ready to be compared."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from ..model.errors import InputError, RefusedError
 from ..model.spec import Aggregate, Rule, Spec
 from ..probe.equality import common_type
-from ..probe.relation import Relation
+from ..probe.relation import Relation, unused_name
 from ..probe.session import Session
-from ..probe.sql import number, sql
-from ..probe.types import INSTANTS, NO_VALUES, Kind
+from ..probe.sql import Node, all_of, number, sql
+from ..probe.types import INSTANTS, NO_VALUES, TEXT, Column, Kind
 from ..probe.workspace.transfer import pull
+from .change_logs import ChangeLog
 from .columns.pairing import SIDES, SOURCE, TARGET, ColumnMap, ColumnPair, Names, Relations
 from .columns.parquet_types import with_durations, with_geometry_bytes
 from .columns.text_types import with_absent_keys, with_json_kinds, with_types
+from .columns.transforms import parse_transforms, transformed
 from .expressions.binding import Expression, check_aggregates, parse
 
 T = TypeVar("T")
@@ -40,6 +42,9 @@ class ComparisonPlan:
     filtered: tuple[bool, ...]
     streamed_rows: list[int]
     partition: ColumnPair | None = None
+    used: Sequence[Names] = ()
+    """Every column that the run reads."""
+    transformed: Sequence[Names] = ()
 
     @property
     def keys(self) -> list[ColumnPair]:
@@ -68,40 +73,55 @@ def make_plan(session: Session, relations: Relations, spec: Spec) -> ComparisonP
         session.warn(warning)
     relations = with_absent_keys(relations, spec)
     names = ColumnMap(relations, spec)
+    logs = [ChangeLog.of(spec, side, names) for side in (SOURCE, TARGET)]
     pairs = names.compared()
     for index in names.unpaired_indexes():
         session.warn(f"Only one side has the pandas index {index!r}, so it is not compared. List it under exclude.")
-    overrides = spec.source_where, spec.target_where
-    filters = [parse(spec.where, overrides[side], side, relations[side], names, "filter") for side in (SOURCE, TARGET)]
+    filters = [_filters(spec, side, relations[side], names) for side in (SOURCE, TARGET)]
+    transforms = [parse_transforms(spec, side, relations[side], names) for side in (SOURCE, TARGET)]
+    mapped = [names.resolve(name, "transformed column") for name in spec.transform]
     aggregates = [_aggregate(aggregate, relations, names) for aggregate in spec.aggregates]
     cutoff = names.resolve(spec.cutoff.column, "cutoff column") if spec.cutoff else (None, None)
 
-    expressions = [*filter(None, filters), *(part for one in aggregates for part in one.expressions)]
+    expressions = [*filters[SOURCE], *filters[TARGET], *(part for one in aggregates for part in one.expressions)]
     computed = {column for expression in expressions for column in expression.columns.values()}
+    computed |= {column for own in transforms for one in own.values() for column in one.columns.values()} - {*mapped}
     paired = [*pairs, *(group for aggregate in aggregates for group in aggregate.groups)]
     partition = names.pair(spec.partition_by.column, "partition column") if spec.partition_by else None
     paired += filter(None, [partition])
     read: list[Names] = [*(pair.names for pair in paired), cutoff, *sorted(computed, key=str)]
-    used = {column: names.rule(column) for column in read if any(column)}
+    used = {column: names.rule(column) for column in (*read, *mapped) if any(column)}
+    for log in filter(None, logs):
+        for name in log.columns:  # by its own cells, since a namesake on the other side is not compared with it
+            alone: Names = (None, name) if log.side else (name, None)
+            column = next((column for column in used if column[log.side] == name), alone)
+            used.setdefault(column, Rule())
+            computed.add(column)
 
     streamed_rows = [0, 0]
     filtered = tuple(map(bool, filters))
-    ready = list(relations)
-    for side, relation in enumerate(relations):
-        if relation.engine.is_streamed:
-            if (condition := filters[side]) and condition.is_override:
-                relation, filters[side] = _filtered(relations, side, condition), None
-            ready[side], streamed_rows[side] = _streamed(relation, side, used, spec, sum(streamed_rows))
-        elif relation.is_read_anew:
-            ready[side] = _only_used(relation, side, used)
-    untyped = with_json_kinds((ready[SOURCE], ready[TARGET]), used, {*computed, cutoff})
-    typed = with_types(untyped, used, {*computed, cutoff})
+    ready = [_only_used(rows, side, used) if rows.is_read_anew else rows for side, rows in enumerate(relations)]
+    ready = [rows if rows.untyped else transformed(rows, transforms[side]) for side, rows in enumerate(ready)]
+    on_servers = ready[SOURCE], ready[TARGET]
+    marks: list[str | None] = [None, None]
+    for side, (relation, log) in enumerate(zip(on_servers, logs, strict=True)):
+        if relation.engine.is_streamed or (log and not log.groups_in_place(on_servers)):
+            own = _condition(on_servers, side, [one for one in filters[side] if one.is_override])
+            filters[side] = [one for one in filters[side] if not one.is_override]
+            relation, marks[side] = _to_stream(relation, side, used, own, is_log=log is not None)
+            ready[side], streamed_rows[side] = _streamed(relation, side, spec, sum(streamed_rows))
+    as_stored = {column: rule for column, rule in used.items() if column not in mapped}
+    untyped = with_json_kinds((ready[SOURCE], ready[TARGET]), as_stored, {*computed, cutoff})
+    source, target = (
+        transformed(rows, transforms[side]) if rows.untyped else rows for side, rows in enumerate(untyped)
+    )
+    typed = with_types((source, target), used, {*computed, cutoff})
     typed = with_durations(with_geometry_bytes(typed, used), used)
-    source, target = (_filtered(typed, side, filters[side]) for side in (SOURCE, TARGET))
+    source, target = (_selected(typed, side, filters[side], logs[side], marks[side]) for side in (SOURCE, TARGET))
     relations = _untyped_if_empty((source, target), paired)
 
     plan = ComparisonPlan(session, spec, names, relations, pairs, aggregates, cutoff, filtered, streamed_rows)
-    plan = replace(plan, partition=partition)
+    plan = replace(plan, partition=partition, used=list(used), transformed=mapped)
     for pair in paired:
         pair.check_rule(plan.relations)
     _check_cutoff(plan)
@@ -120,12 +140,46 @@ def _aggregate(aggregate: Aggregate, relations: Relations, names: ColumnMap) -> 
     return PlannedAggregate(aggregate, expressions, tuple(names.pair(name, "group") for name in aggregate.group_by))
 
 
-def _filtered(relations: Relations, side: int, condition: Expression | None) -> Relation:
+def _filters(spec: Spec, side: int, relation: Relation, names: ColumnMap) -> list[Expression]:
+    own, added = ((spec.source_where, spec.source_and_where), (spec.target_where, spec.target_and_where))[side]
+    parsed = (
+        parse(shared, text, side, relation, names, "filter") for shared, text in ((spec.where, own), (None, added))
+    )
+    return list(filter(None, parsed))
+
+
+def _condition(relations: Relations, side: int, filters: Sequence[Expression], *more: Node) -> Node | None:
+    conditions = [*(one.bind_filter(relations) for one in filters), *more]
+    return all_of(conditions) if conditions[1:] else next(iter(conditions), None)
+
+
+def _selected(
+    relations: Relations, side: int, filters: Sequence[Expression], log: ChangeLog | None, mark: str | None
+) -> Relation:
     relation = relations[side]
-    if condition:
-        relation = relation.where(condition.bind_filter(relations))
-        relation.engine.describe(relation.aliased())  # a filter that the engine rejects stops the run here
+    marked = [sql("$mark = 'y'", mark=relation.cell(mark))] if mark else []
+    condition = _condition(relations, side, filters, *marked)
+    if log:
+        return _checked(log.state(relations, condition))
+    return relation if condition is None else _checked(relation.where(condition))
+
+
+def _checked(relation: Relation) -> Relation:
+    relation.engine.describe(relation.aliased())  # a filter that the engine rejects stops the run here
     return relation
+
+
+def _to_stream(
+    relation: Relation, side: int, used: dict[Names, Rule], own: Node | None, *, is_log: bool
+) -> tuple[Relation, str | None]:
+    """Only its server can run a side's own filter. A log's rows are just marked, in the column that is named."""
+    if own is None or not is_log:
+        return _only_used(relation if own is None else _checked(relation.where(own)), side, used), None
+    mark = Column(unused_name("is_selected", relation.columns), TEXT)
+    kept = [(one, relation.cell(one.name)) for one in _only_used(relation, side, used).columns]
+    marked = relation.derive([*kept, (mark, sql("CASE WHEN $own THEN 'y' ELSE 'n' END", own=own))])
+    described = marked.engine.describe(marked.aliased())[-1]
+    return replace(marked, columns=(*marked.columns[:-1], replace(mark, type=described.type))), mark.name
 
 
 def _untyped_if_empty(relations: Relations, pairs: list[ColumnPair]) -> Relations:
@@ -141,7 +195,7 @@ def _untyped_if_empty(relations: Relations, pairs: list[ColumnPair]) -> Relation
     return sides[SOURCE], sides[TARGET]
 
 
-def _streamed(relation: Relation, side: int, used: dict[Names, Rule], spec: Spec, moved: int) -> tuple[Relation, int]:
+def _streamed(relation: Relation, side: int, spec: Spec, moved: int) -> tuple[Relation, int]:
     """An engine that cannot run the probes sends its rows to the workspace."""
     rows = relation.count_rows()
     if moved + rows > spec.max_rows_moved:
@@ -150,11 +204,12 @@ def _streamed(relation: Relation, side: int, used: dict[Names, Rule], spec: Spec
             f" ({spec.max_rows_moved:,}). Raise that, or narrow it with {SIDES[side]}_where or a query."
         )
     relation.engine.session.progress(f"Streaming {rows:,} rows of the {SIDES[side]}")
-    return replace(pull(_only_used(relation, side, used)), label=relation.label), rows
+    return replace(pull(relation), label=relation.label), rows
 
 
 def _only_used(relation: Relation, side: int, used: dict[Names, Rule]) -> Relation:
-    return relation.only([relation.column(name) for names in used if (name := names[side]) is not None])
+    wanted = dict.fromkeys(names[side] for names in used)
+    return relation.only([relation.column(name) for name in wanted if name is not None])
 
 
 def _check_cutoff(plan: ComparisonPlan) -> None:

@@ -24,15 +24,18 @@ def find_schema_differences(plan: ComparisonPlan, given: Relations) -> list[Sche
         )
     if plan.spec.schema_check == "ignore":
         return found
+    as_stored = [pair for pair in plan.pairs if pair.names not in plan.transformed]
     if all(opened_name(relation) or _is_typed_file(relation) for relation in given):
-        found += _narrower_types(given, plan.pairs)
+        found += _narrower_types(given, as_stored)
     if (
         all(map(opened_name, given))
+        and not plan.spec.target_latest  # a log repeats its keys, and a delete may leave the other cells NULL
         and (source := declared_table(given[SOURCE]))
         and (target := declared_table(given[TARGET]))
     ):
         targets = dict(pair.names for pair in plan.pairs)
-        found += [*_lost_keys(source, target, targets), *_lost_not_nulls(source, target, targets)]
+        untouched = dict(pair.names for pair in as_stored)
+        found += [*_lost_keys(source, target, targets), *_lost_not_nulls(source, target, untouched)]
     found += [SchemaDifference(column=name, kind="extra_column", target=_type(given[TARGET], name)) for name in added]
     return found
 

@@ -24,9 +24,11 @@ _SHOWN_AT_COUNTS: dict[type[BaseModel], str] = {
     BaselineSummary: "location new known resolved unchecked verdict updated",
     reconcile.ReconcileResult: (
         f"{_EVIDENCE} verdict reasons source target key columns spec tiers totals totals_complete in_flight "
+        "settled recheck "
         "column_counts differing_columns schema_differences aggregates patterns truncated baseline partitions"
     ),
     reconcile.PartitionSummary: "column unit total divergent read_again confirmed",
+    reconcile.RecheckSummary: "looks keys vanished changing",
     reconcile.SideSummary: "name engine path rows queries rows_moved summaries_moved bytes_billed reading",
     reconcile.SchemaDifference: "column kind source target",
     reconcile.Tier: "name outcome seconds queries rows_moved",
@@ -83,7 +85,8 @@ _FIELDS = {
     for level, tables in {"counts": [_SHOWN_AT_COUNTS], "keys": [_SHOWN_AT_COUNTS, _ADDED_AT_KEYS]}.items()
 }
 # The rest of a spec is SQL and times, which may quote a key or a label.
-_SPEC_NAMES = "format key columns exclude rename rules partition_by min_rows allow schema max_keys max_rows_moved"
+_SPEC_NAMES = "source_latest target_latest recheck "
+_SPEC_NAMES += "format key columns exclude rename rules partition_by min_rows allow schema max_keys max_rows_moved"
 
 
 def check_level(level: str) -> None:
@@ -126,5 +129,9 @@ def _withhold_by_content(part: BaseModel, fields: dict[str, Any], level: str) ->
             fields.pop("differences", None)  # their keys are whole rows
         if level == "counts":
             fields["spec"] = {name: setting for name, setting in part.spec.items() if name in _SPEC_NAMES.split()}
+            if transforms := part.spec.get("transform"):  # that a column is transformed limits what a match means
+                fields["spec"]["transform"] = {
+                    name: dict.fromkeys(sides, "(SQL withheld)") for name, sides in transforms.items()
+                }
     elif isinstance(part, audit.Finding) and part.accepted is not None and level == "counts":
         fields["accepted"] = "(reason withheld)"

@@ -112,6 +112,8 @@ def _reconcile_sentence(result: ReconcileResult) -> str:
         return " ".join(result.reasons) or "The two sides differ."
     if not clauses:
         clauses.append(_agreement(result))
+    if result.settled:
+        clauses.append(f"{count(result.settled, 'key')} settled on a recheck")
     sentence = ", and ".join(clauses)
     return f"{sentence[0].upper()}{sentence[1:]}."
 

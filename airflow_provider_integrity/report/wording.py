@@ -71,6 +71,8 @@ def caveats(result: Result) -> list[str]:
     lines = []
     if isinstance(result, ReconcileResult) and result.in_flight:
         lines.append(f"In flight, with a row later than the cutoff, and not counted: {count(result.in_flight, 'key')}.")
+    if isinstance(result, ReconcileResult):
+        lines += recheck_sentences(result)
     if isinstance(result, AuditResult):
         lines += [
             f"{dimension.name}: the per-key checks saw the {count(dimension.keys_in_scope, 'key')} touched since "
@@ -81,6 +83,20 @@ def caveats(result: Result) -> list[str]:
     if isinstance(result, RepairResult):
         lines += result.cannot_apply
     return [*lines, *result.warnings]
+
+
+def recheck_sentences(result: ReconcileResult) -> list[str]:
+    if not (recheck := result.recheck) or not recheck.looks:
+        return []
+    lines = [
+        f"{count(recheck.keys, 'key')} differed at first, and {result.settled:,} settled in"
+        f" {count(recheck.looks, 'more look')}."
+    ]
+    if recheck.vanished:
+        lines.append(f"Settled only by leaving the source: {count(recheck.vanished, 'key')}.")
+    if recheck.changing:
+        lines.append(f"Still differing, but also still changing in the source: {count(recheck.changing, 'key')}.")
+    return lines
 
 
 def baseline_sentence(baseline: BaselineSummary) -> str:
@@ -186,6 +202,15 @@ def leniency(result: ReconcileResult | TableResult) -> list[str]:
         "cutoff": "Later rows do not count:",
     }
     lines = _filters(spec) + [f"{words} {setting(spec[name])}" for name, words in labels.items() if name in spec]
+    for side in ("source", "target"):
+        if added := spec.get(f"{side}_and_where"):
+            lines.append(f"Only {side} rows where {setting(added)}")
+        if latest := spec.get(f"{side}_latest"):
+            deleted = f", unless {latest['deleted']} is set" if latest.get("deleted") else ""
+            lines.append(f"The {side} is a change log: each key's latest rows by {latest['by']} count{deleted}.")
+        for column, transform in spec.get("transform", {}).items():
+            if transform.get(side):
+                lines.append(f"The {side}'s {column} is transformed: {setting(transform[side])}")
     if "columns" in spec:
         lines.append(f"Only these columns: {setting(spec['columns'])}")
     if spec.get("schema") == "ignore":

@@ -4,6 +4,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -37,12 +38,23 @@ def open_frame(session: Session, frame: Any, read: ReadOptions) -> Relation:
         raise InputError(
             f"A {type(frame).__name__} is not a side. Give a path, a URL, a DataFrame or an Arrow table.{hint}"
         )
-    try:
+    with _arrow_faults(label):
         reader = pa.RecordBatchReader.from_stream(frame)
-    except pa.ArrowException as error:
-        raise InputError(f"Cannot read {label} as a table of named columns.", detail=str(error)) from None
     rows = load_batches(engine, reader.schema, reader)
     return replace(rows, reading={"format": "arrow"})
+
+
+def in_memory(stream: Any) -> pa.Table:
+    with _arrow_faults(f"the {type(stream).__name__}"):
+        return pa.RecordBatchReader.from_stream(stream).read_all()
+
+
+@contextmanager
+def _arrow_faults(label: str) -> Iterator[None]:
+    try:
+        yield
+    except pa.ArrowException as error:
+        raise InputError(f"Cannot read {label} as a table of named columns.", detail=str(error)) from None
 
 
 def _from_pandas(session: Session, frame: Any, label: str) -> pa.Table:

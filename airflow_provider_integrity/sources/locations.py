@@ -17,6 +17,8 @@ from ..probe.session import Session
 from ..storage.files import label
 from .lakes.catalog import at_version
 
+_READ_ANEW = ("pandas", "polars", "geopandas", "deltalake", "pyiceberg")
+
 
 def is_database(location: Any) -> bool:
     """Whether the location holds named tables, as opposed to being one."""
@@ -74,6 +76,23 @@ def open_side(session: Session, side: Any, read: ReadOptions | None = None) -> R
     from .frames import open_frame
 
     return open_frame(session, location, read)
+
+
+def rereadable(side: Side) -> Side:
+    """The side, fit to be opened more than once. A stream that was used up would pass for a table with no rows."""
+    location = side.location
+    if isinstance(location, str | os.PathLike):
+        if (
+            not is_database(location)
+            and os.path.exists(path := os.path.expanduser(os.fspath(location).removeprefix("file://")))
+            and Path(path).is_fifo()
+        ):
+            raise InputError(f"recheck reads each side again, but {_label(location)} is a pipe. Save it to a file.")
+    elif hasattr(type(location), "__arrow_c_stream__") and not type(location).__module__.startswith(_READ_ANEW):
+        from .frames import in_memory
+
+        return replace(side, location=in_memory(location))
+    return side
 
 
 def _contents(engine: Engine) -> str:

@@ -56,6 +56,10 @@ class TableSet(ABC):
     def open(self, check: Session, table: Table, read: ReadOptions) -> Relation:
         return open_side(check, self.side(table), read)
 
+    def leave_snapshot(self) -> None:
+        """From now on, each check reads the tables as they are when it opens them."""
+        self.one_snapshot = self.is_serial = False
+
     @contextmanager
     def serving(self, check: Session) -> Iterator[None]:
         """Around all that a check does with a table of this set."""
@@ -85,7 +89,7 @@ class _Schema(TableSet):
         # Before the listing, so that a table which is made later is in neither.
         self._snapshot = engine.share_snapshot() if one_snapshot else None
         self.is_serial = one_snapshot and engine.holds_one_snapshot and self._snapshot is None
-        self.one_snapshot = one_snapshot and engine.holds_one_snapshot
+        self.one_snapshot = one_snapshot and (engine.holds_one_snapshot or self._snapshot is not None)
         listed = list_schema(engine, schema)
         self.label = engine.label + f", schema {listed.name}" * (schema is not None)
         self.engine_name = engine.name
@@ -116,7 +120,7 @@ class _Schema(TableSet):
         if self.is_serial:
             return self._engine.hand_to(check)
         engine = self._connect(check)
-        if self._snapshot is not None:
+        if self.one_snapshot and self._snapshot is not None:
             engine.join_snapshot(self._snapshot)
         return engine
 

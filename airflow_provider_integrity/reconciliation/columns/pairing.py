@@ -180,14 +180,17 @@ class ColumnMap:
 
     @cached_property
     def _left_out(self) -> set[Names]:
-        """By `exclude`. A pattern spares the columns that `key` and `columns` name."""
+        """By `exclude`, or as a change log's own. A pattern spares the columns that `key` and `columns` name."""
         texts = self._spec.exclude
         patterns = [one for one in texts if is_pattern(one) and not (self._source.find(one) or self._target.find(one))]
         paired = set(self._targets.values())
         every: list[Names] = [(one.name, self._targets.get(one.name)) for one in self._source.columns]
         every += [(None, one.name) for one in self._target.columns if one.name not in paired]
         matched = {names for names in every for one in patterns if self._matches(names[SOURCE] or names[TARGET], one)}
-        return {self._excluded(one) for one in texts if one not in patterns} | (matched - self._keys - self._listed)
+        logs = filter(None, map(self._spec.latest, SIDES))
+        of_logs = {self.resolve(name, "change log's column") for log in logs for name in (log.by, log.deleted) if name}
+        named = {self._excluded(one) for one in texts if one not in patterns}
+        return named | of_logs | (matched - self._keys - self._listed)
 
     def _matches(self, name: str | None, pattern: str) -> bool:
         loose = self._source.loose_names

@@ -222,6 +222,8 @@ def _read(relations: Relations, side: int, choices: Mapping[Names, _Choice]) -> 
     own = {name: choice for names, choice in choices.items() if (name := names[side]) is not None}
     wanted = {name: choice.types[side] for name, choice in own.items() if choice.types}
     typed = relation.untyped.read_as(wanted)
+    computed = {held.name for held in typed.columns if held.type.kind not in _NO_TYPE}  # as by a transform
     marked = {name: Column(name, of) for name, of in wanted.items() if of.kind is Kind.NULL}
     marked |= {name: Column(name, TEXT, meant=choice.meant) for name, choice in own.items() if choice.meant}
-    return replace(typed, columns=tuple(marked.get(held.name, held) for held in typed.columns), untyped=None)
+    columns = (held if held.name in computed else marked.get(held.name, held) for held in typed.columns)
+    return replace(typed, columns=tuple(columns), untyped=None)

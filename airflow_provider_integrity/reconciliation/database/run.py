@@ -4,6 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import TypeVar
 
 from ...model.database_result import DatabaseResult, DatabaseSide, KeyOrigin, Rerun, TableResult
@@ -16,11 +17,21 @@ from ...probe.billing import bytes_billed
 from ...probe.session import Session
 from ...sources.table_sets import TableSet
 from ..columns.pairing import Relations
-from ..compare import compare
+from ..recheck import Looks
 from .pairing import TablePair, pair_tables
 from .table_spec import read_options, table_spec
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class _Waiting:
+    """A table whose differing keys are to be looked at again."""
+
+    looks: Looks
+    key_from: KeyOrigin
+    so_far: Session
+    """The closed session of its last look, for its start and its warnings."""
 
 
 class DatabaseRun:
@@ -28,6 +39,7 @@ class DatabaseRun:
         self._session, self._sides, self._spec = session, (source, target), spec
         self.pairing = pair_tables(source, target, spec)
         self._bills: list[int] = []
+        self._waiting: dict[str, _Waiting] = {}
         self._at_a_time = 1 if source.is_serial or target.is_serial else spec.parallel
 
     def reconcile(self, earlier: DatabaseResult | None) -> DatabaseResult:
@@ -41,7 +53,7 @@ class DatabaseRun:
             pairs, rerun = _not_matched(pairs, earlier, source, target)
         self._at_a_time = min(self._at_a_time, len(pairs))
         return DatabaseResult.of(
-            self._each(pairs, self._reconcile_table),
+            self._reconcile_tables(pairs),
             source=source,
             target=target,
             excluded=self.pairing.excluded,
@@ -49,6 +61,19 @@ class DatabaseRun:
             rerun=rerun,
             bytes_billed=sum(self._bills) if self._bills else None,
         )
+
+    def _reconcile_tables(self, pairs: Sequence[TablePair]) -> list[TableResult]:
+        """Each has its first look before any waits, so that the waits overlap and no snapshot is held through them."""
+        rows = self._each(pairs, self._look_at_table)
+        while again := [index for index, row in enumerate(rows) if row is None]:
+            for side in self._sides:
+                side.leave_snapshot()
+            self._session.release()
+            for index, row in zip(
+                again, self._each([pairs[index] for index in again], self._look_at_table), strict=True
+            ):
+                rows[index] = row
+        return list(filter(None, rows))
 
     def specs(self) -> list[Spec]:
         """Of each pair. One that cannot be opened keeps its own fields, and will fail in its own reconcile."""
@@ -98,14 +123,25 @@ class DatabaseRun:
         relations = source.open(check, pair.source, reads[0]), target.open(check, pair.target, reads[1])
         return relations, *table_spec(self._spec, pair.own, relations)
 
-    def _reconcile_table(self, pair: TablePair) -> TableResult:
+    def _look_at_table(self, pair: TablePair) -> TableResult | None:
+        """None if it is to be looked at again."""
         source, target = (table and table.name for table in (pair.source, pair.target))
         if source is None or target is None:
             return TableResult(source=source, target=target, verdict="missing" if target is None else "extra")
 
-        def work(check: Session) -> TableResult:
+        if waiting := self._waiting.pop(source, None):
+            waiting.looks.wait(self._session)
+
+        def work(check: Session) -> TableResult | None:
+            if waiting:
+                check.carry_on(waiting.so_far)
             relations, spec, key_from = self._open(check, pair)
-            return _row(source, target, check.finish(compare(check, *relations, spec).result), key_from)
+            looks, key_from = (waiting.looks, waiting.key_from) if waiting else (Looks(spec), key_from)
+            if comparison := looks.take(check, relations):
+                return _row(source, target, check.finish(comparison.result), key_from)
+            check.check_inputs()
+            self._waiting[source] = _Waiting(looks, key_from, check)
+            return None
 
         try:
             with self._check() as check:
@@ -135,7 +171,7 @@ def _row(source: str, target: str, result: ReconcileResult, key_from: KeyOrigin)
         spec=result.spec,
         warnings=result.warnings,
         seconds=result.seconds,
-        report=result if says_more else None,
+        report=result if says_more or result.settled else None,
     )
 
 

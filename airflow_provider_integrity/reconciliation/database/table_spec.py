@@ -6,7 +6,7 @@ from typing import Any, cast
 from ...model.database_result import KeyOrigin
 from ...model.database_spec import DatabaseSpec, Naming, TableSpec
 from ...model.read_options import ReadOptions
-from ...model.spec import Spec
+from ...model.spec import Latest, Spec, Transform
 from ...probe.catalog import declared_table
 from ..columns.pairing import SIDES, SOURCE, TARGET, ColumnMap, Relations, is_pattern
 from .pairing import pair_names
@@ -28,6 +28,7 @@ def table_spec(database: DatabaseSpec, own: TableSpec, relations: Relations) -> 
     inherited = None if "partition_by" in own.model_fields_set else spec.partition_by
     if inherited and not all(ColumnMap(relations, spec).resolve(inherited.column, "partition column")):
         spec = spec.model_copy(update={"partition_by": None})  # a lost column is a finding, and must not be an error
+    spec = _without_lost_transforms(spec, own, relations)
     if spec.key or "key" in own.model_fields_set:
         return spec, "spec" if spec.key else "whole_rows"
     key, origin = _declared_key(relations, spec)
@@ -58,15 +59,35 @@ def _applicable(defaults: Spec, relations: Relations) -> Spec:
     def in_either(name: str) -> bool:
         return bool(in_source(name) or in_target(name))
 
+    def if_a_log(latest: Latest | None, has: Callable[[str], object]) -> Latest | None:
+        return latest if latest and has(latest.by) and has(latest.deleted or latest.by) else None
+
     fields: dict[str, Any] = {
         "key": defaults.key if all(map(in_source, defaults.key)) else [],
         "exclude": [name for name in defaults.exclude if in_either(name) or is_pattern(name)],
         "rename": {old: new for old, new in defaults.rename.items() if in_source(old) and in_target(new)},
         "rules": {name: rule for name, rule in defaults.rules.items() if in_either(name)},
         "partition_by": by if (by := defaults.partition_by) and in_either(by.column) else None,
+        "transform": {name: transform for name, transform in defaults.transform.items() if in_either(name)},
+        "source_latest": if_a_log(defaults.source_latest, in_source),
+        "target_latest": if_a_log(defaults.target_latest, in_target),
         "cutoff": defaults.cutoff if defaults.cutoff and in_either(defaults.cutoff.column) else None,
     }
     return defaults.model_copy(update={name: fields[name] for name in fields.keys() & defaults.model_fields_set})
+
+
+def _without_lost_transforms(spec: Spec, own: TableSpec, relations: Relations) -> Spec:
+    """A default holds only on a side that has the column, under whichever name it was paired."""
+    if not (inherited := [name for name in spec.transform if name not in own.transform]):
+        return spec
+    names, kept = ColumnMap(relations, spec), dict(spec.transform)
+    for name in inherited:
+        transform, found = kept.pop(name), names.resolve(name, "transformed column")
+        if sides := {
+            side: text for side, has in zip(SIDES, found, strict=True) if has and (text := transform.of(side))
+        }:
+            kept[name] = Transform(**sides)
+    return spec.model_copy(update={"transform": kept})
 
 
 def _renamed(relations: Relations, given: dict[str, str], naming: Naming) -> dict[str, str]:

@@ -159,6 +159,10 @@ class Differences:
             cells = ((_cell_hash(name, pair), 1) for name, pair in record.difference.columns.items())
             yield record, of_rows.pop(record.exact_key, "") or extent_of(cells)
 
+    def rows_held(self) -> list[int]:
+        """How many rows each side has of the differing keys, in flight or not."""
+        return [int(rows or 0) for rows in self._table.aggregate(sql("SUM(source_rows)"), sql("SUM(target_rows)"))]
+
     def keys_in_flight(self) -> list[ExactKey]:
         return self._table.engine.rows(self._table.where(column("late")).select(exact_cells(self.plan.keys)))
 

@@ -4,7 +4,7 @@ from ...model.database_result import DatabaseResult, TableResult
 from ...model.quantities import size
 from ..headlines import table_sentence
 from ..tables import TABLE_LABELS, key_words, left_out, table_name, worst_first
-from ..wording import leniency, schema_sentence
+from ..wording import leniency, recheck_sentences, schema_sentence
 from .layout import Page
 from .reconcile import write_difference
 
@@ -53,4 +53,5 @@ def _write_table(page: Page, table: TableResult) -> None:
 
 
 def _notes(table: TableResult) -> list[str]:
-    return [*map(schema_sentence, table.schema_differences), *table.warnings, *leniency(table)]
+    rechecked = recheck_sentences(table.report) if table.report else []
+    return [*map(schema_sentence, table.schema_differences), *rechecked, *table.warnings, *leniency(table)]
