@@ -66,7 +66,7 @@ class Session:
                 engine.close()
 
     def release(self) -> None:
-        """Confirm that the inputs held still, then let go of every snapshot, file and lock. What is opened next is new."""
+        """Confirm that the inputs held still, then let go of every snapshot, file and lock."""
         self.check_inputs()
         self._close_engines()
         workspace, self._workspace, self.engines, self._input_checks = self._workspace, None, [], []

@@ -82,11 +82,7 @@ def rereadable(side: Side) -> Side:
     """The side, fit to be opened more than once. A stream that was used up would pass for a table with no rows."""
     location = side.location
     if isinstance(location, str | os.PathLike):
-        if (
-            not is_database(location)
-            and os.path.exists(path := os.path.expanduser(os.fspath(location).removeprefix("file://")))
-            and Path(path).is_fifo()
-        ):
+        if not is_database(location) and Path(os.fspath(location).removeprefix("file://")).expanduser().is_fifo():
             raise InputError(f"recheck reads each side again, but {_label(location)} is a pipe. Save it to a file.")
     elif hasattr(type(location), "__arrow_c_stream__") and not type(location).__module__.startswith(_READ_ANEW):
         from .frames import in_memory

@@ -4,6 +4,7 @@ import csv
 import json
 import random
 from collections import Counter
+from datetime import date
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -183,14 +184,22 @@ def test_a_transform_between_text_files_reads_other_columns(tmp_path):
     assert result.column_counts == {"code": 1}
 
 
+def test_sql_for_text_gets_a_files_cells_as_written(tmp_path):
+    (tmp_path / "b.csv").write_text("zip,day,cents\n123,01/02/2026,250\n")
+    source = pa.table({"zip": ["00123"], "day": [date(2026, 2, 1)], "cents": [2.5]})
+    mapped = {"zip": "lpad(zip, 5, '0')", "day": "strptime(day, '%d/%m/%Y')", "cents": "cents / 100"}
+    spec = {"transform": {name: {"target": text} for name, text in mapped.items()}}
+    assert reconcile(source, tmp_path / "b.csv", spec).verdict == "match"
+
+
 def test_the_report_shows_what_was_applied_and_withholds_its_sql():
     log = pa.table({"id": [1], "n": [1], "lsn": [1], "gone": [False]})
     spec = LOG | {"where": "id > 0", "target_and_where": "id < 4711", "transform": {"n": {"target": "n % 4712"}}}
     result = reconcile(pa.table({"id": [1], "n": [1]}), log, spec)
-    text = report.to_text(result)
+    text = report.render_text(result)
     for line in ("Only rows where id > 0", "Only target rows where id < 4711", "transformed: n % 4712", "change log"):
         assert line in text
-    withheld = report.to_text(result, disclosure="counts")
+    withheld = report.render_text(result, disclose="counts")
     assert "n is transformed" in withheld
     assert "% 4712" not in withheld
 
@@ -202,7 +211,8 @@ def test_a_databases_defaults_hold_only_for_the_tables_with_those_columns(new_da
            CREATE TABLE b (id INT PRIMARY KEY); CREATE TABLE c (id INT PRIMARY KEY, n INT)"""
     )
     target.execute(
-        """CREATE TABLE a (id INT, n SMALLINT, lsn INT, gone BOOL); INSERT INTO a VALUES (1, 1, 1, false), (1, 2, 2, false);
+        """CREATE TABLE a (id INT, n SMALLINT, lsn INT, gone BOOL);
+           INSERT INTO a VALUES (1, 1, 1, false), (1, 2, 2, false);
            CREATE TABLE b (id INT PRIMARY KEY); CREATE TABLE c (id INT PRIMARY KEY)"""
     )
     defaults = {"target_latest": LATEST, "transform": {"n": {"target": "n * 100"}}, "schema": "fail"}

@@ -85,8 +85,8 @@ def test_a_replica_that_catches_up_matches_and_every_report_says_so(run):
     result = run(({1: 1, 2: 2}, {1: 1}), ({1: 1, 2: 2, 3: 3}, {1: 1, 2: 2}), spec=spec)
     assert (result.verdict, result.settled, result.recheck.looks) == ("match", 1, 1)
     assert not any("empty" in warning for warning in result.warnings)
-    assert json.loads(report.to_json(result, disclosure="counts"))["settled"] == 1
-    assert all("1 key settled on a recheck" in page(result) for page in (report.to_text, report.to_html))
+    assert json.loads(report.render_json(report.disclosed(result, "counts")))["settled"] == 1
+    assert all("1 key settled on a recheck" in page(result) for page in (report.render_text, report.render_html))
 
 
 def test_a_busy_key_settles_once_the_target_reaches_what_the_source_held(run):
@@ -219,4 +219,4 @@ def test_a_whole_database_leaves_its_snapshot_to_look_again(new_database, engine
     result = reconcile_database(source.url, target.url, spec, settings=settings)
     assert [table.verdict for table in result.tables] == ["match", "divergent", "match"]
     assert result.tables[0].report.settled == 1
-    assert all("1 settled" in page(result) for page in (report.to_text, report.to_html))
+    assert all("1 settled" in page(result) for page in (report.render_text, report.render_html))

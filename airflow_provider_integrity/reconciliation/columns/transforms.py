@@ -1,15 +1,15 @@
 """`transform`: a column's values, as one side's own SQL gives them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 
 from sqlglot import exp
 
-from ...model.errors import InputError
+from ...model.errors import EngineError, InputError
 from ...model.spec import Spec
 from ...probe.relation import Relation, UntypedCells
 from ...probe.sql import Node, numbered, sql
-from ...probe.types import Column, ColumnType
+from ...probe.types import TEXT, Column, ColumnType
 from ..expressions.binding import Expression, parse
 from ..expressions.rewrites import own_nodes
 from .pairing import SIDES, ColumnMap
@@ -32,23 +32,43 @@ def parse_transforms(spec: Spec, side: int, relation: Relation, names: ColumnMap
 
 
 def transformed(rows: Relation, transforms: Transforms) -> Relation:
-    """A text file's column that is transformed gets the type of its own cells, since the other side's is the result's."""
+    """A text file's transforms wait until its columns are given types."""
     if not transforms or not (cells := rows.untyped):
         return _applied(rows, transforms)
 
+    read = {names[one.side] for one in transforms.values() for names in one.columns.values()}
+    own = _own_types(cells, sorted(filter(None, {*read, *transforms})), transforms)
+
     def read_as(types: Mapping[str, ColumnType]) -> Relation:
-        typed = cells.read_as({**types, **cells.infer(list(transforms))})
+        typed = cells.read_as({**types, **{name: own[name] for name in transforms}})
         return _applied(replace(typed, untyped=None), transforms)
 
     def infer(asked: Sequence[str]) -> dict[str, ColumnType]:
         types = cells.infer([name for name in asked if name not in transforms])
         if results := [name for name in asked if name in transforms]:
-            read = {names[one.side] for one in transforms.values() for names in one.columns.values()}
-            typed = read_as(cells.infer(sorted(filter(None, read))))
+            typed = read_as(own)
             types |= {name: typed.column(name).type for name in results}
         return types
 
     return replace(rows, untyped=UntypedCells(infer, read_as))
+
+
+def _own_types(cells: UntypedCells, names: Sequence[str], transforms: Transforms) -> dict[str, ColumnType]:
+    """Those of the cells, since the other side's are the results'. SQL that does not take one gets the text."""
+    types = {name: TEXT if of.as_text else of for name, of in cells.infer(names).items()}
+    typed = cells.read_as(types)
+    for name, expression in transforms.items():
+        try:
+            _result_columns(typed, [_bound(expression, typed)])
+        except EngineError as error:
+            if error.retryable:
+                raise
+            types[name] = TEXT
+    return types
+
+
+def _result_columns(rows: Relation, values: Iterable[Node]) -> Sequence[Column]:
+    return rows.engine.relation(exp.Subquery(this=rows.select(numbered(values))), rows.label).columns
 
 
 def _applied(rows: Relation, transforms: Transforms) -> Relation:
@@ -57,7 +77,7 @@ def _applied(rows: Relation, transforms: Transforms) -> Relation:
     # As a plain relation, since a reader's own kind could go back to the stored values.
     rows = Relation(**{field.name: getattr(rows, field.name) for field in fields(Relation)}).readable()
     values = {name: _bound(expression, rows) for name, expression in transforms.items()}
-    results = rows.engine.relation(exp.Subquery(this=rows.select(numbered(values.values()))), rows.label).columns
+    results = _result_columns(rows, values.values())
     changed = {
         name: (Column(name, result.type, alias=rows.column(name).alias), value)
         for (name, value), result in zip(values.items(), results, strict=True)
