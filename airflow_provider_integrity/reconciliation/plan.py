@@ -16,8 +16,8 @@ from .change_logs import ChangeLog
 from .columns.pairing import SIDES, SOURCE, TARGET, ColumnMap, ColumnPair, Names, Relations
 from .columns.parquet_types import with_durations, with_geometry_bytes
 from .columns.text_types import with_absent_keys, with_json_kinds, with_types
-from .columns.transforms import parse_transforms, transformed
 from .expressions.binding import Expression, check_aggregates, parse
+from .transforms import parse_transforms, transformed
 
 T = TypeVar("T")
 
@@ -91,10 +91,10 @@ def make_plan(session: Session, relations: Relations, spec: Spec) -> ComparisonP
     paired += filter(None, [partition])
     read: list[Names] = [*(pair.names for pair in paired), cutoff, *sorted(computed, key=str)]
     used = {column: names.rule(column) for column in (*read, *mapped) if any(column)}
-    for log in filter(None, logs):
-        for name in log.columns:  # by its own cells, since a namesake on the other side is not compared with it
-            alone: Names = (None, name) if log.side else (name, None)
-            column = next((column for column in used if column[log.side] == name), alone)
+    for side, log in enumerate(logs):
+        for name in log.columns if log else ():  # typed by its own cells, unless an expression reads it on both sides
+            alone: Names = (None, name) if side == TARGET else (name, None)
+            column = next((column for column in used if column[side] == name), alone)
             used.setdefault(column, Rule())
             computed.add(column)
 

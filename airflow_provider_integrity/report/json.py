@@ -34,6 +34,8 @@ _MODELS = {model.model_fields["kind"].default: model for model in _KINDS}
 # A report that lacks these must not be stamped with today's date and this release.
 _UNRECORDED = {"started_at": "", "version": ""}
 _SPEC_SHAPES: dict[str, Any] = {
+    **dict.fromkeys(("source_latest", "target_latest"), dict[str, str | None] | None),
+    "transform": dict[str, dict[str, str | None]] | None,
     "rules": dict[str, dict[str, Any]] | None,
     "aggregates": list[dict[str, Any]] | None,
 }

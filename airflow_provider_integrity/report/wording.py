@@ -207,7 +207,7 @@ def leniency(result: ReconcileResult | TableResult) -> list[str]:
             lines.append(f"Only {side} rows where {setting(added)}")
         if latest := spec.get(f"{side}_latest"):
             deleted = f", unless {latest['deleted']} is set" if latest.get("deleted") else ""
-            lines.append(f"The {side} is a change log: each key's latest rows by {latest['by']} count{deleted}.")
+            lines.append(f"The {side} is a change log: each key's latest rows by {latest.get('by')} count{deleted}.")
         for column, transform in spec.get("transform", {}).items():
             if transform.get(side):
                 lines.append(f"The {side}'s {column} is transformed: {setting(transform[side])}")

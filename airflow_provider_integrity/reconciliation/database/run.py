@@ -125,7 +125,7 @@ class DatabaseRun:
 
     def _look_at_table(self, pair: TablePair) -> TableResult | None:
         """None if it is to be looked at again."""
-        source, target = (table and table.name for table in (pair.source, pair.target))
+        source, target = (table.name if table else None for table in (pair.source, pair.target))
         if source is None or target is None:
             return TableResult(source=source, target=target, verdict="missing" if target is None else "extra")
 
@@ -185,7 +185,7 @@ def _not_matched(
             f" {source.name} with {target.name}. Give the same sides, or check every table."
         )
     matched = {table.source: table.target for table in earlier.tables if table.verdict == "match"}
-    matched |= earlier.rerun.matched_before if earlier.rerun else {}
+    matched.update(earlier.rerun.matched_before.items() if earlier.rerun else ())
     before = {
         pair.name: pair.target.name
         for pair in pairs

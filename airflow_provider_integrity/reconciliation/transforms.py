@@ -5,14 +5,14 @@ from dataclasses import fields, replace
 
 from sqlglot import exp
 
-from ...model.errors import EngineError, InputError
-from ...model.spec import Spec
-from ...probe.relation import Relation, UntypedCells
-from ...probe.sql import Node, numbered, sql
-from ...probe.types import TEXT, Column, ColumnType
-from ..expressions.binding import Expression, parse
-from ..expressions.rewrites import own_nodes
-from .pairing import SIDES, ColumnMap
+from ..model.errors import EngineError, InputError
+from ..model.spec import Spec
+from ..probe.relation import Relation, UntypedCells
+from ..probe.sql import Node, numbered, sql
+from ..probe.types import TEXT, Column, ColumnType
+from .columns.pairing import SIDES, ColumnMap
+from .expressions.binding import Expression, parse
+from .expressions.rewrites import own_nodes
 
 Transforms = dict[str, Expression]
 """One side's, by its own name for the column."""
