@@ -14,7 +14,7 @@ from sqlglot import exp
 from ..model.errors import EngineError, InputError
 from .capacity import Capacity, standard_capacity
 from .declared_keys import DeclaredKey, from_rows
-from .engines.base import Engine
+from .engines.base import Engine, table_node
 from .relation import Relation
 from .sql import Node, name, string, verbatim
 from .types import ColumnType
@@ -251,7 +251,7 @@ def _stored_declarations(relation: Relation) -> DeclaredTable | None:
         return None
     known = _declared.setdefault(relation.engine, {})
     if parts not in known:
-        known[parts] = _look_up(_catalog(relation.engine), qualified(parts))
+        known[parts] = _look_up(_catalog(relation.engine), table_node(parts))
     return known[parts]
 
 
@@ -277,8 +277,3 @@ def _catalog(engine: Engine) -> Catalog:
     declared = engine.declaration and engine.declaration.catalog
     catalog: Catalog = (resolve_name(declared) if declared else Catalog).of(engine)
     return catalog
-
-
-def qualified(parts: Parts) -> exp.Table:
-    """A table's stored name, for a query."""
-    return exp.Table(**dict(zip(("this", "db", "catalog"), map(name, reversed(parts)), strict=False)))

@@ -75,7 +75,7 @@ class ChangeLog:
 
         Where a delete ties with a write, nobody can say which came last. All those rows stay, so that the key differs.
         """
-        log = relations[self.side].readable()
+        log = relations[self.side].to_compare(None).readable()  # no filter may skip a file that holds a later change
         keys = [self._group(key, relations) for key in self.keys]
         rank = sql("RANK() OVER (PARTITION BY $keys ORDER BY $by DESC NULLS LAST)", keys=keys, by=self._order(log))
         ranked, (place,) = _beside(log, "change_rank", [rank])

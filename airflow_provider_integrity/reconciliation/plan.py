@@ -161,7 +161,7 @@ def _selected(
     condition = _condition(relations, side, filters, *marked)
     if log:
         return _checked(log.state(relations, condition))
-    return relation if condition is None else _checked(relation.where(condition))
+    return relation.to_compare(None) if condition is None else _checked(relation.to_compare(condition))
 
 
 def _checked(relation: Relation) -> Relation:

@@ -74,6 +74,7 @@ def _result_columns(rows: Relation, values: Iterable[Node]) -> Sequence[Column]:
 def _applied(rows: Relation, transforms: Transforms) -> Relation:
     if not transforms:
         return rows
+    rows = rows.to_compare(None)
     # As a plain relation, since a reader's own kind could go back to the stored values.
     rows = Relation(**{field.name: getattr(rows, field.name) for field in fields(Relation)}).readable()
     values = {name: _bound(expression, rows) for name, expression in transforms.items()}

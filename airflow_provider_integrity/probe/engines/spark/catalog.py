@@ -6,9 +6,10 @@ from itertools import takewhile
 from sqlglot import exp
 
 from ...capacity import Capacity
-from ...catalog import Catalog, DeclaredColumn, ListedTable, Parts, if_readable, qualified
+from ...catalog import Catalog, DeclaredColumn, ListedTable, Parts, if_readable
 from ...sql import name
 from ...types import ColumnType
+from ..base import table_node
 
 
 class SparkCatalog(Catalog):
@@ -21,14 +22,14 @@ class SparkCatalog(Catalog):
 
     def tables(self, schema: Parts) -> list[ListedTable]:
         views = self._views(schema, "*")
-        rows = self.ask("SHOW TABLES IN {schema}", schema=qualified(schema))
+        rows = self.ask("SHOW TABLES IN {schema}", schema=table_node(schema))
         names = {table for _, table, is_temporary, *_ in rows if not is_temporary} | views
         return [ListedTable((*schema, table), table in views) for table in names]
 
     def _views(self, schema: Parts, pattern: str) -> set[str]:
         """A catalog that has no views refuses the question."""
         question = "SHOW VIEWS IN {schema} LIKE {pattern}"
-        rows = if_readable(lambda: self.ask(question, schema=qualified(schema), pattern=pattern))
+        rows = if_readable(lambda: self.ask(question, schema=table_node(schema), pattern=pattern))
         return {view for _, view, is_temporary, *_ in rows or () if not is_temporary}
 
     def stored_table(self, table: exp.Table) -> Parts | None:
@@ -37,7 +38,7 @@ class SparkCatalog(Catalog):
         return None if self._views(parts[:2], parts[2]) else parts
 
     def columns(self, table: Parts) -> list[DeclaredColumn]:
-        rows = self.ask("DESCRIBE TABLE {table}", table=qualified(table))
+        rows = self.ask("DESCRIBE TABLE {table}", table=table_node(table))
         # A row with no type starts the part on partitions.
         return [DeclaredColumn(row[0], row[1], None) for row in takewhile(lambda row: row[1], rows)]
 
