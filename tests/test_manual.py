@@ -159,7 +159,8 @@ def type_in(shell, command):
 def test_the_tutorial_prints_what_it_shows(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     failed = [status for status in follow("docs/tutorial.md") if status]
-    assert failed == [1, 1, 1, 3, 1]  # two reconciles, the audit, the apply with no digest, the audit after the undo
+    # Two reconciles, the audit, the apply with no digest, the audit after the undo, and the migration.
+    assert failed == [1, 1, 1, 3, 1, 1]
 
 
 def test_the_example_failure_prints_what_it_shows(folder):

@@ -1,7 +1,7 @@
 """What the text and the HTML report say of each table of a whole database."""
 
 from ..model.database_result import DatabaseResult, KeyOrigin, TableOutcome, TableResult
-from .wording import Tone, count
+from .wording import Tone, count, leniency
 
 TABLE_LABELS: dict[TableOutcome, tuple[str, Tone]] = {
     "missing": ("Missing", "bad"),
@@ -47,7 +47,7 @@ def database_sentence(result: DatabaseResult) -> str:
         totals["no_verdict"] and count(totals["no_verdict"], "has no verdict", "have no verdict"),
     ]
     said = ", ".join(filter(None, problems))
-    sentences = [f"{totals['match']:,} of {count(ours, 'table')} {'matches' if ours == 1 else 'match'}"]
+    sentences = [f"{totals['match']:,} of {count(ours, 'table')} {'matches' if totals['match'] == 1 else 'match'}"]
     sentences[0] += f"; {said}." if said else "."
     if totals["extra"]:
         sentences.append(f"The target has {count(totals['extra'], 'more table')}.")
@@ -57,6 +57,16 @@ def database_sentence(result: DatabaseResult) -> str:
         earlier = count(result.rerun.tables_not_read, "table")
         sentences.append(f"This rerun did not read the {earlier} that matched before.")
     return " ".join(sentences)
+
+
+def shared_leniency(result: DatabaseResult) -> list[str]:
+    """What holds for every table that was compared, and so is said once."""
+    each = [leniency(table) for table in result.tables if table.key_from]
+    return [line for line in each[0] if all(line in lines for lines in each)] if each else []
+
+
+def own_caveats(table: TableResult, shared: list[str]) -> list[str]:
+    return [*table.warnings, *(line for line in leniency(table) if line not in shared)]
 
 
 def left_out(result: DatabaseResult) -> list[str]:

@@ -3,8 +3,8 @@
 from ...model.database_result import DatabaseResult, TableResult
 from ...model.quantities import size
 from ..headlines import table_sentence
-from ..tables import TABLE_LABELS, key_words, left_out, table_name, worst_first
-from ..wording import leniency, schema_sentence
+from ..tables import TABLE_LABELS, key_words, left_out, own_caveats, shared_leniency, table_name, worst_first
+from ..wording import schema_sentence
 from .layout import Page
 from .reconcile import write_difference
 
@@ -21,22 +21,24 @@ def write_subject(page: Page, result: DatabaseResult) -> None:
 
 
 def write(page: Page, result: DatabaseResult) -> None:
-    tables = worst_first(result)
-    noted = [table for table in tables if table.verdict != "match" or _notes(table)]
+    tables, shared = worst_first(result), shared_leniency(result)
+    each = [(table, [*map(schema_sentence, table.schema_differences), *own_caveats(table, shared)]) for table in tables]
+    noted = [(table, notes) for table, notes in each if table.verdict != "match" or notes]
     if noted:
         page.heading("To look at", "worst first")
-    for table in noted[: page.top]:
-        _write_table(page, table)
+    for table, notes in noted[: page.top]:
+        _write_table(page, table, notes)
     page.more(len(noted), page.top)
     if matched := [table for table in tables if table.verdict == "match"]:
         page.heading("Tables that match")
         rows = ([table_name(table), f"{table.source_rows or 0:,}", key_words(table)] for table in matched[: page.top])
         page.table(["table", "rows", "key"], rows, align="<><")
         page.more(len(matched), page.top)
+    page.bullets("Scope and leniency", shared)
     page.bullets("Not checked", left_out(result))
 
 
-def _write_table(page: Page, table: TableResult) -> None:
+def _write_table(page: Page, table: TableResult, notes: list[str]) -> None:
     word, tone = TABLE_LABELS[table.verdict]
     by = f"  by {key_words(table)}" if table.verdict == "divergent" else ""
     page.line((f"{word.lower():<12}", tone), table_name(table), (by, "dim"))
@@ -46,11 +48,6 @@ def _write_table(page: Page, table: TableResult) -> None:
         page.paragraph(table.error.detail, indent=4, style="dim")
     for difference in table.report.differences[:_KEYS_PER_TABLE] if table.report else ():
         write_difference(page, difference, indent=4)
-    notes = _notes(table)
     for note in notes[:_NOTES_PER_TABLE]:
         page.paragraph(note, lead="- ", indent=4)
     page.more(len(notes), _NOTES_PER_TABLE, indent=4)
-
-
-def _notes(table: TableResult) -> list[str]:
-    return [*map(schema_sentence, table.schema_differences), *table.warnings, *leniency(table)]
