@@ -54,6 +54,8 @@ class Engine(ABC):
     """Its types as a CAST names them, for `integrity doctor` to try. By default, the standard ones."""
     collated = ""
     """A template that gives `{text}` a language's collation, as a column may have. `exact_text` must undo it."""
+    has_values = False
+    """Inline rows are written as standard VALUES, which is quicker to plan than a SELECT for each."""
     version_query = "SELECT version()"
     keys_query = ""
     """Of its catalog, for the rows that `from_rows` takes."""

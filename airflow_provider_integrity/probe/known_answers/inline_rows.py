@@ -1,6 +1,7 @@
 """Rows that are written out in a query, so that it needs no table and no right but to SELECT."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from sqlglot import exp
 
@@ -11,17 +12,17 @@ from ..sql import Node, name, verbatim
 _NO_TABLE = {"oracle": " FROM DUAL"}
 
 
-def inline_sql(engine: Engine, columns: dict[str, Sequence[Node]]) -> str:
-    """A SELECT for each row, as not every dialect has VALUES. A column that is shorter than others ends in NULLs."""
-    rows = []
-    for at in range(max(map(len, columns.values()))):
-        cells = [engine.render(own[at]) if at < len(own) else "NULL" for own in columns.values()]
-        if not at:
-            cells = [f"{cell} AS {engine.render(name(alias))}" for cell, alias in zip(cells, columns, strict=True)]
-        rows.append(f"SELECT {', '.join(cells)}{_NO_TABLE.get(engine.dialect, '')}")
-    return " UNION ALL ".join(rows)
+def _inline_sql(engine: Engine, columns: dict[str, Sequence[Node]]) -> str:
+    """A column that is shorter than others ends in NULLs."""
+    names = [engine.render(name(alias)) for alias in columns]
+    rows = list(zip_longest(*(map(engine.render, cells) for cells in columns.values()), fillvalue="NULL"))
+    if engine.has_values:
+        values = ", ".join(f"({', '.join(row)})" for row in rows)
+        return f"SELECT * FROM (VALUES {values}) AS inline ({', '.join(names)})"
+    rows[0] = tuple(f"{cell} AS {alias}" for cell, alias in zip(rows[0], names, strict=True))
+    return " UNION ALL ".join(f"SELECT {', '.join(row)}{_NO_TABLE.get(engine.dialect, '')}" for row in rows)
 
 
 def inline_rows(engine: Engine, columns: dict[str, Sequence[Node]]) -> Relation:
     """Its columns are not described, which would take a query."""
-    return Relation(engine, exp.Table(this=verbatim(f"({inline_sql(engine, columns)})")), (), "inline rows")
+    return Relation(engine, exp.Table(this=verbatim(f"({_inline_sql(engine, columns)})")), (), "inline rows")

@@ -32,6 +32,7 @@ class TrinoEngine(DbApiEngine):
     dialect = "trino"
     tried_on_a_real_server = True
     sample_types = SAMPLE_TYPES
+    has_values = True
     rounds_bare_timestamps = True
 
     @classmethod
