@@ -46,8 +46,9 @@ def check_types(engine: Engine) -> Iterator[DoctorCheck]:
     for name in standard if engine.is_streamed else engine.sample_types or standard:
         engine.session.progress(f"Checking {name}")
         try:
-            empty = inline_rows(engine, {"v": [engine.native("CAST(NULL AS {type})", type=verbatim(name))]})
-            (described,) = engine.describe(empty.aliased())
+            null = engine.native("CAST(NULL AS {type})", type=verbatim(name))
+            # Beside a number, since VALUES would spread a lone struct over several columns.
+            _, described = engine.describe(inline_rows(engine, {"n": [number(0)], "v": [null]}).aliased())
         except IntegrityError as error:
             yield DoctorCheck(
                 name=name, status="skipped", note=f"The server lacks it: a cast to it gave {error_words(error)}"

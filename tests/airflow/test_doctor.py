@@ -11,7 +11,7 @@ def one_type(monkeypatch):
     monkeypatch.setattr(DuckDBEngine, "sample_types", ["DATE"])
 
 
-@pytest.mark.parametrize("sound", [True, False])
+@pytest.mark.parametrize("sound", [pytest.param(True, marks=pytest.mark.slow), False])
 def test_the_next_task_runs_only_if_every_answer_is_right(run, warehouse, monkeypatch, sound):
     if not sound:
         monkeypatch.setattr(DuckDBEngine, "sha256_digest", DuckDBEngine.digest)

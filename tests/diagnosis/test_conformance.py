@@ -8,6 +8,7 @@ from tests.support.engines import ENGINES
 from tests.support.roles import as_role
 from tests.support.wrong_engines import Acme, On
 
+SLOW = ("trino", "snowflake", "mysql9")
 # What may fall short of "works". SQLite is streamed, and has few types.
 SHORT = {"mysql": {"JSON": "skipped"}, "mysql9": {"UUID": "skipped"}}
 SHORT["snowflake"] = {"FLOAT": "slow"}
@@ -18,7 +19,10 @@ def short_of_working(result):
     return {check.name: check.status for check in result.checks if check.status != "works"}
 
 
-@pytest.mark.parametrize("engine", [*ENGINES, "databricks", pytest.param("mysql9", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "engine",
+    [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in (*ENGINES, "databricks", "mysql9")],
+)
 def test_every_answer_is_right(new_database, engine):
     database = new_database(engine)
     if engine == "postgres":
