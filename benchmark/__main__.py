@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from .audit_suite import audit
+from .database_suite import database
 from .files_suite import every_row_different, lineitem, parquet, start_up
 from .lakes_suite import lakes
 from .measuring import ROOT, Bench
@@ -14,23 +15,26 @@ from .streamed_suite import streamed
 
 SUITES = {
     suite.__name__: suite
-    for suite in (parquet, lineitem, lakes, postgres, streamed, audit, start_up, every_row_different)
+    for suite in (parquet, lineitem, lakes, postgres, database, streamed, audit, start_up, every_row_different)
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmark", description=__doc__)
     parser.add_argument("--only", action="append", choices=SUITES, help="run some suites, and publish nothing")
+    parser.add_argument("--publish", action="store_true", help="with --only, replace the figures of those suites")
     parser.add_argument("--runs", type=int, default=7, help="timed runs after one warm-up (default 7)")
     parser.add_argument("--shrink", type=int, default=1, help="divide every size by this, and publish nothing")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory(prefix="integrity-bench-") as folder:
-        bench = Bench(Path(folder), options.runs, options.shrink)
-        for name in options.only or SUITES:
-            SUITES[name](bench)
-    print("", targets_table(bench), *bench.notes, sep="\n")
-    if not options.only and options.shrink == 1:
-        publish(bench, ROOT)
+    suites = {}
+    for name in options.only or SUITES:
+        with tempfile.TemporaryDirectory(prefix="integrity-bench-") as folder:
+            suites[name] = Bench(Path(folder), options.runs, options.shrink)
+            SUITES[name](suites[name])
+    measurements = [measured for bench in suites.values() for measured in bench.measurements]
+    print("", targets_table(measurements), *(note for bench in suites.values() for note in bench.notes), sep="\n")
+    if (options.publish or not options.only) and options.shrink == 1:
+        publish(suites, ROOT)
 
 
 if __name__ == "__main__":

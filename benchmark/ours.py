@@ -46,6 +46,16 @@ def totals(source: str, target: str, spec: str) -> dict[str, int]:
     return _reconciled(source, target, spec).totals
 
 
+def whole_database(source: str, target: str) -> int:
+    """How many tables match."""
+    return integrity.reconcile_database(source, target, settings=SETTINGS).totals["match"]
+
+
+def table_by_table(source: str, target: str, count: int) -> int:
+    sides = ["reconcile", "--source", source, "--target", target, "--key", "id"]
+    return [command([*sides, "--source-table", f"t{n}", "--target-table", f"t{n}"]) for n in range(count)].count(0)
+
+
 def audit(database: str, since: str | None = None) -> dict[str, int]:
     return integrity.audit(audit_data.conventions(), database, since=since, settings=SETTINGS).totals
 

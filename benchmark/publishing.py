@@ -21,17 +21,28 @@ print("".join(f", {name} {version(name)}" for name in ("datacompy", "polars", "r
 _CHARTED = [CLEAN, DEFECTS, LINEITEM, "PostgreSQL, 1M rows, clean", "PostgreSQL, 1M rows, with defects", AUDIT]
 
 
-def publish(bench: Bench, root: Path) -> None:
-    machine = describe_machine()
-    raw = {"machine": machine, "measurements": [asdict(measured) for measured in bench.measurements]}
-    (root / "benchmark/results.json").write_text(json.dumps(raw, indent=1) + "\n")
+def publish(suites: dict[str, Bench], root: Path) -> None:
+    """Other suites keep their figures. A ratio never spans two suites, so it is still that of one run."""
+    results, machine = root / "benchmark/results.json", describe_machine()
+    raw = json.loads(results.read_text()) if results.exists() else {}
+    for name, bench in suites.items():
+        raw[name] = {"machine": machine, "measurements": list(map(asdict, bench.measurements)), "notes": bench.notes}
+    results.write_text(json.dumps(raw, indent=1) + "\n")
+    measurements = [Measurement(**fields) for suite in raw.values() for fields in suite["measurements"]]
+    notes = [note for suite in raw.values() for note in suite["notes"]]
+    tables = ["## Targets", targets_table(measurements), "## All figures", figures_table(measurements)]
+    figures = "\n\n".join([*_machines(raw), *tables, *notes])
     page = root / "docs/benchmarks.md"
     before, _, rest = page.read_text().partition(_BEGIN)
-    figures = "\n\n".join(
-        [machine, "## Targets", targets_table(bench), "## All figures", figures_table(bench), *bench.notes]
-    )
     page.write_text(f"{before}{_BEGIN}\n\n{figures}\n\n{_END}{rest.partition(_END)[2]}")
-    draw_chart(bench.measurements, root / "docs/images/benchmark.png")
+    draw_chart(measurements, root / "docs/images/benchmark.png")
+
+
+def _machines(raw: dict[str, dict]) -> list[str]:
+    suites: dict[str, list[str]] = {}
+    for name, suite in raw.items():
+        suites.setdefault(suite["machine"], []).append(f"`{name}`")
+    return [f"{', '.join(names)}: " * (len(suites) > 1) + machine for machine, names in suites.items()]
 
 
 def describe_machine() -> str:
@@ -53,19 +64,19 @@ def describe_machine() -> str:
     return f"Measured on {os.cpu_count()} cores ({model}) with {memory:.0f} GiB, {platform.system()}; {software}."
 
 
-def targets_table(bench: Bench) -> str:
+def targets_table(measurements: list[Measurement]) -> str:
     lines = ["| ratio | measured | target | met |", "|---|--:|---|---|"]
     for target in TARGETS:
-        if ratio := target.ratio(bench.measurements):
+        if ratio := target.ratio(measurements):
             goal = f"at most {target.at_most:g}" if target.at_most else f"at least {target.at_least:g}"
             lines.append(f"| {target.label} | {ratio:.2f} | {goal} | {'yes' if target.is_met(ratio) else '**no**'} |")
     return "\n".join(lines)
 
 
-def figures_table(bench: Bench) -> str:
+def figures_table(measurements: list[Measurement]) -> str:
     lines = ["| work | tool | median s | least to most | peak MB | answer |", "|---|---|--:|--:|--:|---|"]
     previous = None
-    for measured in bench.measurements:
+    for measured in measurements:
         runs = measured.seconds
         timing = (
             [f"{measured.median:.3f}", f"{min(runs):.3f} to {max(runs):.3f}" if runs[1:] else "one run"]

@@ -30,6 +30,11 @@ MODULES = {
     "mysql": "pymysql",
     "trino": "trino.dbapi, airflow.providers.trino.hooks.trino",
     "snowflake": "snowflake.connector, airflow.providers.snowflake.hooks.snowflake",
+    "spark": "pyspark.sql.connect.session, airflow.providers.apache.spark.hooks.spark_connect",
+    "databricks": "databricks.sql, airflow.providers.databricks.hooks.databricks_sql",
+    "bigquery": "google.cloud.bigquery, airflow.providers.google.cloud.hooks.bigquery",
+    "delta": "deltalake",
+    "iceberg": "pyiceberg.catalog, airflow.providers.apache.iceberg.hooks.iceberg",
 }
 # What Airflow's published constraints pin among the package's own requirements. None of them pins DuckDB.
 PINNED = "apache-airflow-providers-common-compat apache-airflow-providers-common-sql pandas pyarrow pydantic sqlglot"

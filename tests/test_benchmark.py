@@ -30,8 +30,10 @@ def test_the_page_gets_medians_and_marks_a_missed_target(tmp_path):
         Measurement(targets.CLEAN, "reladiff", [3], 100, problem="wrong answer"),
         Measurement(targets.CLEAN, "reladiff, tuned", [40], 100),
     ]
-    publish(Bench(tmp_path, runs=3, measurements=measurements), tmp_path)
+    publish({"parquet": Bench(tmp_path, runs=3, measurements=measurements)}, tmp_path)
+    publish({"lakes": Bench(tmp_path, runs=3, notes=["Another suite, run later."])}, tmp_path)
     page = (tmp_path / "docs/benchmarks.md").read_text()
+    assert "Another suite, run later." in page
     assert "time against three queries | 1.00 | at most 0.9 | **no** |" in page
     assert "times faster than reladiff | 20.00 | at least 15 | yes |" in page
     assert "## Method" in page

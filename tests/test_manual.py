@@ -38,12 +38,13 @@ def folder(tmp_path, monkeypatch):
     with duckdb.connect(lab.database) as connection:
         connection.execute("CREATE TABLE orders AS SELECT 1 AS order_id, 9.99 AS amount")
         connection.execute("COPY orders TO 'orders.csv'; COPY orders TO 'orders.parquet'")
+        connection.execute("ATTACH 'old.duckdb' AS old; CREATE TABLE old.orders AS FROM orders")
 
 
 @pytest.mark.parametrize(
     ("page", "exits"),
     [
-        ("README.md", [0, 0, 1]),
+        ("README.md", [0, 0, 0, 1]),
         ("docs/command.md", [0, 0, 1, 0]),
         pytest.param("docs/doctor.md", [0], marks=pytest.mark.slow),
         ("docs/baselines.md", [1, 0]),
