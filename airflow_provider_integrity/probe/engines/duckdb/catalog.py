@@ -5,9 +5,10 @@ from dataclasses import replace
 from sqlglot import exp
 
 from ...capacity import Capacity
-from ...catalog import Catalog, DeclaredColumn, ListedTable, Parts, qualified
+from ...catalog import Catalog, DeclaredColumn, ListedTable, Parts
 from ...declared_keys import DeclaredKey
 from ...types import ColumnType
+from ..base import table_node
 
 _TABLES = """
 SELECT table_name, table_type = 'VIEW' FROM information_schema.tables
@@ -40,7 +41,7 @@ class DuckDBCatalog(Catalog):
         return next(iter(self.ask(_STORED, schema=table.db, table=table.name)), None)
 
     def columns(self, table: Parts) -> list[DeclaredColumn]:
-        rows = self.ask("DESCRIBE {table}", table=qualified(table))
+        rows = self.ask("DESCRIBE {table}", table=table_node(table))
         return [DeclaredColumn(column, declared, nullable == "NO") for column, declared, nullable, *_ in rows]
 
     def keys(self, table: Parts) -> list[DeclaredKey] | None:

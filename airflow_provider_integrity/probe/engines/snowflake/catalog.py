@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 from ...capacity import Capacity
-from ...catalog import DeclaredColumn, Parts, StandardCatalog, qualified
+from ...catalog import DeclaredColumn, Parts, StandardCatalog
 from ...declared_keys import DeclaredKey, own_keys
 from ...types import ColumnType, Kind
+from ..base import table_node
 
 _SHOW_KEYS = {"primary": "SHOW PRIMARY KEYS IN TABLE {table}", "unique": "SHOW UNIQUE KEYS IN TABLE {table}"}
 _DEFAULT_CHARACTERS, _DEFAULT_OCTETS = 2**24, 2**23
@@ -19,7 +20,7 @@ class SnowflakeCatalog(StandardCatalog):
         return True
 
     def columns(self, table: Parts) -> list[DeclaredColumn]:
-        rows = self.ask("DESCRIBE TABLE {table}", table=qualified(table))
+        rows = self.ask("DESCRIBE TABLE {table}", table=table_node(table))
         return [DeclaredColumn(column, declared, nullable == "N") for column, declared, _, nullable, *_ in rows]
 
     def keys(self, table: Parts) -> list[DeclaredKey] | None:
@@ -27,7 +28,7 @@ class SnowflakeCatalog(StandardCatalog):
             (kind, constraint, int(place), column)
             for kind, statement in _SHOW_KEYS.items()
             for _, _, *owner, column, place, constraint in (
-                row[:7] for row in self.ask(statement, table=qualified(table))
+                row[:7] for row in self.ask(statement, table=table_node(table))
             )
             if tuple(owner) == table[1:]
         )
