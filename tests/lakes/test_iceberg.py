@@ -36,8 +36,9 @@ def test_deletes_that_trino_wrote_are_applied(trino_server):
     )
     trino.execute("DELETE FROM t WHERE id % 1000 = 7 OR id = 8")
     trino.execute("UPDATE t SET note = 'new' WHERE id = 10")
-    assert trino.execute('SELECT count(*) > 0 FROM "t$files" WHERE content = 1') == [(True,)]
-    first = trino.execute('SELECT snapshot_id FROM "t$snapshots" ORDER BY committed_at')[0][0]
+    snapshots = trino.execute('SELECT snapshot_id, summary FROM "t$snapshots" ORDER BY committed_at')
+    first = snapshots[0][0]
+    assert snapshots[-1][1]["total-position-deletes"] == "11"
     folder = Path(trino.execute('SELECT "$path" FROM t LIMIT 1')[0][0].removeprefix("file:")).parents[2]
     metadata = max(folder.glob("metadata/*.metadata.json"))
     for where in (None, "part = 1 AND id > 5"):
