@@ -161,7 +161,7 @@ def test_an_overflow_fails_and_its_cell_is_in_no_message_or_log(engine, new_data
         reconcile(side, side)
     error = failure.value
     assert ("98765432100" in error.message, "98765432100" in error.detail, error.retryable) == (False, True, False)
-    assert engine == "databricks" or "98765432100" not in caplog.text + "".join(capfd.readouterr())
+    assert "98765432100" not in caplog.text + "".join(capfd.readouterr())
 
 
 @pytest.mark.parametrize("dialect", BOTH)
@@ -217,6 +217,12 @@ def test_rows_come_in_batches_and_a_result_can_be_left_unread(spark):
         ) as batches:
             assert [len(next(batches)) for _ in range(2)] == [100, 1000]
         assert len(texts_of(pull(engine.query("SELECT id FROM range(12345)")))) == 12345
+
+
+def test_a_broken_view_in_another_database_is_not_called_missing(spark):
+    spark.execute("CREATE TABLE t (id INT);\nCREATE VIEW v AS SELECT id FROM t;\nDROP TABLE t;\nCREATE TABLE t (n INT)")
+    with Session() as session, pytest.raises(InputError, match=r"cannot be read.*INCOMPATIBLE_VIEW"):
+        open_database(session, f"sc://{HOST}:{spark.port}").table(f"{spark.name}.v")
 
 
 def test_a_later_check_sees_what_was_loaded_since(spark):

@@ -14,7 +14,7 @@ from databricks.sql.common.unified_http_client import UnifiedHttpClient
 from databricks.sql.thrift_api.TCLIService import ttypes as thrift
 from pyspark.sql.connect import proto
 
-from airflow_provider_integrity.probe.engines.spark.connection import Connection
+from airflow_provider_integrity.probe.engines.spark.connection import Connection, _unlogged
 from tests.support.servers_launch import HOST
 
 OK = thrift.TStatus(thrift.TStatusCode.SUCCESS_STATUS)
@@ -79,7 +79,8 @@ class _Client:
                 raise ValueError(f"[CONFIG_NOT_AVAILABLE] Configuration {name} is not available. SQLSTATE: 42K0I")
             statement = f"SET {name if self.warehouse.is_cluster else PARAMETERS[name]} = {value}"
         plan = proto.Plan(root=proto.Relation(sql=proto.SQL(query=statement)))
-        _, *tables = self.spark.client.to_table_as_iterator(plan, {})
+        with _unlogged():
+            _, *tables = self.spark.client.to_table_as_iterator(plan, {})
         return pa.concat_tables(tables)
 
     def GetOperationStatus(self, _):

@@ -1,6 +1,7 @@
 """Reading Spark through Spark Connect: its session and its schemas."""
 
 import re
+import warnings
 from typing import Any
 from urllib.parse import quote
 
@@ -52,7 +53,9 @@ class SparkEngine(SparkSqlEngine):
 
     @classmethod
     def connector(cls, url: Url) -> Connect:
-        from .connection import Connection
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")  # we pass it none
+            from .connection import Connection
 
         if url.user or not url.host or len(url.path) > 2:
             raise InputError("Write a Spark URL as sc://HOST:PORT/CATALOG/DATABASE;user_id=USER;token=TOKEN.")

@@ -8,7 +8,8 @@ from typing import Any
 
 from sqlglot import exp
 
-from ....model.errors import EngineError, IntegrityError
+from ....model.errors import EngineError, InputError, IntegrityError
+from ...relation import Relation
 from ...sql import Node, string, verbatim
 from ...types import INSTANTS, NUMBERS, ColumnType, Kind
 from ..dbapi import DbApiEngine, Fault
@@ -16,6 +17,7 @@ from .literals import NEEDS_CODE, literal, quoted
 from .types import canonical_text
 
 _SQLSTATE = re.compile(r"SQLSTATE: (\w{5})")
+_NO_SUCH_TABLE = re.compile(r"\[(TABLE_OR_VIEW|SCHEMA|CATALOG)_NOT_FOUND")
 _PASSING_STATES = ("08", "40", "53", "57", "HY008")  # connection, conflict, resources, operator, cancel
 _STATEMENT_STATES = ("0A", "28", "3D", "3F", "42")
 _PASSING_WORDS = ("INVALID_HANDLE", "ExecutorLostFailure", "FetchFailed", "was shut down", "FILE_NOT_EXIST")
@@ -35,6 +37,16 @@ class SparkSqlEngine(DbApiEngine):
         "INTERVAL YEAR TO MONTH", "INTERVAL DAY TO SECOND", "VARIANT", "ARRAY<STRING>", "MAP<STRING, DOUBLE>",
         "STRUCT<a: INT, b: TIMESTAMP>",
     )  # fmt: skip
+
+    def relation(self, source: Node, label: str) -> Relation:
+        """Only the current database is listed, so a table that fails elsewhere must not pass for a missing one."""
+        try:
+            return super().relation(source, label)
+        except EngineError as error:
+            is_table = isinstance(source.this, exp.Identifier)
+            if error.retryable or not is_table or _NO_SUCH_TABLE.search(error.message):
+                raise
+            raise InputError(f"The table {label!r} cannot be read. {error.message}", detail=error.detail) from None
 
     def tables(self) -> list[tuple[str, ...]]:
         catalog = self.fetch_all("SELECT current_catalog()")[0][0]
