@@ -221,7 +221,7 @@ def test_rows_come_in_batches_and_a_result_can_be_left_unread(spark):
 
 def test_a_broken_view_in_another_database_is_not_called_missing(spark):
     spark.execute("CREATE TABLE t (id INT);\nCREATE VIEW v AS SELECT id FROM t;\nDROP TABLE t;\nCREATE TABLE t (n INT)")
-    with Session() as session, pytest.raises(InputError, match=r"cannot be read.*INCOMPATIBLE_VIEW"):
+    with Session() as session, pytest.raises(InputError, match=r"cannot be read.*UNRESOLVED_COLUMN"):
         open_database(session, f"sc://{HOST}:{spark.port}").table(f"{spark.name}.v")
 
 

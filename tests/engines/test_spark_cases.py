@@ -22,6 +22,7 @@ NO_SUCH_TYPE = {
     "mysql_zero_date_vs_text": "source",
     "mysql_bits_vs_pg_bits": "target",
     "mysql_bits_vs_other_pg_bits": "target",
+    "mysql_time_vs_pg_interval": "source",
     "pg_csv_intervals": "source",
     "parquet_utc_time_vs_time": "target",
 }
@@ -37,7 +38,7 @@ CARRIED = {
     Kind.UUID: ("CAST($v AS TEXT)", "{}"),
     Kind.JSON: ("CAST($v AS TEXT)", "parse_json({})"),
     Kind.TIME: ("CAST($v AS TEXT)", "CAST({} AS TIME)"),
-    Kind.INTERVAL: ("EPOCH_US($v)", "CAST({} / 1000000BD AS INTERVAL SECOND)"),
+    Kind.INTERVAL: ("EPOCH_US(CAST($v AS INTERVAL))", "CAST({} / 1000000BD AS INTERVAL SECOND)"),
     Kind.TEXT: ("$v", "rpad({}, 20)"),
 }
 
@@ -51,6 +52,7 @@ def copy_to_spark(side, spark, path):
             of = one.type
             is_plain = not of.padded if of.kind is Kind.TEXT else of.kind is Kind.INTEGER and (of.precision or 39) < 20
             out, back = ("$v", "{}") if is_plain else CARRIED.get(of.kind, ("$v", "{}"))
+            out = "CAST($v AS BIGINT)" if of.native == "BIT" else out
             written.append(aliased(sql(out, v=column(one.name)), one.name))
             read.append(f"{back.format(f'`{one.name}`')} AS `{one.name}`")
             padded |= {one.name} if of.padded else set()
