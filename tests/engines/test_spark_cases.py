@@ -23,6 +23,7 @@ NO_SUCH_TYPE = {
     "mysql_bits_vs_pg_bits": "target",
     "mysql_bits_vs_other_pg_bits": "target",
     "mysql_time_vs_pg_interval": "source",
+    "mysql_bit1_outfile": "target",
     "pg_csv_intervals": "source",
     "parquet_utc_time_vs_time": "target",
 }
