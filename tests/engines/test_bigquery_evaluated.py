@@ -16,6 +16,7 @@ from sqlglot.optimizer.scope import traverse_scope
 from airflow_provider_integrity import Side, audit, doctor, infer, reconcile
 from airflow_provider_integrity.model.errors import RefusedError
 from airflow_provider_integrity.model.quantities import size
+from airflow_provider_integrity.probe.engines.bigquery import BigQueryEngine
 from airflow_provider_integrity.probe.session import Session
 from airflow_provider_integrity.probe.sql import column, numbered
 from airflow_provider_integrity.probe.workspace.transfer import pull
@@ -45,6 +46,12 @@ each_family = pytest.mark.parametrize("family", [f for f in FAMILIES if f.name i
 @pytest.fixture
 def dataset(bigquery):
     return Dataset(bigquery)
+
+
+@pytest.fixture
+def unchecked(monkeypatch):
+    """The check before a run would mend wrong SQL by streaming, and so hide it."""
+    monkeypatch.setattr(BigQueryEngine, "tried_on_a_real_server", True)
 
 
 def values_query(values):
@@ -122,14 +129,14 @@ def expressible(case, role):
         if engines_of(case) <= LOCAL_ENGINES | {"postgres", "mysql"} and case[role]["engine"] in ("duckdb", "parquet")
     ],
 )
-def test_a_shared_case_with_one_side_there(case, role, bigquery, new_database, tmp_path):
+def test_a_shared_case_with_one_side_there(case, role, bigquery, unchecked, new_database, tmp_path):
     rows = expressible(case, role)
     if rows is None:
         pytest.skip("it has SQL of its own")
     try:
         copy_table(bigquery, "t", rows)
     except KeyError as lacking:
-        pytest.skip(f"BigQuery has no {lacking}")
+        pytest.skip(f"the type {lacking} cannot be copied there")
 
     def set_up(name):
         side = case[name]
@@ -153,7 +160,7 @@ def in_brief(result):
 
 
 @pytest.mark.parametrize("name", EXPECTED)
-def test_an_audit_gives_the_report_that_files_do(name, dataset, bigquery):
+def test_an_audit_gives_the_report_that_files_do(name, dataset, bigquery, unchecked):
     result = audit(load_case(dataset, name), URL)
     assert in_brief(result) == in_brief(from_files(name))
     assert result.dimensions[0].path == "pushdown"
@@ -326,7 +333,7 @@ def test_a_float_text_that_rounds_is_caught_before_the_run(bigquery, monkeypatch
     monkeypatch.setattr("airflow_provider_integrity.probe.engines.bigquery.types._FLOAT", "FORMAT('%.15g', {v})")
     bigquery.create("a", "SELECT 0.3 AS x")
     bigquery.create("b", "SELECT 0.30000000000000004 AS x")
-    with pytest.raises(RefusedError, match="'x' .* FLOAT64"):
+    with pytest.raises(RefusedError, match=r"'x' .* FLOAT64"):
         reconcile(Side(URL, "a"), Side(URL, "b"))
     assert bigquery.billed == []
 
