@@ -3,6 +3,7 @@
 import base64
 import ctypes
 import json
+import threading
 from datetime import date, timedelta
 from decimal import Decimal
 from importlib.metadata import version
@@ -47,6 +48,7 @@ class Evaluator:
         start = ctypes.addressof(wasm.memory.data_ptr().contents)  # its own methods copy a byte at a time
         wasm.write_bytes = lambda at, data: ctypes.memmove(start + at, data, len(data))
         wasm.read_bytes = lambda at, size: ctypes.string_at(start + at, size)
+        self._lock = threading.Lock()  # two calls at once would crash the process
         self._messages = local_service_pb2
         self._options = AnalyzerOptionsProto(default_timezone="UTC")
         language = self._options.language_options
@@ -57,7 +59,8 @@ class Evaluator:
         from zetasql.core.exceptions import ServerError
 
         try:
-            return self._wasm.call_grpc_func(f"ZetaSqlLocalService_{method}", request, response)
+            with self._lock:
+                return self._wasm.call_grpc_func(f"ZetaSqlLocalService_{method}", request, response)
         except ServerError as error:
             raise Rejected(error.message) from None
 

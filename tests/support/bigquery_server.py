@@ -45,7 +45,6 @@ class Service:
         self.before_job = lambda statement: None
         """It may raise a `Failure`. If it returns True, the job runs until it is cancelled."""
         self._results = {}
-        self._lock = threading.Lock()
 
     def answer(self, statement, lists, dry_run):
         """The fields, the rows and the names of the tables that were read."""
@@ -90,8 +89,7 @@ class Service:
         job |= {"status": {"state": "DONE"}, "statistics": {"query": {"statementType": "SELECT"}}}
         if dry_run:
             self.dry_runs.append(job)
-            with self._lock:
-                job["statistics"]["query"]["schema"] = {"fields": self.answer(query["query"], lists, True)[0]}
+            job["statistics"]["query"]["schema"] = {"fields": self.answer(query["query"], lists, True)[0]}
             return job
         name = job["jobReference"]["jobId"]
         self.jobs[name] = job
@@ -99,8 +97,7 @@ class Service:
             if self.before_job(query["query"]):
                 job["status"] = {"state": "RUNNING"}
                 return job
-            with self._lock:
-                fields, rows, read = self.answer(query["query"], lists, False)
+            fields, rows, read = self.answer(query["query"], lists, False)
             cost, limit = PER_TABLE * len(read), query.get("maximumBytesBilled")
             if limit and 0 < int(limit) < cost:
                 words = f"Query exceeded limit for bytes billed: {limit}. {cost} or higher required."
