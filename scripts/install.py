@@ -23,6 +23,8 @@ VENV = ROOT / ".venv"
 TOOLS = ROOT / ".tools"
 UV = TOOLS / "uv/bin/uv"
 EXTRAS = "postgres,mysql,trino,snowflake,spark,databricks,bigquery,delta,iceberg"
+# Google's provider brings a gigabyte for its other services.
+NOT_FOR_BIGQUERY = ("ray", "litellm", "scikit-learn", "google-ads", "google-cloud-aiplatform", "google-cloud-compute")
 IN_CI = os.environ.get("CI", "").lower() == "true"
 
 
@@ -94,12 +96,12 @@ def can_build_mysqlclient() -> bool:
     return bool(has_headers and has_tools and any(subprocess.run(ask).returncode == 0 for ask in libraries))
 
 
-def without_unbuildable() -> list[object]:
-    """Options that leave mysqlclient out where it cannot be compiled. PyMySQL does the same job."""
-    if can_build_mysqlclient():
-        return []
+def without_needless() -> list[object]:
+    """Options that also leave mysqlclient out where it cannot be compiled. PyMySQL does the same job."""
     TOOLS.mkdir(exist_ok=True)
-    (TOOLS / "excluded.txt").write_text("mysqlclient\n")
+    (TOOLS / "excluded.txt").write_text(
+        "\n".join([*NOT_FOR_BIGQUERY, *["mysqlclient"] * (not can_build_mysqlclient())])
+    )
     return ["--excludes", TOOLS / "excluded.txt"]
 
 
@@ -118,7 +120,7 @@ def dev() -> None:
     if not can_build_mysqlclient():
         attempt("what builds mysqlclient", lambda: from_debian("gcc", "libc6-dev", "pkg-config", "libmariadb-dev"))
     print("Installing the package, its extras and the development tools in .venv", flush=True)
-    install_package("--editable", f".[{EXTRAS}]", "--group", "dev", *without_unbuildable())
+    install_package("--editable", f".[{EXTRAS}]", "--group", "dev", *without_needless())
 
 
 def postgres() -> None:

@@ -42,11 +42,11 @@ def database_sentence(result: DatabaseResult) -> str:
     totals = {outcome: result.totals.get(outcome, 0) for outcome in TABLE_LABELS}
     ours = sum(totals.values()) - totals["extra"]
     problems = [
-        totals["divergent"] and count(totals["divergent"], "is divergent", "are divergent"),
-        totals["missing"] and count(totals["missing"], "is missing from the target", "are missing from the target"),
-        totals["no_verdict"] and count(totals["no_verdict"], "has no verdict", "have no verdict"),
+        (totals["divergent"], "is divergent", "are divergent"),
+        (totals["missing"], "is missing from the target", "are missing from the target"),
+        (totals["no_verdict"], "has no verdict", "have no verdict"),
     ]
-    said = ", ".join(filter(None, problems))
+    said = ", ".join(count(*problem) for problem in problems if problem[0])
     sentences = [f"{totals['match']:,} of {count(ours, 'table')} {'matches' if totals['match'] == 1 else 'match'}"]
     sentences[0] += f"; {said}." if said else "."
     if totals["extra"]:

@@ -40,7 +40,7 @@ def pair_names(sources: Iterable[str], targets: Iterable[str], naming: Naming) -
     left = [list(sources), list(targets)]
     for spelling in _LOOSER[naming]:
         ours, theirs = (_by(spelling, names) for names in left)
-        paired |= {one[0]: other[0] for key, one in ours.items() if len(one) == len(other := theirs.get(key, ())) == 1}
+        paired |= {one[0]: theirs[key][0] for key, one in ours.items() if len(one) == len(theirs.get(key, ())) == 1}
         taken = set(paired.values())
         left = [[name for name in left[0] if name not in paired], [name for name in left[1] if name not in taken]]
     return paired

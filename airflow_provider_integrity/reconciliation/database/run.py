@@ -99,7 +99,7 @@ class DatabaseRun:
         return relations, *table_spec(self._spec, pair.own, relations)
 
     def _reconcile_table(self, pair: TablePair) -> TableResult:
-        source, target = (table and table.name for table in (pair.source, pair.target))
+        source, target = (table.name if table else None for table in (pair.source, pair.target))
         if source is None or target is None:
             return TableResult(source=source, target=target, verdict="missing" if target is None else "extra")
 
@@ -148,7 +148,7 @@ def _not_matched(
             f"The earlier report compares {earlier.source.name} with {earlier.target.name}, and this run"
             f" {source.name} with {target.name}. Give the same sides, or check every table."
         )
-    matched = {table.source: table.target for table in earlier.tables if table.verdict == "match"}
+    matched = {table.name: table.target for table in earlier.tables if table.verdict == "match"}
     matched |= earlier.rerun.matched_before if earlier.rerun else {}
     before = {
         pair.name: pair.target.name
