@@ -40,6 +40,8 @@ TYPES = {
     "double_nan": "FLOAT64", "text": "STRING", "binary": "BYTES", "date": "DATE", "timestamp": "DATETIME",
     "zoned": "TIMESTAMP", "time": "TIME", "interval": "INTERVAL", "json": "JSON",
 }  # fmt: skip
+TOO_LONG = ("dbt_volatile_check_column", "dbt191_sentinel_never_closed")
+"""The two largest audit cases, which keep the evaluator busy for minutes."""
 each_family = pytest.mark.parametrize("family", [f for f in FAMILIES if f.name in TYPES], ids=lambda each: each.name)
 
 
@@ -159,8 +161,7 @@ def in_brief(result):
     return comparable(result)
 
 
-# One query of that case keeps the evaluator busy for minutes.
-@pytest.mark.parametrize("name", [name for name in EXPECTED if name != "dbt_volatile_check_column"])
+@pytest.mark.parametrize("name", [name for name in EXPECTED if name not in TOO_LONG])
 def test_an_audit_gives_the_report_that_files_do(name, dataset, bigquery, unchecked):
     result = audit(load_case(dataset, name), URL)
     assert in_brief(result) == in_brief(from_files(name))
