@@ -15,6 +15,7 @@ from .checksums import Fingerprints, Scan, Scanner
 from .columns.pairing import SOURCE, TARGET, Relations
 from .compare import Comparison, compare_planned
 from .diff.differences import ExactKey, exact_cells
+from .diff.remote_hashdiff import changed_during_run
 from .differing_keys import KeyState, States, fetch_keys, key_states, only_keys, rows_to_move
 from .patterns import find_patterns
 from .plan import ComparisonPlan
@@ -149,6 +150,8 @@ class Looks:
         if source is None:
             source = key_states(plan, fetch_keys(plan, keys, [SOURCE]), SOURCE)
             self._count_moved(now, 0)
+            if sum(state.rows for state in source.values()) != differences.rows_held()[SOURCE]:
+                raise changed_during_run(SOURCE)  # a key that is not found again must not pass for one that has gone
         self._held = {key: (*self._held.get(key, ()), source.get(key, _ABSENT)) for key in keys}
         for side, (summary, rows) in enumerate(
             zip((result.source, result.target), differences.rows_held(), strict=True)

@@ -3,6 +3,7 @@
 import json
 import os
 import threading
+from datetime import date
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -86,7 +87,7 @@ def test_a_replica_that_catches_up_matches_and_every_report_says_so(run):
     assert (result.verdict, result.settled, result.recheck.looks) == ("match", 1, 1)
     assert not any("empty" in warning for warning in result.warnings)
     assert json.loads(report.render_json(report.disclosed(result, "counts")))["settled"] == 1
-    assert all("1 key settled on a recheck" in page(result) for page in (report.render_text, report.render_html))
+    assert all("and 1 key settled" in page(result) for page in (report.render_text, report.render_html))
 
 
 def test_a_busy_key_settles_once_the_target_reaches_what_the_source_held(run):
@@ -120,6 +121,14 @@ def test_shares_patterns_and_baselines_are_of_the_whole_table(run, tmp_path):
     assert (result.verdict, result.totals["missing"], result.baseline.new) == ("match", 4, 4)
     plain = run(looks[1], spec={"key": "id"}, baseline=tmp_path / "known.json")
     assert (plain.patterns, plain.baseline.known) == (result.patterns, 4)
+
+
+def test_a_key_in_flight_stays_apart_from_those_that_settle(tmp_path):
+    source = pa.table({"id": [1, 2, 3], "at": [date(2026, 1, day) for day in (1, 1, 9)]})
+    pq.write_table(source.slice(0, 1), path := tmp_path / "replica.parquet")
+    settings = during_waits(lambda: pq.write_table(source.slice(0, 2), path))
+    result = reconcile(source, path, SPEC | {"cutoff": {"column": "at", "at": "2026-01-05"}}, settings=settings)
+    assert (result.verdict, result.settled, result.in_flight, result.target.rows) == ("match", 1, 1, 2)
 
 
 def test_a_key_whose_type_changes_is_not_taken_to_have_vanished(tmp_path):

@@ -56,6 +56,8 @@ class Engine(ABC):
     """All that one connection reads, from any table, is as of one moment."""
     collated = ""
     """A template that gives `{text}` a language's collation, as a column may have. `exact_text` must undo it."""
+    has_values = False
+    """Inline rows are written as standard VALUES, which is quicker to plan than a SELECT for each."""
     version_query = "SELECT version()"
     keys_query = ""
     """Of its catalog, for the rows that `from_rows` takes."""

@@ -184,8 +184,8 @@ def _not_matched(
             f"The earlier report compares {earlier.source.name} with {earlier.target.name}, and this run"
             f" {source.name} with {target.name}. Give the same sides, or check every table."
         )
-    matched = {table.source: table.target for table in earlier.tables if table.verdict == "match"}
-    matched.update(earlier.rerun.matched_before.items() if earlier.rerun else ())
+    matched = {table.name: table.target for table in earlier.tables if table.verdict == "match"}
+    matched |= earlier.rerun.matched_before if earlier.rerun else {}
     before = {
         pair.name: pair.target.name
         for pair in pairs
