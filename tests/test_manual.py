@@ -38,12 +38,13 @@ def folder(tmp_path, monkeypatch):
     with duckdb.connect(lab.database) as connection:
         connection.execute("CREATE TABLE orders AS SELECT 1 AS order_id, 9.99 AS amount")
         connection.execute("COPY orders TO 'orders.csv'; COPY orders TO 'orders.parquet'")
+        connection.execute("ATTACH 'old.duckdb' AS old; CREATE TABLE old.orders AS FROM orders")
 
 
 @pytest.mark.parametrize(
     ("page", "exits"),
     [
-        ("README.md", [0, 0, 1]),
+        ("README.md", [0, 0, 0, 1]),
         ("docs/command.md", [0, 0, 1, 0]),
         pytest.param("docs/doctor.md", [0], marks=pytest.mark.slow),
         ("docs/baselines.md", [1, 0]),
@@ -159,7 +160,8 @@ def type_in(shell, command):
 def test_the_tutorial_prints_what_it_shows(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     failed = [status for status in follow("docs/tutorial.md") if status]
-    assert failed == [1, 1, 1, 3, 1]  # two reconciles, the audit, the apply with no digest, the audit after the undo
+    # Two reconciles, the audit, the apply with no digest, the audit after the undo, and the migration.
+    assert failed == [1, 1, 1, 3, 1, 1]
 
 
 def test_the_example_failure_prints_what_it_shows(folder):

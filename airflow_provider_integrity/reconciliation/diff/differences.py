@@ -179,6 +179,10 @@ class Differences:
         ours, theirs = (exact_cells(self.plan.keys, table) for table in "ud")
         return all_of(sql("$u IS NOT DISTINCT FROM $d", u=u, d=d) for u, d in zip(ours, theirs, strict=True))
 
+    def rows_held(self) -> list[int]:
+        """How many rows each side has of the differing keys, in flight or not."""
+        return [int(rows or 0) for rows in self._table.aggregate(sql("SUM(source_rows)"), sql("SUM(target_rows)"))]
+
     def keys_in_flight(self) -> list[ExactKey]:
         return self._table.engine.rows(self._table.where(column("late")).select(exact_cells(self.plan.keys)))
 
