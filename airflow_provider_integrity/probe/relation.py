@@ -65,6 +65,10 @@ class Relation:
         """The rows that a reconcile is about to scan, under its filter. A lake table chooses its files here."""
         return self if condition is None else self.where(condition)
 
+    def part(self, condition: Node) -> "Relation":
+        """Some of the rows that `to_compare` gave. A lake table chooses its files again."""
+        return self.where(condition)
+
     def aggregate(self, *aggregates: Node) -> tuple[Any, ...]:
         return self.engine.rows(self.select(aggregates))[0]
 

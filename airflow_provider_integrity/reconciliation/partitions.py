@@ -73,7 +73,7 @@ class Partitioner:
         conditions = [any_of([*([_one_of(label, list(map(string, named)))] if named else []), *nulls])]
         if bounds := self._bounds(own, named):
             conditions.insert(0, any_of([*bounds, *[sql("$cell IS NULL", cell=own.value)] * (None in labels)]))
-        return relations[side].where(all_of(conditions))
+        return relations[side].part(all_of(conditions))
 
     def _operands(self, relations: Relations) -> list[Operand]:
         operands = self.pair.operands(relations)

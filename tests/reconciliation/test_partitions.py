@@ -200,11 +200,16 @@ def test_an_empty_side_keeps_its_aggregates(postgres_server, on_postgres, table)
     assert ([one.target for one in result.aggregates], len(result.divergent_partitions)) == ([0, None], 10)
 
 
-def test_a_delta_table_is_given_bounds_for_its_second_read(tmp_path, table, monkeypatch):
+@pytest.mark.parametrize("where", [None, "id <> 951"])
+def test_only_the_days_that_differ_are_read_again_from_delta(tmp_path, table, monkeypatch, where):
     lake_table("delta", tmp_path / "lake", duckdb.sql(DAMAGED).to_arrow_table(), partition_by="d")
+    spec = {**BY_DAY, "where": where}
+    assert reconcile(table(ORDERS), tmp_path / "lake", spec).divergent_partitions == TWO_DAYS
+
+    monkeypatch.setattr(lake_rows.LakeRows, "_in_place", lambda *_: None)  # through the reader, rows can be counted
     read, held = [], lake_rows.as_held
     monkeypatch.setattr(lake_rows, "as_held", lambda batch, *rest: read.append(len(batch)) or held(batch, *rest))
-    assert reconcile(table(ORDERS), tmp_path / "lake", BY_DAY).divergent_partitions == TWO_DAYS
+    assert reconcile(table(ORDERS), tmp_path / "lake", spec).divergent_partitions == TWO_DAYS
     assert 900 < sum(read) < 2 * 900
 
 
@@ -235,6 +240,11 @@ def test_reports_show_names_only_where_keys_may_show_and_xcom_never_shows_some(c
     result.divergent_partitions *= 5000
     payload = report.xcom_payload(result)
     assert ("divergent_partitions" in payload, "divergent_partitions" in payload["cut"]) == (False, True)
+
+
+def test_a_recheck_names_the_partitions_of_the_keys_that_still_differ(compare):
+    result = compare(ORDERS, DAMAGED, **BY_DAY, recheck={"times": 1, "wait": 0})
+    assert (result.divergent_partitions, result.partitions.total, result.recheck.looks) == (TWO_DAYS, 10, 1)
 
 
 def test_a_databases_default_holds_for_the_tables_that_have_the_column(tmp_path):

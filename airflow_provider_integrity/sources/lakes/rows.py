@@ -9,7 +9,7 @@ import pyarrow as pa
 from ...model.errors import IntegrityError
 from ...probe.engines.base import Engine
 from ...probe.relation import Relation
-from ...probe.sql import Node
+from ...probe.sql import Node, all_of
 from ...probe.types import Column
 from ...probe.workspace.arrow import as_held, held_schema, restored
 from ..file_systems import LocalFileSystem
@@ -78,6 +78,8 @@ class LakeRows(Relation):
     scan: _Scan
     scanned: Node
     """The `source` that gives just the rows of `scan`."""
+    compared: tuple[Node, Node | None] | None = None
+    """The `source` that `to_compare` gave, and its filter."""
 
     @property
     def is_read_anew(self) -> bool:
@@ -92,11 +94,17 @@ class LakeRows(Relation):
         return replace(self, source=rows.source, columns=tuple(columns), scan=scan, scanned=rows.source)
 
     def to_compare(self, condition: Node | None) -> Relation:
-        rows: Relation = self
-        if self.is_read_anew:
-            scan = replace(self.scan, bounds=None if condition is None else BoundsFinder(self).find(condition))
-            rows = replace(self, source=(self._in_place(scan) or scan.relation()).source)
-        return rows if condition is None else rows.where(condition)
+        if not self.is_read_anew:
+            return super().to_compare(condition)
+        scan = replace(self.scan, bounds=None if condition is None else BoundsFinder(self).find(condition))
+        rows = replace(self, source=(self._in_place(scan) or scan.relation()).source)
+        source = (rows if condition is None else rows.where(condition)).source
+        return replace(self, source=source, compared=(source, condition))
+
+    def part(self, condition: Node) -> Relation:
+        if self.compared is None or self.source is not self.compared[0]:
+            return super().part(condition)
+        return replace(self, source=self.scanned).to_compare(all_of(filter(None, [self.compared[1], condition])))
 
     def _in_place(self, scan: _Scan) -> Relation | None:
         """DuckDB is four times as fast on the files themselves. It reads them if that gives the very same columns."""
