@@ -24,7 +24,10 @@ def sides(tmp_path):
 
 @pytest.mark.parametrize(
     ("lost", "succeeded"),
-    [(0, {"g.publish"}), (2, {"g.gate_divergent_partitions", "g.reload[0]", "g.reload[1]"})],
+    [
+        pytest.param(0, {"g.publish"}, marks=pytest.mark.slow),
+        (2, {"g.gate_divergent_partitions", "g.reload[0]", "g.reload[1]"}),
+    ],
 )
 def test_a_branch_may_map_over_the_partitions(run, sides, lost, succeeded):
     with new_dag() as dag, TaskGroup("g"):
@@ -39,6 +42,7 @@ def test_a_branch_may_map_over_the_partitions(run, sides, lost, succeeded):
     assert done.xcom("g.reload", map_index=1) == ("2026-03-02" if lost else None)
 
 
+@pytest.mark.slow
 def test_after_a_match_there_is_nothing_to_map_over(run, sides):
     with new_dag() as dag:
         gate = ReconcileOperator(task_id="gate", **sides(0))

@@ -66,7 +66,7 @@ def check_against_the_plain_run(side, seed):
     assert parted.divergent_partitions == sorted({day or "NULL" for key, day, _ in unmatched if key in keys})
 
 
-SEEDS = [*range(6), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(6, 24))]
+SEEDS = [0, 4, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 24) if seed != 4)]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -79,7 +79,7 @@ def test_totals_equal_those_without_partitions_on_postgres(postgres_server, on_p
     check_against_the_plain_run(on_postgres, seed)
 
 
-@pytest.mark.parametrize("key_type", ["INTEGER", "TEXT"])
+@pytest.mark.parametrize("key_type", ["INTEGER", pytest.param("TEXT", marks=pytest.mark.slow)])
 def test_a_key_with_its_duplicate_in_another_partition_is_duplicated_there(compare, key_type):
     rows = [(1, "2026-03-01", 0), (2, "2026-03-02", 0), (3, "2026-03-03", 0)]
     sides = (
@@ -93,7 +93,7 @@ def test_a_key_with_its_duplicate_in_another_partition_is_duplicated_there(compa
 @pytest.mark.parametrize(
     "engine", ["postgres", "mysql", *(pytest.param(name, marks=pytest.mark.slow) for name in ("trino", "snowflake"))]
 )
-@pytest.mark.parametrize("unit", ["day", "month"])
+@pytest.mark.parametrize("unit", ["day", pytest.param("month", marks=pytest.mark.slow)])
 def test_a_server_scans_once_and_then_reads_only_what_differs(new_database, table, engine, unit):
     rows = [(key, f"2026-{key % 5 + 1:02}-08 23:30:00" if key else None, key % 3) for key in range(20)]
     database = new_database(engine)
@@ -136,6 +136,7 @@ def test_past_max_rows_moved_every_partition_that_may_differ_is_listed(postgres_
     assert "may differ" in report.render_text(result)
 
 
+@pytest.mark.slow
 def test_a_column_that_cannot_be_hashed_leaves_the_naming_to_the_rows(postgres_server, on_postgres, table):
     source = on_postgres(f"SELECT *, CAST(ARRAY[0.5] AS REAL[]) AS x FROM ({ORDERS}) AS o")
     result = reconcile(source, table(f"SELECT *, [0.5::DOUBLE] AS x FROM ({DAMAGED})"), BY_DAY)
@@ -200,7 +201,7 @@ def test_an_empty_side_keeps_its_aggregates(postgres_server, on_postgres, table)
     assert ([one.target for one in result.aggregates], len(result.divergent_partitions)) == ([0, None], 10)
 
 
-@pytest.mark.parametrize("where", [None, "id <> 951"])
+@pytest.mark.parametrize("where", [pytest.param(None, marks=pytest.mark.slow), "id <> 951"])
 def test_only_the_days_that_differ_are_read_again_from_delta(tmp_path, table, monkeypatch, where):
     lake_table("delta", tmp_path / "lake", duckdb.sql(DAMAGED).to_arrow_table(), partition_by="d")
     spec = {**BY_DAY, "where": where}
