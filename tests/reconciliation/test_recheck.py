@@ -229,3 +229,9 @@ def test_a_whole_database_leaves_its_snapshot_to_look_again(new_database, engine
     assert [table.verdict for table in result.tables] == ["match", "divergent", "match"]
     assert result.tables[0].report.settled == 1
     assert all("1 settled" in page(result) for page in (report.render_text, report.render_html))
+
+
+def test_only_the_partitions_that_still_differ_are_listed(run):
+    source = {1: 10, 2: 20, 3: 30}
+    result = run((source, {3: 30}), (source, {1: 10}), spec=SPEC | {"partition_by": "n"})
+    assert (result.divergent_partitions, result.partitions.total) == (["20"], 3)
