@@ -8,7 +8,7 @@ from sqlglot import exp
 from ..model.errors import InputError
 from ..model.spec import Spec
 from ..probe.equality import equality_text
-from ..probe.relation import Relation, unused_name
+from ..probe.relation import Relation, name_key, unused_name
 from ..probe.sql import Node, aliased, column, number, sql
 from ..probe.types import INSTANTS, NUMBERS, ColumnType, Kind
 from ..probe.workspace.casts import read_text
@@ -38,6 +38,8 @@ class ChangeLog:
     by: str
     deleted: str | None
     keys: Sequence[ColumnPair]
+    other_flag: str | None
+    """The other side's column that pairs with `deleted`, unless the spec says what to do with it."""
 
     @classmethod
     def of(cls, spec: Spec, side: int, names: ColumnMap) -> "ChangeLog | None":
@@ -53,11 +55,17 @@ class ChangeLog:
             raise InputError(
                 f"{field} names {clash.name!r}, so it cannot be part of the key. Give the table's own key."
             )
-        return cls(side, by, deleted, keys)
+        flag = latest.deleted and names.resolve(latest.deleted, f"{field} column")[1 - side]
+        other = spec.latest(SIDES[1 - side])
+        named = filter(None, [*spec.exclude, other and other.deleted])
+        is_named = name_key(latest.deleted or "") in map(name_key, named)
+        return cls(side, by, deleted, keys, None if is_named else flag)
 
     @property
-    def columns(self) -> list[str]:
-        return [self.by] if self.deleted is None else [self.by, self.deleted]
+    def columns(self) -> list[tuple[int, str]]:
+        """Those that it reads, each after its side."""
+        read = (self.side, self.by), (self.side, self.deleted), (1 - self.side, self.other_flag)
+        return [(side, name) for side, name in read if name is not None]
 
     def groups_in_place(self, relations: Relations) -> bool:
         """Whether its engine can tell which keys are the same, exactly as the comparison does."""
@@ -92,6 +100,18 @@ class ChangeLog:
         rows, (every, some, any_wanted) = _beside(rows, "change_tie", over)
         template = "$every = 0 AND ($wanted OR ($some = 1 AND $any_wanted = 1))"
         return rows.where(sql(template, every=every, wanted=wanted, some=some, any_wanted=any_wanted)).only(log.columns)
+
+    def refuse_soft_deletes(self, relations: Relations) -> None:
+        """The flag is not compared, so a row that only the other side marks as deleted would match."""
+        rows, own, other = relations[1 - self.side], SIDES[self.side], SIDES[1 - self.side]
+        if self.other_flag is None or (of := rows.column(self.other_flag).type).kind is Kind.NULL:
+            return
+        is_set = sql(_IS_SET, text=rows.engine.text(rows.cell(self.other_flag), of))
+        if _has(rows, sql("COALESCE($is_set, 1) = 1", is_set=is_set)):
+            raise InputError(
+                f"{own}_latest.deleted is not compared, but the {other} also has {self.other_flag!r} set on some rows."
+                f" If they are deleted, leave them out with {other}_and_where. If not, list it under exclude."
+            )
 
     def _group(self, key: ColumnPair, relations: Relations) -> Node:
         own = key.operands(relations)[self.side]

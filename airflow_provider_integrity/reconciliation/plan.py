@@ -91,12 +91,12 @@ def make_plan(session: Session, relations: Relations, spec: Spec) -> ComparisonP
     paired += filter(None, [partition])
     read: list[Names] = [*(pair.names for pair in paired), cutoff, *sorted(computed, key=str)]
     used = {column: names.rule(column) for column in (*read, *mapped) if any(column)}
-    for side, log in enumerate(logs):
-        for name in log.columns if log else ():  # typed by its own cells, unless an expression reads it on both sides
-            alone: Names = (None, name) if side == TARGET else (name, None)
-            column = next((column for column in used if column[side] == name), alone)
-            used.setdefault(column, Rule())
-            computed.add(column)
+    for side, name in (column for log in logs if log for column in log.columns):
+        alone: Names = (None, name) if side == TARGET else (name, None)
+        # Typed by its own cells, unless an expression reads it on both sides.
+        column = next((column for column in used if column[side] == name), alone)
+        used.setdefault(column, Rule())
+        computed.add(column)
 
     streamed_rows = [0, 0]
     filtered = tuple(map(bool, filters))
@@ -118,6 +118,8 @@ def make_plan(session: Session, relations: Relations, spec: Spec) -> ComparisonP
     typed = with_types((source, target), used, {*computed, cutoff})
     typed = with_durations(with_geometry_bytes(typed, used), used)
     source, target = (_selected(typed, side, filters[side], logs[side], marks[side]) for side in (SOURCE, TARGET))
+    for log in filter(None, logs):
+        log.refuse_soft_deletes((source, target))
     relations = _untyped_if_empty((source, target), paired)
 
     plan = ComparisonPlan(session, spec, names, relations, pairs, aggregates, cutoff, filtered, streamed_rows)

@@ -8,6 +8,7 @@ from ..model.reconcile_result import RecheckSummary, ReconcileResult
 from ..model.spec import Spec
 from ..probe.billing import bytes_billed
 from ..probe.session import Session
+from ..probe.sql import sql
 from .aggregates import Gaps, compare_aggregate
 from .baseline_entries import follows_from_rows
 from .checked_plan import checked_plan
@@ -23,6 +24,7 @@ from .verdict import decide, limit_in_flight
 
 MOST_KEYS = 1_000_000
 _ABSENT = KeyState()
+_LEAST_KEPT = 0.9  # of a side's other rows. Past that it was truncated or overwritten, which no lag explains
 
 
 class Looks:
@@ -34,6 +36,8 @@ class Looks:
         self._due = 0.0
         self._held: dict[ExactKey, tuple[KeyState, ...]] = {}
         """For each key that still differs, what the source held at each look."""
+        self._surplus: set[ExactKey] = set()
+        """Those of which the target had more rows than the source."""
         self._shape: object = None
         self._whole: tuple[ReconcileResult, list[Gaps]] | None = None
         """Of the last look at all rows."""
@@ -94,15 +98,20 @@ class Looks:
         local = fetch_keys(plan, keys)
         self._count_moved(*moving)
         source, target = (key_states(plan, local, side) for side in (SOURCE, TARGET))
-        # With no key, a lost row that is then updated in the source would pass for one that was deleted.
-        if not self.spec.key and any(source.get(key, _ABSENT) != held[-1] for key, held in self._held.items()):
+        # A busy key may differ at every look. Its target is right if it has reached what the source held earlier.
+        behind = [key for key, held in self._held.items() if target.get(key, _ABSENT) not in held]
+        # With no key, a lost or an extra row that is then updated would pass for one that was deleted.
+        if not self.spec.key and (
+            self._surplus.difference(behind)
+            or any(source.get(key, _ABSENT) != held[-1] for key, held in self._held.items())
+        ):
             return None
-        self._count_moved(*plan.streamed_rows)
         self._summary.vanished += sum(
             key not in source and key not in target and _ABSENT not in held for key, held in self._held.items()
         )
-        # A busy key may differ at every look. Its target is right if it has reached what the source held earlier.
-        behind = [key for key, held in self._held.items() if target.get(key, _ABSENT) not in held]
+        if self._lost_other_rows(plan, (source, target)):
+            return None
+        self._count_moved(*plan.streamed_rows)
         for key in self._held.keys() - behind:
             for side, states in enumerate((source, target)):
                 self._other_rows[side] += states.get(key, _ABSENT).rows
@@ -120,6 +129,14 @@ class Looks:
             comparison.differences.plan = plan
         return replace(comparison, plan=plan), source
 
+    def _lost_other_rows(self, plan: ComparisonPlan, states: tuple[States, States]) -> bool:
+        """Whether the rows that agreed before can no longer be taken to be there."""
+        counts = plan.on_both(lambda side: plan.relations[side].count_rows())
+        return not any(counts) or any(
+            rows - sum(state.rows for state in held.values()) < before * _LEAST_KEPT
+            for rows, held, before in zip(counts, states, self._other_rows, strict=True)
+        )
+
     def _prepare_next(self, comparison: Comparison, source: States | None) -> bool:
         """Whether there is to be another look."""
         assert self.spec.recheck
@@ -136,6 +153,9 @@ class Looks:
             self._summary.changing = sum(self._held[key][-1] != source.get(key, _ABSENT) for key in keys)
         if self._summary.looks == self.spec.recheck.times:
             return False
+        if not self.spec.key:
+            surplus = settled.where(sql("target_rows > source_rows"))
+            self._surplus = set(surplus.engine.rows(surplus.select(exact_cells(plan.keys))))
         keys += differences.keys_in_flight()
         moving = rows_to_move(plan, keys)
         now = moving[SOURCE] if source is None else 0
@@ -185,19 +205,19 @@ class Looks:
         return replace(comparison, aggregate_gaps=gaps)
 
     def _aggregates(self, plan: ComparisonPlan, result: ReconcileResult) -> list[Gaps]:
-        """One that failed is computed anew, unless only the keys that have settled can have made it fail."""
+        """Each is computed anew unless the rows vouch for it. One that passed has not seen the rows that came late."""
         assert self._whole
         result.aggregates, gaps = list(self._whole[0].aggregates), list(self._whole[1])
         again = {}
         for index, (planned, before) in enumerate(zip(plan.aggregates, result.aggregates, strict=True)):
             before.decides = not result.in_flight
-            if not before.passed and not _differing(result) and follows_from_rows(plan, planned):
+            if _differing(result) or not follows_from_rows(plan, planned):
+                again[index] = planned
+            elif not before.passed:
                 before.decides = False
                 plan.session.warn(
                     f"Aggregate {before.name!r} differed only by keys that settled, so it does not decide."
                 )
-            elif not before.passed:
-                again[index] = planned
         if again:
             some = replace(plan, aggregates=list(again.values()), pairs=plan.keys, partition=None)
             fingerprints = Fingerprints.of(some.relations, some.pairs)

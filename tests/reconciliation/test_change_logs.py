@@ -110,6 +110,16 @@ def test_the_source_may_be_a_log_too():
     assert (result.verdict, result.source.rows) == ("match", len(state_of(log)))
 
 
+@pytest.mark.parametrize("place", ["csv", pytest.param("streamed", marks=pytest.mark.slow)])
+def test_a_soft_delete_that_the_log_lost_is_no_match(store, place):
+    source = pa.table({"id": [1, 2], "gone": [0, 1]})
+    log, read = store(place, [{"id": key, "lsn": 1, "gone": 0} for key in (1, 2)])
+    with pytest.raises(IntegrityError, match="source_and_where"):
+        reconcile(source, log, LOG | read)
+    assert differing(reconcile(source, log, LOG | read | {"source_and_where": "gone = 0"})) == {2: "extra"}
+    assert reconcile(source, log, LOG | read | {"exclude": "gone"}).verdict == "match"
+
+
 @pytest.mark.parametrize("held", [[], [1]])
 @pytest.mark.parametrize("where", [None, "n = 1"])
 def test_a_delete_that_ties_with_a_write_matches_nothing(held, where):

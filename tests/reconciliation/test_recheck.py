@@ -106,9 +106,36 @@ def test_with_no_key_an_update_does_not_hide_a_lost_row(run):
     assert run(({1: 1, 2: 2}, {1: 1}), ({1: 1, 2: 2, 3: 3}, {1: 1, 2: 2}), spec=spec).verdict == "match"
 
 
-@pytest.mark.parametrize(("arrived", "verdict"), [(2, "match"), (5, "divergent")])
-def test_an_aggregate_of_a_column_that_is_not_compared_still_decides(run, arrived, verdict):
-    spec = SPEC | {"exclude": "n", "aggregates": [{"name": "total", "expr": "SUM(n)"}]}
+def test_with_no_key_an_update_does_not_hide_an_extra_row(run):
+    result = run(({1: 1}, {1: 1, 2: 2}), ({1: 1}, {1: 1, 2: 9}), spec={"recheck": {"times": 1, "wait": 0}})
+    assert (result.verdict, differing(result)) == ("divergent", {2: "extra"})
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        pytest.param(({1: 1}, {1: 1, 2: 2}), ({1: 1}, {}), {1: "missing"}, id="target truncated"),
+        pytest.param(({1: 1, 2: 2}, {1: 1}), ({1: 1, 2: 2}, {2: 2}), {1: "missing"}, id="target overwritten"),
+        pytest.param(({1: 1, 2: 2}, {1: 1}), ({}, {1: 1}), {1: "extra"}, id="source truncated"),
+    ],
+)
+def test_a_side_that_loses_its_other_rows_settles_nothing(run, first, second, expected):
+    result = run(first, second, spec=SPEC | {"recheck": {"times": 1, "wait": 0}})
+    assert (result.verdict, differing(result)) == ("divergent", expected)
+    assert (result.source.rows, result.target.rows) == tuple(map(len, second))
+
+
+def test_a_source_that_is_emptied_before_any_row_arrives_is_warned_of(run):
+    result = run(({1: 1}, {}), ({}, {}))
+    assert result.recheck.vanished == 1
+    assert any("Both sides are empty" in warning for warning in result.warnings)
+
+
+@pytest.mark.parametrize(
+    ("expr", "arrived", "verdict"), [("SUM(n)", 2, "match"), ("SUM(n)", 5, "divergent"), ("MIN(n)", 0, "divergent")]
+)
+def test_an_aggregate_of_a_column_that_is_not_compared_still_decides(run, expr, arrived, verdict):
+    spec = SPEC | {"exclude": "n", "aggregates": [{"name": "total", "expr": expr}]}
     assert run(({1: 1, 2: 2}, {1: 1}), ({1: 1, 2: 2}, {1: 1, 2: arrived}), spec=spec).verdict == verdict
 
 
@@ -233,5 +260,5 @@ def test_a_whole_database_leaves_its_snapshot_to_look_again(new_database, engine
 
 def test_only_the_partitions_that_still_differ_are_listed(run):
     source = {1: 10, 2: 20, 3: 30}
-    result = run((source, {3: 30}), (source, {1: 10}), spec=SPEC | {"partition_by": "n"})
+    result = run((source, {3: 30}), (source, {1: 10, 3: 30}), spec=SPEC | {"partition_by": "n"})
     assert (result.divergent_partitions, result.partitions.total) == (["20"], 3)
