@@ -211,6 +211,8 @@ class Looks:
         again = {}
         for index, (planned, before) in enumerate(zip(plan.aggregates, result.aggregates, strict=True)):
             before.decides = not result.in_flight
+            if before.passed and _differing(result) == _differing(self._whole[0]):
+                continue  # no key settled
             if _differing(result) or not follows_from_rows(plan, planned):
                 again[index] = planned
             elif not before.passed:

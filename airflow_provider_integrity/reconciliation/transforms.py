@@ -9,9 +9,9 @@ from ..model.errors import EngineError, InputError
 from ..model.spec import Spec
 from ..probe.relation import Relation, UntypedCells
 from ..probe.sql import Node, numbered, sql
-from ..probe.types import TEXT, Column, ColumnType
+from ..probe.types import TEXT, Column, ColumnType, Kind
 from .columns.pairing import SIDES, ColumnMap
-from .expressions.binding import Expression, parse
+from .expressions.binding import Expression, parse, takes_text
 from .expressions.rewrites import own_nodes
 
 Transforms = dict[str, Expression]
@@ -40,8 +40,7 @@ def transformed(rows: Relation, transforms: Transforms) -> Relation:
     own = _own_types(cells, sorted(filter(None, {*read, *transforms})), transforms)
 
     def read_as(types: Mapping[str, ColumnType]) -> Relation:
-        typed = cells.read_as({**types, **{name: own[name] for name in transforms}})
-        return _applied(replace(typed, untyped=None), transforms)
+        return _applied(_typed(cells, {**types, **{name: own[name] for name in transforms}}), transforms)
 
     def infer(asked: Sequence[str]) -> dict[str, ColumnType]:
         types = cells.infer([name for name in asked if name not in transforms])
@@ -53,11 +52,19 @@ def transformed(rows: Relation, transforms: Transforms) -> Relation:
     return replace(rows, untyped=UntypedCells(infer, read_as))
 
 
+def _typed(cells: UntypedCells, types: Mapping[str, ColumnType]) -> Relation:
+    rows = cells.read_as(types)
+    empty = {name: Column(name, of) for name, of in types.items() if of.kind is Kind.NULL}
+    return replace(rows, columns=tuple(empty.get(one.name, one) for one in rows.columns), untyped=None)
+
+
 def _own_types(cells: UntypedCells, names: Sequence[str], transforms: Transforms) -> dict[str, ColumnType]:
-    """Those of the cells, since the other side's are the results'. SQL that does not take one gets the text."""
+    """Those of the cells, since the other side's are the results'. SQL for text gets them as they are written."""
     types = {name: TEXT if of.as_text else of for name, of in cells.infer(names).items()}
-    typed = cells.read_as(types)
+    typed = _typed(cells, types)
     for name, expression in transforms.items():
+        if all(takes_text(one.parent) for one, read in _references(expression.tree, expression) if read == name):
+            types[name] = TEXT  # as a decimal, 1.5 would get the scale of its neighbours
         try:
             _result_columns(typed, [_bound(expression, typed)])
         except EngineError as error:
@@ -90,9 +97,17 @@ def _applied(rows: Relation, transforms: Transforms) -> Relation:
 
 def _bound(expression: Expression, rows: Relation) -> Node:
     root = exp.Paren(this=expression.tree.copy())
-    for reference in [node for node in own_nodes(root) if isinstance(node, exp.Column)]:
-        reference.replace(rows.cell(expression.columns[reference.name][expression.side] or reference.name))
+    for reference, name in _references(root, expression):
+        # A file's column with no values is held as text, which arithmetic would not take.
+        is_empty = rows.engine.is_local and rows.column(name).type.kind is Kind.NULL
+        reference.replace(exp.Null() if is_empty else rows.cell(name))
     return root
+
+
+def _references(tree: Node, expression: Expression) -> list[tuple[Node, str]]:
+    """Each with its side's name for the column."""
+    found = (node for node in own_nodes(tree) if isinstance(node, exp.Column))
+    return [(node, expression.columns[node.name][expression.side] or node.name) for node in found]
 
 
 def _check_row_count(before: Relation, after: Relation, expressions: Collection[Expression]) -> None:

@@ -14,8 +14,11 @@ from airflow_provider_integrity import IntegrityError, Side, reconcile, reconcil
 
 LATEST = {"by": "lsn", "deleted": "gone"}
 LOG = {"key": "id", "target_latest": LATEST}
-SLOW = [pytest.param(name, marks=pytest.mark.slow) for name in ("delta", "streamed", "trino", "spark", "snowflake")]
-PLACES = ["duckdb", "sqlite", "postgres", "mysql", "csv", "jsonl", "parquet", *SLOW]
+SLOW = [
+    pytest.param(name, marks=pytest.mark.slow)
+    for name in ("duckdb", "jsonl", "delta", "streamed", "trino", "spark", "snowflake")
+]
+PLACES = ["sqlite", "postgres", "mysql", "csv", "parquet", *SLOW]
 
 
 def literal(value):
@@ -195,11 +198,32 @@ def test_a_transform_between_text_files_reads_other_columns(tmp_path):
 
 
 def test_sql_for_text_gets_a_files_cells_as_written(tmp_path):
-    (tmp_path / "b.csv").write_text("zip,day,cents\n123,01/02/2026,250\n")
-    source = pa.table({"zip": ["00123"], "day": [date(2026, 2, 1)], "cents": [2.5]})
-    mapped = {"zip": "lpad(zip, 5, '0')", "day": "strptime(day, '%d/%m/%Y')", "cents": "cents / 100"}
+    (tmp_path / "b.csv").write_text("zip,day,cents,rate\n123,01/02/2026,250,1.5\n123,01/02/2026,250,2.25\n")
+    source = pa.table(
+        {"zip": ["00123"] * 2, "day": [date(2026, 2, 1)] * 2, "cents": [2.5] * 2, "rate": ["1.5%", "2.25%"]}
+    )
+    mapped = {
+        "zip": "lpad(zip, 5, '0')",
+        "day": "strptime(day, '%d/%m/%Y')",
+        "cents": "cents / 100",
+        "rate": "rate || '%'",
+    }
     spec = {"transform": {name: {"target": text} for name, text in mapped.items()}}
     assert reconcile(source, tmp_path / "b.csv", spec).verdict == "match"
+
+
+@pytest.mark.parametrize(("rows", "kind"), [("", "missing"), ("1,,\n", "drifted")])
+def test_a_transform_takes_a_files_columns_that_have_no_values(tmp_path, rows, kind):
+    (tmp_path / "b.csv").write_text(f"id,cents,code\n{rows}")
+    spec = {"key": "id", "transform": {"cents": {"target": "cents / 100"}, "code": {"target": "upper(code)"}}}
+    source = pa.table({"id": [1], "cents": [2.5], "code": ["A"]})
+    assert differing(reconcile(source, tmp_path / "b.csv", spec)) == {1: kind}
+
+
+def test_a_logs_own_column_is_compared_if_it_is_listed():
+    source, log = (pa.table({"id": [1], "version": [version]}) for version in (5, 4))
+    spec = {"key": "id", "target_latest": {"by": "version"}, "columns": ["version"]}
+    assert reconcile(source, log, spec).column_counts == {"version": 1}
 
 
 def test_the_report_shows_what_was_applied_and_withholds_its_sql():

@@ -66,7 +66,7 @@ def check_against_the_plain_run(side, seed):
     assert parted.divergent_partitions == sorted({day or "NULL" for key, day, _ in unmatched if key in keys})
 
 
-SEEDS = [0, 4, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 24) if seed != 4)]
+SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 24))]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -150,17 +150,17 @@ BERLIN = {"rules": {"d": {"timezone": "Europe/Berlin"}}}
 @pytest.mark.parametrize(
     ("source", "target", "unit", "spec", "name"),
     [
-        (("TIMESTAMP", "2026-03-08 14:59:59.5"), None, None, {}, "2026-03-08"),
+        pytest.param(("TIMESTAMP", "2026-03-08 14:59:59.5"), None, None, {}, "2026-03-08", marks=pytest.mark.slow),
         (("TIMESTAMP", "2026-03-08 14:59:59.5"), None, "hour", {}, "2026-03-08 14"),
-        (("DATE", "2026-12-31"), None, "month", {}, "2026-12"),
+        pytest.param(("DATE", "2026-12-31"), None, "month", {}, "2026-12", marks=pytest.mark.slow),
         (("DATE", "2026-03-08"), ("TIMESTAMP", "2026-03-08"), "hour", {}, "2026-03-08 00"),
         (("TIMESTAMPTZ", "2026-03-08 23:30:00-05"), None, None, {}, "2026-03-09"),
         (("TIMESTAMP", "2026-03-08 00:30:00"), ("TIMESTAMPTZ", "2026-03-07 23:30:00Z"), None, BERLIN, "2026-03-07"),
         (("TEXT", "2026-03-08"), ("DATE", "2026-03-08"), None, {}, "2026-03-08"),
         (("TEXT", "2026-03-08T23:30:00-05:00"), None, "day", {}, "2026-03-09"),
         (("TEXT", " it's\\ "), ("TEXT", "it's\\"), None, {"rules": {"d": {"trim": True}}}, "it's\\"),
-        (("TEXT", "EU"), None, None, {}, "EU"),
-        (("INTEGER", "20260308"), None, None, {}, "20260308"),
+        pytest.param(("TEXT", "EU"), None, None, {}, "EU", marks=pytest.mark.slow),
+        pytest.param(("INTEGER", "20260308"), None, None, {}, "20260308", marks=pytest.mark.slow),
         (("FLOAT8", "20260308"), ("INTEGER", "20260308"), None, {}, "20260308"),
         (("DATE", "infinity"), None, "month", {}, "infinity"),
         (("DATE", "9999-12-31"), None, None, {}, "9999-12-31"),
@@ -243,8 +243,13 @@ def test_reports_show_names_only_where_keys_may_show_and_xcom_never_shows_some(c
     assert ("divergent_partitions" in payload, "divergent_partitions" in payload["cut"]) == (False, True)
 
 
-def test_a_recheck_names_the_partitions_of_the_keys_that_still_differ(compare):
-    result = compare(ORDERS, DAMAGED, **BY_DAY, recheck={"times": 1, "wait": 0})
+def test_a_recheck_names_the_partitions_of_a_transformed_logs_state(compare):
+    log = (
+        f"SELECT id, d + 1 AS day, a, 2 AS lsn FROM ({DAMAGED})"
+        f" UNION ALL SELECT id, DATE '2026-04-01', a, 1 FROM ({DAMAGED})"
+    )
+    spec = {"rename": {"d": "day"}, "transform": {"d": {"target": "day - 1"}}, "target_latest": {"by": "lsn"}}
+    result = compare(ORDERS, log, **BY_DAY, **spec, recheck={"times": 1, "wait": 0})
     assert (result.divergent_partitions, result.partitions.total, result.recheck.looks) == (TWO_DAYS, 10, 1)
 
 

@@ -12,7 +12,7 @@ import pytest
 from airflow_provider_integrity import IntegrityError, Settings, Side, reconcile, reconcile_database, report
 
 SPEC = {"key": "id", "recheck": {"times": 2, "wait": 0}}
-SLOW = [pytest.param(name, marks=pytest.mark.slow) for name in ("sqlite", "trino", "spark")]
+SLOW = [pytest.param(name, marks=pytest.mark.slow) for name in ("duckdb", "sqlite", "trino", "spark")]
 
 
 def during_waits(*changes, **settings):
@@ -47,7 +47,7 @@ def differing(result):
     return {one.key["id"]: one.kind for one in result.differences}
 
 
-@pytest.mark.parametrize("engine", ["duckdb", "postgres", "mysql", *SLOW])
+@pytest.mark.parametrize("engine", ["postgres", "mysql", *SLOW])
 def test_lag_settles_and_a_loss_stays(new_database, engine, tmp_path):
     database = new_database(engine)
     keys = [(number, part) for number in range(150) for part in ("a", "A", None)]
@@ -242,7 +242,9 @@ def test_a_lake_table_is_read_at_its_newest_version_unless_pinned(tmp_path, read
     assert reconcile(rows, tmp_path, SPEC | {"target_read": read}, settings=settings).verdict == verdict
 
 
-@pytest.mark.parametrize("engine", ["duckdb", "postgres", "mysql"])
+@pytest.mark.parametrize(
+    "engine", ["postgres", *(pytest.param(name, marks=pytest.mark.slow) for name in ("duckdb", "mysql"))]
+)
 def test_a_whole_database_leaves_its_snapshot_to_look_again(new_database, engine):
     source, target = new_database(engine), new_database(engine)
     for name in ("late", "lost", "same"):
@@ -258,6 +260,7 @@ def test_a_whole_database_leaves_its_snapshot_to_look_again(new_database, engine
     assert all("1 settled" in page(result) for page in (report.render_text, report.render_html))
 
 
+@pytest.mark.slow
 def test_only_the_partitions_that_still_differ_are_listed(run):
     source = {1: 10, 2: 20, 3: 30}
     result = run((source, {3: 30}), (source, {1: 10, 3: 30}), spec=SPEC | {"partition_by": "n"})

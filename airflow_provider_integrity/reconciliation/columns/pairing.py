@@ -180,7 +180,7 @@ class ColumnMap:
 
     @cached_property
     def _left_out(self) -> set[Names]:
-        """By `exclude`, or as a change log's own. A pattern spares the columns that `key` and `columns` name."""
+        """By `exclude`, or as a change log's own. Only an exact exclusion takes one that `key` or `columns` names."""
         texts = self._spec.exclude
         patterns = [one for one in texts if is_pattern(one) and not (self._source.find(one) or self._target.find(one))]
         paired = set(self._targets.values())
@@ -190,7 +190,7 @@ class ColumnMap:
         logs = filter(None, map(self._spec.latest, SIDES))
         of_logs = {self.resolve(name, "change log's column") for log in logs for name in (log.by, log.deleted) if name}
         named = {self._excluded(one) for one in texts if one not in patterns}
-        return named | of_logs | (matched - self._keys - self._listed)
+        return named | (of_logs - self._listed) | (matched - self._keys - self._listed)
 
     def _matches(self, name: str | None, pattern: str) -> bool:
         loose = self._source.loose_names
