@@ -1,9 +1,10 @@
 """Sides that are told to stream, and the Arrow that drivers offer."""
 
-from datetime import datetime
+from datetime import datetime, time, timedelta, timezone
 from decimal import Decimal
 
 import duckdb
+import pandas as pd
 import pyarrow as pa
 import pytest
 import yaml
@@ -174,6 +175,56 @@ def test_a_column_that_the_driver_is_seen_to_cut_is_refused(description, cell, w
     side = driver(description, [cell], **methods)
     with pytest.raises(RefusedError, match=f"'v'.*{words}"):
         reconcile(side, side)
+
+
+class OwnTime(datetime):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("code", "cell", "words"),
+    [
+        ("timestamp(9)", OwnTime(2026, 3, 8), "times finer than"),
+        (None, pd.Timedelta(1), "intervals finer than"),
+        (None, datetime.min.replace(tzinfo=timezone(timedelta(hours=1))), "outside the years"),
+        (None, ["a\ud800"], "not valid Unicode"),
+    ],
+)
+def test_a_value_that_would_be_cut_or_has_no_text_is_refused(code, cell, words):
+    with pytest.raises(RefusedError, match=f"'v'.*{words}"):
+        reconcile(driver(("v", code), [cell]), NANOSECONDS)
+
+
+def test_a_drivers_own_nanoseconds_count():
+    by_the_second = OwnTime(1970, 1, 1, 0, 0, 0, 5)
+    by_the_second.nanosecond = 5010
+    side = driver(("v", "timestamp(9)"), [by_the_second, pd.Timestamp(7001)])
+    for counts, passes in ([5010, 7001], True), ([5000, 7001], False):
+        assert reconcile(side, pa.table({"v": pa.array(counts, pa.timestamp("ns"))})).passed is passes
+
+
+@pytest.mark.parametrize(
+    ("description", "cell", "warns"),
+    [
+        (("v", None), datetime(2026, 3, 8), True),
+        (("v", "TIME"), time(1), True),
+        (("v", "DECIMAL"), 0.5, True),
+        (("v", None), Decimal("0.5"), False),
+        (("v", "double"), 0.5, False),
+        (("v", 2, None, 9, 9, 2, True), 0.5, False),
+        (("v", "timestamp(3)"), datetime(2026, 3, 8), False),
+        (("v", datetime, None, 19, 19, 0, True), datetime(2026, 3, 8), False),
+    ],
+)
+def test_a_driver_that_could_have_cut_a_value_unseen_gets_a_warning(description, cell, warns):
+    result = reconcile(driver(description, [cell]), pa.table({"v": [cell]}))
+    assert result.passed
+    assert ["how many digits are in 'v' of t" in warning for warning in result.warnings] == [True] * warns
+
+
+def test_sqlites_floats_get_no_warning(new_database):
+    side = Side(new_database("sqlite").url, query="SELECT 0.5 AS v")
+    assert not reconcile(side, side).warnings
 
 
 def test_a_described_char_and_real_are_read_as_such():

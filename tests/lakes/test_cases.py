@@ -1,5 +1,7 @@
 """The cases with known answers, with their DuckDB and Parquet sides as lake tables."""
 
+from itertools import product
+
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,6 +16,11 @@ from tests.support.scd2_tables import CASES as SCD2_CASES
 
 _BOTH = ("UBIGINT", "HUGEINT", "TIMESTAMP_NS", "INTERVAL", "JSON")
 LACKING = {"delta": (*_BOTH, "UUID", "TIME"), "iceberg": _BOTH}
+SAMPLE = (
+    "minus_one_cent_vs_zero", "uuid_halves_swapped", "empty_list_vs_null_list", "struct_of_nulls_vs_null",
+    "drop_offset_by_duplicate", "column_order_and_letter_case", "both_sides_empty", "date_and_text_composite_key",
+    "float_equals_its_shortest_decimal", "renamed_and_excluded_columns",
+)  # fmt: skip
 
 
 def rows_of(side, kind):
@@ -33,20 +40,16 @@ def rows_of(side, kind):
         return rows
 
 
-@pytest.mark.parametrize(
-    ("kind", "either_reader"),
-    [
-        ("delta", "in place"),
-        ("iceberg", "streamed"),
-        pytest.param("delta", "streamed", marks=pytest.mark.slow),
-        pytest.param("iceberg", "in place", marks=pytest.mark.slow),
-    ],
-    indirect=["either_reader"],
-)
+def each_run():
+    """By default a sample of the cases runs, each on one reader of each format."""
+    for case in (case for case in CASES if {"csv"} != engines_of(case) <= LOCAL_ENGINES):
+        for way in product(FORMATS, ("in place", "streamed")):
+            is_quick = case["name"] in SAMPLE and way in (("delta", "in place"), ("iceberg", "streamed"))
+            yield pytest.param(case, *way, id="-".join([case["name"], *way]), marks=[pytest.mark.slow] * (not is_quick))
+
+
+@pytest.mark.parametrize(("case", "kind", "either_reader"), list(each_run()), indirect=["either_reader"])
 @pytest.mark.usefixtures("either_reader")
-@pytest.mark.parametrize(
-    "case", [case for case in CASES if {"csv"} != engines_of(case) <= LOCAL_ENGINES], ids=lambda case: case["name"]
-)
 def test_reconcile_case(case, kind, tmp_path):
     tables = {name: rows_of(case[name], kind) for name in ("source", "target")}
     sides = [

@@ -1,6 +1,7 @@
 """What Delta's log can say that its Parquet files do not."""
 
 from datetime import UTC, date, datetime
+from urllib.parse import quote
 
 import pyarrow as pa
 import pytest
@@ -52,6 +53,34 @@ def test_partition_values_come_from_the_log(tmp_path):
     assert contents["at"] == [None, None, "2026-03-08 01:02:03.000004", "2026-03-08 01:02:03.5"]
     assert "read as UTC" in contents.warnings[0]
     assert reconcile(pa.table({"id": range(4), "p": contents["p"]}), tmp_path, {"exclude": ["at"]}).passed
+
+
+def test_a_binary_partition_is_refused_unless_it_is_excluded(tmp_path):
+    write_deltalake(tmp_path, rows := pa.table({"id": [1], "p": [b"ab"]}), partition_by="p")
+    with pytest.raises(RefusedError, match="column 'p' of type binary, as a partition"):
+        reconcile(rows, tmp_path)
+    assert reconcile(rows, tmp_path, {"exclude": ["p"]}).passed
+
+
+@pytest.mark.parametrize(("column", "words"), [("V", "'V' as 'v'"), ("s", "'s.A' as 'a'")])
+def test_a_column_in_another_letter_case_is_not_taken_for_nulls(tmp_path, column, words):
+    struct = {"type": "struct", "fields": [{"name": "A", "type": "long", "nullable": True, "metadata": {}}]}
+    structs = {"type": "array", "elementType": struct, "containsNull": True}
+    log = DeltaLog(tmp_path, [ID, ("V", "long"), ("s", structs)])
+    added = log.add(pa.table({"id": [1], "v": [5], "s": [[{"a": 6}]]}, metadata={"long": "." * 70_000}))
+    (tmp_path / added["add"]["path"]).rename(tmp_path / "a b%20é.parquet")
+    log.commit({"add": added["add"] | {"path": quote("a b%20é.parquet")}})
+    nulls = pa.table({"id": [1], "V": [None], "s": [[{"A": None}]]})
+    for side in (tmp_path, DeltaTable(tmp_path)):
+        with pytest.raises(RefusedError, match=f"a data file that spells {words}"):
+            reconcile(nulls, side, {"key": "id", "columns": [column]})
+    assert reconcile(nulls, tmp_path, {"key": "id", "exclude": ["V", "s"]}).passed
+
+
+def test_a_damaged_log_is_not_blamed_on_a_vacuum(tmp_path):
+    log = DeltaLog(tmp_path, [ID, ("p", "string")], partitions=["p"])
+    with pytest.raises(InputError, match="It is damaged"):
+        reconcile(ids(1), log.commit(log.add(ids(1), {"other": "a"})), {"exclude": ["p"]})
 
 
 def test_sparks_timestamps_keep_an_open_end_and_their_microseconds(tmp_path):

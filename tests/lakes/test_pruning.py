@@ -40,6 +40,7 @@ FILTERS = [
     "big = 9007199254740993", "big >= 9007199254740993e0", "big > 9223372036854775806",
     "day >= '2026-03-07 12:00'", "day < TIMESTAMP '2026-03-08 00:00:01'", "day <= '0001-01-01'", "day >= '9999-12-31'",
     "day < 'infinity'", "day = '2026-03-08T01:00:00+01:00'", "day > current_date - 400",
+    "day = '2026-03-07 24:00:00'", "CAST(moment AS DATE) >= '2026-03-07 24:00:00'", "day <= '2026-03-07 23:59:59'",
     "moment > '2026-03-08'", "moment <= DATE '2026-03-08'", "moment < '2026-03-08 00:00:00.0000019'",
     "moment >= '9999-12-31'", "moment = '2026-03-08T01:00:00+01:00'", "CAST(moment AS DATE) = '1969-12-31'",
     "moment <= CAST('2026-03-08 00:00:00.6' AS TIMESTAMP(0))", "CAST(moment AS DATE) > '2026-03-07'",
@@ -47,13 +48,8 @@ FILTERS = [
     "CAST(zoned AS DATE) <= DATE '2026-03-07'", "s = ''", "s IN ('a''b', 'a\\')", "s > 'zzzzzzzzzzzzzzzzzzzzzzzz'",
     "s < 'a'", "\"it's \"\"a\"\".b\" = 'a''b'", "f > 5", "f = 'nan'", "f >= 0", "d = 100000000000000000.01",
 ]  # fmt: skip
-
-
-each_way_to_prune = pytest.mark.parametrize(
-    ("kind", "either_reader"),
-    [("delta", "in place"), ("delta", "streamed"), ("iceberg", "streamed")],  # Iceberg plans both in one way
-    indirect=["either_reader"],
-)
+# Iceberg plans both readers' files in one way.
+WAYS_TO_PRUNE = [("delta", "in place"), ("delta", "streamed"), ("iceberg", "streamed")]
 
 
 def days(*numbers):
@@ -65,7 +61,7 @@ def days(*numbers):
 
 @pytest.mark.usefixtures("either_reader")
 @pytest.mark.parametrize("partition_by", [pytest.param(None, marks=pytest.mark.slow), "day"])
-@each_way_to_prune
+@pytest.mark.parametrize(("kind", "either_reader"), WAYS_TO_PRUNE, indirect=["either_reader"])
 def test_one_day_is_checked_without_the_other_days_files(tmp_path, kind, partition_by):
     table = lake_table(kind, tmp_path, days(7), days(8), days(9), partition_by=partition_by)
     for file in tmp_path.rglob("*.parquet"):
@@ -94,13 +90,21 @@ def test_a_column_that_is_not_compared_is_not_read(tmp_path, kind):
         reconcile(days(7, 8), table, key="id")
 
 
-@each_way_to_prune
+@pytest.mark.parametrize(
+    ("kind", "either_reader", "filters"),
+    [
+        pytest.param(*way, FILTERS[third::3], marks=[pytest.mark.slow] * (third != index))
+        for index, way in enumerate(WAYS_TO_PRUNE)
+        for third in range(3)
+    ],
+    indirect=["either_reader"],
+)
 @pytest.mark.usefixtures("either_reader")
-def test_a_filter_keeps_the_rows_that_it_keeps_of_a_frame(tmp_path, kind):
+def test_a_filter_keeps_the_rows_that_it_keeps_of_a_frame(tmp_path, kind, filters):
     rows = pa.table({"id": range(6), **EDGES})
     loads = [rows.take([0, 3]), *(rows.slice(index, 1) for index in (1, 2, 4, 5))]
     table = lake_table(kind, tmp_path, *loads)
-    for where in FILTERS:
+    for where in filters:
         result = reconcile(rows, table, {"key": "id", "columns": ["id"], "where": where})
         assert (result.source.rows > 0, result.target.rows, result.passed) == (True, result.source.rows, True), where
 

@@ -5,6 +5,7 @@ import re
 import sys
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from datetime import date, datetime, timedelta
 from functools import cache, partial
 from pathlib import Path
@@ -22,6 +23,7 @@ from ...model.locations import StoredFiles, lake_address
 from ...model.read_options import ReadOptions
 from ...probe.session import Session
 from ...probe.types import Kind
+from .delta_names import ReadFile, StoredNames, maps_columns
 from .delta_stores import store_access
 from .pruning import Bounds, Junction
 from .snapshot import EPOCH, Snapshot, WholeFiles, before_history, milliseconds, reader_faults, secrets_in, unsupported
@@ -32,7 +34,6 @@ _READER_FEATURES = {
     "variantType-preview",
 }  # fmt: skip
 _ESCAPE = re.compile("%[0-9A-Fa-f]{2}")
-_ReadFile = Callable[[str], bytes]
 _UNKNOWN_FEATURE = re.compile(r"Feature '([\w-]+)'")
 
 
@@ -41,31 +42,39 @@ def delta_at(session: Session, place: Path | StoredFiles, read: ReadOptions, lab
     if _ESCAPE.search(folder):
         raise InputError(f"The path of {label} holds a % escape, so deltalake would read another folder. Rename it.")
     if isinstance(place, Path):
-        return _opened(session, Path(folder).as_uri(), None, lambda name: (place / name).read_bytes(), read, label)
+        on_disk = partial(_read_from, lambda name: (place / name).open("rb"))
+        return _opened(session, Path(folder).as_uri(), None, on_disk, read, label)
     system = place.filesystem
     with reader_faults(label, secrets_in(system.storage_options)):
         uri, options = store_access(place)
-    return _opened(session, uri, options, lambda name: system.cat_file(f"{folder.rstrip('/')}/{name}"), read, label)
+
+    def read_file(name: str, start: int) -> bytes:
+        return bytes(system.cat_file(f"{folder.rstrip('/')}/{name}", start=start or None))
+
+    return _opened(session, uri, options, read_file, read, label)
+
+
+def _read_from(open_file: Callable[[str], Any], name: str, start: int) -> bytes:
+    with closing(open_file(name)) as file:
+        file.seek(start, 0)
+        return bytes(file.read())
 
 
 def _opened(
-    session: Session, uri: str, options: dict[str, str] | None, read_file: _ReadFile, read: ReadOptions, label: str
+    session: Session, uri: str, options: dict[str, str] | None, read_file: ReadFile, read: ReadOptions, label: str
 ) -> Snapshot:
     secrets = secrets_in(options)
     with reader_faults(label, secrets):
         table = _load(uri, options, read.version, label)
         if read.as_of is not None:
             table = _load(uri, options, _version_at(table.version(), read_file, read.as_of, label), label)
-        return _snapshot(session, table, label, secrets)
+        return _snapshot(session, table, read_file, label, secrets)
 
 
 def delta_object(session: Session, table: DeltaTable, read: ReadOptions, label: str) -> Snapshot:
     """At the version that the object has loaded, unless the options name another. The object is left as it is."""
     options = table._storage_options
-
-    def read_file(name: str) -> bytes:
-        return bytes(DeltaStorageHandler(table.table_uri, options).open_input_file(name).read())
-
+    read_file = partial(_read_from, lambda name: DeltaStorageHandler(table.table_uri, options).open_input_file(name))
     if read.version is not None or read.as_of is not None:
         return _opened(session, table.table_uri, options, read_file, read, label)
     version = table.version()
@@ -76,7 +85,7 @@ def delta_object(session: Session, table: DeltaTable, read: ReadOptions, label: 
 
     session.check_at_end(check_unmoved)
     with reader_faults(label, secrets_in(options)):
-        return _snapshot(session, table, label, secrets_in(options))
+        return _snapshot(session, table, read_file, label, secrets_in(options))
 
 
 def _load(uri: str, options: dict[str, str] | None, version: int | None, label: str) -> DeltaTable:
@@ -94,7 +103,7 @@ def _load(uri: str, options: dict[str, str] | None, version: int | None, label: 
     raise InputError(f"{label} has no version {version}. {cause}")
 
 
-def _version_at(latest: int, read_file: _ReadFile, as_of: datetime, label: str) -> int:
+def _version_at(latest: int, read_file: ReadFile, as_of: datetime, label: str) -> int:
     """By the times that the commits record.
 
     The library goes by the files' times, which a copy loses, and takes too early a time for version 0. Its history
@@ -105,7 +114,7 @@ def _version_at(latest: int, read_file: _ReadFile, as_of: datetime, label: str) 
     def committed(version: int) -> int | None:
         """None if the log no longer holds it."""
         try:
-            lines = read_file(f"_delta_log/{version:020}.json").splitlines()
+            lines = read_file(f"_delta_log/{version:020}.json", 0).splitlines()
         except FileNotFoundError:
             return None
         records = (json.loads(line).get("commitInfo") for line in lines if b'"commitInfo"' in line)
@@ -121,7 +130,7 @@ def _version_at(latest: int, read_file: _ReadFile, as_of: datetime, label: str) 
     return later - 1
 
 
-def _snapshot(session: Session, table: DeltaTable, label: str, secrets: list[str]) -> Snapshot:
+def _snapshot(session: Session, table: DeltaTable, read_file: ReadFile, label: str, secrets: list[str]) -> Snapshot:
     if features := sorted(set(table.protocol().reader_features or ()) - _READER_FEATURES):
         raise unsupported(label, f"the Delta feature {' and '.join(features)}")
     schema = pa.RecordBatchReader.from_stream(table.scan(predicate="false")).schema
@@ -132,12 +141,13 @@ def _snapshot(session: Session, table: DeltaTable, label: str, secrets: list[str
                 f"{label} is partitioned by the timestamp {field.name!r}, which Delta may record without a zone."
                 " It was read as UTC."
             )
-    texts = {field.name for field in partitions if field.type in (pa.string_view(), pa.binary_view())}
-    variants = {field.name: "variant" for field in table.schema().fields if _holds_variant(field.type)}
+    texts = {field.name for field in partitions if field.type == pa.string_view()}
+    unreadable = {field.name: "variant" for field in table.schema().fields if _holds_variant(field.type)}
+    # Spark records such a value as it is, and deltalake in escapes that it does not read back.
+    unreadable |= {field.name: "binary, as a partition" for field in partitions if field.type == pa.binary_view()}
     reading = {"format": "delta", "version": table.version()}
-    return Snapshot(
-        label, reading, schema, partial(_scan, table, texts), partial(_whole_files, table), variants, secrets
-    )
+    scan = partial(_scan, table, texts, StoredNames(table, read_file, schema, label))
+    return Snapshot(label, reading, schema, scan, partial(_whole_files, table), unreadable, secrets)
 
 
 def _holds_variant(of: Any) -> bool:
@@ -147,17 +157,18 @@ def _holds_variant(of: Any) -> bool:
     return of.type == "variant" or any(map(_holds_variant, inner))
 
 
-def _scan(table: DeltaTable, texts: set[str], names: Sequence[str], bounds: Bounds | None) -> Iterator[Any]:
-    for batch in pa.RecordBatchReader.from_stream(table.scan(list(names), _predicate(bounds) if bounds else None)):
+def _scan(
+    table: DeltaTable, texts: set[str], stored: StoredNames, names: Sequence[str], bounds: Bounds | None
+) -> Iterator[Any]:
+    predicate = _predicate(bounds) if bounds else None
+    stored.check(names, predicate)
+    for batch in pa.RecordBatchReader.from_stream(table.scan(list(names), predicate)):
         yield pa.record_batch([_empty_as_null(batch[name]) if name in texts else batch[name] for name in names], names)
 
 
 def _whole_files(table: DeltaTable, names: Sequence[str], bounds: Bounds | None) -> WholeFiles | None:
     metadata = table.metadata()
-    if (
-        not table.table_uri.startswith("file:")
-        or metadata.configuration.get("delta.columnMapping.mode", "none") != "none"
-    ):
+    if not table.table_uri.startswith("file:") or maps_columns(table):
         return None
     actions, folder = pa.table(table.get_add_actions()), lake_address(table)
     known = [name for name in ("path", "partition", "deletion_vector") if name in actions.column_names]
@@ -175,7 +186,7 @@ def _whole_files(table: DeltaTable, names: Sequence[str], bounds: Bounds | None)
 
 def _empty_as_null(values: Any) -> Any:
     """Delta's protocol, Spark and Trino take an empty partition value for NULL. The library does not."""
-    plain = values.cast(pa.large_binary())
+    plain = values.cast(pa.large_string())
     return pc.if_else(pc.equal(pc.binary_length(plain), 0), None, plain).cast(values.type)
 
 

@@ -103,7 +103,7 @@ class BoundsFinder:
         return None
 
     def _in_time(self, described: Column, operator: Operator, constant: Node, by_day: bool) -> Bounds | None:
-        if (moment := self._microseconds(constant)) is None or (by_day and moment % _DAY):
+        if (moment := self._microseconds(constant, by_day)) is None or (by_day and moment % _DAY):
             return None
         step = _DAY if by_day else 1
         unit = _DAY if described.type.kind is Kind.DATE else 1
@@ -113,13 +113,13 @@ class BoundsFinder:
         known = [(sign, end) for sign, end in ends if end is not None and end in _YEARS_1_TO_9999]
         return _all_of(Comparison(described, sign, end // unit) for sign, end in known)
 
-    def _microseconds(self, constant: Node) -> int | None:
+    def _microseconds(self, constant: Node, by_day: bool) -> int | None:
         """Since 1970, as DuckDB works it out. Its time zone is UTC."""
         engine = self._engine
-        if constant.is_string:  # it takes the column's type, which may drop an offset
+        if constant.is_string:  # it takes the column's type, which may drop an offset or the time of day
             if not _PLAIN_TIME.fullmatch(constant.name):
                 return None
-            constant = sql("CAST($text AS TIMESTAMP)", text=constant)
+            constant = sql("CAST($text AS DATE)" if by_day else "CAST($text AS TIMESTAMP)", text=constant)
         query = engine.native("SELECT typeof({c}), epoch_us(CAST({c} AS TIMESTAMP))", c=constant)
         try:
             ((of, moment),) = engine.fetch_all(engine.render(query))

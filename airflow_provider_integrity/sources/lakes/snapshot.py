@@ -13,7 +13,7 @@ from .pruning import Bounds
 
 EPOCH = datetime(1970, 1, 1)
 _SECRET_OPTION = re.compile(r"(?i)key|secret|token|password|credential|authorization")
-_GONE = re.compile(r"(?i)not found|no such file|NoSuchKey")
+_GONE = re.compile(r"(?is)(object|file|path)\b.*not found|404 not found|no such file|NoSuchKey")
 _DENIED = re.compile(r"(?i)forbidden|unauthori[sz]ed|access ?denied|permission denied|credentials")
 _OUTAGE = re.compile(r"(?i)error (sending|performing)|timed? ?out|could not connect|connection (reset|refused|abort)")
 

@@ -13,12 +13,12 @@ from ....model.errors import EngineError, InputError, TransientError
 from ...relation import Relation
 from ...session import Session
 from ...sql import Node, column, numbered
-from ...types import Column, ColumnType, NoPortableFormError
+from ...types import Column, ColumnType, Kind, NoPortableFormError
 from ...user_sql import table_name
 from ..dbapi import Batch, Connect, DbApiEngine, Fault
 from . import DECLARATION
 from .python_values import ColumnReader, refusal
-from .readings import UNTYPED, Reading, described_reading
+from .readings import UNTYPED, Reading, described_reading, doubted_kinds
 
 if TYPE_CHECKING:
     from ..arrow_rows import ArrowRows
@@ -46,6 +46,7 @@ class GenericEngine(DbApiEngine):
         """No statement sets up a session everywhere. Nothing is ever committed."""
         self._cursor: Any = None
         self._readings: dict[ColumnType, Reading] = {}
+        self._doubts: set[tuple[str, Kind]] = set()
         self._arrow_method: str | None = None
 
     def end_transaction(self) -> None:
@@ -90,6 +91,7 @@ class GenericEngine(DbApiEngine):
 
     def readings(self, statement: str, description: list[Any]) -> list[Reading]:
         """For each of a statement's columns. Two that differ must have different types, if only in name."""
+        self._doubts |= {(entry[0], kind) for entry in description for kind in doubted_kinds(entry)}
         return list(map(described_reading, description))
 
     def tables(self) -> list[tuple[str, ...]]:
@@ -118,7 +120,14 @@ class GenericEngine(DbApiEngine):
                     pickle.dump([reader.read(cells) for reader, cells in by_column], file)
         except OSError as error:
             raise TransientError(f"Cannot keep the rows of {relation.label}: {error}. Free temp_directory.") from None
-        return [reader.column for reader in readers], _replayed(spool, readers)
+        columns = [reader.column for reader in readers]
+        if doubted := [repr(one.name) for one in columns if (one.name, one.type.kind) in self._doubts]:
+            self.session.warn(
+                f"The driver does not tell how many digits are in {', '.join(doubted)} of {relation.label}."
+                " If it rounds a decimal, cuts a time or drops an offset, that difference is not seen."
+                " To be sure, cast to text in a query."
+            )
+        return columns, _replayed(spool, readers)
 
     def export_arrow(self, relation: Relation) -> "ArrowRows | None":
         method = self._arrow_method

@@ -16,6 +16,7 @@ from ...types import INSTANTS, NUMBERS, TEXT, Column, ColumnType, Kind
 from .readings import InexactError, Reading
 
 Cell = str | bytes | None
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-]\d\d:\d\d)?)?")
 
 
@@ -28,16 +29,30 @@ def _float(value: float) -> str:
     return "NaN" if math.isnan(value) else _decimal(Decimal(float.__repr__(value)))
 
 
+def _text(value: str) -> str:
+    if not value.isascii() and _SURROGATE.search(value):
+        raise InexactError("text that is not valid Unicode")
+    return str(value)
+
+
 def _clock(text: str) -> str:
     return text.rstrip("0") if "." in text else text
 
 
 def _timestamp(value: datetime) -> str:
-    utc = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
+    try:
+        utc = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
+    except OverflowError:
+        raise InexactError("times that in UTC are outside the years 1 to 9999") from None
+    # pandas counts them from the microsecond, and Google's drivers from the second.
+    if (finer := getattr(value, "nanosecond", 0) % 1000) > 0:
+        return _clock(f"{utc.isoformat(sep=' ', timespec='microseconds')}{finer:03d}")
     return _clock(utc.isoformat(sep=" "))
 
 
 def _interval(value: timedelta) -> str:
+    if getattr(value, "nanoseconds", 0):
+        raise InexactError("intervals finer than a microsecond")
     return f"0 months {value // timedelta(microseconds=1):d} microseconds"
 
 
@@ -59,7 +74,7 @@ _CONVERTERS: list[tuple[Any, Kind, Callable[[Any], Any]]] = [
     (int, Kind.INTEGER, int.__repr__),
     (float, Kind.FLOAT, _float),
     (Decimal, Kind.DECIMAL, _decimal),
-    (str, Kind.TEXT, str),
+    (str, Kind.TEXT, _text),
     (bytes | bytearray | memoryview, Kind.BINARY, bytes),
     (datetime, Kind.TIMESTAMP, _timestamp),
     (date, Kind.DATE, date.isoformat),
@@ -133,7 +148,7 @@ class ColumnReader:
                 _timestamp(moment)
                 self._zoned |= moment.tzinfo is not None
                 self._has_clock |= ":" in text
-        except (ValueError, OverflowError):
+        except (ValueError, InexactError):
             self._fits_declared = False
 
     @cached_property

@@ -15,6 +15,8 @@ _MOMENT = re.compile(r"\s*(\d{4,}-\d\d-\d\d)(?: (\d\d:\d\d:\d\d)(\.\d+)?)? ?(?:(
 _CLOCK = re.compile(r"\d\d:\d\d:\d\d(\.\d+)?")
 _FINE_TIME = re.compile(r"TIME\w*(\(\s*([7-9]|1\d)\b|_NS)")
 _PADDED = re.compile(r"(BP|N)?CHAR(ACTER)?(\(\d+\))?")
+_TOLD_DIGITS = re.compile(r"\(\s*\d")
+_FLOAT = re.compile(r"FLOAT|DOUBLE|REAL")
 _DECIMAL = re.compile(r"DECIMAL|NUMERIC|NUMBER")
 # DuckDB's Arrow drops a time's offset, overflows on the widest integers and gives the others as bytes.
 _NOT_IN_ARROW = re.compile(r"TIME WITH TIME ZONE|HUGEINT|BIGNUM|\bBIT\b")
@@ -82,16 +84,29 @@ def time_text(value: Any) -> str:
 
 
 def uncut(value: Any) -> Any:
-    """For a column that may be finer than Python's own times. A subclass, such as pandas', holds nanoseconds."""
-    if type(value) in (datetime, time):
+    """For a column that may be finer than Python's own times. Some subclasses, such as pandas', hold nanoseconds."""
+    if isinstance(value, datetime | time) and not hasattr(value, "nanosecond"):
         raise InexactError("times finer than the microseconds that its driver gives")
     return value
 
 
-def described_reading(description: Sequence[Any]) -> Reading:
-    """What any driver's description of a column gives away. Its type code may be a name, a class or a number."""
+def _told(description: Sequence[Any]) -> tuple[Any, str, Any, Any]:
+    """A type's code, name, precision and scale. The code may be a name, a class or a number."""
     code, _, _, precision, scale = [*description, *[None] * 5][1:6]
-    name = str(getattr(code, "__name__", code)).upper()
+    return code, str(getattr(code, "__name__", code)).upper(), precision, scale
+
+
+def doubted_kinds(description: Sequence[Any]) -> list[Kind]:
+    """Python values of these kinds may have been cut or rounded, for all that the driver tells of the column."""
+    _, name, precision, scale = _told(description)
+    times = [] if isinstance(scale, int) or _TOLD_DIGITS.search(name) else [Kind.TIMESTAMP, Kind.TIME]
+    fits_a_float = _FLOAT.search(name) or (isinstance(precision, int) and 0 < precision <= _DIGITS_OF_A_DOUBLE)
+    return times if fits_a_float else [*times, Kind.FLOAT]
+
+
+def described_reading(description: Sequence[Any]) -> Reading:
+    """What any driver's description of a column gives away."""
+    code, name, precision, scale = _told(description)
     precision, scale = (digits if isinstance(digits, int) else 0 for digits in (precision, scale))
     if _NOT_IN_ARROW.search(name):
         reading = Reading(UNTYPED, in_arrow=False)

@@ -4,6 +4,7 @@ import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from sqlglot import exp
 
@@ -14,7 +15,7 @@ from ...types import Column, ColumnType, Kind
 from ..base import Engine
 from ..dbapi import Connect, Fault
 from ..generic.engine import GenericEngine
-from ..generic.readings import UNTYPED
+from ..generic.readings import UNTYPED, Reading
 from . import DECLARATION
 
 # A declared type binds no value, so it is only a hint. The first word that it holds counts.
@@ -85,6 +86,10 @@ class SqliteEngine(GenericEngine):
 
     def recover(self) -> None:
         """A failed SELECT leaves the transaction as it was."""
+
+    def readings(self, statement: str, description: list[Any]) -> list[Reading]:
+        """Its driver describes nothing, and changes nothing."""
+        return [Reading(UNTYPED)] * len(description)
 
     def describe(self, source: Node) -> list[Column]:
         columns = super().describe(source)
