@@ -36,6 +36,8 @@ def test_a_session_is_pinned_tagged_and_closed_and_sends_no_telemetry(is_cluster
     try:
         with Session(Settings(run_id="r1")) as session:
             engine = open_database(session, databricks.url)
+            skips = [text for text in databricks_server.statements[start:] if text.endswith("Files = false")]
+            assert len(skips) == (2 if is_cluster else 1)  # a warehouse refuses the first
             assert engine.rows(verbatim("SELECT current_timezone(), CAST(0.00000000 AS STRING)")) == [
                 ("UTC", "0.00000000")
             ]

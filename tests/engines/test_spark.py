@@ -16,6 +16,7 @@ from airflow_provider_integrity import IntegrityError, Side, reconcile
 from airflow_provider_integrity.model.errors import EngineError, InputError, RefusedError, TransientError
 from airflow_provider_integrity.model.passwords import passwords_in, without_secrets
 from airflow_provider_integrity.model.settings import Settings
+from airflow_provider_integrity.probe.engines.spark.engine import _SETTINGS
 from airflow_provider_integrity.probe.engines.spark.types import logical_type
 from airflow_provider_integrity.probe.engines.urls import parse_url
 from airflow_provider_integrity.probe.session import Session
@@ -25,8 +26,7 @@ from airflow_provider_integrity.probe.user_sql import checked_expression, checke
 from airflow_provider_integrity.probe.workspace.transfer import pull
 from airflow_provider_integrity.sources.locations import open_database
 from tests.support.cases import nonzero_totals
-from tests.support.servers import spark_database
-from tests.support.servers_launch import HOST, run_spark
+from tests.support.servers_launch import HOST
 from tests.support.type_samples import cells, create_samples, families_on
 
 BOTH = ["spark", "databricks"]
@@ -129,6 +129,53 @@ def test_char_padding_is_not_data_and_other_spaces_are(engine, new_database):
     )
     with Session() as session:
         assert texts_of(open_database(session, database.url).table("t")) == [("a ", '{"c":"b"}', "a")]
+
+
+@pytest.mark.parametrize("engine", BOTH)
+def test_spaces_count_in_a_union_of_char_and_other_text(engine, new_database):
+    database = new_database(engine)
+    database.execute(
+        "CREATE TABLE t (code CHAR(3), codes ARRAY<CHAR(3)>);\nINSERT INTO t VALUES ('abc', NULL);\n"
+        "CREATE VIEW v AS SELECT * FROM t UNION ALL SELECT 'b  ', array('c ')"
+    )
+    with Session() as session:
+        assert set(texts_of(open_database(session, database.url).table("v"))) == {("abc", None), ("b  ", '["c "]')}
+        assert "spaces at the end count in code" in session.warnings[0]
+
+
+def test_a_struct_that_is_named_as_an_alias_is_not_taken_for_the_table(spark):
+    source, target = (Side(spark.url, query=f"SELECT 1 AS id, struct({n} AS id) AS t") for n in (5, 6))
+    assert nonzero_totals(reconcile(source, target, key="id")) == {"drifted": 1}
+
+
+@pytest.mark.parametrize(
+    ("where", "rows"),
+    [("x > 5", 1), ("x <> 1", 1), ("z >= 0", 2), (f"z IN {tuple(range(20))}", 2), ("f = CAST(0.1 AS REAL)", 2)],
+)
+def test_a_filter_keeps_the_nan_and_the_negative_zero_of_a_parquet_file(where, rows, spark, tmp_path):
+    path = tmp_path / "floats.parquet"
+    floats = {"x": [1.0, math.nan], "z": [-0.0, -0.0], "f": numpy.array([0.1, 0.1], numpy.float32)}
+    pyarrow.parquet.write_table(pyarrow.table(floats), path)
+    result = reconcile(path, Side(spark.url, query=f"SELECT * FROM parquet.`{path}`"), {"where": where})
+    assert (result.verdict, result.source.rows, result.target.rows) == ("match", rows, rows)
+
+
+@pytest.mark.parametrize("engine", BOTH)
+@pytest.mark.parametrize(
+    ("setup", "warning"),
+    [
+        ("USING parquet OPTIONS (ignoreCorruptFiles true)", "ignoreCorruptFiles=true"),
+        ("USING csv OPTIONS (mode 'DropMalformed')", "mode=DropMalformed"),
+        ("USING parquet;\nCACHE LAZY TABLE t", "from a cache"),
+        ("USING parquet OPTIONS (ignoreCorruptFiles false)", None),
+    ],
+)
+def test_a_scan_that_may_not_give_what_the_files_hold_warns_through_a_view(setup, warning, engine, new_database):
+    database = new_database(engine)
+    database.execute(f"CREATE TABLE t (id INT) {setup};\nCREATE VIEW v AS SELECT * FROM t")
+    with Session() as session:
+        open_database(session, database.url).table("v")
+        assert [warning in said for said in session.warnings] == ([True] if warning else [])
 
 
 def test_a_local_time_that_comes_twice_or_never_is_read_as_duckdb_reads_it(spark, new_database):
@@ -265,19 +312,17 @@ def test_the_tasks_of_these_tests_run_on_a_separate_worker(spark):
     assert "CoarseGrainedExecutorBackend" in spark.execute(f"SELECT {program} FROM range(1)")[0][0]
 
 
-@pytest.mark.slow
-@pytest.mark.server
-def test_every_type_on_spark_with_compiled_queries(new_database):
+def test_every_type_on_spark_with_compiled_queries(spark, new_database, monkeypatch):
+    """As users run it. The tests' server interprets queries, which is quicker for a few rows."""
+    compiled = {"codegen.wholeStage": "true", "codegen.factoryMode": "FALLBACK", "adaptive.enabled": "true"}
+    for setting, value in compiled.items():
+        monkeypatch.setitem(_SETTINGS, setting, value)
     local = new_database("duckdb")
     families = families_on("spark")
     spec = {"key": "id", "columns": [f"c_{family.name}" for family in families]}
     spec["where"] = f"id IN ({', '.join(str(row) for row, _, _ in cells(families))})"
-    with run_spark(quick_to_plan=False) as server:
-        spark = spark_database(server)
-        create_samples(local)
-        create_samples(spark)
-        same, other = (
-            reconcile(Side(local.url, "original"), Side(spark.url, t), spec) for t in ("original", "shifted")
-        )
+    create_samples(local)
+    create_samples(spark)
+    same, other = (reconcile(Side(local.url, "original"), Side(spark.url, t), spec) for t in ("original", "shifted"))
     assert (same.verdict, same.target.rows_moved) == ("match", 0)
     assert nonzero_totals(other) == {"drifted": len(cells(families))}

@@ -211,7 +211,7 @@ def _trino_answers(port):
 
 
 @contextmanager
-def run_spark(*, quick_to_plan=True):
+def run_spark():
     """Spark Connect, with defaults that would change an answer. A separate worker runs its tasks, in a second JVM."""
     prefix = find_program("Spark", "spark-submit").parents[1]
     home = next(prefix.glob("lib/*/site-packages/pyspark"), prefix)
@@ -233,11 +233,15 @@ def run_spark(*, quick_to_plan=True):
             "sql.ansi.enabled": "false",
             "sql.timeType.enabled": "true",
             "sql.connect.serverStacktrace.enabled": "false",
+            # For a few rows, it costs more to compile a query than to interpret it.
+            "sql.codegen.wholeStage": "false",
+            "sql.codegen.factoryMode": "NO_CODEGEN",
+            "sql.adaptive.enabled": "false",
+            "sql.artifact.isolation.enabled": "false",
+            "sql.shuffle.partitions": 1,
+            "buffer.pageSize": "1m",
+            "shuffle.checksum.enabled": "false",
         }
-        if quick_to_plan:  # for a few rows, it costs more to compile a query than to interpret it
-            settings |= {"sql.codegen.wholeStage": "false", "sql.codegen.factoryMode": "NO_CODEGEN"}
-            settings |= {"sql.adaptive.enabled": "false", "sql.artifact.isolation.enabled": "false"}
-            settings |= {"sql.shuffle.partitions": 1, "buffer.pageSize": "1m", "shuffle.checksum.enabled": "false"}
         command = [home / "bin" / "spark-submit", "--master", "local-cluster[1,2,1024]"]
         command += [word for name, value in settings.items() for word in ("--conf", f"spark.{name}={value}")]
         command += ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "spark-internal"]

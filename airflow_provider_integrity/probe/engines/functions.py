@@ -59,7 +59,8 @@ class Functions:
     Some operations need a template only where the plain SQL is missing or means something else: `is_true` (against
     `{b}`), `row_is_null`, their negations `not_...`, and by sqlglot's key and a `Kind`, such as `max_of_boolean`,
     MIN, MAX, BOOL_AND, BOOL_OR, FLOOR, CEIL and the comparisons of floats. So do `decimal_literal` (of its text, where
-    0.1 is a float), `widen_for_sum` (of an exact number) and `to_zoned` (where a time with no zone needs a cast).
+    0.1 is a float), `widen_for_sum` (of an exact number), `to_zoned` (where a time with no zone needs a cast) and
+    `float_column` (where a bare one is filtered wrongly).
     """
 
     templates: ClassVar[dict[str, str | None]] = {}

@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from ...probe.engines.base import Engine
 from ...probe.sql import TEMPLATE_DIALECT, Node
-from ...probe.types import ColumnType
+from ...probe.types import ColumnType, Kind
 from ...probe.user_sql import MAX_CHARACTERS, excerpt, too_involved
 from . import logic, numbers, text, times
 from .rewrites import COMPARISONS, own_nodes
@@ -62,6 +62,8 @@ def _translate_node(builder: TermBuilder, node: Node, value_of: ValueOf) -> None
 def _column(builder: TermBuilder, reference: Node, node: Node, of: ColumnType | None) -> None:
     if of and of.native in builder.functions.coerced_integer_types:
         node = builder.call("flag_to_integer", of, node).node
+    elif of and of.kind is Kind.FLOAT and builder.has("float_column"):
+        node = builder.call("float_column", of, node).node
     _put(node, reference)
     if of is None:
         raise MayDifferError

@@ -8,6 +8,7 @@ from typing import Any
 from sqlglot import exp
 
 from ....model.errors import EngineError, InputError, RefusedError
+from ...catalog import if_readable
 from ...sql import Node, name
 from ...types import Column
 from ..dbapi import APPLICATION, Connect, Fault
@@ -58,6 +59,12 @@ class DatabricksEngine(SparkSqlEngine):
             self.execute("SET spark.sql.ansi.enabled = true")  # a cluster's name for it, which a warehouse refuses
             if not self.execute(_IS_PINNED)[0][0]:
                 raise EngineError(f"{self.label} did not take the time zone UTC and ANSI mode, which checksums need.")
+        if_readable(self._skip_no_files)
+
+    def _skip_no_files(self) -> None:
+        """A cluster may have been set up to. A warehouse cannot be, and refuses these."""
+        for files in ("Corrupt", "Missing"):
+            self.fetch_all(f"SET spark.sql.files.ignore{files}Files = false")
 
     def tagged(self, statement: str) -> str:
         if "${" in statement:

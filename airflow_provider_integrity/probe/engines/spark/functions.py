@@ -9,6 +9,8 @@ _WHOLE = "CASE WHEN abs({{a}}) < 1e16 THEN CAST({0}({{a}}) AS DOUBLE) ELSE {{a}}
 class SparkFunctions(Functions):
     templates = STANDARD | {
         "to_uuid": None,
+        # Given a bare column, Parquet skips rows: its statistics leave NaN out, and it holds -0.0 less than 0.
+        "float_column": "{a} + 0F",
         "to_real": "CAST({a} AS FLOAT)",
         "to_integer": "CAST(CAST({a} AS DECIMAL(38, 0)) AS BIGINT)",  # a plain cast would cut, and not round
         "float_to_integer": "CAST(rint({a}) AS BIGINT)",

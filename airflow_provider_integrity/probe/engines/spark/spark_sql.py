@@ -14,6 +14,7 @@ from ...sql import Node, string, verbatim
 from ...types import INSTANTS, NUMBERS, ColumnType, Kind
 from ..dbapi import DbApiEngine, Fault
 from .literals import NEEDS_CODE, literal, quoted
+from .plans import as_planned
 from .types import canonical_text
 
 _SQLSTATE = re.compile(r"SQLSTATE: (\w{5})")
@@ -37,6 +38,12 @@ class SparkSqlEngine(DbApiEngine):
         "INTERVAL YEAR TO MONTH", "INTERVAL DAY TO SECOND", "VARIANT", "ARRAY<STRING>", "MAP<STRING, DOUBLE>",
         "STRUCT<a: INT, b: TIMESTAMP>",
     )  # fmt: skip
+
+    def table(self, text: str) -> Relation:
+        return as_planned(super().table(text))
+
+    def query(self, text: str) -> Relation:
+        return as_planned(super().query(text))
 
     def relation(self, source: Node, label: str) -> Relation:
         """Only the current database is listed, so a table that fails elsewhere must not pass for a missing one."""

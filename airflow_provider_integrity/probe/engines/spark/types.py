@@ -155,7 +155,8 @@ def _json(engine: DbApiEngine, value: Node, of: ColumnType, depth: int) -> Node:
         for at, (field, inner) in enumerate(of.fields)
         for part in (
             string("," * bool(at) + json.dumps(field, ensure_ascii=False) + ":"),
-            as_json(engine.native("{v}.{field}", v=value, field=name(field)), inner),
+            # With a dot, Spark would take a struct that is named as its table's alias for that table.
+            as_json(engine.native("{v}[{field}]", v=value, field=string(field)), inner),
         )
     ]
     return engine.native("CASE WHEN {v} IS NOT NULL THEN concat('{{', {members}, '}}') END", v=value, members=members)
