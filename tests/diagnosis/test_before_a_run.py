@@ -8,6 +8,7 @@ from airflow_provider_integrity.model.errors import IntegrityError, RefusedError
 from airflow_provider_integrity.probe.engines import NoPortableFormError
 from airflow_provider_integrity.probe.engines.duckdb.engine import DuckDBEngine
 from airflow_provider_integrity.probe.engines.snowflake.engine import SnowflakeEngine
+from airflow_provider_integrity.probe.sql import string
 from airflow_provider_integrity.probe.types import Kind
 from tests.support.wrong_engines import FAULTS, Acme, On, acme_with, changed_text, template
 
@@ -53,6 +54,26 @@ def test_a_reconcile_asks_once_before_it_scans_and_counts_that_query(file):
     assert "DECIMAL(38,2)" in check  # the type of the total
     assert '"orders"' in scan
     assert duckdb.sql(check).fetchall()  # on a database with no tables
+
+
+@pytest.mark.parametrize(
+    ("native_hash", "source", "target"),
+    [
+        ("xor(hash({a}), hash({b}))", "'x', 'y'", "'y', 'x'"),
+        ("hash(concat({a}, {b}), {a} IS NULL OR {b} IS NULL)", "'x', 'yz'", "'xy', 'z'"),
+        ("hash(list_filter([{a}, {b}], lambda v: v IS NOT NULL))", "'x', NULL", "NULL, 'x'"),
+        ("md5_number_lower({a} || '|' || {b})", "'x', NULL", "'y', NULL"),
+        ("(3 * (hash({a}) >> 3) + (hash({b}) >> 3))", "'v', 'w'), ('x', 'y'", "'v', 'y'), ('x', 'w'"),
+    ],
+)
+def test_a_native_hash_that_mixes_up_fields_gives_no_match(file, native_hash, source, target):
+    def hashed(self, forms):
+        return self.native(native_hash, a=forms[0], b=forms[-1] if forms[1:] else string("alone"))
+
+    wrong = On(acme_with(hash_family="acme", native_hash=hashed), file)
+    query = "SELECT a::TEXT AS a, b::TEXT AS b FROM (VALUES ({})) v(a, b)"
+    result = reconcile(Side(wrong, query=query.format(source)), Side(wrong, query=query.format(target)))
+    assert (result.verdict, result.target.path) == ("divergent", "streamed")
 
 
 def test_an_engine_that_was_tried_is_not_asked(file):

@@ -24,6 +24,7 @@ _MOMENT = datetime(2026, 3, 8, 23, 59, 59, 999999)
 _DIGITS = "01234567"
 """The 60-bit hashes of all their pairs add up to more than 64 bits."""
 _GOOD_BITS = 48
+_STEP_BITS = 40
 
 Texts = Sequence[str | None]
 """A column of samples. The last is NULL."""
@@ -133,6 +134,11 @@ def _well_spread(texts: Texts, hashes: Sequence[Any]) -> Iterator[tuple[str | No
         yield None, "60 bits that vary", f"{varying.bit_count()} bits"
 
 
+def _not_linear(texts: Texts, steps: Sequence[Any]) -> Iterator[tuple[str | None, object, object]]:
+    """If one field moves every row's hash by the same step, a sum misses its values being swapped between rows."""
+    return _all_different(texts, [int(step or 0) % 2**_STEP_BITS for step in steps])
+
+
 # Questions
 
 
@@ -187,7 +193,7 @@ def _instants(texts: Texts, answers: Sequence[Any]) -> Iterator[tuple[str | None
 
 def _native_hash(engine: Engine, value: Node, of: ColumnType, against: ColumnType) -> Node:
     form = engine.native_form(value, of, against)
-    if form is None and engine.hash_family is None:
+    if form is None and not _has_own_hash(engine):
         raise NoPortableFormError
     return engine.native_hash([form or engine.native_text(engine.text(value, of))])
 
@@ -221,13 +227,33 @@ def _about_hashes(engine: Engine, extras: frozenset[str]) -> Iterator[Question]:
     if "sha256" in extras:
         known = _each(lambda text: text_digest(row_text([text, "z"]), "sha256"), with_null=True)
         yield Question("SHA-256", lambda v: engine.sha256_digest(engine.joined(row(v))), known)
-    if engine.hash_family is not None:
-        for check, order in (("native hash of a first field", 1), ("native hash of a last field", -1)):
+    if _has_own_hash(engine):
+        yield from _about_its_own_hash(engine)
 
-            def hashed(value: Node, order: int = order) -> Node:
-                return engine.native_hash([engine.native_text(text) for text in row(value)[::order]])
 
-            yield Question(check, hashed, _well_spread)
+def _has_own_hash(engine: Engine) -> bool:
+    """An audit uses it even where there is no `hash_family`."""
+    return engine.hash_family is not None or type(engine).native_hash is not Engine.native_hash
+
+
+def _about_its_own_hash(engine: Engine) -> Iterator[Question]:
+    """Its values are not known, so it is asked to keep apart the rows that careless hashes confuse."""
+    y, z = string("y"), string("z")
+
+    def hashed(*texts: Node) -> Node:
+        return engine.native_hash([engine.native_text(engine.exact_text(text)) for text in texts])
+
+    def tells_places(value: Node) -> Node:
+        return sql("CASE WHEN $one <> $other THEN 1 ELSE 0 END", one=hashed(value, z), other=hashed(z, value))
+
+    def step(value: Node) -> Node:
+        one, other = (engine.low_bits(hashed(value, last), _STEP_BITS) for last in (y, z))
+        return sql("$one - $other", one=one, other=other)
+
+    yield Question("native hash of a first field", lambda v: hashed(v, z), _well_spread)
+    yield Question("native hash of a last field", lambda v: hashed(z, v), _well_spread)
+    yield Question("native hash of swapped fields", tells_places, _each(lambda _: 1, with_null=True))
+    yield Question("native hash of swapped rows", step, _not_linear)
 
 
 def _about_times(engine: Engine, extras: frozenset[str]) -> Iterator[Question]:
