@@ -112,6 +112,8 @@ def _reconcile_sentence(result: ReconcileResult) -> str:
         return " ".join(result.reasons) or "The two sides differ."
     if not clauses:
         clauses.append(_agreement(result))
+    if result.settled:
+        clauses.append(f"{count(result.settled, 'key')} settled on a recheck")
     sentence = ", and ".join(clauses)
     return f"{sentence[0].upper()}{sentence[1:]}."
 
@@ -122,7 +124,8 @@ def _agreement(result: ReconcileResult) -> str:
     if result.source.rows == result.target.rows == 0:
         return "both sides are empty"
     rules = " under the spec's rules" if result.spec.get("rules") else ""
-    aggregates = f" and {count(len(result.aggregates), 'aggregate')}" if result.aggregates else ""
+    passed = sum(aggregate.passed for aggregate in result.aggregates)
+    aggregates = f" and {count(passed, 'aggregate')}" if passed else ""
     return f"the sides agree on {count(result.source.rows, 'row')}{aggregates}{rules}"
 
 

@@ -1,7 +1,7 @@
 """What the text and the HTML report say of each table of a whole database."""
 
 from ..model.database_result import DatabaseResult, KeyOrigin, TableOutcome, TableResult
-from .wording import Tone, count, leniency
+from .wording import Tone, count, leniency, recheck_sentences
 
 TABLE_LABELS: dict[TableOutcome, tuple[str, Tone]] = {
     "missing": ("Missing", "bad"),
@@ -66,7 +66,11 @@ def shared_leniency(result: DatabaseResult) -> list[str]:
 
 
 def own_caveats(table: TableResult, shared: list[str]) -> list[str]:
-    return [*table.warnings, *(line for line in leniency(table) if line not in shared)]
+    return [
+        *(recheck_sentences(table.report) if table.report else ()),
+        *table.warnings,
+        *(line for line in leniency(table) if line not in shared),
+    ]
 
 
 def left_out(result: DatabaseResult) -> list[str]:
