@@ -1,9 +1,9 @@
 """A result as OpenLineage input datasets with data-quality assertions. They hold names and row counts only."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from openlineage.client.event_v2 import InputDataset
 from openlineage.client.facet_v2 import data_quality_assertions_dataset as assertions
@@ -12,9 +12,9 @@ from openlineage.client.facet_v2 import data_quality_metrics_input_dataset as me
 from ..hooks import IntegrityHook
 from ..model.audit_result import AuditResult
 from ..model.locations import Side, StoredFiles, lake_address
-from ..model.passwords import without_login
 from ..model.reconcile_result import ReconcileResult
 from ..probe.engines.declaration import claiming, declarations, for_scheme
+from ..probe.engines.urls import parse_url
 from ..storage.files import table_folder
 
 Name = tuple[str, str]
@@ -93,22 +93,24 @@ def _hook_place(hook: IntegrityHook) -> tuple[str, list[str | None]]:
     if hook.file is not None:
         return f"{hook.connection.conn_type}://{hook.file.absolute()}", []
     database = hook.database_hook
-    if (info := database.get_openlineage_database_info(hook.connection)) is None:
+    describe = getattr(database, "get_openlineage_database_info", None)  # Spark's hook is no DbApiHook
+    if (info := describe and describe(hook.connection)) is None:
         return f"{hook.connection.conn_type}://{hook.connection.host or hook.conn_id}", []
     namespace = f"{info.scheme}://{info.authority}" if info.authority else info.scheme
     return namespace, [info.database, database.get_openlineage_default_schema()]
 
 
 def _place(location: str) -> tuple[str, list[str | None]]:
-    url = urlsplit(without_login(location))
-    declared = for_scheme(url.scheme) or (None if url.netloc else next(iter(claiming(location)), None))
-    scheme = url.scheme.partition("+")[0]
-    if declared and (not url.netloc or scheme.startswith(declared.name)):  # postgresql is postgres; mariadb stays
-        scheme = declared.name
-    if not url.netloc:
-        return f"{scheme}://{Path(url.path).absolute()}", []
-    schema = [declared.default_schema] if declared else []
-    return f"{scheme}://{url.netloc.rpartition('@')[2]}", [*url.path.strip("/").split("/"), *schema]
+    scheme, is_url, path = location.removeprefix("file://").partition("://")
+    declared = for_scheme(scheme) if is_url else next(iter(claiming(location)), None)
+    if declared and declared.suffixes:
+        return f"{declared.name}://{Path(path.removeprefix('/') if is_url else scheme).absolute()}", []
+    url = parse_url(location)  # which keeps a login and Spark's token out of the host and the path
+    if declared and declared.host_is_catalog:
+        return declared.name, [url.host, *url.path]
+    # postgresql is postgres; mariadb stays
+    named = replace(url, scheme=declared.name) if declared and url.scheme.startswith(declared.name) else url
+    return replace(named, path=()).label, [*url.path, declared.default_schema if declared else None]
 
 
 def _tables_in(query: str) -> list[str]:

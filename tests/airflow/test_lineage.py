@@ -52,6 +52,10 @@ def test_an_audit_asserts_only_the_checks_that_ran(run, warehouse):
         (Side("postgresql://ann:se/cr #t@db:5432/shop", "a"), [("postgres://db:5432", "shop.public.a")]),
         (Side("mysql://db:3306/shop", "a"), [("mysql://db:3306", "shop.a")]),
         (Side("mariadb://db:3306/shop", "a"), [("mariadb://db:3306", "shop.a")]),
+        (Side("sc://spark:15002/sales;token=s3cr@t", "a"), [("sc://spark:15002", "sales.a")]),
+        (Side("databricks://token:s3cret@dbx/main/sales?http_path=/x", "a"), [("databricks://dbx", "main.sales.a")]),
+        (Side("bigquery://my-project/sales", "a"), [("bigquery", "my-project.sales.a")]),
+        (Side("sqlite:////data/w.db", "a"), [("sqlite:///data/w.db", "a")]),
         (Side("/data/w.sqlite", "a"), [("sqlite:///data/w.sqlite", "a")]),
         (Side(StoredFiles("s3://lake/orders/*.parquet", None)), [("s3://lake", "orders/*.parquet")]),
         (Side("/data/a.csv"), [("file", "/data/a.csv")]),
@@ -61,6 +65,12 @@ def test_an_audit_asserts_only_the_checks_that_ran(run, warehouse):
 )
 def test_datasets_are_named_as_other_producers_name_them(warehouse, side, names):
     assert named(side, warehouse) == names
+
+
+def test_a_connection_whose_hook_knows_no_lineage_is_named_by_its_host(connect, warehouse):
+    hook = IntegrityHook(connect("spark", conn_type="spark_connect", host="spark", password="s3cret"))
+
+    assert named(hook.table("sales.a"), warehouse) == [("spark_connect://spark", "sales.a")]
 
 
 def test_a_connections_tables_are_named_as_its_own_provider_names_them(postgres, connect, warehouse):

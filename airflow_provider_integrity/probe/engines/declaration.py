@@ -32,6 +32,8 @@ class Declaration(NamedTuple):
     default_schema: str | None = None
     """For lineage, which names a table without connecting."""
     upper_case_names: bool = False
+    host_is_catalog: bool = False
+    """Its URLs name no server, but start with the first part of a table's name."""
     catalog: str | None = None
     """Its `Catalog`, as `module:name`. Without one, its tables declare no keys, lengths or NOT NULL."""
 

@@ -12,5 +12,6 @@ DECLARATION = Declaration(
     connection_types=("gcpbigquery", "google_cloud_platform"),
     hook="airflow.providers.google.cloud.hooks.bigquery:BigQueryHook",
     extra="bigquery",
+    host_is_catalog=True,
 )
 __getattr__ = lazy_exports(__name__, BigQueryEngine="engine")
