@@ -27,8 +27,9 @@ def test_the_gate_branches_on_all_the_tables(run, warehouse, target, skipped):
     done = run(gated(ReconcileDatabaseOperator, **SIDES, spec=against(target), **BRANCHES))
 
     assert [name for name, state in done.states.items() if state != "success"] == [skipped]
-    assert [table["source"] for table in done.xcom()["tables"]] == ["orders"] * (skipped == "publish")
-    assert "Table 1 of 1: orders" in done.log
+    problems = {"copy": [], "damaged": ["divergent"], "lost": ["missing"]}[target]
+    assert [table["verdict"] for table in done.xcom()["tables"]] == [*problems, "extra"]  # the target's own `orders`
+    assert "Table 1 of 2: orders" in done.log
     assert SECRET_CELL not in done.log + json.dumps(done.xcom())
     assert (SECRET_CELL in Path(done.outcome()["report_path"]).read_text()) == (target == "damaged")
 
