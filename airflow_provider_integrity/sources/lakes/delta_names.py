@@ -15,6 +15,7 @@ from .snapshot import unsupported
 _FOOTERS_AT_ONCE = 16
 _USUAL_FOOTER_BYTES = 2**16
 
+_Paths = tuple[tuple[str, ...], ...]
 ReadFile = Callable[[str, int], bytes]
 """The bytes of a file in the table's folder, from an offset on."""
 
@@ -29,7 +30,7 @@ class StoredNames:
     def __init__(self, table: DeltaTable, read_file: ReadFile, schema: Any, label: str) -> None:
         self._table, self._read_file, self._schema, self._label = table, read_file, schema, label
         self._of_file = cache(self._read_footer)
-        self._shared = cache(lambda paths: paths)  # most files have the same names, which are then held once
+        self._shared: dict[_Paths, _Paths] = {}  # most files have the same names, which are then held once
 
     def check(self, names: Sequence[str], predicate: str | None) -> None:
         if maps_columns(self._table):
@@ -49,11 +50,12 @@ class StoredNames:
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _read_footer(self, file: str, size: int) -> tuple[tuple[str, ...], ...]:
+    def _read_footer(self, file: str, size: int) -> _Paths:
         tail = self._read_file(file, max(0, size - _USUAL_FOOTER_BYTES))
         if (length := int.from_bytes(tail[-8:-4], "little") + 8) > len(tail):  # the last bytes give its length
             tail = self._read_file(file, max(0, size - length))
-        return self._shared(tuple(_paths(read_schema(pa.BufferReader(tail)))))
+        paths = tuple(_paths(read_schema(pa.BufferReader(tail))))
+        return self._shared.setdefault(paths, paths)
 
 
 def _paths(fields: Any, above: tuple[str, ...] = (), named: bool = True) -> Iterator[tuple[str, ...]]:
