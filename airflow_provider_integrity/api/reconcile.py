@@ -11,16 +11,17 @@ from ..model.read_options import ReadOptions
 from ..model.reconcile_result import ReconcileResult
 from ..model.settings import Settings
 from ..model.spec import Spec, load_spec
+from ..probe.catalog import with_invisible_columns
 from ..probe.session import Session
 from ..reconciliation.baseline_entries import run_entries
+from ..reconciliation.columns.pairing import Relations
 from ..reconciliation.differences_out import export_format, export_keys
 from ..reconciliation.recheck import Looks
+from ..reconciliation.verdict import refuse_unrendered
 from ..sources.locations import open_side, rereadable
 from ..storage.baselines import Baseline, apply_baseline, load_baseline
 from ..storage.files import Location
 from ..storage.overwrite_guard import refuse_overwrite, withdraw_keys
-
-_TEMPLATE = re.compile(r"\{\{\s*[A-Za-z_][^{}]*\}\}")
 
 
 def reconcile(
@@ -75,15 +76,10 @@ def reconcile_pair(
         reads = reads if spec.key else [read.for_whole_rows() for read in reads]
         source, target = map(rereadable, sides) if spec.recheck else sides
         looks = Looks(spec, itemised=known is not None)
-        while not (
-            comparison := looks.take(
-                session, (open_side(session, source, reads[0]), open_side(session, target, reads[1]))
-            )
-        ):
+        while not (comparison := looks.take(session, _open(session, (source, target), reads, spec))):
             session.release()
             looks.wait(session)
-        if not comparison.result.source.rows and not comparison.result.target.rows:
-            _refuse_unrendered(spec, sides)
+        refuse_unrendered(comparison.result, spec, [side.query for side in sides])
         if update_baseline and not comparison.result.totals_complete:
             raise RefusedError(
                 "The baseline was not updated: the run passed max_rows_moved, so its totals are incomplete."
@@ -100,21 +96,16 @@ def reconcile_pair(
     return session.run(work)
 
 
+def _open(session: Session, sides: Sequence[Side], reads: Sequence[ReadOptions], spec: Spec) -> Relations:
+    """An invisible column that only the target has is the target's own affair."""
+    source = with_invisible_columns(open_side(session, sides[0], reads[0]))
+    wanted = {text.casefold() for text in (*(one.name for one in source.columns), *spec.rename.values())}
+    return source, with_invisible_columns(open_side(session, sides[1], reads[1]), lambda one: one.casefold() in wanted)
+
+
 def _overridden(spec: Spec, **options: object) -> Spec:
     given = {name: value for name, value in options.items() if value is not None}
     return spec.model_copy(update=load_spec(given).model_dump(include=set(given))) if given else spec
-
-
-def _refuse_unrendered(spec: Spec, sides: Sequence[Side]) -> None:
-    """A spec that is written for an operator may filter on `{{ ds }}`, which as plain text selects nothing."""
-    filters = {"where": spec.where, "source_where": spec.source_where, "target_where": spec.target_where}
-    filters |= {"source_and_where": spec.source_and_where, "target_and_where": spec.target_and_where}
-    for name, text in {**filters, "the source's query": sides[0].query, "the target's query": sides[1].query}.items():
-        if _TEMPLATE.search(text or ""):
-            raise InputError(
-                f"No row was selected, and {name} holds a template in {{{{ }}}}, which only the operators render."
-                " Put the value in its place."
-            )
 
 
 def _subject(sides: Sequence[Side], spec: Spec) -> str:

@@ -38,6 +38,10 @@ class TransientError(EngineError):
     retryable = True
 
 
+class NoConnectionError(TransientError):
+    """A server cannot be reached, or takes no more connections."""
+
+
 def nearest(name: str, choices: Iterable[str]) -> str:
     """A sentence that offers the closest valid choice, or lists the choices when none is close."""
     by_folded = {choice.casefold(): choice for choice in choices}

@@ -5,6 +5,7 @@ None of these look-ups reads a table's rows, and none is counted among a run's q
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pkgutil import resolve_name
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
@@ -17,12 +18,14 @@ from .declared_keys import DeclaredKey, from_rows
 from .engines.base import Engine, table_node
 from .relation import Relation
 from .sql import Node, name, string, verbatim
+from .sql import column as column_node
 from .types import ColumnType
 from .user_sql import table_name
 
 T = TypeVar("T")
 Parts = tuple[str, ...]
 _SCHEMAS_SHOWN = 20
+_DEFAULT_SCHEMAS = ("public", "main", "dbo", "default")
 
 
 @dataclass(frozen=True, order=True)
@@ -51,6 +54,8 @@ class DeclaredColumn:
     labels: tuple[str, ...] | None = None
     """Of an enum whose `type` is only a name."""
     is_counter: bool = False
+    is_invisible: bool = False
+    """It holds data that somebody wrote, but `SELECT *` leaves it out."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +78,7 @@ class Catalog:
     """An engine's part. This one needs only `Engine.tables`, and knows of no views and no declarations."""
 
     has_unique_keys = True
+    has_invisible_columns = False
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
@@ -179,6 +185,17 @@ def list_schema(engine: Engine, schema: str | None) -> ListedSchema:
     return ListedSchema("".join(parts[-1:]), sorted(catalog.tables(parts)), catalog.may_hide_tables(parts))
 
 
+def unchosen_schemas(engine: Engine) -> tuple[str, list[str]]:
+    """The connection's own schema and, if that is only the engine's default, the database's others that hold tables."""
+    catalog = _catalog(engine)
+    own = _own_schema(catalog)
+    if not own[1:] or own[-1].casefold() not in _DEFAULT_SCHEMAS:
+        return own[-1], []
+    others = [parts for parts in catalog.schemas(None) if parts != own]
+    listings = ((parts[-1], if_readable(partial(catalog.tables, parts)) or []) for parts in others)
+    return own[-1], sorted(schema for schema, tables in listings if not all(table.is_view for table in tables))
+
+
 def _own_schema(catalog: Catalog) -> Parts:
     own, known = catalog.own_schema(), catalog.schemas(None)
     found = None if own is None else _among(known, own)
@@ -237,10 +254,22 @@ def declared_capacity(relation: Relation, column: str) -> Capacity | None:
     return _catalog(relation.engine).capacity(relation.column(column).type, declared)
 
 
+def with_invisible_columns(relation: Relation, wanted: Callable[[str], object] = bool) -> Relation:
+    """A table with the columns too that `SELECT *` leaves out, which could else be lost unseen."""
+    if not opened_name(relation) or relation.unreadable or not _catalog(relation.engine).has_invisible_columns:
+        return relation
+    declared = _stored_declarations(relation) or DeclaredTable()
+    invisible = tuple(one.name for one in declared.columns.values() if one.is_invisible and wanted(one.name))
+    if not invisible:
+        return relation
+    query = relation.select([column_node(text) for text in (*(one.name for one in relation.columns), *invisible)])
+    return replace(relation.engine.relation(exp.Subquery(this=query), relation.label), invisible=invisible)
+
+
 def opened_name(relation: Relation) -> Parts | None:
     """Of a table or view, as it was opened. It asks the database nothing."""
-    # With some columns withheld, the table stands inside a subquery.
-    table = relation.source.find(exp.Table) if relation.unreadable else relation.source
+    # With some columns withheld or invisible, the table stands inside a subquery.
+    table = relation.source.find(exp.Table) if relation.unreadable or relation.invisible else relation.source
     if not isinstance(table, exp.Table) or not isinstance(table.this, exp.Identifier):
         return None
     return tuple(part.name for part in table.parts)

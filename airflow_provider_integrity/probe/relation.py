@@ -33,6 +33,8 @@ class Relation:
     """The columns that this role may not read. They can be named, as to exclude them, but `source` lacks them."""
     has_unseen_columns: bool = False
     """More may be withheld, whose names this role is not told."""
+    invisible: tuple[str, ...] = ()
+    """Those of its columns that the table leaves out of `SELECT *`, so that `source` names every column."""
 
     @property
     def unreadable(self) -> str:

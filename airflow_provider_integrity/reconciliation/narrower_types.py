@@ -11,7 +11,8 @@ from ..probe.types import INSTANTS, NESTED, NUMBERS, Kind
 _EXACT_IN_A_FLOAT = {32: 2**24, 64: 2**53}
 _MICROSECONDS = 6
 _DIGITS_FOR_ANY_NUMBER = 28  # the fewest that a migration tool gives a decimal that has no limit
-_SHORTEST_TEXTS = {Kind.BOOLEAN: 1, Kind.DATE: 10, Kind.TIMESTAMP: 19, Kind.TIME: 8, Kind.UUID: 32}
+_SHORTEST_TEXTS = {Kind.BOOLEAN: 1, Kind.DATE: 10, Kind.TIMESTAMP: 19, Kind.TIME: 8, Kind.INTERVAL: 8, Kind.UUID: 32}
+_SHORTEST_FLOAT_TEXTS = {32: 12, 64: 22}
 _UUID_CHARACTERS, _UUID_OCTETS = (32, 36), 16
 _PLAIN = NUMBERS | INSTANTS | {Kind.TIME, Kind.INTERVAL}
 _PAST_THE_BASIC_PLANE = re.compile("[\U00010000-\U0010ffff]")
@@ -36,7 +37,7 @@ class TypeMove:
         if source.fields:
             return any(move.narrows for move in self._inner())
         if target.kind is Kind.TEXT:
-            return _printed_length(source) > (target.characters or target.octets or float("inf"))
+            return self._printed_length() > (target.characters or target.octets or float("inf"))
         if (source.kind, target.kind) == (Kind.UUID, Kind.BINARY):
             return _exceeds(_UUID_OCTETS, target.octets)
         if {source.kind, target.kind} <= NUMBERS:
@@ -66,6 +67,18 @@ class TypeMove:
             return False
         # Most engines stop at microseconds.
         return _exceeds(source.scale if self.same_engine else min(source.scale, _MICROSECONDS), target.scale)
+
+    def _printed_length(self) -> int:
+        """The fewest characters that hold each of the source's values. 0 if that is not known."""
+        source = self.source
+        if source.kind in _SHORTEST_TEXTS:
+            fraction = 0 if self.is_loose else min(max(source.scale or 0, 0), _MICROSECONDS)
+            return _SHORTEST_TEXTS[source.kind] + fraction + bool(fraction)
+        if source.greatest is not None:
+            return _digits(source) + bool(source.least) + bool(source.scale)
+        if source.kind is Kind.FLOAT and not self.is_loose:
+            return _SHORTEST_FLOAT_TEXTS[source.bits]
+        return _DIGITS_FOR_ANY_NUMBER if source.kind is Kind.DECIMAL else 0
 
     def _narrows_string(self) -> bool:
         source, target = self.source, self.target
@@ -100,7 +113,7 @@ class TypeMove:
         return _exceeds(length, target.characters) or _exceeds(octets, target.octets)
 
     def _inner(self) -> list["TypeMove"]:
-        """A catalog does not tell the lengths and digits of what is nested."""
+        """Few catalogs tell the lengths and digits of what is nested, so they count only within one engine."""
         source, target = self.source, self.target
         if source.kind is not target.kind:
             return []
@@ -110,7 +123,7 @@ class TypeMove:
             if source.kind is Kind.STRUCT
             else [(mine, other) for (_, mine), (_, other) in zip(source.fields, target.fields, strict=True)]
         )
-        return [TypeMove(*pair, self.same_engine, is_loose=True) for pair in pairs]
+        return [TypeMove(*pair, self.same_engine, is_loose=not self.same_engine) for pair in pairs]
 
 
 def _exceeds(needed: Fraction | int | None, limit: Fraction | int | None) -> bool:
@@ -125,13 +138,6 @@ def _rounds_in_float(source: Capacity, bits: int) -> bool:
 
 def _digits(number: Capacity) -> int:
     return len(str(floor(number.greatest or 0))) + max(number.scale or 0, 0)
-
-
-def _printed_length(source: Capacity) -> int:
-    """The fewest characters that hold each of its values. 0 if that is not known."""
-    if source.kind in _SHORTEST_TEXTS:
-        return _SHORTEST_TEXTS[source.kind]
-    return 0 if source.greatest is None else _digits(source) + bool(source.least) + bool(source.scale)
 
 
 def _comparable(labels: frozenset[str]) -> set[str]:

@@ -1,13 +1,16 @@
 """What makes a reconcile divergent, and what its reader should be warned of."""
 
+import re
 from collections.abc import Sequence
 
-from ..model.errors import RefusedError
+from ..model.errors import InputError, RefusedError
 from ..model.reconcile_result import ReconcileResult
-from ..model.spec import KINDS, DifferenceKind
+from ..model.spec import KINDS, DifferenceKind, Spec
 from .checksums import Fingerprints, Scan
 from .columns.pairing import SIDES, SOURCE, TARGET, Relations, some_names
 from .plan import ComparisonPlan
+
+_TEMPLATE = re.compile(r"\{\{\s*[A-Za-z_][^{}]*\}\}")
 
 
 def decide(
@@ -113,3 +116,17 @@ def warn_about_inputs(plan: ComparisonPlan, given: Relations, scans: Sequence[Sc
     same_place = given[SOURCE].engine.label == given[TARGET].engine.label
     if same_place and source.source == target.source and not plan.spec.rename:
         warn("The source and the target are the same table.")
+
+
+def refuse_unrendered(result: ReconcileResult, spec: Spec, queries: Sequence[str | None] = (None, None)) -> None:
+    """A spec that is written for an operator may filter on `{{ ds }}`, which as plain text selects nothing."""
+    if result.source.rows or result.target.rows:
+        return
+    filters = {"where": spec.where, "source_where": spec.source_where, "target_where": spec.target_where}
+    filters |= {"source_and_where": spec.source_and_where, "target_and_where": spec.target_and_where}
+    for name, text in {**filters, "the source's query": queries[0], "the target's query": queries[1]}.items():
+        if _TEMPLATE.search(text or ""):
+            raise InputError(
+                f"No row was selected, and {name} holds a template in {{{{ }}}}, which only the operators render."
+                " Put the value in its place."
+            )

@@ -61,7 +61,12 @@ def overall(results: Sequence[Result]) -> Headline:
         only = "These reports are repairs only. " * all(isinstance(one, RepairResult) for one in results)
         return Headline("No verdict", "warn", f"{only}None is a reconcile or an audit.")
     if match == checks:
-        return Headline("All match", "good", f"{checks:,} of {count(checks, 'check')} passed.")
+        passed = f"{checks:,} of {count(checks, 'check')} passed."
+        if any(isinstance(one, DatabaseResult) and one.rerun for one in results):
+            return Headline(
+                "Not ready to sign", "warn", f"{passed} A rerun reads only some tables: end with a whole run."
+            )
+        return Headline("All match", "good", passed)
     problems = [
         count(divergent, "is divergent", "are divergent") if divergent else "",
         f"{no_verdict:,} ended with no verdict" if no_verdict else "",

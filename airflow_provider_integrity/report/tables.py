@@ -24,7 +24,14 @@ _MOST_NAMES = 12
 
 def worst_first(result: DatabaseResult) -> list[TableResult]:
     order = list(TABLE_LABELS)
-    return sorted(result.tables, key=lambda table: (order.index(table.verdict), not table.schema_differences))
+    return sorted(
+        result.tables, key=lambda one: (order.index(one.verdict), not _is_in_doubt(one), not one.schema_differences)
+    )
+
+
+def _is_in_doubt(table: TableResult) -> bool:
+    """It matches with a warning, other than the one that every empty table has."""
+    return table.verdict == "match" and len(table.warnings) > (not table.source_rows)
 
 
 def table_name(table: TableResult) -> str:
@@ -53,6 +60,10 @@ def database_sentence(result: DatabaseResult) -> str:
         sentences.append(f"The target has {count(totals['extra'], 'more table')}.")
     if differing := sum(bool(table.schema_differences) for table in result.tables):
         sentences.append(f"The schemas differ in {count(differing, 'table')}.")
+    if doubted := sum(map(_is_in_doubt, result.tables)):
+        sentences.append(f"{count(doubted, 'match comes', 'matches come')} with a warning.")
+    if result.excluded:
+        sentences.append(f"The spec leaves out {count(len(result.excluded), 'table')}.")
     if result.rerun:
         earlier = count(result.rerun.tables_not_read, "table")
         sentences.append(f"This rerun did not read the {earlier} that matched before.")
@@ -73,7 +84,7 @@ def own_caveats(table: TableResult, shared: list[str]) -> list[str]:
     ]
 
 
-def left_out(result: DatabaseResult) -> list[str]:
+def left_out(result: DatabaseResult, most: int | None = _MOST_NAMES) -> list[str]:
     """A match says nothing of these."""
     lists = {
         "Left out by the spec": result.excluded,
@@ -82,8 +93,8 @@ def left_out(result: DatabaseResult) -> list[str]:
             list(result.rerun.matched_before) if result.rerun else []
         ),
     }
-    return [f"{title}: {_first(names)}" for title, names in lists.items() if names]
+    return [f"{title}: {_first(names, most or len(names))}" for title, names in lists.items() if names]
 
 
-def _first(names: list[str]) -> str:
-    return ", ".join(names[:_MOST_NAMES]) + f" and {len(names) - _MOST_NAMES:,} more" * (len(names) > _MOST_NAMES)
+def _first(names: list[str], most: int) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)

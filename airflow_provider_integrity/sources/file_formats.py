@@ -1,6 +1,7 @@
 """Which format a file has, by its first bytes and its name."""
 
 import codecs
+import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
@@ -34,7 +35,7 @@ def named_format(name: str) -> FileFormat | None:
 
 def without_suffixes(name: str) -> str:
     """`orders` for orders.csv.gz and for orders.snappy.parquet."""
-    return _unpacked_name(name).stem.removesuffix(".snappy")
+    return re.sub(r"\.(snappy|zstd?|gz|gzip|lz4|brotli)$", "", _unpacked_name(name).stem)
 
 
 def _unpacked_name(name: str) -> PurePosixPath:

@@ -11,7 +11,7 @@ from typing import Any
 from ..model.errors import InputError, IntegrityError
 from ..model.locations import Side, StoredFiles
 from ..model.read_options import ReadOptions
-from ..probe.catalog import list_schema
+from ..probe.catalog import list_schema, unchosen_schemas, with_invisible_columns
 from ..probe.engines.base import Engine, table_node
 from ..probe.relation import Relation
 from ..probe.session import Session
@@ -23,9 +23,10 @@ from .source_file import file_faults
 
 # All else is taken for a table, since one that is passed over could be lost unseen.
 _NO_TABLE = re.compile(
-    r"(\.|~\$).*|_(SUCCESS|temporary|(common_)?metadata|started_.*|committed_.*)|.*_\$folder\$"
+    r"(\.|~\$).*|_(SUCCESS|(common_)?metadata|started_.*|committed_.*)|.*_\$folder\$"
     r"|(?i:(readme|license)(\.txt)?|thumbs\.db|desktop\.ini|.*\.(sql|md|crc|md5|sha256|ya?ml))"
 )
+_NO_TABLES_FOLDER = re.compile(r"\..*|_temporary|__MACOSX")
 _ONE_TABLES_PART = re.compile(r"_delta_log|\.hoodie|[^=]+=.*")
 
 
@@ -52,6 +53,10 @@ class TableSet(ABC):
     def table(self, name: str) -> Table:
         """The one of that name, whether or not it is there."""
         return Table(name, (name,))
+
+    def refuse_other_schemas(self, but_for: str | None) -> None:
+        """Where nobody chose a schema, "every table" must not pass over those of the others."""
+        return
 
     def open(self, check: Session, table: Table, read: ReadOptions) -> Relation:
         return open_side(check, self.side(table), read)
@@ -107,6 +112,15 @@ class _Schema(TableSet):
     def side(self, table: Table) -> Side:
         return Side(self._location, table.addresses[0])
 
+    def refuse_other_schemas(self, but_for: str | None) -> None:
+        own, others = unchosen_schemas(self._engine)
+        if others := [name for name in others if name != but_for]:
+            raise InputError(
+                f"{self.label} has tables outside the schema {own}, in {', '.join(others[:12])}"
+                f"{' and more' * bool(others[12:])}. A run compares one schema, so say which: put"
+                f" 'source_schema: {own}' in the spec. Give each other schema that was copied a run of its own."
+            )
+
     def open(self, check: Session, table: Table, read: ReadOptions) -> Relation:
         is_as_the_others = read.stream == self._stream
         if self.one_snapshot and not is_as_the_others:
@@ -114,7 +128,7 @@ class _Schema(TableSet):
                 f"This table has its own setting of stream, so it was read from {self.label} in its own snapshot."
             )
         relation = open_side(check, Side(self if is_as_the_others else self._location, table.addresses[0]), read)
-        return replace(relation, label=f"{table.name} in {self.label}")
+        return replace(with_invisible_columns(relation), label=f"{table.name} in {self.label}")
 
     def open_engine(self, check: Session, writable: bool = False) -> Engine:
         if self.is_serial:
@@ -162,8 +176,9 @@ class _Folder(TableSet):
         if any(is_folder and _ONE_TABLES_PART.fullmatch(name) for name, is_folder in children.items()):
             raise InputError(f"{self.label} is one table. Give the folder above it, or reconcile it alone.")
         claims: dict[str, list[str]] = {}
-        for name in sorted(name for name in children if not _NO_TABLE.fullmatch(name)):
-            claims.setdefault(name if children[name] else without_suffixes(name), []).append(name)
+        for name, is_folder in sorted(children.items()):
+            if not (_NO_TABLES_FOLDER if is_folder else _NO_TABLE).fullmatch(name):
+                claims.setdefault(name if is_folder else without_suffixes(name), []).append(name)
         self.tables = {name: Table(name, tuple(files)) for name, files in claims.items()}
 
     def side(self, table: Table) -> Side:

@@ -83,6 +83,16 @@ def test_a_table_that_the_role_may_not_read_has_no_verdict(postgres, new_databas
     assert (result.verdict, verdicts(result)) == (None, ["match", "no_verdict", "match"])
 
 
+@pytest.mark.parametrize(("limit", "verdict"), [(2, "match"), (1, "no_verdict")])
+def test_fewer_tables_run_at_a_time_on_a_server_that_is_full(postgres, new_database, limit, verdict):
+    role = f"reader_{uuid4().hex[:8]}"
+    filled(postgres).execute(f"CREATE ROLE {role} LOGIN CONNECTION LIMIT {limit}; GRANT SELECT ON a, b, c TO {role}")
+
+    result = reconcile_database(postgres.url.replace("postgres@", f"{role}@"), filled(new_database("postgres")).url)
+
+    assert verdicts(result) == [verdict] * 3
+
+
 def test_tables_run_side_by_side(postgres):
     all_started = threading.Barrier(len(NAMES) * 2, timeout=60)
     settings = Settings(on_sql=lambda _, statement: "SUM(" in statement.upper() and all_started.wait())

@@ -80,7 +80,14 @@ MOVES = {
     ("postgres", "postgres"): [
         ("numeric", "numeric", "numeric(38,9)"),
         ("bigint[]", "numeric[]; jsonb", "integer[]"),
-        ("varchar(9)[]", "text[]", ""),
+        ("varchar(9)[]", "text[]; varchar(9)[]", "varchar(8)[]"),
+        ("numeric(10,2)[]", "numeric[]; numeric(11,3)[]", "numeric(4,1)[]"),
+        ("interval", "interval(6); interval day to second", "interval(0); interval day; varchar(2)"),
+        ("text", "varchar", 'name; "char"'),
+        ("double precision", "varchar(24)", "varchar(9)"),
+        ("numeric", "varchar(50)", "varchar(9)"),
+        ("timestamp", "varchar(26)", "varchar(19)"),
+        ("timestamp(0)", "varchar(19)", ""),
         ("timestamp(3)", "timestamp", "timestamp(2)"),
     ],
     ("mysql", "duckdb"): [

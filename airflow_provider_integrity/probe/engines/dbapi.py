@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from sqlglot import exp
 
-from ...model.errors import EngineError, InputError, IntegrityError, TransientError
+from ...model.errors import EngineError, InputError, IntegrityError, NoConnectionError, TransientError
 from ..relation import Relation
 from ..session import Session
 from ..sql import Node, column, number, sql
@@ -107,7 +107,8 @@ class DbApiEngine(Engine):
         except Exception as error:
             fault, words = self.diagnose(error)
             passing = fault is Fault.PASSING or isinstance(error, OSError)
-            raise (TransientError if passing else EngineError)(f"Cannot connect to {self.label}: {words}") from None
+            failure = NoConnectionError if passing else EngineError
+            raise failure(f"Cannot connect to {self.label}: {words}") from None
 
     @abstractmethod
     def prepare(self) -> None:

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from ...model.database_result import DatabaseResult, DatabaseSide, KeyOrigin, Rerun, TableResult
 from ...model.database_spec import DatabaseSpec
-from ...model.errors import InputError, IntegrityError
+from ...model.errors import InputError, IntegrityError, NoConnectionError
 from ...model.reconcile_result import ReconcileResult
 from ...model.result import ErrorResult
 from ...model.spec import Spec
@@ -18,8 +18,9 @@ from ...probe.session import Session
 from ...sources.table_sets import TableSet
 from ..columns.pairing import Relations
 from ..recheck import Looks
+from ..verdict import refuse_unrendered
 from .pairing import TablePair, pair_tables
-from .table_spec import read_options, table_spec
+from .table_spec import given_spec, read_options, table_spec
 
 T = TypeVar("T")
 
@@ -76,31 +77,45 @@ class DatabaseRun:
         return list(filter(None, rows))
 
     def specs(self) -> list[Spec]:
-        """Of each pair. One that cannot be opened keeps its own fields, and will fail in its own reconcile."""
+        """Of each pair. One that cannot be opened keeps every default, since it may be there when its turn comes."""
 
-        def spec_of(pair: TablePair) -> Spec:
+        def spec_of(pair: TablePair, _: bool) -> Spec:
             try:
-                with self._check() as check:
-                    return check.run(lambda: self._open(check, pair)[1]) if pair.source and pair.target else Spec()
+                if pair.source and pair.target:
+                    with self._check() as check:
+                        return check.run(lambda: self._open(check, pair)[1])
             except IntegrityError as error:
                 if error.retryable:
                     raise
-                return Spec.model_validate(pair.own.model_dump(exclude={"target"}, exclude_unset=True, by_alias=True))
+            return given_spec(self._spec.defaults, pair.own)
 
         return self._each(self.pairing.pairs, spec_of)
 
-    def _each(self, pairs: Sequence[TablePair], work: Callable[[TablePair], T]) -> list[T]:
+    def _each(self, pairs: Sequence[TablePair], work: Callable[[TablePair, bool], T]) -> list[T]:
+        """`work` is told whether it runs alone. If not, a server that is full makes for one fewer at a time."""
         waiting, results, lock = deque(enumerate(pairs)), dict[int, T](), threading.Lock()
+        working = self._at_a_time
 
         def take_turns() -> None:
+            nonlocal working
             while True:
                 with lock:
                     if not waiting:
+                        working -= 1
                         return
-                    index, pair = waiting.popleft()
+                    (index, pair), is_alone = waiting.popleft(), working == 1
                     self._session.pause(0)
                     self._session.progress(f"Table {index + 1:,} of {len(pairs):,}: {pair.name}")
-                results[index] = work(pair)
+                try:
+                    results[index] = work(pair, is_alone)
+                except NoConnectionError:
+                    if is_alone:
+                        raise
+                    with lock:
+                        waiting.appendleft((index, pair))
+                        if working > 1:
+                            working -= 1
+                            return
 
         self._session.together(*[take_turns] * self._at_a_time)
         return [results[index] for index in range(len(pairs))]
@@ -123,7 +138,7 @@ class DatabaseRun:
         relations = source.open(check, pair.source, reads[0]), target.open(check, pair.target, reads[1])
         return relations, *table_spec(self._spec, pair.own, relations)
 
-    def _look_at_table(self, pair: TablePair) -> TableResult | None:
+    def _look_at_table(self, pair: TablePair, is_alone: bool) -> TableResult | None:
         """None if it is to be looked at again."""
         source, target = (table.name if table else None for table in (pair.source, pair.target))
         if source is None or target is None:
@@ -138,6 +153,7 @@ class DatabaseRun:
             relations, spec, key_from = self._open(check, pair)
             looks, key_from = (waiting.looks, waiting.key_from) if waiting else (Looks(spec), key_from)
             if comparison := looks.take(check, relations):
+                refuse_unrendered(comparison.result, spec)
                 return _row(source, target, check.finish(comparison.result), key_from)
             check.check_inputs()
             self._waiting[source] = _Waiting(looks, key_from, check)
@@ -147,6 +163,8 @@ class DatabaseRun:
             with self._check() as check:
                 return check.run(lambda: work(check))
         except IntegrityError as error:
+            if isinstance(error, NoConnectionError) and not is_alone:
+                raise
             failure = ErrorResult(message=error.message, detail=error.detail, retryable=error.retryable)
         except Exception as error:
             message = f"Unexpected {type(error).__name__}. This is a bug: reconcile the table alone, with --traceback."

@@ -15,15 +15,19 @@ _LISTED_KEYS = 20
 """By default, so that the report of a database in which all differs stays small."""
 
 
+def given_spec(defaults: Spec, own: TableSpec) -> Spec:
+    # A spec that names `schema` reports the columns which one side lacks, and compares the rest.
+    base = Spec.model_validate({"max_keys": _LISTED_KEYS, "schema": "warn"})
+    return _added(_added(base, defaults), own)
+
+
 def read_options(defaults: Spec, own: TableSpec) -> list[ReadOptions]:
-    spec = _added(defaults, own)
+    spec = given_spec(defaults, own)
     return [read or ReadOptions() for read in (spec.source_read, spec.target_read)]
 
 
 def table_spec(database: DatabaseSpec, own: TableSpec, relations: Relations) -> tuple[Spec, KeyOrigin]:
-    # A spec that names `schema` reports the columns which one side lacks, and compares the rest.
-    base = Spec.model_validate({"max_keys": _LISTED_KEYS, "schema": "warn"})
-    spec = _added(_added(base, _applicable(database.defaults, relations)), own)
+    spec = given_spec(_applicable(database.defaults, relations), own)
     spec = spec.model_copy(update={"rename": _renamed(relations, spec.rename, database.names)})
     inherited = None if "partition_by" in own.model_fields_set else spec.partitioning
     if inherited and not all(ColumnMap(relations, spec).resolve(inherited.column, "partition column")):
@@ -64,6 +68,7 @@ def _applicable(defaults: Spec, relations: Relations) -> Spec:
 
     fields: dict[str, Any] = {
         "key": defaults.key if all(map(in_source, defaults.key)) else [],
+        "columns": defaults.columns if all(map(in_either, defaults.columns or ())) else None,
         "exclude": [name for name in defaults.exclude if in_either(name) or is_pattern(name)],
         "rename": {old: new for old, new in defaults.rename.items() if in_source(old) and in_target(new)},
         "rules": {name: rule for name, rule in defaults.rules.items() if in_either(name)},

@@ -33,6 +33,8 @@ _CHARACTER_SETS = {
 
 
 class MySqlCatalog(Catalog):
+    has_invisible_columns = True
+
     def own_schema(self) -> Parts | None:
         own = self.ask("SELECT DATABASE()")[0]
         return own if all(own) else None
@@ -67,6 +69,7 @@ class MySqlCatalog(Catalog):
                 not_null=nullable == "NO",
                 character_set=(collation or "").partition("_")[0],
                 is_counter="auto_increment" in extra,
+                is_invisible="INVISIBLE" in extra and not _is_the_servers(column, extra),
             )
             for column, declared, collation, nullable, _, _, extra, *_ in rows
         ]
@@ -85,6 +88,11 @@ class MySqlCatalog(Catalog):
             digits = next(iter(sizes(declared.type)), 0)
             return replace(held, scale=digits, last_year=2038 if of.zoned else held.last_year)
         return _string(held, declared) if of.kind in (Kind.TEXT, Kind.BINARY) else held
+
+
+def _is_the_servers(column: str, extra: str) -> bool:
+    """Computed, an end of a system-versioned row, or the key that MySQL adds to a table that has none."""
+    return "STORED" in extra or "VIRTUAL" in extra or (column == "my_row_id" and "auto_increment" in extra)
 
 
 def _number(held: Capacity, declared: DeclaredColumn) -> Capacity:

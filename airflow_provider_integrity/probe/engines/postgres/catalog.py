@@ -69,6 +69,7 @@ WITH RECURSIVE typed (name, type_id, modifier, required) AS (
 SELECT name, format_type(type_id, modifier), required, getdatabaseencoding(), CASE WHEN typtype = 'e'
   THEN ARRAY(SELECT CAST(enumlabel AS text) FROM pg_enum WHERE enumtypid = type_id ORDER BY enumsortorder) END
 FROM typed JOIN pg_type t ON t.oid = type_id WHERE typtype <> 'd'"""
+_OCTETS = {"name": 63, '"char"': 1}
 _ANY_CHARACTER = ("UTF8", "SQL_ASCII")  # the second stores any bytes
 
 
@@ -99,6 +100,13 @@ class PostgresCatalog(PlainCatalog):
         held, size = super().capacity(of, declared), sizes(declared.type)
         if declared.labels is not None:
             return held.with_labels(declared.labels, "enum")
+        if of.kind is Kind.LIST and declared.type.endswith("[]"):
+            ((field, element),) = of.fields
+            return replace(held, fields=((field, self.capacity(element, replace(declared, type=declared.type[:-2]))),))
+        if of.kind is Kind.INTERVAL:
+            has_seconds = family(declared.type) == declared.type or "second" in declared.type
+            return replace(held, scale=size[0] if size else 6 if has_seconds else -1)
+        held = replace(held, octets=_OCTETS[declared.type]) if declared.type in _OCTETS else held
         if of.kind is Kind.TEXT and declared.character_set not in _ANY_CHARACTER:
             return held.in_character_set(declared.character_set, Repertoire.REGIONAL, 1)
         if of.kind is Kind.DECIMAL and size:
