@@ -137,6 +137,15 @@ def test_infer_writes_conventions_that_the_audit_takes(tmp_path, kind):
     assert audit(yaml.safe_load(infer(named)), named).dimensions[0].rows == 3
 
 
+def test_all_of_a_catalogs_tables_are_reconciled(tmp_path):
+    tables = {"a": iceberg_table(tmp_path, ids(1), name="a"), "b": iceberg_table(tmp_path, ids(2), name="b")}
+    copies = LakeTables({"a": tables["a"], "b": tables["a"], "c": tables["a"]})
+
+    result = integrity.reconcile_database(LakeTables(sql_catalog(tmp_path)), copies)
+
+    assert [(one.name, one.verdict) for one in result.tables] == [("a", "match"), ("b", "divergent"), ("c", "extra")]
+
+
 def test_a_catalogs_table_is_audited_as_it_was_and_its_repair_is_only_a_script(tmp_path):
     table = iceberg_table(tmp_path, SOUND, SOUND.slice(2), name="dim")
     lake = LakeTables(sql_catalog(tmp_path))

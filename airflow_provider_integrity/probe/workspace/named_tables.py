@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from ...model.errors import InputError
 from ...model.read_options import ReadOptions
+from ..engines.duckdb import DECLARATION
 from ..engines.duckdb.engine import DuckDBEngine
 from ..relation import Relation
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 
 
 class NamedTables(DuckDBEngine):
+    declaration = DECLARATION._replace(catalog=None)  # DuckDB's knows nothing of these tables
     keys_query = ""
 
     def __init__(
