@@ -57,7 +57,7 @@ class ChangeLog:
             )
         flag = latest.deleted and names.resolve(latest.deleted, f"{field} column")[1 - side]
         other = spec.latest(SIDES[1 - side])
-        named = filter(None, [*spec.exclude, other and other.deleted])
+        named = filter(None, [*spec.exclude, other.deleted if other else None])
         is_named = name_key(latest.deleted or "") in map(name_key, named)
         return cls(side, by, deleted, keys, None if is_named else flag)
 
