@@ -18,8 +18,7 @@ _BOTH = ("UBIGINT", "HUGEINT", "TIMESTAMP_NS", "INTERVAL", "JSON")
 LACKING = {"delta": (*_BOTH, "UUID", "TIME"), "iceberg": _BOTH}
 SAMPLE = (
     "minus_one_cent_vs_zero", "uuid_halves_swapped", "empty_list_vs_null_list", "struct_of_nulls_vs_null",
-    "drop_offset_by_duplicate", "column_order_and_letter_case", "both_sides_empty", "date_and_text_composite_key",
-    "float_equals_its_shortest_decimal", "renamed_and_excluded_columns",
+    "both_sides_empty", "renamed_and_excluded_columns",
 )  # fmt: skip
 
 

@@ -61,7 +61,11 @@ def days(*numbers):
 
 @pytest.mark.usefixtures("either_reader")
 @pytest.mark.parametrize("partition_by", [pytest.param(None, marks=pytest.mark.slow), "day"])
-@pytest.mark.parametrize(("kind", "either_reader"), WAYS_TO_PRUNE, indirect=["either_reader"])
+@pytest.mark.parametrize(
+    ("kind", "either_reader"),
+    [pytest.param(*way, marks=[pytest.mark.slow] * (way == ("delta", "in place"))) for way in WAYS_TO_PRUNE],
+    indirect=["either_reader"],
+)
 def test_one_day_is_checked_without_the_other_days_files(tmp_path, kind, partition_by):
     table = lake_table(kind, tmp_path, days(7), days(8), days(9), partition_by=partition_by)
     for file in tmp_path.rglob("*.parquet"):
@@ -93,9 +97,9 @@ def test_a_column_that_is_not_compared_is_not_read(tmp_path, kind):
 @pytest.mark.parametrize(
     ("kind", "either_reader", "filters"),
     [
-        pytest.param(*way, FILTERS[third::3], marks=[pytest.mark.slow] * (third != index))
+        pytest.param(*way, FILTERS[share::6], marks=[pytest.mark.slow] * (share != index))
         for index, way in enumerate(WAYS_TO_PRUNE)
-        for third in range(3)
+        for share in range(6)
     ],
     indirect=["either_reader"],
 )
