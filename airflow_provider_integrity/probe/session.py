@@ -85,7 +85,7 @@ class Session:
         """
         check = Session(replace(self.settings, on_progress=None), self)
         check.at_a_time = at_a_time
-        check._raise_if_interrupted()
+        check.raise_if_interrupted()
         return check
 
     @property
@@ -169,7 +169,7 @@ class Session:
                     future.result()
                 if not pending:
                     return [future.result() for future in futures]
-                self._raise_if_interrupted()
+                self.raise_if_interrupted()
         except BaseException as error:
             if not isinstance(error, IntegrityError) or error.retryable:
                 self.reuses_connections = False
@@ -178,10 +178,10 @@ class Session:
                 self.check_inputs()  # a file that is replaced mid-scan looks corrupt
             raise
 
-    def _raise_if_interrupted(self) -> None:
+    def raise_if_interrupted(self) -> None:
         cancel, limit = self.settings.cancel, self.settings.timeout
         if self._parent:
-            self._parent._raise_if_interrupted()
+            self._parent.raise_if_interrupted()
             self._parent.pause(0)
         elif cancel and cancel.is_set():
             raise TransientError("The run was cancelled.")

@@ -163,6 +163,7 @@ class DatabaseRun:
             with self._check() as check:
                 return check.run(lambda: work(check))
         except IntegrityError as error:
+            self._session.raise_if_interrupted()  # that is the run's end, and no fault of this table
             if isinstance(error, NoConnectionError) and not is_alone:
                 raise
             failure = ErrorResult(message=error.message, detail=error.detail, retryable=error.retryable)
