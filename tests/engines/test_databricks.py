@@ -60,3 +60,9 @@ def test_a_filter_that_would_round_wide_decimals_warns(where, databricks):
     query = "SELECT CAST(1e-10 AS DECIMAL(38, 10)) AS tiny, CAST(0 AS DECIMAL(38, 0)) AS whole"
     side = Side(databricks.url, query=query)
     assert any("on databricks" in warning for warning in reconcile(side, side, {"where": where}).warnings)
+
+
+def test_a_map_with_nested_keys_passes_the_check_before_a_run(databricks):
+    query = "SELECT 1 AS id, map(array({}), 1) AS a, map(struct(TIMESTAMP'2026-03-08' AS at), 1) AS b"
+    result = reconcile(*(Side(databricks.url, query=query.format(n)) for n in (1, 2)), key="id")
+    assert (list(result.differences[0].columns), result.target.path, result.warnings) == (["a"], "pushdown", [])

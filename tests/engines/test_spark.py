@@ -48,6 +48,8 @@ OWN = [
     ("array(2e23, double('NaN'))", Kind.LIST, "[200000000000000000000000,NaN]"),
     ("array(TIMESTAMP_NTZ'2026-03-08 01:02:03.000001')", Kind.LIST, '["2026-03-08 01:02:03.000001"]'),
     ("map(2, array(true), 1, NULL)", Kind.MAP, '{"1":null,"2":[true]}'),
+    ("map(struct(1 AS a), 2)", Kind.MAP, r'{"{\"a\":1}":2}'),
+    ("map(TIMESTAMP'2026-03-08 01:00:00Z', 2)", Kind.MAP, '{"2026-03-08 01:00:00":2}'),
     ("named_struct('ns:a, b', int(NULL), 'c`>', struct(1 AS d))", Kind.STRUCT, '{"ns:a, b":null,"c`>":{"d":1}}'),
     (f"struct({'0, ' * 29}1)", Kind.STRUCT, "{" + "".join(f'"col{n}":0,' for n in range(1, 30)) + '"col30":1}'),
     ("array(X'00ff', NULL)", Kind.OTHER, '["00ff",null]'),

@@ -217,4 +217,4 @@ def _same_key(got: str, wanted: str, of: ColumnType) -> bool:
         return got in (wanted, ("false", "true")[int(wanted)])
     if of.kind in (Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT):
         return _same_member(Decimal(got), Decimal(wanted), of)
-    return _same_member(got, wanted, of)
+    return means(got, wanted, of) if of.kind in NESTED else _same_member(got, wanted, of)

@@ -56,9 +56,10 @@ def _member(engine: Engine, value: Any, of: ColumnType) -> Node:
     elif of.kind is Kind.STRUCT:
         function, parts = "struct", [_member(engine, value[field], inner) for field, inner in of.fields]
     else:
-        types = [inner for _, inner in of.fields]
-        function = "map"
-        parts = [_member(engine, *typed) for entry in value.items() for typed in zip(entry, types, strict=True)]
+        (_, keys), (_, mapped) = of.fields
+        function, parts = "map", []
+        for key, member in value.items():  # in JSON, a key of any type is its own canonical text
+            parts += [literal(engine, key, keys), _member(engine, member, mapped)]
     return engine.native(f"CAST({function}({{parts}}) AS {{type}})", parts=parts, type=verbatim(_type_name(engine, of)))
 
 
