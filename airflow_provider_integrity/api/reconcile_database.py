@@ -78,8 +78,6 @@ def _open(
         open_table_set(session, location, schema, one_snapshot=one_snapshot, stream=bool(read and read.stream))
         for location, schema, read in sides
     )
-    if spec.source_schema is None and spec.only_tables is None:
-        first.refuse_other_schemas(but_for=spec.target_schema if source == target else None)
     return first, second
 
 

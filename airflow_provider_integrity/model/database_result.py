@@ -73,6 +73,8 @@ class DatabaseResult(Result):
     """The tables that the spec leaves out."""
     views: list[str] = []
     """Those that were not compared, as they have no table on the other side."""
+    other_schemas: list[str] = []
+    """Of the source, that hold tables too. Empty if the spec chose a schema or some tables."""
     rerun: Rerun | None = None
     bytes_billed: int | None = None
 

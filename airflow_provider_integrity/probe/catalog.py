@@ -185,15 +185,15 @@ def list_schema(engine: Engine, schema: str | None) -> ListedSchema:
     return ListedSchema("".join(parts[-1:]), sorted(catalog.tables(parts)), catalog.may_hide_tables(parts))
 
 
-def unchosen_schemas(engine: Engine) -> tuple[str, list[str]]:
-    """The connection's own schema and, if that is only the engine's default, the database's others that hold tables."""
+def unchosen_schemas(engine: Engine) -> list[str]:
+    """If the connection's own schema is only the engine's default, the database's others that hold tables."""
     catalog = _catalog(engine)
     own = _own_schema(catalog)
     if not own[1:] or own[-1].casefold() not in _DEFAULT_SCHEMAS:
-        return own[-1], []
+        return []
     others = [parts for parts in catalog.schemas(None) if parts != own]
     listings = ((parts[-1], if_readable(partial(catalog.tables, parts)) or []) for parts in others)
-    return own[-1], sorted(schema for schema, tables in listings if not all(table.is_view for table in tables))
+    return sorted(schema for schema, tables in listings if not all(table.is_view for table in tables))
 
 
 def _own_schema(catalog: Catalog) -> Parts:

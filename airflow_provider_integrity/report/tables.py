@@ -64,6 +64,8 @@ def database_sentence(result: DatabaseResult) -> str:
         sentences.append(f"{count(doubted, 'match comes', 'matches come')} with a warning.")
     if result.excluded:
         sentences.append(f"The spec leaves out {count(len(result.excluded), 'table')}.")
+    if result.other_schemas:
+        sentences.append(f"The source's other schemas were not checked: {_first(result.other_schemas, _MOST_NAMES)}.")
     if result.rerun:
         earlier = count(result.rerun.tables_not_read, "table")
         sentences.append(f"This rerun did not read the {earlier} that matched before.")

@@ -54,9 +54,9 @@ class TableSet(ABC):
         """The one of that name, whether or not it is there."""
         return Table(name, (name,))
 
-    def refuse_other_schemas(self, but_for: str | None) -> None:
-        """Where nobody chose a schema, "every table" must not pass over those of the others."""
-        return
+    def other_schemas(self) -> list[str]:
+        """Those that hold tables too, where this set's own is only the engine's default."""
+        return []
 
     def open(self, check: Session, table: Table, read: ReadOptions) -> Relation:
         return open_side(check, self.side(table), read)
@@ -112,14 +112,8 @@ class _Schema(TableSet):
     def side(self, table: Table) -> Side:
         return Side(self._location, table.addresses[0])
 
-    def refuse_other_schemas(self, but_for: str | None) -> None:
-        own, others = unchosen_schemas(self._engine)
-        if others := [name for name in others if name != but_for]:
-            raise InputError(
-                f"{self.label} has tables outside the schema {own}, in {', '.join(others[:12])}"
-                f"{' and more' * bool(others[12:])}. A run compares one schema, so say which: put"
-                f" 'source_schema: {own}' in the spec. Give each other schema that was copied a run of its own."
-            )
+    def other_schemas(self) -> list[str]:
+        return unchosen_schemas(self._engine)
 
     def open(self, check: Session, table: Table, read: ReadOptions) -> Relation:
         is_as_the_others = read.stream == self._stream

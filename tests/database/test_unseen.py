@@ -5,7 +5,7 @@ from uuid import uuid4
 import duckdb
 import pytest
 
-from airflow_provider_integrity import IntegrityError, Side, pair_tables, reconcile, reconcile_database, report
+from airflow_provider_integrity import Side, pair_tables, reconcile, reconcile_database, report
 from airflow_provider_integrity.cli import main
 
 TABLE = "CREATE TABLE t (id INT PRIMARY KEY, day VARCHAR(10)); INSERT INTO t VALUES (1, '2026-01-01');"
@@ -23,16 +23,18 @@ def made(new_database):
 
 
 @pytest.mark.parametrize("engine", ["postgres", "duckdb"])
-def test_a_source_with_tables_in_several_schemas_needs_one_named(made, engine):
+def test_a_source_with_tables_in_several_schemas_says_which_were_not_checked(made, engine):
     old, new = made(TABLE + SCHEMAS, engine), made()
     own = {"postgres": "public", "duckdb": "main"}[engine]
 
-    for function in (reconcile_database, pair_tables):
-        with pytest.raises(IntegrityError, match=f"outside the schema {own}, in sales\\. .*'source_schema: {own}'"):
-            function(old, new)
-    assert reconcile_database(old, new, {"source_schema": own}).passed
-    assert reconcile_database(old, new, {"only_tables": ["t"]}).passed
-    assert reconcile_database(new, old).passed
+    result = reconcile_database(old, new)
+
+    assert report.headline(result).endswith("The source's other schemas were not checked: sales.")
+    assert "Signed off by" not in report.render_html(result)
+    for sides_and_spec in ((old, new, {"source_schema": own}), (old, new, {"only_tables": ["t"]}), (new, old)):
+        chosen = reconcile_database(*sides_and_spec)
+        assert (chosen.verdict, chosen.other_schemas) == ("match", [])
+        assert "Signed off by" in report.render_html(chosen)
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,8 @@ class DatabaseRun:
             for side in self._sides
         )
         pairs, rerun = self.pairing.pairs, None
+        is_chosen = self._spec.source_schema is not None or self._spec.only_tables is not None
+        other_schemas = [] if is_chosen else self._sides[0].other_schemas()
         if earlier:
             pairs, rerun = _not_matched(pairs, earlier, source, target)
         self._at_a_time = min(self._at_a_time, len(pairs))
@@ -59,6 +61,7 @@ class DatabaseRun:
             target=target,
             excluded=self.pairing.excluded,
             views=self.pairing.views,
+            other_schemas=other_schemas,
             rerun=rerun,
             bytes_billed=sum(self._bills) if self._bills else None,
         )
