@@ -34,7 +34,9 @@ _SHOWN_AT_COUNTS: dict[type[BaseModel], str] = {
     reconcile.Tier: "name outcome seconds queries rows_moved",
     reconcile.AggregateResult: "name passed decides group_by groups_total groups_failed",
     reconcile.Pattern: "name sentence kind column count rule advice",
-    database.DatabaseResult: f"{_EVIDENCE} verdict source target totals tables excluded views other_schemas rerun bytes_billed",
+    database.DatabaseResult: (
+        f"{_EVIDENCE} verdict source target totals tables excluded views other_schemas rerun bytes_billed"
+    ),
     database.DatabaseSide: "name engine one_snapshot",
     database.TableResult: (
         "source target verdict key key_from source_rows target_rows totals schema_differences spec warnings seconds "
