@@ -7,11 +7,12 @@ import jsonschema
 import pytest
 
 from airflow_provider_integrity.model.conventions import Conventions
+from airflow_provider_integrity.model.database_spec import DatabaseSpec
 from airflow_provider_integrity.model.decisions import Decisions
 from airflow_provider_integrity.model.spec import Spec
 
 FOLDER = Path(__file__).parents[2] / "docs/schemas"
-MODELS = {"spec": Spec, "conventions": Conventions, "decisions": Decisions}
+MODELS = {"spec": Spec, "database": DatabaseSpec, "conventions": Conventions, "decisions": Decisions}
 
 
 def schema_text(name):
@@ -42,6 +43,8 @@ def dimension(**fields):
     [
         ("spec", {"key": "id", "rules": {"a": {"tolerance": 0.01}}, "allow": {"drifted": "1%"}}, True),
         ("spec", {"exlcude": ["a"]}, False),
+        ("database", {"defaults": {"schema": "fail"}, "tables": {"a": {"target": "b", "key": "id"}}}, True),
+        ("database", {"key": "id"}, False),
         ("conventions", dimension(preset="dbt", open_end="9999-12-31", checks={"history_gap": "off"}), True),
         ("conventions", dimension(valid_from="a", valid_to="b", open_end=None), True),
         ("conventions", dimension(valid_from="a"), False),
