@@ -243,3 +243,16 @@ def test_group_concat_is_not_cut_short(new_database, engine):
     database.execute("INSERT INTO t SELECT 2, CONCAT(REPEAT('x', 1100000), 'b')")
     sides = (Side(database.url, query=f"SELECT GROUP_CONCAT(v) AS v FROM t WHERE side = {side}") for side in (1, 2))
     assert reconcile(*sides).verdict == "divergent"
+
+
+def test_json_inside_an_array_is_warned_of(postgres):
+    postgres.execute(
+        "CREATE TABLE t AS SELECT ARRAY['null'::jsonb] AS inside, 'null'::jsonb AS alone, ARRAY[1] AS plain"
+    )
+    postgres.execute("CREATE TABLE u AS SELECT * FROM t")
+
+    result = reconcile(Side(postgres.url, "t"), Side(postgres.url, "u"))
+
+    assert result.warnings == [
+        "'inside' has JSON inside an array, struct or map. There, JSON's null is taken for NULL."
+    ]
