@@ -30,7 +30,8 @@ MODULES = {
     "mysql": "pymysql",
     "trino": "trino.dbapi, airflow.providers.trino.hooks.trino",
     "snowflake": "snowflake.connector, airflow.providers.snowflake.hooks.snowflake",
-    "spark": "pyspark.sql.connect.session, airflow.providers.apache.spark.hooks.spark_connect",
+    "spark": "airflow_provider_integrity.probe.engines.spark.connection,"
+    " airflow.providers.apache.spark.hooks.spark_connect",
     "databricks": "databricks.sql, airflow.providers.databricks.hooks.databricks_sql",
     "bigquery": "google.cloud.bigquery, airflow.providers.google.cloud.hooks.bigquery",
     "delta": "deltalake",

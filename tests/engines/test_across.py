@@ -96,7 +96,11 @@ def reconcile_tpch(trino, table, file, key):
 
 
 @pytest.mark.parametrize(
-    ("table", "key", "rows"), [("orders", ["orderkey"], 150_000), ("lineitem", ["orderkey", "linenumber"], 600_572)]
+    ("table", "key", "rows"),
+    [
+        ("orders", ["orderkey"], 150_000),
+        pytest.param("lineitem", ["orderkey", "linenumber"], 600_572, marks=pytest.mark.slow),
+    ],
 )
 def test_trinos_tpch_matches_that_of_tpchgen(table, key, rows, trino, tpch):
     result = reconcile_tpch(trino, table, tpch / f"{table}.parquet", key)

@@ -80,7 +80,10 @@ def test_snowflakes_floats_match_by_the_slower_path(other, samples):
     assert (result.verdict, result.source.rows_moved) == ("match", result.source.rows)
 
 
-@pytest.mark.parametrize(("target", "source"), PAIRS)
+@pytest.mark.parametrize(
+    ("target", "source"),
+    [pytest.param(*pair, marks=[pytest.mark.slow] * (pair == ("trino", "trino"))) for pair in PAIRS],
+)
 def test_each_value_differs_from_its_neighbour(source, target, samples):
     families = families_on(source, target)
     result = reconcile(Side(samples(source), "original"), Side(samples(target), "shifted"), spec_for(families))

@@ -4,6 +4,8 @@ import math
 import random
 import socket
 import struct
+import subprocess
+import sys
 import warnings
 from contextlib import closing
 from decimal import Decimal
@@ -328,3 +330,8 @@ def test_every_type_on_spark_with_compiled_queries(spark, new_database, monkeypa
     same, other = (reconcile(Side(local.url, "original"), Side(spark.url, t), spec) for t in ("original", "shifted"))
     assert (same.verdict, same.target.rows_moved) == ("match", 0)
     assert nonzero_totals(other) == {"drifted": len(cells(families))}
+
+
+def test_the_client_loads_in_a_process_that_has_no_script():
+    module = "airflow_provider_integrity.probe.engines.spark.connection"
+    assert subprocess.check_output([sys.executable, "-c", f"import {module}; print('loaded')"]) == b"loaded\n"

@@ -9,8 +9,12 @@ from airflow_provider_integrity.probe.engines.functions import STANDARD, functio
 from airflow_provider_integrity.probe.engines.postgres import PostgresEngine
 from airflow_provider_integrity.probe.types import Kind
 
-KEYS = ("min", "max", "logicaland", "logicalor", "eq", "neq", "gt", "gte", "lt", "lte")
-OPTIONAL = {"is_true", "not_is_true", "row_is_null", "not_row_is_null"} | {f"{k}_of_{of}" for k in KEYS for of in Kind}
+KEYS = ("min", "max", "logicaland", "logicalor", "eq", "neq", "gt", "gte", "lt", "lte", "floor", "ceil")
+OPTIONAL = {
+    *("is_true", "not_is_true", "row_is_null", "not_row_is_null"),
+    *("decimal_literal", "widen_for_sum", "to_zoned", "float_column"),
+    *(f"{key}_of_{of}" for key in KEYS for of in Kind),
+}
 
 
 @pytest.mark.parametrize("functions", [each.functions for each in declarations() if each.functions])

@@ -10,12 +10,15 @@ from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
 from itertools import chain, islice
 from typing import Any
+from unittest.mock import patch
 
-from pyspark.logger import PySparkLogger
-from pyspark.sql.connect import proto
-from pyspark.sql.connect.client import SparkConnectClient
-from pyspark.sql.connect.client.retries import DefaultPolicy
-from pyspark.sql.types import StructType
+# Under `python -c`, PySpark takes itself to be in its doctests and exits, unless it sees a prompt.
+with patch("sys.ps1", "", create=True):
+    from pyspark.logger import PySparkLogger
+    from pyspark.sql.connect import proto
+    from pyspark.sql.connect.client import SparkConnectClient
+    from pyspark.sql.connect.client.retries import DefaultPolicy
+    from pyspark.sql.types import StructType
 
 Row = tuple[Any, ...]
 _RETRIES = 4  # some four seconds in all
