@@ -84,9 +84,8 @@ def figures_table(measurements: list[Measurement]) -> str:
             else ["", ""]
         )
         # A command's memory is its child process's, which is not measured.
-        memory = (
-            "" if measured.peak_mb is None or measured.work.startswith("Whole process") else f"{measured.peak_mb:,}"
-        )
+        is_command = measured.work.startswith("Whole process") or measured.tool.startswith("a command")
+        memory = "" if measured.peak_mb is None or is_command else f"{measured.peak_mb:,}"
         cells = [
             "" if measured.work == previous else measured.work,
             measured.tool,
