@@ -156,7 +156,7 @@ def type_in(shell, command):
     pytest.fail(f"The shell ended at: {command}\n{printed}")
 
 
-@pytest.mark.heavy
+@pytest.mark.slow
 def test_the_tutorial_prints_what_it_shows(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     failed = [status for status in follow("docs/tutorial.md") if status]

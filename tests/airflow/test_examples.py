@@ -108,6 +108,7 @@ def test_a_notifiers_message_is_built_from_the_result(run, example):
     assert f"Report: {done.outcome('reconcile_orders')['report_url']}" in done.log
 
 
+@pytest.mark.slow
 def test_the_demo_service_tells_the_whole_story_without_noise_or_traces(tmp_path):
     _, script = SERVICES["demo"]["command"]
     command = [sys.executable, script.replace("/opt/integrity", str(PROJECT))]

@@ -48,7 +48,7 @@ def fields(database):
         ("mysql", {}, "pushdown"),
         ("mysql", {"cursor": "dictcursor"}, "pushdown"),
         ("mysql", {"client": "mysql-connector-python"}, "pushdown"),
-        ("trino", {}, "pushdown"),
+        pytest.param("trino", {}, "pushdown", marks=pytest.mark.slow),
         ("snowflake", {}, "pushdown"),
     ],
 )

@@ -154,6 +154,7 @@ def test_a_verdict_on_standard_output_stands_when_standard_error_is_full():
     assert (code, json.loads(out)["verdict"]) == (0, "match")
 
 
+@pytest.mark.slow
 def test_twenty_gates_at_once_on_one_database():
     with duckdb.connect("shop.duckdb") as database:
         database.execute("CREATE TABLE people AS FROM 'source.csv'")

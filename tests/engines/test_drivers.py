@@ -85,7 +85,10 @@ def test_rows_are_streamed_and_can_be_left_unread(driver, new_database):
 
 
 @pytest.mark.server
-@pytest.mark.parametrize(("run", "make"), [(run_postgres, postgres_database), (run_mysql, mysql_database)])
+@pytest.mark.parametrize(
+    ("run", "make"),
+    [(run_postgres, postgres_database), pytest.param(run_mysql, mysql_database, marks=pytest.mark.slow)],
+)
 def test_a_server_that_stops_mid_query_is_a_retryable_error(run, make):
     with run() as server, Session() as session:
         database = make(server)

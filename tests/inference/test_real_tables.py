@@ -35,6 +35,7 @@ def test_a_tools_table_alone_gives_the_declared_conventions_and_verdict(declared
 
 
 @pytest.mark.parametrize("damaged", [False, True], ids=["healthy", "corrupted"])
+@pytest.mark.slow
 def test_the_labs_conventions_are_recovered(tmp_path, damaged):
     lab = seed(tmp_path / "warehouse.duckdb")
     declared = load_conventions(lab.conventions).dimensions

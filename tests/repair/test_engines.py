@@ -28,7 +28,7 @@ def run_by_hand(database, script):
         database.execute(script)
 
 
-@pytest.mark.parametrize("engine", ["duckdb", "postgres", "mysql", "snowflake"])
+@pytest.mark.parametrize("engine", ["duckdb", "postgres", "mysql", pytest.param("snowflake", marks=pytest.mark.slow)])
 def test_apply_and_undo(new_database, engine):
     warehouse = damaged(new_database(engine))
     opt_in = {"allow_untested_engine": engine == "snowflake"}

@@ -13,6 +13,7 @@ pytestmark = pytest.mark.heavy
 RUNBOOK = Path(__file__).parents[2] / "docs" / "repair.md"
 
 
+@pytest.mark.slow
 def test_each_finding_is_closed_or_listed_and_the_runbook_gives_the_shares(tmp_path):
     lab = corrupt(seed(tmp_path / "warehouse.duckdb").database)
 

@@ -59,6 +59,7 @@ def test_no_default_repair_brings_a_deleted_member_back(duck):
 
 
 @pytest.mark.server
+@pytest.mark.slow
 def test_dbt_snapshots_onto_a_repaired_table_and_leaves_it_healthy(duck, tmp_path):
     dbt = find_program("dbt", "dbt")
     warehouse = load(duck, "dbt191_sentinel_never_closed")

@@ -1,5 +1,6 @@
 """What Snowflake rejects and its emulator lets pass."""
 
+import pytest
 import sqlglot
 from sqlglot import exp
 
@@ -9,6 +10,7 @@ from tests.support.repairs import DAMAGED, FACTS, build
 NEED_AN_ORDER = (exp.RowNumber, exp.Rank, exp.DenseRank, exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue)
 
 
+@pytest.mark.slow
 def test_each_ranking_window_of_an_audit_a_repair_and_an_undo_has_an_order(snowflake):
     warehouse, sent = build(snowflake, DAMAGED, FACTS), []
     options = {"allow_untested_engine": True, "settings": Settings(on_sql=lambda *call: sent.append(call))}

@@ -19,7 +19,8 @@ def run_by_hand(database, script):
     database.execute("\n".join(line for line in script.splitlines() if not line.startswith("--")))
 
 
-@pytest.mark.parametrize("planned_on", ["duckdb", pytest.param("iceberg", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("planned_on", ["duckdb", "iceberg"])
 def test_trino_takes_every_step_on_rows_that_it_finds_by_a_null(planned_on, iceberg, duck):
     warehouse = build(iceberg, DAMAGED + HEALTHY, FACTS)
     planned = warehouse if planned_on == "iceberg" else build(duck, DAMAGED + HEALTHY, FACTS)

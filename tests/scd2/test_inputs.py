@@ -113,7 +113,7 @@ def test_texts_whose_native_hashes_collide_are_told_apart(new_database):
 
 
 @pytest.mark.parametrize("engine", ["duckdb", "postgres"])
-@pytest.mark.heavy
+@pytest.mark.slow
 def test_a_thousand_columns(new_database, engine):
     database, names = new_database(engine), [f"a{n}" for n in range(1000)]
     rows = [(1, JAN, FEB, *[0] * 1000), (1, FEB, None, *[0] * 599, *[1] * 401), *[(2, JAN, None, *[0] * 1000)] * 2]
