@@ -7,6 +7,7 @@ from tests.support.airflow_server import run_airflow
 from tests.support.servers_launch import run_mysql, run_oracle_mysql, run_postgres, run_trino
 
 
+@pytest.mark.slow
 def test_no_server_starts(monkeypatch, tmp_path):
     monkeypatch.setattr(servers_launch, "quick_run", True)
     for server in (run_postgres(), run_mysql(), run_oracle_mysql(), run_trino(), run_airflow(tmp_path)):

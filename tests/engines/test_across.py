@@ -32,6 +32,7 @@ def orders(database, last_amount):
 
 
 @pytest.mark.parametrize(("source", "target"), [*against_duckdb_and_itself(), MIGRATION])
+@pytest.mark.slow
 def test_one_filter_and_one_set_of_aggregates_serve_both_sides(source, target, new_database):
     spec = {
         "key": "id",

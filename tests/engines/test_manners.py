@@ -216,6 +216,7 @@ def test_awkward_names(engine, new_database):
 @pytest.mark.parametrize(
     ("source", "target"), [("postgres", "mysql"), pytest.param("trino", "sqlite", marks=pytest.mark.slow)]
 )
+@pytest.mark.slow
 def test_a_thousand_columns(source, target, new_database):
     sides = []
     for engine, last in ((source, 998), (target, 999)):

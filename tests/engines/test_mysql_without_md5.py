@@ -43,6 +43,7 @@ def test_each_engine_gives_the_known_sha256(engine, new_database):
 
 
 @pytest.mark.parametrize("engine", OTHERS)
+@pytest.mark.slow
 def test_the_work_stays_on_the_servers(engine, mysql9, new_database):
     other = new_database(engine)
     source, same, damaged = orders(mysql9), orders(other), orders(other, "damaged", changed=7)

@@ -26,6 +26,7 @@ def links(dimension):
 
 
 @pytest.mark.parametrize("declared", sorted(CASES.glob("*.yml")), ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_a_tools_table_alone_gives_the_declared_conventions_and_verdict(declared, tmp_path):
     inferred = saved(infer(declared.with_suffix(".parquet")), tmp_path)
     ours, theirs = (load_conventions(path).dimensions[declared.stem] for path in (inferred, declared))

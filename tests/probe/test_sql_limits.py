@@ -74,6 +74,7 @@ ACCEPTED = {
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems do not hold a process to RLIMIT_DATA")
+@pytest.mark.slow
 def test_large_sql_is_refused_or_runs_within_the_caps(new_database):
     database = new_database("duckdb")
     database.execute("CREATE TABLE t AS SELECT range AS id, DATE '2026-01-01' + range::INTEGER AS day FROM range(10)")

@@ -31,6 +31,7 @@ def test_a_fact_with_only_a_date_stays_on_a_version_of_that_day(duck):
 
 
 @pytest.mark.parametrize("named", [True, False], ids=["business key", "surrogate key alone"])
+@pytest.mark.slow
 def test_facts_that_spell_their_key_otherwise_are_not_stranded(database, named):
     other = [(3, "b", "old", 0, None, "Y"), (4, "b", "new", 10, None, "Y")]
     # One fact of "a" is out of place already, so stranding another would make no new finding.

@@ -20,6 +20,7 @@ ITS_DIGITS = 1152921504606847000
         pytest.param(1, LARGE + 1, 1, id="nor one that it would round to no member"),
     ],
 )
+@pytest.mark.slow
 def test_a_repair_neither_moves_nor_strands_such_a_fact(new_database, old, new, fact):
     warehouse = build(new_database("duckdb"), [], [], checks={"unreferenced_member": "off"})
     warehouse.database.execute("ALTER TABLE dim ALTER sk TYPE BIGINT; ALTER TABLE sales ALTER sk TYPE DOUBLE")

@@ -35,7 +35,8 @@ def first_choices(warehouse, folder):
     return decisions
 
 
-@pytest.mark.parametrize("engine", ["duckdb", "postgres", "mysql", pytest.param("mysql9", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("engine", ["duckdb", "postgres", "mysql", "mysql9"])
+@pytest.mark.slow
 def test_all_ten_are_finished_in_one_plan_and_undone(new_database, tmp_path, engine):
     database, star = new_database(engine), faulty_star(copies=2)
     healthy = load(database, star.healthy).state()

@@ -27,6 +27,7 @@ OURS = [
 
 
 @pytest.mark.parametrize(("engine", "names"), [("duckdb", 0), ("duckdb", 1), ("postgres", 0), ("mysql", 0)])
+@pytest.mark.slow
 def test_columns_with_our_names(new_database, engine, names):
     database = new_database(engine)
     warehouse = build(database, DAMAGED, FACTS)

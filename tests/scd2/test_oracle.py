@@ -62,6 +62,7 @@ def tally(facts, positions):
 
 
 @pytest.mark.parametrize("seed", range(len(SHAPES)))
+@pytest.mark.slow
 def test_findings_and_impact_under_every_convention(new_database, seed):
     shape, database = SHAPES[seed], new_database("duckdb")
     rows, facts = random_tables(shape, random.Random(seed), members=60)

@@ -43,6 +43,7 @@ def test_findings_and_impact(new_database, engine, seed):
         pytest.param("Pacific/Apia", "Australia/Lord_Howe", marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_sql_converts_every_quarter_hour_as_zoneinfo_does(new_database, source, target):
     database, conversion = new_database("duckdb"), Conversion(source, target)
     create(database, "moments", {"moment": "TIMESTAMP"}, [(datetime(9999, 12, 31),), (datetime(1, 1, 1),)])
