@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from .errors import RefusedError
-from .result import Result, ResultModel
+from .result import Result, ResultModel, Row
 
 
 class Record(ResultModel):
@@ -16,6 +16,17 @@ class Record(ResultModel):
     rows_changed: int
 
 
+class SampleRow(ResultModel):
+    """A row, or a set of identical rows, in the columns that tell what happens to it."""
+
+    before: Row
+    after: Row | None
+    """None for a row that is deleted."""
+    rows_before: int = 1
+    """0 for a row that is inserted, whose `before` is empty."""
+    rows_after: int = 1
+
+
 class ChangeResult(Result):
     action: Literal["plan", "apply", "undo"] = "plan"
     digest: str
@@ -26,7 +37,7 @@ class ChangeResult(Result):
     rows_changed: int = 0
     """In a plan, the rows that it would change. A row that two steps change counts once."""
     keys_left_out: int = 0
-    """By an undo, because they had changed since the repair."""
+    """By an undo, because they had changed since the apply."""
     actor: str | None = None
     previous: Record | None = None
     """The last entry on record before this run."""

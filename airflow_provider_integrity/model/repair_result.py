@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from .change_result import ChangeResult
 from .change_result import NotApprovedError as NotApprovedError
 from .change_result import Record as Record
+from .change_result import SampleRow as SampleRow
 from .conventions import Severity
 from .result import ResultModel, Row
 
@@ -25,16 +26,6 @@ class RepairStep(ResultModel):
     """True for a step that lengthens or reopens a version."""
     decided: bool = False
     """True for a step that a person chose in the decisions."""
-
-
-class SampleRow(ResultModel):
-    """A row, or a set of identical rows, in the columns that tell what happens to it."""
-
-    before: Row
-    after: Row | None
-    """None for a row that is deleted."""
-    rows_before: int = 1
-    rows_after: int = 1
 
 
 class Sample(ResultModel):
