@@ -3,6 +3,7 @@
 from pathlib import PurePath
 
 from ..model.errors import InputError
+from ..model.spreadsheets import FORMULA_START, PLAIN_NUMBER, formula_escaped
 from ..probe.sql import Node, aliased, column, sql, string, verbatim
 from ..probe.types import INSTANTS, NESTED, Kind
 from ..probe.workspace.casts import storage_type
@@ -13,9 +14,7 @@ from .diff.differences import Differences, changed_column, exact_column
 from .diff.value_diff import no_differences
 
 _FORMATS = {".parquet": "FORMAT parquet", ".csv": "FORMAT csv, HEADER true"}
-_FORMULA_START = r"^\s*[=+\-@]|^[\t\r]"
 _TIMESTAMP = r"\d+-\d\d-\d\d [\d:.]+"
-_PLAIN_NUMBER = r"-\d+(\.\d+)?"
 
 
 def export_format(location: Location) -> str:
@@ -56,7 +55,7 @@ def export_keys(comparison: Comparison, location: Location) -> None:
         ("target_rows", column("target_rows")),
     ]
     if suffix == ".csv":
-        outputs = [(f"'{name}" if name.lstrip().startswith(tuple("=+-@")) else name, node) for name, node in outputs]
+        outputs = [(formula_escaped(name), node) for name, node in outputs]
     query = differences.settled.select([aliased(node, name) for name, node in outputs])
     with staged(location) as draft:
         template = "COPY ({query}) TO {path} ({options})"
@@ -105,11 +104,11 @@ def _in_utc(text: Node) -> Node:
 
 
 def _formula_escaped(text: Node) -> Node:
-    """A spreadsheet takes a leading apostrophe to mean text."""
+    """`formula_escaped`, in SQL."""
     return sql(
         "CASE WHEN REGEXP_MATCHES($text, $formula) AND NOT REGEXP_FULL_MATCH($text, $number) THEN '''' || $text"
         " ELSE $text END",
         text=text,
-        formula=string(_FORMULA_START),
-        number=string(_PLAIN_NUMBER),
+        formula=string(FORMULA_START),
+        number=string(PLAIN_NUMBER),
     )

@@ -1,9 +1,12 @@
 import re
+from base64 import b64encode
+from hashlib import sha256
 
 import pytest
+from markupsafe import Markup
 
 from airflow_provider_integrity.model.errors import InputError
-from airflow_provider_integrity.report import render_html
+from airflow_provider_integrity.report import render_html, render_template
 from tests.report.samples import (
     audit_result,
     drifted,
@@ -74,3 +77,20 @@ def test_whatever_a_page_leaves_out_it_says():
 def test_no_results_make_no_page():
     with pytest.raises(InputError, match="no report"):
         render_html([])
+
+
+def test_a_header_is_markup_only_if_it_says_so():
+    assert "<body>\n<nav>Try 2</nav>" in render_html(matching(), header=Markup("<nav>Try 2</nav>"))
+    assert "<body>\n&lt;nav&gt;" in render_html(matching(), header="<nav>")
+
+
+def test_another_package_extends_the_page_and_its_style(tmp_path, monkeypatch):
+    (tmp_path / "other_pages/templates").mkdir(parents=True)
+    (tmp_path / "other_pages/templates/own.html").write_text(
+        '{% extends "base.html" %}{% block main %}{{ parts.badge(name, "good") }}{% endblock %}'
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    page = render_template("other_pages", "own.html", css="nav > a { color: red }", name="<b>")
+    style = re.search("<style>(.*)</style>", page, re.DOTALL)[1]
+    assert '<span class="badge good">&lt;b&gt;</span>' in page and style.endswith("nav > a { color: red }")
+    assert f"'sha256-{b64encode(sha256(style.encode()).digest()).decode()}'" in page

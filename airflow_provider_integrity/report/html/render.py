@@ -4,8 +4,9 @@ import unicodedata
 from base64 import b64encode
 from functools import cache, partial
 from hashlib import sha256
+from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from ...model.conventions import SEVERITIES
@@ -25,21 +26,26 @@ _LABEL_SPACING = 0.1
 """Of the axis's length: room for a date at the timeline's narrowest."""
 
 
-def render(results: list[Result]) -> str:
-    style = Markup(_environment().get_template("style.css").render() + "\n")  # it holds no users' text
-    template = _environment().get_template("single_result.html" if len(results) == 1 else "signoff.html")
-    return template.render(
-        results=results,
-        most=max(_MOST_LISTED // len(results), _FEWEST_PER_RESULT),
-        style=style,
-        style_hash=Markup(b64encode(sha256(style.encode()).digest()).decode()),
-    )
+def render(results: list[Result], header: str, css: str) -> str:
+    context = {"results": results, "most": max(_MOST_LISTED // len(results), _FEWEST_PER_RESULT)}
+    return fill("single_result.html" if len(results) == 1 else "signoff.html", header, css, context)
+
+
+def fill(name: str, header: str, css: str, context: dict[str, Any], package: str = __package__) -> str:
+    style = Markup(f"{_style()}\n{css}")  # it holds no users' text
+    style_hash = Markup(b64encode(sha256(style.encode()).digest()).decode())
+    return _environment(package).get_template(name).render(context, header=header, style=style, style_hash=style_hash)
 
 
 @cache
-def _environment() -> Environment:
+def _style() -> str:
+    return _environment(__package__).get_template("style.css").render()
+
+
+@cache
+def _environment(package: str) -> Environment:
     environment = Environment(
-        loader=PackageLoader(__package__),
+        loader=ChoiceLoader([PackageLoader(__package__), PackageLoader(package)]),
         autoescape=True,
         undefined=StrictUndefined,
         finalize=_visible,
