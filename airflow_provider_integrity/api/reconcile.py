@@ -15,6 +15,7 @@ from ..probe.catalog import with_invisible_columns
 from ..probe.session import Session
 from ..reconciliation.baseline_entries import run_entries
 from ..reconciliation.columns.pairing import Relations
+from ..reconciliation.compare import Comparison
 from ..reconciliation.differences_out import export_format, export_keys
 from ..reconciliation.recheck import Looks
 from ..reconciliation.verdict import refuse_unrendered
@@ -47,12 +48,12 @@ def reconcile(
     if differences_out is not None:
         export_format(differences_out)
         withdraw_keys(differences_out, [source, target, spec, baseline])
-    applied = _overridden(load_spec(spec), key=key or None, max_keys=max_keys, max_rows_moved=max_rows_moved)
+    applied = overridden(load_spec(spec), key=key or None, max_keys=max_keys, max_rows_moved=max_rows_moved)
     if update_baseline:
         if baseline is None:
             raise InputError("update_baseline needs a baseline to update.")
         refuse_overwrite(baseline, [source, target, spec])
-    sides = [side if isinstance(side, Side) else Side(side) for side in (source, target)]
+    sides = [as_side(source), as_side(target)]
     known = None if baseline is None else load_baseline(baseline)
     with Session(settings) as session:
         return reconcile_pair(session, sides, applied, differences_out, known, update_baseline)
@@ -72,13 +73,8 @@ def reconcile_pair(
         known.check_subject(subject)
 
     def work() -> ReconcileResult:
-        reads = [read or ReadOptions() for read in (spec.source_read, spec.target_read)]
-        reads = reads if spec.key else [read.for_whole_rows() for read in reads]
-        source, target = map(rereadable, sides) if spec.recheck else sides
-        looks = Looks(spec, itemised=known is not None)
-        while not (comparison := looks.take(session, _open(session, (source, target), reads, spec))):
-            session.release()
-            looks.wait(session)
+        readable = list(map(rereadable, sides)) if spec.recheck else sides
+        comparison = last_look(session, readable, spec, itemised=known is not None)
         refuse_unrendered(comparison.result, spec, [side.query for side in sides])
         if update_baseline and not comparison.result.totals_complete:
             raise RefusedError(
@@ -96,14 +92,29 @@ def reconcile_pair(
     return session.run(work)
 
 
-def _open(session: Session, sides: Sequence[Side], reads: Sequence[ReadOptions], spec: Spec) -> Relations:
+def as_side(side: Any) -> Side:
+    return side if isinstance(side, Side) else Side(side)
+
+
+def last_look(session: Session, sides: Sequence[Side], spec: Spec, *, itemised: bool = False) -> Comparison:
+    """Without `recheck`, the only one."""
+    looks = Looks(spec, itemised=itemised)
+    while not (comparison := looks.take(session, open_sides(session, sides, spec))):
+        session.release()
+        looks.wait(session)
+    return comparison
+
+
+def open_sides(session: Session, sides: Sequence[Side], spec: Spec) -> Relations:
     """An invisible column that only the target has is the target's own affair."""
+    reads = [read or ReadOptions() for read in (spec.source_read, spec.target_read)]
+    reads = reads if spec.key else [read.for_whole_rows() for read in reads]
     source = with_invisible_columns(open_side(session, sides[0], reads[0]))
     wanted = {text.casefold() for text in (*(one.name for one in source.columns), *spec.rename.values())}
     return source, with_invisible_columns(open_side(session, sides[1], reads[1]), lambda one: one.casefold() in wanted)
 
 
-def _overridden(spec: Spec, **options: object) -> Spec:
+def overridden(spec: Spec, **options: object) -> Spec:
     given = {name: value for name, value in options.items() if value is not None}
     return spec.model_copy(update=load_spec(given).model_dump(include=set(given))) if given else spec
 

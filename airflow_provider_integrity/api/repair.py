@@ -106,7 +106,7 @@ def undo_repair(
 
 
 def _runner(session: Session, destination: Destination, declared: Conventions) -> ChangeRunner[RepairResult]:
-    return ChangeRunner(session, destination, RepairResult, partial(dimension_names, declared), "dimension")
+    return ChangeRunner(session, destination, RepairResult, partial(dimension_names, declared), "dimension", "repair")
 
 
 def _planner(

@@ -1,6 +1,6 @@
 """Apply an approved plan: confirm the rows, save them, change them, verify the result, and only then commit."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -36,7 +36,7 @@ def apply_plan(plan: ChangePlan, log: UndoLog, actor: str) -> bool:
     locked = [*(part.target.table for part in parts), *safeguards.locked]
     watched = [*safeguards.watched, *((part.relation, part.target.table) for part in parts)]
     try:
-        with transaction.locking(locked, watched) as other_rows:
+        with transaction.locking(locked, watched, deletes_parents=safeguards.deletes_parents) as other_rows:
             log.engine.session.progress("confirming the rows")
             _confirm_record(plan, log)
             for part in parts:
@@ -64,8 +64,9 @@ def _on_connection(part: TableChange, log: UndoLog) -> TableChange:
         raise RefusedError(f"The columns of {part.label} are not those that were planned for. {_UNCHANGED}")
     # The role that writes may see more of the catalog than the one that planned.
     hazard = log.writer.inspect(log.engine, table).delete_hazard
-    if hazard and (deleting := [step for step, edit in part.edits if edit.action in ("trim", "delete")]):
-        raise RefusedError(f"{part.label} {hazard}, so no row is deleted. {_UNCHANGED} {deleting[-1].opt_out}")
+    if hazard and (deleting := [step for step, edit in part.edits if edit.action != "update"]):
+        barred = "deleted" + " or added" * bool(part.added_columns)
+        raise RefusedError(f"{part.label} {hazard}, so no row is {barred}. {_UNCHANGED} {deleting[-1].opt_out}".strip())
     edits = [PlannedEdit(step, replace(edit, table=table)) for step, edit in part.edits]
     return replace(part, relation=relation, target=replace(part.target, table=table), edits=edits)
 
@@ -88,39 +89,60 @@ def _confirm_record(plan: ChangePlan, log: UndoLog) -> None:
         )
     last = log.last()
     if plan.previous and last and last.number != plan.previous.number:
-        raise RefusedError(f"Another repair was recorded after this one was planned. {_UNCHANGED} Plan again.")
+        raise RefusedError(f"Another repair or sync was recorded after this one was planned. {_UNCHANGED} Plan again.")
 
 
 def _change(parts: list[TableChange], transaction: Transaction, other_rows: OtherRows) -> None:
     has_triggers = any(part.target.table.has_triggers for part in parts)
 
-    def confirm(part: TableChange, rows: Images, state: str) -> None:
+    def confirm(part: TableChange, rows: Images, state: str | None) -> None:
         if part.target.state(rows) != state:
             cause = " One of the tables' triggers may have changed them." * has_triggers
             raise RefusedError(f"The rows of {part.label} did not come out as rehearsed.{cause} {_UNCHANGED}")
 
     last_on_table: dict[tuple[str, ...], tuple[TableChange, str]] = {}
     for number, part in enumerate(parts, 1):
-        transaction.engine.session.progress(f"repairing {part.label}")
+        transaction.engine.session.progress(f"changing {part.label}")
         # Read afresh: an earlier part may have changed another column of the same rows.
-        rows, name = part.read(), part.target.table.full_name
+        rows, name = part.read() if last_on_table else part.rows, part.target.table.full_name
         if has_triggers and name not in last_on_table:
             confirm(part, rows, part.state)
-        changes = part.forecast(rows).changes
+        changes, _, added = part.forecast(rows) if last_on_table else part.expected
         texts: StoredTexts = {}
         for lost in _losses(number, part):
             lost.save(transaction, changes, texts)
-        transaction.log.save(transaction.digest, _saved_keys(number, part, changes, texts))
         with other_rows.leaving_out(part.target, part.keys):
             for label, (_, edit) in _labelled(number, part).items():
                 transaction.perform(edit, label)
+        written = part.read()
+        new = _new_rows(part, written, changes) if added else []
+        as_planned = _projected(part, new) == added
+        changes = [*changes, *new]
         state = part.target.state(_afterwards(changes))
-        confirm(part, part.read(), state)
+        confirm(part, written, state if as_planned else None)
+        transaction.log.save(transaction.digest, _saved_keys(number, part, changes, texts))
         last_on_table[name] = part, state
     transaction.fire_deferred_triggers()
     if has_triggers:
         for part, state in last_on_table.values():
             confirm(part, part.read(), state)
+
+
+def _new_rows(part: TableChange, written: Images, changes: list[RowChange]) -> list[RowChange]:
+    """Only now are their defaults known."""
+    target = part.target
+    there = Counter(map(target.without_derived, _afterwards(changes).elements()))
+    new = []
+    for image, copies in written.items():
+        old = min(copies, there[steady := target.without_derived(image)])
+        there[steady] -= old
+        new += [RowChange(image, 0, image, copies - old, [part.edits[-1].step])] * (copies > old)
+    return new
+
+
+def _projected(part: TableChange, new: list[RowChange]) -> Images:
+    given = part.target.getter(part.added_columns)
+    return Images(given(image) for image in _afterwards(new).elements())
 
 
 def _afterwards(changes: list[RowChange]) -> Images:
@@ -133,7 +155,7 @@ def _saved_keys(number: int, part: TableChange, changes: list[RowChange], texts:
     for cells, key in part.keys.items():
         watched[key].append(cells)
     for key, own in part.by_key(changes).items():
-        before = Images({change.before: change.rows_before for change in own})
+        before = Images({change.before: change.rows_before for change in own if change.rows_before})
         # A row that others have come to look like is saved too, so that the undo can tell how many to change back.
         changed = {change.after for change in own if change.steps}
         images = [_image(target, change, texts) for change in own if change.after in changed]

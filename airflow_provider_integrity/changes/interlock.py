@@ -62,6 +62,8 @@ class ChangeRunner(Generic[R]):
     """The full names of the tables beside which the log is kept, unless `undo_schema` is given."""
     subject: str = "target"
     """What a message calls such a table."""
+    kind: str = "plan"
+    """What a message calls such a plan."""
 
     def plan(self, planner: MakePlan[R]) -> R:
         engine, log, _ = self._connect(writing=False)
@@ -97,7 +99,7 @@ class ChangeRunner(Generic[R]):
         if not (entries := log.entries(wanted)):
             known = [entry.record.digest for entry in reversed(log.entries())]
             hint = f" The latest are: {', '.join(list(dict.fromkeys(known))[:5])}." if known else ""
-            raise InputError(f"No repair {wanted} is on record in {log.label}. Check undo_schema.{hint}")
+            raise InputError(f"No {self.kind} {wanted} is on record in {log.label}. Check undo_schema.{hint}")
         latest = entries[-1]
         if latest.record.action == "undo" and not log.left_out(latest):
             return self._already_done(engine, latest.record), []
@@ -105,7 +107,7 @@ class ChangeRunner(Generic[R]):
         restored, result.keys_left_out = undo(entries, log, engine, scope, actor, skip_changed)
         result.database, result.rows_changed = log.engine.label, sum(table.rows for table in restored)
         if left_out := result.keys_left_out:
-            self.session.warn(f"{left_out:,} key(s) had changed since the repair, and were left as they are.")
+            self.session.warn(f"{left_out:,} key(s) had changed since the {self.kind}, and were left as they are.")
         return self.session.finish(result), restored
 
     def _connect(self, *, writing: bool) -> tuple[Engine | None, UndoLog | None, UndoLog | None]:
@@ -121,7 +123,7 @@ class ChangeRunner(Generic[R]):
     def _for_writing(self, log: UndoLog | None) -> UndoLog:
         if log is None:
             raise RefusedError(
-                f"No {self.subject} is a table in a database that repairs can write to. Nothing was changed."
+                f"No {self.subject} is a table in a database that {self.kind}s can write to. Nothing was changed."
             )
         if untested := self._untested(log):
             raise RefusedError(f"{untested[0]} Nothing was changed.")

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
@@ -56,6 +56,8 @@ class Forecast(NamedTuple):
     changes: list[RowChange]
     rows: list[int]
     """Changed by each edit."""
+    added: Counter[Texts]
+    """The new rows, in the columns that the plan gives them. The engine fills the others."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,12 @@ class TableChange:
     @property
     def rows_changed(self) -> int:
         """Each row once, however many steps change it."""
-        return sum(one.rows_before - one.rows_after * (one.after == one.before) for one in self.expected.changes)
+        changed = sum(one.rows_before - one.rows_after * (one.after == one.before) for one in self.expected.changes)
+        return changed + self.expected.added.total()
+
+    @property
+    def added_columns(self) -> tuple[Column, ...]:
+        return next((edit.sets for _, edit in self.edits if edit.action == "add"), ())
 
     def read(self) -> Images:
         return self.target.read(self.relation, self.keys)
@@ -95,11 +102,16 @@ class TableChange:
     def forecast(self, rows: Images) -> Forecast:
         """What the edits' SQL must do to these rows. Worked out apart from that SQL, so each checks the other."""
         changes = [RowChange(image, copies, image, copies) for image, copies in rows.items()]
-        counts = []
+        counts, added = [], Counter[Texts]()
         for step, edit in self.edits:
             if edit.action in ("insert", "copy"):
-                raise NotImplementedError("A row that a plan adds can be neither forecast nor undone.")
+                raise NotImplementedError("Only an undo inserts or copies a row. A plan adds it.")
             locate, width = self.target.getter(edit.where), len(edit.where)
+            if edit.action == "add":
+                assert edit is self.edits[-1].edit, "no later edit could be forecast"
+                added.update(line[width:-2] for line in edit.lines)
+                counts.append(len(edit.lines))
+                continue
             values = {line[:width]: line[width:] for line in edit.lines}
             counts.append(0)
             for change in changes:
@@ -110,10 +122,12 @@ class TableChange:
                 change.steps.append(step)
                 counts[-1] += change.rows_after - kept
                 if edit.action == "update":
-                    change.after = self.target.with_cells(change.after, edit.sets, new)
+                    flags = dict(zip(edit.optional, new[len(edit.sets) :], strict=True))
+                    cells = {one: cell for one, cell in zip(edit.sets, new, strict=False) if flags.get(one) != "0"}
+                    change.after = self.target.with_cells(change.after, cells, cells.values())
                 else:
                     change.rows_after = kept
-        return Forecast(changes, counts)
+        return Forecast(changes, counts, added)
 
     def by_key(self, changes: Sequence[RowChange]) -> dict[Texts, list[RowChange]]:
         read_by, grouped = self.target.getter(self.target.read_by), defaultdict(list)
@@ -133,6 +147,8 @@ class Safeguards(NamedTuple):
     """Other tables that nobody may write to meanwhile."""
     watched: Sequence[OpenTable] = ()
     """Other tables that no trigger may change."""
+    deletes_parents: bool = False
+    """It deletes rows that another writer must not come to refer to meanwhile."""
 
 
 @dataclass(frozen=True)
@@ -161,6 +177,6 @@ class ChangePlan:
 
 def _digested(part: TableChange) -> str:
     table = part.target.table
-    edits = [[edit.action, [one.name for one in edit.where + edit.sets], edit.lines] for _, edit in part.edits]
+    edits = [[e.action, [one.name for one in e.where + e.sets + e.optional], e.lines] for _, e in part.edits]
     columns = [[described.name, str(described.type)] for described in table.columns]
     return json.dumps([table.full_name or table.parts, columns, edits, part.state])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from ..probe.writing.edits import Edit
 from ..probe.writing.writer import Writer, comment
 from .plan import ChangePlan
 
@@ -24,9 +25,7 @@ def print_script(plan: ChangePlan, writer: Writer, summary: Iterable[str], title
     )
     for title, (_, edit), statements in zip(titles, edits, printed, strict=True):
         lines = writer.inserts(statements.work, statements.work_columns, edit.lines)
-        new = " and ".join(described.name for described in edit.sets)
-        legend = {"trim": ", and how many to keep", "delete": ""}.get(edit.action, f", and their new {new}")
-        blocks.append(_block([title, f"Each line names rows as they are by then{legend}."], statements.prepare + lines))
+        blocks.append(_block([title, _legend(edit)], statements.prepare + lines))
     if writer.begin:
         blocks.append(_block(["Part 2: make the changes. If a statement fails, stop and roll back."], [writer.begin]))
     else:
@@ -40,6 +39,15 @@ def print_script(plan: ChangePlan, writer: Writer, summary: Iterable[str], title
     cleaning = [statement for statements in printed for statement in statements.clean]
     blocks.append(_block(["Part 3: tidy up."], [*cleaning, *writer.restore_session]))
     return "\n\n".join(blocks) + "\n"
+
+
+def _legend(edit: Edit) -> str:
+    new = " and ".join(described.name for described in edit.sets)
+    if edit.action == "add":
+        return f"Each line has a key, the new row's {new}, how many rows that key has by then, and its own number."
+    more = {"trim": ", and how many to keep", "delete": ""}.get(edit.action, f", and their new {new}")
+    flags = " A value whose flag is 0 is not written." * bool(edit.optional)
+    return f"Each line names rows as they are by then{more}.{flags}"
 
 
 def _block(comments: Iterable[str], statements: Iterable[str]) -> str:

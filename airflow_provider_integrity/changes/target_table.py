@@ -16,8 +16,6 @@ from ..probe.types import Column, Kind
 from ..probe.writing.edits import NON_CANONICAL_KINDS, Edit, Table, Texts
 from ..probe.writing.writer import Writer
 
-_VALUES_PER_QUERY = 40_000  # within Trino's limit on the length of a query
-
 Images = Counter[Texts]
 """How often each row is there. An image is a row's cells, then its fingerprint."""
 OpenTable = tuple[Relation, Table]
@@ -56,7 +54,7 @@ class TargetTable:
     def _steady_texts(self, relation: Relation) -> list[Node]:
         engine = relation.engine
         steady = [described for described in self.table.stored if described not in self.changeable]
-        texts = [engine.transport(column(described.name, "t"), described.type) for described in steady]
+        texts = [engine.transport(column(one.alias or one.name, "t"), one.type) for one in steady]
         if not self.table.obstacle:  # only a table that can be changed needs it, and not every engine has this cast
             texts += [
                 engine.exact_text(sql("CAST($value AS TEXT)", value=column(described.name, "t")))
@@ -89,10 +87,16 @@ class TargetTable:
 
     def state(self, images: Images) -> str:
         """A hash of a bag of rows, without the cells that the engine derives from the others by rules of its own."""
-        table = self.table
-        if derived := [cell for cell in table.columns if cell.name in table.generated and cell not in self.locator]:
-            images = Counter(self.with_cells(image, derived, [None] * len(derived)) for image in images.elements())
+        if self._derived:
+            images = Counter(map(self.without_derived, images.elements()))
         return hashlib.sha256("\n".join(sorted(map(json.dumps, images.items()))).encode()).hexdigest()[:32]
+
+    def without_derived(self, image: Texts) -> Texts:
+        return self.with_cells(image, self._derived, [None] * len(self._derived))
+
+    @cached_property
+    def _derived(self) -> list[Column]:
+        return [one for one in self.table.columns if one.name in self.table.generated and one not in self.locator]
 
 
 def row_hash(relation: Relation, table: Table) -> Node:
@@ -103,11 +107,19 @@ def inspect_table(database: Engine, writer: Writer, name: str) -> OpenTable:
     relation = database.table(name)
     if relation.unreadable:
         raise RefusedError(
-            f"A repair saves and confirms whole rows, but this role may not read {relation.unreadable} of"
+            f"A plan saves and confirms whole rows, but this role may not read {relation.unreadable} of"
             f" {name}. Grant it SELECT on the table."
         )
     parts = tuple(part.name for key in ("catalog", "db", "this") if (part := relation.source.args.get(key)))
     return relation, writer.inspect(database, Table(parts, relation.columns))
+
+
+def open_by_name(
+    engine: Engine, writer: Writer, full_name: tuple[str, ...], label: str = ""
+) -> tuple[tuple[str, ...], Relation]:
+    """The table of that schema and name, and what a statement calls it."""
+    parts = writer.qualified(engine, *full_name)
+    return parts, engine.relation(writer.table(parts), label or ".".join(full_name))
 
 
 def row_security(relation: Relation) -> str | None:
@@ -121,10 +133,10 @@ def read_rows(
 ) -> Iterator[list[Texts]]:
     """The canonical texts of the rows whose `by` cells are wanted, in batches. With no `by`, those of all rows."""
     engine = relation.engine
-    cells = [engine.transport(column(described.name, "t"), described.type) for described in columns]
+    cells = [engine.transport(column(one.alias or one.name, "t"), one.type) for one in columns]
     query = relation.select([aliased(cell, f"c{index}") for index, cell in enumerate([*cells, *computed])])
     positions = [list(columns).index(described) for described in by]
-    ordered, size = sorted(wanted, key=repr) if by else [()], _VALUES_PER_QUERY // max(1, len(by))
+    ordered, size = sorted(wanted, key=repr) if by else [()], engine.most_listed // max(1, len(by))
     for chunk in (set(ordered[at : at + size]) for at in range(0, len(ordered), size)):
         tests = [_may_be_among(relation, cell, {key[index] for key in chunk}) for index, cell in enumerate(by)]
         for batch in engine.batches(query.where(all_of(tests))):
@@ -134,7 +146,7 @@ def read_rows(
 
 def _may_be_among(relation: Relation, described: Column, texts: set[str | None]) -> Node:
     """A test that holds no text of the user's. It may let other rows through."""
-    engine, value = relation.engine, column(described.name, "t")
+    engine, value = relation.engine, column(described.alias or described.name, "t")
     subject: Node
     present = [text for text in texts if text is not None]
     if described.type.kind is Kind.INTEGER and not described.type.as_text:

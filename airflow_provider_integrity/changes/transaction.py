@@ -58,13 +58,15 @@ class Transaction:
         run(self.engine, self.writer.fire_deferred_triggers)
 
     @contextmanager
-    def locking(self, tables: Sequence[Table], watched: Sequence[OpenTable]) -> Iterator["OtherRows"]:
+    def locking(
+        self, tables: Sequence[Table], watched: Sequence[OpenTable], *, deletes_parents: bool = False
+    ) -> Iterator["OtherRows"]:
         """`tables` are to change. No other rows may, in any of the `watched`."""
         engine, writer = self.engine, self.writer
         # Always in one order, so that two plans cannot wait for each other.
         in_order = sorted({table.parts: table for table in tables}.values(), key=lambda table: table.parts)
         try:
-            run(engine, writer.start(in_order))
+            run(engine, writer.start(in_order, deletes_parents=deletes_parents))
             if not writer.ddl_commits:
                 self.log.create()
             run(engine, (statement for work in self._work for statement in work.prepare))

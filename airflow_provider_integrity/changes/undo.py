@@ -9,7 +9,8 @@ from ..model.errors import RefusedError
 from ..probe.engines.base import Engine
 from ..probe.relation import Relation
 from ..probe.writing.edits import Edit, Table, Texts, as_quoted, insertion
-from .target_table import Images, OpenTable, TargetTable, read_rows, row_security
+from .foreign_keys import referred_to
+from .target_table import Images, OpenTable, TargetTable, open_by_name, read_rows, row_security
 from .transaction import Transaction
 from .undo_records import BeforeImage, LogEntry, SavedKey, SavedTable, UndoDetails, UndoLog
 
@@ -63,6 +64,13 @@ class _Part:
         rows = (row for batch in read_rows(self.relation, [*by, *self.target.read_by], by, owners) for row in batch)
         return {self.key(owners[row[:1]]) for row in rows if row[1:] != owners[row[:1]].key}
 
+    def with_new_children(self, keys: Sequence[SavedKey]) -> set[Texts]:
+        """Those with an added row that another has come to refer to, which its delete could take along."""
+        added = [(image, saved) for saved in keys for image in saved.images if not image.copies]
+        owners = {(*map(image.row.get, self.recorded.locator),): saved for image, saved in added}
+        parents = referred_to(self.relation, self.target.table, self.target.locator, self.target.read_by, owners)
+        return {self.key(owners[cells]) for cells in parents}
+
 
 class _KeysChanged(Exception):
     """Some keys have changed since the apply."""
@@ -94,7 +102,7 @@ def undo(
             # It has been rolled back, since another table's rows of those keys may have been restored already.
             if not skip_changed:
                 raise RefusedError(
-                    f"{len(conflicts.keys):,} key(s) of the repair {digest} have changed since it was applied."
+                    f"{len(conflicts.keys):,} key(s) of the plan {digest} have changed since it was applied."
                     " Nothing was changed. To restore the other keys, leave those out with skip_changed."
                 ) from None
             left_out |= conflicts.keys
@@ -120,14 +128,16 @@ def _attempt(
         jobs.append((part, keys, edits))
     has_triggers = any(part.target.table.has_triggers for part in parts)
     restored, conflicts = list[RestoredTable](), set[Texts]()
-    with transaction.locking([part.target.table for part in parts], watched) as other_rows:
+    tables = [part.target.table for part in parts]
+    deletes_parents = any(part.target.table.referenced and f"undo_{part.number}_delete" in own for part, _, own in jobs)
+    with transaction.locking(tables, watched, deletes_parents=deletes_parents) as other_rows:
         if log.last(digest) != latest:
             raise RefusedError(f"Another run has just undone {digest}. This one changed nothing.")
         for part, keys, edits in jobs:
             log.engine.session.progress(f"restoring {part.relation.label}")
             states = zip(keys, part.states(keys), strict=True)
             changed = {part.key(saved) for saved, state in states if state != saved.state_after}
-            changed |= part.with_reused_ids(keys)
+            changed |= part.with_reused_ids(keys) | part.with_new_children(keys)
             # Rows that two parts share look changed until the later part has been restored.
             shared = any(other.recorded.full_name == part.recorded.full_name for other in parts[part.number :])
             if (conflicts and shared) or (conflicts := conflicts | changed):
@@ -157,18 +167,16 @@ def _confirm_restored(part: _Part, keys: Sequence[SavedKey], has_triggers: bool)
 
 
 def _opened(full_name: tuple[str, ...], label: str, log: UndoLog) -> OpenTable:
-    engine, writer = log.engine, log.writer
-    name = writer.qualified(engine, *full_name)
-    relation = engine.relation(writer.table(name), label)
-    return relation, writer.inspect(engine, Table(name, relation.columns))
+    name, relation = open_by_name(log.engine, log.writer, full_name, label)
+    return relation, log.writer.inspect(log.engine, Table(name, relation.columns))
 
 
 def _part(number: int, recorded: SavedTable, saved: list[SavedKey], log: UndoLog) -> _Part:
     relation, table = _opened(recorded.full_name, label := recorded.label, log)
     if [described.name for described in relation.columns] != recorded.columns:
-        raise RefusedError(f"The columns of {label} have changed since the repair, so it cannot be undone exactly.")
+        raise RefusedError(f"The columns of {label} have changed since the apply, so it cannot be undone exactly.")
     if table.obstacle:
-        raise RefusedError(f"{label} {table.obstacle}, so the repair cannot be undone safely.")
+        raise RefusedError(f"{label} {table.obstacle}, so the plan cannot be undone safely.")
     if hidden := row_security(relation):
         raise RefusedError(f"{hidden} Nothing was changed.")
     roles = (recorded.read_by, recorded.locator, recorded.changeable)
@@ -179,7 +187,7 @@ def _part(number: int, recorded: SavedTable, saved: list[SavedKey], log: UndoLog
 def _reversal(part: _Part, keys: Sequence[SavedKey]) -> dict[str, Edit]:
     """Edits that turn each set of rows that are now identical back into the rows that it was made from.
 
-    Rows that claimed a unique value give it up before others take it back. Deleted rows return last,
+    Added rows go first. Rows that claimed a unique value give it up before others take it back. Deleted rows return last,
     when nothing stands in their place.
     """
     target, label = part.target, part.relation.label
@@ -190,7 +198,7 @@ def _reversal(part: _Part, keys: Sequence[SavedKey]) -> dict[str, Edit]:
     blank = Edit("update", target.table, target.locator, sets, [], target.fingerprint(part.relation))
     copy, trim = replace(blank, action="copy", lines=[]), replace(blank, action="trim", sets=(), lines=[])
     first, second = replace(blank, lines=[]), replace(blank, lines=[])
-    insert = insertion(target.table)
+    insert, delete = insertion(target.table), replace(trim, action="delete", lines=[])
     groups: dict[Texts, list[BeforeImage]] = defaultdict(list)
     for image in every:
         if not image.copies_kept:
@@ -200,7 +208,7 @@ def _reversal(part: _Part, keys: Sequence[SavedKey]) -> dict[str, Edit]:
         groups[(*(now[described.name] for described in target.locator), image.fingerprint)].append(image)
     for (*where, fingerprint), images in groups.items():
         # The rows that are there become the first image's, which is an unchanged one if any is. The rest are inserted.
-        images.sort(key=lambda image: bool(image.changed_columns))
+        images.sort(key=lambda image: (not image.copies, bool(image.changed_columns)))
         present = sum(image.copies_kept for image in images)
         staying = min(present, images[0].copies)
         for image in images:
@@ -209,18 +217,20 @@ def _reversal(part: _Part, keys: Sequence[SavedKey]) -> dict[str, Edit]:
                 copy.lines.append((*where, *old, str(len(copy.lines)), fingerprint))
             if image is images[0] and image.changed_columns:
                 (first if image.claims_unique else second).lines.append((*where, *old, fingerprint))
-        if staying < present:
+        if not staying:
+            delete.lines.append((*where, fingerprint))
+        elif staying < present:
             trim.lines.append((*where, str(staying), fingerprint))
-    if (copy.lines or trim.lines or insert.lines) and (hazard := target.table.delete_hazard):
+    if (copy.lines or trim.lines or insert.lines or delete.lines) and (hazard := target.table.delete_hazard):
         raise RefusedError(f"{label} {hazard}, and this undo would have to insert or delete rows.")
     if referenced := sorted(changed & target.table.referenced):
         raise RefusedError(
             f"A foreign key now depends on {referenced[0]} of {label}, so this undo could change other tables."
         )
-    return {"copy": copy, "trim": trim, "first": first, "second": second, "insert": insert}
+    return {"delete": delete, "copy": copy, "trim": trim, "first": first, "second": second, "insert": insert}
 
 
 def _restored(part: _Part, keys: Sequence[SavedKey]) -> RestoredTable:
     images = [image for saved in keys for image in saved.images]
-    rows = sum(image.copies - (0 if image.changed_columns else image.copies_kept) for image in images)
+    rows = sum(abs(image.copies - (0 if image.changed_columns else image.copies_kept)) for image in images)
     return RestoredTable(part.recorded.group, part.relation.label, rows, sum(bool(saved.images) for saved in keys))

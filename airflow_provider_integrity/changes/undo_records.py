@@ -20,7 +20,7 @@ from ..probe.types import NUMBERS, TEXT, Column, ColumnType, Kind
 from ..probe.user_sql import table_name
 from ..probe.writing.edits import Table, Texts
 from ..probe.writing.writer import Writer
-from .target_table import OpenTable
+from .target_table import OpenTable, open_by_name
 
 FORMAT = 1
 """It also covers how a state and a fingerprint are computed, and so the canonical texts."""
@@ -63,7 +63,7 @@ class SavedTable:
 
 @dataclass(frozen=True)
 class BeforeImage:
-    """A set of identical rows as they were, and what the plan made of them."""
+    """A set of identical rows as they were, and what the plan made of them. Of rows that it added, there were none."""
 
     __pydantic_config__ = _AS_STORED
     row: dict[str, str | None]
@@ -196,8 +196,8 @@ class UndoLog:
         """A table on this log's connection, whose role may have another default schema."""
         if not table.full_name:
             return relation, table
-        parts = self.writer.qualified(self.engine, *table.full_name)
-        return self.engine.relation(self.writer.table(parts), relation.label), replace(table, parts=parts)
+        parts, reopened = open_by_name(self.engine, self.writer, table.full_name, relation.label)
+        return reopened, replace(table, parts=parts)
 
     def last(self, digest: str | None = None) -> LogEntry | None:
         """The last entry, or the last about one digest."""

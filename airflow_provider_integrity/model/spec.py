@@ -31,7 +31,7 @@ def _parse_tolerance(text: str) -> Decimal:
     return parse_seconds(text) if is_duration(text) else parse_amount(text)
 
 
-def _parse_allowance(text: str, source_rows: int = 0) -> Decimal:
+def parse_allowance(text: str, source_rows: int = 0) -> Decimal:
     if text.strip().endswith("%"):
         return parse_share(text) * source_rows
     if (count := parse_amount(text)) != count.to_integral_value():
@@ -39,7 +39,7 @@ def _parse_allowance(text: str, source_rows: int = 0) -> Decimal:
     return count
 
 
-_Allowance = Annotated[str, _kept_as_written(_parse_allowance)]
+_Allowance = Annotated[str, _kept_as_written(parse_allowance)]
 
 
 class Tolerant(Section):
@@ -93,7 +93,7 @@ class Cutoff(Section):
         """How many differing rows the cutoff may excuse."""
         if self.max_in_flight is None:
             return max(source_rows // 2, _ALWAYS_ALLOWED_IN_FLIGHT)
-        return int(_parse_allowance(self.max_in_flight, source_rows))
+        return int(parse_allowance(self.max_in_flight, source_rows))
 
 
 class Partitioning(Section):
@@ -181,7 +181,7 @@ class Spec(Section):
 
     def allowance(self, kind: DifferenceKind, source_rows: int) -> int:
         """How many keys of this kind may differ in a match."""
-        return int(_parse_allowance(self.allow.get(kind, "0"), source_rows))
+        return int(parse_allowance(self.allow.get(kind, "0"), source_rows))
 
 
 def load_spec(source: DocumentSource | Spec | None) -> Spec:

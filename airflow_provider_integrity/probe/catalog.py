@@ -245,6 +245,16 @@ def declared_table(relation: Relation) -> DeclaredTable | None:
     return replace(declared, keys=[key for key in declared.keys if shown.issuperset(key.columns)])
 
 
+def is_view(relation: Relation) -> bool:
+    """False also where the catalog does not tell."""
+    if (parts := opened_name(relation)) is None or not relation.engine.declaration or _stored_declarations(relation):
+        return False
+    catalog = _catalog(relation.engine)
+    schema = if_readable(lambda: _among(catalog.schemas(None), parts[:-1]) if parts[1:] else catalog.own_schema())
+    listed = [] if schema is None else if_readable(lambda: catalog.tables(schema)) or []
+    return any(one.is_view and one.parts[-1].casefold() == parts[-1].casefold() for one in listed)
+
+
 def declared_capacity(relation: Relation, column: str) -> Capacity | None:
     """What a table's column can hold. None if that is not declared, or not known."""
     table = _stored_declarations(relation)

@@ -240,3 +240,13 @@ def _refuse_actions(tree: Node, what: str) -> None:
         called = node.name.lower() if isinstance(node, exp.Anonymous) else ""
         if called.startswith(_ACTING_FUNCTIONS) or called in _ACTING_NAMES:
             raise RefusedError(f"The {what} must be read-only, but it calls {node.name}().")
+
+
+def tables_in(statement: str, dialect: str) -> list[str]:
+    """The names, as SQL, that a query or a view's definition has for tables. None if it cannot be parsed."""
+    try:
+        trees = filter(None, Dialect.get_or_raise(dialect).parse(statement))
+    except SqlglotError:
+        return []
+    tables = (table for tree in trees for table in tree.find_all(exp.Table) if isinstance(table.this, exp.Identifier))
+    return [".".join(part.sql(dialect) for part in table.parts) for table in tables]

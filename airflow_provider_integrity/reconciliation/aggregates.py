@@ -63,12 +63,12 @@ def compare_aggregate(
             )
     result = AggregateResult(name=name, passed=not failed, group_by=[pair.name for pair in aggregate.groups])
     if aggregate.groups:
-        listed = sorted(groups, key=lambda labels: (labels not in failed, _natural_order(labels)))[:_LISTED_GROUPS]
+        listed = sorted(groups, key=lambda labels: (labels not in failed, natural_order(labels)))[:_LISTED_GROUPS]
         result.groups = [_group(plan, aggregate, types, values, labels, labels not in failed) for labels in listed]
         result.groups_total, result.groups_failed = len(groups), len(failed)
     else:
-        result.source, result.target, result.difference = _shown(types, values, ())
-    return result, {labels: _gap(*_shown(types, values, labels)) for labels in failed}
+        result.source, result.target, result.difference = shown_values(types, values, ())
+    return result, {labels: _gap(*shown_values(types, values, labels)) for labels in failed}
 
 
 def _shared_non_number(values: Values) -> str | None:
@@ -172,7 +172,7 @@ def _group(
     labels: Labels,
     passed: bool,
 ) -> GroupValue:
-    source, target, difference = _shown(types, values, labels)
+    source, target, difference = shown_values(types, values, labels)
     group = {
         pair.name: report_cell(label, pair.compared_as(plan.relations))
         for pair, label in zip(aggregate.groups, labels, strict=True)
@@ -183,7 +183,8 @@ def _group(
     return value
 
 
-def _shown(types: list[ColumnType], values: Values, labels: Labels) -> tuple[Cell, Cell, Cell]:
+def shown_values(types: list[ColumnType], values: Values, labels: Labels) -> tuple[Cell, Cell, Cell]:
+    """A group's two values, and the second less the first."""
     source, target = (side.get(labels) for side in values)
     difference = None
     if source and target and all(of.kind in NUMBERS for of in types) and None not in map(quantity, (source, target)):
@@ -194,7 +195,7 @@ def _shown(types: list[ColumnType], values: Values, labels: Labels) -> tuple[Cel
     return report_cell(source, types[SOURCE]), report_cell(target, types[TARGET]), difference
 
 
-def _natural_order(labels: Labels) -> list[tuple[bool, bool, Fraction, str]]:
+def natural_order(labels: Labels) -> list[tuple[bool, bool, Fraction, str]]:
     amounts = [quantity(label or "") for label in labels]
     return [
         (label is None, amount is None, amount or Fraction(0), label or "")

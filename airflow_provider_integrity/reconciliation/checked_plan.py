@@ -1,5 +1,7 @@
 """A plan on which each engine has shown that it computes the types in use rightly."""
 
+from collections.abc import Collection
+
 from ..model.spec import Spec
 from ..probe.known_answers.before_a_run import check_engine, needs_checking, require_transport
 from ..probe.known_answers.questions import Topic
@@ -10,14 +12,15 @@ from .columns.pairing import SOURCE, TARGET, Relations
 from .plan import ComparisonPlan, make_plan
 
 
-def checked_plan(session: Session, relations: Relations, spec: Spec) -> ComparisonPlan:
+def checked_plan(session: Session, relations: Relations, spec: Spec, whole: Collection[int] = ()) -> ComparisonPlan:
     """Only a plan tells which types are used. If an engine fails on them, it is made again, to stream that side."""
-    plan = make_plan(session, relations, spec)
+    plan = make_plan(session, relations, spec, whole)
     paths = [relation.engine.path for relation in relations]
     for side in (SOURCE, TARGET):
         if needs_checking(relations[side].engine):
             _check(plan, relations, side)
-    return plan if paths == [relation.engine.path for relation in relations] else make_plan(session, relations, spec)
+    is_as_planned = paths == [relation.engine.path for relation in relations]
+    return plan if is_as_planned else make_plan(session, relations, spec, whole)
 
 
 def _check(plan: ComparisonPlan, given: Relations, side: int) -> None:

@@ -33,6 +33,9 @@ class Comparison:
     differences: Differences | None
     """None when the checksums cleared every row."""
     aggregate_gaps: list[Gaps]
+    scans: Sequence[Scan]
+    suspects: Relations
+    """Where there are `differences`: every row of their keys, and others, in the workspace."""
 
 
 class _TierTimer:
@@ -100,7 +103,7 @@ def compare_planned(plan: ComparisonPlan, given: Relations, *, itemised: bool = 
     decide(plan, result, fingerprints, differences.counts.rows if differences else result.totals)
     _name_partitions(plan, scans, scope, differences, result)
     warn_about_inputs(plan, given, scans)
-    return Comparison(plan, result, differences, gaps)
+    return Comparison(plan, result, differences, gaps, scans, suspects.relations)
 
 
 def _diff_rows(

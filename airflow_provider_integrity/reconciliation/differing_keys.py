@@ -29,9 +29,9 @@ class KeyState:
 States = dict[ExactKey, KeyState]
 
 
-def near_keys(plan: ComparisonPlan, keys: Sequence[ExactKey], side: int) -> Relation:
+def near_keys(plan: ComparisonPlan, keys: Sequence[ExactKey], side: int, columns: Sequence[Column] = ()) -> Relation:
     """Every row of those keys and perhaps others, as far as a server can pick them with SQL of a bounded size."""
-    rows = plan.needed(plan.relations[side], side)
+    rows = plan.relations[side].only(columns) if columns else plan.needed(plan.relations[side], side)
     if rows.engine.is_local:
         return rows
     texts = [{key[index] for key in keys} for index in range(len(plan.keys))]

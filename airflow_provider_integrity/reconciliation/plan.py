@@ -1,6 +1,6 @@
 """Check a spec against both sides before any scan, and make the sides ready to be compared."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -45,6 +45,10 @@ class ComparisonPlan:
     used: Sequence[Names] = ()
     """Every column that the run reads."""
     transformed: Sequence[Names] = ()
+    unfiltered: Sequence[Relation] = ()
+    """Of the `whole` sides, typed as `relations` are."""
+    filters: Sequence[Sequence[Expression]] = ()
+    """Each side's, but for those that were left to the server of a streamed one."""
 
     @property
     def keys(self) -> list[ColumnPair]:
@@ -68,7 +72,8 @@ class ComparisonPlan:
         return source, target
 
 
-def make_plan(session: Session, relations: Relations, spec: Spec) -> ComparisonPlan:
+def make_plan(session: Session, relations: Relations, spec: Spec, whole: Collection[int] = ()) -> ComparisonPlan:
+    """The `whole` sides keep all their columns, and a whole target also the rows that its filters leave out."""
     if warning := spec.blank_warning():
         session.warn(warning)
     relations = with_absent_keys(relations, spec)
@@ -97,6 +102,9 @@ def make_plan(session: Session, relations: Relations, spec: Spec) -> ComparisonP
         column = next((column for column in used if column[side] == name), alone)
         used.setdefault(column, Rule())
         computed.add(column)
+    for side in whole:
+        others = {one.name for one in relations[side].readable().columns} - {column[side] for column in used}
+        used |= {((None, name) if side == TARGET else (name, None)): Rule() for name in sorted(others)}
 
     streamed_rows = [0, 0]
     filtered = tuple(map(bool, filters))
@@ -108,7 +116,8 @@ def make_plan(session: Session, relations: Relations, spec: Spec) -> ComparisonP
         if relation.engine.is_streamed or (log and not log.groups_in_place(on_servers)):
             own = _condition(on_servers, side, [one for one in filters[side] if one.is_override])
             filters[side] = [one for one in filters[side] if not one.is_override]
-            relation, marks[side] = _to_stream(relation, side, used, own, is_log=log is not None)
+            keeps_all = log is not None or (side == TARGET and side in whole)
+            relation, marks[side] = _to_stream(relation, side, used, own, keeps_all=keeps_all)
             ready[side], streamed_rows[side] = _streamed(relation, side, spec, sum(streamed_rows))
     as_stored = {column: rule for column, rule in used.items() if column not in mapped}
     untyped = with_json_kinds((ready[SOURCE], ready[TARGET]), as_stored, {*computed, cutoff})
@@ -123,7 +132,7 @@ def make_plan(session: Session, relations: Relations, spec: Spec) -> ComparisonP
     relations = _untyped_if_empty((source, target), paired)
 
     plan = ComparisonPlan(session, spec, names, relations, pairs, aggregates, cutoff, filtered, streamed_rows)
-    plan = replace(plan, partition=partition, used=list(used), transformed=mapped)
+    plan = replace(plan, partition=partition, used=list(used), transformed=mapped, unfiltered=typed, filters=filters)
     for pair in paired:
         pair.check_rule(plan.relations)
     _check_cutoff(plan)
@@ -172,10 +181,10 @@ def _checked(relation: Relation) -> Relation:
 
 
 def _to_stream(
-    relation: Relation, side: int, used: dict[Names, Rule], own: Node | None, *, is_log: bool
+    relation: Relation, side: int, used: dict[Names, Rule], own: Node | None, *, keeps_all: bool
 ) -> tuple[Relation, str | None]:
-    """Only its server can run a side's own filter. A log's rows are just marked, in the column that is named."""
-    if own is None or not is_log:
+    """Only its server can run a side's own filter. With `keeps_all`, rows are just marked in the column named."""
+    if own is None or not keeps_all:
         return _only_used(relation if own is None else _checked(relation.where(own)), side, used), None
     mark = Column(unused_name("is_selected", relation.columns), TEXT)
     kept = [(one, relation.cell(one.name)) for one in _only_used(relation, side, used).columns]

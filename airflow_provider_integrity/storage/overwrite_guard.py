@@ -13,6 +13,8 @@ from ..model.errors import RefusedError
 from ..model.locations import Side, StoredFiles, lake_address
 from .files import Location, address_of, is_stream, label, read_ends, remove, resolved, storage_faults, table_folder
 
+SOURCE_ROWS_MARK = "integrity_source_rows"
+"""In the metadata of the Parquet file that a sync exports."""
 _DATABASE_COMPANIONS = ("", ".wal", "-wal", "-journal")
 _KEY_FILE_COLUMNS = (b"difference_kind", b"differing_columns", b"source_rows", b"target_rows")
 _LAKE_SUFFIXES = (".parquet", ".avro", ".puffin", ".bin", ".json", ".gz", ".text")
@@ -45,13 +47,13 @@ def refuse_overwrite(output: Location, inputs: Iterable[object]) -> None:
 
 
 def withdraw_keys(output: Location, inputs: Iterable[object]) -> None:
-    """Remove an earlier run's differing keys, so that they cannot pass for those of a run that fails.
+    """Remove an earlier run's differing keys or rows, so that they cannot pass for those of a run that fails.
 
     Any other file stays until there is something to put in its place.
     """
     refuse_overwrite(output, inputs)
     ends = read_ends(output, _HEADER_BYTES)  # a CSV file names its columns at the start, and Parquet at the end
-    if all(name in ends for name in _KEY_FILE_COLUMNS):
+    if all(name in ends for name in _KEY_FILE_COLUMNS) or SOURCE_ROWS_MARK.encode() in ends:
         remove(output)
 
 

@@ -56,6 +56,8 @@ class Engine(ABC):
     """All that one connection reads, from any table, is as of one moment."""
     collated = ""
     """A template that gives `{text}` a language's collation, as a column may have. `exact_text` must undo it."""
+    most_listed = 40_000
+    """How many values one query may list. This many are within Trino's limit on the length of a query."""
     has_values = False
     """Inline rows are written as standard VALUES, which is quicker to plan than a SELECT for each."""
     version_query = "SELECT version()"
@@ -398,6 +400,11 @@ def with_offset(utc: str) -> str:
     if not utc.startswith("20"):  # at the ends of the calendar, the shift could leave it
         return f"{utc}+00:00"
     return f"{datetime.fromisoformat(second) + timedelta(hours=5, minutes=30)}{point}{fraction}+05:30"
+
+
+def joined_text(texts: Sequence[str | None]) -> str:
+    """`Engine.joined`, in Python."""
+    return "".join(("~N" if text is None else text.replace("~", "~~").replace("|", "~!")) + "|" for text in texts)
 
 
 def text_digest(text: str, algorithm: str = "md5") -> int:

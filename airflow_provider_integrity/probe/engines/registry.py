@@ -70,7 +70,7 @@ def script_writer(dialect: str | None, audited: str) -> Writer:
     wanted = (audited if audited in writers else "duckdb") if dialect is None else dialect.strip().lower()
     wanted = declared.name if (declared := for_connection_type(wanted)) else wanted
     if wanted not in writers:
-        raise InputError(f"Repair SQL cannot be printed in the dialect {dialect!r}. {nearest(str(dialect), writers)}")
+        raise InputError(f"A script cannot be printed in the dialect {dialect!r}. {nearest(str(dialect), writers)}")
     writer: type[Writer] = resolve_name(writers[wanted])
     return writer(audited)
 

@@ -1,7 +1,7 @@
 """Changes to a table, as data. A writer prints them in its dialect."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ..sql import Node
 from ..types import NESTED, Column, Kind
@@ -36,6 +36,11 @@ class Table:
     stamped: frozenset[str] = frozenset()
     """Set by the engine at each update."""
     required: frozenset[str] = frozenset()
+    defaulted: frozenset[str] = frozenset()
+    """Given a value by the engine, in a new row that has none."""
+    counters: frozenset[str] = frozenset()
+    """Filled from a sequence that does not notice the values which are written."""
+    insert_only: frozenset[str] = frozenset()
     unique: frozenset[str] = frozenset()
     """Part of some unique index."""
     referenced: frozenset[str] = frozenset()
@@ -46,26 +51,38 @@ class Table:
         return tuple(described for described in self.columns if described.name not in self.generated)
 
 
+class ForeignKey(NamedTuple):
+    """Tables are given by schema and name."""
+
+    child: tuple[str, ...]
+    child_columns: tuple[str, ...]
+    parent: tuple[str, ...]
+    parent_columns: tuple[str, ...]
+
+
 @dataclass(frozen=True)
 class Edit:
     """One change to a set of rows. Each line holds the `where` cells that pick rows, then the `sets` cells.
 
     | action | for each line |
     |---|---|
-    | update | give the rows its `sets` cells |
+    | update | give the rows its `sets` cells. A last cell for each of `optional` is 1 to set that column, or 0 |
     | trim | keep as many of each set of identical rows as a last cell says: one or more |
     | copy | insert a copy of one of the rows, with its `sets` cells; a last cell numbers the line |
     | delete | remove the rows |
     | insert | add a row that holds its `where` cells |
+    | add | add a row of its `sets` cells, unless it picks more rows than the next cell says; a last cell numbers it |
     """
 
-    action: Literal["update", "trim", "copy", "delete", "insert"]
+    action: Literal["update", "trim", "copy", "delete", "insert", "add"]
     table: Table
     where: tuple[Column, ...]
     sets: tuple[Column, ...] = ()
     lines: list[Texts] = field(default_factory=list)
     fingerprint: Node | None = None
     """An integer computed from the row `t`. If given, each line ends with one more cell, which it must equal."""
+    optional: tuple[Column, ...] = ()
+    """Those of `sets` that only some lines change."""
 
 
 def insertion(table: Table) -> Edit:

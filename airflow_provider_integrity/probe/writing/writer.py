@@ -6,24 +6,31 @@ In the statements, `t` is the user's table, and `c` the work table of changes.
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
 from typing import Any, ClassVar, NamedTuple
 
 from sqlglot import Dialect, exp
 
+from ..capacity import Capacity
 from ..engines.base import Engine
 from ..engines.declaration import declarations
-from ..relation import unused_name
+from ..relation import Relation, unused_name
 from ..sql import Node, Slot, aliased, name, number, sql, string, verbatim
-from ..types import INSTANTS, NUMBERS, Column, ColumnType, Kind
-from .edits import Edit, Statements, Table, Texts
+from ..types import INSTANTS, NESTED, NUMBERS, Column, ColumnType, Kind
+from ..user_sql import tables_in
+from .edits import Edit, ForeignKey, Statements, Table, Texts
 
 _UPPER_CASE = {each.name for each in declarations() if each.upper_case_names}
 _PLAIN_NAME = re.compile(r"[a-z_][a-z0-9_]*|[A-Z_][A-Z0-9_]*")
+_SHORT_NAME = re.compile(r"[A-Za-z0-9_]{1,40}")
 _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _PLAIN_TEXT = re.compile(r"[\w .:+-]*")  # needs no escaping, and so is spared the cost of a node
 COLLATED = frozenset({Kind.TEXT, Kind.UUID})
 LITERAL_KINDS = NUMBERS | INSTANTS | COLLATED | {Kind.BINARY}
 """The kinds of value by which a script can name a row."""
+BY_TEXT = COLLATED | {Kind.JSON, Kind.OTHER}
+"""The kinds that are matched by their text, since `=` is too lenient or does not take them."""
+_LONGEST_PLAIN_FLOAT = 30  # a longer one would be read as a DECIMAL that is too wide
 _LARGEST_BIGINT = 2**63 - 1  # a cast would not do: MariaDB gives it the narrowest type that holds the value
 _INTEGER = ColumnType(Kind.INTEGER, "BIGINT")
 
@@ -65,6 +72,9 @@ class Writer(ABC):
         "SELECT 1 FROM information_schema.tables WHERE table_schema = {schema} AND table_name = {table}"
     )
     find_schema: ClassVar[str] = "SELECT 1 FROM information_schema.schemata WHERE schema_name = {schema}"
+    find_view: ClassVar[str] = (
+        "SELECT view_definition FROM information_schema.views WHERE table_schema = {schema} AND table_name = {table}"
+    )
     temporary_schema: ClassVar[tuple[str, ...] | None] = None
 
     work_schema: str | None = None
@@ -84,8 +94,23 @@ class Writer(ABC):
     def inspect(self, engine: Engine, table: Table) -> Table:
         """The table, with what the catalog says about changing it."""
 
-    def start(self, tables: Sequence[Table]) -> list[str]:
-        """Statements that open a transaction and keep other writers off the tables."""
+    def foreign_keys(self, engine: Engine, table: Table) -> list[ForeignKey]:
+        """Those that the table has, and those that refer to it."""
+        declared = (key for key in engine.declared_keys() if key.kind == "foreign")
+        keys = (ForeignKey(k.table[-2:], k.columns, k.referred_table[-2:], k.referred_columns) for k in declared)
+        return [key for key in keys if table.full_name in (key.child, key.parent)]
+
+    def made_of(self, engine: Engine, table: Table) -> list[str]:
+        """The names, as SQL, of the tables whose rows it shows as its own."""
+        schema, own = table.full_name
+        views = self.ask(engine, self.find_view, schema=string(schema), table=string(own))
+        return [text for (definition,) in views for text in tables_in(definition or "", self.dialect)]
+
+    def start(self, tables: Sequence[Table], *, deletes_parents: bool = False) -> list[str]:
+        """Statements that open a transaction and keep other writers off the tables.
+
+        With `deletes_parents`, no row of another table may come to refer to theirs either.
+        """
         locks = (self.native(self.lock, table=self.table(table.parts)) for table in tables if self.lock)
         return [self.begin or "BEGIN", *locks]
 
@@ -135,7 +160,7 @@ class Writer(ABC):
         return exp.Column(this=self.name(described.name), table=name(of) if of else None)
 
     def exact(self, value: Node, of: ColumnType) -> Node:
-        return verbatim(self.native(self.exact_text, value=value)) if of.kind in COLLATED else value
+        return verbatim(self.native(self.exact_text, value=value)) if of.kind in BY_TEXT else value
 
     def literal(self, text: str | None, of: ColumnType) -> str:
         """A canonical text as SQL that a column of that type accepts, in any session's time zone."""
@@ -144,15 +169,38 @@ class Writer(ABC):
         if of.kind is Kind.BOOLEAN and text in ("0", "1"):
             return "TRUE" if text == "1" else "FALSE"
         if of.kind in NUMBERS and _PLAIN_NUMBER.fullmatch(text):
-            return text
+            is_long = of.kind is Kind.FLOAT and len(text) > _LONGEST_PLAIN_FLOAT
+            return f"{Decimal(text).normalize():e}" if is_long else text
+        if of.kind in NESTED:
+            return self.nested(text, of)
         if of.kind is Kind.BINARY:
             return self.native(self.binary, hex=string(text))
         return self.quoted(text + self.utc_suffix if of.zoned and text[-1:].isdigit() else text)
 
+    def nested(self, text: str, of: ColumnType) -> str:
+        """A list, struct or map, from its JSON."""
+        return self.quoted(text)
+
+    def holds(self, text: str, of: ColumnType, capacity: Capacity) -> bool:
+        """False for a value that is within a column's capacity, but that this engine would not store as it is."""
+        return True
+
+    def read_back(self, table: Relation, described: Column, texts: Sequence[str]) -> list[str | None] | None:
+        """The canonical texts that the column would give, once these were written. None if only a write would tell.
+
+        It needs only SELECT, and raises EngineError if the engine refuses one of them.
+        """
+        return None
+
+    def _selected(self, engine: Engine, values: Iterable[str], of: ColumnType) -> list[str | None]:
+        rows = verbatim(", ".join(f"({place:d}, {value})" for place, value in enumerate(values)))
+        query = "SELECT {text} FROM (VALUES {rows}) AS tried (place, cell) ORDER BY place"
+        return [text for (text,) in self.ask(engine, query, text=engine.transport(verbatim("cell"), of), rows=rows)]
+
     def quoted(self, text: str) -> str:
         return f"'{text}'" if _PLAIN_TEXT.fullmatch(text) else self._generator.literal_sql(string(text))
 
-    def same(self, left: Node, right: Node, *, nullable: bool) -> Node:
+    def same(self, left: Node, right: Node, *, nullable: bool, lines: int = 0) -> Node:
         if nullable and not self.null_safe_joins:
             return sql("($left = $right OR ($left IS NULL AND $right IS NULL))", left=left, right=right)
         # Plain equality where it will do: some engines cannot hash or index the other kind.
@@ -180,6 +228,11 @@ class Writer(ABC):
             change = [self.fill(self.delete, edit, work, guard=verbatim("TRUE")).removesuffix("\n  AND TRUE")]
         elif edit.action == "insert":
             change = [self.fill(self.insert + "\nSELECT {columns} FROM {work}", edit, work)]
+        elif edit.action == "add":
+            done = self.work_table(edit, f"{label}_done")
+            line = exp.Alias(this=number(_LARGEST_BIGINT), alias=self.name(work_columns(edit).line.name))
+            created[done] = self.fill(self.create, edit, done, columns=line)
+            change = self._add(edit, work, done)
         elif self.row_id(edit):
             change = [self._trim_by_row_id(edit, work)]
         else:
@@ -209,10 +262,17 @@ class Writer(ABC):
         return [head + ",".join(batch) for batch in _batches(printed, self.insert_characters)]
 
     def assignments(self, edit: Edit) -> list[Node]:
-        return [
-            exp.EQ(this=self.column(described), expression=self.column(new, "c"))
-            for described, new in zip(edit.sets, work_columns(edit).sets, strict=True)
-        ]
+        work = work_columns(edit)
+        flags = dict(zip(edit.optional, work.flags, strict=True))
+
+        def value(described: Column, listed: Column) -> Node:
+            new, template = self.column(listed, "c"), "CASE WHEN $flag = 1 THEN $new ELSE $old END"
+            if described not in flags:
+                return new
+            return sql(template, flag=self.column(flags[described], "c"), new=new, old=self.column(described, "t"))
+
+        pairs = zip(edit.sets, work.sets, strict=True)
+        return [exp.EQ(this=self.column(described), expression=value(described, new)) for described, new in pairs]
 
     def match(self, edit: Edit) -> Node:
         work = work_columns(edit)
@@ -221,6 +281,7 @@ class Writer(ABC):
                 self.exact(self.column(described, "t"), described.type),
                 self.listed(work.where[index]),
                 nullable=any(line[index] is None for line in edit.lines),
+                lines=len(edit.lines),
             )
             for index, described in enumerate(edit.where)
         ]
@@ -272,6 +333,18 @@ class Writer(ABC):
         template = self.insert + "\nSELECT {columns} FROM {ranked}\nWHERE {rank} = 1"
         return self.fill(template, edit, work, ranked=ranked)
 
+    def _add(self, edit: Edit, work: exp.Table, done: exp.Table) -> list[str]:
+        """In two steps, since only an inner join is quick on every engine where the user's table has no index."""
+        listed = work_columns(edit)
+        slots: dict[str, Slot] = {"done": done, "line": self.column(listed.line), "most": self.column(listed.number)}
+        find = (
+            "INSERT INTO {done} ({line})\nSELECT {c}.{line} FROM {table} AS {t}\nJOIN {work} AS {c} ON {match}"
+            "\nGROUP BY {c}.{line} HAVING COUNT(*) > MAX({c}.{most})"
+        )
+        add = self.insert + "\nSELECT {cells} FROM {work} AS {c}\nWHERE {c}.{line} NOT IN (SELECT {line} FROM {done})"
+        columns, cells = ([*map(self.column, some)] for some in (edit.sets, listed.sets))
+        return [self.fill(find, edit, work, **slots), self.fill(add, edit, work, columns=columns, cells=cells, **slots)]
+
     def _trim_by_row_id(self, edit: Edit, work: exp.Table) -> str:
         ids = self.row_id(edit)
         cells: list[Node] = [exp.Column(this=verbatim(part), table=name("t")) for part in ids]
@@ -298,7 +371,9 @@ class WorkColumns(NamedTuple):
 
     where: list[Column]
     sets: list[Column]
+    flags: list[Column]
     number: Column
+    line: Column
     fingerprint: Column
     in_order: list[Column]
     """Those that this edit has."""
@@ -313,10 +388,15 @@ def work_columns(edit: Edit) -> WorkColumns:
         ours(f"again{index}", described.type) if described in edit.where[:index] else described
         for index, described in enumerate(edit.where)
     ]
-    sets = [ours(f"new_value{index + 1 if index else ''}", one.type) for index, one in enumerate(edit.sets)]
-    count, fingerprint = ours("number", _INTEGER), ours("fingerprint", _INTEGER)
-    last = ([count] if edit.action in ("trim", "copy") else []) + ([fingerprint] if edit.fingerprint else [])
-    return WorkColumns(where, sets, count, fingerprint, [*where, *sets, *last])
+    stems = {one: f"value{index + 1 if index else ''}" for index, one in enumerate(edit.sets)}
+    if edit.optional or edit.sets[2:]:  # too many to follow by their numbers
+        stems |= {one: f"{n}_{one.name}" for n, one in enumerate(edit.sets, 1) if _SHORT_NAME.fullmatch(one.name)}
+    sets = [ours(f"new_{stems[one]}", one.type) for one in edit.sets]
+    flags = [ours(f"set_{stems[one]}", _INTEGER) for one in edit.optional]
+    count, line, fingerprint = (ours(wanted, _INTEGER) for wanted in ("number", "line", "fingerprint"))
+    counts = {"trim": [count], "copy": [count], "add": [count, line]}.get(edit.action, [])
+    in_order = [*where, *sets, *flags, *counts, *[fingerprint] * bool(edit.fingerprint)]
+    return WorkColumns(where, sets, flags, count, line, fingerprint, in_order)
 
 
 def _unused_name(edit: Edit, wanted: str) -> str:

@@ -112,10 +112,10 @@ def _differs_from_stored(operands: list[Operand]) -> bool:
     source, target = (operand.type_pair for operand in operands)
     kinds = {source.own.kind, target.own.kind}
     plain = kinds <= NUMBERS or (len(kinds) == 1 and not source.own.fields and not source.as_json)
-    return not plain or any(side.normalises or side.zone or _converts_float(side) for side in (source, target))
+    return not plain or any(side.normalises or side.zone or converts_float(side) for side in (source, target))
 
 
-def _converts_float(type_pair: TypePair) -> bool:
+def converts_float(type_pair: TypePair) -> bool:
     """Whether a float's equality text may not be its shortest decimal, which is what a tolerance measures."""
     own, other = type_pair.own, type_pair.other
     two_widths = own.kind is other.kind is Kind.FLOAT and own.bits != other.bits
@@ -204,7 +204,7 @@ def _is_changed(plan: ComparisonPlan, index: int) -> Node:
         return differs
     kind = pair.compared_as(plan.relations).kind
     expected, found = (
-        column(_stored_column(index) if _converts_float(operand.type_pair) else exact_column(index), table)
+        column(_stored_column(index) if converts_float(operand.type_pair) else exact_column(index), table)
         for operand, table in zip(pair.operands(plan.relations), "st", strict=True)
     )
     within = within_tolerance(plan.session.workspace.engine, expected, found, pair.rule, kind)

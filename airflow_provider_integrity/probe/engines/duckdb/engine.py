@@ -43,6 +43,8 @@ class DuckDBEngine(Engine):
     path: Literal["embedded", "pushdown", "streamed"] = "embedded"
     hash_family = "duckdb"
     checks_foreign_keys_early = True
+    most_listed = 200_000
+    has_values = True
 
     @classmethod
     def open_file(cls, session: "Session", path: Path, *, writable: bool = False) -> Engine:

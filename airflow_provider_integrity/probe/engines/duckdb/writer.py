@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from ...relation import Relation
 from ...sql import Node, string
-from ...types import Column, ColumnType, Kind
+from ...types import NESTED, Column, ColumnType, Kind
 from ...writing.edits import Edit, Table, Texts
 from ...writing.writer import Writer, names_where
 from ..base import Engine
@@ -20,7 +21,8 @@ _COLUMNS = f"""
 SELECT column_name, is_generated, NOT is_nullable,
   EXISTS (FROM duckdb_constraints() WHERE {_THE_TABLE} AND constraint_type IN ('PRIMARY KEY', 'UNIQUE')
     AND list_contains(constraint_column_names, column_name))
-  OR EXISTS (FROM duckdb_indexes() WHERE {_THE_TABLE} AND is_unique AND contains(expressions, column_name))
+  OR EXISTS (FROM duckdb_indexes() WHERE {_THE_TABLE} AND is_unique AND contains(expressions, column_name)),
+  column_default IS NOT NULL, column_default ILIKE '%nextval(%'
 FROM duckdb_columns() WHERE {_THE_TABLE}"""
 _TRIGGERS = f"SELECT event_manipulation FROM duckdb_triggers() WHERE {_THE_TABLE}"
 
@@ -32,6 +34,10 @@ class DuckDBWriter(Writer):
     find_schema = (
         "FROM duckdb_schemas() WHERE database_name = current_database() AND lower(schema_name) = lower({schema})"
     )
+    find_view = (
+        "SELECT sql FROM duckdb_views()"
+        " WHERE database_name = current_database() AND schema_name = {schema} AND view_name = {table}"
+    )
 
     def row_id(self, edit: Edit) -> list[str]:
         shadowed = any(described.name.lower() == "rowid" for described in edit.table.columns)
@@ -41,13 +47,21 @@ class DuckDBWriter(Writer):
         # A bare number is a DECIMAL here, and its cast to a float may miss the nearest one.
         return self.quoted(text) if text and of.kind is Kind.FLOAT else super().literal(text, of)
 
+    def nested(self, text: str, of: ColumnType) -> str:
+        return f"CAST({self.quoted(text)} AS JSON)"
+
+    def read_back(self, table: Relation, described: Column, texts: Sequence[str]) -> list[str | None] | None:
+        of = described.type
+        values = (f"TRY_CAST({self.literal(text, of)} AS {of.native})" for text in texts)
+        return self._selected(table.engine, values, of) if table.engine.dialect == self.dialect else None
+
     def quoted(self, text: str) -> str:
         if "\0" in text:
             return "(" + " || chr(0) || ".join(map(self.quoted, text.split("\0"))) + ")"
         return super().quoted(text)
 
     def load(self, engine: Engine, table: Node, columns: Sequence[Column], lines: Sequence[Texts]) -> None:
-        if len(lines) < _MANY_LINES or any(described.type.kind is Kind.BINARY for described in columns):
+        if len(lines) < _MANY_LINES or any(described.type.kind in NESTED | {Kind.BINARY} for described in columns):
             return super().load(engine, table, columns, lines)
         import pyarrow
 
@@ -79,6 +93,8 @@ class DuckDBWriter(Writer):
             generated=names_where(columns, 1),
             required=names_where(columns, 2),
             unique=names_where(columns, 3),
+            defaulted=names_where(columns, 4),
+            counters=names_where(columns, 5),
         )
 
     def qualified(self, engine: Engine, schema: str, table: str) -> tuple[str, ...]:

@@ -69,6 +69,7 @@ class MySqlEngine(DbApiEngine):
     sample_types = SAMPLE_TYPES
     collated = "(CONVERT({text} USING utf8mb4) COLLATE utf8mb4_general_ci)"
     keys_query = _KEYS
+    most_listed = 200_000
     rounds_bare_timestamps = True
     hides_withheld_columns = True
 

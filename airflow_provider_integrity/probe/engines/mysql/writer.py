@@ -1,14 +1,18 @@
 """MySQL and MariaDB. DDL commits, rows have no ids, and only some storage engines have transactions."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from sqlglot import exp
 
+from ...capacity import Capacity, family, sizes
+from ...declared_keys import from_rows
+from ...relation import Relation
 from ...sql import Node, column, string, verbatim
-from ...types import Column, ColumnType, Kind
-from ...writing.edits import Edit, Statements, Table
-from ...writing.writer import COLLATED, Writer, names_where, work_columns
+from ...types import INSTANTS, NUMBERS, Column, ColumnType, Kind
+from ...writing.edits import Edit, ForeignKey, Statements, Table
+from ...writing.writer import BY_TEXT, Writer, names_where, work_columns
 from ..base import Engine
 
 # A server may hold two tables whose names differ in case alone, and its catalog compares them without case.
@@ -19,14 +23,26 @@ ORDER BY CAST(table_name AS BINARY) = CAST({{table}} AS BINARY) DESC"""
 _COLUMNS = f"""
 SELECT column_name, extra REGEXP '(VIRTUAL|STORED|PERSISTENT) GENERATED', is_nullable = 'NO',
   column_name IN (SELECT column_name FROM information_schema.statistics WHERE {_THE_TABLE} AND non_unique = 0),
-  extra LIKE '%on update%', extra LIKE '%INVISIBLE%', generation_expression
+  extra LIKE '%on update%', extra LIKE '%INVISIBLE%', generation_expression,
+  extra LIKE '%auto_increment%' OR COALESCE(column_default, 'NULL') <> 'NULL'
 FROM information_schema.columns WHERE {_THE_TABLE}"""
 _REFERENCED = """
 SELECT referenced_column_name FROM information_schema.key_column_usage
 WHERE referenced_table_schema = {schema} AND referenced_table_name = {table}"""
+_FOREIGN_KEYS = f"""
+SELECT table_schema, table_name, constraint_name, 'foreign', column_name,
+  referenced_table_schema, referenced_table_name, referenced_column_name
+FROM information_schema.key_column_usage WHERE referenced_table_name IS NOT NULL
+  AND ({_THE_TABLE} OR referenced_table_schema = {{schema}} AND referenced_table_name = {{table}})
+ORDER BY 1, 2, 3, ordinal_position"""
 _TRIGGERS = """
 SELECT event_manipulation FROM information_schema.triggers
 WHERE event_object_schema = {schema} AND event_object_table = {table}"""
+_CHARACTER_SET = f"""
+SELECT character_set_name FROM information_schema.columns WHERE {_THE_TABLE} AND column_name = {{column}}"""
+_DAY = re.compile(r"\d{4}-\d\d-\d\d(?: [\d:.]+)?")
+_FIRST_TIMESTAMP, _PAST_LAST_TIMESTAMP = "1970-01-01 00:00:01", "2038-01-19 03:14:08"
+_LARGEST_FLOAT = 3.4028234663852886e38
 _INDEXED_COLUMNS = 6
 _INDEXED_BYTES = 120
 
@@ -71,7 +87,7 @@ class MySqlWriter(Writer):
             return super().create_work_table(edit, work)
         # With no index, MariaDB would compare every row with every line. Text is held as bytes, to compare exactly.
         where = work_columns(edit).where
-        as_bytes = [described for described in where if described.type.kind in COLLATED | {Kind.BINARY}]
+        as_bytes = [described for described in where if described.type.kind in BY_TEXT | {Kind.BINARY}]
         index = [
             verbatim(self.render(self.column(described)) + (f"({_INDEXED_BYTES})" if described in as_bytes else ""))
             for described in where[:_INDEXED_COLUMNS]
@@ -99,6 +115,35 @@ class MySqlWriter(Writer):
     def as_stored(self, value: Node, of: ColumnType) -> Node:
         widened = verbatim(self.native("{value} + 0e0", value=value))  # a FLOAT prints only six digits
         return super().as_stored(widened if of.kind is Kind.FLOAT else value, of)
+
+    def literal(self, text: str | None, of: ColumnType) -> str:
+        if text and of.kind is Kind.FLOAT and of.bits == 32 and abs(float(text)) > _LARGEST_FLOAT:
+            return f"{'-' * text.startswith('-')}{_LARGEST_FLOAT}"  # its shortest decimal is a hair too large
+        return super().literal(text, of)
+
+    def holds(self, text: str, of: ColumnType, capacity: Capacity) -> bool:
+        declared = family(capacity.name)
+        if of.kind in NUMBERS:
+            return text[-1].isdigit() and not (declared == "year" and 0 < int(text) < 1901)
+        if of.kind in INSTANTS:
+            return bool(_DAY.fullmatch(text)) and (not of.zoned or _FIRST_TIMESTAMP <= text < _PAST_LAST_TIMESTAMP)
+        if declared == "binary":  # a shorter value would be padded
+            return [len(text) // 2] == sizes(capacity.name)
+        return not (declared == "char" and text.endswith(" "))
+
+    def read_back(self, table: Relation, described: Column, texts: Sequence[str]) -> list[str | None] | None:
+        engine, source = table.engine, table.source
+        schema = string(source.text("db")) if source.text("db") else verbatim("DATABASE()")
+        slots = {"schema": schema, "table": string(source.name), "column": string(described.name)}
+        stored = self.ask(engine, _CHARACTER_SET, **slots)[0][0]
+        if described.type.kind is Kind.JSON:
+            template = "CAST({} AS JSON)"
+        elif stored:
+            template = f"CONVERT({{}} USING {self.render(self.name(stored))})"
+        else:
+            return None
+        cells = [engine.transport(verbatim(template.format(self.quoted(text))), described.type) for text in texts]
+        return list(self.ask(engine, "SELECT {cells}", cells=cells)[0])
 
     def quoted(self, text: str) -> str:
         # What a backslash means depends on the sql_mode.
@@ -132,8 +177,14 @@ class MySqlWriter(Writer):
             required=names_where(columns, 2),
             unique=names_where(columns, 3),
             stamped=names_where(columns, 4),
+            defaulted=names_where(columns, 7),
             referenced=_with_inputs({text for (text,) in referenced}, {row[0]: row[6] or "" for row in columns}),
         )
+
+    def foreign_keys(self, engine: Engine, table: Table) -> list[ForeignKey]:
+        schema, name = map(string, table.full_name)
+        keys = from_rows(self.ask(engine, _FOREIGN_KEYS, schema=schema, table=name))
+        return [ForeignKey(key.table, key.columns, key.referred_table, key.referred_columns) for key in keys]
 
 
 def _with_inputs(names: set[str], expressions: Mapping[str, str]) -> frozenset[str]:

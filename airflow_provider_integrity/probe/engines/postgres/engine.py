@@ -52,6 +52,8 @@ class PostgresEngine(DbApiEngine):
     tried_on_a_real_server = True
     sample_types = SAMPLE_TYPES
     keys_query = KEYS
+    most_listed = 2_000_000
+    has_values = True
 
     @classmethod
     def connector(cls, url: Url) -> Connect:

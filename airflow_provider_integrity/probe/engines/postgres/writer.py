@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...sql import string
-from ...writing.edits import Edit, Statements, Table
+from ...capacity import Capacity
+from ...relation import Relation
+from ...sql import Node, string, verbatim
+from ...types import Column, ColumnType
+from ...writing.edits import Edit, ForeignKey, Statements, Table
 from ...writing.writer import Writer, names_where
 from ..base import Engine
 
@@ -36,8 +39,31 @@ _COLUMNS = f"""{_FAMILY}, referred (id, number, name, is_generated) AS (
 SELECT CAST(attname AS TEXT), attgenerated <> '', attnotnull,
   EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND indisunique AND attnum = ANY (indkey)),
   attname IN (SELECT name FROM referred)
-  OR EXISTS (SELECT FROM expressions WHERE strpos(written, quote_ident(attname)) > 0)
+  OR EXISTS (SELECT FROM expressions WHERE strpos(written, quote_ident(attname)) > 0),
+  atthasdef OR attidentity <> '' OR EXISTS (SELECT FROM pg_type WHERE oid = atttypid AND typdefault IS NOT NULL),
+  pg_get_serial_sequence({{table}}, attname) IS NOT NULL, attidentity = 'a'
 FROM pg_attribute WHERE attrelid = CAST({{table}} AS REGCLASS) AND attnum > 0 AND NOT attisdropped"""
+_NAMES = """ARRAY(SELECT CAST(attname AS TEXT) FROM unnest({numbers}) WITH ORDINALITY AS part (number, place)
+  JOIN pg_attribute ON attrelid = {of} AND attnum = number ORDER BY place)"""
+# Each partition has a copy of its table's keys, which counts only where that table's own does not stand for it.
+_FOREIGN_KEYS = f"""{_FAMILY}, keys AS (
+  SELECT * FROM pg_constraint WHERE contype = 'f'
+    AND (conrelid = CAST({{table}} AS REGCLASS) OR confrelid IN (SELECT id FROM family))
+)
+SELECT CAST(child_schema.nspname AS TEXT), CAST(child.relname AS TEXT),
+  {_NAMES.format(numbers="conkey", of="conrelid")},
+  CAST(parent_schema.nspname AS TEXT), CAST(parent.relname AS TEXT),
+  {_NAMES.format(numbers="confkey", of="confrelid")}, confrelid IN (SELECT id FROM family)
+FROM keys JOIN pg_class AS child ON child.oid = conrelid JOIN pg_class AS parent ON parent.oid = confrelid
+JOIN pg_namespace AS child_schema ON child_schema.oid = child.relnamespace
+JOIN pg_namespace AS parent_schema ON parent_schema.oid = parent.relnamespace
+WHERE conparentid NOT IN (SELECT oid FROM keys) ORDER BY 1, 2, 3, 4, 5"""
+_MADE_OF = """
+SELECT CAST(CAST(inhrelid AS REGCLASS) AS TEXT) FROM pg_inherits WHERE inhparent = CAST({table} AS REGCLASS)
+UNION SELECT CAST(CAST(refobjid AS REGCLASS) AS TEXT) FROM pg_class AS view JOIN pg_rewrite ON ev_class = view.oid
+JOIN pg_depend ON objid = pg_rewrite.oid AND classid = CAST('pg_rewrite' AS REGCLASS)
+WHERE view.oid = CAST({table} AS REGCLASS) AND relkind = 'v' AND refclassid = CAST('pg_class' AS REGCLASS)"""
+_MOST_LINES_IN_A_LOOP = 20
 _READABLE = """
 SELECT 1 FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
 WHERE nspname = {schema} AND relname = {table}
@@ -60,6 +86,28 @@ class PostgresWriter(Writer):
     def quoted(self, text: str) -> str:
         # An E string means the same whatever standard_conforming_strings is.
         return "E" + super().quoted(text.replace("\\", "\\\\")) if "\\" in text else super().quoted(text)
+
+    def nested(self, text: str, of: ColumnType) -> str:
+        """A struct's fields are matched by name, and one that is lost shows when the value is read back."""
+        member = f"json_build_object('v', CAST({self.quoted(text)} AS json))"
+        return f"(SELECT v FROM json_to_record({member}) AS r (v {of.native}))"
+
+    def holds(self, text: str, of: ColumnType, capacity: Capacity) -> bool:
+        return "\0" not in text and not (of.native == "money" and not text[-1].isdigit())
+
+    def read_back(self, table: Relation, described: Column, texts: Sequence[str]) -> list[str | None] | None:
+        engine, of = table.engine, described.type
+        query = (
+            "SELECT format_type(atttypid, atttypmod) FROM pg_attribute"
+            " WHERE attrelid = CAST({table} AS REGCLASS) AND attname = {column}"
+        )
+        ((declared,),) = self.ask(engine, query, table=string(self.render(table.source)), column=string(described.name))
+        return self._selected(engine, (f"CAST({self.literal(text, of)} AS {declared})" for text in texts), of)
+
+    def same(self, left: Node, right: Node, *, nullable: bool, lines: int = 0) -> Node:
+        if nullable and lines > _MOST_LINES_IN_A_LOOP:  # it means IS NOT DISTINCT FROM, but can be hashed
+            return verbatim(self.native("ARRAY[{left}] = ARRAY[{right}]", left=left, right=right))
+        return super().same(left, right, nullable=nullable)
 
     def statements(self, edit: Edit, label: str) -> Statements:
         plain = super().statements(edit, label)
@@ -86,13 +134,23 @@ class PostgresWriter(Writer):
             required=names_where(columns, 2),
             unique=names_where(columns, 3),
             referenced=names_where(columns, 4),
+            defaulted=names_where(columns, 5),
+            counters=names_where(columns, 6),
+            insert_only=names_where(columns, 7),
         )
 
-    def start(self, tables: Sequence[Table]) -> list[str]:
+    def foreign_keys(self, engine: Engine, table: Table) -> list[ForeignKey]:
+        rows = self.ask(engine, _FOREIGN_KEYS, table=string(self.render(self.table(table.parts))))
+        return [
+            ForeignKey(row[:2], tuple(row[2]), table.full_name if row[6] else row[3:5], tuple(row[5])) for row in rows
+        ]
+
+    def made_of(self, engine: Engine, table: Table) -> list[str]:
+        return [text for (text,) in self.ask(engine, _MADE_OF, table=string(self.render(self.table(table.parts))))]
+
+    def start(self, tables: Sequence[Table], *, deletes_parents: bool = False) -> list[str]:
         names = [self.table(table.parts) for table in tables]
         # With one snapshot, what triggers do to a table that is not locked can be told from what other writers do.
         isolation = "REPEATABLE READ" if any(table.has_triggers for table in tables) else "READ COMMITTED"
-        return [
-            f"BEGIN ISOLATION LEVEL {isolation}",
-            self.native("LOCK TABLE {names} IN SHARE ROW EXCLUSIVE MODE", names=names),
-        ]
+        mode = "EXCLUSIVE" if deletes_parents else "SHARE ROW EXCLUSIVE"  # a foreign key's check waits for the first
+        return [f"BEGIN ISOLATION LEVEL {isolation}", self.native(f"LOCK TABLE {{names}} IN {mode} MODE", names=names)]
