@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 
+from .listing import listed
 from .locations import Side, StoredFiles
 from .passwords import blanked, without_login
 
@@ -20,8 +21,7 @@ def of_dimensions(conventions: object, database: object) -> str:
     dimensions = conventions.get("dimensions") if isinstance(conventions, Mapping) else None
     dimensions = getattr(conventions, "dimensions", dimensions)
     if isinstance(dimensions, Mapping):
-        names = list(map(str, dimensions))
-        what = ", ".join(names[:_MOST_NAMES]) + f" and {len(names) - _MOST_NAMES} more" * (len(names) > _MOST_NAMES)
+        what = listed(list(map(str, dimensions)), _MOST_NAMES)
     else:
         what = f"the dimensions of {place(conventions)}"
     return what if database is None else f"{what} in {place(database)}"

@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterable
 
+from .listing import listed
 from .passwords import without_secrets
 
 
@@ -49,6 +50,4 @@ def nearest(name: str, choices: Iterable[str]) -> str:
         return f"Did you mean {by_folded[close[0]]!r}?"
     if not by_folded:
         return "There are none."
-    names = list(by_folded.values())
-    more = f" and {len(names) - 12} more" if len(names) > 12 else ""
-    return f"Choose from: {', '.join(names[:12])}{more}."
+    return f"Choose from: {listed(list(by_folded.values()))}."

@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 from sqlglot import exp
 
 from ..model.errors import EngineError, InputError
+from ..model.listing import listed
 from .capacity import Capacity, standard_capacity
 from .declared_keys import DeclaredKey, from_rows
 from .engines.base import Engine, table_node
@@ -228,8 +229,7 @@ def _among(known: Sequence[Parts], wanted: Parts) -> Parts | None:
 
 def _listing(schemas: Iterable[Parts]) -> str:
     names = sorted(parts[-1] for parts in schemas if parts)
-    more = ", ..." * (len(names) > _SCHEMAS_SHOWN)
-    return f"Its schemas are: {', '.join(names[:_SCHEMAS_SHOWN])}{more}." if names else "It lists no schemas."
+    return f"Its schemas are: {listed(names, _SCHEMAS_SHOWN)}." if names else "It lists no schemas."
 
 
 _declared: "WeakKeyDictionary[Engine, dict[Parts, DeclaredTable | None]]" = WeakKeyDictionary()

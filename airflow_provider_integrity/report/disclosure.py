@@ -11,6 +11,7 @@ from ..model import doctor_result as doctor
 from ..model import reconcile_result as reconcile
 from ..model import repair_result as repair
 from ..model import summary_result as summary
+from ..model import sync_result as sync
 from ..model.errors import InputError, nearest
 from ..model.result import BaselineSummary, ErrorResult, Result
 
@@ -18,6 +19,7 @@ LEVELS = ("counts", "keys", "values")
 R = TypeVar("R", bound=Result)
 
 _EVIDENCE = "format kind version run_id started_at seconds warnings"
+_CHANGE = "action digest applied undone already_done rows_changed keys_left_out actor previous database dialect"
 
 _SHOWN_AT_COUNTS: dict[type[BaseModel], str] = {
     ErrorResult: f"{_EVIDENCE} subject message retryable",
@@ -56,13 +58,19 @@ _SHOWN_AT_COUNTS: dict[type[BaseModel], str] = {
     ),
     audit.Impact: "table rows measure_column",
     repair.RepairResult: (
-        f"{_EVIDENCE} action digest applied undone rows_changed database dialect steps closed left_totals left "
-        "moved truncated already_done keys_left_out actor previous close_gaps cannot_apply info_totals"
+        f"{_EVIDENCE} {_CHANGE} steps closed left_totals left moved truncated close_gaps cannot_apply info_totals"
     ),
     repair.RepairStep: "name dimension table description rows keys guess decided",
     repair.Record: "digest action actor at rows_changed",
     repair.LeftFinding: "id check dimension reason severity",
     repair.FactMovement: "dimension table rows",
+    sync.SyncResult: (
+        f"{_EVIDENCE} {_CHANGE} source target key delete_extra inserted updated deleted target_rows totals in_flight "
+        "column_counts cannot_apply steps aggregates keys_left left rows_exported"
+    ),
+    sync.SyncStep: "name description rows keys",
+    sync.AggregateMove: "name group_by groups_moved unknown",
+    sync.LeftKeys: "reason sentence column count",
     doctor.DoctorResult: f"{_EVIDENCE} verdict database engine path versions totals checks queries",
     doctor.DoctorCheck: "name status note answers wrong",
     doctor.WrongAnswer: "check value expected got",
@@ -81,6 +89,9 @@ _ADDED_AT_KEYS: dict[type[BaseModel], str] = {
     audit.Impact: "measure",
     repair.LeftFinding: "key",
     repair.FactMovement: "measure",
+    sync.AggregateMove: "source before after change groups",
+    sync.GroupMove: "group source before after",
+    sync.LeftKeys: "keys",
 }
 _FIELDS = {
     level: {model: {name for table in tables for name in table.get(model, "").split()} for model in chain(*tables)}
@@ -118,9 +129,9 @@ def _filter(value: Any, level: str) -> Any:
     if not isinstance(value, BaseModel):
         return value
     allowed = _FIELDS[level].get(type(value), set())
-    fields = {name: item for name, item in value if name in allowed}
+    fields = {name: _filter(item, level) for name, item in value if name in allowed}
     _withhold_by_content(value, fields, level)
-    return type(value).model_construct(**{name: _filter(item, level) for name, item in fields.items()})
+    return type(value).model_construct(**fields)
 
 
 def _withhold_by_content(part: BaseModel, fields: dict[str, Any], level: str) -> None:
@@ -135,5 +146,7 @@ def _withhold_by_content(part: BaseModel, fields: dict[str, Any], level: str) ->
                 fields["spec"]["transform"] = {
                     name: dict.fromkeys(sides, "(SQL withheld)") for name, sides in transforms.items()
                 }
+    elif isinstance(part, sync.SyncResult) and not part.key:
+        fields["left"] = [_filter(left, "counts") for left in part.left]  # their keys are whole rows
     elif isinstance(part, audit.Finding) and part.accepted is not None and level == "counts":
         fields["accepted"] = "(reason withheld)"

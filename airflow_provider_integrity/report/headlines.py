@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
 from ..model.audit_result import AuditResult
+from ..model.change_result import ChangeResult
 from ..model.database_result import DatabaseResult, TableResult
 from ..model.doctor_result import DoctorResult, Status
 from ..model.reconcile_result import ReconcileResult
 from ..model.repair_result import RepairResult
 from ..model.result import ErrorResult, Result, Verdict
 from ..model.summary_result import SummaryResult
+from ..model.sync_result import SyncResult
 from .escaping import printable
 from .tables import database_sentence
 from .wording import KIND_MEANINGS, VERDICT_LABELS, Tone, by_severity, count, schema_tally, tally
@@ -48,8 +50,12 @@ def headline_parts(result: Result) -> Headline:
         return Headline(*VERDICT_LABELS[result.verdict], database_sentence(result))
     if isinstance(result, DoctorResult):
         return _doctor_headline(result)
+    if isinstance(result, ChangeResult) and (result.already_done or result.action == "undo"):
+        return _record_headline(result)
     if isinstance(result, RepairResult):
         return _repair_headline(result)
+    if isinstance(result, SyncResult):
+        return _sync_headline(result)
     return Headline(*VERDICT_LABELS[None], result.message if isinstance(result, ErrorResult) else "")
 
 
@@ -58,7 +64,8 @@ def overall(results: Sequence[Result]) -> Headline:
     verdicts = _verdicts(results)
     checks, (match, divergent, no_verdict) = len(verdicts), map(verdicts.count, ("match", "divergent", None))
     if not checks:
-        only = "These reports are repairs only. " * all(isinstance(one, RepairResult) for one in results)
+        kinds = " and ".join(sorted({f"{one.kind}s" for one in results}))
+        only = f"These reports are {kinds} only. " * all(isinstance(one, ChangeResult) for one in results)
         return Headline("No verdict", "warn", f"{only}None is a reconcile or an audit.")
     if match == checks:
         passed = f"{checks:,} of {count(checks, 'check')} passed."
@@ -81,8 +88,8 @@ def overall_verdict(results: Sequence[Result]) -> Verdict | None:
 
 
 def _verdicts(results: Sequence[Result]) -> list[Verdict | None]:
-    """A repair is no check of the data, so it neither passes nor fails. Nor is a doctor's, but it can fail."""
-    passed_over = (isinstance(one, RepairResult) or (isinstance(one, DoctorResult) and one.passed) for one in results)
+    """A plan is no check of the data, so it neither passes nor fails. Nor is a doctor's, but it can fail."""
+    passed_over = (isinstance(one, ChangeResult) or (isinstance(one, DoctorResult) and one.passed) for one in results)
     return [getattr(one, "verdict", None) for one, skip in zip(results, passed_over, strict=True) if not skip]
 
 
@@ -152,16 +159,37 @@ def _audited(result: AuditResult) -> str:
     return f" in {some}{len(result.dimensions):,} dimensions"
 
 
+def _record_headline(result: ChangeResult) -> Headline:
+    """Of an undo or a retry, which know only what is on record."""
+    plan = f"{result.kind} {result.digest}"
+    if result.already_done:
+        word = "Already undone" if result.action == "undo" else "Already applied"
+        return Headline(word, "good", f"{plan[0].upper()}{plan[1:]} is on record as such, so nothing was written.")
+    skipped = f" Left out, as changed since: {count(result.keys_left_out, 'key')}." * bool(result.keys_left_out)
+    return Headline("Undone", "good", f"Restored {count(result.rows_changed, 'row')} of {plan}.{skipped}")
+
+
+def _sync_headline(result: SyncResult) -> Headline:
+    left = f" {count(result.keys_left, 'differing key is', 'differing keys are')} left." * bool(result.keys_left)
+    if not result.steps and not result.rows_changed:
+        sentence = f"Sync {result.digest} changes no rows.{left}"
+        return Headline("Nothing to apply", "warn" if left else "plain", sentence)
+    rows = count(result.rows_changed, "row")
+    if split := tally({"inserted": result.inserted, "updated": result.updated, "deleted": result.deleted}):
+        rows += f" ({split})"
+    if result.applied:
+        sentence = f"Sync {result.digest} changed {rows}.{left}"
+        return Headline("Partly synced", "warn", sentence) if left else Headline("Synced", "good", sentence)
+    by_hand = ", and its script can only be run by hand" * bool(result.cannot_apply)
+    return Headline(
+        "Planned", "plain", f"Sync {result.digest} would change {rows}.{left} Nothing was written{by_hand}."
+    )
+
+
 def _repair_headline(result: RepairResult) -> Headline:
     rows, left = count(result.rows_changed, "row"), sum(result.left_totals.values())
     closed = count(sum(result.closed.values()), "finding")
     remainder = f" {count(left, 'finding needs', 'findings need')} a person." if left else ""
-    if result.already_done:
-        word = "Already undone" if result.action == "undo" else "Already applied"
-        return Headline(word, "good", f"Repair {result.digest} is on record as such, so nothing was written.")
-    if result.action == "undo":
-        skipped = f" Left out, as changed since: {count(result.keys_left_out, 'key')}." * bool(result.keys_left_out)
-        return Headline("Undone", "good", f"Restored {rows} of repair {result.digest}.{skipped}")
     if not result.steps and not result.rows_changed:
         return Headline("Nothing to apply", "plain", f"Repair {result.digest} changes no rows.{remainder}")
     if result.applied:

@@ -17,6 +17,7 @@ from ..model.reconcile_result import ReconcileResult
 from ..model.repair_result import RepairResult
 from ..model.result import FORMAT, ErrorResult, Result
 from ..model.summary_result import SummaryResult
+from ..model.sync_result import SyncResult
 from ..storage.files import Location, label, read_bytes
 from .disclosure import shown_fields
 from .escaping import printable
@@ -26,6 +27,7 @@ _KINDS: tuple[type[Result], ...] = (
     DatabaseResult,
     AuditResult,
     RepairResult,
+    SyncResult,
     SummaryResult,
     DoctorResult,
     ErrorResult,

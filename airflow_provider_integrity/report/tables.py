@@ -1,6 +1,7 @@
 """What the text and the HTML report say of each table of a whole database."""
 
 from ..model.database_result import DatabaseResult, KeyOrigin, TableOutcome, TableResult
+from ..model.listing import listed
 from .wording import Tone, count, leniency, recheck_sentences
 
 TABLE_LABELS: dict[TableOutcome, tuple[str, Tone]] = {
@@ -65,7 +66,7 @@ def database_sentence(result: DatabaseResult) -> str:
     if result.excluded:
         sentences.append(f"The spec leaves out {count(len(result.excluded), 'table')}.")
     if result.other_schemas:
-        sentences.append(f"The source's other schemas were not checked: {_first(result.other_schemas, _MOST_NAMES)}.")
+        sentences.append(f"The source's other schemas were not checked: {listed(result.other_schemas, _MOST_NAMES)}.")
     if result.rerun:
         earlier = count(result.rerun.tables_not_read, "table")
         sentences.append(f"This rerun did not read the {earlier} that matched before.")
@@ -95,8 +96,4 @@ def left_out(result: DatabaseResult, most: int | None = _MOST_NAMES) -> list[str
             list(result.rerun.matched_before) if result.rerun else []
         ),
     }
-    return [f"{title}: {_first(names, most or len(names))}" for title, names in lists.items() if names]
-
-
-def _first(names: list[str], most: int) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+    return [f"{title}: {listed(names, most or len(names))}" for title, names in lists.items() if names]

@@ -12,6 +12,7 @@ from ..model.reconcile_result import AggregateResult, Difference, GroupValue, Re
 from ..model.repair_result import FactMovement, RepairResult
 from ..model.result import BaselineSummary, Result, Verdict
 from ..model.summary_result import SummaryResult, TableVerdict
+from ..model.sync_result import SyncResult
 from .escaping import amount
 
 Tone = Literal["good", "bad", "warn", "plain"]
@@ -69,7 +70,7 @@ def duration(seconds: float) -> str:
 def caveats(result: Result) -> list[str]:
     """What limits the verdict, then the run's warnings."""
     lines = []
-    if isinstance(result, ReconcileResult) and result.in_flight:
+    if isinstance(result, ReconcileResult | SyncResult) and result.in_flight:
         lines.append(f"In flight, with a row later than the cutoff, and not counted: {count(result.in_flight, 'key')}.")
     if isinstance(result, ReconcileResult):
         lines += recheck_sentences(result)
@@ -80,7 +81,7 @@ def caveats(result: Result) -> list[str]:
             for dimension in result.dimensions
             if dimension.keys_in_scope is not None
         ]
-    if isinstance(result, RepairResult):
+    if isinstance(result, RepairResult | SyncResult):
         lines += result.cannot_apply
     return [*lines, *result.warnings]
 
@@ -180,17 +181,6 @@ def tables_worst_first(result: SummaryResult) -> list[tuple[TableVerdict, str, T
     return [
         (each, *label) for verdict, label in VERDICT_LABELS.items() for each in result.tables if each.verdict == verdict
     ]
-
-
-def repair_details(result: RepairResult) -> dict[str, str]:
-    last = result.previous
-    details = {
-        "database": result.database,
-        "digest": result.digest,
-        "run by": result.actor,
-        "previous": last and f"{last.action} of {last.digest} by {last.actor} at {last.at}",
-    }
-    return {name: value for name, value in details.items() if value}
 
 
 def setting(value: Any) -> str:

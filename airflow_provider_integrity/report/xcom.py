@@ -135,7 +135,7 @@ def _with_short_listings(result: Result, most: int) -> Result:
 
 def _failures_first(report: dict[str, Any]) -> dict[str, Any]:
     """A cut takes from the end of a list, and should take what passed."""
-    report.get("aggregates", []).sort(key=lambda aggregate: aggregate["passed"])
+    report.get("aggregates", []).sort(key=lambda aggregate: aggregate.get("passed", False))
     order = ("failed", "not_run", "passed", "wrong", "slow", "skipped", "works")  # an audit's, then the doctor's
     report.get("checks", []).sort(key=lambda check: order.index(check.get("outcome") or check["status"]))
     return report

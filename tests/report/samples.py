@@ -4,6 +4,7 @@ from airflow_provider_integrity.model.audit_result import AuditResult
 from airflow_provider_integrity.model.reconcile_result import ReconcileResult
 from airflow_provider_integrity.model.repair_result import RepairResult
 from airflow_provider_integrity.model.result import ErrorResult
+from airflow_provider_integrity.model.sync_result import SyncResult
 
 RUN = {"run_id": "0a1b2c3d4e5f", "started_at": "2026-03-08T02:15:00Z", "seconds": 1.25, "version": "1.0.0"}
 NO_TOTALS = {"missing": 0, "extra": 0, "duplicated": 0, "drifted": 0}
@@ -198,8 +199,67 @@ def repair_result(name="", key="", value="", **changes):
     return RepairResult.model_validate(RUN | fields | changes)
 
 
+def sync_result(name="", key="", value="", **changes):
+    def sample(number, step, before, after, **copies):
+        return {
+            "key": {f"id{name}": f"A-{number}{key}"},
+            "steps": [step],
+            "rows": [{"before": before, "after": after, **copies}],
+        }
+
+    status = f"status{name}"
+    row = {status: f"Paid{value}", "amount": "19.90", "placed_at": f"2031-02-01{value}"}
+    fields = {
+        "digest": "7c1e44b09d2a",
+        "source": f"orders{name}.csv",
+        "target": f"analytics.orders{name}",
+        "database": f"warehouse{name}.duckdb",
+        "dialect": "duckdb",
+        "key": [f"id{name}"],
+        "rows_changed": 7,
+        "inserted": 2,
+        "updated": 4,
+        "deleted": 1,
+        "target_rows": 1000,
+        "totals": {"missing": 2, "extra": 3, "duplicated": 1, "drifted": 4},
+        "column_counts": {status: 4},
+        "steps": [
+            {"name": "remove_copies", "description": "Remove surplus copies.", "rows": 1, "keys": 1},
+            {"name": "update", "description": f"Update the cells{name} that drifted.", "rows": 4, "keys": 4},
+            {"name": "insert", "description": "Insert the missing rows.", "rows": 2, "keys": 2},
+        ],
+        "samples": [
+            sample(2, "remove_copies", row, row, rows_before=2),
+            sample(3, "update", row | {status: f"PAID{value}"}, row),
+            sample(1, "insert", {}, row, rows_before=0),
+        ],
+        "aggregates": [
+            {"name": f"revenue{name}", "source": f"1250000.10{key}", "before": f"1249000.00{key}"}
+            | {"after": f"1250060.10{key}", "change": f"1060.10{key}"},
+            {"name": "median", "source": f"7{key}", "before": f"8{key}", "unknown": f"It has a subquery{name}."},
+            {
+                "name": "by_region",
+                "group_by": [f"region{name}"],
+                "groups": [{"group": {"region": f"EU{key}"}, "source": 41, "before": 40, "after": 41}],
+                "groups_moved": 3,
+            },
+        ],
+        "keys_left": 3,
+        "left": [
+            {
+                "reason": "extra",
+                "sentence": f"The source{name} lacks them. Add --delete-extra to delete them.",
+                "count": 3,
+                "keys": [{f"id{name}": f"X-{number}{key}"} for number in (1, 2)],
+            }
+        ],
+        "sql": f"BEGIN;\nUPDATE orders SET status = 'Paid{value}';\nCOMMIT;\n",
+    }
+    return SyncResult.model_validate(RUN | fields | changes)
+
+
 def error_result(name="", key="", value=""):
     return ErrorResult(**RUN, message=f"Cannot read orders{name}.", detail=f"Bad cell{value}{key}", retryable=True)
 
 
-EVERY_KIND = [reconcile_result, audit_result, repair_result, error_result]
+EVERY_KIND = [reconcile_result, audit_result, repair_result, sync_result, error_result]

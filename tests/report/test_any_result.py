@@ -14,6 +14,7 @@ from airflow_provider_integrity.model.audit_result import AuditResult
 from airflow_provider_integrity.model.reconcile_result import ReconcileResult
 from airflow_provider_integrity.model.repair_result import RepairResult
 from airflow_provider_integrity.model.result import ErrorResult
+from airflow_provider_integrity.model.sync_result import SyncResult
 from tests.report import samples
 
 TEXT = st.sampled_from(["", " ", "a", "<b>\x1b", "x" * 90, "-1234.5", "2026-01-01", "2026-02-01T00:00:01Z", "\udce9"])
@@ -59,7 +60,7 @@ def values_of(annotation):
     return SCALARS[annotation]
 
 
-@pytest.mark.parametrize("model", [ReconcileResult, AuditResult, RepairResult, ErrorResult])
+@pytest.mark.parametrize("model", [ReconcileResult, AuditResult, RepairResult, SyncResult, ErrorResult])
 @settings(max_examples=60)
 @given(data=st.data())
 def test_any_valid_result_renders_in_every_form(model, data):

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from ...model.errors import InputError, nearest
+from ...model.listing import listed
 from ...model.quantities import is_duration
 from ...model.spec import Rule, SideName, Spec
 from ...probe.equality import TypePair, common_type
@@ -241,4 +242,4 @@ def is_pattern(text: str) -> bool:
 
 
 def some_names(names: Sequence[str]) -> str:
-    return f"{', '.join(map(repr, names[:12]))}{' and more' * (len(names) > 12)}"
+    return listed(list(map(repr, names)))

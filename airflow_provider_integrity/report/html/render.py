@@ -13,7 +13,7 @@ from ...model.conventions import SEVERITIES
 from ...model.quantities import size
 from ...model.result import Cell, Result
 from ...model.spec import KINDS
-from .. import escaping, findings, headlines, tables, wording
+from .. import escaping, findings, headlines, plans, tables, wording
 from ..escaping import Segment, cell_segments, printable
 from ..findings import Timeline
 from . import signoff
@@ -65,6 +65,7 @@ def _environment(package: str) -> Environment:
         headline_parts=headlines.headline_parts,
         overall_of=headlines.overall,
         table_sentence=headlines.table_sentence,
+        plans=plans,
         tables=tables,
         wording=wording,
     )

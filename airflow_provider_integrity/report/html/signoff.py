@@ -3,10 +3,12 @@
 from ...model.audit_result import AuditResult
 from ...model.database_result import DatabaseResult
 from ...model.doctor_result import DoctorResult
+from ...model.listing import listed
 from ...model.reconcile_result import ReconcileResult
 from ...model.repair_result import RepairResult
 from ...model.result import ErrorResult, Result
 from ...model.summary_result import SummaryResult
+from ...model.sync_result import SyncResult
 from ..headlines import headline_parts
 from ..wording import count
 
@@ -15,6 +17,7 @@ TITLES = {
     "reconcile_database": "Sign-off",
     "scd2_audit": "History audit",
     "repair": "Repair",
+    "sync": "Sync",
     "summary": "Summary",
     "doctor": "Doctor",
     "error": "Failed run",
@@ -25,9 +28,10 @@ _WORST_FIRST = ("warn", "bad", "plain", "good")
 def subject(result: Result) -> str:
     if isinstance(result, ReconcileResult | DatabaseResult):
         return f"{result.source.name or 'source'} → {result.target.name or 'target'}"
+    if isinstance(result, SyncResult):
+        return " → ".join(filter(None, (result.source, result.target))) or result.database
     if isinstance(result, AuditResult):
-        names = [dimension.name for dimension in result.dimensions]
-        return ", ".join(names[:6]) + f" and {len(names) - 6} more" * (len(names) > 6)
+        return listed([dimension.name for dimension in result.dimensions], 6)
     if isinstance(result, SummaryResult):
         return count(sum(result.totals.values()), "table")
     if isinstance(result, ErrorResult) and result.subject:

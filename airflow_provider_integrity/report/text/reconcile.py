@@ -1,5 +1,6 @@
 """A reconcile as text."""
 
+from ...model.listing import first_few
 from ...model.quantities import size
 from ...model.reconcile_result import AggregateResult, CellPair, Difference, ReconcileResult
 from ...model.spec import KINDS
@@ -42,7 +43,7 @@ def write(page: Page, result: ReconcileResult) -> None:
     if partitions := partition_sentence(result, _MOST_PARTITIONS):
         page.heading("Partitions")
         page.paragraph(partitions)
-    page.bullets("Schema", _first(list(map(schema_sentence, result.schema_differences)), _MOST_SCHEMA_LINES))
+    page.bullets("Schema", first_few(list(map(schema_sentence, result.schema_differences)), _MOST_SCHEMA_LINES))
     _write_aggregates(page, result)
     _write_patterns(page, result)
     _write_differences(page, result)
@@ -61,7 +62,7 @@ def _write_totals(page: Page, result: ReconcileResult) -> None:
         ["", "", ""], ([kind, f"{result.totals[kind]:,}", (KIND_MEANINGS[kind], "dim")] for kind in kinds), align="<><"
     )
     if names := [f"{name} ({keys:,})" for name, keys in columns if keys] or result.differing_columns:
-        page.items(_first(names, 20), lead=["Columns: "])
+        page.items(first_few(names, 20), lead=["Columns: "])
     for reason in reasons:
         page.paragraph(reason, lead="- ")
 
@@ -119,7 +120,7 @@ def write_difference(page: Page, difference: Difference, indent: int = 2) -> Non
         [(f"{difference.status:<7}", "bad" if difference.status == "new" else "dim")] if difference.status else []
     )
     page.items(
-        _first(row_items(difference.key), _MOST_COLUMNS), lead=[*status, f"{difference.kind:<12}"], indent=indent
+        first_few(row_items(difference.key), _MOST_COLUMNS), lead=[*status, f"{difference.kind:<12}"], indent=indent
     )
     if rows := row_counts(difference):
         page.line((rows, "dim"), indent=indent + 4)
@@ -128,7 +129,7 @@ def write_difference(page: Page, difference: Difference, indent: int = 2) -> Non
             _write_cells(page, column, cells, indent + 4)
         page.more(len(difference.columns), _MOST_COLUMNS, indent=indent + 4)
     elif difference.columns:
-        page.items(_first(list(difference.columns), _MOST_COLUMNS), lead=["in "], indent=indent + 4)
+        page.items(first_few(list(difference.columns), _MOST_COLUMNS), lead=["in "], indent=indent + 4)
 
 
 def _of_every_kind(differences: list[Difference], top: int) -> list[Difference]:
@@ -153,10 +154,6 @@ def _write_cells(page: Page, column: str, cells: CellPair, indent: int) -> None:
 
 def _spans(segments: list[Segment]) -> list[Span]:
     return [(segment.text, "differs" if segment.differs else "") for segment in segments]
-
-
-def _first(names: list[str], most: int) -> list[str]:
-    return names if len(names) <= most else [*names[:most], f"and {len(names) - most:,} more"]
 
 
 def _write_evidence(page: Page, result: ReconcileResult) -> None:

@@ -12,7 +12,7 @@ from ...model.summary_result import SummaryResult
 from ..disclosure import disclosed
 from ..headlines import headline_parts
 from ..wording import WITHHELD, baseline_sentence, caveats, duration, tables_worst_first
-from . import audit, database, doctor, reconcile, repair
+from . import audit, database, doctor, reconcile, repair, sync
 from .layout import Page
 
 _SECTIONS = {
@@ -20,6 +20,7 @@ _SECTIONS = {
     "reconcile_database": database,
     "scd2_audit": audit,
     "repair": repair,
+    "sync": sync,
     "doctor": doctor,
 }
 

@@ -1,16 +1,12 @@
-"""A repair plan, an applied repair or an undo, as text. The script itself is too long for a log."""
+"""A repair plan, an applied repair or an undo, as text."""
 
-from ...model.repair_result import RepairResult, Sample, SampleRow
-from ...model.result import Row
-from ..escaping import cell_text, row_items
-from ..wording import count, fact_impact, repair_details, tally
-from .layout import Page, Span
-
-
-def write_subject(page: Page, result: RepairResult) -> None:
-    page.line()
-    for name, value in repair_details(result).items():
-        page.paragraph(value, lead=f"{name:<10}")
+from ...model.repair_result import RepairResult
+from .. import plans
+from ..escaping import row_items
+from ..wording import count, fact_impact, tally
+from .layout import Page
+from .plan import one_for_each_step, write_sample
+from .plan import write_subject as write_subject
 
 
 def write(page: Page, result: RepairResult) -> None:
@@ -44,40 +40,9 @@ def _write_steps(page: Page, result: RepairResult) -> None:
 
 
 def _write_samples(page: Page, result: RepairResult) -> None:
-    shown, seen = [], set[tuple[str, str, str]]()
-    for sample in result.samples if page.top else ():
-        steps = {(sample.dimension, sample.table, step) for step in sample.steps}
-        if not steps <= seen:
-            shown.append(sample)
-            seen |= steps
-    if shown:
-        page.heading("Sample rows", "- before, + after")
-    for number, sample in enumerate(shown):
-        if number:
-            page.line()
-        _write_sample(page, sample)
-
-
-def _write_sample(page: Page, sample: Sample) -> None:
-    page.items([sample.table, *row_items(sample.key)])
-    page.line((", ".join(sample.steps), "dim"))
-    if sample.rows:
-        names = list(sample.rows[0].before)
-        lines = [line for row in sample.rows for line in _before_and_after(row, names)]
-        page.table(["", *names], lines, align="<" * (1 + len(names)), indent=4)
-    page.more(sample.more, 0, indent=4)
-
-
-def _before_and_after(row: SampleRow, names: list[str]) -> list[list[Span]]:
-    def line(mark: str, cells: Row, copies: int) -> list[Span]:
-        texts = [(cell_text(cells.get(n), 30), "differs" * (cells.get(n) != row.before.get(n))) for n in names]
-        return [mark + f" {copies:,}x" * (copies > 1), *texts]
-
-    if row.after is None:
-        return [line("- deleted", row.before, row.rows_before)]
-    if (row.before, row.rows_before) == (row.after, row.rows_after):
-        return [line("", row.before, row.rows_before)]
-    return [line("-", row.before, row.rows_before), line("+", row.after, row.rows_after)]
+    for number, sample in enumerate(one_for_each_step(result.samples) if page.top else ()):
+        write_sample(page, [sample.table, *row_items(sample.key)], sample, plans.columns(sample.rows), first=not number)
+        page.more(sample.more, 0, indent=4)
 
 
 def _write_left(page: Page, result: RepairResult) -> None:
