@@ -14,15 +14,18 @@ __all__ = [
     "Side",
     "StoredFiles",
     "apply_repair",
+    "apply_sync",
     "audit",
     "doctor",
     "explain",
     "infer",
     "pair_tables",
     "plan_repair",
+    "plan_sync",
     "reconcile",
     "reconcile_database",
     "undo_repair",
+    "undo_sync",
 ]
 
 if TYPE_CHECKING:
@@ -32,6 +35,7 @@ if TYPE_CHECKING:
     from .api.reconcile import reconcile
     from .api.reconcile_database import pair_tables, reconcile_database
     from .api.repair import apply_repair, plan_repair, undo_repair
+    from .api.sync import apply_sync, plan_sync, undo_sync
     from .model.errors import IntegrityError
     from .model.locations import Side, StoredFiles
     from .model.settings import Settings
@@ -46,6 +50,7 @@ __getattr__ = lazy_exports(
     doctor="api.doctor",
     infer="api.infer",
     **dict.fromkeys(("plan_repair", "apply_repair", "undo_repair"), "api.repair"),
+    **dict.fromkeys(("plan_sync", "apply_sync", "undo_sync"), "api.sync"),
     IntegrityError="model.errors",
     LakeTables="sources.lakes.catalog",
     Settings="model.settings",

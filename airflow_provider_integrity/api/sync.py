@@ -104,7 +104,7 @@ def undo_sync(
     actor: str | None = None,
     settings: Settings | None = None,
 ) -> SyncResult:
-    """Restore the rows that a sync changed, if `approval` is `undo:DIGEST`. It needs neither the source nor the spec."""
+    """Restore the rows that a sync changed, if `approval` is `undo:DIGEST`. It needs no source and no spec."""
     side = as_side(target)
     destination = Destination(None, undo_schema, write_database, allow_untested_engine, actor)
     with writing_session(settings) as session:
@@ -123,7 +123,9 @@ def _request(
         withdraw_keys(rows_out, [source, target, spec])
     applied, sides = overridden(load_spec(spec), **limits), (as_side(source), as_side(target))
     refuse_computed(sides[TARGET], applied)
-    return SyncRequest((rereadable(sides[0]), rereadable(sides[1])) if applied.recheck else sides, applied, options, rows_out)
+    return SyncRequest(
+        (rereadable(sides[0]), rereadable(sides[1])) if applied.recheck else sides, applied, options, rows_out
+    )
 
 
 def _runner(session: Session, target: Side, destination: Destination) -> ChangeRunner[SyncResult]:

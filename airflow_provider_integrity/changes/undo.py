@@ -187,8 +187,8 @@ def _part(number: int, recorded: SavedTable, saved: list[SavedKey], log: UndoLog
 def _reversal(part: _Part, keys: Sequence[SavedKey]) -> dict[str, Edit]:
     """Edits that turn each set of rows that are now identical back into the rows that it was made from.
 
-    Added rows go first. Rows that claimed a unique value give it up before others take it back. Deleted rows return last,
-    when nothing stands in their place.
+    Added rows go first. Rows that claimed a unique value give it up before others take it back. Deleted rows return
+    last, when nothing stands in their place.
     """
     target, label = part.target, part.relation.label
     every = [image for saved in keys for image in saved.images]

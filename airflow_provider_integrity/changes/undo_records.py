@@ -128,7 +128,8 @@ def _to_json(value: object) -> str:
 
 
 def _fields_in_use(part: object) -> dict[str, object]:
-    return {_STORED_NAMES.get(name, name): held for name, held in vars(part).items() if held is not None and held != {}}
+    unused = {"id_column": None, "stored_texts": {}}
+    return {_STORED_NAMES.get(name, name): held for name, held in vars(part).items() if unused.get(name, ...) != held}
 
 
 def _from_json(shape: type[T], text: str) -> T:

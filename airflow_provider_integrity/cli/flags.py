@@ -10,6 +10,7 @@ from textwrap import fill
 from typing import Any, NoReturn
 
 from ..model.errors import nearest
+from ..model.locations import Side
 from ..model.passwords import passwords_in, without_secrets
 from ..model.quantities import parse_bytes
 from ..probe.engines.declaration import declarations
@@ -199,6 +200,26 @@ class Flags:
         """A flag that an environment variable can stand in for."""
         variable = "INTEGRITY_" + flag.removeprefix("--").replace("-", "_").upper()
         self.value(flag, metavar, f"{text} [${variable}]", type, default=os.environ.get(variable) or None)
+
+
+def add_sides(parser: Parser, *, source_required: bool = True) -> None:
+    for side, meaning in (("source", "what the data should be"), ("target", "what was loaded")):
+        flags = parser.flags(side)
+        flags.input(f"--{side}", "LOCATION", meaning, required=source_required or side == "target")
+        either = flags.exclusive()
+        either.once(f"--{side}-table", "NAME", "a table or view in that database")
+        either.once(f"--{side}-query", "SQL", "or one read-only query on it")
+    parser.set_defaults(
+        other_inputs=lambda args: [Side("", query=sql) for sql in (args.source_query, args.target_query)]
+    )
+
+
+def add_pairing(parser: Parser) -> Flags:
+    flags = parser.flags("what to compare")
+    flags.input("--spec", "FILE", "keys, columns, aggregates and rules, in YAML or JSON")
+    flags.values("--key", "COLUMN", "a key column, in place of the spec's")
+    flags.value("--max-rows-moved", "N", "the most rows to fetch from databases (default: 10,000,000)", count)
+    return flags
 
 
 def add_dimensions(parser: Parser, *, database_required: bool = False) -> Flags:

@@ -2,10 +2,12 @@
 
 import os
 import re
+from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
 from ..model.errors import InputError
+from ..model.locations import Side
 
 _OBJECT_STORES = ("s3", "s3a", "s3n", "gs", "gcs", "abfs", "abfss", "adl", "az", "wasb", "wasbs", "oss", "sftp")
 _FILE_FIELD = re.compile(
@@ -24,6 +26,13 @@ def resolve(location: str | None) -> Any:
         return resolve_location(location)
     except ModuleNotFoundError as error:
         raise InputError(f"{location} is reached through Airflow, and {error.name} is not installed.") from None
+
+
+def sides(args: Namespace) -> tuple[Side, Side]:
+    return (
+        Side(resolve(args.source), args.source_table, args.source_query),
+        Side(resolve(args.target), args.target_table, args.target_query),
+    )
 
 
 def files_mentioned(conventions: str) -> list[Path]:

@@ -30,7 +30,7 @@ class Outputs:
         script = _applied_script if given.get("apply") or given.get("undo") else _planned_script
         renderers: dict[str, _Renderer] = {"json_out": self._json, "html_out": self._html, "script_out": script}
         self._reports = [(given[flag], render) for flag, render in renderers.items() if given.get(flag)]
-        self._differences: str | None = given.get("differences_out")
+        self._differences: str | None = given.get("differences_out") or given.get("rows_out")
         self._decisions: str | None = given.get("decisions_out")
         self._new_baseline: str | None = args.baseline if given.get("update_baseline") else None
 

@@ -90,7 +90,7 @@ def check_unique_keys(target: SyncTarget, writer: Writer, mends: Sequence[Mend])
     declared = declared_table(target.rows)
     keys = [[target.rows.column(name) for name in key.columns] for key in (declared and declared.keys) or ()]
     checks = [_UniqueKey(target, _Values(writer, target.rows, columns), mends) for columns in keys]
-    while any([check.leave_clashes() for check in checks]):  # a key that is left gives up nothing
+    while any(check.leave_clashes() for check in checks):  # a key that is left gives up nothing
         pass
 
 

@@ -1,11 +1,9 @@
 """Both sides' rows for each differing key: the source's in the compared columns, and the target's whole."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from ..changes.target_table import Images
 from ..probe.equality import equality_text
 from ..probe.relation import Relation, unused_name
 from ..probe.sql import Node, numbered

@@ -46,7 +46,7 @@ class Neighbours:
 
     def keys(self, mends: Iterable[Mend]) -> set[Texts]:
         """By which their rows are read, before and after."""
-        keys = set()
+        keys = set[Texts]()
         for mend in mends:
             keys.update(self._key_of(row.image) for row in mend.rows.target)
             keys.update(self._key_of(as_written(self._target, write)) for write in mend.inserts)
@@ -114,7 +114,9 @@ def table_change(
         PlannedEdit(replace(REMOVE_COPIES, loses_cells=True), surplus),
         PlannedEdit(REMOVE_COPIES, Edit("trim", table, locator, (), trims)),
         PlannedEdit(replace(UPDATE, loses_cells=loses_cells), _update(target, updates, locator, changeable)),
-        PlannedEdit(INSERT, Edit("add", table, whole.read_by, target.written, list(_new_rows(target, mends, neighbours)))),
+        PlannedEdit(
+            INSERT, Edit("add", table, whole.read_by, target.written, list(_new_rows(target, mends, neighbours)))
+        ),
     ]
     keys = {key: key for key in neighbours.keys(mends)}
     changed = TargetTable(table, whole.read_by, locator, changeable)

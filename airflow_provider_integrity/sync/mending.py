@@ -7,7 +7,7 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple
 
-from ..model.errors import first_names
+from ..model.listing import listed
 from ..probe.types import NUMBERS
 from ..probe.writing.edits import Texts
 from ..reconciliation.diff.tolerance import is_within
@@ -120,7 +120,7 @@ class Mender:
                 writes = [Write(missing[0], row, dict.fromkeys(self._drifted(missing[0], row.cells, tolerant=False)))]
                 del missing[: kept[row]]
             elif self._target.uncompared:
-                raise _Undecided(reasons.which_owner(first_names([repr(c.name) for c in self._target.uncompared], 3)))
+                raise _Undecided(reasons.which_owner(listed([repr(c.name) for c in self._target.uncompared], 3)))
         return kept, [*writes, *(Write(cells, None, dict.fromkeys(self._written)) for cells in missing)]
 
     def _choose(self, rows: Sequence[TargetRow], count: int) -> Kept:
@@ -153,7 +153,7 @@ class Mender:
                 return ranked
         cells = zip(self._target.uncompared, *(self._uncompared(row.image) for row in tied), strict=True)
         differing = [repr(described.name) for described, *texts in cells if len(set(texts)) > 1]
-        raise _Undecided(reasons.which_copy(first_names(differing, 3)))
+        raise _Undecided(reasons.which_copy(listed(differing, 3)))
 
     def _drifted(self, source: Cells, target: Cells, *, tolerant: bool) -> list[int]:
         differing = (place for place in self._values if source.exact[place] != target.exact[place])

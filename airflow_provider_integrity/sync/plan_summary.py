@@ -8,7 +8,7 @@ from .. import __version__
 from ..changes.plan import ChangePlan
 from ..changes.script import print_script
 from ..model.change_result import SampleRow
-from ..model.errors import first_names
+from ..model.listing import listed
 from ..model.result import Row
 from ..model.sync_result import LeftKeys, SyncResult, SyncSample, SyncStep
 from ..probe.report_values import report_cell
@@ -123,7 +123,11 @@ def _left(target: SyncTarget, mends: Sequence[Mend], max_keys: int) -> list[Left
             groups[mend.left].append(mend)
     return [
         LeftKeys(
-            reason=name, sentence=sentence, column=column, count=len(own), keys=[_key(target, m) for m in own[:max_keys]]
+            reason=name,
+            sentence=sentence,
+            column=column,
+            count=len(own),
+            keys=[_key(target, m) for m in own[:max_keys]],
         )
         for (name, sentence, column), own in sorted(groups.items(), key=lambda group: -len(group[1]))
     ]
@@ -138,7 +142,7 @@ def _warn(target: SyncTarget, result: SyncResult, printer: Writer) -> None:
         )
     if result.inserted and (counters := [repr(one.name) for one in target.written if one.name in table.counters]):
         warn(
-            f"New rows take {first_names(counters, 3)} from the source, and its sequence is not moved on."
+            f"New rows take {listed(counters, 3)} from the source, and its sequence is not moved on."
             " If anything else inserts there, set the sequence past the greatest value."
         )
     if result.steps and printer.dialect != engine.dialect:

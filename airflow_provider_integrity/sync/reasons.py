@@ -35,8 +35,8 @@ def which_copy(columns: str) -> Reason:
 
 def which_owner(columns: str) -> Reason:
     sentence = (
-        f"Each of these keys has several rows that differ, and nothing says which of them owns which value of {columns}."
-        " Give the spec a key that is unique in the source."
+        f"Each of these keys has several rows that differ, and nothing says which of them owns which value of"
+        f" {columns}. Give the spec a key that is unique in the source."
     )
     return Reason("cannot_tell_apart", sentence)
 

@@ -108,7 +108,8 @@ def _scan_afterwards(target: SyncTarget, part: TableChange, aggregates: list[Pla
 def _move(comparison: Comparison, aggregate: PlannedAggregate, after: Scan | str) -> AggregateMove:
     name, relations = aggregate.spec.name, comparison.plan.relations
     scans = [*comparison.scans, comparison.scans[TARGET] if isinstance(after, str) else after]
-    values, types = [scan.aggregates[name] for scan in scans], [scan.types[name] for scan in scans]
+    values, types = [scan.aggregates[name] for scan in scans], [scan.types[name] for scan in comparison.scans]
+    types.append(types[TARGET])
     move = AggregateMove(name=name, group_by=[pair.name for pair in aggregate.groups])
     if not aggregate.groups:
         move.source = report_cell(values[SOURCE].get(()), types[SOURCE])
@@ -148,7 +149,9 @@ def _inline(target: SyncTarget, columns: Sequence[Column], lines: Sequence[Texts
     cells: dict[str, Sequence[Node]] = {"place": [number(index) for index in range(len(lines))]}
     outputs: list[Node] = [aliased(column("place"), numbered_as)] if numbered_as else []
     for index, (one, texts) in enumerate(zip(columns, zip(*lines, strict=True), strict=True)):
-        literals = {t: string(t) if one.type.as_text else engine.literal(t, one.type) for t in {*texts} if t is not None}
+        literals = {
+            t: string(t) if one.type.as_text else engine.literal(t, one.type) for t in {*texts} if t is not None
+        }
         cells[f"c{index}"] = [literals.get(text, sql("NULL")) for text in texts]
         # A column with no value would be taken for text.
         outputs.append(aliased(column(f"c{index}") if literals else sql("NULL"), one.alias or one.name))

@@ -5,7 +5,8 @@ from pathlib import PurePath
 
 from sqlglot import exp
 
-from ..model.errors import InputError, RefusedError, first_names
+from ..model.errors import InputError, RefusedError
+from ..model.listing import listed
 from ..probe.capacity import standard_capacity
 from ..probe.catalog import declared_capacity
 from ..probe.relation import Relation
@@ -52,7 +53,7 @@ def export_rows(plan: ComparisonPlan, opened: Relation, keys: Sequence[ExactKey]
                 break
         plan.session.check_inputs()
     if texts := [repr(name) for name, value in typed.items() if value is None or name in as_text]:
-        plan.session.warn(f"Parquet has no exact type for {first_names(texts, 12)}, so {label(to)} holds that as text.")
+        plan.session.warn(f"Parquet has no exact type for {listed(texts, 12)}, so {label(to)} holds that as text.")
 
 
 def _fetch(plan: ComparisonPlan, columns: Sequence[Column], keys: Sequence[ExactKey]) -> Relation:

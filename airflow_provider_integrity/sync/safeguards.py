@@ -8,7 +8,8 @@ from ..changes.plan import Safeguards, TableChange
 from ..changes.target_table import inspect_table, open_by_name, read_rows
 from ..changes.undo import UndoScope
 from ..changes.undo_records import SavedTable, UndoLog
-from ..model.errors import RefusedError, first_names
+from ..model.errors import RefusedError
+from ..model.listing import listed
 from ..probe.engines.base import Engine
 from ..probe.relation import Relation
 from ..probe.writing.edits import Table
@@ -64,7 +65,7 @@ def _confirm_match(
     local = only_keys(plan, (source, load_side(plan, TARGET, written)), keys)
     counts = diff_values(plan, local, 2 * len(written)).counts
     if differing := sum(counts.totals.values()):
-        columns = first_names([repr(name) for name in counts.column_counts], 3)
+        columns = listed([repr(name) for name in counts.column_counts], 3)
         how = f"in {columns}" if columns else "so the target's filter may leave their new rows out"
         raise RefusedError(
             f"After the sync, {differing:,} key(s) of {part.label} still differed, {how}."

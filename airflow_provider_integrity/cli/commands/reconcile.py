@@ -3,11 +3,10 @@
 from argparse import Namespace
 from functools import partial
 
-from ...model.locations import Side
 from ..command_run import CommandRun
 from ..exit_codes import EXIT_CODES_HELP, VERDICT_EXITS
-from ..flags import LOCATIONS_HELP, Parser, add_baseline, add_reports, count
-from ..locations import resolve
+from ..flags import LOCATIONS_HELP, Parser, add_baseline, add_pairing, add_reports, add_sides, count
+from ..locations import resolve, sides
 
 _FOR_ONE_TABLE = {
     **dict.fromkeys(("source_table", "target_table"), ". List the tables under only_tables in the spec"),
@@ -25,25 +24,14 @@ examples:
   integrity reconcile --source mysql://me@old/shop --target postgresql://me@new/shop --all-tables"""
     usage, summary = "--source LOCATION --target LOCATION", "compare a target with its source, row by row"
     parser = commands.command("reconcile", handle, usage, summary, LOCATIONS_HELP, example, EXIT_CODES_HELP)
-    for side, meaning in (("source", "what the data should be"), ("target", "what was loaded")):
-        flags = parser.flags(side)
-        flags.input(f"--{side}", "LOCATION", meaning, required=True)
-        either = flags.exclusive()
-        either.once(f"--{side}-table", "NAME", "a table or view in that database")
-        either.once(f"--{side}-query", "SQL", "or one read-only query on it")
-    parser.set_defaults(
-        other_inputs=lambda args: [Side("", query=sql) for sql in (args.source_query, args.target_query)]
-    )
-    flags = parser.flags("what to compare")
-    flags.input("--spec", "FILE", "keys, columns, aggregates and rules, in YAML or JSON")
+    add_sides(parser)
+    flags = add_pairing(parser)
     flags.switch("--all-tables", "compare every table of two databases or folders; --spec then holds defaults")
     flags.input("--rerun", "REPORT.json", "with --all-tables, only the tables that did not match in that report")
     parser.needs["--rerun"] = "--all-tables"
     for name, instead in _FOR_ONE_TABLE.items():
         message = f"--{name.replace('_', '-')} is for one table, and not for --all-tables{instead}"
         parser.mistakes[message] = partial(_given_with_all_tables, name)
-    flags.values("--key", "COLUMN", "a key column, in place of the spec's")
-    flags.value("--max-rows-moved", "N", "the most rows to fetch from databases (default: 10,000,000)", count)
     reports = add_reports(parser)
     reports.value("--max-keys", "N", "how many keys the reports list; totals are exact (default: 1,000)", count)
     reports.value("--differences-out", "FILE", "write every differing key to a .parquet or .csv file")
@@ -75,8 +63,7 @@ def _one_table(run: CommandRun) -> int:
 
     args = run.args
     result = reconcile(
-        Side(resolve(args.source), args.source_table, args.source_query),
-        Side(resolve(args.target), args.target_table, args.target_query),
+        *sides(args),
         args.spec,
         key=args.key or None,
         differences_out=resolve(args.differences_out),

@@ -160,6 +160,8 @@ class Writer(ABC):
         return exp.Column(this=self.name(described.name), table=name(of) if of else None)
 
     def exact(self, value: Node, of: ColumnType) -> Node:
+        if of.kind is Kind.INTERVAL:  # `=` takes a month for 30 days
+            return verbatim(self.native("ARRAY[DATE_TRUNC('month', {value}), {value}]", value=value))
         return verbatim(self.native(self.exact_text, value=value)) if of.kind in BY_TEXT else value
 
     def literal(self, text: str | None, of: ColumnType) -> str:
