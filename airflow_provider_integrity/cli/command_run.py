@@ -84,6 +84,8 @@ class CommandRun:
         """Publish a gate's result, and return its exit code."""
         if result.baseline and result.baseline.updated:
             self.already_done = "The baseline was updated, but the run then failed."
+        if result.baseline:
+            result.baseline.only_new = self.args.only_new
         verdict = result.baseline.verdict if self.args.only_new and result.baseline else result.verdict
         self.publish([result])
         if verdict != result.verdict:

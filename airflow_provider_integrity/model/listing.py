@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 
-def first_few(names: Sequence[str], most: int) -> list[str]:
-    """As items, of which the last may be `and 3 more`."""
-    return [*names[:most], *[f"and {len(names) - most:,} more"] * (len(names) > most)]
+def first_few(names: Sequence[str], most: int, *, of: int = 0) -> list[str]:
+    """As items, of which the last may be `and 3 more`. `of` is how many there are, if `names` lacks some."""
+    more = max(len(names), of) - len(names[:most])
+    return [*names[:most], *[f"and {more:,} more"] * (more > 0)]
 
 
 def listed(names: Sequence[str], most: int = 12) -> str:

@@ -73,6 +73,10 @@ class Difference(ResultModel):
     source_rows: int = 0
     target_rows: int = 0
     status: Novelty | None = None
+    cells: Row = {}
+    """Outside the key, of the row that is missing, extra or surplus. Only the first keys and columns have them."""
+    cut_cells: list[str] = []
+    """The columns of `cells` that hold only the start of a long value."""
 
 
 class Pattern(ResultModel):

@@ -36,6 +36,8 @@ class BaselineSummary(ResultModel):
     verdict: Verdict
     """The verdict on what is new alone."""
     updated: bool = False
+    only_new: bool | None = None
+    """Whether the task or the command acted on this verdict, and not on the result's own. None if not recorded."""
 
 
 class Result(ResultModel):

@@ -3,11 +3,13 @@
 import json
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from airflow.providers.common.compat.sdk import conf
 
@@ -16,12 +18,13 @@ from ..hooks import resolve_location
 from ..model.errors import InputError, IntegrityError, RefusedError
 from ..model.result import ErrorResult, Result
 from ..model.summary_result import SummaryResult, TableVerdict
+from ..report.entries import Entry, SignOff
 from ..storage.files import read_bytes, write_atomically
-from .link import is_mapped
+from .link import is_mapped, report_url
 
 OUTCOME_KEY = "integrity_outcome"
 """The XCom that says, in a few bytes and with no data, how a task ended and where its report is."""
-_REPORT_NAME = re.compile(r"task_id=[^/]+(/map_index=\d+)?/attempt=\d+\.json")
+_REPORT_NAME = re.compile(r"task_id=(?P<task>[^/]+)(/map_index=(?P<index>\d+))?/attempt=(?P<try>\d+)\.json")
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,10 @@ class RunArchive:
         return f"{root.rstrip('/')}/{folder}/attempt={ti.try_number}.json"
 
     def read(self, path: str) -> list[Result]:
+        return self.to_show(self.load(path))
+
+    def load(self, path: str) -> Result:
+        """The stored result itself, even if it is a summary."""
         location = self._own(path)
         try:
             document = json.loads(read_bytes(location))
@@ -53,23 +60,38 @@ class RunArchive:
             document = None
         if not isinstance(document, dict) or "kind" not in document:
             raise InputError(f"{path} is not a report.")
-        return self.to_show(report.parse_report(document, path))
+        return report.parse_report(document, path)
 
     def to_show(self, result: Result) -> list[Result]:
         """The result or, for a summary, the report of each of its tables."""
-        if isinstance(result, SummaryResult):
-            return [each for table in result.tables for each in self._read_table(table)]
-        return [result]
+        return SignOff(result, self._entries(result, ())) if isinstance(result, SummaryResult) else [result]
 
-    def _read_table(self, table: TableVerdict) -> list[Result]:
-        """One that has no verdict, or whose report is out of reach, stands as an error."""
-        if table.verdict is None:
-            return [ErrorResult(subject=table.name, message=f"{table.name}: {table.headline}")]
-        try:
-            return self.read(table.report_path or "")
-        except IntegrityError as error:
-            message = f"{table.name} ended as {table.verdict}. {error.message}"
-            return [ErrorResult(subject=table.name, message=message)]
+    def _entries(self, summary: SummaryResult, within: tuple[str, ...]) -> Iterator[Entry]:
+        for table in summary.tables:
+            path = table.report_path or ""
+            if table.verdict is None and not path:
+                yield _stand_in(table, table.headline.replace("No verdict: the", "The", 1))
+                continue
+            try:
+                result = _as_decided(self.load(path), table)
+                if path in within:
+                    raise InputError("Its report lists itself.")
+            except IntegrityError as error:
+                yield _stand_in(
+                    table, f"{table.headline.removesuffix('.')}. Its report cannot be shown. {error.message}"
+                )
+                continue
+            if isinstance(result, SummaryResult):
+                yield from self._entries(result, (*within, path))
+            else:
+                yield Entry(result, table, self._link(path))
+
+    def _link(self, path: str) -> str:
+        """Made of this run's own names. The URL in the outcome could be edited to lead anywhere."""
+        if (found := _REPORT_NAME.fullmatch(path.rpartition(f"/{self._folder}/")[2])) is None:
+            return ""
+        task = {"task_id": unquote(found["task"]), "map_index": int(found["index"] or -1)}
+        return report_url(SimpleNamespace(dag_id=self.dag_id, run_id=self.run_id, try_number=int(found["try"]), **task))
 
     def _own(self, path: str) -> Any:
         """Paths come from XCom, which users can edit, so one is followed only into this run's own folder."""
@@ -92,6 +114,20 @@ def write_report(json_path: str, suffix: str, text: str) -> str:
         if "://" not in path:
             Path(path).chmod(0o600)
     return path
+
+
+def _stand_in(table: TableVerdict, why: str) -> Entry:
+    return Entry(ErrorResult(subject=table.name, message=why, started_at="", version=""), table, stands_in=True)
+
+
+def _as_decided(result: Result, table: TableVerdict) -> Result:
+    """A report that does not bear out its task's verdict must not speak for the task."""
+    verdict, baseline = getattr(result, "verdict", None), getattr(result, "baseline", None)
+    if table.verdict not in (verdict, baseline.verdict if baseline else verdict):
+        raise InputError("The stored report has another verdict than the task.")
+    if baseline and baseline.verdict != verdict:
+        baseline.only_new = table.verdict != verdict  # which an older report does not record
+    return result
 
 
 def _location(path: str) -> Any:

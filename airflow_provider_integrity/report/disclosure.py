@@ -23,7 +23,7 @@ _CHANGE = "action digest applied undone already_done rows_changed keys_left_out 
 
 _SHOWN_AT_COUNTS: dict[type[BaseModel], str] = {
     ErrorResult: f"{_EVIDENCE} subject message retryable",
-    BaselineSummary: "location new known resolved unchecked verdict updated",
+    BaselineSummary: "location new known resolved unchecked verdict updated only_new",
     reconcile.ReconcileResult: (
         f"{_EVIDENCE} verdict reasons source target key columns spec tiers totals totals_complete in_flight "
         "settled recheck "

@@ -1,5 +1,6 @@
 """What the text and the HTML report say of a plan, whether it is a repair or a sync."""
 
+from decimal import Decimal, InvalidOperation
 from typing import Literal
 
 from ..model.change_result import ChangeResult, SampleRow
@@ -65,6 +66,14 @@ def moves(move: AggregateMove | GroupMove, *, known: bool = True) -> list[str]:
     change: Cell = move.change if isinstance(move, AggregateMove) else None
     after = amount(move.after) if known else "unknown"
     return [amount(move.before), after, "" if change is None else amount(change, signed=True), amount(move.source)]
+
+
+def reaches_source(move: AggregateMove | GroupMove) -> bool:
+    """Exactly, at any scale. The spec's tolerance may accept more."""
+    try:
+        return move.after == move.source or Decimal(str(move.after)) == Decimal(str(move.source))
+    except InvalidOperation:
+        return False
 
 
 def groups_sentence(aggregate: AggregateMove) -> str:

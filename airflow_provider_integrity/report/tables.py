@@ -1,5 +1,7 @@
 """What the text and the HTML report say of each table of a whole database."""
 
+from collections.abc import Callable
+
 from ..model.database_result import DatabaseResult, KeyOrigin, TableOutcome, TableResult
 from ..model.listing import listed
 from .wording import Tone, count, leniency, recheck_sentences
@@ -85,6 +87,13 @@ def own_caveats(table: TableResult, shared: list[str]) -> list[str]:
         *table.warnings,
         *(line for line in leniency(table) if line not in shared),
     ]
+
+
+def is_clean(shared: list[str]) -> Callable[[TableResult], bool]:
+    return lambda table: (
+        table.verdict == "match"
+        and not (table.schema_differences or any(table.totals.values()) or own_caveats(table, shared))
+    )
 
 
 def left_out(result: DatabaseResult, most: int | None = _MOST_NAMES) -> list[str]:

@@ -1,6 +1,8 @@
 """Results with every field filled. `name`, `key` and `value` end each text of that disclosure level."""
 
 from airflow_provider_integrity.model.audit_result import AuditResult
+from airflow_provider_integrity.model.database_result import DatabaseResult, TableResult
+from airflow_provider_integrity.model.doctor_result import DoctorResult
 from airflow_provider_integrity.model.reconcile_result import ReconcileResult
 from airflow_provider_integrity.model.repair_result import RepairResult
 from airflow_provider_integrity.model.result import ErrorResult
@@ -81,7 +83,8 @@ def reconcile_result(name="", key="", value=""):
             }
         ],
         differences=[
-            {"key": {f"id{name}": f"A-1{key}"}, "kind": "missing", "source_rows": 1, "status": "new"},
+            {"key": {f"id{name}": f"A-1{key}"}, "kind": "missing", "source_rows": 1, "status": "new"}
+            | {"cells": {column: f"Lost{value}"}},
             {"key": {f"id{name}": f"A-2{key}"}, "kind": "duplicated", "source_rows": 1, "target_rows": 2},
             {
                 "key": {f"id{name}": f"A-3{key}"},
@@ -256,6 +259,32 @@ def sync_result(name="", key="", value="", **changes):
         "sql": f"BEGIN;\nUPDATE orders SET status = 'Paid{value}';\nCOMMIT;\n",
     }
     return SyncResult.model_validate(RUN | fields | changes)
+
+
+def database_result(name="", key="", value="", clean=1, failing=None):
+    failing = failing or reconcile_result(name, key, value)
+    rows = {"key": [f"id{name}"], "key_from": "source_primary", "source_rows": 1000, "target_rows": 1000}
+    tables = [
+        *(TableResult(source=f"t{n}{name}", target=f"t{n}{name}", verdict="match", **rows) for n in range(clean)),
+        TableResult(source=f"orders{name}", verdict="divergent", report=failing, **rows | {"target_rows": 999}),
+        TableResult(source=f"locked{name}", verdict="no_verdict", error=error_result(name, key, value)),
+    ]
+    return DatabaseResult.of(tables, **RUN)
+
+
+def doctor_result(name="", key="", value=""):
+    wrong = {"check": "text", "value": "1.50", "expected": f"1.5{key}", "got": f"1.4999{value}"}
+    checks = [
+        {"name": f"DECIMAL{name}", "status": "wrong", "wrong": [wrong]},
+        {"name": "JSON", "status": "slow", "note": "Its rows are fetched."},
+    ]
+    place = {"database": f"warehouse{name}", "engine": "postgres", "path": "pushdown", "versions": {"server": "17"}}
+    return DoctorResult(**RUN, **place, verdict="divergent", totals={"wrong": 1, "slow": 1}, checks=checks)
+
+
+def all_known(only_new=None):
+    baseline = {"location": "known.json", "new": 0, "known": 1, "resolved": 0, "verdict": "match", "only_new": only_new}
+    return drifted((1, 2), baseline=baseline)
 
 
 def error_result(name="", key="", value=""):

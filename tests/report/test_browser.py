@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 from playwright.sync_api import sync_playwright
 
@@ -8,7 +10,24 @@ from tests.support.servers_launch import find_program
 pytestmark = pytest.mark.server
 
 MARKUP = "</title></style></pre>\"'><b id=injected>x</b><img src=x><script>document.title=1</script>{{7*7}}&amp;"
-PAGES = {make.__name__: [make] for make in samples.EVERY_KIND} | {"sign-off": samples.EVERY_KIND}
+KINDS = [*samples.EVERY_KIND, samples.database_result, samples.doctor_result]
+PAGES = {make.__name__: [make] for make in KINDS} | {"sign-off": samples.EVERY_KIND}
+# Whatever reaches past either edge of the screen, or could be scrolled sideways.
+OFF_SCREEN = """() => [...document.querySelectorAll("body *")].filter(node => {
+  const box = node.getBoundingClientRect();
+  const scrolls = getComputedStyle(node).overflowX == "auto" && node.scrollWidth > node.clientWidth;
+  return box.width && (box.left < 0 || box.right > innerWidth || scrolls);
+}).map(node => node.outerHTML.slice(0, 100))"""
+ON_A_PHONE = {
+    "reconcile_result": ["h1", ".totals .badge", "text=+1.01", "td.source mark", "td.target mark", "text=Lost"],
+    "database_result": ["h1", ".tables .badge", "text=999 in the target", "td.target mark"],
+    "audit_result": ["h1", ".finding .badge", "rect.damage", ".damage-name", "figcaption b", "text=trade"],
+    "repair_result": ["h1", ".figure", "text=4,100.25", "text=a guess"],
+    "sync_result": ["h1", "text=+1,060.10", "del", "ins", ".key-list li", "pre.command"],
+    "doctor_result": ["h1", ".results .badge", "text=1.4999"],
+    "error_result": ["h1", "text=Bad cell"],
+    "sign-off": ["h1", ".results .badge", ".results td:last-child", ".totals .badge", "rect.damage"],
+}
 # The lowest contrast ratio between any text and what is behind it, by WCAG's formula.
 LOWEST_CONTRAST = """() => {
   const luminance = colour => colour.match(/[\\d.]+/g).slice(0, 3).map(part => part / 255)
@@ -71,6 +90,29 @@ def test_a_page_is_legible_in_both_schemes_and_fits_a_phone(show, name):
     assert len(backgrounds) == 2
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_on_a_phone_the_outcome_the_values_and_the_overlap_are_on_screen(show, name):
+    for tail in ("", "_unbroken" * 12):
+        page = show(*(make(tail, "", tail) for make in PAGES[name]), unfold=True)
+        page.set_viewport_size({"width": 390, "height": 844})
+        assert page.evaluate(OFF_SCREEN) == []
+        for selector in ON_A_PHONE[name]:
+            boxes = [node.bounding_box() for node in page.locator(selector).all()]
+            assert boxes and all(box and 0 <= box["x"] < box["x"] + box["width"] <= 390 for box in boxes), selector
+
+
+@pytest.mark.parametrize("width", [390, 770, 930])
+def test_a_timelines_dates_do_not_run_into_each_other(show, width):
+    days = [f"2026-03-{day:02}T06:00:00Z" for day in range(1, 13)]
+    versions = [samples.version(start, end) for start, end in pairwise(days)]
+    finding = samples.finding(versions=versions, windows=[{"start": days[9], "end": days[10]}])
+    page = show(samples.audit_result(findings=[finding]))
+    page.set_viewport_size({"width": width, "height": 844})
+    dates = [node.bounding_box() for node in page.locator("g text:visible", has_text="2026").all()]
+    assert len(dates) > 1 and all(left["x"] + left["width"] < right["x"] for left, right in pairwise(dates))
+    assert "Overlap: 2026-03-10 06:00:00 to 2026-03-11 06:00:00" in page.inner_text("figcaption")
 
 
 def test_the_verdict_and_the_aggregates_are_on_the_first_screen(show):

@@ -1,13 +1,16 @@
 import re
 from base64 import b64encode
 from hashlib import sha256
+from html import unescape
 
 import pytest
 from markupsafe import Markup
 
+from airflow_provider_integrity.cli import main
 from airflow_provider_integrity.model.errors import InputError
 from airflow_provider_integrity.report import render_html, render_template
 from tests.report.samples import (
+    all_known,
     audit_result,
     drifted,
     error_result,
@@ -19,8 +22,12 @@ from tests.report.samples import (
 )
 
 
+def text_of(page):
+    return " ".join(unescape(re.sub(r"<[^>]*>", " ", page.partition("<body>")[2])).split())
+
+
 def words(*results):
-    return " ".join(re.sub(r"<[^>]*>", " ", render_html(results).partition("<body>")[2]).split())
+    return text_of(render_html(results))
 
 
 @pytest.mark.parametrize(
@@ -94,3 +101,22 @@ def test_another_package_extends_the_page_and_its_style(tmp_path, monkeypatch):
     style = re.search("<style>(.*)</style>", page, re.DOTALL)[1]
     assert '<span class="badge good">&lt;b&gt;</span>' in page and style.endswith("nav > a { color: red }")
     assert f"'sha256-{b64encode(sha256(style.encode()).digest()).decode()}'" in page
+
+
+@pytest.mark.parametrize(
+    ("flags", "verdict"), [(["--only-new"], "Match on what is new With what is known"), ([], "Divergent 1 key")]
+)
+def test_a_page_says_whether_only_new_let_it_through(flags, verdict, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.csv").write_text("id,v\n1,a\n2,b\n")
+    (tmp_path / "b.csv").write_text("id,v\n1,a\n")
+    command = ["reconcile", "--source", "a.csv", "--target", "b.csv", "--key", "id", "--baseline", "known.json"]
+    main([*command, "--update-baseline"])
+
+    assert main([*command, *flags, "--html-out", "page.html"]) == (0 if flags else 1)
+    page = text_of((tmp_path / "page.html").read_text())
+    assert verdict in page and ("only_new" in page) == bool(flags)
+
+
+def test_a_report_that_does_not_record_only_new_gives_both_endings():
+    assert "with only_new set ended as a match, and any other as divergent" in words(all_known())

@@ -50,7 +50,7 @@ def test_a_repair_says_how_to_arm_it_too():
 
 @pytest.mark.parametrize("show", [words, lambda result: " ".join(report.render_text(result).split())])
 def test_it_states_the_moves_the_samples_and_what_is_left(show):
-    shown = show(sync_result()).replace("&#39;", "'")
+    shown = show(sync_result())
     assert "revenue 1,249,000.00 1,250,060.10 +1,060.10 1,250,000.10" in shown
     assert "8 unknown 7" in shown and "It has a subquery." in shown and "NULL" not in shown
     assert "3 groups by region move" in shown and "40 41 41" in shown

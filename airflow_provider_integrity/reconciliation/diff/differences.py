@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 from typing import Any
 
 from ...model.baseline_entries import extent_of
@@ -14,12 +14,14 @@ from ...model.result import Row
 from ...model.spec import KINDS, DifferenceKind
 from ...probe.relation import Relation
 from ...probe.report_values import report_cell
-from ...probe.sql import Node, aliased, all_of, column, number, sql, string
+from ...probe.sql import Node, aliased, all_of, column, number, numbered, sql, string
 from ...probe.types import NUMBERS, ColumnType
 from ..columns.pairing import SOURCE, TARGET, ColumnPair
 from ..plan import ComparisonPlan
 
 ExactKey = tuple[str | None, ...]
+# What a report holds of the rows that one side lacks: so many of each kind, columns of each, and characters of each.
+_MOST_ROWS, _MOST_COLUMNS, _LONGEST_CELL = 100, 40, 120
 # A drifted key with one row a side is left out, since its cells say more.
 _UNMATCHED = """
     SELECT $keys, u.mark, u.copies FROM $unmatched SEMI JOIN $differences
@@ -63,6 +65,7 @@ class DifferingKey:
     doubled: bool
     surplus: int
     unmatched: int
+    row_id: int
 
 
 class Differences:
@@ -129,9 +132,40 @@ class Differences:
         return order
 
     def records(self, limit: int | None = None) -> Iterator[DifferingKey]:
-        """The settled keys, in key order."""
+        """The settled keys, in key order. With a limit they are for a report, and come `with_cells`."""
+        return self._records(None) if limit is None else iter(self.with_cells(list(self._records(limit))))
+
+    def with_cells(self, records: list[DifferingKey]) -> list[DifferingKey]:
+        """Give the first keys of each kind the cells of the row that the other side lacks."""
+        indexes = self.value_indexes[:_MOST_COLUMNS]
+        wanted = {
+            record.row_id: record.difference
+            for kind in ("missing", "extra", "duplicated")
+            for record in islice((each for each in records if each.difference.kind == kind), _MOST_ROWS)
+        }
+        if not wanted or not indexes:
+            return records
+        template = "SUBSTRING(CASE WHEN kind = 'missing' THEN $source ELSE $target END, 1, $length)"
+        length = number(_LONGEST_CELL + 1)
+        cells = [
+            sql(template, source=self.shown(i, SOURCE), target=self.shown(i, TARGET), length=length) for i in indexes
+        ]
+        is_wanted = sql("rowid IN ($ids)", ids=list(map(number, wanted)))
+        query = self._table.select([column("rowid"), *numbered(cells)]).where(is_wanted, copy=False)
+        columns = [(self.plan.pairs[i].name, self.plan.pairs[i].types(self.plan.relations)) for i in indexes]
+        for row_id, *texts in self.plan.session.workspace.engine.rows(query):
+            difference = wanted[row_id]
+            side = SOURCE if difference.kind == "missing" else TARGET
+            difference.cells, difference.cut_cells = {}, []
+            for (name, types), text in zip(columns, texts, strict=True):
+                is_cut = len(text or "") > _LONGEST_CELL
+                difference.cells[name] = text[:_LONGEST_CELL] if is_cut else report_cell(text, types[side])
+                difference.cut_cells += [name] * is_cut
+        return records
+
+    def _records(self, limit: int | None) -> Iterator[DifferingKey]:
         outputs = [
-            *map(column, ("kind", "source_rows", "target_rows", "doubled", "surplus", "unmatched")),
+            *map(column, ("kind", "source_rows", "target_rows", "doubled", "surplus", "unmatched", "rowid")),
             *exact_cells(self.plan.keys),
             *(aliased(self.key_cell(index), f"key_{index}") for index in range(len(self.plan.keys))),
             *(
@@ -140,7 +174,8 @@ class Differences:
                 for node in (column(changed_column(index)), self.shown(index, SOURCE), self.shown(index, TARGET))
             ),
         ]
-        query = self.settled.select(outputs).order_by(*self.key_order(), copy=False)
+        query = self._table.select(outputs).where(sql("NOT late"), copy=False)  # `settled` has no rowid
+        query = query.order_by(*self.key_order(), copy=False)
         if limit is not None:
             query = query.limit(number(limit), copy=False)
         types = [pair.types(self.plan.relations) for pair in self.plan.pairs]
@@ -188,7 +223,7 @@ class Differences:
 
     def _record(self, row: Sequence[Any], types: list[tuple[ColumnType, ColumnType]]) -> DifferingKey:
         pairs, width = self.plan.pairs, self.value_indexes.start
-        kind, source_rows, target_rows, doubled, surplus, unmatched, *cells = row
+        kind, source_rows, target_rows, doubled, surplus, unmatched, row_id, *cells = row
         key_side = SOURCE if kind in ("missing", "drifted") else TARGET
         key: Row = {pairs[i].name: report_cell(cells[width + i], types[i][key_side]) for i in range(width)}
         columns = {}
@@ -199,7 +234,7 @@ class Differences:
                     source=report_cell(source, types[index][SOURCE]), target=report_cell(target, types[index][TARGET])
                 )
         difference = Difference(key=key, kind=kind, columns=columns, source_rows=source_rows, target_rows=target_rows)
-        return DifferingKey(difference, tuple(cells[:width]), doubled, surplus, unmatched)
+        return DifferingKey(difference, tuple(cells[:width]), doubled, surplus, unmatched, row_id)
 
 
 def _cell_hash(name: str, pair: CellPair) -> int:

@@ -15,7 +15,7 @@ def render_html(results: Result | Sequence[Result], *, header: str = "", css: st
     """
     from .render import render  # jinja2 is too slow to import for runs that write no page
 
-    results = [results] if isinstance(results, Result) else list(results)
+    results = [results] if isinstance(results, Result) else results
     if not results:
         raise InputError("There is no report to render. Give at least one.")
     return render(results, header, css)

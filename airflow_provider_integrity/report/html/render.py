@@ -2,6 +2,7 @@
 
 import unicodedata
 from base64 import b64encode
+from collections.abc import Sequence
 from functools import cache, partial
 from hashlib import sha256
 from typing import Any
@@ -14,21 +15,23 @@ from ...model.quantities import size
 from ...model.result import Cell, Result
 from ...model.spec import KINDS
 from .. import escaping, findings, headlines, plans, tables, wording
+from ..entries import Entry, SignOff
 from ..escaping import Segment, cell_segments, printable
 from ..findings import Timeline
-from . import signoff
+from . import room, signoff
 
-# A browser stays quick with this many differences or findings. The JSON report has the rest.
-_MOST_LISTED = 2000
-_FEWEST_PER_RESULT = 10
 _CELL_WIDTH = 300
-_LABEL_SPACING = 0.1
-"""Of the axis's length: room for a date at the timeline's narrowest."""
+_LABEL_SPACING = {"wide": 0.1, "narrow": 0.27}
+"""Of the axis's length: room for a date at the narrowest that each kind of screen gets."""
 
 
-def render(results: list[Result], header: str, css: str) -> str:
-    context = {"results": results, "most": max(_MOST_LISTED // len(results), _FEWEST_PER_RESULT)}
-    return fill("single_result.html" if len(results) == 1 else "signoff.html", header, css, context)
+def render(results: Sequence[Result], header: str, css: str) -> str:
+    entries, summary = (
+        (results.entries, results.summary) if isinstance(results, SignOff) else (map(Entry, results), None)
+    )
+    ordered = signoff.worst_first(entries)
+    context = {"entries": ordered, "summary": summary, "shares": room.shares([entry.result for entry in ordered])}
+    return fill("signoff.html" if summary or ordered[1:] else "single_result.html", header, css, context)
 
 
 def fill(name: str, header: str, css: str, context: dict[str, Any], package: str = __package__) -> str:
@@ -56,14 +59,15 @@ def _environment(package: str) -> Environment:
         KINDS=KINDS,
         SEVERITIES=SEVERITIES,
         labelled_ticks=labelled_ticks,
+        numbered=partial(enumerate, start=1),
         script=script,
         setting_lines=setting_lines,
         findings=findings,
+        room=room,
         signoff=signoff,
         pair_segments=partial(escaping.pair_segments, width=_CELL_WIDTH),
         further_reasons=headlines.further_reasons,
         headline_parts=headlines.headline_parts,
-        overall_of=headlines.overall,
         table_sentence=headlines.table_sentence,
         plans=plans,
         tables=tables,
@@ -110,12 +114,12 @@ def setting_lines(value: object) -> list[str]:
     return [wording.setting(value)]
 
 
-def labelled_ticks(timeline: Timeline) -> list[tuple[float, str, str]]:
+def labelled_ticks(timeline: Timeline, screen: str = "wide") -> list[tuple[float, str, str]]:
     """The position, date and time of as many as fit, starting with those that bound the damage."""
     damaged = {end for interval in timeline.damage for end in (interval.left, interval.right)}
     chosen: list[float] = []
     for position in sorted(timeline.ticks, key=lambda position: position not in damaged):
-        if all(abs(position - other) >= _LABEL_SPACING for other in chosen):
+        if all(abs(position - other) >= _LABEL_SPACING[screen] for other in chosen):
             chosen.append(position)
     return [(position, *timeline.ticks[position].partition(" ")[::2]) for position in sorted(chosen)]
 

@@ -49,8 +49,9 @@ def _write_table(page: Page, table: TableResult, notes: list[str]) -> None:
         page.paragraph(partitions, indent=4)
     if table.error and table.error.detail:
         page.paragraph(table.error.detail, indent=4, style="dim")
-    for difference in table.report.differences[:_KEYS_PER_TABLE] if table.report else ():
-        write_difference(page, difference, indent=4)
+    if table.report:
+        for difference in table.report.differences[:_KEYS_PER_TABLE]:
+            write_difference(page, table.report, difference, indent=4)
     for note in notes[:_NOTES_PER_TABLE]:
         page.paragraph(note, lead="- ", indent=4)
     page.more(len(notes), _NOTES_PER_TABLE, indent=4)

@@ -23,6 +23,7 @@ from .layout import WIDTH, Page, Span
 
 _MOST_GROUPS = 5
 _MOST_COLUMNS = 8
+_MOST_CELLS = 6
 _MOST_SCHEMA_LINES = 20
 _MOST_PARTITIONS = 40
 _OUTCOME_STYLES = {"passed": "good", "failed": "bad", "not_run": "dim"}
@@ -112,10 +113,10 @@ def _write_differences(page: Page, result: ReconcileResult) -> None:
     arrow = "; source -> target" if page.level == "values" and any(each.columns for each in shown) else ""
     page.heading("Differences", f"{len(shown):,} of {total:,}{arrow}")
     for difference in shown:
-        write_difference(page, difference)
+        write_difference(page, result, difference)
 
 
-def write_difference(page: Page, difference: Difference, indent: int = 2) -> None:
+def write_difference(page: Page, result: ReconcileResult, difference: Difference, indent: int = 2) -> None:
     status: list[Span] = (
         [(f"{difference.status:<7}", "bad" if difference.status == "new" else "dim")] if difference.status else []
     )
@@ -124,6 +125,9 @@ def write_difference(page: Page, difference: Difference, indent: int = 2) -> Non
     )
     if rows := row_counts(difference):
         page.line((rows, "dim"), indent=indent + 4)
+    if difference.cells:
+        columns = len(result.columns) - len(result.key)
+        page.items(first_few(row_items(difference.cells, 30), _MOST_CELLS, of=columns), indent=indent + 4)
     if page.level == "values":
         for column, cells in list(difference.columns.items())[:_MOST_COLUMNS]:
             _write_cells(page, column, cells, indent + 4)
