@@ -1,7 +1,7 @@
 """Operators' arguments as people give them. After templating, a flag or a list may have become text."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -39,6 +39,13 @@ def as_names(value: str | Iterable[str] | None) -> list[str]:
     """A list, or one text with commas."""
     items = value if isinstance(value, Iterable) and not isinstance(value, str) else str(value).split(",")
     return [name for item in items if (name := as_text(item))]
+
+
+def as_callbacks(name: str, given: Any) -> list[Callable[[Any], object]]:
+    callbacks = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+    if not all(map(callable, callbacks)):
+        raise ValueError(f"{name} takes a callable or a notifier, or a list of them.")
+    return callbacks
 
 
 def one_of(name: str, value: Any, choices: Iterable[str]) -> Any:

@@ -1,4 +1,4 @@
-"""The Airflow Variable that a person sets to let one repair through."""
+"""The Airflow Variable that a person sets to let one plan through."""
 
 import shlex
 from dataclasses import dataclass
@@ -26,13 +26,14 @@ class Interlock:
             if self.read() == approval:
                 Variable.delete(self.variable)
             return self.read() != approval
-        except Exception:  # the repair is committed, and must be reported whatever happens here
+        except Exception:  # the change is committed, and must be reported whatever happens here
             return False
 
 
-def require_manual_run(dag_run: Any) -> None:
+def require_manual_run(dag_run: Any, kind: str) -> None:
     run_type = getattr(dag_run.run_type, "value", dag_run.run_type)
     if run_type != "manual":
         raise RefusedError(
-            f"A repair writes only in a run triggered by hand, and this run is {run_type}. Nothing was changed."
+            f"A {kind} writes only in a run triggered by hand, and this run is {run_type}. Nothing was changed."
+            " A task that names its approvers may ask them in any run."
         )
