@@ -80,7 +80,7 @@ def form_url(ti: Any) -> str:
 
 
 def open_form(ti: Any, question: Question, approvers: list[Approver], subject: str, body: str) -> None:
-    """A task has one form for all its tries. Asking again wipes the answer, but up to Airflow 3.3 keeps the old text."""
+    """A task has one form for all its tries. Asking again wipes its answer, but up to Airflow 3.3 not its text."""
     from airflow.sdk.execution_time import task_runner
     from airflow.sdk.execution_time.comms import CreateHITLDetailPayload
 

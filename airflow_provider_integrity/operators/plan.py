@@ -190,7 +190,7 @@ class PlanOperator(IntegrityOperator):
         where = getattr(plan, "target", plan.database)
         subject = f"Apply {question.what} to {where}? Rows to change: {plan.rows_changed:,}"
         lead = "Approve writes this plan and no other. If its rows have changed by then, nothing is written."
-        self._ask(context, publisher, question, subject, lead, self._summary(plan))
+        return self._ask(context, publisher, question, subject, lead, self._summary(plan))
 
     def _ask_to_undo(self, context: Context, publisher: Publisher, undo: str) -> dict[str, Any]:
         digest, found = self._digest_to_undo(context, undo), self.read_records(**self._options(context))
@@ -211,7 +211,7 @@ class PlanOperator(IntegrityOperator):
             if record.digest == digest
         )
         subject = f"Undo {self.kind} {digest} in {found.database}? Rows that it changed: {applied.rows_changed:,}"
-        self._ask(context, publisher, question, subject, lead, [f"{digest} in {found.database}", *history])
+        return self._ask(context, publisher, question, subject, lead, [f"{digest} in {found.database}", *history])
 
     def _ask(
         self, context: Context, publisher: Publisher, question: Question, subject: str, lead: str, summary: list[str]
@@ -310,7 +310,7 @@ class PlanOperator(IntegrityOperator):
         payload = publisher.publish(plan)
         if plan.steps and plan.sql:
             publisher.store_script(plan.sql)
-        if plan.steps and not plan.cannot_apply and not publisher.approvers:
+        if plan.steps and not plan.cannot_apply and not self.approvers:
             self.log.info("To approve this plan: %s", self._interlock.command(plan.digest))
         return payload
 

@@ -9,7 +9,7 @@ import pytest
 from airflow.models import Variable, dagrun
 from airflow.providers.common.compat.sdk import AirflowTaskTimeout
 
-from airflow_provider_integrity import plan_repair
+from airflow_provider_integrity import apply_repair, plan_repair
 from airflow_provider_integrity.model.errors import TransientError
 from airflow_provider_integrity.operators import RepairPlanOperator, publisher
 from airflow_provider_integrity.probe.session import Session
@@ -29,6 +29,21 @@ def history(warehouse, airflow_home):
     damage_history(warehouse)
     yield SimpleNamespace(rows=rows, healthy=healthy, damaged=rows(), digest=plan_repair(CONVENTIONS, warehouse).digest)
     Variable.delete(INTERLOCK)
+
+
+@pytest.fixture
+def scheduled(monkeypatch):
+    """Makes the run a scheduled one."""
+    create = dagrun.get_or_create_dagrun
+
+    def create_scheduled(*, session, **options):
+        created = create(session=session, **options)
+        created.run_type = "scheduled"
+        session.merge(created)
+        session.commit()
+        return created
+
+    monkeypatch.setattr(dagrun, "get_or_create_dagrun", create_scheduled)
 
 
 def repair(**arguments):
@@ -124,17 +139,7 @@ def test_a_time_out_during_the_commit_says_that_it_may_have_taken_effect(run, hi
     assert "commit was not confirmed" in done.xcom()["message"]
 
 
-def test_a_scheduled_run_is_refused_even_when_armed(run, history, monkeypatch):
-    create = dagrun.get_or_create_dagrun
-
-    def create_scheduled(*, session, **options):
-        created = create(session=session, **options)
-        created.run_type = "scheduled"
-        session.merge(created)
-        session.commit()
-        return created
-
-    monkeypatch.setattr(dagrun, "get_or_create_dagrun", create_scheduled)
+def test_a_scheduled_run_is_refused_even_when_armed(run, history, scheduled):
     Variable.set(INTERLOCK, history.digest)
     done = run(repair(apply=True))
 
@@ -175,3 +180,18 @@ def test_apply_and_undo_together_are_refused(run, history):
     done = run(repair(apply=True, undo=history.digest))
 
     assert (done.states, done.xcom()["message"]) == (REFUSED, "Give apply or undo, not both.")
+
+
+def test_the_last_repair_is_undone_without_its_digest_being_copied(run, history, warehouse):
+    assert "there is nothing to undo" in run(repair(undo="last")).xcom()["message"]
+    apply_repair(CONVENTIONS, warehouse, approval=history.digest)
+    assert f"airflow variables set {INTERLOCK} undo:{history.digest}" in run(repair(undo="last")).log
+
+    Variable.set(INTERLOCK, f"undo:{history.digest}")
+    assert (run(repair(undo="last")).states, history.rows(), interlock()) == (DONE, history.damaged, None)
+
+
+def test_an_undo_of_what_is_no_digest_offers_no_command(run, history):
+    done = run(repair(undo="5be0"))
+
+    assert done.xcom()["message"] == "undo takes a digest of 12 hexadecimal digits, or `last`, not '5be0'."
