@@ -4,6 +4,7 @@ Its tasks need the extra `delta`. Trigger it with `damage` set to see a gate sto
 """
 
 from airflow.sdk import DAG, Param, task
+from example_params import refuse_unknown
 from example_paths import DATA
 
 from airflow_provider_integrity.operators import ReconcileOperator
@@ -25,7 +26,7 @@ with DAG(
     tags=["integrity"],
 ) as dag:
 
-    @task
+    @task(pre_execute=refuse_unknown)
     def load(params=None):
         """Stands in for your own load. It returns the table's version before it."""
         from datetime import date, timedelta

@@ -4,6 +4,7 @@ Trigger it with `damage` set to see the gates stop a bad load.
 """
 
 from airflow.sdk import DAG, Asset, Param, task
+from example_params import refuse_unknown
 from example_paths import DATA, WAREHOUSE
 
 from airflow_provider_integrity.operators import IntegritySummaryOperator, ReconcileOperator, Scd2AuditOperator
@@ -17,7 +18,7 @@ with DAG(
     tags=["integrity"],
 ) as dag:
 
-    @task
+    @task(pre_execute=refuse_unknown)
     def load(params=None):
         """Stands in for your own load."""
         import duckdb

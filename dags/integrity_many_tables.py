@@ -1,6 +1,7 @@
 """Sign off a migration: one mapped gate for each table, and one verdict and one page for them all."""
 
 from airflow.sdk import DAG, Param, task
+from example_params import refuse_unknown
 from example_paths import DATA
 
 from airflow_provider_integrity.operators import IntegritySummaryOperator, ReconcileOperator
@@ -19,7 +20,7 @@ with DAG(
     tags=["integrity"],
 ) as dag:
 
-    @task
+    @task(pre_execute=refuse_unknown)
     def migrate(params=None):
         """Stands in for your own migration. Returns each table's arguments."""
         import duckdb

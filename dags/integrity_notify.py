@@ -1,6 +1,7 @@
 """Send a message built from the result. The load in this example always goes wrong."""
 
 from airflow.sdk import DAG, BaseNotifier, task
+from example_params import refuse_unknown
 from example_paths import DATA
 
 from airflow_provider_integrity.operators import ReconcileOperator
@@ -28,7 +29,7 @@ class LogNotifier(BaseNotifier):
 
 with DAG("integrity_notify", schedule=None, max_active_runs=1, doc_md=__doc__, tags=["integrity"]) as dag:
 
-    @task
+    @task(pre_execute=refuse_unknown)
     def load():
         from airflow_provider_integrity import lab
 

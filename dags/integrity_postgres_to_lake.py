@@ -4,6 +4,7 @@ It needs a PostgreSQL connection, `integrity_postgres`, in which it replaces the
 """
 
 from airflow.sdk import DAG, Param, task
+from example_params import refuse_unknown
 from example_paths import DATA
 
 from airflow_provider_integrity.operators import ReconcileOperator
@@ -15,12 +16,12 @@ with DAG(
     "integrity_postgres_to_lake",
     schedule=None,
     max_active_runs=1,
-    params={"rows_lost": Param(0, type="integer", minimum=0, description="How many orders the export drops.")},
+    params={"rows_lost": Param(0, type="integer", minimum=0, maximum=19_999, description="Orders to drop.")},
     doc_md=__doc__,
     tags=["integrity"],
 ) as dag:
 
-    @task
+    @task(pre_execute=refuse_unknown)
     def export(params=None):
         """Stands in for your own application and export."""
         import pyarrow as pa

@@ -1,6 +1,7 @@
 """Find the days that a load got wrong, reload just those, and check again."""
 
 from airflow.sdk import DAG, Param, task
+from example_params import refuse_unknown
 from example_paths import DATA
 
 from airflow_provider_integrity.operators import ReconcileOperator
@@ -22,7 +23,7 @@ with DAG(
     tags=["integrity"],
 ) as dag:
 
-    @task
+    @task(pre_execute=refuse_unknown)
     def load(params=None):
         """Stands in for your own load."""
         import duckdb

@@ -10,6 +10,7 @@ import sys
 import pytest
 from airflow.models import Variable
 
+from tests.support.airflow_answers import Answer, answering
 from tests.support.airflow_server import PROJECT, SERVICES
 from tests.support.servers_launch import HOST, find_program
 
@@ -36,7 +37,7 @@ def test_damaged_history_is_quarantined_planned_repaired_and_undone(run, example
 
     planned = repair(action="plan", only=["dim_customer", "dim_product"], exclude=["dim_product"])
     assert (ended(planned, "success"), ended(planned, "skipped")) == (
-        {"plan", "choose"},
+        {"choose", "plan", "go_on"},
         {"apply", "undo", "audit_again"},
     )
     assert {step["dimension"] for step in planned.xcom("plan")["steps"]} == {"dim_customer"}
@@ -49,8 +50,45 @@ def test_damaged_history_is_quarantined_planned_repaired_and_undone(run, example
 
     Variable.set("integrity_allow_apply", f"undo:{digest}")
     undone = repair(action="undo", digest=digest)
-    assert ended(undone, "success") == undone.states.keys() - {"apply"}
+    assert ended(undone, "success") == {"choose", "undo", "audit_again"}
     assert undone.xcom("audit_again")["totals"] == gate.xcom("audit_history")["totals"]
+
+
+@pytest.mark.slow
+def test_a_repair_and_its_undo_take_one_approval_each(run, example, monkeypatch):
+    gate = run(example("load_gate"), run_conf={"damage": "history"})
+    answering(monkeypatch, *[Answer(user={"id": "admin", "name": "admin"})] * 2)
+
+    applied, undone = (run(example("approval"), run_conf=params) for params in ({}, {"undo": "last"}))
+
+    assert (applied.xcom("repair")["applied"], undone.xcom("repair")["undone"]) == (True, True)
+    assert applied.xcom("audit_again")["totals"] != gate.xcom("audit_history")["totals"]
+    assert undone.xcom("audit_again")["totals"] == gate.xcom("audit_history")["totals"]
+
+
+@pytest.mark.parametrize(
+    ("name", "params", "said"),
+    [
+        ("repair", {"digest": "0123456789ab"}, "digest is given, but the action apply does not use it"),
+        ("repair", {"action": "plan", "skip_changed": True}, "skip_changed is given, but the action plan"),
+        ("repair", {"action": "undo", "digest": "last", "only": ["twin"]}, "only is given, but the action undo"),
+        ("repair", {"action": "undo"}, "To undo, give the digest"),
+        ("repair", {"only": ["twin"], "exclude": ["twin"]}, "exclude leaves out all that only names"),
+        ("load_gate", {"damaged": "both"}, "no parameter 'damaged'. It takes: damage."),
+    ],
+)
+def test_a_parameter_that_would_be_ignored_fails_the_run_at_once(run, example, name, params, said):
+    done = run(example(name), run_conf=params)
+
+    assert (len(ended(done, "failed")), ended(done, "success")) == (1, set())
+    assert said in done.log
+
+
+def test_every_example_refuses_parameters_that_it_does_not_know(example):
+    for file in (PROJECT / "dags").glob("integrity_*.py"):
+        hooks = [root._pre_execute_hook for root in example(file.stem.removeprefix("integrity_")).roots]
+
+        assert [getattr(hook, "__name__", None) for hook in hooks] == ["refuse_unknown"], file.name
 
 
 @pytest.mark.parametrize(("rows_lost", "skipped"), [(0, "quarantine"), (3, "register_partition")])
