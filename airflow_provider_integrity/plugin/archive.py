@@ -77,9 +77,8 @@ class RunArchive:
                 if path in within:
                     raise InputError("Its report lists itself.")
             except IntegrityError as error:
-                yield _stand_in(
-                    table, f"{table.headline.removesuffix('.')}. Its report cannot be shown. {error.message}"
-                )
+                ended = table.headline.removesuffix(".")
+                yield _stand_in(table, f"{ended}. Its report cannot be shown. {error.message}")
                 continue
             if isinstance(result, SummaryResult):
                 yield from self._entries(result, (*within, path))

@@ -26,10 +26,8 @@ _LABEL_SPACING = {"wide": 0.1, "narrow": 0.27}
 
 
 def render(results: Sequence[Result], header: str, css: str) -> str:
-    entries, summary = (
-        (results.entries, results.summary) if isinstance(results, SignOff) else (map(Entry, results), None)
-    )
-    ordered = signoff.worst_first(entries)
+    summary = results.summary if isinstance(results, SignOff) else None
+    ordered = signoff.worst_first(results.entries if isinstance(results, SignOff) else map(Entry, results))
     context = {"entries": ordered, "summary": summary, "shares": room.shares([entry.result for entry in ordered])}
     return fill("signoff.html" if summary or ordered[1:] else "single_result.html", header, css, context)
 
