@@ -27,6 +27,10 @@ class Publisher:
         """What the task checks, in a word that a summary can list."""
         self.already_done = ""
         """A change that a later error does not take back. The error's message starts with it."""
+        self.interlock: str | None = None
+        """The name of the Variable that approves this task's plan."""
+        self.approvers: list[str] = []
+        """Or the people who may approve it, in Airflow's form."""
 
     def prepare(self, report_dir: Any, max_bytes: int | None) -> None:
         """Fail now, and not after the scan, if there is nowhere to put the report."""
@@ -80,6 +84,8 @@ class Publisher:
             "report_path": self.path,
             "report_url": report_url(self.ti),
         }
+        if self.interlock or self.approvers:
+            self.outcome |= {"interlock": self.interlock, "approvers": self.approvers}
         self.ti.xcom_push(key=OUTCOME_KEY, value=self.outcome)
         if self.operator.do_xcom_push:
             # `gate.output["verdict"]` reads the XCom of that name, and not a field of the returned value.

@@ -28,6 +28,44 @@ def airflow_home():
     return HOME
 
 
+def pytest_collection_modifyitems(config, items):
+    """Keep all that needs the live Airflow on one worker, so that it starts once."""
+    for item in items:
+        if "live_server" in item.fixturenames and config.pluginmanager.has_plugin("xdist"):
+            item.own_markers = [mark for mark in item.own_markers if mark.name != "xdist_group"]
+            item.add_marker(pytest.mark.xdist_group("live_server"))
+
+
+@pytest.fixture(scope="session")
+def live_server(tmp_path_factory):
+    """A real Airflow behind a path prefix, with the DAGs of dags/ and of live_dags/."""
+    from tests.support.airflow_server import run_airflow
+
+    home = tmp_path_factory.mktemp("airflow")
+    transport = {"type": "file", "log_file_path": str(home / "lineage.jsonl"), "append": True}
+    with run_airflow(home, "/team/airflow", AIRFLOW__OPENLINEAGE__TRANSPORT=json.dumps(transport)) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Not for the session: while Playwright runs, nothing else in the thread can start an event loop."""
+    from tests.support.servers_launch import find_program
+
+    playwright = pytest.importorskip("playwright.sync_api")
+    chromium = find_program("Chromium", "chromium", "chromium-browser")
+    with playwright.sync_playwright() as driver, driver.chromium.launch(executable_path=chromium) as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    """A tab in which nobody is logged in. See `live_server.log_in`."""
+    with browser.new_context() as context:
+        context.set_default_timeout(120_000)
+        yield context.new_page()
+
+
 @pytest.fixture
 def run(airflow_home, capfd):
     """Runs a DAG in this process, with Airflow's own task runner and dependency rules."""
