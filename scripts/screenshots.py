@@ -90,12 +90,12 @@ def draw_reports(folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, default=IMAGES)
-    parser.add_argument("--no-airflow", action="store_true", help="leave out the picture that needs a running Airflow")
+    parser.add_argument("--no-airflow", action="store_true", help="leave out the pictures that need a running Airflow")
     args = parser.parse_args()
     args.folder.mkdir(parents=True, exist_ok=True)
     draw_reports(args.folder.resolve())
     if not args.no_airflow:
-        airflow_screenshot.draw(args.folder / "airflow-task.png")
+        airflow_screenshot.draw(args.folder)
 
 
 if __name__ == "__main__":

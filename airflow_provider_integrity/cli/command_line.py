@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from .. import __version__
-from .commands import audit, demo, doctor, explain, infer, lab, reconcile, repair, report, sync
+from .commands import audit, demo, doctor, expire, explain, infer, lab, reconcile, repair, report, sync
 from .exit_codes import EXIT_CODES_HELP, EXIT_USAGE
 from .flags import Parser
 
@@ -19,7 +19,7 @@ def build_parser() -> Parser:
         epilog=f"{_FIRST_STEPS}\n\n{EXIT_CODES_HELP}",
     )
     parser.add_argument("--version", action="version", version=f"integrity {__version__}")
-    for command in (reconcile, sync, audit, explain, repair, infer, doctor, report, demo, lab):
+    for command in (reconcile, sync, audit, explain, repair, infer, doctor, report, expire, demo, lab):
         command.add_to(parser)
     parser.add_common_flags()
     return parser

@@ -6,7 +6,7 @@ import threading
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from airflow.providers.common.compat.sdk import AirflowFailException, AirflowTaskTimeout, DownstreamTasksSkipped, conf
 from airflow.sdk import BaseOperator
@@ -45,6 +45,8 @@ class IntegrityOperator(BaseOperator):
     template_fields: Sequence[str] = ("report_dir",)
     operator_extra_links = (ReportLink(),)
     ui_color = "#d7ece4"
+    role: ClassVar[str] = "change"
+    """The overview lists the tables of each `gate`."""
 
     def __init__(
         self,

@@ -37,6 +37,7 @@ class GateOperator(IntegrityOperator, BranchMixIn):
     """
 
     inherits_from_skipmixin = True
+    role = "gate"
 
     def __init__(
         self,
@@ -159,6 +160,8 @@ class CheckOperator(GateOperator):
         )
         if update:
             publisher.already_done = "The baseline was updated, but the task then failed."
+        if result.baseline:
+            result.baseline.only_new = only_new
         if only_new and result.baseline and result.baseline.verdict != result.verdict:
             return publisher.publish(result, result.baseline.verdict, "MATCH on what is new. With what is known, ")
         return publisher.publish(result, result.verdict)

@@ -1,21 +1,26 @@
 """One result, told to its three readers: the task log, the stored report and XCom."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from airflow.providers.common.compat.sdk import redact
-from airflow.sdk import BaseOperator
 
 from .. import report
+from ..model.change_result import ChangeResult
 from ..model.errors import IntegrityError
 from ..model.result import ErrorResult, Result
+from ..model.summary_result import SummaryResult
 from ..plugin.archive import OUTCOME_KEY, RunArchive, write_report
 from ..plugin.link import is_mapped, report_url
+from ..plugin.outcome import CHANGE_KEY, change_of, table_outcomes
 from ..report.xcom import xcom_partitions
 from .partition_list import PARTITIONS_KEY
 
+if TYPE_CHECKING:
+    from .base import IntegrityOperator
+
 
 class Publisher:
-    def __init__(self, operator: BaseOperator, ti: Any, disclose: str, disclose_in_log: str) -> None:
+    def __init__(self, operator: "IntegrityOperator", ti: Any, disclose: str, disclose_in_log: str) -> None:
         self.operator = operator
         self.ti = ti
         self._disclose, self._disclose_in_log = disclose, disclose_in_log
@@ -83,10 +88,15 @@ class Publisher:
             "map_index": self.ti.map_index if is_mapped(self.ti) else -1,
             "report_path": self.path,
             "report_url": report_url(self.ti),
+            "try_number": self.ti.try_number,
+            "role": "summary" if isinstance(result, SummaryResult) else self.operator.role,
+            "tables": table_outcomes(report.disclosed(result, self._disclose), verdict),
         }
         if self.interlock or self.approvers:
             self.outcome |= {"interlock": self.interlock, "approvers": self.approvers}
         self.ti.xcom_push(key=OUTCOME_KEY, value=self.outcome)
+        if isinstance(result, ChangeResult) and (change := change_of(result, self.ti.try_number)):
+            self.ti.xcom_push(key=CHANGE_KEY, value=change)
         if self.operator.do_xcom_push:
             # `gate.output["verdict"]` reads the XCom of that name, and not a field of the returned value.
             named = {"return_value": payload, "verdict": verdict, "totals": payload.get("totals")}

@@ -1,54 +1,162 @@
-"""The page behind a task's report link."""
+"""The plugin's addresses, and who may open each."""
 
-from types import SimpleNamespace
+from collections import Counter
+from typing import Annotated, Literal
 
+from airflow.api_fastapi.app import get_auth_manager
 from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity
-from airflow.api_fastapi.core_api.security import requires_access_dag
-from airflow.models.xcom import XComModel
-from airflow.sdk.execution_time.xcom import XCom
+from airflow.api_fastapi.core_api.security import GetUserDep, requires_access_dag
 from airflow.utils.session import create_session
-from fastapi import Depends, FastAPI, HTTPException
-from fastapi.responses import HTMLResponse
-from sqlalchemy import select
+from fastapi import Depends, FastAPI, HTTPException, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from sqlalchemy.orm import Session
+from starlette.exceptions import HTTPException as AnyHTTPException
 
-from .. import report
-from ..model.errors import IntegrityError, RefusedError
-from .archive import OUTCOME_KEY, RunArchive
+from . import history, metadata, report_page, responses
+from .history import Table
+from .standing import RANKS, Group, Standing, standings
 
-_HEADERS = {
-    # The page shows users' data, so it gets an origin of its own and no way to reach Airflow's API.
-    "Content-Security-Policy": "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'",
-    "Cache-Control": "private, no-store",
-    "X-Content-Type-Options": "nosniff",
+_ROWS_PER_PAGE = 200
+_LARGEST = 2**31 - 1
+_SENTENCES = {
+    401: "Log in to Airflow to see this page.",
+    403: "You may not read the task instances of this DAG. An Airflow administrator can give you the right.",
 }
-
-app = FastAPI(openapi_url=None)
-
-
-@app.get("/reports/{dag_id}", dependencies=[Depends(requires_access_dag("GET", DagAccessEntity.TASK_INSTANCE))])
-def show_report(dag_id: str, run_id: str, task_id: str, map_index: int = -1) -> HTMLResponse:
-    """Draw the page from the stored JSON: no file's own bytes are ever sent."""
-    path = _report_path(dag_id, run_id, task_id, map_index)
-    if path is None:
-        raise HTTPException(404, "This task has written no report.")
-    try:
-        results = RunArchive(dag_id, run_id).read(path)
-    except RefusedError as error:
-        raise HTTPException(403, error.message) from None
-    except IntegrityError as error:
-        raise HTTPException(404, f"{error.message} The API server and the workers must share report_dir.") from None
-    return HTMLResponse(report.render_html(results), headers=_HEADERS)
+_Id = Annotated[str, Query(pattern=r"^[^\x00]*$")]
 
 
-def _report_path(dag_id: str, run_id: str, task_id: str, map_index: int) -> str | None:
-    query = select(XComModel).filter_by(
-        dag_id=dag_id, run_id=run_id, task_id=task_id, map_index=map_index, key=OUTCOME_KEY
-    )
+def _readable(user: GetUserDep) -> set[str]:
+    return set(get_auth_manager().get_authorized_dag_ids(user=user))
+
+
+class _Filter:
+    def __init__(
+        self, q: str = "", show: Group | Literal[""] = "", page: Annotated[int, Query(ge=1, le=_LARGEST)] = 1
+    ) -> None:
+        self.words, self.group, self.page = q.strip(), show, page
+
+
+Readable = Annotated[set[str], Depends(_readable)]
+Filter = Annotated[_Filter, Depends()]
+
+# On every route. Where the address names no DAG, or `~`, the route itself keeps to those that are `Readable`.
+app = FastAPI(openapi_url=None, dependencies=[Depends(requires_access_dag("GET", DagAccessEntity.TASK_INSTANCE))])
+
+
+@app.exception_handler(AnyHTTPException)
+def _refuse(request: Request, error: AnyHTTPException) -> Response:
+    # Airflow answers 403 to a token that it did not sign, as after a change of its key.
+    status = 401 if error.status_code == 403 and "token" in str(error.detail).lower() else error.status_code
+    detail = "There is no page at this address." if error.detail == "Not Found" else str(error.detail)
+    return responses.refusal(request, status, _SENTENCES.get(status, detail))
+
+
+@app.exception_handler(RequestValidationError)
+def _refuse_parameters(request: Request, error: RequestValidationError) -> Response:
+    problems = {problem["loc"][1]: problem["msg"] for problem in reversed(error.errors())}
+    return responses.refusal(request, 400, " ".join(f"{name}: {text}." for name, text in sorted(problems.items())))
+
+
+@app.get("/frame/{path:path}")
+def show_frame() -> Response:
+    return responses.frame()
+
+
+@app.get("/")
+def show_overview(readable: Readable, chosen: Filter) -> Response:
     with create_session() as session:
-        row = session.scalars(query).first()
-        if row is None:
-            return None
-        stored = XComModel.deserialize_value(row)
-    outcome = XCom.deserialize_value(SimpleNamespace(value=stored))
-    path = outcome.get("report_path") if isinstance(outcome, dict) else None
-    return path if isinstance(path, str) else None
+        return _overview(history.overview(session, metadata.find_tasks(session, readable)), chosen, None, [])
+
+
+@app.get("/dags/{dag_id}/runs/{run_id:path}/tasks/{task_id}")
+def show_instance_tab(dag_id: str, run_id: str, task_id: str, map_index: str = "") -> Response:
+    """Airflow leaves `{MAP_INDEX}` as it is where there is none."""
+    is_index = map_index.isascii() and map_index.isdigit() and len(map_index) < 10
+    return show_report(dag_id, run_id, task_id, int(map_index) if is_index else -1)
+
+
+@app.get("/dags/{dag_id}/runs/{run_id:path}")
+def show_run(dag_id: str, run_id: str) -> Response:
+    with create_session() as session:
+        return _run(session, dag_id, run_id, None)
+
+
+@app.get("/dags/{dag_id}/tasks/{task_id}")
+def show_task(dag_id: str, task_id: str, readable: Readable, chosen: Filter) -> Response:
+    with create_session() as session:
+        tasks = metadata.find_tasks(session, [dag_id]) & {(dag_id, task_id)}
+        tables = history.overview(session, tasks)
+        if len(tables) == 1:
+            return show_table(dag_id, task_id, readable, tables[0].name)
+        changes = [entry for entry in metadata.changes(session, [dag_id]) if entry.task_id == task_id]
+        return _overview(tables, chosen, f"the task {task_id}", changes)
+
+
+@app.get("/dags/{dag_id}")
+def show_dag(dag_id: str, chosen: Filter) -> Response:
+    with create_session() as session:
+        tables = history.overview(session, metadata.find_tasks(session, [dag_id]))
+        return _overview(tables, chosen, f"the DAG {dag_id}", metadata.changes(session, [dag_id]))
+
+
+@app.get("/tables/{dag_id}")
+def show_table(dag_id: str, task_id: _Id, readable: Readable, name: str = "") -> Response:
+    with create_session() as session:
+        tasks = metadata.find_tasks(session, [dag_id]) & {(dag_id, task_id)}
+        tables = history.read_tables(session, tasks, history.MOST_RUNS)
+        if (table := next((table for table in tables if table.name == name), None)) is None:
+            raise HTTPException(
+                404, f"No task has checked such a table in the last {history.MOST_RUNS} runs of this DAG."
+            )
+        changes = history.changes_of(table, metadata.changes(session, readable))
+    return responses.page("table.html", table=table, changes=changes)
+
+
+@app.get("/reports/{dag_id}")
+def show_report(
+    dag_id: str,
+    run_id: _Id,
+    task_id: _Id,
+    map_index: Annotated[int, Query(ge=-1, le=_LARGEST)] = -1,
+    try_number: Annotated[int | None, Query(ge=1, le=_LARGEST)] = None,
+    download: Literal["json", "sql", "csv"] | None = None,
+) -> Response:
+    with create_session() as session:
+        if ti := metadata.instance(session, dag_id, task_id, run_id, map_index):
+            return report_page.show(session, ti, try_number, download)
+        if map_index < 0 and not download:  # a mapped task as a whole
+            return _run(session, dag_id, run_id, task_id)
+    raise HTTPException(404, "There is no such task instance. Its run may have been deleted.")
+
+
+def _overview(tables: list[Table], chosen: _Filter, scope: str | None, changes: list[metadata.ChangeEntry]) -> Response:
+    found = [table for table in tables if table.mentions(chosen.words)]
+    listed = [table for table in found if chosen.group in ("", table.now.standing.group)]
+    start = (chosen.page - 1) * _ROWS_PER_PAGE
+    return responses.page(
+        "overview.html",
+        scope=scope,
+        chosen=chosen,
+        any_table=bool(tables),
+        counts=Counter(table.now.standing.group for table in found),
+        rows=listed[start : start + _ROWS_PER_PAGE],
+        start=start,
+        total=len(listed),
+        strip_length=history.RECENT_RUNS,
+        changes=changes[: history.MOST_RUNS],
+    )
+
+
+def _run(session: Session, dag_id: str, run_id: str, task_id: str | None) -> Response:
+    if (instances := metadata.of_run(session, dag_id, run_id)) is None:
+        raise HTTPException(404, "There is no such run. It may have been deleted.")
+    instances = [ti for ti in instances if task_id in (None, ti.task_id) and ti.state != "removed"]
+    if task_id and not instances:
+        raise HTTPException(404, "This run has no such task.")
+    rows: dict[str, list[tuple[metadata.Instance, str, Standing]]] = {"gate": [], "summary": [], "change": []}
+    for ti in sorted(instances, key=lambda ti: (ti.task_id, ti.map_index)):
+        for standing in standings(ti):
+            rows[ti.role or "gate"].append((ti, history.joined(history.label_of(ti), standing.table.name), standing))
+    rows["gate"].sort(key=lambda row: RANKS[row[2].group])
+    counts = Counter(standing.group for _, _, standing in rows["gate"])
+    return responses.page("run.html", run={"dag_id": dag_id, "run_id": run_id}, rows=rows, counts=counts)
