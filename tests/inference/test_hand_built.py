@@ -12,6 +12,7 @@ import yaml
 from airflow_provider_integrity import Settings, audit, infer
 from airflow_provider_integrity.model.conventions import load_conventions
 from airflow_provider_integrity.model.errors import InputError
+from tests.support.duckdb_files import open_duckdb
 from tests.support.stars import literal
 
 # Sixty members m with one to four versions v, each from s to e (NULL while open), and numbered n.
@@ -44,7 +45,7 @@ DAYS_MEANS = {
 @pytest.fixture
 def build(tmp_path):
     def build(*statements, **tables):
-        with duckdb.connect(tmp_path / "w.duckdb") as connection:
+        with open_duckdb(tmp_path / "w.duckdb") as connection:
             connection.execute(HISTORY)
             for name, select in tables.items():
                 connection.execute(f"CREATE TABLE {name} AS FROM h SELECT {select}")

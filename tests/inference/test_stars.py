@@ -4,6 +4,7 @@ import duckdb
 import pytest
 
 from airflow_provider_integrity import audit, infer, plan_repair
+from tests.support.duckdb_files import open_duckdb
 from tests.support.stars import inferred, literal
 
 # Forty members m with three versions v, numbered n, from s to e. Each sale g is of the version that held on its day d.
@@ -28,7 +29,7 @@ CALENDAR = "SELECT n::INT AS {}, DATE '2024-12-01' + n::INT AS {} FROM range(400
 @pytest.fixture
 def star(tmp_path):
     def star(*statements, dim=CUSTOMERS, facts=None, names=("dim_customer", "fact_orders")):
-        with duckdb.connect(tmp_path / "w.duckdb") as connection:
+        with open_duckdb(tmp_path / "w.duckdb") as connection:
             connection.execute(STAR)
             for name, rows, select in zip(names, "hf", (dim, facts), strict=True):
                 if select:

@@ -2,10 +2,10 @@
 
 import itertools
 
-import duckdb
 import pytest
 
 from airflow_provider_integrity import Side, reconcile
+from tests.support.duckdb_files import open_duckdb
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def table(tmp_path):
 
     def make(query):
         path = tmp_path / f"db{next(serial)}.duckdb"
-        with duckdb.connect(path) as connection:
+        with open_duckdb(path) as connection:
             connection.execute(f"SET TimeZone = 'UTC'; CREATE TABLE t AS {query}")
         return Side(path, "t")
 

@@ -1,6 +1,6 @@
 """Small tables with known damage, for the operators' tests."""
 
-import duckdb
+from tests.support.duckdb_files import open_duckdb
 
 SECRET_KEY = "key-8c1f"
 SECRET_CELL = "cell-77d2"
@@ -18,7 +18,7 @@ CONVENTIONS = {
 
 
 def execute(database, sql):
-    with duckdb.connect(database) as connection:
+    with open_duckdb(database) as connection:
         return connection.execute(sql).fetchall()
 
 

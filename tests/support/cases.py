@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-import duckdb
 import pytest
 import yaml
 
 from airflow_provider_integrity import IntegrityError, Side, reconcile
+from tests.support.duckdb_files import open_duckdb
 
 CASES = [
     case
@@ -31,7 +31,7 @@ def local_side(side, folder):
     if side["engine"] == "csv":
         path.write_bytes(side["text"].encode(side.get("encoding", "utf-8")))
         return path
-    with duckdb.connect(path if side["engine"] == "duckdb" else ":memory:") as connection:
+    with open_duckdb(path if side["engine"] == "duckdb" else ":memory:") as connection:
         connection.execute(side["setup"])
         if side["engine"] == "parquet":
             connection.table("t").write_parquet(str(path))

@@ -5,10 +5,10 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 
-import duckdb
 import yaml
 from sqlglot import exp
 
+from tests.support.duckdb_files import open_duckdb
 from tests.support.scd2_oracle import NOW, OPEN, UNKNOWN_MEMBER, Fact, Row, damaged
 
 CASES = Path(__file__).parents[1] / "cases" / "scd2"
@@ -55,7 +55,7 @@ def load_case(database, name):
     for part in (dimension, *dimension.get("facts", [])):
         path = CASES / part.pop("file")
         part["table"] = name if part is dimension else f"{name}_facts"
-        with duckdb.connect() as connection:
+        with open_duckdb() as connection:
             connection.execute("SET TimeZone = 'UTC'")
             table = connection.read_parquet(str(path))
             types = [str(of).replace(" WITH TIME ZONE", "TZ") for of in table.types]

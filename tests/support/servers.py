@@ -3,12 +3,14 @@
 import os
 import sqlite3
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from uuid import uuid4
 
+import duckdb
 import pytest
 
+from tests.support.duckdb_files import open_duckdb
 from tests.support.servers_launch import (
     HOST,
     Server,
@@ -41,8 +43,7 @@ class Database:
 
         For Trino, Spark, Snowflake and SQLite, the text is split at each semicolon that ends a line.
         """
-        with closing(self.connect()) as connection:
-            cursor = connection.cursor()
+        with self._cursor() as cursor:
             if rows is not None:
                 cursor.executemany(sql, rows)
                 return []
@@ -55,6 +56,15 @@ class Database:
                     found = [tuple(row) for row in cursor.fetchall()] if cursor.description else []
             return found
 
+    @contextmanager
+    def _cursor(self):
+        if self.engine == "duckdb":
+            with open_duckdb(self.url) as cursor:
+                yield cursor
+        else:
+            with closing(self.connect()) as connection:
+                yield connection.cursor()
+
 
 def _fresh_name():
     return f"test_{uuid4().hex[:12]}"
@@ -63,9 +73,15 @@ def _fresh_name():
 def postgres_database(server, options=""):
     name, port = _fresh_name(), server.port
     with connect_postgres(port) as connection:
-        connection.execute(f"CREATE DATABASE {name} {options}")
+        strategy = "STRATEGY file_copy" * (connection.info.server_version >= 150000)  # all that earlier ones have
+        connection.execute(f"CREATE DATABASE {name} {strategy} {options}")
     url = f"postgresql://postgres@{HOST}:{port}/{name}"
     return Database("postgres", name, url, lambda: connect_postgres(port, name), port)
+
+
+def _drop_postgres_database(database):
+    with connect_postgres(database.port) as connection:
+        connection.execute(f"DROP DATABASE {database.name} WITH (FORCE)")
 
 
 def mysql_database(server):
@@ -106,12 +122,11 @@ def snowflake_database(connector):
 
 
 def file_database(engine, folder):
-    import duckdb
-
     path = folder / f"{_fresh_name()}.{engine}"
     opens = {"duckdb": lambda: duckdb.connect(path), "sqlite": lambda: sqlite3.connect(path, isolation_level=None)}
-    opens[engine]().close()
-    return Database(engine, path.stem, str(path), opens[engine])
+    database = Database(engine, path.stem, str(path), opens[engine])
+    database.execute("")  # creates the file
+    return database
 
 
 @pytest.fixture(scope="session")
@@ -195,9 +210,13 @@ SERVER_DATABASES = {
 
 def make_database(request, engine, folder):
     """For a fixture of any scope."""
-    if engine in SERVER_DATABASES:
-        return SERVER_DATABASES[engine](request.getfixturevalue(f"{engine}_server"))
-    return file_database(engine, folder)
+    if engine not in SERVER_DATABASES:
+        return file_database(engine, folder)
+    database = SERVER_DATABASES[engine](request.getfixturevalue(f"{engine}_server"))
+    if engine == "postgres":
+        # Each has 300 files, which are slow to remove once they reach the disk, and autovacuum visits it every minute.
+        request.addfinalizer(lambda: _drop_postgres_database(database))
+    return database
 
 
 @pytest.fixture

@@ -19,6 +19,11 @@ import pytest
 HOST = "127.0.0.1"
 TOOLS = Path(os.environ.get("INTEGRITY_TEST_TOOLS") or Path(__file__).parents[2] / ".tools")
 SECONDS_TO_START = 240
+# For a short life on few cores: the quick compiler alone, the simplest collector, and no check of each class.
+JAVA_OPTIONS = (
+    "-XX:+IgnoreUnrecognizedVMOptions -XX:+UnlockDiagnosticVMOptions -XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+    " -XX:-BytecodeVerificationRemote -XX:+UseTransparentHugePages -XX:-UsePerfData"
+)
 quick_run = False
 
 
@@ -199,8 +204,7 @@ def _trino_node(prefix, folder, port, settings, *, with_iceberg):
     settings = [*settings, f"http-server.http.port={port}", "http-server.log.enabled=false", "node.environment=test"]
     settings += [f"node.bind-ip={HOST}", f"node.internal-address={HOST}", f"plugin.dir={folder / 'plugin'}"]
     (folder / "etc" / "config.properties").write_text("\n".join(settings))
-    # The quick compiler alone suits a short life on few cores.
-    java = [prefix / "bin" / "java", "-Xmx2G", "-XX:+UseG1GC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
+    java = [prefix / "bin" / "java", "-Xms1G", "-Xmx2G", *JAVA_OPTIONS.split()]
     java += ["-XX:ReservedCodeCacheSize=256M", "-Djdk.attach.allowAttachSelf=true", "-Dfile.encoding=UTF-8"]
     return [*java, "-Dconfig=etc/config.properties", "-cp", home / "lib" / "*", "io.trino.server.TrinoServer"]
 
@@ -215,7 +219,7 @@ def run_spark():
     """Spark Connect, with defaults that would change an answer. A separate worker runs its tasks, in a second JVM."""
     prefix = find_program("Spark", "spark-submit").parents[1]
     home = next(prefix.glob("lib/*/site-packages/pyspark"), prefix)
-    java = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Duser.timezone=Asia/Kathmandu"
+    java = f"{JAVA_OPTIONS} -Duser.timezone=Asia/Kathmandu"
     with _folder("spark") as folder:
         port = free_port()
         settings = {

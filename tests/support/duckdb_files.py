@@ -1,0 +1,25 @@
+"""Fill and read `.duckdb` files through one DuckDB. To start one costs ten times as much as to attach a file."""
+
+import threading
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+import duckdb
+
+_instance = cache(duckdb.connect)
+_lock = threading.RLock()
+
+
+@contextmanager
+def open_duckdb(path=":memory:"):
+    """As `with duckdb.connect(path)`, unless the file is open already. What is SET GLOBAL would outlive it."""
+    catalog = '"' + Path(path).stem.replace('"', '""') + '"'
+    location = str(path).replace("'", "''")
+    with _lock:
+        _instance().execute(f"ATTACH '{location}' AS {catalog} (TYPE duckdb)")
+        try:
+            with _instance().cursor() as connection:
+                yield connection.execute(f"USE {catalog}")
+        finally:
+            _instance().execute(f"DETACH {catalog}")
