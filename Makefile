@@ -2,6 +2,7 @@
 PYTHON ?= python3
 WORKERS ?= 2
 ARGS ?=
+PRELOAD ?=
 
 RUN := PATH="$(CURDIR)/.venv/bin:$$PATH"
 
@@ -14,7 +15,7 @@ demo: .venv/.runtime ## Run the example DAGs in a throwaway Airflow home
 	@$(RUN) python scripts/demo.py
 
 test: .venv/.dev servers ## Run the tests, and name those left out (ARGS goes to pytest)
-	$(RUN) pytest -q -n $(WORKERS) --dist loadgroup -rsfE --no-fold-skipped $(ARGS)
+	$(RUN) $(if $(PRELOAD),LD_PRELOAD=$(PRELOAD)) pytest -q -n $(WORKERS) --dist loadgroup -rsfE --no-fold-skipped $(ARGS)
 
 test-quick: .venv/.dev ## Run a sample of the tests, with no server, in about three minutes (ARGS goes to pytest)
 	$(RUN) pytest -q -n $(WORKERS) --dist loadgroup --quick $(ARGS)

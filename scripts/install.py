@@ -4,6 +4,7 @@ runtime        this package and its dependencies, in .venv
 dev            also every extra, and the tools that test and lint
 peers          the tools that the benchmark measures beside this one
 servers        the programs that tests run against. One that cannot be installed is named, and is an error only in CI
+allocator      tcmalloc, from Debian, with which CI runs the tests
 newest_python  the newest Python that the package claims, in .tools/python
 """
 
@@ -25,6 +26,8 @@ UV = TOOLS / "uv/bin/uv"
 EXTRAS = "postgres,mysql,trino,snowflake,spark,databricks,bigquery,delta,iceberg"
 # Google's provider brings a gigabyte for its other services.
 NOT_FOR_BIGQUERY = ("ray", "litellm", "scikit-learn", "google-ads", "google-cloud-aiplatform", "google-cloud-compute")
+# A quarter of the installed source, which is hardly ever imported: Google's other clients, and packages' own tests.
+NOT_COMPILED = r"/google/cloud/(?!bigquery|secretmanager)\w+_v\d|/tests/"
 IN_CI = os.environ.get("CI", "").lower() == "true"
 
 
@@ -107,8 +110,10 @@ def without_needless() -> list[object]:
 
 def install_package(*requirements: object) -> None:
     # Where Python is told to write no bytecode, each run of the command would compile the source again.
-    install(VENV, "--compile-bytecode", *requirements)
-    run(VENV / "bin/python", "-m", "compileall", "-q", "airflow_provider_integrity")
+    install(VENV, *requirements)
+    compiler = [VENV / "bin/python", "-W", "ignore", "-m", "compileall", "-qq", "-j", "0", "-x", NOT_COMPILED]
+    # A package may ship a file that does not compile, such as a template.
+    subprocess.run([*compiler, ".venv/lib", "airflow_provider_integrity"], check=False, cwd=ROOT)
 
 
 def runtime() -> None:
@@ -153,6 +158,10 @@ def servers() -> None:
             attempt(what, step)
 
 
+def allocator() -> None:
+    from_debian("libtcmalloc-minimal4")
+
+
 def newest_python() -> Path:
     version = re.findall(r"Python :: (3\.\d+)", (ROOT / "pyproject.toml").read_text())[-1]
     if not (TOOLS / f"python/bin/python{version}").exists():
@@ -165,7 +174,7 @@ def peers() -> None:
 
 
 if __name__ == "__main__":
-    steps = {step.__name__: step for step in (runtime, dev, peers, servers, newest_python)}
+    steps = {step.__name__: step for step in (runtime, dev, peers, servers, allocator, newest_python)}
     if sys.version_info < (3, 11):  # noqa: UP036 (this runs before anything has checked)
         sys.exit("Python 3.11 or newer is needed. Name one, as in: make demo PYTHON=python3.12")
     if len(sys.argv) != 2 or sys.argv[1] not in steps:
