@@ -21,7 +21,7 @@ def differing_keys_csv(result: Result) -> str | None:
         return None
     names = list(dict.fromkeys(name for key, _ in listed for name in key))
     rows = ([*map(key.get, names), *about.values()] for key, about in listed)
-    return "".join(map(_line, [[*names, *listed[0][1]], *rows]))
+    return _line([*names, *listed[0][1]]) + "".join(map(_line, rows))
 
 
 def _listed(result: Result) -> _Listed:

@@ -13,7 +13,7 @@ from ...model.summary_result import SummaryResult
 from ...model.sync_result import SyncResult
 from ..entries import Entry
 from ..headlines import Headline, headline_parts, overall
-from ..wording import caveats, count, leniency
+from ..wording import Tone, caveats, count, leniency
 
 TITLES = {
     "reconcile": "Reconciliation",
@@ -75,7 +75,7 @@ def verdict(entries: list[Entry]) -> Headline:
     whole = overall(results)
     if known := sum(map(was_let_through, results)):
         others = [result for result in results if not was_let_through(result)]
-        tone = "bad" if others and overall(others).tone == "bad" else "warn"
+        tone: Tone = "bad" if others and overall(others).tone == "bad" else "warn"
         which = count(known, "divergent check was", "divergent checks were")
         return Headline(whole.word, tone, f"{whole.sentence} {which} let through, on what is new alone.")
     return whole

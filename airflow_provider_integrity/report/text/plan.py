@@ -24,7 +24,7 @@ def write_subject(page: Page, result: ChangeResult) -> None:
 def one_for_each_step(samples: Sequence[S]) -> list[S]:
     shown, seen = [], set[tuple[str, ...]]()
     for sample in samples:
-        place = (sample.dimension, sample.table) if isinstance(sample, Sample) else ()
+        place: tuple[str, ...] = (sample.dimension, sample.table) if isinstance(sample, Sample) else ()
         steps = {(*place, step) for step in sample.steps}
         if not steps <= seen:
             shown.append(sample)
