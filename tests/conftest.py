@@ -29,13 +29,14 @@ def pytest_collection_modifyitems(config, items):
     run_dags = {item.path for item in items if "airflow_home" in item.fixturenames}
     for item in items:
         parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
-        on_spark = any(name.removesuffix("_server") in ON_SPARK for name in item.fixturenames)
+        fixtures = {name.removesuffix("_server") for name in item.fixturenames}
+        on_spark = any(name in fixtures for name in ON_SPARK)
         on_spark |= "request" in item.fixturenames and any(isinstance(v, str) and v in ON_SPARK for v in parameters)
         if on_spark and not item.name.startswith(SPARK_SAMPLE):
             item.add_marker(pytest.mark.slow)
         if config.pluginmanager.has_plugin("xdist"):
             group = "airflow" if item.path in run_dags else item.path.stem
-            group = next((name for name in STARTED_ONCE if name in item.name or name in item.fixturenames), group)
+            group = next((name for name in STARTED_ONCE if name in item.name or name in fixtures), group)
             item.add_marker(pytest.mark.xdist_group("spark" if on_spark else group))
 
 
