@@ -64,8 +64,11 @@ def other_cells(row: SampleRow, *shown: Row | list[str]) -> Row:
 def moves(move: AggregateMove | GroupMove, *, known: bool = True) -> list[str]:
     """The target's value before and after, the change, and the source's value."""
     change: Cell = move.change if isinstance(move, AggregateMove) else None
-    after = amount(move.after) if known else "unknown"
-    return [amount(move.before), after, "" if change is None else amount(change, signed=True), amount(move.source)]
+    before, after, source = (
+        "none" if value is None and isinstance(move, GroupMove) else amount(value)  # most often, no such group
+        for value in (move.before, move.after, move.source)
+    )
+    return [before, after if known else "unknown", "" if change is None else amount(change, signed=True), source]
 
 
 def reaches_source(move: AggregateMove | GroupMove) -> bool:
