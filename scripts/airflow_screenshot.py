@@ -19,7 +19,9 @@ ROWS = {"payments": 1_840_512, "invoices": 412_077, "refunds": 38_950, "ledger_e
 
 
 def checked(table, run, rows, drifted=0, missing=0, columns=""):
-    kinds = ", ".join(f"{number:,} {kind}" for kind, number in {"missing": missing, "drifted": drifted}.items() if number)
+    kinds = ", ".join(
+        f"{number:,} {kind}" for kind, number in {"missing": missing, "drifted": drifted}.items() if number
+    )
     total = drifted + missing
     return outcome(
         "divergent" if total else "match",

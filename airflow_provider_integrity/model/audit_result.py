@@ -104,6 +104,8 @@ class Incident(ResultModel):
 class DimensionSummary(ResultModel):
     name: str
     table: str
+    database: str = ""
+    """Empty for a file."""
     engine: str = ""
     path: Literal["embedded", "pushdown", "streamed"] = "embedded"
     rows: int = 0

@@ -90,7 +90,7 @@ class Publisher:
             "report_url": report_url(self.ti),
             "try_number": self.ti.try_number,
             "role": "summary" if isinstance(result, SummaryResult) else self.operator.role,
-            "tables": table_outcomes(report.disclosed(result, self._disclose), verdict),
+            "tables": table_outcomes(result, verdict, self._disclose),
         }
         if self.interlock or self.approvers:
             self.outcome |= {"interlock": self.interlock, "approvers": self.approvers}

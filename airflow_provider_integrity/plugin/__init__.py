@@ -40,7 +40,7 @@ def _view(destination: str, path: str) -> dict[str, Any]:
         # Relative, so that it follows a path prefix in `[api] base_url`.
         "href": f"{URL_PREFIX.lstrip('/')}/frame/{path}",
         "url_route": "integrity" if destination == "nav" else f"integrity-{destination.replace('_', '-')}",
-        "icon": "data:image/svg+xml," + quote(_ICON.format("#3f4a5c")),
+        "icon": "data:image/svg+xml," + quote(_ICON.format("#7385a3")),
         "icon_dark_mode": "data:image/svg+xml," + quote(_ICON.format("#d5dbe6")),
         "nav_top_level": True,
     }

@@ -13,12 +13,11 @@ from ..model.reconcile_result import ReconcileResult
 from ..model.repair_result import RepairResult
 from ..model.result import Result, Verdict
 from ..model.sync_result import SyncResult
-from ..report import headlines, wording
+from ..report import disclosed, headlines, wording
 
 CHANGE_KEY = "integrity_change"
 """A key of its own, since XCom is indexed by key and a table's page looks for changes in every DAG."""
 _MOST_TABLES = 2000
-_MOST_NAMED = 3
 _ATTEMPT = re.compile(r"/attempt=(\d{1,9})\.json$")
 
 # With a bound, pydantic also refuses text that is not Unicode.
@@ -71,15 +70,16 @@ class Change(BaseModel):
     try_number: int
 
 
-def table_outcomes(result: Result, verdict: str | None) -> list[dict[str, Any]]:
-    """`verdict` is the one that the task acted on. The entries hold no more of the data than `result` does."""
-    tables = []
-    if isinstance(result, ReconcileResult):
-        tables = [_reconciled(result, verdict)]
-    elif isinstance(result, AuditResult):
-        tables = [_audited(result, dimension, verdict) for dimension in result.dimensions]
-    elif isinstance(result, DatabaseResult):
-        tables = _of_database(result)
+def table_outcomes(result: Result, verdict: str | None, disclose: str) -> list[dict[str, Any]]:
+    """`verdict` is the one that the task acted on."""
+    tables, shown = [], disclosed(result, disclose)
+    if isinstance(shown, ReconcileResult):
+        tables = [_reconciled(shown, verdict)]
+    elif isinstance(result, AuditResult) and isinstance(shown, AuditResult):
+        databases = {dimension.name: dimension.database for dimension in result.dimensions}
+        tables = [_audited(shown, dimension, databases[dimension.name], verdict) for dimension in shown.dimensions]
+    elif isinstance(shown, DatabaseResult):
+        tables = _of_database(shown)
     return [table.model_dump(exclude_defaults=True) for table in tables]
 
 
@@ -91,7 +91,7 @@ def change_of(result: ChangeResult, try_number: int) -> dict[str, Any] | None:
     if isinstance(result, SyncResult):
         places = [result.target]
     else:
-        places = [f"{step.table.removesuffix(f' in {result.database}')} in {result.database}" for step in result.steps]
+        places = [f"{step.table} in {result.database}" for step in result.steps]
     return Change(
         kind=result.kind,
         action="undone" if result.undone else "applied" if result.applied else "planned",
@@ -117,24 +117,24 @@ def _reconciled(result: ReconcileResult, verdict: Any) -> TableOutcome:
 
 def _columns(result: ReconcileResult | None) -> str:
     columns = list(result.column_counts or result.differing_columns) if result else []
-    return f"Differs in {_some(columns)}." if columns else ""
+    return f"Differs in {_some(columns, 'other column')}." if columns else ""
 
 
-def _audited(result: AuditResult, dimension: DimensionSummary, verdict: str | None) -> TableOutcome:
+def _audited(result: AuditResult, dimension: DimensionSummary, database: str, verdict: str | None) -> TableOutcome:
     checks = [check for check in result.checks if check.dimension == dimension.name]
     found = sorted((check for check in checks if check.findings), key=lambda check: SEVERITIES.index(check.severity))
     failing, total = _failing_dimensions(result), sum(check.findings for check in found)
     # An audit that failed for a reason that no dimension owns leaves none of them green.
     fails = verdict != "match" and (dimension.name in failing or not failing)
-    listed = _some([f"{check.findings:,} {check.check}" for check in found])
+    listed = _some([check.check for check in found], "other check", most=1)
     at_risk = [wording.fact_impact(impact) for impact in dimension.impact if impact.rows]
     return TableOutcome(
         name=dimension.name,
-        place=dimension.table,
+        place=f"{dimension.table} in {database}" if database else dimension.table,
         verdict="divergent" if fails else "match",
         only_new=not fails and dimension.name in failing,
-        summary=f"{wording.count(total, 'finding')}: {listed}." if total else "No findings.",
-        detail=f"At risk: {_some(at_risk)}." if at_risk else "",
+        summary=f"{wording.count(total, 'finding')}, by {listed}." if total else "No findings.",
+        detail=f"At risk: {_some(at_risk, 'other table')}." if at_risk else "",
         differences=total,
         seconds=round(result.seconds, 3),
     )
@@ -168,5 +168,5 @@ def _of_database(result: DatabaseResult) -> list[TableOutcome]:
     return tables
 
 
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+def _some(names: list[str], noun: str, most: int = 3) -> str:
+    return ", ".join(names[:most]) + f" and {wording.count(len(names) - most, noun)}" * (len(names) > most)

@@ -1,6 +1,7 @@
 """The plugin's addresses, and who may open each."""
 
 from collections import Counter
+from types import SimpleNamespace
 from typing import Annotated, Literal
 
 from airflow.api_fastapi.app import get_auth_manager
@@ -55,6 +56,11 @@ def _refuse(request: Request, error: AnyHTTPException) -> Response:
 def _refuse_parameters(request: Request, error: RequestValidationError) -> Response:
     problems = {problem["loc"][1]: problem["msg"] for problem in reversed(error.errors())}
     return responses.refusal(request, 400, " ".join(f"{name}: {text}." for name, text in sorted(problems.items())))
+
+
+@app.exception_handler(Exception)
+def _apologise(request: Request, error: Exception) -> Response:
+    return responses.refusal(request, 500, f"Unexpected {type(error).__name__}. The API server's log has the rest.")
 
 
 @app.get("/frame/{path:path}")
@@ -159,4 +165,4 @@ def _run(session: Session, dag_id: str, run_id: str, task_id: str | None) -> Res
             rows[ti.role or "gate"].append((ti, history.joined(history.label_of(ti), standing.table.name), standing))
     rows["gate"].sort(key=lambda row: RANKS[row[2].group])
     counts = Counter(standing.group for _, _, standing in rows["gate"])
-    return responses.page("run.html", run={"dag_id": dag_id, "run_id": run_id}, rows=rows, counts=counts)
+    return responses.page("run.html", run=SimpleNamespace(dag_id=dag_id, run_id=run_id), rows=rows, counts=counts)

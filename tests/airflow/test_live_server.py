@@ -46,7 +46,8 @@ def test_the_link_needs_a_login_and_the_right_to_read_that_dag(live_server, dama
     assert page.status_code == 200
     assert "total_amount" in page.text
     assert "dim_customer" in page.text
-    assert page.headers["Content-Security-Policy"].startswith("sandbox;")
+    assert page.headers["Content-Security-Policy"].startswith("default-src 'none';")
+    assert "script" not in page.headers["Content-Security-Policy"]
     assert httpx.get(url).status_code == 401
     assert live_server.get(url, "outsider").status_code == 403
     for other_dag in ("integrity_repair", "~"):
@@ -67,15 +68,19 @@ def test_a_path_outside_the_reports_is_refused(live_server, damaged):
 
 
 def test_only_a_match_starts_the_downstream_dag(live_server, damaged):
-    def downstream():
-        return live_server.api("GET", "/dags/integrity_after_match/dagRuns")["dag_runs"]
+    def events(run):
+        return live_server.api("GET", "/assets/events", params={"source_run_id": run.rpartition("/")[2]})[
+            "asset_events"
+        ]
 
-    assert live_server.api("GET", "/assets/events")["asset_events"] == downstream() == []
+    assert events(damaged) == []
 
     clean = live_server.run("integrity_load_gate", damage="none")
 
     assert (live_server.states(clean)["publish"], live_server.states(clean)["quarantine"]) == ("success", "skipped")
-    assert live_server.wait(lambda: [run["state"] for run in downstream() if run["end_date"]]) == ["success"]
+    (started,) = live_server.wait(lambda: events(clean)[0]["created_dagruns"])
+    downstream = live_server.finish(f"/dags/integrity_after_match/dagRuns/{started['run_id']}")
+    assert live_server.api("GET", downstream)["state"] == "success"
 
 
 @pytest.mark.skipif(not find_spec("openlineage"), reason="The OpenLineage provider is not installed")

@@ -68,6 +68,7 @@ def _summary(dimension: DimensionFindings, database: Engine | None) -> Dimension
     return DimensionSummary(
         name=declared.name,
         table=declared.relation.label,
+        database=database.label if conventions.table and database else "",
         engine=home.name,
         path=home.path if declared.engine.path == home.path else "streamed",
         rows=detection.profile.rows,
