@@ -46,6 +46,20 @@ def totals(source: str, target: str, spec: str) -> dict[str, int]:
     return _reconciled(source, target, spec).totals
 
 
+def sync(source: str, target: str, spec: str) -> Callable[[], dict[str, object]]:
+    """Plan, and apply that plan. The check reconciles, and then undoes it for the next run."""
+    sides, options = (_side(source), _side(target)), {"delete_extra": True, "settings": SETTINGS}
+    digest = integrity.plan_sync(*sides, spec, **options).digest
+    result = integrity.apply_sync(*sides, spec, approval=digest, **options)
+
+    def answer() -> dict[str, object]:
+        matches = _reconciled(source, target, spec).passed
+        integrity.undo_sync(digest, sides[1], approval=f"undo:{digest}")
+        return {"rows_changed": result.rows_changed, "matches": matches}
+
+    return answer
+
+
 def whole_database(source: str, target: str) -> int:
     """How many tables match."""
     return integrity.reconcile_database(source, target, settings=SETTINGS).totals["match"]

@@ -23,16 +23,16 @@ def postgres(bench: Bench) -> None:
     with run_postgres() as server:
         for state, rate in (("clean", 0), ("with 100 defects", 20 / rows), ("with defects", 0.0005)):
             pair = simulate(bench.folder / f"postgres {state}", rows, rate=rate)
-            source, target = _load(server, pair.source), _load(server, pair.target)
+            source, target = load(server, pair.source), load(server, pair.target)
             truth = planted_keys(pair) if rate else CLEAN
             work = f"PostgreSQL, 1M rows, {state}"
             bench.measure(
-                work, "integrity", "ours:reconcile", truth, source=source, target=target, spec=_key_only(bench)
+                work, "integrity", "ours:reconcile", truth, source=source, target=target, spec=key_only(bench)
             )
             for tool, tuning in _RELADIFF.items():
                 sides = {"source": source, "target": target, "key": KEY, "columns": COLUMNS}
                 bench.measure(work, tool, "peers:reladiff_postgres", truth, **sides, **tuning)
-            lake = {"source": source, "target": pair.target, "spec": _key_only(bench)}
+            lake = {"source": source, "target": pair.target, "spec": key_only(bench)}
             bench.measure(f"PostgreSQL against Parquet, 1M rows, {state}", "integrity", "ours:reconcile", truth, **lake)
             if "100" in state:
                 result = reconcile(Side(source, "orders"), Side(target, "orders"), key=KEY)
@@ -44,14 +44,14 @@ def postgres(bench: Bench) -> None:
                 )
 
 
-def _key_only(bench: Bench) -> Path:
+def key_only(bench: Bench) -> Path:
     """reladiff has no aggregates, so both tools compare the rows alone."""
     spec = bench.folder / "key.yml"
     spec.write_text("key: order_id\n")
     return spec
 
 
-def _load(server: Server, parquet: Path) -> str:
+def load(server: Server, parquet: Path) -> str:
     database, text = postgres_database(server), parquet.with_suffix(".csv")
     duckdb.read_parquet(str(parquet)).write_csv(str(text), header=False)
     with database.connect() as connection:

@@ -11,6 +11,7 @@ CLEAN, DEFECTS = "Parquet, 5M rows, clean", "Parquet, 5M rows, with defects"
 LINEITEM, START = "TPC-H lineitem, clean", "Whole process, tiny files"
 LAKES = "Lake tables, 5M rows, clean"
 FEW_TABLES, MANY_TABLES = "PostgreSQL, 20 small tables", "PostgreSQL, 200 small tables"
+SYNC, LARGE_SYNC = "Sync, 1M PostgreSQL rows, 12,500 defects", "Sync, 1M PostgreSQL rows, 125,000 defects"
 AUDIT, LARGE_AUDIT = "Audit, 1.28M versions (160k keys of 8)", "Audit, 12.8M versions (1.6M keys of 8)"
 
 
@@ -68,6 +69,10 @@ TARGETS = [
     ),
     _faster("PostgreSQL, clean", "PostgreSQL, 1M rows, clean", "reladiff", 6),
     _faster("PostgreSQL, 2,500 defects", "PostgreSQL, 1M rows, with defects", "reladiff", 10),
+    Target(
+        "Sync of 12,500 defects: time against that reconcile", (SYNC, "integrity"), (SYNC, "integrity, reconcile"), 5
+    ),
+    Target("Ten times the defects, sync: time", (LARGE_SYNC, "integrity"), (SYNC, "integrity"), 12),
     _slower("200 small tables", MANY_TABLES, "a command for each", 0.1),
     Target("Ten times the tables: memory", (MANY_TABLES, "integrity"), (FEW_TABLES, "integrity"), 1.1, of="peak_mb"),
     _slower("Audit of 1.28M healthy versions", AUDIT, "one LEAD window", 2.5),

@@ -131,7 +131,7 @@ def _change(parts: list[TableChange], transaction: Transaction, other_rows: Othe
 def _new_rows(part: TableChange, written: Images, changes: list[RowChange]) -> list[RowChange]:
     """Only now are their defaults known."""
     target = part.target
-    there = Counter(map(target.without_derived, _afterwards(changes).elements()))
+    there = Counter(map(target.without_derived, Images(_afterwards(changes)).elements()))
     new = []
     for image, copies in written.items():
         old = min(copies, there[steady := target.without_derived(image)])
@@ -142,11 +142,15 @@ def _new_rows(part: TableChange, written: Images, changes: list[RowChange]) -> l
 
 def _projected(part: TableChange, new: list[RowChange]) -> Images:
     given = part.target.getter(part.added_columns)
-    return Images(given(image) for image in _afterwards(new).elements())
+    return Images(given(change.after) for change in new for _ in range(change.rows_after))
 
 
-def _afterwards(changes: list[RowChange]) -> Images:
-    return Images(change.after for change in changes for _ in range(change.rows_after))
+def _afterwards(changes: list[RowChange]) -> dict[Texts, int]:
+    rows: dict[Texts, int] = {}
+    for change in changes:
+        if change.rows_after:
+            rows[change.after] = rows.get(change.after, 0) + change.rows_after
+    return rows
 
 
 def _saved_keys(number: int, part: TableChange, changes: list[RowChange], texts: StoredTexts) -> Iterator[SavedKey]:
@@ -155,7 +159,7 @@ def _saved_keys(number: int, part: TableChange, changes: list[RowChange], texts:
     for cells, key in part.keys.items():
         watched[key].append(cells)
     for key, own in part.by_key(changes).items():
-        before = Images({change.before: change.rows_before for change in own if change.rows_before})
+        before = {change.before: change.rows_before for change in own if change.rows_before}
         # A row that others have come to look like is saved too, so that the undo can tell how many to change back.
         changed = {change.after for change in own if change.steps}
         images = [_image(target, change, texts) for change in own if change.after in changed]

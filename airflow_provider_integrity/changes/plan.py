@@ -86,7 +86,7 @@ class TableChange:
     def expected(self) -> Forecast:
         return self.forecast(self.rows)
 
-    @property
+    @cached_property
     def rows_changed(self) -> int:
         """Each row once, however many steps change it."""
         changed = sum(one.rows_before - one.rows_after * (one.after == one.before) for one in self.expected.changes)
@@ -114,17 +114,21 @@ class TableChange:
                 continue
             values = {line[:width]: line[width:] for line in edit.lines}
             counts.append(0)
+            flags = {one: len(edit.sets) + place for place, one in enumerate(edit.optional)}
+            places = [(self.target.positions[one.name], flags.get(one)) for one in edit.sets]
             for change in changes:
-                new = values.get(locate(change.after))
-                kept = int(edit.action == "trim")
-                if new is None or change.rows_after <= kept:
+                if (new := values.get(locate(change.after))) is None:
+                    continue
+                kept = int(str(new[0])) if edit.action == "trim" else 0
+                if change.rows_after <= kept:
                     continue
                 change.steps.append(step)
                 counts[-1] += change.rows_after - kept
                 if edit.action == "update":
-                    flags = dict(zip(edit.optional, new[len(edit.sets) :], strict=True))
-                    cells = {one: cell for one, cell in zip(edit.sets, new, strict=False) if flags.get(one) != "0"}
-                    change.after = self.target.with_cells(change.after, cells, cells.values())
+                    after = list(change.after)
+                    for (place, flag), cell in zip(places, new, strict=False):
+                        after[place] = cell if flag is None or new[flag] == "1" else after[place]
+                    change.after = tuple(after)
                 else:
                     change.rows_after = kept
         return Forecast(changes, counts, added)

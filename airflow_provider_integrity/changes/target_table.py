@@ -3,9 +3,10 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import itemgetter
 
 from ..model.errors import RefusedError
 from ..probe.engines.base import Engine, text_digest
@@ -35,7 +36,7 @@ class TargetTable:
 
     def getter(self, columns: Iterable[Column]) -> Callable[[Texts], Texts]:
         positions = [self.positions[described.name] for described in columns]
-        return lambda image: tuple([image[place] for place in positions])
+        return _picker(positions)
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -85,14 +86,14 @@ class TargetTable:
         for batch in read_rows(relation, self.table.columns, by or self.read_by, wanted, text):
             yield from ((row[:-1], str(row[-1])) for row in batch)
 
-    def state(self, images: Images) -> str:
+    def state(self, images: Mapping[Texts, int]) -> str:
         """A hash of a bag of rows, without the cells that the engine derives from the others by rules of its own."""
         if self._derived:
-            images = Counter(map(self.without_derived, images.elements()))
+            images = Counter(map(self.without_derived, Images(images).elements()))
         return hashlib.sha256("\n".join(sorted(map(json.dumps, images.items()))).encode()).hexdigest()[:32]
 
     def without_derived(self, image: Texts) -> Texts:
-        return self.with_cells(image, self._derived, [None] * len(self._derived))
+        return self.with_cells(image, self._derived, [None] * len(self._derived)) if self._derived else image
 
     @cached_property
     def _derived(self) -> list[Column]:
@@ -135,13 +136,19 @@ def read_rows(
     engine = relation.engine
     cells = [engine.transport(column(one.alias or one.name, "t"), one.type) for one in columns]
     query = relation.select([aliased(cell, f"c{index}") for index, cell in enumerate([*cells, *computed])])
-    positions = [list(columns).index(described) for described in by]
+    key_of = _picker([list(columns).index(described) for described in by])
     ordered, size = sorted(wanted, key=repr) if by else [()], engine.most_listed // max(1, len(by))
     for chunk in (set(ordered[at : at + size]) for at in range(0, len(ordered), size)):
         tests = [_may_be_among(relation, cell, {key[index] for key in chunk}) for index, cell in enumerate(by)]
         for batch in engine.batches(query.where(all_of(tests))):
-            rows = (row for row in batch if tuple([row[place] for place in positions]) in chunk)
-            yield [(*row[: len(cells)], *map(str, row[len(cells) :])) for row in rows]
+            rows = [row for row in batch if key_of(row) in chunk]
+            yield [(*row[: len(cells)], *map(str, row[len(cells) :])) for row in rows] if computed else rows
+
+
+def _picker(positions: Sequence[int]) -> Callable[[Texts], Texts]:
+    if positions[1:]:
+        return itemgetter(*positions)
+    return itemgetter(slice(positions[0], positions[0] + 1) if positions else slice(0))
 
 
 def _may_be_among(relation: Relation, described: Column, texts: set[str | None]) -> Node:

@@ -40,6 +40,7 @@ _STORED_NAMES = {
     "stored_texts": "spelled",
 }
 """The fields that the format knows by another name."""
+_OPTIONAL = ("id_column", "stored_texts")
 _AS_STORED = ConfigDict(alias_generator=lambda name: _STORED_NAMES.get(name, name))
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 T = TypeVar("T")
@@ -123,13 +124,11 @@ class UndoDetails:
     """Each is a group's name, then a key."""
 
 
-def _to_json(value: object) -> str:
-    return json.dumps(value, default=_fields_in_use)
-
-
 def _fields_in_use(part: object) -> dict[str, object]:
-    unused = {"id_column": None, "stored_texts": {}}
-    return {_STORED_NAMES.get(name, name): held for name, held in vars(part).items() if unused.get(name, ...) != held}
+    return {_STORED_NAMES.get(name, name): held for name, held in vars(part).items() if held or name not in _OPTIONAL}
+
+
+_to_json = json.JSONEncoder(default=_fields_in_use).encode
 
 
 def _from_json(shape: type[T], text: str) -> T:

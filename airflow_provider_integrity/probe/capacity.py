@@ -1,7 +1,7 @@
 """What a declared type can hold, in terms that every engine shares."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from fractions import Fraction
 
@@ -47,6 +47,7 @@ class Capacity:
     character_octets: int = 4
     """The most bytes that one character takes."""
     labels: frozenset[str] | None = None
+    label_order: tuple[str, ...] = field(default=(), compare=False)
     fields: tuple[tuple[str, "Capacity"], ...] = ()
     meant: "Capacity | None" = None
     """What it stands for, and so becomes on another engine, as TINYINT(1) does a boolean."""
@@ -63,7 +64,8 @@ class Capacity:
 
     def with_labels(self, labels: tuple[str, ...], family: str) -> "Capacity":
         name = f"{family} of {len(labels):,} label{'s' * (len(labels) != 1)}"
-        return replace(self, name=name, labels=frozenset(labels), characters=max(map(len, labels), default=0))
+        longest = max(map(len, labels), default=0)
+        return replace(self, name=name, labels=frozenset(labels), label_order=labels, characters=longest)
 
     def in_character_set(self, name: str, repertoire: Repertoire, character_octets: int) -> "Capacity":
         shown = self.name if repertoire is Repertoire.UNICODE else f"{self.name} in {name}"

@@ -39,7 +39,8 @@ def as_result(
     rows, columns = Counter({step.name: step.rows for step in steps}), Counter[str]()
     for mend, _ in planned:
         for write in (write for write in mend.writes if write.row):
-            columns.update({target.compared[place].name: mend.copies_written(write) for place in write.cells})
+            for place in write.cells:
+                columns[target.compared[place].name] += mend.copies_written(write)
     taking = (islice((one for one in planned if one[1][step.name]), _KEYS_PER_STEP) for step in _STEPS)
     sampled = {id(mend): (mend, counts) for some in taking for mend, counts in some}
     result = SyncResult(
@@ -73,8 +74,8 @@ def as_result(
     return result
 
 
-def _rows_by_step(mend: Mend) -> Counter[str]:
-    rows = Counter[str]()
+def _rows_by_step(mend: Mend) -> dict[str, int]:
+    rows = {step.name: 0 for step in _STEPS}
     rows[(DELETE_EXTRA if mend.is_extra else REMOVE_COPIES).name] = sum(row.copies - n for row, n in mend.kept.items())
     for write in mend.writes:
         rows[(UPDATE if write.row else INSERT).name] += mend.copies_written(write)
@@ -87,7 +88,7 @@ def _key(target: SyncTarget, mend: Mend) -> Row:
     return {p.name: report_cell(t, p.types(plan.relations)[side]) for p, t in zip(plan.keys, texts, strict=False)}
 
 
-def _sample(target: SyncTarget, mend: Mend, counts: Counter[str]) -> SyncSample:
+def _sample(target: SyncTarget, mend: Mend, counts: dict[str, int]) -> SyncSample:
     """With the columns too that tell the key's rows apart, though they are not compared."""
     places, rows = target.whole.positions, mend.rows.target
     telling = [one for one in target.uncompared if len({row.image[places[one.name]] for row in rows}) > 1]

@@ -46,7 +46,7 @@ def export_rows(plan: ComparisonPlan, opened: Relation, keys: Sequence[ExactKey]
                 for name, value in typed.items()
             ]
             slots = {"path": string(str(draft)), "mark": string(SOURCE_ROWS_MARK)}
-            template = "COPY ({query}) TO {path} (FORMAT parquet, KV_METADATA MAP {{{mark}: '1'}})"
+            template = "COPY ({query}) TO {path} (FORMAT parquet, KV_METADATA {{{mark}: '1'}})"
             engine.rows(engine.native(template, query=[rows.select(values)], **slots))
             read = engine.native("(FROM read_parquet({path}, hive_partitioning = false))", **slots)
             if as_text or not (as_text := _changed(rows, engine.relation(exp.Table(this=read), label(to)))):

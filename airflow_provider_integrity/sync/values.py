@@ -20,9 +20,11 @@ from ..model.errors import EngineError
 from ..probe.capacity import Capacity, Repertoire, family, standard_capacity
 from ..probe.catalog import declared_capacity
 from ..probe.equality import TypePair
+from ..probe.relation import Relation
 from ..probe.report_values import report_cell
 from ..probe.types import INSTANTS, NESTED, NUMBERS, Column, Kind
 from ..probe.workspace.python_functions import canonical_json_text
+from ..probe.writing.writer import Writer
 from ..reconciliation.columns.pairing import SOURCE, TARGET
 from . import reasons
 from .differing_rows import cells_of, load_side
@@ -53,10 +55,11 @@ _TRIED_AT_ONCE = 500
 class _Destination:
     """One column of the target."""
 
-    target: SyncTarget
+    rows: Relation
     described: Column
     pair: TypePair
     capacity: Capacity
+    writer: Writer | None
 
     def texts(self, values: Iterable[Value]) -> dict[Value, str]:
         """Leaves out those that it cannot hold."""
@@ -79,6 +82,8 @@ class _Destination:
         if exact is None or own.kind is Kind.NULL:
             return None
         if own.kind in INSTANTS:
+            if source.kind is Kind.TEXT and not _is_in_calendar(exact):
+                return None
             local = _in_zone(exact, self.pair.zone) if self.pair.zone else exact
             return local.removesuffix(" 00:00:00") if own.kind is Kind.DATE else local
         if own.kind is Kind.UUID and source.kind is Kind.BINARY and len(exact) == 32:
@@ -105,8 +110,7 @@ class _Destination:
             fits = held.octets is None or len(text) // 2 <= held.octets
         else:
             fits = of.kind is not Kind.TEXT or _holds_text(text, held)
-        writer = self.target.rows.engine.writer
-        return fits and (writer is None or writer.holds(text, of, held))
+        return fits and (self.writer is None or self.writer.holds(text, of, held))
 
     def _only_the_engine_knows(self, text: str) -> bool:
         kind = self.pair.own.kind
@@ -120,9 +124,8 @@ class _Destination:
 
     def _read_back(self, texts: Sequence[str]) -> dict[str, str | None]:
         """One that the engine refuses fails the whole query, so it is found by halving."""
-        writer = self.target.rows.engine.writer
         try:
-            read = writer.read_back(self.target.rows, self.described, texts) if writer else None
+            read = self.writer.read_back(self.rows, self.described, texts) if self.writer else None
         except EngineError as error:
             if error.retryable:
                 raise
@@ -140,10 +143,7 @@ def store_values(target: SyncTarget, mends: Sequence[Mend]) -> None:
         for place in write.cells:
             if (stored := write.source.stored[place]) is not None:
                 needed[place].add((stored, write.source.exact[place]))
-    columns = [
-        _Destination(target, described, pair.operands(plan.relations)[TARGET].type_pair, _capacity(target, described))
-        for pair, described in zip(plan.pairs, target.compared, strict=True)
-    ]
+    columns = [_destination(target, place) for place in range(len(plan.pairs))]
     texts = _those_equal(target, [column.texts(values) for column, values in zip(columns, needed, strict=True)])
     for mend, write in writes:
         for place in write.cells:
@@ -153,8 +153,10 @@ def store_values(target: SyncTarget, mends: Sequence[Mend]) -> None:
                 mend.leave(reasons.does_not_fit(columns[place].described.name, columns[place].capacity.name))
 
 
-def _capacity(target: SyncTarget, described: Column) -> Capacity:
-    return declared_capacity(target.opened, described.name) or standard_capacity(described.type)
+def _destination(target: SyncTarget, place: int) -> _Destination:
+    described, own = target.compared[place], target.plan.pairs[place].operands(target.plan.relations)[TARGET]
+    capacity = declared_capacity(target.opened, described.name) or standard_capacity(described.type)
+    return _Destination(target.rows, described, own.type_pair, capacity, target.rows.engine.writer)
 
 
 def _those_equal(target: SyncTarget, columns: list[dict[Value, str]]) -> list[dict[Value, str]]:
@@ -194,8 +196,10 @@ def _holds_number(text: str, held: Capacity, *, is_float: bool) -> bool:
 
 
 def _holds_text(text: str, held: Capacity) -> bool:
+    if family(held.name) == "set":  # it keeps its members in their declared order
+        return text == ",".join(label for label in held.label_order if label in text.split(","))
     if held.labels is not None:
-        return held.labels.issuperset(filter(None, text.split(",")) if family(held.name) == "set" else [text])
+        return text in held.labels
     octets = len(text) if held.character_octets == 1 else len(text.encode(errors="surrogatepass"))
     widest = {Repertoire.ASCII: "\x7f", Repertoire.BASIC_PLANE: "\uffff"}.get(held.repertoire)
     return (
@@ -203,6 +207,13 @@ def _holds_text(text: str, held: Capacity) -> bool:
         and (held.octets is None or octets <= held.octets)
         and (widest is None or max(text, default="") <= widest)
     )
+
+
+def _is_in_calendar(instant: str) -> bool:
+    """Text that could not be read keeps its shape, and MySQL would store the 30th of February."""
+    with suppress(ValueError):
+        return instant[4:5] != "-" or "(BC)" in instant or bool(datetime.fromisoformat(instant.partition(".")[0]))
+    return False
 
 
 def _in_zone(utc: str, zone: str) -> str:

@@ -7,7 +7,7 @@ import pytest
 
 from airflow_provider_integrity.model.errors import EngineError, RefusedError
 from tests.support.roles import as_role
-from tests.support.syncs import COLUMNS, build, counts, left
+from tests.support.syncs import COLUMNS, Pair, build, counts, left
 
 UNIQUE = "id INTEGER PRIMARY KEY, name VARCHAR(20) UNIQUE, amount DECIMAL(9, 2)"
 
@@ -95,7 +95,7 @@ def test_a_row_with_children_is_not_deleted_by_a_sync_or_by_its_undo(duck, targe
     result = pair.sync(delete_extra=True)
     assert (left(result), pair.rows("id")) == ({"would_cascade": [8]}, Counter([(1,), (2,), (8,)]))
     target.execute("INSERT INTO child VALUES (2)")
-    with pytest.raises(RefusedError, match="1 key.*changed since"):
+    with pytest.raises(RefusedError, match=r"1 key.*changed since"):
         pair.undo(result.digest)
     assert pair.undo(result.digest, skip_changed=True).keys_left_out == 1
     assert pair.rows("id") == Counter([(1,), (2,), (8,), (9,)])
@@ -115,8 +115,6 @@ def test_a_child_of_one_partition_counts(duck, postgres):
         "INSERT INTO tgt VALUES (1), (2), (3); INSERT INTO child VALUES (2)"
     )
     duck.execute("CREATE TABLE src AS SELECT 1 AS id")
-    from tests.support.syncs import Pair
-
     result, _ = Pair(duck, postgres, {"key": "id"}).sync_and_undo(delete_extra=True)
     assert (left(result), result.deleted) == ({"would_cascade": [2]}, 1)
 

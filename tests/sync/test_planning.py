@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from airflow_provider_integrity import Side, plan_sync
+from airflow_provider_integrity import Settings, Side, plan_sync
 from airflow_provider_integrity.model.errors import InputError, RefusedError
 from tests.support.roles import as_role
 from tests.support.syncs import COLUMNS, Pair, build, counts, left
@@ -42,14 +42,14 @@ def test_it_inserts_updates_and_removes_copies_and_lists_the_extra_key(duck, tar
     assert (counts(plan), plan.rows_changed, left(plan)) == ((1, 2, 2), 5, {"extra": [7]})
     assert plan.column_counts == {"name": 1, "amount": 1}
     total, names, most = plan.aggregates
-    assert (total.before, total.after, total.change, total.source) == ("90.00", "91.00", "1.00", "21.00")
+    assert [*map(Decimal, (total.before, total.after, total.change, total.source))] == [90, 91, 1, 21]
     assert (names.before, names.after, names.source) == (7, 7, 6)
-    assert [(one.group["name"], one.before, one.after) for one in most.groups] == [
-        ("NAME", "3.00", None),
-        ("amount", None, "4.00"),
-        ("missing", None, "2.00"),
-        ("name", None, "3.00"),
-        ("older", "0.00", None),
+    assert [(one.group["name"], *(v and Decimal(v) for v in (one.before, one.after))) for one in most.groups] == [
+        ("NAME", 3, None),
+        ("amount", None, 4),
+        ("missing", None, 2),
+        ("name", None, 3),
+        ("older", 0, None),
     ]
     (renamed,) = next(sample.rows for sample in plan.samples if sample.key == {"id": 3})
     assert (renamed.before["name"], renamed.after["name"]) == ("NAME", "name")
@@ -60,7 +60,7 @@ def test_it_inserts_updates_and_removes_copies_and_lists_the_extra_key(duck, tar
 def test_with_delete_extra_it_matches_and_a_second_plan_is_empty(duck, target):
     pair = damaged(duck, target, aggregates=AGGREGATES[:1])
     result = pair.sync(delete_extra=True)
-    assert (counts(result), result.aggregates[0].after, pair.rows()) == ((1, 2, 3), "21.00", Counter(MENDED))
+    assert (counts(result), Decimal(result.aggregates[0].after), pair.rows()) == ((1, 2, 3), 21, Counter(MENDED))
     assert pair.reconcile().passed
     again = pair.apply(None, delete_extra=True)
     assert (again.steps, again.rows_changed, again.applied) == ([], 0, False)
@@ -104,7 +104,7 @@ def test_rows_outside_the_filter_stay_even_with_the_same_key(duck, target):
     held = "(1, 'in', 0), (1, 'out', 0), (2, 'out', 2), (4, 'in', 4), (4, 'out', 4), (8, 'out', 8)"
     pair = build(duck, target, wanted, held, where="name = 'in'", aggregates=AGGREGATES[:1])
     result, rows = pair.sync_and_undo(delete_extra=True)
-    assert (left(result), result.aggregates[0].after) == ({"outside_filter": [2]}, "4.00")
+    assert (left(result), Decimal(result.aggregates[0].after)) == ({"outside_filter": [2]}, 4)
     assert rows == Counter([(1, "in", 1), (1, "out", 0), (2, "out", 2), (3, "in", 3), (4, "out", 4), (8, "out", 8)])
 
 
@@ -171,8 +171,6 @@ def test_renamed_columns_a_transformed_source_and_a_source_that_is_a_log(duck):
 
 
 def test_under_recheck_a_key_that_catches_up_is_not_planned(duck, postgres):
-    from airflow_provider_integrity import Settings
-
     pair = build(duck, postgres, "(1, 'a', 1), (2, 'b', 2)", "(1, 'x', 1)", recheck={"times": 1, "wait": 0})
 
     def on_progress(stage):

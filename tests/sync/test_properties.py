@@ -33,7 +33,7 @@ def random_pair(chance, source, target):
         drifted = (key, [chance.choice([old, old, new]) for old, new in zip(row[1], new_row(key)[1], strict=True)])
         wanted += {"extra": [], "repeats": [row, chance.choice([row, drifted])]}.get(fate, [row])
         others = {"missing": [], "drifted": [drifted] * chance.randint(1, 2), "twice": [row] * chance.randint(2, 3)}
-        held += (others | {"stale": [row, drifted]}).get(fate, [row])
+        held += (others | {"stale": [row, drifted], "repeats": [row] * chance.choice([1, 3])}).get(fate, [row])
     for database, table, rows in ((source, "src", wanted), (target, "tgt", held)):
         engine, own = database.engine, table == "tgt"
         columns = ", ".join(f"c_{family.name} {family.type_on(engine)}" for family in families)

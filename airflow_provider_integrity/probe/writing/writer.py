@@ -161,8 +161,13 @@ class Writer(ABC):
 
     def exact(self, value: Node, of: ColumnType) -> Node:
         if of.kind is Kind.INTERVAL:  # `=` takes a month for 30 days
-            return verbatim(self.native("ARRAY[DATE_TRUNC('month', {value}), {value}]", value=value))
+            return verbatim(
+                self.native("ARRAY[{months} * INTERVAL '1 month', {v}]", months=self.months(value), v=value)
+            )
         return verbatim(self.native(self.exact_text, value=value)) if of.kind in BY_TEXT else value
+
+    def months(self, interval: Node) -> Node:
+        return verbatim(self.native("(DATE_PART('year', {v}) * 12 + DATE_PART('month', {v}))", v=interval))
 
     def literal(self, text: str | None, of: ColumnType) -> str:
         """A canonical text as SQL that a column of that type accepts, in any session's time zone."""

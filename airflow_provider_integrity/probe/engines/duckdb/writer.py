@@ -1,14 +1,14 @@
 """DuckDB. A file that is open for writing already locks out every other process."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from ...relation import Relation
 from ...sql import Node, string
 from ...types import NESTED, Column, ColumnType, Kind
-from ...writing.edits import Edit, Table, Texts
-from ...writing.writer import Writer, names_where
+from ...writing.edits import Edit, Statements, Table, Texts
+from ...writing.writer import Writer, names_where, work_columns
 from ..base import Engine
 
 _MANY_LINES = 2000  # from here on, Arrow is quicker than parsing VALUES
@@ -46,6 +46,24 @@ class DuckDBWriter(Writer):
     def literal(self, text: str | None, of: ColumnType) -> str:
         # A bare number is a DECIMAL here, and its cast to a float may miss the nearest one.
         return self.quoted(text) if text and of.kind is Kind.FLOAT else super().literal(text, of)
+
+    def statements(self, edit: Edit, label: str) -> Statements:
+        plain = super().statements(edit, label)
+        return replace(plain, change=[*self._nudges(edit, label), *plain.change]) if edit.action == "update" else plain
+
+    def _nudges(self, edit: Edit, label: str) -> Iterator[str]:
+        """An update skips a value that is `=` the old one, as a month is to 30 days. So the old one is first moved."""
+        moved = "SET {column} = {old} + INTERVAL 1 MICROSECOND"
+        alike = "{old} = {new} AND {old_months} <> {new_months}"
+        in_table = f"UPDATE {{table}} AS {{t}}\n{moved}\nFROM {{work}} AS {{c}}\nWHERE {{match}}\n  AND {alike}"
+        in_lines, work = f"UPDATE {{work}} AS {{c}}\n{moved}\nWHERE {alike}", self.work_table(edit, label)
+        for one, listed in zip(edit.sets, work_columns(edit).sets, strict=True):
+            if one.type.native == "INTERVAL":
+                is_matched, new = any(one.name == other.name for other in edit.where), self.column(listed, "c")
+                for template, table in [(in_table, "t"), *[(in_lines, "c")] * is_matched]:
+                    old = self.column(one, table)
+                    months = {"old_months": self.months(old), "new_months": self.months(new)}
+                    yield self.fill(template, edit, work, column=self.column(one), old=old, new=new, **months)
 
     def nested(self, text: str, of: ColumnType) -> str:
         return f"CAST({self.quoted(text)} AS JSON)"
