@@ -58,6 +58,7 @@ class Demo:
         airflow("dags", "reserialize")
         from integrity_load_gate import dag as gate
         from integrity_repair import dag as repair
+        from integrity_sync import dag as sync
 
         self.chapter("A clean load")
         run = self.run(gate, {"damage": "none"}, expect={"publish": "success", "quarantine": "skipped"})
@@ -69,19 +70,25 @@ class Demo:
         self.show(run, "reconcile_orders")
         self.show(run, "audit_history")
 
-        self.chapter("The repair is planned, and refused: nobody has approved it")
+        self.chapter("A sync of the orders is planned, and refused: nobody has approved it")
+        run = self.run(sync, {"delete_extra": True}, expect={"sync": "failed", "publish": "upstream_failed"})
+        self.show(run, "sync")
+
+        self.chapter("The interlock is armed with the plan's digest, and the orders are synced and published")
+        self.arm(self.result(run, "sync").digest)
+        run = self.run(sync, {"delete_extra": True}, expect={"sync": "success", "publish": "success"})
+        self.headlines(run, "sync", "reconcile_again")
+
+        self.chapter("The history's repair is planned, and refused: nobody has approved it")
         run = self.run(repair, {}, expect={"plan": "success", "apply": "failed"})
         self.show(run, "plan")
         digest = self.result(run, "plan").digest
         self.say(f"\napply: refused, since the Variable {INTERLOCK} does not hold {digest}.")
 
-        self.chapter("The interlock is armed with the plan's digest, and the repair is applied")
-        self.say(f"$ airflow variables set {INTERLOCK} {digest}\n")
-        airflow("variables", "set", INTERLOCK, digest)
+        self.chapter("The interlock is armed again, and the repair is applied")
+        self.arm(digest)
         run = self.run(repair, {}, expect={"apply": "success", "audit_again": "success"})
-        self.say("")
-        for task_id in ("apply", "audit_again"):
-            self.say(f"{task_id}: {report.headline(self.result(run, task_id))}")
+        self.headlines(run, "apply", "audit_again")
         self.say("\nThe Airflow home and its data are gone. The DAGs are in dags/.")
 
     def run(self, dag, params, expect):
@@ -93,6 +100,15 @@ class Demo:
         if not expect.items() <= states.items():
             raise RuntimeError(f"These tasks should have ended so: {expect}")
         return run
+
+    def arm(self, digest):
+        self.say(f"$ airflow variables set {INTERLOCK} {digest}\n")
+        airflow("variables", "set", INTERLOCK, digest)
+
+    def headlines(self, run, *task_ids):
+        self.say("")
+        for task_id in task_ids:
+            self.say(f"{task_id}: {report.headline(self.result(run, task_id))}")
 
     def result(self, run, task_id):
         folder = self.home / "integrity" / "reports" / f"dag_id={run.dag_id}" / f"run_id={run.run_id}"

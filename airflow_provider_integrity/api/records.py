@@ -8,11 +8,14 @@ from ..changes.undo_records import open_undo_log
 from ..model.change_result import Record
 from ..model.conventions import Conventions, load_conventions
 from ..model.documents import DocumentSource
+from ..model.error_subjects import place
+from ..model.locations import Side
 from ..model.settings import Settings
 from ..probe.engines.base import Engine
 from ..probe.session import Session
 from ..repair.tables import dimension_names
-from ..sources.locations import open_database
+from ..sources.locations import is_database, open_database
+from ..sync.safeguards import target_names
 
 
 class OnRecord(NamedTuple):
@@ -34,6 +37,12 @@ def repair_records(
     settings: Settings | None = None,
 ) -> OnRecord:
     return _read(database, partial(dimension_names, load_conventions(conventions)), undo_schema, settings)
+
+
+def sync_records(target: Side, *, undo_schema: str | None = None, settings: Settings | None = None) -> OnRecord:
+    if not is_database(target.location):
+        return OnRecord(place(target.location), [], set())
+    return _read(target.location, partial(target_names, target.table), undo_schema, settings)
 
 
 def _read(

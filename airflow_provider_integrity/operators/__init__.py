@@ -6,6 +6,7 @@ from .reconcile import ReconcileOperator
 from .reconcile_database import ReconcileDatabaseOperator
 from .repair import RepairPlanOperator
 from .summary import IntegritySummaryOperator
+from .sync import SyncPlanOperator
 
 __all__ = [
     "DoctorOperator",
@@ -14,4 +15,5 @@ __all__ = [
     "ReconcileOperator",
     "RepairPlanOperator",
     "Scd2AuditOperator",
+    "SyncPlanOperator",
 ]

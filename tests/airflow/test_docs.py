@@ -46,6 +46,8 @@ def example(tmp_path, warehouse, connect, monkeypatch):
         ("operators/reconcile.md", 0, ["quarantine"]),
         ("operators/audit.md", 0, []),
         ("operators/repair.md", 0, []),
+        ("operators/sync.md", 0, []),
+        ("approval.md", 0, []),
         ("operators/summary.md", 0, ["hold"]),
         ("operators/reconcile-database.md", 0, ["hold"]),
         ("operators/reconcile-database.md", 1, []),

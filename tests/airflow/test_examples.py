@@ -55,6 +55,24 @@ def test_damaged_history_is_quarantined_planned_repaired_and_undone(run, example
 
 
 @pytest.mark.slow
+def test_damaged_orders_are_quarantined_synced_published_and_undone(run, example):
+    def sync(**params):
+        return run(example("sync"), run_conf=params)
+
+    gate = run(example("load_gate"), run_conf={"damage": "orders"})
+    refused = sync(delete_extra=True)
+    assert (gate.states["quarantine"], ended(refused, "failed")) == ("success", {"sync"})
+
+    Variable.set("integrity_allow_apply", digest := refused.xcom("sync")["digest"])
+    assert ended(sync(delete_extra=True), "success") == {"check_params", "sync", "reconcile_again", "publish"}
+
+    Variable.set("integrity_allow_apply", f"undo:{digest}")
+    undone = sync(action="undo", digest="last")
+    assert ended(undone, "skipped") == {"publish"}
+    assert undone.xcom("reconcile_again")["totals"] == gate.xcom("reconcile_orders")["totals"]
+
+
+@pytest.mark.slow
 def test_a_repair_and_its_undo_take_one_approval_each(run, example, monkeypatch):
     gate = run(example("load_gate"), run_conf={"damage": "history"})
     answering(monkeypatch, *[Answer(user={"id": "admin", "name": "admin"})] * 2)
@@ -74,6 +92,7 @@ def test_a_repair_and_its_undo_take_one_approval_each(run, example, monkeypatch)
         ("repair", {"action": "undo", "digest": "last", "only": ["twin"]}, "only is given, but the action undo"),
         ("repair", {"action": "undo"}, "To undo, give the digest"),
         ("repair", {"only": ["twin"], "exclude": ["twin"]}, "exclude leaves out all that only names"),
+        ("sync", {"digest": "last"}, "digest is given, but the action apply does not use it"),
         ("load_gate", {"damaged": "both"}, "no parameter 'damaged'. It takes: damage."),
     ],
 )
@@ -155,8 +174,12 @@ def test_the_demo_service_tells_the_whole_story_without_noise_or_traces(tmp_path
     demo = subprocess.run(command, env=os.environ | someone_elses, capture_output=True, text=True)
 
     assert (demo.returncode, demo.stderr) == (0, "")
-    endings = re.findall(r"^  (publish|quarantine|apply) +(success|failed)$", demo.stdout, re.MULTILINE)
-    assert endings == [("publish", "success"), ("quarantine", "success"), ("apply", "failed"), ("apply", "success")]
+    endings = re.findall(r"^  (publish|quarantine|sync|apply) +(success|failed)$", demo.stdout, re.MULTILINE)
+    assert endings == [
+        *[("publish", "success"), ("quarantine", "success")],
+        *[("sync", "failed"), ("sync", "success"), ("publish", "success")],
+        *[("apply", "failed"), ("apply", "success")],
+    ]
     assert "DIVERGENT" in demo.stdout
     assert not re.search(r"\[(info|warning|error) *\]|Traceback|DAG TEST", demo.stdout)
     assert list(tmp_path.iterdir()) == []

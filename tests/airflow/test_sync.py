@@ -1,0 +1,85 @@
+"""SyncPlanOperator in real DAG runs. What it shares with a repair's task is in test_repair.py and test_approval.py."""
+
+import json
+from functools import partial
+from pathlib import Path
+
+import pytest
+from airflow.models import Variable
+
+from airflow_provider_integrity.operators import SyncPlanOperator
+from tests.airflow.test_repair import DONE, INTERLOCK, REFUSED, interlock
+from tests.support.airflow_answers import Answer, answering
+from tests.support.airflow_data import SECRET_CELL, SECRET_KEY, execute
+from tests.support.airflow_runs import gated
+
+
+@pytest.fixture
+def rows(warehouse, airflow_home):
+    """Reads a table. Against `orders`, `damaged` has one changed cell, one key missing and one extra."""
+    execute(warehouse, "UPDATE damaged SET id = 'extra' WHERE id = 'a'")
+    yield lambda table="damaged": execute(warehouse, f"FROM {table} ORDER BY ALL")
+    Variable.delete(INTERLOCK)
+
+
+@pytest.fixture
+def sync(orders):
+    return partial(gated, SyncPlanOperator, **orders("damaged"))
+
+
+def edits(done):
+    return [done.xcom()[name] for name in ("inserted", "updated", "deleted")]
+
+
+def test_a_sync_is_refused_then_armed_applied_and_undone(run, sync, rows):
+    before, options = rows(), {"apply": True, "delete_extra": "{{ true }}", "max_change": "{{ 3 }}"}
+    refused = run(sync(**options))
+    digest = refused.xcom()["digest"]
+    assert (refused.states, edits(refused), rows()) == (REFUSED, [1, 1, 1], before)
+    assert f"airflow variables set {INTERLOCK} {digest}" in refused.log
+    assert SECRET_KEY not in refused.log
+    assert SECRET_CELL not in json.dumps(refused.xcom())
+    assert "INSERT" in Path(refused.outcome()["report_path"]).with_suffix(".sql").read_text()
+
+    Variable.set(INTERLOCK, digest)
+    assert (run(sync(**options)).states, rows(), interlock()) == (DONE, rows("orders"), None)
+
+    Variable.set(INTERLOCK, f"undo:{digest}")
+    assert (run(sync(undo="last", source_conn_id="gone")).states, rows()) == (DONE, before)
+
+
+def test_a_plan_keeps_extra_keys_and_exports_the_sources_rows(run, sync, rows, warehouse, tmp_path):
+    out = tmp_path / "rows.parquet"
+    done = run(sync(delete_extra="{{ false }}", max_change="{{ none }}", rows_out=str(out)))
+
+    assert (done.states, edits(done)) == (DONE, [1, 1, 0])
+    assert execute(warehouse, f"SELECT id FROM '{out}' ORDER BY id") == [("a",), (SECRET_KEY,)]
+
+
+def test_a_plan_past_max_change_asks_nobody(run, sync, rows, monkeypatch):
+    forms = answering(monkeypatch)
+    done = run(sync(apply=True, approvers=["alice"], max_change=1))
+
+    assert (done.states, forms) == (REFUSED, [])
+    assert "max_change" in done.log
+
+
+def test_a_sync_and_its_undo_wait_for_an_approver(run, sync, rows, monkeypatch):
+    before, forms = rows(), answering(monkeypatch, Answer(), Answer())
+
+    applied = run(sync(apply=True, delete_extra=True, approvers=["alice"]))
+    assert (applied.states, rows()) == (DONE, rows("orders"))
+    assert applied.xcom()["actor"].startswith("alice in ")
+    assert forms[0].subject.startswith(f"Apply sync {applied.xcom()['digest']} to damaged")
+    assert SECRET_CELL not in forms[0].body
+
+    assert (run(sync(undo="last", approvers=["alice"])).states, rows(), len(forms)) == (DONE, before, 2)
+
+
+def test_a_source_that_changes_during_the_wait_makes_the_plan_stale(run, sync, rows, warehouse, monkeypatch):
+    before = rows()
+    answering(monkeypatch, Answer(meanwhile=lambda: execute(warehouse, "UPDATE orders SET n = 9 WHERE id = 'a'")))
+    done = run(sync(apply=True, approvers=["alice"]))
+
+    assert (done.states, rows()) == (REFUSED, before)
+    assert "has gone stale" in done.xcom()["message"]
