@@ -22,7 +22,7 @@ from ..plugin.link import is_mapped
 from .approvers import APPROVE, REJECT, Approver
 
 _OPTIONS = [APPROVE, REJECT]
-_MOST_LINES, _WIDEST_LINE = 60, 200  # MySQL keeps 64 KB of a form, and the buttons stand below it
+_MOST_LINES, _WIDEST_LINE = 40, 200  # MySQL keeps 64 KB of a form, and the buttons stand below it
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,8 @@ def form_body(lead: str, page_url: str, summary: str) -> str:
     lines = [line[:_WIDEST_LINE] for line in str(redact(summary)).strip().splitlines()]
     shown = "\n".join(lines[:_MOST_LINES] + ["... The page has the rest."] * (len(lines) > _MOST_LINES))
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", shown))])
-    return f"{lead} **[Open its page](<{page_url}>)** before you answer.\n\n{fence}\n{shown}\n{fence}"
+    # Airflow runs the lines of a fence together unless it names a language.
+    return f"{lead} **[Open its page](<{page_url}>)** before you answer.\n\n{fence}text\n{shown}\n{fence}"
 
 
 def form_url(ti: Any) -> str:

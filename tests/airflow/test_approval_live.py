@@ -1,6 +1,7 @@
 """Approval on a real API server and scheduler, with Airflow's own form in a browser."""
 
 import json
+import re
 from types import SimpleNamespace
 
 import httpx
@@ -31,8 +32,11 @@ def ask(live_server, warehouse):
     return start
 
 
-def wait_in_form(airflow, asked):
-    airflow.wait(lambda: airflow.states(asked.run)["repair"] in ("awaiting_input", "deferred", "failed", "success"))
+def wait_in_form(airflow, asked, attempt=1):
+    """Until the scheduler has heard that the task's process ended. It fails a task that is answered sooner."""
+    ended = f"TaskInstance Finished: .*run_id={re.escape(asked.run.rpartition('/')[2])},.* try_number={attempt},"
+    airflow.wait(lambda: re.search(ended, (airflow.home / "scheduler.log").read_text()))
+    assert airflow.states(asked.run)["repair"] in ("awaiting_input", "deferred")
 
 
 def answer(airflow, asked, option="Approve"):
@@ -123,7 +127,7 @@ def test_a_task_marked_successful_writes_nothing_even_if_approved_later(live_ser
 
     # That answer is not taken when the task is cleared: it asks anew.
     live_server.api("POST", f"{asked.run}/clear", json={"dry_run": False})
-    wait_in_form(live_server, asked)
+    wait_in_form(live_server, asked, attempt=2)
     assert live_server.api("GET", f"{asked.task}/-1/hitlDetails")["response_received"] is False
     assert overlaps(warehouse) == 1
     answer(live_server, asked)

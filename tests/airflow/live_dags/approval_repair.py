@@ -4,7 +4,7 @@ from airflow.sdk import DAG
 
 from airflow_provider_integrity.operators import RepairPlanOperator
 
-for dag_id, timeout in {"approval_repair": None, "approval_hurried": 1}.items():
+for dag_id, timeout in {"approval_repair": None, "approval_hurried": 5}.items():
     with DAG(dag_id):
         RepairPlanOperator(
             task_id="repair",
