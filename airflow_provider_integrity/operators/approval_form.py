@@ -22,7 +22,7 @@ from ..plugin.link import is_mapped
 from .approvers import APPROVE, REJECT, Approver
 
 _OPTIONS = [APPROVE, REJECT]
-_MOST_LINES, _WIDEST_LINE = 40, 200  # MySQL keeps 64 KB of a form, and the buttons stand below it
+_MOST_LINES, _WIDEST_LINE = 60, 200  # MySQL keeps 64 KB of a form, and the buttons stand below it
 
 
 @dataclass(frozen=True)

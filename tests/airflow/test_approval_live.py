@@ -64,7 +64,7 @@ def test_the_wrong_user_cannot_answer_and_an_approver_reads_the_plan_and_approve
 
     live_server.log_in(page, "approver")
     page.reload()
-    assert HOSTILE in " ".join(page.locator("pre").inner_text().split())
+    assert HOSTILE in " ".join(page.locator("code").inner_text().split())
     assert page.locator("img[src=x], a[href=x]").count() == 0
     plan = live_server.get(page.get_by_role("link", name="Open its page").get_attribute("href"), "approver")
     assert "would change 1 row" in plan.text
