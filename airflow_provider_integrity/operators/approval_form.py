@@ -69,7 +69,8 @@ def form_body(lead: str, page_url: str, summary: str) -> str:
     lines = [line[:_WIDEST_LINE] for line in str(redact(summary)).strip().splitlines()]
     shown = "\n".join(lines[:_MOST_LINES] + ["... The page has the rest."] * (len(lines) > _MOST_LINES))
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", shown))])
-    return f"{lead} **[Open its page](<{page_url}>)** before you answer.\n\n{fence}\n{shown}\n{fence}"
+    # Airflow runs the lines of a fence together unless it names a language.
+    return f"{lead} **[Open its page](<{page_url}>)** before you answer.\n\n{fence}text\n{shown}\n{fence}"
 
 
 def form_url(ti: Any) -> str:
