@@ -60,7 +60,8 @@ def test_random_pairs(new_database, source, target, seed):
     assert min(result.inserted, result.updated, result.deleted) > 0
     listed = {key for keys in left(result).values() for key in keys}
     assert {difference.key["id"] for difference in pair.reconcile().differences} == listed
-    assert len(listed) <= 2, result.left
+    repeating = pair.source.execute("SELECT id FROM src GROUP BY id HAVING COUNT(*) > 1")
+    assert listed <= {key for (key,) in repeating} and set(left(result)) <= {"cannot_tell_apart"}
     untouched = Counter({row: copies for row, copies in before.items() if _id(row) not in differing - listed})
     assert untouched and untouched <= pair.stored()
     assert all(note in (-1, notes.get(key)) for key, note in pair.rows("id, note"))
