@@ -48,6 +48,8 @@ def folder(tmp_path, monkeypatch):
         ("docs/command.md", [0, 0, 1, 0]),
         pytest.param("docs/doctor.md", [0], marks=pytest.mark.slow),
         ("docs/baselines.md", [1, 0]),
+        ("docs/runbook.md", [0, 0]),
+        ("docs/sync.md", [0]),
         ("docs/reports.md", [0, 0]),
     ],
 )
@@ -74,8 +76,9 @@ def test_a_pages_commands_run(folder, capsys, page, exits):
         ("docs/python.md", 2, "len(result.to_pandas()) == 2"),
         ("docs/python.md", 3, "worst.severity == 'critical' and len(versions) > 1"),
         ("docs/python.md", 4, "plan.closed['overlapping_windows'] and applied.applied and undone.undone"),
-        ("docs/python.md", 5, "report.load_report('audit.json').disclosure == 'counts'"),
-        ("docs/python.md", 6, "message.startswith('There is no table')"),
+        ("docs/python.md", 5, "plan.inserted == 1 and applied.applied and undone.undone"),
+        ("docs/python.md", 6, "report.load_report('audit.json').disclosure == 'counts'"),
+        ("docs/python.md", 7, "message.startswith('There is no table')"),
         ("docs/settings.md", 0, "result.passed"),
     ],
 )
