@@ -44,7 +44,7 @@ def folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("page", "exits"),
     [
-        ("README.md", [0, 0, 0, 1]),
+        ("README.md", [0, 0, 0, 0, 1]),
         ("docs/command.md", [0, 0, 1, 0]),
         pytest.param("docs/doctor.md", [0], marks=pytest.mark.slow),
         ("docs/baselines.md", [1, 0]),
