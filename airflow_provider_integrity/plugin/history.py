@@ -19,6 +19,8 @@ from .metadata import ChangeEntry, Instance, Run, Task
 from .standing import GROUPS, RANKS, Standing, standings
 
 RECENT_RUNS, MOST_RUNS = 20, 100
+TableId = tuple[str, str, str]
+"""Its DAG, its task and its name."""
 _Name = tuple[str, str]
 """The label of a mapped instance, and the name of one of its several tables. Either may be empty."""
 _DROPPED = Standing("dropped", GROUPS["dropped"][0], "This run did not check it.")
@@ -42,6 +44,10 @@ class Table:
     """Newest first, back to the first that was read."""
     is_cut: bool
     """There may be earlier checks."""
+
+    @property
+    def id(self) -> TableId:
+        return self.dag_id, self.task_id, self.name
 
     @cached_property
     def now(self) -> Check:
@@ -88,13 +94,21 @@ class Table:
 
 
 def overview(session: Session, tasks: Collection[Task]) -> list[Table]:
-    """Worst first. Only a task with a table that has long been failing is read further back."""
-    tables = read_tables(session, tasks, RECENT_RUNS)
+    """Worst first. Only a table that has long been failing is read further back."""
+    tables = _read_tables(session, tasks, RECENT_RUNS)
     failing = (table for table in tables if RANKS[table.now.standing.group] < RANKS["pending"])
-    if deeper := {(table.dag_id, table.task_id) for table in failing if table.is_cut and not table.last_match}:
-        longer = {(one.dag_id, one.task_id, one.name): one for one in read_tables(session, deeper, MOST_RUNS)}
-        tables = [longer.get((table.dag_id, table.task_id, table.name), table) for table in tables]
-    return sorted(tables, key=_worst_first)
+    longer = read_in_full(session, {table.id for table in failing if table.is_cut and not table.last_match})
+    return sorted((longer.get(table.id, table) for table in tables), key=_worst_first)
+
+
+def read_in_full(session: Session, wanted: Collection[TableId]) -> dict[TableId, Table]:
+    if not wanted:
+        return {}
+    # The label of a mapped instance is the whole name, or what `joined` put in brackets.
+    names = {name for _, _, name in wanted}
+    labels = names | {name[found.end() : -1] for name in names for found in re.finditer(r" \(", name)}
+    tables = _read_tables(session, {each[:2] for each in wanted}, MOST_RUNS, labels)
+    return {table.id: table for table in tables if table.id in wanted}
 
 
 def _worst_first(table: Table) -> tuple[int, float, str, str]:
@@ -103,8 +117,8 @@ def _worst_first(table: Table) -> tuple[int, float, str, str]:
     return RANKS[standing.group], -size, table.dag_id, table.title
 
 
-def read_tables(session: Session, tasks: Collection[Task], depth: int) -> list[Table]:
-    all_runs, instances = metadata.recent(session, tasks, depth)
+def _read_tables(session: Session, tasks: Collection[Task], depth: int, labels: Collection[str] = ()) -> list[Table]:
+    all_runs, instances = metadata.recent(session, tasks, depth, labels)
     runs: dict[str, list[Run]] = defaultdict(list)
     for run in all_runs:
         runs[run.dag_id].append(run)

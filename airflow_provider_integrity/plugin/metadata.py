@@ -26,7 +26,7 @@ M = TypeVar("M", bound=BaseModel)
 # For a task that has left no outcome, or one from version 1.0.
 _ROLES = {
     **dict.fromkeys(("ReconcileOperator", "ReconcileDatabaseOperator", "Scd2AuditOperator", "DoctorOperator"), "gate"),
-    **dict.fromkeys(("RepairPlanOperator", "SyncOperator"), "change"),
+    **dict.fromkeys(("RepairPlanOperator", "SyncPlanOperator"), "change"),
     "IntegritySummaryOperator": "summary",
 }
 _UNREADABLE = Outcome(headline="Its outcome in XCom cannot be read. It may have been edited.")
@@ -80,19 +80,24 @@ class ChangeEntry(NamedTuple):
 def find_tasks(session: Session, dag_ids: Collection[str]) -> set[Task]:
     """Those that have ever left an outcome, and our operators in each DAG's last run, which may not have."""
     reported = select(XComModel.dag_id, XComModel.task_id).where(XComModel.key == OUTCOME_KEY).distinct()
-    last_runs = select(func.max(DagRun.id)).group_by(DagRun.dag_id)
+    last_runs = select(func.max(DagRun.id)).where(DagRun.dag_id.in_(dag_ids)).group_by(DagRun.dag_id)
     ours = (
         select(TaskInstance.dag_id, TaskInstance.task_id)
         .join(DagRun, _same(DagRun, TaskInstance, "dag_id", "run_id"))
         .where(DagRun.id.in_(last_runs), TaskInstance.operator.in_(_ROLES))
         .distinct()
     )
-    queries = reported.where(XComModel.dag_id.in_(dag_ids)), ours.where(DagRun.dag_id.in_(dag_ids))
+    queries = reported.where(XComModel.dag_id.in_(dag_ids)), ours
     return {(dag_id, task_id) for query in queries for dag_id, task_id in session.execute(query)}
 
 
-def recent(session: Session, tasks: Collection[Task], depth: int) -> tuple[list[Run], list[Instance]]:
-    """The last runs of the tasks' DAGs, newest first, and the tasks' instances in them."""
+def recent(
+    session: Session, tasks: Collection[Task], depth: int, labels: Collection[str] = ()
+) -> tuple[list[Run], list[Instance]]:
+    """The last runs of the tasks' DAGs, newest first, and the tasks' instances in them.
+
+    With `labels`, a mapped instance that is known to check something else is left out.
+    """
     age = func.row_number().over(partition_by=DagRun.dag_id, order_by=(DagRun.run_after.desc(), DagRun.id.desc()))
     ranked = (
         select(DagRun.dag_id, DagRun.run_id, DagRun.run_after, age.label("age"))
@@ -102,6 +107,10 @@ def recent(session: Session, tasks: Collection[Task], depth: int) -> tuple[list[
     runs = session.execute(select(ranked).where(ranked.c.age <= depth).order_by(ranked.c.age))
     query = _instances().join(ranked, _same(ranked.c, TaskInstance, "dag_id", "run_id")).where(ranked.c.age <= depth)
     query = query.where(TaskInstance.task_id.in_({task_id for _, task_id in tasks}))
+    if labels:
+        given = TaskInstance.__table__.c.rendered_map_index
+        label = func.coalesce(func.nullif(given, ""), XComModel.value["subject"].as_string(), "")
+        query = query.where((TaskInstance.map_index < 0) | label.in_(["", *labels]))
     return [Run(dag_id, run_id, at, f"{at:%Y-%m-%d %H:%M}") for dag_id, run_id, at, _ in runs], [
         each for each in _read(session, query) if each[:2] in tasks
     ]

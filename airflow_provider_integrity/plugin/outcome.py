@@ -48,9 +48,9 @@ class Outcome(BaseModel):
     report_path: Text | None = None
     role: Literal["gate", "summary", "change"] | None = None
     try_number: int | None = None
-    tables: list[TableOutcome] = []
+    tables: list[TableOutcome] = Field(default_factory=list)
     interlock: Text | None = None
-    approvers: list[Text] = []
+    approvers: list[Text] = Field(default_factory=list)
 
     @property
     def of_try(self) -> int | None:
@@ -65,8 +65,8 @@ class Change(BaseModel):
     digest: Text
     rows: Amount = 0
     actor: Text = ""
-    places: list[Text] = []
-    """None for an undo that names no table. Its digest ties it to them."""
+    places: list[Text] = Field(default_factory=list)
+    """Empty for an undo that names no table. Its digest ties it to them."""
     try_number: int
 
 

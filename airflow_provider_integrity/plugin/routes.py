@@ -106,11 +106,11 @@ def show_dag(dag_id: str, chosen: Filter) -> Response:
 
 
 @app.get("/tables/{dag_id}")
-def show_table(dag_id: str, task_id: _Id, readable: Readable, name: str = "") -> Response:
+def show_table(dag_id: str, task_id: _Id, readable: Readable, name: _Id = "") -> Response:
     with create_session() as session:
-        tasks = metadata.find_tasks(session, [dag_id]) & {(dag_id, task_id)}
-        tables = history.read_tables(session, tasks, history.MOST_RUNS)
-        if (table := next((table for table in tables if table.name == name), None)) is None:
+        wanted = dag_id, task_id, name
+        is_ours = (dag_id, task_id) in metadata.find_tasks(session, [dag_id])
+        if not is_ours or (table := history.read_in_full(session, [wanted]).get(wanted)) is None:
             raise HTTPException(
                 404, f"No task has checked such a table in the last {history.MOST_RUNS} runs of this DAG."
             )

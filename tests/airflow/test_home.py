@@ -94,6 +94,13 @@ def test_a_table_that_has_long_been_failing_is_followed_back_to_its_last_match(o
     assert (table.last_match.run.run_id, len(table.streak), table.streak_is_cut) == ("r0", 30, False)
 
 
+def test_a_mapped_table_is_followed_back_without_the_others(overview):
+    bad, other = outcome("divergent", "b (1)", name="dim"), outcome("match", "a")
+    runs = [mapped(other, outcome("match", "b (1)", name="dim")), mapped(None, other), *[mapped(bad, other)] * 25]
+
+    assert groups(overview(*runs)) == {"dim (b (1))": ["match", "no_verdict", *["divergent"] * 25], "a": ["match"] * 20}
+
+
 def test_a_file_with_a_new_name_each_day_is_one_table(overview):
     tables = overview([instance(outcome("match", "01.csv"))], [instance(outcome("divergent", "02.csv"))])
 

@@ -78,7 +78,7 @@ def seeded(live_server):
         "home_open_repair": [change | {"places": ["ledger in conn:w"]}, undo, undo | {"digest": "elsewhere"}, 7],
         "home_closed_repair": [change | {"digest": "secret", "places": ["ledger in conn:w"]}],
     }.items():
-        runs = [[instance(value, operator="SyncOperator")] for value in values]
+        runs = [[instance(value, operator="SyncPlanOperator")] for value in values]
         seed(live_server.home, dag_id, runs, key="integrity_change")
 
 
