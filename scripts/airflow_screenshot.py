@@ -1,7 +1,9 @@
 """Redraw the pictures that need a real Airflow: a task that has just quarantined a load, and the overview."""
 
+import sqlite3
 import sys
 import tempfile
+from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
 
@@ -52,6 +54,11 @@ def add_history(home):
             return [instance(None, "upstream_failed", "reconcile", try_number=0)]
         return [instance(checked("shipments", run, 96_214), task_id="reconcile")]
 
+    with closing(sqlite3.connect(home / "airflow.db", timeout=60)) as database, database:
+        for run_id, earlier in {"first": "-50 hours", "second": "-26 hours", "damaged": "-2 hours"}.items():
+            database.execute(
+                "UPDATE dag_run SET run_after = datetime(run_after, ?) WHERE run_id = ?", (earlier, run_id)
+            )
     seed(home, "billing_to_lake", [billing(run) for run in range(RUNS)])
     seed(home, "logistics_hourly", [shipments(run) for run in range(RUNS)], every=timedelta(hours=1))
 
@@ -59,9 +66,9 @@ def add_history(home):
 def draw(folder=PROJECT / "docs" / "images"):
     chromium = find_program("Chromium", "chromium", "chromium-browser")
     with tempfile.TemporaryDirectory(prefix="airflow-") as home, run_airflow(Path(home)) as airflow:
-        for _ in range(2):
-            airflow.run("integrity_load_gate", damage="none")
-        run = airflow.run("integrity_load_gate", damage="both")
+        for run_id in ("first", "second"):
+            airflow.run("integrity_load_gate", run_id, damage="none")
+        run = airflow.run("integrity_load_gate", "damaged", damage="both")
         add_history(airflow.home)
         with sync_playwright() as driver, driver.chromium.launch(executable_path=chromium) as browser:
             page = browser.new_page(viewport={"width": 1900, "height": 1180})

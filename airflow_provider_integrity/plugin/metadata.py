@@ -133,7 +133,7 @@ def instance(session: Session, *place: str | int) -> Instance | None:
 
 def tries(session: Session, ti: Instance) -> list[Try]:
     """From the database, and not from the reports' folder, where a deleted run of the same id may have left some."""
-    found = {}
+    found: dict[int, Try] = {}
     for model in (TaskInstance, TaskInstanceHistory):
         query = select(model.try_number, model.state, model.start_date).where(_same(model, ti, *_PLACE))
         found |= {row[0]: Try(*row) for row in session.execute(query) if row[0]}
@@ -157,7 +157,16 @@ def changes(session: Session, dag_ids: Collection[str]) -> list[ChangeEntry]:
         .limit(_MOST_CHANGES)
     )
     rows = session.execute(query)
-    return [ChangeEntry._make((*row[:-1], change)) for row in rows if (change := _parse(Change, row[-1]))]
+    entries = [ChangeEntry._make((*row[:-1], change)) for row in rows if (change := _parse(Change, row[-1]))]
+    # A task that only found a change on record speaks for it where the task that made it no longer does.
+    made = [entry for entry in entries if entry.change.on_record_since is None]
+    told = {(entry.change.digest, entry.change.action) for entry in made}
+    found = {
+        what: entry._replace(at=since)
+        for entry in entries
+        if (since := entry.change.on_record_since) and (what := (entry.change.digest, entry.change.action)) not in told
+    }
+    return sorted([*made, *found.values()], key=lambda entry: entry.at, reverse=True)
 
 
 def _instances() -> Any:

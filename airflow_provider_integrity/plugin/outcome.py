@@ -1,14 +1,16 @@
 """What a task leaves in XCom for the pages: how each of its tables ended, or what it did to them."""
 
 import re
+from datetime import UTC
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import AwareDatetime, BaseModel, Field
 
 from ..model.audit_result import AuditResult, DimensionSummary
 from ..model.change_result import ChangeResult
 from ..model.conventions import SEVERITIES
 from ..model.database_result import DatabaseResult
+from ..model.quantities import parse_instant
 from ..model.reconcile_result import ReconcileResult
 from ..model.repair_result import RepairResult
 from ..model.result import Result, Verdict
@@ -68,6 +70,8 @@ class Change(BaseModel):
     places: list[Text] = Field(default_factory=list)
     """Empty for an undo that names no table. Its digest ties it to them."""
     try_number: int
+    on_record_since: AwareDatetime | None = None
+    """Set if the task wrote nothing, since the database had the change on record."""
 
 
 def table_outcomes(result: Result, verdict: str | None, disclose: str) -> list[dict[str, Any]]:
@@ -87,7 +91,9 @@ def change_of(result: ChangeResult, try_number: int) -> dict[str, Any] | None:
     """None if there was nothing to change."""
     if not isinstance(result, RepairResult | SyncResult) or not (result.steps or result.applied or result.undone):
         return None
-    record = result.previous if result.already_done else None
+    record = (
+        result.previous if result.already_done and result.previous and result.previous.digest == result.digest else None
+    )
     if isinstance(result, SyncResult):
         places = [result.target]
     else:
@@ -100,7 +106,8 @@ def change_of(result: ChangeResult, try_number: int) -> dict[str, Any] | None:
         actor=record.actor if record else result.actor or "",
         places=sorted(set(filter(None, places))),
         try_number=try_number,
-    ).model_dump()
+        on_record_since=parse_instant(record.at).replace(tzinfo=UTC) if record else None,
+    ).model_dump(mode="json")
 
 
 def _reconciled(result: ReconcileResult, verdict: Any) -> TableOutcome:

@@ -82,7 +82,7 @@ def frame() -> HTMLResponse:
 
 
 def _fill(template: str, context: dict[str, Any]) -> str:
-    shared = {"links": Links(), "GROUPS": GROUPS, "ago": _ago, "short": short}
+    shared: dict[str, Any] = {"links": Links(), "GROUPS": GROUPS, "ago": _ago, "short": short}
     return report.render_template(__package__, template, css=_asset("home.css"), **shared, **context)
 
 

@@ -11,6 +11,7 @@ from airflow_provider_integrity.operators import (
     ReconcileOperator,
     RepairPlanOperator,
     Scd2AuditOperator,
+    SyncPlanOperator,
 )
 from airflow_provider_integrity.plugin import history, metadata
 from tests.support import airflow_data
@@ -173,6 +174,16 @@ def test_a_repair_by_another_dag_is_on_the_page_of_the_dimension_that_it_changes
         ("planned", repair.xcom()["digest"])
     ]
     assert history.changes_of(healthy, entries) == tables_of(repair.dag_id) == []
+
+
+def test_a_sync_is_on_the_page_of_its_target(run, orders):
+    gate, sync = (run(alone(operator, **orders("damaged"))) for operator in (ReconcileOperator, SyncPlanOperator))
+
+    (table,) = tables_of(gate.dag_id)
+    with create_session() as session:
+        (entry,) = history.changes_of(table, metadata.changes(session, [sync.dag_id]))
+
+    assert (entry.change.kind, entry.change.rows, entry.change.digest) == ("sync", 1, sync.xcom()["digest"])
 
 
 def test_each_table_of_a_database_is_listed_and_no_data_reaches_the_outcome(run, warehouse, tmp_path):

@@ -73,9 +73,10 @@ def seeded(live_server):
     marked = outcome("divergent", MARKUP, summary=MARKUP, detail=MARKUP, place=MARKUP)
     seed(live_server.home, "home_edited", [[instance(marked, map_index=0), instance([1], task_id="other")]])
     change = {"kind": "sync", "action": "applied", "digest": "0123456789ab", "actor": "ana", "try_number": 1}
+    retold = change | {"on_record_since": "2026-01-01T00:00:00Z"}
     undo = change | {"action": "undone", "actor": "bo"}
     for dag_id, values in {
-        "home_open_repair": [change | {"places": ["ledger in conn:w"]}, undo, undo | {"digest": "elsewhere"}, 7],
+        "home_open_repair": [change | {"places": ["ledger in conn:w"]}, retold, undo, undo | {"digest": "other"}, 7],
         "home_closed_repair": [change | {"digest": "secret", "places": ["ledger in conn:w"]}],
     }.items():
         runs = [[instance(value, operator="SyncPlanOperator")] for value in values]
