@@ -32,15 +32,16 @@ def ask(live_server, warehouse):
     return start
 
 
-def wait_in_form(airflow, asked, attempt=1):
+def wait_in_form(airflow, asked, attempt=1, index=-1):
     """Until the scheduler has heard that the task's process ended. It fails a task that is answered sooner."""
-    ended = f"TaskInstance Finished: .*run_id={re.escape(asked.run.rpartition('/')[2])},.* try_number={attempt},"
+    run_id = re.escape(asked.run.rpartition("/")[2])
+    ended = f"TaskInstance Finished: .*run_id={run_id}, map_index={index},.* try_number={attempt},"
     airflow.wait(lambda: re.search(ended, (airflow.home / "scheduler.log").read_text()))
-    assert airflow.states(asked.run)["repair"] in ("awaiting_input", "deferred")
+    assert airflow.api("GET", f"{asked.task}/{index}")["state"] in ("awaiting_input", "deferred")
 
 
-def answer(airflow, asked, option="Approve"):
-    airflow.api("PATCH", f"{asked.task}/-1/hitlDetails", "approver", json={"chosen_options": [option]})
+def answer(airflow, asked, index=-1):
+    airflow.api("PATCH", f"{asked.task}/{index}/hitlDetails", "approver", json={"chosen_options": ["Approve"]})
 
 
 def ending(airflow, asked):
@@ -59,7 +60,7 @@ def test_the_wrong_user_cannot_answer_and_an_approver_reads_the_plan_and_approve
     live_server.log_in(page, "bystander")
     page.goto(asked.form)
     with page.expect_response(lambda response: response.request.method == "PATCH") as refusal:
-        page.get_by_role("button", name="Approve").click()
+        page.get_by_role("button", name="Approve", exact=True).click()
     assert (refusal.value.status, overlaps(warehouse)) == (403, 1)
 
     live_server.log_in(page, "approver")
@@ -68,7 +69,7 @@ def test_the_wrong_user_cannot_answer_and_an_approver_reads_the_plan_and_approve
     assert page.locator("img[src=x], a[href=x]").count() == 0
     plan = live_server.get(page.get_by_role("link", name="Open its page").get_attribute("href"), "approver")
     assert "would change 1 row" in plan.text
-    page.get_by_role("button", name="Approve").click()
+    page.get_by_role("button", name="Approve", exact=True).click()
 
     state, report = ending(live_server, asked)
     assert (state, overlaps(warehouse), live_server.api("GET", asked.task)["try_number"]) == ("success", 0, 1)
@@ -80,7 +81,7 @@ def test_a_rejection_writes_nothing(live_server, page, ask, warehouse):
     asked = ask()
     live_server.log_in(page, "approver")
     page.goto(asked.form)
-    page.get_by_role("button", name="Reject").click()
+    page.get_by_role("button", name="Reject", exact=True).click()
 
     state, report = ending(live_server, asked)
     assert (state, overlaps(warehouse)) == ("failed", 1)
@@ -145,3 +146,20 @@ def test_an_undo_waits_for_its_own_approval(live_server, ask, warehouse):
 
     answer(live_server, asked)
     assert (ending(live_server, asked)[0], overlaps(warehouse)) == ("success", 1)
+
+
+@pytest.mark.slow
+def test_mapped_instances_that_take_turns_do_not_make_each_other_stale(live_server, warehouse):
+    damage_history(warehouse)
+    execute(warehouse, "CREATE TABLE one AS FROM dim; CREATE TABLE two AS FROM dim")
+    dimensions = {name: CONVENTIONS["dimensions"]["dim"] | {"table": name} for name in ("one", "two")}
+    warehouse.with_name("conventions.json").write_text(json.dumps({"dimensions": dimensions}))
+    run = live_server.trigger("approval_mapped", folder=str(warehouse.parent))
+    asked = SimpleNamespace(run=run, task=f"{run}/taskInstances/repair")
+
+    for index in (0, 1):
+        wait_in_form(live_server, asked, index=index)
+        answer(live_server, asked, index)
+
+    assert live_server.api("GET", live_server.finish(run))["state"] == "success"
+    assert execute(warehouse, "SELECT right(actor, 3) FROM integrity_repairs ORDER BY entry") == [("[0]",), ("[1]",)]

@@ -4,14 +4,20 @@ from airflow.sdk import DAG
 
 from airflow_provider_integrity.operators import RepairPlanOperator
 
-for dag_id, timeout in {"approval_repair": None, "approval_hurried": 5}.items():
-    with DAG(dag_id):
-        RepairPlanOperator(
-            task_id="repair",
-            database="{{ dag_run.conf.folder }}/warehouse.duckdb",
-            conventions="{{ dag_run.conf.folder }}/conventions.json",
-            apply="{{ 'undo' not in dag_run.conf }}",
-            undo="{{ dag_run.conf.get('undo') }}",
-            approvers=["approver"],
-            approval_timeout=timeout,
-        )
+REPAIR = {
+    "task_id": "repair",
+    "database": "{{ dag_run.conf.folder }}/warehouse.duckdb",
+    "conventions": "{{ dag_run.conf.folder }}/conventions.json",
+    "apply": "{{ 'undo' not in dag_run.conf }}",
+    "undo": "{{ dag_run.conf.get('undo') }}",
+    "approvers": ["approver"],
+}
+
+with DAG("approval_repair"):
+    RepairPlanOperator(**REPAIR)
+
+with DAG("approval_hurried"):
+    RepairPlanOperator(**REPAIR, approval_timeout=5)
+
+with DAG("approval_mapped"):
+    RepairPlanOperator.partial(**REPAIR, approval_timeout=600, max_active_tis_per_dagrun=1).expand(only=["one", "two"])
