@@ -32,7 +32,7 @@ class PlanOperator(IntegrityOperator):
     """A task that plans a change. It writes only when asked to, and only what was approved by its digest.
 
     :param apply: apply the plan, once it is approved.
-    :param undo: the digest of a plan to undo, once that is approved. `last` is the latest on record.
+    :param undo: the digest of a plan to undo, once that is approved. `last` is these tables' latest.
     :param interlock_variable: the Airflow Variable that approves, by holding `DIGEST` or `undo:DIGEST`.
     :param approvers: or the users who may approve in Airflow's form: ids, or dicts of `id` and `name`.
     :param approval_timeout: how long they have, as a timedelta or in seconds.
@@ -195,7 +195,9 @@ class PlanOperator(IntegrityOperator):
     def _ask_to_undo(self, context: Context, publisher: Publisher, undo: str) -> dict[str, Any]:
         digest, found = self._digest_to_undo(context, undo), self.read_records(**self._options(context))
         if (latest := found.latest(digest)) is None:
-            raise InputError(f"No {self.kind} {digest} is on record in {found.database}. Check undo_schema.")
+            raise InputError(
+                f"No {self.kind} {digest} of these tables is on record in {found.database}. Check undo_schema."
+            )
         if digest in found.undone or (latest.action == "undo" and _is_own(latest, context)):
             return self._publish_done(publisher, self._as_result(latest, found))
         applied = next(record for record in found.records if record.digest == digest)
@@ -303,7 +305,9 @@ class PlanOperator(IntegrityOperator):
             raise InputError(f"undo takes a digest of {DIGEST_DIGITS} hexadecimal digits, or `last`, not {undo!r}.")
         found = self.read_records(**self._options(context))
         if not (applied := [record.digest for record in found.records if record.action == "apply"]):
-            raise InputError(f"Nothing is on record in {found.database}, so there is nothing to undo.")
+            raise InputError(
+                f"No {self.kind} of these tables is on record in {found.database}: there is nothing to undo."
+            )
         return applied[-1]
 
     def _publish_plan(self, publisher: Publisher, plan: Any) -> dict[str, Any]:

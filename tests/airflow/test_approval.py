@@ -180,7 +180,7 @@ def test_an_undo_is_not_made_in_a_copy_of_the_database(run, repaired, warehouse,
         ("DELETE FROM dim WHERE tier = 'old'", {"apply": True}, "success", "NOTHING TO APPLY"),
         ("ALTER TABLE dim RENAME TO d; CREATE VIEW dim AS FROM d", {"apply": True}, "failed", "cannot be applied"),
         ("SELECT 1", {}, "success", "PLANNED"),
-        ("SELECT 1", {"undo": "0123456789ab"}, "failed", "No repair 0123456789ab is on record"),
+        ("SELECT 1", {"undo": "0123456789ab"}, "failed", "No repair 0123456789ab of these tables is on record"),
     ],
     ids=["empty", "by hand", "plan only", "unknown digest"],
 )

@@ -7,10 +7,12 @@ from pathlib import Path
 import pytest
 from airflow.models import Variable
 
+from airflow_provider_integrity import Side, apply_repair, apply_sync, plan_repair, plan_sync
+from airflow_provider_integrity.api.records import repair_records, sync_records
 from airflow_provider_integrity.operators import SyncPlanOperator
 from tests.airflow.test_repair import DONE, INTERLOCK, REFUSED, interlock
 from tests.support.airflow_answers import Answer, answering
-from tests.support.airflow_data import SECRET_CELL, SECRET_KEY, execute
+from tests.support.airflow_data import CONVENTIONS, SECRET_CELL, SECRET_KEY, damage_history, execute
 from tests.support.airflow_runs import gated
 
 
@@ -46,6 +48,17 @@ def test_a_sync_is_refused_then_armed_applied_and_undone(run, sync, rows):
 
     Variable.set(INTERLOCK, f"undo:{digest}")
     assert (run(sync(undo="last", source_conn_id="gone")).states, rows()) == (DONE, before)
+
+
+def test_the_last_plan_is_the_last_of_the_tasks_own_tables(rows, warehouse):
+    damage_history(warehouse)
+    source, target, other = (Side(warehouse, table) for table in ("orders", "damaged", "copy"))
+    repair = apply_repair(CONVENTIONS, warehouse, approval=plan_repair(CONVENTIONS, warehouse).digest)
+    sync = apply_sync(source, target, key="id", approval=plan_sync(source, target, key="id").digest)
+
+    found = repair_records(CONVENTIONS, warehouse), sync_records(target), sync_records(other)
+
+    assert [[record.digest for record in each.records] for each in found] == [[repair.digest], [sync.digest], []]
 
 
 def test_a_plan_keeps_extra_keys_and_exports_the_sources_rows(run, sync, rows, warehouse, tmp_path):
