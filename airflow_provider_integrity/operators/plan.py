@@ -195,9 +195,7 @@ class PlanOperator(IntegrityOperator):
     def _ask_to_undo(self, context: Context, publisher: Publisher, undo: str) -> dict[str, Any]:
         digest, found = self._digest_to_undo(context, undo), self.read_records(**self._options(context))
         if (latest := found.latest(digest)) is None:
-            raise InputError(
-                f"No {self.kind} {digest} of these tables is on record in {found.database}. Check undo_schema."
-            )
+            raise InputError(f"No {self.kind} {digest} of these tables is on record. Check undo_schema.")
         if digest in found.undone or (latest.action == "undo" and _is_own(latest, context)):
             return self._publish_done(publisher, self._as_result(latest, found))
         applied = next(record for record in found.records if record.digest == digest)
@@ -305,9 +303,7 @@ class PlanOperator(IntegrityOperator):
             raise InputError(f"undo takes a digest of {DIGEST_DIGITS} hexadecimal digits, or `last`, not {undo!r}.")
         found = self.read_records(**self._options(context))
         if not (applied := [record.digest for record in found.records if record.action == "apply"]):
-            raise InputError(
-                f"No {self.kind} of these tables is on record in {found.database}: there is nothing to undo."
-            )
+            raise InputError(f"No {self.kind} of these tables is on record, so there is nothing to undo.")
         return applied[-1]
 
     def _publish_plan(self, publisher: Publisher, plan: Any) -> dict[str, Any]:

@@ -64,7 +64,6 @@ def test_the_wrong_user_cannot_answer_and_an_approver_reads_the_plan_and_approve
     assert (refusal.value.status, overlaps(warehouse)) == (403, 1)
 
     live_server.log_in(page, "approver")
-    page.reload()
     assert HOSTILE in " ".join(page.locator("code").inner_text().split())
     assert page.locator("img[src=x], a[href=x]").count() == 0
     plan = live_server.get(page.get_by_role("link", name="Open its page").get_attribute("href"), "approver")
