@@ -71,12 +71,12 @@ class Demo:
         self.show(run, "audit_history")
 
         self.chapter("A sync of the orders is planned, and refused: nobody has approved it")
-        run = self.run(sync, {"delete_extra": True}, expect={"sync": "failed", "publish": "upstream_failed"})
+        run = self.run(sync, {}, expect={"sync": "failed", "publish": "upstream_failed"})
         self.show(run, "sync")
 
         self.chapter("The interlock is armed with the plan's digest, and the orders are synced and published")
         self.arm(self.result(run, "sync").digest)
-        run = self.run(sync, {"delete_extra": True}, expect={"sync": "success", "publish": "success"})
+        run = self.run(sync, {}, expect={"sync": "success", "publish": "success"})
         self.headlines(run, "sync", "reconcile_again")
 
         self.chapter("The history's repair is planned, and refused: nobody has approved it")

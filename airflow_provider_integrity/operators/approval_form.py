@@ -88,7 +88,7 @@ def open_form(ti: Any, question: Question, approvers: list[Approver], subject: s
     seal = f"\n\nRequest {hashed([asdict(question), approvers])}"
     request = {"subject": subject, "body": body + seal, "options": _OPTIONS, "assigned_users": approvers}
     # Not by `upsert_hitl_detail`, which drops the reply: the form as people will see it.
-    message = CreateHITLDetailPayload(ti_id=ti.id, defaults=None, multiple=False, params={}, **request)  # type: ignore[arg-type]
+    message = CreateHITLDetailPayload(ti_id=ti.id, defaults=None, multiple=False, params={}, **request)
     shown: Any = task_runner.SUPERVISOR_COMMS.send(message)
     if not (shown.body or "").endswith(seal):
         raise RefusedError(
