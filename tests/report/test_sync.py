@@ -44,6 +44,11 @@ def test_each_state_says_what_happened_and_what_can_be_done_next(changes, headli
     assert all(reason in page and reason in report.render_text(result) for reason in result.cannot_apply)
 
 
+def test_the_default_variable_is_not_named_under_a_header_that_knows_the_tasks_own():
+    assert "integrity_allow_apply" in report.render_html(sync_result())
+    assert "integrity_allow_apply" not in report.render_html(sync_result(), header="Arm orders_allow")
+
+
 def test_a_repair_says_how_to_arm_it_too():
     assert "INTEGRITY_ALLOW_APPLY=5be0c1d2a9f3 integrity repair ... --apply" in words(repair_result(cannot_apply=[]))
 
