@@ -44,7 +44,8 @@ def run_entries(
         if len(shortlist := shortlists[is_known]) < plan.spec.max_keys:
             shortlist.append((entry_id, record))
     listed = [*shortlists[0], *shortlists[1]][: plan.spec.max_keys]
-    result.differences = [record.difference for _, record in listed]
+    if differences:
+        result.differences = [record.difference for record in differences.with_cells([each for _, each in listed])]
 
     scopes = {row_scope} if result.totals_complete else set()
     for planned, compared, gaps in zip(plan.aggregates, result.aggregates, comparison.aggregate_gaps, strict=True):

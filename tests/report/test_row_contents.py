@@ -55,3 +55,13 @@ def test_wide_rows_huge_cells_and_many_keys_take_bounded_room(tmp_path):
     assert all((len(each.cells), each.cells["huge"], each.cut_cells) == (40, "é" * 120, ["huge"]) for each in held)
     assert "c38 = 38 and 21 more columns" in words(result)
     assert "and 55 more" in report.render_text(result)
+
+
+def test_a_run_with_a_baseline_has_them_too(tmp_path):
+    (tmp_path / "a.csv").write_text("id,note\n1,kept\n2,lost\n")
+    (tmp_path / "b.csv").write_text("id,note\n1,kept\n")
+    for update in (True, False):
+        options = {"key": "id", "baseline": tmp_path / "known.json", "update_baseline": update}
+        (difference,) = reconcile(tmp_path / "a.csv", tmp_path / "b.csv", **options).differences
+        assert difference.cells == {"note": "lost"}
+    assert difference.status == "known" and "lost" not in (tmp_path / "known.json").read_text()
