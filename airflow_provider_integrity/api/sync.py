@@ -135,13 +135,14 @@ def _runner(session: Session, target: Side, destination: Destination) -> ChangeR
 
 def _planner(session: Session, request: SyncRequest, dialect: str | None) -> MakePlan[SyncResult]:
     """Under `recheck` it looks and waits here, before the runner opens the target: that could lock a loader out."""
-    script_writer(dialect, "duckdb")
+    script_writer(dialect, "duckdb", for_sync=True)
     if request.spec.recheck:
         request = replace(request, lasting=_lasting_keys(session, request))
 
     def make_plan(context: PlanContext) -> tuple[ChangePlan, SyncResult]:
         given = open_sides(session, request.sides, request.spec)
-        return make_sync_plan(context, given, request, script_writer(dialect, given[TARGET].engine.dialect))
+        printer = script_writer(dialect, given[TARGET].engine.dialect, for_sync=True)
+        return make_sync_plan(context, given, request, printer)
 
     return make_plan
 

@@ -18,7 +18,6 @@ from .exit_codes import EXIT_USAGE
 
 _FILES = " or ".join(each.suffixes[0] for each in declarations() if each.suffixes)
 _URLS = "".join(f"{each.schemes[0]}://, " for each in declarations() if each.schemes and not each.suffixes)
-_DIALECTS = ", ".join(each.name for each in declarations() if each.writer)
 LOCATIONS_HELP = fill(
     f"A LOCATION is a file, glob or folder; a {_FILES} file; a URL ({_URLS}s3://);"
     " or conn:ID for an Airflow connection.",
@@ -229,8 +228,9 @@ def add_dimensions(parser: Parser, *, database_required: bool = False) -> Flags:
     return flags
 
 
-def add_dialect(flags: Flags) -> None:
-    flags.value("--dialect", "NAME", f"print SQL for one of {_DIALECTS} (default: the database's)")
+def add_dialect(flags: Flags, *, for_sync: bool = False) -> None:
+    dialects = ", ".join(each.name for each in declarations() if each.writer or (for_sync and each.sync_writer))
+    flags.value("--dialect", "NAME", f"print SQL for one of {dialects} (default: the database's)")
 
 
 def add_reports(parser: Parser, *, json: bool = True, top: bool = True) -> Flags:

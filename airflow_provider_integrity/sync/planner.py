@@ -47,7 +47,7 @@ def make_sync_plan(
     source_tables = check_sides(request.sides, given)
     whole = [TARGET, *[SOURCE] * (request.rows_out is not None)]
     compared = checked_plan(session, given, request.spec.model_copy(update={"max_keys": 0}), whole)
-    target = open_target(compared, request.sides[TARGET], given[TARGET])
+    target = open_target(compared, request.sides[TARGET], given[TARGET], printer)
     mender = Mender(target, options)
     comparison = compare_planned(compared, given)
     _check_totals(comparison, request)

@@ -17,7 +17,7 @@ from ..probe.sql import Node, all_of
 from ..probe.types import Column, Kind
 from ..probe.user_sql import table_name, tables_in
 from ..probe.writing.edits import Table
-from ..probe.writing.writer import BY_TEXT, LITERAL_KINDS
+from ..probe.writing.writer import BY_TEXT, LITERAL_KINDS, Writer
 from ..reconciliation.columns.pairing import SOURCE, TARGET, Relations
 from ..reconciliation.plan import ComparisonPlan
 from ..storage.files import table_folder
@@ -37,6 +37,8 @@ class SyncTarget:
     rows: Relation
     """All of them, whatever the filters."""
     table: Table
+    printer: Writer | None = None
+    """Of the script, if no writer of the target's own engine has described the table."""
 
     @cached_property
     def compared(self) -> tuple[Column, ...]:
@@ -56,10 +58,12 @@ class SyncTarget:
     def whole(self) -> TargetTable:
         """For reading rows that differ in any stored way as different images."""
         key = self.compared[: len(self.plan.keys)]
+        if (writer := self.rows.engine.writer) and not writer.prints_floats:
+            key = tuple(one for one in key if one.type.kind is not Kind.FLOAT)
         usable = (tuple(one for one in key if one.type.kind in kinds) for kinds in (LITERAL_KINDS, NAMEABLE))
         keys = next(filter(None, usable), ())
         if not keys:
-            raise RefusedError(f"A statement cannot name the rows of {self.label} by a nested value. Give another key.")
+            raise RefusedError(f"A statement cannot name the rows of {self.label} by a key of that type. Give another.")
         return TargetTable(self.table, keys, keys, ())
 
     @cached_property
@@ -130,7 +134,7 @@ def _tables_behind(side: Side, relation: Relation) -> set[FullName]:
     return found
 
 
-def open_target(plan: ComparisonPlan, side: Side, opened: Relation) -> SyncTarget:
+def open_target(plan: ComparisonPlan, side: Side, opened: Relation, printer: Writer) -> SyncTarget:
     if hidden := next((pair.names[TARGET] for pair in plan.pairs if pair.names[TARGET] in opened.invisible), None):
         raise RefusedError(f"The target's {hidden!r} is invisible, and a sync cannot write it. Exclude the column.")
     engine = opened.engine
@@ -147,4 +151,6 @@ def open_target(plan: ComparisonPlan, side: Side, opened: Relation) -> SyncTarge
         stem = PurePath(table_folder(place(side.location))).name.split(".")[0].strip("*")
         parts, obstacle = (stem if stem and " " not in stem else "target",), "is no table of a database"
     table = Table(parts, tuple(one for one in rows.columns if one.name in names), obstacle=obstacle)
-    return SyncTarget(plan, side.table or opened.label, opened, rows, table)
+    if side.table and printer.dialect == engine.dialect and engine.declaration and engine.declaration.sync_writer:
+        table = printer.inspect(engine, table)
+    return SyncTarget(plan, side.table or opened.label, opened, rows, table, printer)

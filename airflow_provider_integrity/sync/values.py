@@ -60,6 +60,7 @@ class _Destination:
     pair: TypePair
     capacity: Capacity
     writer: Writer | None
+    printer: Writer | None
 
     def texts(self, values: Iterable[Value]) -> dict[Value, str]:
         """Leaves out those that it cannot hold."""
@@ -69,7 +70,9 @@ class _Destination:
         read: dict[str, str | None] = {}
         for start in range(0, len(unsure), _TRIED_AT_ONCE):
             read |= self._read_back(unsure[start : start + _TRIED_AT_ONCE])
-        return {value: back for value, text in texts.items() if (back := read.get(text, text)) is not None}
+        held = {value: back for value, text in texts.items() if (back := read.get(text, text)) is not None}
+        printer = self.printer
+        return {value: text for value, text in held.items() if not printer or printer.writes(text, self.described)}
 
     def _spelled(self, stored: str, exact: str | None) -> str | None:
         own, source = self.pair.own, self.pair.other
@@ -156,7 +159,9 @@ def store_values(target: SyncTarget, mends: Sequence[Mend]) -> None:
 def _destination(target: SyncTarget, place: int) -> _Destination:
     described, own = target.compared[place], target.plan.pairs[place].operands(target.plan.relations)[TARGET]
     capacity = declared_capacity(target.opened, described.name) or standard_capacity(described.type)
-    return _Destination(target.rows, described, own.type_pair, capacity, target.rows.engine.writer)
+    engine, printer = target.rows.engine, target.printer
+    writer = engine.writer or (printer if printer and printer.dialect == engine.dialect else None)
+    return _Destination(target.rows, described, own.type_pair, capacity, writer, printer)
 
 
 def _those_equal(target: SyncTarget, columns: list[dict[Value, str]]) -> list[dict[Value, str]]:

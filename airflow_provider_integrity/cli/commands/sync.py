@@ -32,7 +32,7 @@ example:
         "--keep-first", "COLUMN", "of copies that differ in what is not compared, keep the first by this column"
     )
     copies.value("--keep-last", "COLUMN", "or the last")
-    add_dialect(plan)
+    add_dialect(plan, for_sync=True)
     reports = add_writing(parser)
     reports.value("--max-keys", "N", "how many of the keys that are left the reports list (default: 1,000)", count)
     reports.value("--rows-out", "FILE", "write the source's rows for the differing keys to a .parquet file")

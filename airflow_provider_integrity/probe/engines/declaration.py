@@ -36,6 +36,8 @@ class Declaration(NamedTuple):
     """Its URLs name no server, but start with the first part of a table's name."""
     catalog: str | None = None
     """Its `Catalog`, as `module:name`. Without one, its tables declare no keys, lengths or NOT NULL."""
+    sync_writer: str | None = None
+    """For an engine that is only read: a `Writer` that prints a sync's script, and is never asked to run it."""
 
 
 @cache

@@ -64,9 +64,10 @@ def open_file(session: Session, path: Path, declared: Declaration | None = None,
     return engine.open_file(session, path, writable=writable)
 
 
-def script_writer(dialect: str | None, audited: str) -> Writer:
+def script_writer(dialect: str | None, audited: str, *, for_sync: bool = False) -> Writer:
     """What prints a script in a dialect, for tables that were read in the `audited` one, which is also the default."""
-    writers = {each.name: each.writer for each in declarations() if each.writer}
+    named = ((each.name, each.writer or (for_sync and each.sync_writer)) for each in declarations())
+    writers = {engine: writer for engine, writer in named if writer}
     wanted = (audited if audited in writers else "duckdb") if dialect is None else dialect.strip().lower()
     wanted = declared.name if (declared := for_connection_type(wanted)) else wanted
     if wanted not in writers:

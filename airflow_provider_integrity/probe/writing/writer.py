@@ -5,13 +5,13 @@ In the statements, `t` is the user's table, and `c` the work table of changes.
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from decimal import Decimal
 from typing import Any, ClassVar, NamedTuple
 
 from sqlglot import Dialect, exp
 
-from ..capacity import Capacity
+from ..capacity import Capacity, standard_capacity
 from ..engines.base import Engine
 from ..engines.declaration import declarations
 from ..relation import Relation, unused_name
@@ -56,6 +56,8 @@ class Writer(ABC):
     """Any order will do. Given one, DuckDB picks the first row in a way that turns -0.0 into 0.0."""
     serial_key: ClassVar[str] = ""
     """The type of a primary key that fills itself, on engines that may refuse a table with no key."""
+    prints_floats: ClassVar[bool] = True
+    """Whether its SQL has a float's canonical text, by which rows could be looked up."""
     untested: ClassVar[bool] = False
     """Tried on an emulator only, so applying is opt-in."""
     ddl_commits: ClassVar[bool] = False
@@ -176,13 +178,16 @@ class Writer(ABC):
         if of.kind is Kind.BOOLEAN and text in ("0", "1"):
             return "TRUE" if text == "1" else "FALSE"
         if of.kind in NUMBERS and _PLAIN_NUMBER.fullmatch(text):
-            is_long = of.kind is Kind.FLOAT and len(text) > _LONGEST_PLAIN_FLOAT
-            return f"{Decimal(text).normalize():e}" if is_long else text
+            return self.short_float(text) if of.kind is Kind.FLOAT else text
         if of.kind in NESTED:
             return self.nested(text, of)
         if of.kind is Kind.BINARY:
             return self.native(self.binary, hex=string(text))
         return self.quoted(text + self.utc_suffix if of.zoned and text[-1:].isdigit() else text)
+
+    def short_float(self, text: str) -> str:
+        is_long = len(text) > _LONGEST_PLAIN_FLOAT and _PLAIN_NUMBER.fullmatch(text)
+        return f"{Decimal(text).normalize():e}" if is_long else text
 
     def nested(self, text: str, of: ColumnType) -> str:
         """A list, struct or map, from its JSON."""
@@ -191,6 +196,10 @@ class Writer(ABC):
     def holds(self, text: str, of: ColumnType, capacity: Capacity) -> bool:
         """False for a value that is within a column's capacity, but that this engine would not store as it is."""
         return True
+
+    def writes(self, text: str, described: Column) -> bool:
+        """Whether a script would store it as it is, in a table that another engine's writer, or none, has described."""
+        return self.holds(text, described.type, standard_capacity(described.type))
 
     def read_back(self, table: Relation, described: Column, texts: Sequence[str]) -> list[str | None] | None:
         """The canonical texts that the column would give, once these were written. None if only a write would tell.
@@ -284,17 +293,17 @@ class Writer(ABC):
     def match(self, edit: Edit) -> Node:
         work = work_columns(edit)
         conditions = [
-            self.same(
-                self.exact(self.column(described, "t"), described.type),
-                self.listed(work.where[index]),
-                nullable=any(line[index] is None for line in edit.lines),
-                lines=len(edit.lines),
-            )
+            self.picks(described, work.where[index], {line[index] for line in edit.lines}, len(edit.lines))
             for index, described in enumerate(edit.where)
         ]
         if edit.fingerprint:
             conditions.append(exp.EQ(this=edit.fingerprint.copy(), expression=self.column(work.fingerprint, "c")))
         return verbatim("\n  AND ".join(map(self.render, conditions)))
+
+    def picks(self, described: Column, listed: Column, texts: Collection[str | None], lines: int) -> Node:
+        """That a cell of the user's is the work table's, which is one of `texts`."""
+        own = self.exact(self.column(described, "t"), described.type)
+        return self.same(own, self.listed(listed), nullable=None in texts, lines=lines)
 
     def listed(self, described: Column) -> Node:
         """A work table's cell, fit to be compared with the exact text of the user's."""

@@ -8,6 +8,7 @@ DECLARATION = Declaration(
     engine=f"{__name__}.engine:DatabricksEngine",
     catalog=SPARK.catalog,
     functions=f"{__name__}.functions:DatabricksFunctions",
+    sync_writer=f"{__name__}.writer:DatabricksWriter",
     schemes=("databricks",),
     connection_types=("databricks",),
     hook="airflow.providers.databricks.hooks.databricks_sql:DatabricksSqlHook",

@@ -8,6 +8,8 @@ from functools import cached_property
 from math import ceil
 from typing import Any
 
+from sqlglot import exp
+
 from ....model.errors import EngineError
 from ...sql import Node, number, string, verbatim
 from ...types import Column, ColumnType, Kind
@@ -112,6 +114,10 @@ class SnowflakeEngine(DbApiEngine):
 
     def distinct_text(self, value: Node, of: ColumnType) -> Node:
         return self.native(_FLOAT_KEY, v=value) if of.kind is Kind.FLOAT else super().distinct_text(value, of)
+
+    def field(self, text: Node) -> Node:
+        """A float travels as it is. Snowflake would make this cast itself, but the emulator does not."""
+        return super().field(self.exact_text(text) if isinstance(text, exp.Column) else text)
 
     def exact_text(self, value: Node) -> Node:
         return self.native("COLLATE(CAST({value} AS VARCHAR), '')", value=value)

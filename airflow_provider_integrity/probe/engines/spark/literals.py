@@ -47,7 +47,7 @@ def _interval(engine: Engine, text: str, of: ColumnType) -> Node:
 def _member(engine: Engine, value: Any, of: ColumnType) -> Node:
     """From what the JSON of a nested value holds."""
     if value is None:
-        return engine.native("CAST(NULL AS {type})", type=verbatim(_type_name(engine, of)))
+        return engine.native("CAST(NULL AS {type})", type=verbatim(type_name(engine, of)))
     if not of.fields:
         text = json.dumps(value, default=float) if of.kind is Kind.JSON else str(value)
         return literal(engine, text.removesuffix("+00") if of.zoned else text, of)
@@ -60,13 +60,13 @@ def _member(engine: Engine, value: Any, of: ColumnType) -> Node:
         function, parts = "map", []
         for key, member in value.items():  # in JSON, a key of any type is its own canonical text
             parts += [literal(engine, key, keys), _member(engine, member, mapped)]
-    return engine.native(f"CAST({function}({{parts}}) AS {{type}})", parts=parts, type=verbatim(_type_name(engine, of)))
+    return engine.native(f"CAST({function}({{parts}}) AS {{type}})", parts=parts, type=verbatim(type_name(engine, of)))
 
 
-def _type_name(engine: Engine, of: ColumnType) -> str:
+def type_name(engine: Engine, of: ColumnType) -> str:
     """With its fields' names quoted, as the catalog's are not."""
     members = [
-        f"{engine.render(name(field))}: " * (of.kind is Kind.STRUCT) + _type_name(engine, inner)
+        f"{engine.render(name(field))}: " * (of.kind is Kind.STRUCT) + type_name(engine, inner)
         for field, inner in of.fields
     ]
     return f"{of.native.partition('<')[0]}<{', '.join(members)}>" if members else of.native

@@ -7,6 +7,7 @@ DECLARATION = Declaration(
     name="sqlite",
     engine=f"{__name__}.engine:SqliteEngine",
     catalog=f"{__name__}.catalog:SqliteCatalog",
+    sync_writer=f"{__name__}.writer:SqliteWriter",
     schemes=("sqlite",),
     connection_types=("sqlite",),
     suffixes=(".sqlite", ".sqlite3", ".db"),

@@ -57,11 +57,11 @@ _PLAIN = (
 
 def logical_type(native: str) -> ColumnType:
     """The logical type of a type's name, such as `array(row(at timestamp(6) with time zone))`."""
-    of = _parsed(native)
+    of = parsed_type(native)
     return of if not of.fields or prints_as_json(of) else ColumnType(Kind.OTHER, native)
 
 
-def _parsed(native: str) -> ColumnType:
+def parsed_type(native: str) -> ColumnType:
     family, _, rest = native.partition("(")
     inside, _, suffix = rest.rpartition(")")
     if family in _NESTED:
@@ -78,7 +78,7 @@ def _nested(kind: Kind, native: str, arguments: list[str]) -> ColumnType:
         field = "child" if kind is Kind.LIST else ("key", "value")[position] if kind is Kind.MAP else f"_{position}"
         if kind is Kind.STRUCT and (named := _FIELD.fullmatch(argument)):
             field, argument = named[3] or named[1].replace('""', '"'), named[2] or named[4]
-        fields.append((field, _parsed(argument)))
+        fields.append((field, parsed_type(argument)))
     return ColumnType(kind, native, fields=tuple(fields))
 
 
@@ -105,7 +105,7 @@ def interval_literal(text: str, of: ColumnType) -> Node:
 
 def canonical_text(engine: DbApiEngine, value: Node, of: ColumnType) -> Node:
     plain = engine.exact_text(value)
-    if (nested := _parsed(of.native) if of.kind is Kind.OTHER else of).fields:
+    if (nested := parsed_type(of.native) if of.kind is Kind.OTHER else of).fields:
         return _json(engine, value, nested, depth=0)
     match of.kind:
         case Kind.BOOLEAN:
