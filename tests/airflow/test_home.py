@@ -176,6 +176,16 @@ def test_a_repair_by_another_dag_is_on_the_page_of_the_dimension_that_it_changes
     assert history.changes_of(healthy, entries) == tables_of(repair.dag_id) == []
 
 
+def test_real_mapped_instances_are_named_by_their_template_or_their_target(run, orders):
+    with new_dag() as dag:
+        common = {name: value for name, value in orders("").items() if name != "target_table"}
+        for task_id, template in {"plain": None, "named": "the {{ task.target_table }}"}.items():
+            gates = ReconcileOperator.partial(task_id=task_id, map_index_template=template, **common)
+            gates.expand(target_table=["damaged"])
+
+    assert groups(tables_of(run(dag).dag_id)) == {"damaged": ["divergent"], "the damaged": ["divergent"]}
+
+
 def test_a_sync_is_on_the_page_of_its_target(run, orders):
     gate, sync = (run(alone(operator, **orders("damaged"))) for operator in (ReconcileOperator, SyncPlanOperator))
 

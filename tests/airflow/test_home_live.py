@@ -167,7 +167,7 @@ def test_edited_outcomes_stay_text_and_every_page_fits_a_phone(live_server, seed
     page.set_viewport_size({"width": 390, "height": 800})
     for path in ("", "dags/home_edited/runs/r0", "dags/home_edited/tasks/gate"):
         page.goto(f"{live_server.url}/integrity/{path}")
-        expect(page.locator("main")).to_contain_text(MARKUP)
+        expect(page.locator(".list td").filter(has_text=MARKUP)).to_be_visible()
         assert page.locator("#injected, script").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") == 390
     for url in (story.button, gate_url(live_server, story.run, try_number=1)):
@@ -191,13 +191,17 @@ def test_each_refusal_is_a_page(live_server, story):
         assert heading(live_server, url) == expected, url
 
 
-def test_a_report_that_is_damaged_left_by_a_deleted_run_or_expired_says_so(live_server, story, tmp_path):
+def test_a_report_that_is_capped_damaged_left_by_a_deleted_run_or_expired_says_so(live_server, story, tmp_path):
     root, url = live_server.home / "integrity" / "reports", gate_url(live_server, story.run, try_number=1)
     stored = root / "dag_id=home_gate" / "run_id=story" / "task_id=gate" / "attempt=1.json"
     report = live_server.get(f"{url}&download=json", "reader").json()
     assert report == json.loads(stored.read_text())
     shutil.copytree(root, tmp_path / "kept")
     try:
+        assert "capped" not in live_server.get(url, "reader").text
+        stored.write_text(json.dumps(report | {"truncated": True}))
+        assert "CSV, capped" in live_server.get(url, "reader").text
+        assert ".partial.csv" in live_server.get(f"{url}&download=csv", "reader").headers["Content-Disposition"]
         stored.write_text("{")
         assert heading(live_server, url) == (404, "This report cannot be read")
         stored.write_text(json.dumps(report | {"started_at": "2020-01-01T00:00:00Z"}))
@@ -241,14 +245,16 @@ def test_a_plan_says_how_to_arm_and_undo_it_and_its_table_shows_what_was_done(li
 
 
 @pytest.mark.slow
-@pytest.mark.server
-def test_with_no_prefix_a_new_run_does_not_show_the_reports_of_a_deleted_one(tmp_path, page):
+def test_on_postgres_with_no_prefix_a_new_run_does_not_show_the_reports_of_a_deleted_one(tmp_path, page, postgres):
     (tmp_path / "home").mkdir()
-    with run_airflow(tmp_path / "home") as server:
+    metadata = postgres.url.replace("postgresql:", "postgresql+psycopg2:")
+    with run_airflow(tmp_path / "home", AIRFLOW__DATABASE__SQL_ALCHEMY_CONN=metadata) as server:
         run = start(server, tmp_path, "again", ROWS)
         page.goto(gate_url(server, run))
         server.fill_login_form(page, "reader")
         expect(page.locator("h1")).to_have_text("Match")
+        for path in ("", "dags/home_gate", "dags/home_gate/runs/again", "dags/home_gate/tasks/gate"):
+            assert "The sides agree on 2 rows." in server.get(f"{server.url}/integrity/{path}", "reader").text
 
         server.api("DELETE", run)
         (tmp_path / "broken").touch()
