@@ -60,3 +60,13 @@ def test_on_an_object_store(tmp_path):
     assert [file.name for file in expire(folder, now)] == sorted(OURS)
     assert [name for name in (*OURS, *OTHERS) if store.exists(f"{url}/{name}")] == OTHERS
     assert expired_before(folder) == now
+
+
+@pytest.mark.slow
+def test_on_s3(s3):
+    folder = StoredFiles(f"{s3.url}/reports", s3.filesystem)
+    s3.filesystem.pipe({f"{folder.url}/{name}": b"{}" for name in (*OURS, *OTHERS)})
+
+    assert expire(folder, datetime.now(UTC) - timedelta(hours=1)) == []
+    assert [file.name for file in expire(folder, datetime.now(UTC) + timedelta(hours=1))] == sorted(OURS)
+    assert [name for name in (*OURS, *OTHERS) if s3.filesystem.exists(f"{folder.url}/{name}")] == OTHERS
