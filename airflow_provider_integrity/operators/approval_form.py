@@ -8,9 +8,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, NoReturn
-from urllib.parse import quote
 
-from airflow.providers.common.compat.sdk import conf, redact
+from airflow.providers.common.compat.sdk import redact
 from airflow.sdk import BaseOperator, ObjectStoragePath, exceptions
 from pydantic import BaseModel
 
@@ -18,7 +17,7 @@ from ..hooks import IntegrityHook
 from ..model.errors import RefusedError
 from ..model.locations import Side
 from ..model.passwords import blanked
-from ..plugin.link import is_mapped
+from ..plugin.link import Links, base_url
 from .approvers import APPROVE, REJECT, Approver
 
 _OPTIONS = [APPROVE, REJECT]
@@ -64,20 +63,22 @@ def _described(value: Any) -> Any:
     return blanked(str(value)) if plain else type(value).__name__
 
 
-def form_body(lead: str, page_url: str, summary: str) -> str:
+def form_body(lead: str, page: str, summary: str) -> str:
     """Markdown. Only `summary` may hold users' text, and it stands in a fence that none of that text can close."""
     lines = [line[:_WIDEST_LINE] for line in str(redact(summary)).strip().splitlines()]
     shown = "\n".join(lines[:_MOST_LINES] + ["... The page has the rest."] * (len(lines) > _MOST_LINES))
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", shown))])
     # Airflow runs the lines of a fence together unless it names a language.
-    return f"{lead} **[Open its page](<{page_url}>)** before you answer.\n\n{fence}text\n{shown}\n{fence}"
+    return f"{lead} **[Open its page](<{page}>)** before you answer.\n\n{fence}text\n{shown}\n{fence}"
 
 
 def form_url(ti: Any) -> str:
-    base = (conf.get("api", "base_url", fallback="") or "").rstrip("/")
-    mapped = f"/mapped/{ti.map_index}" if is_mapped(ti) else ""
-    task = f"dags/{quote(ti.dag_id)}/runs/{quote(ti.run_id, safe=':')}/tasks/{quote(ti.task_id)}"
-    return f"{base}/{task}{mapped}/required_actions"
+    return f"{Links(base_url()).instance(ti)}/required_actions"
+
+
+def page_url(ti: Any) -> str:
+    """It names no try, since the form outlives this one."""
+    return Links(base_url()).report(ti)
 
 
 def open_form(ti: Any, question: Question, approvers: list[Approver], subject: str, body: str) -> None:

@@ -12,7 +12,7 @@ from airflow.providers.common.compat.sdk import AirflowFailException
 from ..hooks import resolve_location
 from ..model.errors import InputError, RefusedError
 from ..plugin.link import is_mapped
-from .approval_form import Question, form_body, form_url, hashed, open_form, wait_for_answer
+from .approval_form import Question, form_body, form_url, hashed, open_form, page_url, wait_for_answer
 from .approvers import Approver, read_approvers, read_timeout, who_approved
 from .arguments import as_callbacks, as_flag, as_text, location_or_connection
 from .base import IntegrityOperator
@@ -219,7 +219,7 @@ class PlanOperator(IntegrityOperator):
         from ..report.escaping import printable
 
         ti = context["ti"]
-        body = form_body(lead, publisher.outcome["report_url"], "\n".join(map(printable, summary)))
+        body = form_body(lead, page_url(ti), "\n".join(map(printable, summary)))
         open_form(ti, question, read_approvers(self.approvers), printable(subject), body)
         self.log.info("Waiting for %s to approve %s: %s", " or ".join(publisher.approvers), question.what, form_url(ti))
         told = {**publisher.outcome, "question": subject, "digest": question.digest, "approval_url": form_url(ti)}

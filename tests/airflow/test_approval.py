@@ -65,6 +65,7 @@ def test_an_approval_writes_the_plan_shown_under_the_approvers_name(run, history
     assert form.subject.startswith(f"Apply repair {history.digest} to ")
     assert f"Repair {history.digest} would change 1 row" in form.body
     assert "/integrity/reports/" in form.body
+    assert "try_number" not in form.body
     assert SECRET_KEY not in form.body + form.subject
     assert told[0]["approval_url"].endswith("/tasks/gate/required_actions")
 
