@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, cast
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 from airflow.providers.common.compat.sdk import AirflowFailException
 
@@ -261,11 +261,13 @@ class PlanOperator(IntegrityOperator):
         return report.render_text(plan, disclose=self.disclose, top=3).splitlines()
 
     def _as_result(self, record: Record, found: OnRecord) -> ChangeResult:
-        from .. import report
+        from ..model.repair_result import RepairResult
+        from ..model.sync_result import SyncResult
 
-        done = {"applied": record.action == "apply", "undone": record.action == "undo", "already_done": True}
-        fields = {"action": record.action, "digest": record.digest, "previous": record, "database": found.database}
-        return cast("ChangeResult", report.parse_report({"kind": self.kind, **fields, **done}))
+        model = SyncResult if self.kind == "sync" else RepairResult
+        result = model(action=record.action, digest=record.digest, previous=record, database=found.database)
+        result.applied, result.undone, result.already_done = record.action == "apply", record.action == "undo", True
+        return result
 
     # Planning and writing
 
