@@ -128,7 +128,7 @@ def test_a_retry_before_the_commit_asks_again(run, history, answers, monkeypatch
     assert (done.states, done.tries["gate"], len(forms), history.rows()) == (REFUSED, 2, 2, history.damaged)
 
 
-@pytest.mark.parametrize("action", ["apply", "undo"])
+@pytest.mark.parametrize("action", ["apply", pytest.param("undo", marks=pytest.mark.slow)])
 def test_a_retry_after_the_commit_reports_it_and_asks_nobody(run, history, warehouse, answers, monkeypatch, action):
     if action == "undo":
         apply_repair(CONVENTIONS, warehouse, approval=history.digest)
@@ -166,6 +166,7 @@ def test_arguments_that_render_differently_after_the_wait_write_nothing(run, rep
     assert done.xcom()["message"].startswith("skip_changed changed while the undo of repair")
 
 
+@pytest.mark.slow
 def test_an_undo_is_not_made_in_a_copy_of_the_database(run, repaired, warehouse, answers, connect):
     (copy := warehouse.with_name("copy.duckdb")).write_bytes(warehouse.read_bytes())
     answers(Answer(meanwhile=lambda: connect("warehouse", conn_type="duckdb", host=str(copy))))

@@ -182,6 +182,7 @@ def test_apply_and_undo_together_are_refused(run, history):
     assert (done.states, done.xcom()["message"]) == (REFUSED, "Give apply or undo, not both.")
 
 
+@pytest.mark.slow
 def test_the_last_repair_is_undone_without_its_digest_being_copied(run, history, warehouse):
     assert "there is nothing to undo" in run(repair(undo="last")).xcom()["message"]
     apply_repair(CONVENTIONS, warehouse, approval=history.digest)

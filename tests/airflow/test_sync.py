@@ -50,6 +50,7 @@ def test_a_sync_is_refused_then_armed_applied_and_undone(run, sync, rows):
     assert (run(sync(undo="last", source_conn_id="gone")).states, rows()) == (DONE, before)
 
 
+@pytest.mark.slow
 def test_the_last_plan_is_the_last_of_the_tasks_own_tables(rows, warehouse):
     damage_history(warehouse)
     source, target, other = (Side(warehouse, table) for table in ("orders", "damaged", "copy"))
@@ -69,6 +70,7 @@ def test_a_plan_keeps_extra_keys_and_exports_the_sources_rows(run, sync, rows, w
     assert execute(warehouse, f"SELECT id FROM '{out}' ORDER BY id") == [("a",), (SECRET_KEY,)]
 
 
+@pytest.mark.slow
 def test_a_plan_past_max_change_asks_nobody(run, sync, rows, monkeypatch):
     forms = answering(monkeypatch)
     done = run(sync(apply=True, approvers=["alice"], max_change=1))
@@ -89,6 +91,7 @@ def test_a_sync_and_its_undo_wait_for_an_approver(run, sync, rows, monkeypatch):
     assert (run(sync(undo="last", approvers=["alice"])).states, rows(), len(forms)) == (DONE, before, 2)
 
 
+@pytest.mark.slow
 def test_a_source_that_changes_during_the_wait_makes_the_plan_stale(run, sync, rows, warehouse, monkeypatch):
     before = rows()
     answering(monkeypatch, Answer(meanwhile=lambda: execute(warehouse, "UPDATE orders SET n = 9 WHERE id = 'a'")))
