@@ -19,6 +19,7 @@ from zoneinfo import ZoneInfo
 from ..model.errors import EngineError
 from ..probe.capacity import Capacity, Repertoire, family, standard_capacity
 from ..probe.catalog import declared_capacity
+from ..probe.engines.registry import script_writer
 from ..probe.equality import TypePair
 from ..probe.relation import Relation
 from ..probe.report_values import report_cell
@@ -70,9 +71,7 @@ class _Destination:
         read: dict[str, str | None] = {}
         for start in range(0, len(unsure), _TRIED_AT_ONCE):
             read |= self._read_back(unsure[start : start + _TRIED_AT_ONCE])
-        held = {value: back for value, text in texts.items() if (back := read.get(text, text)) is not None}
-        printer = self.printer
-        return {value: text for value, text in held.items() if not printer or printer.writes(text, self.described)}
+        return {value: back for value, text in texts.items() if (back := read.get(text, text)) is not None}
 
     def _spelled(self, stored: str, exact: str | None) -> str | None:
         own, source = self.pair.own, self.pair.other
@@ -113,6 +112,7 @@ class _Destination:
             fits = held.octets is None or len(text) // 2 <= held.octets
         else:
             fits = of.kind is not Kind.TEXT or _holds_text(text, held)
+        fits = fits and (self.printer is None or self.printer.writes(text, self.described))
         return fits and (self.writer is None or self.writer.holds(text, of, held))
 
     def _only_the_engine_knows(self, text: str) -> bool:
@@ -159,9 +159,10 @@ def store_values(target: SyncTarget, mends: Sequence[Mend]) -> None:
 def _destination(target: SyncTarget, place: int) -> _Destination:
     described, own = target.compared[place], target.plan.pairs[place].operands(target.plan.relations)[TARGET]
     capacity = declared_capacity(target.opened, described.name) or standard_capacity(described.type)
-    engine, printer = target.rows.engine, target.printer
-    writer = engine.writer or (printer if printer and printer.dialect == engine.dialect else None)
-    return _Destination(target.rows, described, own.type_pair, capacity, writer, printer)
+    engine = target.rows.engine
+    has_own = engine.declaration and engine.declaration.sync_writer
+    writer = script_writer(None, engine.dialect, for_sync=True) if has_own else engine.writer
+    return _Destination(target.rows, described, own.type_pair, capacity, writer, target.printer)
 
 
 def _those_equal(target: SyncTarget, columns: list[dict[Value, str]]) -> list[dict[Value, str]]:
