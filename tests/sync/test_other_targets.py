@@ -41,7 +41,7 @@ def test_a_streamed_targets_rows_outside_its_own_filter_are_told_apart(duck, new
     spec = {"exclude": "state", "target_where": "state = 'live'"}
     pair = build(duck, new_database("sqlite"), "(1, 'new', 1)", held, target_columns=columns, **spec)
     duck.execute(f"CREATE TABLE tgt ({columns}); INSERT INTO tgt VALUES {held}")
-    duck.execute(pair.plan().sql)
+    duck.execute(pair.plan(dialect="duckdb").sql)
     assert duck.execute("SELECT name, state FROM tgt ORDER BY ALL") == [("new", "live"), ("old", "archived")]
 
 
