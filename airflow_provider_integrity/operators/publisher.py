@@ -36,6 +36,8 @@ class Publisher:
         """The name of the Variable that approves this task's plan."""
         self.approvers: list[str] = []
         """Or the people who may approve it, in Airflow's form."""
+        self.counted: dict[str, int] = {}
+        """Of a summary: the try of each instance whose verdict it took."""
 
     def prepare(self, report_dir: Any, max_bytes: int | None) -> None:
         """Fail now, and not after the scan, if there is nowhere to put the report."""
@@ -92,6 +94,8 @@ class Publisher:
             "role": "summary" if isinstance(result, SummaryResult) else self.operator.role,
             "tables": table_outcomes(result, verdict, self._disclose),
         }
+        if self.counted:
+            self.outcome["counted"] = self.counted
         if self.interlock or self.approvers:
             self.outcome |= {"interlock": self.interlock, "approvers": self.approvers}
         self.ti.xcom_push(key=OUTCOME_KEY, value=self.outcome)

@@ -6,6 +6,8 @@ from urllib.parse import quote
 
 from airflow.plugins_manager import AirflowPlugin
 
+from . import listener
+
 URL_PREFIX = "/integrity"
 _Message = MutableMapping[str, Any]
 _ICON = (
@@ -48,5 +50,6 @@ def _view(destination: str, path: str) -> dict[str, Any]:
 
 class IntegrityPlugin(AirflowPlugin):
     name = "integrity"
+    listeners = [listener]  # noqa: RUF012
     fastapi_apps = [{"app": ReportApp(), "url_prefix": URL_PREFIX, "name": "Integrity reports"}]  # noqa: RUF012
     external_views = [_view(destination, path) for destination, path in _VIEWS.items()]  # noqa: RUF012

@@ -36,17 +36,17 @@ class RunArchive:
 
     def prepare(self, report_dir: Any, ti: Any) -> str:
         """The path of this try's JSON report. Local folders on the way to it are made, for this user alone."""
-        default = Path(os.environ.get("AIRFLOW_HOME", "~/airflow"), "integrity", "reports")
-        root = str(report_dir or conf.get("integrity", "report_dir", fallback=None) or default)
-        root = root.removeprefix("file://")
-        mapped = f"/map_index={ti.map_index}" if is_mapped(ti) else ""
-        folder = f"{self._folder}/task_id={_segment(ti.task_id)}{mapped}"
+        root = str(report_dir or default_report_dir()).removeprefix("file://")
         if "://" in root:
-            _location(root)
-        else:
-            root = str(Path(root).expanduser().absolute())
-            _make_private(Path(root, folder))
-        return f"{root.rstrip('/')}/{folder}/attempt={ti.try_number}.json"
+            report_location(root)
+            return self.path(root, ti, ti.try_number)
+        path = self.path(str(Path(root).expanduser().absolute()), ti, ti.try_number)
+        _make_private(Path(path).parent)
+        return path
+
+    def path(self, root: str, ti: Any, try_number: int) -> str:
+        mapped = f"/map_index={ti.map_index}" if is_mapped(ti) else ""
+        return f"{root.rstrip('/')}/{self._folder}/task_id={_segment(ti.task_id)}{mapped}/attempt={try_number}.json"
 
     def read(self, path: str) -> list[Result]:
         return self.to_show(self.load(path))
@@ -98,17 +98,23 @@ class RunArchive:
         _, found, rest = real.rpartition(f"/{self._folder}/")
         if not found or not _REPORT_NAME.fullmatch(rest):
             raise RefusedError("That path is outside this run's reports.")
-        return _location(real)
+        return report_location(real)
 
     @property
     def _folder(self) -> str:
         return f"dag_id={_segment(self.dag_id)}/run_id={_segment(self.run_id)}"
 
 
+def default_report_dir() -> str:
+    default = Path(os.environ.get("AIRFLOW_HOME", "~/airflow"), "integrity", "reports")
+    root = str(conf.get("integrity", "report_dir", fallback=None) or default)
+    return root if "://" in root else str(Path(root).expanduser())
+
+
 def write_report(json_path: str, suffix: str, text: str) -> str:
     """Write the report, or its page or script beside it. Returns that file's path."""
     path = json_path.removesuffix(".json") + suffix
-    write_atomically(_location(path), text.encode())
+    write_atomically(report_location(path), text.encode())
     with suppress(OSError):  # some shared volumes have no modes
         if "://" not in path:
             Path(path).chmod(0o600)
@@ -129,8 +135,10 @@ def _as_decided(result: Result, table: TableVerdict) -> Result:
     return result
 
 
-def _location(path: str) -> Any:
+def report_location(path: str) -> Any:
     """Any other URL might hold a password, which XCom would show, or send the API server to any host."""
+    if "://" in path and ("?" in path or "#" in path):  # a store may cut the key there, and read another DAG's file
+        raise InputError("The path of reports on an object store may hold no ? or #. Set report_dir to another.")
     location = resolve_location(path)
     if isinstance(location, str) and "://" in location:
         raise InputError(f"{path} is no folder or object store that Airflow knows. Set report_dir to one.")

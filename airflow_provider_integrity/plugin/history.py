@@ -8,14 +8,15 @@ import re
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from sqlalchemy.orm import Session
 
 from . import metadata
-from .metadata import ChangeEntry, Instance, Run, Task
+from .metadata import ChangeEntry, Dag, Instance, Run, Task
 from .standing import GROUPS, RANKS, Standing, standings
 
 RECENT_RUNS, MOST_RUNS = 20, 100
@@ -23,7 +24,9 @@ TableId = tuple[str, str, str]
 """Its DAG, its task and its name."""
 _Name = tuple[str, str]
 """The label of a mapped instance, and the name of one of its several tables. Either may be empty."""
-_DROPPED = Standing("dropped", GROUPS["dropped"][0], "This run did not check it.")
+_DROPPED = Standing("dropped", GROUPS["dropped"][0], "The DAG ran without checking it.")
+_DAG_GONE = _DROPPED._replace(sentence="Its DAG is no longer in any DAG file.")
+_DAG_BROKEN = Standing("no_verdict", "Not run", "Its DAG's file has an import error, so nothing is checked.")
 
 
 class Check(NamedTuple):
@@ -32,6 +35,10 @@ class Check(NamedTuple):
     run: Run
     standing: Standing
     ti: Instance | None = None
+
+    @property
+    def started(self) -> datetime:
+        return (self.ti and self.ti.started) or self.run.at
 
 
 @dataclass
@@ -44,6 +51,9 @@ class Table:
     """Newest first, back to the first that was read."""
     is_cut: bool
     """There may be earlier checks."""
+    late: list[Check]
+    """Of dates before those, which were run after the newest."""
+    dag: Dag
 
     @property
     def id(self) -> TableId:
@@ -51,16 +61,36 @@ class Table:
 
     @cached_property
     def now(self) -> Check:
-        """A run that is under way takes away a match, but not a failure."""
-        ended = next((check for check in self.checks if check.standing.group != "pending"), self.checks[0])
-        return ended if RANKS[ended.standing.group] < RANKS["pending"] else self.checks[0]
+        """A run that is under way takes away a match, but not a failure. So does a DAG that is gone."""
+        newest = self._last_ended if self._last_ended.standing.is_failing else self.late_failure or self.checks[0]
+        if self.dag.is_stale and not newest.standing.is_failing:
+            return Check(newest.run, _DAG_BROKEN if self.dag.has_import_errors else _DAG_GONE)
+        return newest
+
+    @cached_property
+    def late_failure(self) -> Check | None:
+        """A backfill or a rerun of an old date that diverged after the newest run had passed. It may be the cause."""
+        passed = self._last_ended
+        if passed.standing.group not in ("match", "known"):
+            return None
+        failures = (check for check in (*self.checks, *self.late) if check.standing.group == "divergent")
+        later = (check for check in failures if check.started > passed.started)
+        return max(later, key=lambda check: check.started, default=None)
+
+    @cached_property
+    def _last_ended(self) -> Check:
+        return next((check for check in self.checks if check.standing.group != "pending"), self.checks[0])
+
+    @property
+    def since(self) -> datetime:
+        return self.now.started if self.late_failure else self.streak[-1].run.at
 
     @cached_property
     def streak(self) -> list[Check]:
         """The checks that have ended as the current one did, with no other end between."""
         group = self.now.standing.group
         ended = (check for check in self.checks if check.standing.group != "pending" or group == "pending")
-        return list(takewhile(lambda check: check.standing.group == group, ended))
+        return list(takewhile(lambda check: check.standing.group == group, ended)) or [self.now]
 
     @property
     def streak_is_cut(self) -> bool:
@@ -96,7 +126,7 @@ class Table:
 def overview(session: Session, tasks: Collection[Task]) -> list[Table]:
     """Worst first. Only a table that has long been failing is read further back."""
     tables = _read_tables(session, tasks, RECENT_RUNS)
-    failing = (table for table in tables if RANKS[table.now.standing.group] < RANKS["pending"])
+    failing = (table for table in tables if table.now.standing.is_failing)
     longer = read_in_full(session, {table.id for table in failing if table.is_cut and not table.last_match})
     return sorted((longer.get(table.id, table) for table in tables), key=_worst_first)
 
@@ -106,15 +136,16 @@ def read_in_full(session: Session, wanted: Collection[TableId]) -> dict[TableId,
         return {}
     # The label of a mapped instance is the whole name, or what `joined` put in brackets.
     names = {name for _, _, name in wanted}
-    labels = names | {name[found.end() : -1] for name in names for found in re.finditer(r" \(", name)}
+    labels = names | {name[found.end() : -1] for name in names for found in islice(re.finditer(r" \(", name), 10)}
+    labels = {label.replace("\0", "") for label in labels}  # which PostgreSQL refuses
     tables = _read_tables(session, {each[:2] for each in wanted}, MOST_RUNS, labels)
     return {table.id: table for table in tables if table.id in wanted}
 
 
-def _worst_first(table: Table) -> tuple[int, float, str, str]:
+def _worst_first(table: Table) -> tuple[int, float, str, str, str]:
     standing = table.now.standing
     size = standing.table.differences or 0 if standing.group == "divergent" else 0
-    return RANKS[standing.group], -size, table.dag_id, table.title
+    return RANKS[standing.group], -size, table.dag_id, table.title, table.task_id
 
 
 def _read_tables(session: Session, tasks: Collection[Task], depth: int, labels: Collection[str] = ()) -> list[Table]:
@@ -127,12 +158,13 @@ def _read_tables(session: Session, tasks: Collection[Task], depth: int, labels: 
         if ti.state != "removed":
             by_task[ti.dag_id, ti.task_id][ti.run_id].append(ti)
     others = {(ti.dag_id, ti.task_id) for ti in instances if ti.role in ("summary", "change")}
-    return [
-        Table(dag_id, task_id, name, checks, is_cut=len(checks) == depth)
-        for (dag_id, task_id), by_run in by_task.items()
-        if (dag_id, task_id) not in others
-        for name, checks in _follow(runs[dag_id], by_run).items()
-    ]
+    dags, tables = metadata.dags(session, list(runs)), []
+    for dag_id, task_id in by_task.keys() - others:
+        for name, followed in _follow(runs[dag_id], by_task[dag_id, task_id]).items():
+            if checks := [check for check in followed if check.run.is_recent]:
+                late, dag = followed[len(checks) :], dags.get(dag_id, Dag())
+                tables.append(Table(dag_id, task_id, name, checks, len(checks) == depth, late, dag))
+    return tables
 
 
 def _follow(runs: list[Run], by_run: dict[str, list[Instance]]) -> dict[str, list[Check]]:

@@ -13,6 +13,10 @@ def is_mapped(ti: Any) -> bool:
     return ti.map_index is not None and ti.map_index >= 0
 
 
+def instance_name(task_id: str, map_index: int) -> str:
+    return task_id if map_index < 0 else f"{task_id}[{map_index}]"
+
+
 def base_url() -> str:
     return (conf.get("api", "base_url", fallback="") or "").rstrip("/")
 

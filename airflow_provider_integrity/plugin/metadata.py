@@ -7,13 +7,14 @@ from datetime import UTC, datetime
 from types import SimpleNamespace
 from typing import Any, NamedTuple, TypeVar
 
+from airflow.models.dag import DagModel
 from airflow.models.dagrun import DagRun
 from airflow.models.taskinstance import TaskInstance
 from airflow.models.taskinstancehistory import TaskInstanceHistory
 from airflow.models.xcom import XComModel
 from airflow.sdk.execution_time.xcom import XCom
 from pydantic import BaseModel
-from sqlalchemy import and_, func, select
+from sqlalchemy import and_, delete, func, select
 from sqlalchemy.orm import Session
 
 from .archive import OUTCOME_KEY
@@ -32,6 +33,7 @@ _ROLES = {
 _UNREADABLE = Outcome(headline="Its outcome in XCom cannot be read. It may have been edited.")
 _PLACE = ("dag_id", "task_id", "run_id", "map_index")
 _MOST_CHANGES = 5000
+_VERDICT_KEYS = (OUTCOME_KEY, "return_value", "verdict", "totals", "divergent_partitions")
 
 
 class Run(NamedTuple):
@@ -40,6 +42,15 @@ class Run(NamedTuple):
     at: datetime
     label: str
     """Its time, as the pages write it."""
+    is_recent: bool
+    """If not, it is an old date that was run after the newest, as by a backfill."""
+
+
+class Dag(NamedTuple):
+    is_paused: bool = False
+    is_stale: bool = False
+    """Its file no longer gives it, so it is not scheduled."""
+    has_import_errors: bool = False
 
 
 class Instance(NamedTuple):
@@ -52,6 +63,7 @@ class Instance(NamedTuple):
     operator: str | None
     label: str | None
     """What `map_index_template` gave."""
+    started: datetime | None
     superseded: bool
     """Airflow has put this try away, as it does when it clears a task or is about to try it again."""
     outcome: Outcome | None
@@ -94,26 +106,35 @@ def find_tasks(session: Session, dag_ids: Collection[str]) -> set[Task]:
 def recent(
     session: Session, tasks: Collection[Task], depth: int, labels: Collection[str] = ()
 ) -> tuple[list[Run], list[Instance]]:
-    """The last runs of the tasks' DAGs, newest first, and the tasks' instances in them.
+    """The last runs of the tasks' DAGs, newest first, then any run since, and the tasks' instances in them.
 
     With `labels`, a mapped instance that is known to check something else is left out.
     """
-    age = func.row_number().over(partition_by=DagRun.dag_id, order_by=(DagRun.run_after.desc(), DagRun.id.desc()))
+    window: dict[str, Any] = {"partition_by": DagRun.dag_id, "order_by": (DagRun.run_after.desc(), DagRun.id.desc())}
+    age = func.row_number().over(**window)
+    is_late = DagRun.end_date > func.first_value(func.coalesce(DagRun.start_date, DagRun.run_after)).over(**window)
+    is_late |= DagRun.state == "running"
     ranked = (
-        select(DagRun.dag_id, DagRun.run_id, DagRun.run_after, age.label("age"))
+        select(DagRun.dag_id, DagRun.run_id, DagRun.run_after, age.label("age"), is_late.label("is_late"))
         .where(DagRun.dag_id.in_({dag_id for dag_id, _ in tasks}), DagRun.run_after <= datetime.now(UTC))
         .subquery()
     )
-    runs = session.execute(select(ranked).where(ranked.c.age <= depth).order_by(ranked.c.age))
-    query = _instances().join(ranked, _same(ranked.c, TaskInstance, "dag_id", "run_id")).where(ranked.c.age <= depth)
+    is_wanted = (ranked.c.age <= depth) | ranked.c.is_late
+    runs = session.execute(select(ranked).where(is_wanted).order_by(ranked.c.age)).all()
+    query = _instances().join(ranked, _same(ranked.c, TaskInstance, "dag_id", "run_id")).where(is_wanted)
     query = query.where(TaskInstance.task_id.in_({task_id for _, task_id in tasks}))
     if labels:
         given = TaskInstance.__table__.c.rendered_map_index
         label = func.coalesce(func.nullif(given, ""), XComModel.value["subject"].as_string(), "")
         query = query.where((TaskInstance.map_index < 0) | label.in_(["", *labels]))
-    return [Run(dag_id, run_id, at, f"{at:%Y-%m-%d %H:%M}") for dag_id, run_id, at, _ in runs], [
+    return [Run(dag_id, run_id, at, f"{at:%Y-%m-%d %H:%M}", age <= depth) for dag_id, run_id, at, age, _ in runs], [
         each for each in _read(session, query) if each[:2] in tasks
     ]
+
+
+def dags(session: Session, dag_ids: Collection[str]) -> dict[str, Dag]:
+    query = select(DagModel.dag_id, *(getattr(DagModel, name) for name in Dag._fields))
+    return {dag_id: Dag(*flags) for dag_id, *flags in session.execute(query.where(DagModel.dag_id.in_(dag_ids)))}
 
 
 def of_run(session: Session, dag_id: str, run_id: str) -> list[Instance] | None:
@@ -169,9 +190,19 @@ def changes(session: Session, dag_ids: Collection[str]) -> list[ChangeEntry]:
     return sorted([*made, *found.values()], key=lambda entry: entry.at, reverse=True)
 
 
+def withdraw_verdicts(session: Session, **place: str | int) -> None:
+    """Of the gates and summaries there that are successful, with the outcome of a try that no longer counts."""
+    where = (getattr(TaskInstance, name) == value for name, value in place.items())
+    query = _instances().where(*where, TaskInstance.state == "success", XComModel.key == OUTCOME_KEY)
+    session.flush()
+    for ti in _read(session, query):
+        if ti.role != "change" and ti.outcome and (ti.superseded or ti.outcome.of_try not in (None, ti.try_number)):
+            session.execute(delete(XComModel).where(_same(XComModel, ti, *_PLACE), XComModel.key.in_(_VERDICT_KEYS)))
+
+
 def _instances() -> Any:
     ti, past = TaskInstance, TaskInstanceHistory
-    names = (*_PLACE, "state", "try_number", "operator", "rendered_map_index")
+    names = (*_PLACE, "state", "try_number", "operator", "rendered_map_index", "start_date")
     return (
         select(*(ti.__table__.c[name] for name in names), past.try_number.label("superseded"), XComModel.value)
         .select_from(ti)

@@ -51,6 +51,8 @@ class Outcome(BaseModel):
     role: Literal["gate", "summary", "change"] | None = None
     try_number: int | None = None
     tables: list[TableOutcome] = Field(default_factory=list)
+    counted: dict[Text, int] = Field(default_factory=dict)
+    """Of a summary: the try of each instance whose verdict it took, as `task` or `task[index]`."""
     interlock: Text | None = None
     approvers: list[Text] = Field(default_factory=list)
 
@@ -79,9 +81,8 @@ def table_outcomes(result: Result, verdict: str | None, disclose: str) -> list[d
     tables, shown = [], disclosed(result, disclose)
     if isinstance(shown, ReconcileResult):
         tables = [_reconciled(shown, verdict)]
-    elif isinstance(result, AuditResult) and isinstance(shown, AuditResult):
-        databases = {dimension.name: dimension.database for dimension in result.dimensions}
-        tables = [_audited(shown, dimension, databases[dimension.name], verdict) for dimension in shown.dimensions]
+    elif isinstance(shown, AuditResult):
+        tables = [_audited(shown, dimension, verdict) for dimension in shown.dimensions]
     elif isinstance(shown, DatabaseResult):
         tables = _of_database(shown)
     return [table.model_dump(exclude_defaults=True) for table in tables]
@@ -127,17 +128,18 @@ def _columns(result: ReconcileResult | None) -> str:
     return f"Differs in {_some(columns, 'other column')}." if columns else ""
 
 
-def _audited(result: AuditResult, dimension: DimensionSummary, database: str, verdict: str | None) -> TableOutcome:
+def _audited(result: AuditResult, dimension: DimensionSummary, verdict: str | None) -> TableOutcome:
     checks = [check for check in result.checks if check.dimension == dimension.name]
     found = sorted((check for check in checks if check.findings), key=lambda check: SEVERITIES.index(check.severity))
     failing, total = _failing_dimensions(result), sum(check.findings for check in found)
+    deciding = _failing_on_new(result) or failing
     # An audit that failed for a reason that no dimension owns leaves none of them green.
-    fails = verdict != "match" and (dimension.name in failing or not failing)
+    fails = verdict != "match" and (dimension.name in deciding or not deciding)
     listed = _some([check.check for check in found], "other check", most=1)
     at_risk = [wording.fact_impact(impact) for impact in dimension.impact if impact.rows]
     return TableOutcome(
         name=dimension.name,
-        place=f"{dimension.table} in {database}" if database else dimension.table,
+        place=f"{dimension.table} in {dimension.database}" if dimension.database else dimension.table,
         verdict="divergent" if fails else "match",
         only_new=not fails and dimension.name in failing,
         summary=f"{wording.count(total, 'finding')}, by {listed}." if total else "No findings.",
@@ -150,6 +152,14 @@ def _audited(result: AuditResult, dimension: DimensionSummary, database: str, ve
 def _failing_dimensions(result: AuditResult) -> set[str]:
     deciding = SEVERITIES[: SEVERITIES.index(result.fail_on) + 1]
     return {check.dimension for check in result.checks if check.findings and check.severity in deciding}
+
+
+def _failing_on_new(result: AuditResult) -> set[str]:
+    """Empty unless the task decided on what is new, and all of that is listed."""
+    new = [finding for finding in result.findings if finding.status == "new"]
+    if not (result.baseline and result.baseline.only_new and len(new) == result.baseline.new):
+        return set()
+    return {each.dimension for each in new if SEVERITIES.index(each.severity) <= SEVERITIES.index(result.fail_on)}
 
 
 def _of_database(result: DatabaseResult) -> list[TableOutcome]:

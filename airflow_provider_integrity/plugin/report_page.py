@@ -18,13 +18,15 @@ from . import metadata, responses
 from .archive import RunArchive
 from .history import joined, label_of
 from .metadata import Instance
-from .standing import WAITING, obstacle
+from .standing import WAITING, obstacle, overtaken
 from .tries import ExpiredError, NoReportError, load_try
 
 
 def show(session: Session, ti: Instance, try_number: int | None, download: str | None) -> Response:
     """With no try named, it is the task's current result, and never one that a clear has taken back."""
     tries, blocked = metadata.tries(session, ti), obstacle(ti)
+    if ti.role == "summary" and not blocked:
+        blocked = overtaken(ti, metadata.of_run(session, ti.dag_id, ti.run_id) or [])
     number = ti.try_number if try_number is None else try_number
     waits = ti.state in WAITING and ti.outcome is not None and number == ti.try_number
     context: dict[str, Any] = {"ti": ti, "tries": tries, "number": number, "blocked": None if waits else blocked}

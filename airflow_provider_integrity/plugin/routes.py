@@ -1,12 +1,14 @@
 """The plugin's addresses, and who may open each."""
 
 from collections import Counter
+from collections.abc import Collection
 from types import SimpleNamespace
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from airflow.api_fastapi.app import get_auth_manager
-from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity
+from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity, DagDetails
 from airflow.api_fastapi.core_api.security import GetUserDep, requires_access_dag
+from airflow.models.dag import DagModel
 from airflow.utils.session import create_session
 from fastapi import Depends, FastAPI, HTTPException, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -15,7 +17,7 @@ from starlette.exceptions import HTTPException as AnyHTTPException
 
 from . import history, metadata, report_page, responses
 from .history import Table
-from .standing import RANKS, Group, Standing, standings
+from .standing import RANKS, Group, Standing, of_summary, standings
 
 _ROWS_PER_PAGE = 200
 _LARGEST = 2**31 - 1
@@ -23,11 +25,29 @@ _SENTENCES = {
     401: "Log in to Airflow to see this page.",
     403: "You may not read the task instances of this DAG. An Airflow administrator can give you the right.",
 }
+Row = TypeVar("Row", bound=tuple[Any, ...])
 _Id = Annotated[str, Query(pattern=r"^[^\x00]*$")]
 
 
-def _readable(user: GetUserDep) -> set[str]:
-    return set(get_auth_manager().get_authorized_dag_ids(user=user))
+class _Reader:
+    """Who may read a DAG may still not read its task instances. That is asked only of the DAGs that a page shows."""
+
+    def __init__(self, user: GetUserDep) -> None:
+        self._user = user
+
+    def dag_ids(self) -> set[str]:
+        return set(get_auth_manager().get_authorized_dag_ids(user=self._user))
+
+    def readable(self, session: Session, rows: Collection[Row]) -> list[Row]:
+        """Each row starts with its DAG's id."""
+        allowed = {dag_id for dag_id in {row[0] for row in rows} if self._may_read(session, dag_id)}
+        return [row for row in rows if row[0] in allowed]
+
+    def _may_read(self, session: Session, dag_id: str) -> bool:
+        details = DagDetails(id=dag_id, team_name=DagModel.get_team_name(dag_id, session=session))
+        return get_auth_manager().is_authorized_dag(
+            method="GET", access_entity=DagAccessEntity.TASK_INSTANCE, details=details, user=self._user
+        )
 
 
 class _Filter:
@@ -37,10 +57,10 @@ class _Filter:
         self.words, self.group, self.page = q.strip(), show, page
 
 
-Readable = Annotated[set[str], Depends(_readable)]
+Reader = Annotated[_Reader, Depends()]
 Filter = Annotated[_Filter, Depends()]
 
-# On every route. Where the address names no DAG, or `~`, the route itself keeps to those that are `Readable`.
+# On every route. Where the address names no DAG, or `~`, the route itself keeps to what its `Reader` may read.
 app = FastAPI(openapi_url=None, dependencies=[Depends(requires_access_dag("GET", DagAccessEntity.TASK_INSTANCE))])
 
 
@@ -69,9 +89,11 @@ def show_frame() -> Response:
 
 
 @app.get("/")
-def show_overview(readable: Readable, chosen: Filter) -> Response:
+def show_overview(reader: Reader, chosen: Filter) -> Response:
+    dag_ids = reader.dag_ids()
     with create_session() as session:
-        return _overview(history.overview(session, metadata.find_tasks(session, readable)), chosen, None, [])
+        tasks = reader.readable(session, metadata.find_tasks(session, dag_ids))
+        return _overview(history.overview(session, set(tasks)), chosen, None, [])
 
 
 @app.get("/dags/{dag_id}/runs/{run_id:path}/tasks/{task_id}")
@@ -88,12 +110,12 @@ def show_run(dag_id: str, run_id: str) -> Response:
 
 
 @app.get("/dags/{dag_id}/tasks/{task_id}")
-def show_task(dag_id: str, task_id: str, readable: Readable, chosen: Filter) -> Response:
+def show_task(dag_id: str, task_id: str, reader: Reader, chosen: Filter) -> Response:
     with create_session() as session:
         tasks = metadata.find_tasks(session, [dag_id]) & {(dag_id, task_id)}
         tables = history.overview(session, tasks)
         if len(tables) == 1:
-            return show_table(dag_id, task_id, readable, tables[0].name)
+            return show_table(dag_id, task_id, reader, tables[0].name)
         changes = [entry for entry in metadata.changes(session, [dag_id]) if entry.task_id == task_id]
         return _overview(tables, chosen, f"the task {task_id}", changes)
 
@@ -106,7 +128,8 @@ def show_dag(dag_id: str, chosen: Filter) -> Response:
 
 
 @app.get("/tables/{dag_id}")
-def show_table(dag_id: str, task_id: _Id, readable: Readable, name: _Id = "") -> Response:
+def show_table(dag_id: str, task_id: _Id, reader: Reader, name: _Id = "") -> Response:
+    dag_ids = reader.dag_ids()
     with create_session() as session:
         wanted = dag_id, task_id, name
         is_ours = (dag_id, task_id) in metadata.find_tasks(session, [dag_id])
@@ -114,7 +137,7 @@ def show_table(dag_id: str, task_id: _Id, readable: Readable, name: _Id = "") ->
             raise HTTPException(
                 404, f"No task has checked such a table in the last {history.MOST_RUNS} runs of this DAG."
             )
-        changes = history.changes_of(table, metadata.changes(session, readable))
+        changes = history.changes_of(table, reader.readable(session, metadata.changes(session, dag_ids)))
     return responses.page("table.html", table=table, changes=changes)
 
 
@@ -154,14 +177,14 @@ def _overview(tables: list[Table], chosen: _Filter, scope: str | None, changes: 
 
 
 def _run(session: Session, dag_id: str, run_id: str, task_id: str | None) -> Response:
-    if (instances := metadata.of_run(session, dag_id, run_id)) is None:
+    if (whole_run := metadata.of_run(session, dag_id, run_id)) is None:
         raise HTTPException(404, "There is no such run. It may have been deleted.")
-    instances = [ti for ti in instances if task_id in (None, ti.task_id) and ti.state != "removed"]
+    instances = [ti for ti in whole_run if task_id in (None, ti.task_id) and ti.state != "removed"]
     if task_id and not instances:
         raise HTTPException(404, "This run has no such task.")
     rows: dict[str, list[tuple[metadata.Instance, str, Standing]]] = {"gate": [], "summary": [], "change": []}
     for ti in sorted(instances, key=lambda ti: (ti.task_id, ti.map_index)):
-        for standing in standings(ti):
+        for standing in [of_summary(ti, whole_run)] if ti.role == "summary" else standings(ti):
             rows[ti.role or "gate"].append((ti, history.joined(history.label_of(ti), standing.table.name), standing))
     rows["gate"].sort(key=lambda row: RANKS[row[2].group])
     counts = Counter(standing.group for _, _, standing in rows["gate"])

@@ -1,15 +1,18 @@
 """What a task instance says of its tables now. An outcome outlives a clear, so it is weighed against the state."""
 
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from .link import instance_name
 from .metadata import Instance
 from .outcome import TableOutcome
 
-Group = Literal["divergent", "no_verdict", "pending", "match", "dropped"]
+Group = Literal["divergent", "no_verdict", "pending", "known", "match", "dropped"]
 GROUPS: dict[Group, tuple[str, str]] = {
     "divergent": ("Divergent", "bad"),
     "no_verdict": ("No verdict", "warn"),
     "pending": ("Under way", "plain"),
+    "known": ("Nothing new", "plain"),
     "match": ("Match", "good"),
     "dropped": ("No longer checked", "quiet"),
 }
@@ -39,6 +42,10 @@ class Standing(NamedTuple):
     @property
     def tone(self) -> str:
         return GROUPS[self.group][1]
+
+    @property
+    def is_failing(self) -> bool:
+        return self.group in ("divergent", "no_verdict")
 
 
 def obstacle(ti: Instance) -> Standing | None:
@@ -81,8 +88,36 @@ def standings(ti: Instance) -> list[Standing]:
     return [_of_table(table) for table in tables]
 
 
+def overtaken(summary: Instance, run: list[Instance]) -> Standing | None:
+    """Why a summary's match no longer holds, if so: a gate that it counted has been cleared, run again or marked."""
+    if summary.outcome is None or summary.outcome.verdict != "match":
+        return None
+    for name, try_number, ti in _counted(summary, run):
+        if ti is None or ti.try_number != try_number or obstacle(ti):
+            sentence = f"It was a match, but {name} has since been cleared or marked. Run the summary again."
+            return Standing("no_verdict", "Out of date", sentence)
+    return None
+
+
+def of_summary(summary: Instance, run: list[Instance]) -> Standing:
+    own = obstacle(summary) or overtaken(summary, run) or standings(summary)[0]
+    gates = (standing for _, _, ti in _counted(summary, run) if ti for standing in standings(ti))
+    if own.group == "match" and any(standing.group == "known" for standing in gates):
+        return Standing("known", GROUPS["known"][0], f"{own.sentence} Known differences were let through.")
+    return own
+
+
+def _counted(summary: Instance, run: list[Instance]) -> Iterator[tuple[str, int, Instance | None]]:
+    """Also through the summaries that it sums up."""
+    unvisited, summaries = {instance_name(ti.task_id, ti.map_index): ti for ti in run}, [summary]
+    instances = dict(unvisited)
+    for each in summaries:
+        for name, try_number in each.outcome.counted.items() if each.outcome else ():
+            yield name, try_number, instances.get(name)
+            if name in unvisited:
+                summaries.append(unvisited.pop(name))
+
+
 def _of_table(table: TableOutcome) -> Standing:
-    group: Group = table.verdict or "no_verdict"
-    return Standing(
-        group, "Nothing new" if table.only_new and group == "match" else GROUPS[group][0], table.summary, table
-    )
+    group: Group = "known" if table.only_new and table.verdict == "match" else table.verdict or "no_verdict"
+    return Standing(group, GROUPS[group][0], table.summary, table)

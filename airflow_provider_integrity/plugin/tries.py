@@ -1,19 +1,14 @@
 """Find the stored report of one try of a task instance."""
 
-import os
 import re
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
-from urllib.parse import quote
-
-from airflow.providers.common.compat.sdk import conf
 
 from ..model.errors import InputError, RefusedError
 from ..model.quantities import parse_instant
 from ..model.result import Result
 from ..storage.expiry import expired_before, modified
 from ..storage.files import MissingFileError
-from .archive import RunArchive, _location
+from .archive import RunArchive, default_report_dir, report_location
 from .metadata import Instance, Try
 from .outcome import Outcome
 
@@ -29,31 +24,29 @@ class ExpiredError(InputError):
     """`integrity expire` has deleted it."""
 
 
-def default_report_dir() -> str:
-    default = Path(os.environ.get("AIRFLOW_HOME", "~/airflow"), "integrity", "reports").expanduser()
-    return str(conf.get("integrity", "report_dir", fallback=None) or default)
-
-
 def load_try(ti: Instance, attempt: Try, elsewhere: Outcome | None) -> Result:
     """XCom holds only the last try's path, and none while the task runs. `elsewhere` is from another run."""
-    root = _root(ti.outcome) or _root(elsewhere) or default_report_dir().rstrip("/")
-    ids = {"dag_id": ti.dag_id, "run_id": ti.run_id, "task_id": ti.task_id}
-    folders = [f"{name}={quote(value, safe=':+')}" for name, value in ids.items()]
-    mapped = [f"map_index={ti.map_index}"] * (ti.map_index >= 0)
-    path = "/".join([root, *folders, *mapped, f"attempt={attempt.number}.json"])
-    is_known = ti.outcome is not None and ti.outcome.of_try == attempt.number
+    root = _root(ti.outcome) or _root(elsewhere) or default_report_dir()
+    archive = RunArchive(ti.dag_id, ti.run_id)
+    path = archive.path(root, ti, attempt.number)
+    own = ti.outcome if ti.outcome and ti.outcome.of_try == attempt.number else None
+    if own and own.report_path is None:
+        raise NoReportError(f"Try {attempt.number} could store no report. It said: {own.headline}")
     try:
-        result = RunArchive(ti.dag_id, ti.run_id).load(path)
+        result = archive.load(path)
     except MissingFileError as error:
-        cutoff = expired_before(_location(root))
+        cutoff = expired_before(report_location(root))
         if cutoff and attempt.started and attempt.started < cutoff:
             raise ExpiredError(f"Reports from before {cutoff:%Y-%m-%d %H:%M} UTC were deleted.") from None
-        if is_known:
+        if own:
             raise InputError(f"{error.message} The API server and the workers must share report_dir.") from None
         raise NoReportError(f"Try {attempt.number} has written no report.") from None
     # A run that was deleted leaves its files to a new run of the same id.
-    if not is_known and (attempt.started is None or _made_at(result, path) < attempt.started - _CLOCKS_DIFFER):
+    if not own and (attempt.started is None or _made_at(result, path) < attempt.started - _CLOCKS_DIFFER):
         raise NoReportError(f"Try {attempt.number} has written no report.")
+    # So does a try that could not write over its own, or over that run's.
+    if own and own.verdict != "match" and getattr(result, "verdict", None) == "match":
+        raise InputError(f"The stored report has another verdict than the task, which said: {own.headline}")
     return result
 
 
@@ -69,4 +62,4 @@ def _made_at(result: Result, path: str) -> datetime:
     try:
         return parse_instant(result.started_at).replace(tzinfo=UTC)
     except ValueError:  # a summary records no time
-        return modified(_location(path))
+        return modified(report_location(path))

@@ -49,7 +49,7 @@ _SHOWN_AT_COUNTS: dict[type[BaseModel], str] = {
         f"{_EVIDENCE} verdict fail_on since dimensions totals accepted checks incidents findings truncated queries "
         "bytes_billed baseline"
     ),
-    audit.DimensionSummary: "name table engine path rows keys keys_in_scope impact reading unconfirmed",
+    audit.DimensionSummary: "name table database engine path rows keys keys_in_scope impact reading unconfirmed",
     audit.CheckResult: "check dimension severity outcome findings reason summary remedy seconds",
     audit.Incident: "id dimension cause sentence keys checks impact prevention",
     audit.Finding: (

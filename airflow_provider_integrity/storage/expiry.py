@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -10,11 +11,12 @@ from typing import NamedTuple
 
 from ..model.errors import InputError, IntegrityError
 from ..model.locations import StoredFiles
-from .files import Location, label, read_bytes, resolved, storage_faults, write_atomically
+from .files import Location, label, read_bytes, read_ends, resolved, storage_faults, write_atomically
 
 _MARK = "expired_before.txt"
 # Airflow's logs have the same folders, and end in .log.
 _OURS = re.compile(r"dag_id=[^/]+/run_id=[^/]+/task_id=[^/]+(/map_index=\d+)?/attempt=\d+\.(json|html|sql)")
+_REPORT_START = re.compile(rb'\{\s*"format": \d+,\s*"kind": "(?!baseline)\w+",\s*"version": ')
 
 
 class ReportFile(NamedTuple):
@@ -24,17 +26,21 @@ class ReportFile(NamedTuple):
 
 
 def expire(folder: Location, cutoff: datetime, *, dry_run: bool = False) -> list[ReportFile]:
-    """Delete the files last written before `cutoff`, and return them."""
+    """Delete the files of each try that last wrote before `cutoff`, and return them."""
     root = resolved(folder)
     with storage_faults("expire the reports in", folder):
         if not (root.is_dir() if isinstance(root, Path) else root.filesystem.isdir(root.url)):
             raise InputError(f"There is no folder {label(folder)}.")
-        ours = (file for file in _files(root) if _OURS.fullmatch(file.name))
-        old = sorted(file for file in ours if modified(_below(root, file.name)) < cutoff)
+        tries: dict[str, list[ReportFile]] = defaultdict(list)
+        for file in _files(root):
+            if _OURS.fullmatch(file.name):
+                tries[file.name.rpartition(".")[0]].append(file)
+        old = sorted(file for stem, files in tries.items() if _is_old(root, stem, files, cutoff) for file in files)
         if old and not dry_run:
             # First, so that a page can tell an expired report from one that is out of reach.
             write_atomically(_below(root, _MARK), max(cutoff, expired_before(root) or cutoff).isoformat().encode())
-            for file in old:
+            # The JSON goes last, so that a run that is stopped leaves nothing that the next would not know.
+            for file in sorted(old, key=lambda file: file.name.endswith(".json")):
                 _delete(root, file.name)
     return old
 
@@ -53,6 +59,15 @@ def modified(location: Location) -> datetime:
             return datetime.fromtimestamp(place.stat().st_mtime, UTC)
         moment: datetime = place.filesystem.modified(place.url)
         return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _is_old(root: Path | StoredFiles, stem: str, files: list[ReportFile], cutoff: datetime) -> bool:
+    """Other programs name their files as Airflow names its logs, so the JSON must also start as a report does."""
+    return (
+        any(file.name == f"{stem}.json" for file in files)
+        and all(modified(_below(root, file.name)) < cutoff for file in files)
+        and _REPORT_START.match(read_ends(_below(root, f"{stem}.json"), 200)) is not None
+    )
 
 
 def _files(root: Path | StoredFiles) -> Iterator[ReportFile]:

@@ -9,6 +9,9 @@ from airflow_provider_integrity.model.errors import InputError, RefusedError
 from airflow_provider_integrity.model.result import ErrorResult
 from airflow_provider_integrity.model.summary_result import SummaryResult, TableVerdict
 from airflow_provider_integrity.plugin.archive import RunArchive, write_report
+from airflow_provider_integrity.plugin.metadata import Instance, Try
+from airflow_provider_integrity.plugin.outcome import Outcome
+from airflow_provider_integrity.plugin.tries import load_try
 from airflow_provider_integrity.report import render_html, render_json
 from tests.report import samples
 from tests.report.test_html import text_of
@@ -49,6 +52,26 @@ def test_reports_are_kept_only_where_airflow_has_a_file_system(closed_port):
         store(root)
     with pytest.raises(InputError, match="is no folder or object store"):
         RunArchive("orders", "run").read(f"{root}/dag_id=orders/run_id=run/task_id=gate/attempt=1.json")
+
+
+@pytest.mark.parametrize("cut", ["?versionId=", "#"])
+def test_a_path_that_a_store_would_cut_short_is_refused(cut):
+    other = "memory://reports/dag_id=payroll/run_id=run/task_id=gate/attempt=1.json"
+
+    with pytest.raises(InputError, match=r"may hold no \? or #"):
+        RunArchive("orders", "run").read(f"{other}{cut}/dag_id=orders/run_id=run/task_id=gate/attempt=1.json")
+
+
+@pytest.mark.parametrize(("has_path", "words"), [(False, "could store no report"), (True, "another verdict")])
+def test_a_try_that_failed_does_not_show_a_match_that_was_in_its_place(tmp_path, monkeypatch, has_path, words):
+    monkeypatch.setenv("AIRFLOW__INTEGRITY__REPORT_DIR", str(tmp_path))
+    _, path = store(tmp_path, run_id="run")
+    write_report(path, ".json", render_json(samples.matching()))
+    outcome = Outcome(headline="NO VERDICT: The disk is full.", try_number=1, report_path=path if has_path else None)
+    ti = Instance("orders", "gate", "run", -1, "failed", 1, None, None, None, False, outcome)
+
+    with pytest.raises(InputError, match=f"{words}.*The disk is full"):
+        load_try(ti, Try(1, "failed", None), None)
 
 
 def test_a_file_that_is_no_report_is_not_shown(tmp_path):

@@ -1,11 +1,13 @@
 """What the overview makes of Airflow's database, and what the operators leave there for it."""
 
 import json
+from datetime import UTC, datetime
 from uuid import uuid4
 
 import pytest
 from airflow.utils.session import create_session
 
+from airflow_provider_integrity import audit
 from airflow_provider_integrity.operators import (
     ReconcileDatabaseOperator,
     ReconcileOperator,
@@ -13,7 +15,7 @@ from airflow_provider_integrity.operators import (
     Scd2AuditOperator,
     SyncPlanOperator,
 )
-from airflow_provider_integrity.plugin import history, metadata
+from airflow_provider_integrity.plugin import history, metadata, standing
 from tests.support import airflow_data
 from tests.support.airflow_history import instance, outcome, seed
 from tests.support.airflow_runs import alone, new_dag
@@ -29,8 +31,8 @@ def tables_of(dag_id):
 
 @pytest.fixture
 def overview(airflow_home):
-    def of(*runs):
-        seed(airflow_home, dag_id := f"home_{uuid4().hex[:8]}", runs)
+    def of(*runs, **dag):
+        seed(airflow_home, dag_id := f"home_{uuid4().hex[:8]}", runs, **dag)
         return tables_of(dag_id)
 
     return of
@@ -83,6 +85,73 @@ def test_a_run_under_way_does_not_hide_a_failure(overview):
     (table,) = overview([instance(MATCH)], [instance(DIVERGENT)], [instance(DIVERGENT)], [instance(None, "running")])
 
     assert (table.now.run.run_id, table.now.standing.group, table.streak[-1].run.run_id) == ("r2", "divergent", "r1")
+
+
+@pytest.mark.parametrize("runs_between", [0, 30])
+def test_a_backfill_that_diverges_after_the_newest_run_has_matched_is_not_hidden(overview, runs_between):
+    rerun = instance(DIVERGENT, start_date=f"{(now := datetime.now(UTC)):%Y-%m-%d %H:%M:%S.%f}")
+
+    (table,) = overview([rerun], *[[instance(MATCH)]] * runs_between, [instance(MATCH)])
+
+    assert (table.now.standing.group, table.now.run.run_id, table.since) == ("divergent", "r0", now)
+    assert (table.last_match.run.run_id, len(table.checks)) == (f"r{runs_between + 1}", min(runs_between + 2, 20))
+
+
+def test_a_backfill_that_matches_does_not_hide_that_the_newest_run_diverged(overview):
+    rerun = instance(MATCH, start_date=f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S.%f}")
+
+    (table,) = overview([rerun], [instance(DIVERGENT)])
+
+    assert (table.now.standing.group, table.since) == ("divergent", table.checks[0].run.at)
+
+
+@pytest.mark.parametrize(
+    ("value", "dag", "group"),
+    [
+        (MATCH, {"is_paused": True}, "match"),
+        (MATCH, {"is_stale": True}, "dropped"),
+        (MATCH, {"is_stale": True, "has_import_errors": True}, "no_verdict"),
+        (DIVERGENT, {"is_stale": True}, "divergent"),
+    ],
+)
+def test_a_dag_that_is_gone_or_broken_is_not_green(overview, value, dag, group):
+    (table,) = overview([instance(value)], **dag)
+
+    assert (table.now.standing.group, table.last_verdict.standing.group) == (group, value["verdict"])
+
+
+def test_a_renamed_task_does_not_keep_its_match(overview):
+    tables = overview([instance(MATCH, task_id="old")], [instance(DIVERGENT, task_id="new")])
+
+    assert [(table.task_id, table.now.standing.group) for table in tables] == [("new", "divergent"), ("old", "dropped")]
+
+
+def test_a_name_made_to_be_costly_does_not_break_the_overview(overview):
+    (table,) = overview(*[mapped(outcome("divergent", " (" * 45_000))] * 21)
+
+    assert len(table.streak) == 21
+
+
+@pytest.mark.parametrize(
+    ("gate", "word"),
+    [
+        (instance(MATCH), "Match"),
+        (instance(outcome("match", only_new=True)), "Nothing new"),
+        (instance(MATCH, None, cleared=True), "Out of date"),
+        (instance(MATCH, "upstream_failed", cleared=True), "Out of date"),
+        (instance(MATCH, "failed"), "Out of date"),
+        (instance(DIVERGENT, try_number=2), "Out of date"),
+    ],
+)
+def test_a_sign_off_is_green_only_while_the_tries_that_it_counted_stand(airflow_home, gate, word):
+    def summary(name, counted):
+        return instance(MATCH | {"role": "summary", "counted": {counted: 1}}, task_id=name)
+
+    seed(airflow_home, dag_id := uuid4().hex, [[gate, summary("inner", "gate"), summary("outer", "inner")]])
+    with create_session() as session:
+        instances = metadata.of_run(session, dag_id, "r0")
+
+    assert [standing.of_summary(ti, instances).word for ti in instances if ti.role == "summary"] == [word, word]
 
 
 def test_a_gate_that_has_never_run_is_listed(overview):
@@ -163,9 +232,9 @@ def test_a_repair_by_another_dag_is_on_the_page_of_the_dimension_that_it_changes
     airflow_data.damage_history(warehouse)
     dim = airflow_data.CONVENTIONS["dimensions"]["dim"]
     tables = {"conn_id": "warehouse", "conventions": {"dimensions": {"dim": dim, "ok": dim | {"table": "healthy"}}}}
-    audit, repair = run(alone(Scd2AuditOperator, **tables)), run(alone(RepairPlanOperator, **tables))
+    audited, repair = run(alone(Scd2AuditOperator, **tables)), run(alone(RepairPlanOperator, **tables))
 
-    damaged, healthy = tables_of(audit.dag_id)
+    damaged, healthy = tables_of(audited.dag_id)
     with create_session() as session:
         entries = metadata.changes(session, [repair.dag_id])
 
@@ -219,3 +288,17 @@ def test_known_differences_do_not_pass_for_a_plain_match(run, orders, tmp_path):
 
     assert (first.word, gate.word, gate.table.detail) == ("Divergent", "Nothing new", "Differs in note.")
     assert done.xcom()["baseline"]["only_new"] is True
+    assert (gate.tone, tables_of(done.dag_id)[1].last_match) == ("plain", None)
+
+
+def test_under_only_new_only_the_dimension_with_something_new_is_divergent(run, warehouse, tmp_path):
+    airflow_data.execute(warehouse, "CREATE TABLE other AS FROM dim")
+    airflow_data.damage_history(warehouse)
+    dim, baseline = airflow_data.CONVENTIONS["dimensions"]["dim"], tmp_path / "known.json"
+    conventions = {"dimensions": {"dim": dim, "other": dim | {"table": "other"}}}
+    audit(conventions, warehouse, baseline=baseline, update_baseline=True)
+    airflow_data.execute(warehouse, "CREATE OR REPLACE TABLE other AS FROM dim")
+
+    done = run(alone(Scd2AuditOperator, conn_id="warehouse", conventions=conventions, baseline=baseline, only_new=True))
+
+    assert groups(tables_of(done.dag_id)) == {"other": ["divergent"], "dim": ["known"]}

@@ -70,6 +70,7 @@ def seeded(live_server):
     bad = outcome("divergent", "ledger", differences=4, place="ledger in conn:w")
     seed(live_server.home, "home_open", [[instance(outcome("match", "ledger"))], [instance(bad)]])
     seed(live_server.home, "home_closed", [[instance(outcome("match", "salaries"))]])
+    seed(live_server.home, "home_half_closed", [[instance(outcome("match", "salaries"))]])
     marked = outcome("divergent", MARKUP, summary=MARKUP, detail=MARKUP, place=MARKUP)
     seed(live_server.home, "home_edited", [[instance(marked, map_index=0), instance([1], task_id="other")]])
     change = {"kind": "sync", "action": "applied", "digest": "0123456789ab", "actor": "ana", "try_number": 1}
@@ -78,6 +79,7 @@ def seeded(live_server):
     for dag_id, values in {
         "home_open_repair": [change | {"places": ["ledger in conn:w"]}, retold, undo, undo | {"digest": "other"}, 7],
         "home_closed_repair": [change | {"digest": "secret", "places": ["ledger in conn:w"]}],
+        "home_half_closed_repair": [change | {"digest": "private", "places": ["ledger in conn:w"]}],
     }.items():
         runs = [[instance(value, operator="SyncPlanOperator")] for value in values]
         seed(live_server.home, dag_id, runs, key="integrity_change")
@@ -219,6 +221,27 @@ def test_a_cleared_task_that_is_marked_successful_is_still_not_run(live_server, 
 
     assert live_server.api("GET", task)["state"] == "success"
     assert heading(live_server, story.button) == (404, "Not run")
+
+
+@pytest.mark.parametrize("marked", ["/taskInstances/gate", pytest.param("", marks=pytest.mark.slow)])
+def test_a_summary_does_not_count_a_gate_that_was_cleared_and_marked_successful(live_server, tmp_path, marked):
+    for name in ("source.csv", "orders.csv"):
+        (tmp_path / name).write_text(ROWS)
+    run = live_server.run("home_summary", f"marked{len(marked)}", folder=str(tmp_path))
+    sign_off = f"{live_server.url}/integrity{run.replace('dagRuns', 'runs')}/tasks/summary"
+    assert heading(live_server, sign_off)[0] == 200
+
+    live_server.api("PATCH", "/dags/home_summary", json={"is_paused": True})
+    body = {"dry_run": False, "only_failed": False, "dag_run_id": run.rpartition("/")[2]}
+    live_server.api("POST", "/dags/home_summary/clearTaskInstances", json=body | {"task_ids": ["gate"]})
+    assert heading(live_server, sign_off) == (404, "Out of date")
+    live_server.api("PATCH", run + marked, json={"new_state" if marked else "state": "success"})
+    live_server.api("POST", "/dags/home_summary/clearTaskInstances", json=body | {"task_ids": ["summary"]})
+    live_server.api("PATCH", "/dags/home_summary", json={"is_paused": False})
+
+    assert live_server.states(live_server.finish(run)) == {"gate": "success", "summary": "failed"}
+    left = live_server.api("GET", f"{run}/taskInstances/gate/xcomEntries")["xcom_entries"]
+    assert [entry["key"] for entry in left if not entry["key"].startswith("_link")] == []
 
 
 @pytest.mark.slow

@@ -36,6 +36,7 @@ def test_tables_that_all_match_are_published(run, warehouse):
 
     assert branch_taken(done) == "publish"
     assert done.xcom("summary")["totals"] == {"match": 2, "divergent": 0, "no_verdict": 0}
+    assert done.outcome("summary")["counted"] == {"gate[0]": 1, "gate[1]": 1}
 
 
 def test_a_table_that_differs_or_fails_is_named_and_on_the_page(run, warehouse):

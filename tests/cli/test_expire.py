@@ -1,16 +1,22 @@
 import os
 import time
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 
 from airflow_provider_integrity.cli import main
 from airflow_provider_integrity.model.locations import StoredFiles
+from airflow_provider_integrity.model.quantities import size
+from airflow_provider_integrity.model.result import ErrorResult
+from airflow_provider_integrity.report import render_json
 from airflow_provider_integrity.storage.expiry import expire, expired_before
 
 TASK = "dag_id=d/run_id=r/task_id=t"
-OURS = [f"{TASK}/attempt=1.json", f"{TASK}/attempt=1.html", "dag_id=d/run_id=s/task_id=t/map_index=0/attempt=2.sql"]
+MAPPED = "dag_id=d/run_id=s/task_id=t/map_index=0/attempt=2"
+OURS = [f"{TASK}/attempt=1.json", f"{TASK}/attempt=1.html", f"{MAPPED}.json", f"{MAPPED}.sql"]
+REPORT = render_json(ErrorResult(message="It broke.")).encode()
 OTHERS = [f"{TASK}/attempt=1.log", f"{TASK}/notes.json", "attempt=1.json", f"kept/{TASK}/attempt=1.json"]
 NEW = f"{TASK}/attempt=2.json"
 
@@ -24,7 +30,7 @@ def reports(tmp_path):
     for name in (*OURS, *OTHERS, NEW):
         path = tmp_path / "reports" / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text("{}")
+        path.write_bytes(REPORT)
         os.utime(path, (time.time() - 86400 * (89 if name == NEW else 91),) * 2)
     return tmp_path / "reports"
 
@@ -35,15 +41,18 @@ def test_only_our_own_old_files_are_deleted(reports, capsys):
 
     assert main([*command, "--dry-run"]) == 0
     assert files(reports) == before
-    assert capsys.readouterr().out.splitlines()[:3] == sorted(OURS)
+    assert capsys.readouterr().out.splitlines()[:4] == sorted(OURS)
 
     assert main(command) == 0
     assert files(reports) == {*OTHERS, NEW, "expired_before.txt"}
     assert not (reports / "dag_id=d" / "run_id=s").exists()
-    assert capsys.readouterr().out.startswith("Deleted 3 files (6 bytes)")
+    assert capsys.readouterr().out.startswith(f"Deleted 4 files ({size(4 * len(REPORT))})")
 
 
-@pytest.mark.parametrize(("age", "folder", "code"), [("90", ".", 2), ("9" * 30 + " days", ".", 2), ("1 day", "no", 3)])
+@pytest.mark.parametrize(
+    ("age", "folder", "code"),
+    [("90", ".", 2), ("6m", ".", 2), ("0 days", ".", 2), ("9" * 30 + " days", ".", 2), ("1 day", "no", 3)],
+)
 def test_a_wrong_age_or_folder_deletes_nothing(reports, age, folder, code):
     before = files(reports)
 
@@ -51,9 +60,23 @@ def test_a_wrong_age_or_folder_deletes_nothing(reports, age, folder, code):
     assert files(reports) == before
 
 
+def test_what_another_program_wrote_under_such_a_name_stays_and_so_does_a_try_with_a_newer_file(tmp_path):
+    stored = Path(__file__).parents[1] / "report" / "format_1"
+    (folder := tmp_path / TASK).mkdir(parents=True)
+    kept = {"1.json": b'{"event": "a log"}', "1.html": b"<p>", "2.sql": b"SELECT 1", "3.json": REPORT, "3.sql": b""}
+    kept["4.json"] = (stored / "reconcile_baseline.json").read_bytes()
+    for name, content in {**kept, "5.json": (stored / "reconcile.json").read_bytes()}.items():
+        (folder / f"attempt={name}").write_bytes(content)
+        os.utime(folder / f"attempt={name}", None if name == "3.sql" else (0, 0))
+
+    expire(tmp_path, datetime.now(UTC) - timedelta(days=1))
+
+    assert files(folder) == {f"attempt={name}" for name in kept}
+
+
 def test_on_an_object_store(tmp_path):
     store, url = MemoryFileSystem(), f"memory://{tmp_path.name}/reports"
-    store.pipe({f"{url}/{name}": b"{}" for name in (*OURS, *OTHERS)})
+    store.pipe({f"{url}/{name}": REPORT for name in (*OURS, *OTHERS)})
     folder, now = StoredFiles(url, store), datetime.now(UTC)
 
     assert expire(folder, now - timedelta(hours=1)) == []
@@ -65,7 +88,7 @@ def test_on_an_object_store(tmp_path):
 @pytest.mark.slow
 def test_on_s3(s3):
     folder = StoredFiles(f"{s3.url}/reports", s3.filesystem)
-    s3.filesystem.pipe({f"{folder.url}/{name}": b"{}" for name in (*OURS, *OTHERS)})
+    s3.filesystem.pipe({f"{folder.url}/{name}": REPORT for name in (*OURS, *OTHERS)})
 
     assert expire(folder, datetime.now(UTC) - timedelta(hours=1)) == []
     assert [file.name for file in expire(folder, datetime.now(UTC) + timedelta(hours=1))] == sorted(OURS)

@@ -19,18 +19,19 @@ def instance(value=None, state="success", task_id="gate", *, cleared=False, **co
     return {"value": value, "state": state, "task_id": task_id, "cleared": cleared, "columns": columns}
 
 
-def seed(home, dag_id, runs, *, every=timedelta(days=1), key="integrity_outcome"):
+def seed(home, dag_id, runs, *, every=timedelta(days=1), key="integrity_outcome", **dag):
     """`runs` are lists of instances, oldest first. Their ids are r0, r1 and so on."""
     with closing(sqlite3.connect(home / "airflow.db", timeout=60)) as database, database:
         insert = _Inserter(database)
-        if not database.execute("SELECT 1 FROM dag_bundle WHERE name = 'dags-folder'").fetchall():
-            insert("dag_bundle", name="dags-folder")
-        insert("dag", dag_id=dag_id, bundle_name="dags-folder", is_paused=True, is_stale=True)
+        if not database.execute("SELECT 1 FROM dag_bundle WHERE name = 'seeded'").fetchall():
+            insert("dag_bundle", name="seeded", active=True)  # which no DAG processor reads, and finds empty
+        insert("dag", dag_id=dag_id, bundle_name="seeded", **{"is_paused": False, "is_stale": False, **dag})
         for number, instances in enumerate(runs):
             moment = datetime.now(UTC) - timedelta(minutes=40) - every * (len(runs) - 1 - number)
             at, run = f"{moment:%Y-%m-%d %H:%M:%S.%f}", {"dag_id": dag_id, "run_id": f"r{number}"}
             times = dict.fromkeys(("run_after", "created_at", "updated_at"), at)
-            run_key = insert("dag_run", **run, **times, state="success", run_type="scheduled")
+            ended = max([at, *(each["columns"].get("start_date", at) for each in instances)])
+            run_key = insert("dag_run", **run, **times, end_date=ended, state="success", run_type="scheduled")
             for each in instances:
                 columns = {"map_index": -1, "try_number": 1, "operator": "ReconcileOperator", **each["columns"]}
                 ti = {**run, "task_id": each["task_id"], "start_date": at, **columns}

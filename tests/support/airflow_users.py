@@ -3,10 +3,14 @@
 from airflow.api_fastapi.auth.managers.simple.simple_auth_manager import SimpleAuthManager
 
 CLOSED = ("integrity_load_gate", "home_closed", "home_closed_repair")
+NO_INSTANCES = ("home_half_closed", "home_half_closed_repair")
+"""That user may read these DAGs, but nothing in them."""
 
 
 class PerDagAuthManager(SimpleAuthManager):
     def is_authorized_dag(self, *, user, details=None, **request):
         if user.username == "outsider" and details and details.id in CLOSED:
+            return False
+        if user.username == "outsider" and details and details.id in NO_INSTANCES and request.get("access_entity"):
             return False
         return super().is_authorized_dag(user=user, details=details, **request)

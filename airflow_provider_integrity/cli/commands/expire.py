@@ -35,7 +35,7 @@ def handle(run: CommandRun) -> int:
 
 
 def _configured() -> str:
-    from ...plugin.tries import default_report_dir
+    from ...plugin.archive import default_report_dir
 
     return default_report_dir()
 
@@ -44,6 +44,9 @@ def _cutoff(age: str) -> datetime:
     from ...model.quantities import parse_seconds
 
     try:
-        return datetime.now(UTC) - timedelta(seconds=float(parse_seconds(age)))
+        cutoff = (now := datetime.now(UTC)) - timedelta(seconds=float(parse_seconds(age)))
     except (ValueError, OverflowError):
         raise ArgumentTypeError(f"{age!r} is not an age. Write one such as '90 days'") from None
+    if now - cutoff < timedelta(days=1):  # as with 6m, meant as months
+        raise ArgumentTypeError(f"{age!r} is less than a day. Write an age such as '90 days'")
+    return cutoff
