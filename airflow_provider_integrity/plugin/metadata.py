@@ -1,7 +1,7 @@
 """Every query of Airflow's database. Users can edit XCom, so each value is checked as it is read."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import UTC, datetime
 from types import SimpleNamespace
@@ -14,7 +14,7 @@ from airflow.models.taskinstancehistory import TaskInstanceHistory
 from airflow.models.xcom import XComModel
 from airflow.sdk.execution_time.xcom import XCom
 from pydantic import BaseModel
-from sqlalchemy import and_, delete, func, select
+from sqlalchemy import Text, and_, cast, delete, func, select
 from sqlalchemy.orm import Session
 
 from .archive import OUTCOME_KEY
@@ -33,6 +33,8 @@ _ROLES = {
 _UNREADABLE = Outcome(headline="Its outcome in XCom cannot be read. It may have been edited.")
 _PLACE = ("dag_id", "task_id", "run_id", "map_index")
 _MOST_CHANGES = 5000
+# Read as text, which pydantic parses with far fewer objects for the garbage collector to walk.
+_JSON = cast(XComModel.value, Text)
 _VERDICT_KEYS = (OUTCOME_KEY, "return_value", "verdict", "totals", "divergent_partitions")
 
 
@@ -143,13 +145,13 @@ def of_run(session: Session, dag_id: str, run_id: str) -> list[Instance] | None:
         return None
     known = {task_id for _, task_id in find_tasks(session, [dag_id])}
     query = _instances().where(TaskInstance.dag_id == dag_id, TaskInstance.run_id == run_id)
-    return list(_read(session, query.where(TaskInstance.task_id.in_(known) | TaskInstance.operator.in_(_ROLES))))
+    return _read(session, query.where(TaskInstance.task_id.in_(known) | TaskInstance.operator.in_(_ROLES)))
 
 
 def instance(session: Session, *place: str | int) -> Instance | None:
     """By DAG, task, run and map index."""
     where = (getattr(TaskInstance, name) == value for name, value in zip(_PLACE, place, strict=True))
-    return next(_read(session, _instances().where(*where)), None)
+    return next(iter(_read(session, _instances().where(*where))), None)
 
 
 def tries(session: Session, ti: Instance) -> list[Try]:
@@ -163,7 +165,7 @@ def tries(session: Session, ti: Instance) -> list[Try]:
 
 def last_outcome(session: Session, ti: Instance) -> Outcome | None:
     """Of the same task, in any run."""
-    query = select(XComModel.value).where(_same(XComModel, ti, "dag_id", "task_id"), XComModel.key == OUTCOME_KEY)
+    query = select(_JSON).where(_same(XComModel, ti, "dag_id", "task_id"), XComModel.key == OUTCOME_KEY)
     return _parse(Outcome, session.scalar(query.order_by(XComModel.timestamp.desc()).limit(1)))
 
 
@@ -171,7 +173,7 @@ def changes(session: Session, dag_ids: Collection[str]) -> list[ChangeEntry]:
     """Newest first."""
     query = (
         select(*(getattr(XComModel, name) for name in _PLACE), XComModel.timestamp)
-        .add_columns(DagRun.triggering_user_name, XComModel.value)
+        .add_columns(DagRun.triggering_user_name, _JSON)
         .join(DagRun, DagRun.id == XComModel.dag_run_id)
         .where(XComModel.key == CHANGE_KEY, XComModel.dag_id.in_(dag_ids))
         .order_by(XComModel.timestamp.desc())
@@ -204,29 +206,32 @@ def _instances() -> Any:
     ti, past = TaskInstance, TaskInstanceHistory
     names = (*_PLACE, "state", "try_number", "operator", "rendered_map_index", "start_date")
     return (
-        select(*(ti.__table__.c[name] for name in names), past.try_number.label("superseded"), XComModel.value)
+        select(*(ti.__table__.c[name] for name in names), past.try_number.label("superseded"), _JSON)
         .select_from(ti)
         .outerjoin(past, _same(past, ti, *_PLACE, "try_number"))
         .outerjoin(XComModel, and_(_same(XComModel, ti, *_PLACE), XComModel.key == OUTCOME_KEY))
     )
 
 
-def _read(session: Session, query: Any) -> Iterator[Instance]:
-    for *fields, superseded, value in session.execute(query).all():
-        outcome = None if value is None else _parse(Outcome, value) or _UNREADABLE
-        yield Instance._make((*fields, superseded is not None, outcome))
+def _read(session: Session, query: Any) -> list[Instance]:
+    return [
+        Instance._make((*fields, superseded is not None, text and (_parse(Outcome, text) or _UNREADABLE)))
+        for *fields, superseded, text in session.connection().execute(query)
+    ]
 
 
 def _same(left: Any, right: Any, *names: str) -> Any:
     return and_(*(getattr(left, name) == getattr(right, name) for name in names))
 
 
-def _parse(model: type[M], value: Any) -> M | None:
+def _parse(model: type[M], text: str | None) -> M | None:
     """A value that was set through the API is JSON in a text. Any other text is for the XCom backend to look up."""
     try:
-        if isinstance(value, str):
-            with suppress(ValueError):
-                value = json.loads(value)
+        if text is None or not text.startswith('"'):
+            return model.model_validate_json(text or "")
+        value = json.loads(text)
+        with suppress(ValueError):
+            value = json.loads(value)
         if isinstance(value, str):
             value = XCom.deserialize_value(SimpleNamespace(value=value))
         return model.model_validate(value)

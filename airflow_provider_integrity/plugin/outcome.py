@@ -50,11 +50,11 @@ class Outcome(BaseModel):
     report_path: Text | None = None
     role: Literal["gate", "summary", "change"] | None = None
     try_number: int | None = None
-    tables: list[TableOutcome] = Field(default_factory=list)
+    tables: tuple[TableOutcome, ...] = ()
     counted: dict[Text, int] = Field(default_factory=dict)
     """Of a summary: the try of each instance whose verdict it took, as `task` or `task[index]`."""
     interlock: Text | None = None
-    approvers: list[Text] = Field(default_factory=list)
+    approvers: tuple[Text, ...] = ()
 
     @property
     def of_try(self) -> int | None:

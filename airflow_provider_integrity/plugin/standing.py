@@ -84,7 +84,7 @@ def standings(ti: Instance) -> list[Standing]:
     if not tables or (outcome.verdict != "match" and all(table.verdict == "match" for table in tables)):
         word, found, sentence = outcome.headline.partition(": ")
         only_new = word.startswith("MATCH on what is new")
-        tables = [TableOutcome(verdict=outcome.verdict, only_new=only_new, summary=sentence if found else word)]
+        tables = (TableOutcome(verdict=outcome.verdict, only_new=only_new, summary=sentence if found else word),)
     return [_of_table(table) for table in tables]
 
 
