@@ -16,7 +16,7 @@ def on_task_instance_success(task_instance: Any) -> None:
 
 @hookimpl
 def on_dag_run_success(dag_run: Any) -> None:
-    """Marking a run marks its tasks, with no call for each."""
+    """On Airflow 3.1, marking a run marks its tasks, with no call for each."""
     _withdraw(dag_run)
 
 

@@ -120,3 +120,9 @@ def test_a_page_says_whether_only_new_let_it_through(flags, verdict, tmp_path, m
 
 def test_a_report_that_does_not_record_only_new_gives_both_endings():
     assert "with only_new set ended as a match, and any other as divergent" in words(all_known())
+
+
+def test_a_plan_does_not_show_a_total_as_equal_before_it_is_applied():
+    planned, applied = (render_html([samples.sync_result(applied=applied)]) for applied in (False, True))
+
+    assert (">will be equal<" in planned, ">equal<" in planned, ">equal<" in applied) == (True, False, True)
