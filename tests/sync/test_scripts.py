@@ -88,6 +88,7 @@ def test_every_edit_is_made_once(duck, other):
     assert pair.reconcile().passed
 
 
+@pytest.mark.slow
 def test_a_null_key_is_trimmed_and_added(duck, other):
     columns, wanted = "id INTEGER, name VARCHAR(9)", "(NULL, 'a'), (NULL, NULL), (1, NULL), (1, 'a')"
     pair = build(duck, other, wanted, "(NULL, 'a'), (NULL, 'a'), (2, NULL), (1, 'a')", columns, key=["id", "name"])
@@ -95,6 +96,7 @@ def test_a_null_key_is_trimmed_and_added(duck, other):
     assert pair.reconcile().passed
 
 
+@pytest.mark.slow
 def test_with_no_key_a_row_is_named_by_its_floats(duck, other):
     wanted, held = "(1, 1e-7), (1, 100e0), (2, 0.5e0)", "(1, 1e-7), (1, 1e-7), (1, 101e0), (3, 1e22)"
     pair = build(duck, other, wanted, held, "id INTEGER, size DOUBLE", key=None)
@@ -260,7 +262,7 @@ class Canned:
 
 
 @pytest.mark.parametrize(
-    "engine", [SqlServerEngine, OracleEngine, pytest.param(RedshiftEngine, marks=pytest.mark.server)]
+    "engine", [SqlServerEngine, OracleEngine, pytest.param(RedshiftEngine, marks=pytest.mark.slow)]
 )
 def test_an_engine_with_no_dialect_is_planned_for_in_duckdbs(request, engine):
     rows = [(1, "old"), (3, "extra")]
