@@ -9,7 +9,7 @@ from functools import cached_property
 from operator import itemgetter
 
 from ..model.errors import RefusedError
-from ..probe.engines.base import Engine, text_digest
+from ..probe.engines.base import Engine, joined_text, text_digest
 from ..probe.engines.dbapi import DbApiEngine
 from ..probe.relation import Relation
 from ..probe.sql import Node, aliased, all_of, any_of, column, sql
@@ -20,6 +20,7 @@ from ..probe.writing.writer import Writer
 Images = Counter[Texts]
 """How often each row is there. An image is a row's cells, then its fingerprint."""
 OpenTable = tuple[Relation, Table]
+_MOST_TESTED = 2
 
 
 @dataclass(frozen=True)
@@ -137,12 +138,27 @@ def read_rows(
     cells = [engine.transport(column(one.alias or one.name, "t"), one.type) for one in columns]
     query = relation.select([aliased(cell, f"c{index}") for index, cell in enumerate([*cells, *computed])])
     key_of = _picker([list(columns).index(described) for described in by])
-    ordered, size = sorted(wanted, key=repr) if by else [()], engine.most_listed // max(1, len(by))
+    # A test of each cell alone would let through every combination of them, which in a fact table is every row.
+    # So a key of several is tested whole, and by a few of its integers too, which an index can find.
+    alone = [one for one in by if _is_integer(one) or not by[1:]][:_MOST_TESTED]
+    ordered, size = sorted(wanted, key=repr) if by else [()], engine.most_listed // max(1, len(alone) + len(by[1:2]))
     for chunk in (set(ordered[at : at + size]) for at in range(0, len(ordered), size)):
-        tests = [_may_be_among(relation, cell, {key[index] for key in chunk}) for index, cell in enumerate(by)]
+        tests = [_may_be_among(relation, one, set(map(itemgetter(by.index(one)), chunk))) for one in alone]
+        tests += [hashes_among(relation, by, chunk)] if by[1:] else []
         for batch in engine.batches(query.where(all_of(tests))):
             rows = [row for row in batch if key_of(row) in chunk]
             yield [(*row[: len(cells)], *map(str, row[len(cells) :])) for row in rows] if computed else rows
+
+
+def hashes_among(relation: Relation, by: Sequence[Column], wanted: Iterable[Texts]) -> Node:
+    """A test of a row's `by` cells that holds no text of the user's."""
+    engine = relation.engine
+    hashed = engine.portable_hash([engine.transport(column(one.alias or one.name, "t"), one.type) for one in by])
+    return engine.among(hashed, sorted(engine.digest_of(joined_text(cells)) for cells in wanted))
+
+
+def _is_integer(described: Column) -> bool:
+    return described.type.kind is Kind.INTEGER and not described.type.as_text
 
 
 def _picker(positions: Sequence[int]) -> Callable[[Texts], Texts]:
@@ -156,7 +172,7 @@ def _may_be_among(relation: Relation, described: Column, texts: set[str | None])
     engine, value = relation.engine, column(described.alias or described.name, "t")
     subject: Node
     present = [text for text in texts if text is not None]
-    if described.type.kind is Kind.INTEGER and not described.type.as_text:
+    if _is_integer(described):
         subject, integers = value, [int(text) for text in present if text.removeprefix("-").isdecimal()]
     else:
         subject = engine.digest(engine.transport(value, described.type))

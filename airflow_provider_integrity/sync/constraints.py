@@ -1,5 +1,6 @@
 """Leave the keys that the target's constraints would refuse, or whose change would reach other rows."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
@@ -7,15 +8,17 @@ from collections.abc import Callable, Collection, Sequence
 from ..changes.foreign_keys import referred_to
 from ..changes.target_table import open_by_name, read_rows, row_security
 from ..model.errors import EngineError, RefusedError
-from ..probe.catalog import declared_table, if_readable
+from ..probe.capacity import family
+from ..probe.catalog import declared_capacity, declared_table, if_readable
 from ..probe.relation import Relation
-from ..probe.sql import string, verbatim
+from ..probe.sql import sql, string, verbatim
 from ..probe.types import Column, Kind
 from ..probe.writing.edits import ForeignKey, Texts
 from ..probe.writing.writer import Writer
 from . import reasons
 from .mending import Mend, Write, as_written
 from .target import SyncTarget
+from .unwritten_rows import failing, new_cells
 
 Fold = Callable[[str], str]
 _FOLDS: dict[str, Fold] = {
@@ -54,35 +57,93 @@ def check_nulls(target: SyncTarget, mends: Sequence[Mend]) -> None:
             mend.leave(reasons.not_null(target.compared[place].name))
 
 
+def check_conditions(target: SyncTarget, writer: Writer, mends: Sequence[Mend]) -> None:
+    """An old row may break one too, if it was there first or was loaded unchecked. No undo could put it back."""
+    for name, condition in writer.checks(target.rows.engine, target.table):
+        columns = [one for one in target.table.columns if _is_named(one, condition)]
+        if not columns or any(one.name in target.table.generated for one in columns):
+            continue
+        holds = sql("COALESCE($condition, TRUE)", condition=verbatim(f"({condition})"))
+        old, cells_of = defaultdict[Texts, list[Mend]](list), target.whole.getter(columns)
+        for mend in mends:
+            for row in mend.changed:
+                old[cells_of(row.image)].append(mend)
+        new = new_cells(target, columns, mends)
+        for owners, reason in ((old, reasons.cannot_return(f"break {name}")), (new, reasons.breaks_check(name))):
+            for mend in (mend for cells in failing(target, columns, holds, owners) or () for mend in owners[cells]):
+                mend.leave(reason)
+
+
+def _is_named(described: Column, condition: str) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(described.name)}(?!\w)", condition, re.IGNORECASE))
+
+
+def check_old_labels(target: SyncTarget, mends: Sequence[Mend]) -> None:
+    """A lenient session of MySQL stores '' for a label that an ENUM lacks, and no strict one can write that back."""
+    for place, one in enumerate(target.table.columns):
+        held = declared_capacity(target.opened, one.name)
+        if held and held.labels and "" not in held.labels and family(held.name) == "enum":
+            for mend in (mend for mend in mends if any(row.image[place] == "" for row in mend.changed)):
+                mend.leave(reasons.cannot_return(f"hold a value that is no label of {one.name!r}"))
+
+
 def check_foreign_keys(target: SyncTarget, writer: Writer, mends: Sequence[Mend]) -> None:
+    table = target.table
     doomed = {row.image[:-1]: mend for mend in mends for row in mend.deleted}
+    if (parents := _parents(target, doomed)) is None:
+        for mend in doomed.values():
+            mend.leave(reasons.UNSEEN_CHILDREN)
+    for row, child in (parents or {}).items():
+        doomed[row].leave(reasons.has_children(child))
+    for key in writer.foreign_keys(target.rows.engine, table):
+        if key.child == table.full_name:
+            _check_parents(target, writer, key, [mend for mend in mends if not mend.left])
+    _check_rewrites(target, [mend for mend in mends if not mend.left])
+
+
+def _parents(target: SyncTarget, rows: Collection[Texts]) -> dict[Texts, str] | None:
+    """None if this role cannot tell."""
     try:
-        parents = referred_to(target.rows, target.table, target.table.columns, target.whole.read_by, doomed)
+        return referred_to(target.rows, target.table, target.table.columns, target.whole.read_by, rows)
     except (EngineError, RefusedError) as error:
         if error.retryable:
             raise
-        for mend in doomed.values():
-            mend.leave(reasons.UNSEEN_CHILDREN)
-    else:
-        for row, child in parents.items():
-            doomed[row].leave(reasons.has_children(child))
-    if any(mend.writes for mend in mends):
-        for key in writer.foreign_keys(target.rows.engine, target.table):
-            if key.child == target.table.full_name:
-                _check_parents(target, writer, key, mends)
+        return None
+
+
+def _check_rewrites(target: SyncTarget, mends: Sequence[Mend]) -> None:
+    """One statement updates all the rows, so a column that is set in any of them counts for each."""
+    updates = [(write.row.image[:-1], mend, write) for mend in mends for write in mend.writes if write.row]
+    places = {place for place, one in enumerate(target.compared) if one.name in target.table.rewriting}
+    rewrites = [(row, mend, min(own)) for row, mend, write in updates if (own := places & write.cells.keys())]
+    parents = (_parents(target, {row for row, _, _ in updates}) or {}) if rewrites else {}
+    for row, mend, place in rewrites:
+        if row in parents:
+            mend.leave(reasons.rewritten(target.compared[place].name, parents[row]))
+    if any(not mend.left for _, mend, _ in rewrites):
+        for mend in (mend for row, mend, _ in updates if row in parents):
+            mend.leave(reasons.NEXT_PLAN)
 
 
 def _check_parents(target: SyncTarget, writer: Writer, key: ForeignKey, mends: Sequence[Mend]) -> None:
     """A parent that this role cannot see is taken to be there. If it is not, the engine fails the apply."""
-    claims = _claims(target, [target.rows.column(name) for name in key.child_columns], mends)
-    opened = if_readable(lambda: open_by_name(target.rows.engine, writer, key.parent)) if claims else None
+    columns = [target.rows.column(name) for name in key.child_columns]
+    cells_of, claims = target.whole.getter(columns), _claims(target, columns, mends)
+    places = {place for place, one in enumerate(target.compared) if one in columns}
+    old = [(cells_of(row.image), mend) for mend in mends for row in mend.losing(places)]
+    old = [(cells, mend) for cells, mend in old if None not in cells]
+    opened = if_readable(lambda: open_by_name(target.rows.engine, writer, key.parent)) if claims or old else None
     if opened is None or (parent := opened[1]).unreadable or row_security(parent):
         return
     values = _Values(writer, parent, [parent.column(name) for name in key.parent_columns])
-    there = values.among([cells for cells, _, _ in claims])
-    for cells, mend, _ in claims:
-        if values.folded(cells) not in there:
-            mend.leave(reasons.no_parent(parent.label))
+    there = values.among([cells for cells, *_ in (*claims, *old)])
+    for mend in (mend for cells, mend in old if values.folded(cells) not in there):
+        mend.leave(reasons.cannot_return(f"refer to rows that {parent.label} lacks"))
+    if key.parent == key.child:
+        referred = target.whole.getter(values.columns)
+        there -= {values.folded(referred(row.image)) for mend in mends if not mend.left for row in mend.deleted}
+    for mend in (mend for cells, mend, _ in claims if values.folded(cells) not in there):
+        mend.leave(reasons.no_parent(parent.label))
 
 
 def check_unique_keys(target: SyncTarget, writer: Writer, mends: Sequence[Mend]) -> None:

@@ -1,4 +1,4 @@
-"""The keys' mends as at most five edits, each of which names its rows and no others."""
+"""The keys' mends as a few edits, each of which names its rows and no others."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,6 +24,7 @@ DELETE_EXTRA = Step(
 REMOVE_COPIES = Step("remove_copies", "Delete the rows that a key has in the target and not in the source.")
 UPDATE = Step("update", "Give the cells that drifted the source's values.")
 INSERT = Step("insert", "Add the rows that the target lacks. Columns that are not compared get their defaults.")
+_MOST_SET = 150  # each takes up to three columns of the work table
 
 
 class _Version(NamedTuple):
@@ -107,13 +108,12 @@ def table_change(
         return Edit("delete", table, locator, (), [locate(row.image) for row in rows])
 
     trims = [(*locate(row.image), str(kept)) for mend in mends for row, kept in mend.kept.items() if kept]
-    loses_cells = any(one.type.kind in NON_CANONICAL_KINDS for one in changeable)
     surplus = deleting(row for mend in mends if not mend.is_extra for row in mend.deleted)
     edits = [
         PlannedEdit(DELETE_EXTRA, deleting(row for mend in mends if mend.is_extra for row in mend.deleted)),
         PlannedEdit(replace(REMOVE_COPIES, loses_cells=True), surplus),
         PlannedEdit(REMOVE_COPIES, Edit("trim", table, locator, (), trims)),
-        PlannedEdit(replace(UPDATE, loses_cells=loses_cells), _update(target, updates, locator, changeable)),
+        *(_update(target, updates, locator, sets) for sets in _column_groups(changeable, locator)),
         PlannedEdit(
             INSERT, Edit("add", table, whole.read_by, target.written, list(_new_rows(target, mends, neighbours)))
         ),
@@ -128,10 +128,22 @@ def table_change(
     return TableChange(target.label, target.label, target.rows, changed, planned, keys, rows)
 
 
-def _update(target: SyncTarget, writes: Sequence[Write], locator: Sequence[Column], sets: tuple[Column, ...]) -> Edit:
+def _column_groups(changeable: Sequence[Column], locator: Sequence[Column]) -> list[tuple[Column, ...]]:
+    """One, unless its work table would be too wide. The columns that name rows then change last."""
+    free = [one for one in changeable if one not in locator]
+    first = [tuple(free[at - _MOST_SET : at]) for at in range(_MOST_SET, len(free), _MOST_SET)]
+    done = {one for group in first for one in group}
+    return [*first, tuple(one for one in changeable if one not in done)]
+
+
+def _update(
+    target: SyncTarget, writes: Sequence[Write], locator: Sequence[Column], sets: tuple[Column, ...]
+) -> PlannedEdit:
     """One statement, so that no constraint sees a row half changed. The old values keep a script from a newer row."""
     where = (*locator, *(one for one in sets if one.type.kind in LITERAL_KINDS and one not in locator))
     places = {one: target.compared.index(one) for one in sets}
+    own = set(places.values())
+    writes = [write for write in writes if not own.isdisjoint(write.cells)]
     optional = tuple(one for one, place in places.items() if any(place not in write.cells for write in writes))
     old, new, flagged = target.whole.getter(where), target.whole.getter(sets), [places[one] for one in optional]
     lines = [
@@ -139,7 +151,8 @@ def _update(target: SyncTarget, writes: Sequence[Write], locator: Sequence[Colum
         for write in writes
         if write.row
     ]
-    return Edit("update", target.table, where, sets, lines, optional=optional)
+    step = replace(UPDATE, loses_cells=any(one.type.kind in NON_CANONICAL_KINDS for one in sets))
+    return PlannedEdit(step, Edit("update", target.table, where, sets, lines, optional=optional))
 
 
 def _new_rows(target: SyncTarget, mends: Sequence[Mend], neighbours: Neighbours) -> Iterator[Texts]:

@@ -1,7 +1,7 @@
 """What one key's rows in the target need, to become the source's."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
@@ -49,6 +49,15 @@ class Mend:
     def deleted(self) -> list[TargetRow]:
         """The sets of which no row stays."""
         return [row for row, kept in self.kept.items() if not kept]
+
+    @property
+    def changed(self) -> list[TargetRow]:
+        """The sets that an undo would write again."""
+        return [*self.kept, *(write.row for write in self.writes if write.row)]
+
+    def losing(self, places: Set[int]) -> list[TargetRow]:
+        """Those that lose rows, or a cell in one of these compared columns."""
+        return [*self.kept, *(write.row for write in self.writes if write.row and not places.isdisjoint(write.cells))]
 
     @property
     def inserts(self) -> list[Write]:

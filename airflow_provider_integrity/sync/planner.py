@@ -22,6 +22,7 @@ from .differing_rows import read_differing_rows
 from .edits import Neighbours, table_change
 from .mending import Mend, Mender
 from .options import SyncOptions
+from .outside_filters import check_outside
 from .plan_summary import as_result
 from .rehearsal import aggregate_moves, check_filters
 from .rows_out import export_rows
@@ -103,12 +104,14 @@ def _change(target: SyncTarget, mends: Sequence[Mend]) -> TableChange | None:
 
     if not live():
         return None
-    for check in (constraints.check_columns, store_values, constraints.check_nulls, check_filters):
+    checks = (check_outside, constraints.check_columns, constraints.check_old_labels, store_values)
+    for check in (*checks, constraints.check_nulls, check_filters):
         check(target, live())
     neighbours = Neighbours(target, live())
     neighbours.leave_filtered_keys(live())
     locator = neighbours.locator(live())
     if (writer := target.rows.engine.writer) and not target.table.obstacle:
+        constraints.check_conditions(target, writer, live())
         constraints.check_foreign_keys(target, writer, live())
         constraints.check_unique_keys(target, writer, live())
     return table_change(target, live(), neighbours, locator) if live() else None

@@ -20,6 +20,11 @@ OUTSIDE_FILTER = Reason(
     "The target has these keys in rows that its filter leaves out, so an insert would repeat them. Widen the filter."
     " If a key is unique only within the filter, add the filter's column to the key.",
 )
+OUTSIDE_SOURCE_FILTER = Reason(
+    "outside_filter",
+    "The source has these keys in rows that its filter leaves out, so a delete would lose them. Widen the filter."
+    " If a key is unique only within the filter, add the filter's column to the key.",
+)
 LEAVES_FILTER = Reason(
     "leaves_filter", "With the source's values, these rows would fall outside the target's filter. Check the filters."
 )
@@ -73,6 +78,27 @@ UNSEEN_CHILDREN = Reason(
     "would_cascade",
     "A table that this role cannot read whole refers to the target, so a delete might cascade. Grant SELECT on it.",
 )
+
+
+def rewritten(column: str, table: str) -> Reason:
+    sentence = f"The engine changes {column!r} by deleting its row and adding another, and rows of {table} refer to it."
+    return Reason("would_cascade", sentence, column)
+
+
+NEXT_PLAN = Reason(
+    "would_cascade",
+    "Other rows refer to these, and the engine would refuse to update them along with the rest."
+    " Plan again after the apply.",
+)
+
+
+def breaks_check(name: str) -> Reason:
+    return Reason("breaks_check", f"With the source's values, these rows would break {name} of the target.")
+
+
+def cannot_return(fault: str) -> Reason:
+    sentence = f"The target's rows of these keys {fault}, so an undo could not write them back. Mend them by hand."
+    return Reason("cannot_undo", sentence)
 
 
 def no_parent(table: str) -> Reason:

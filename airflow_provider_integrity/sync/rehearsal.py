@@ -6,15 +6,12 @@ from dataclasses import replace
 from sqlglot import exp
 
 from ..changes.plan import TableChange
+from ..changes.target_table import hashes_among
 from ..model.errors import EngineError
 from ..model.sync_result import AggregateMove, GroupMove
-from ..probe.engines.base import joined_text
-from ..probe.known_answers.inline_rows import inline_rows
-from ..probe.relation import Relation, unused_name
 from ..probe.report_values import report_cell
-from ..probe.sql import Node, aliased, column, number, sql, string
+from ..probe.sql import sql
 from ..probe.types import Column, NoPortableFormError
-from ..probe.writing.edits import Texts
 from ..reconciliation.aggregates import natural_order, shown_values
 from ..reconciliation.baseline_entries import follows_from_rows
 from ..reconciliation.checksums import Fingerprints, Scan, Scanner
@@ -22,10 +19,10 @@ from ..reconciliation.columns.pairing import SOURCE, TARGET, Names
 from ..reconciliation.compare import Comparison
 from ..reconciliation.plan import PlannedAggregate
 from . import reasons
-from .mending import Mend, as_written
+from .mending import Mend
 from .target import SyncTarget
+from .unwritten_rows import MOST_CHARACTERS, as_relation, characters, failing, new_cells, raise_if_passing
 
-_ROWS_PER_QUERY = 2_000
 MOST_REHEARSED = 50_000
 _LISTED_GROUPS = 200
 
@@ -35,28 +32,16 @@ def check_filters(target: SyncTarget, mends: Sequence[Mend]) -> None:
     columns = _read_by(target, (names for one in target.plan.filters[TARGET] for names in one.columns.values()))
     if (condition := target.condition) is None or not columns:
         return
-    unknown, places = _defaulted(target, columns), {p for p, one in enumerate(target.compared) if one in columns}
-    cells_of, tried = target.whole.getter(columns), dict[Texts, list[Mend]]()
-    for mend in mends:
-        for write in mend.writes:
-            if write.row is None and unknown:
-                target.plan.session.warn(
-                    f"The target's filter reads {unknown!r}, which new rows get from its default."
-                    " If that puts them outside the filter, the apply is rolled back."
-                )
-            elif write.row is None or not places.isdisjoint(write.cells):
-                tried.setdefault(cells_of(as_written(target, write)), []).append(mend)
-    lines, place = list(tried), unused_name("place", target.table.columns)
-    for some in (lines[start : start + _ROWS_PER_QUERY] for start in range(0, len(lines), _ROWS_PER_QUERY)):
-        try:
-            rows = _inline(target, columns, some, numbered_as=place)
-            inside = {int(found) for (found,) in rows.engine.rows(rows.where(condition).select([column(place)]))}
-        except (EngineError, NoPortableFormError) as error:
-            _raise_if_passing(error)
-            target.plan.session.warn("The target's filter could not be tried on the new values. The apply checks it.")
-            return
-        for mend in (mend for index, cells in enumerate(some) if index not in inside for mend in tried[cells]):
-            mend.leave(reasons.LEAVES_FILTER)
+    if (unknown := target.defaulted(columns)) and any(mend.inserts for mend in mends):
+        target.plan.session.warn(
+            f"The target's filter reads {unknown!r}, which new rows get from its default."
+            " If that puts them outside the filter, the apply is rolled back."
+        )
+    new = new_cells(target, columns, mends)
+    if (outside := failing(target, columns, condition, new)) is None:
+        target.plan.session.warn("The target's filter could not be tried on the new values. The apply checks it.")
+    for mend in (mend for cells in outside or () for mend in new[cells]):
+        mend.leave(reasons.LEAVES_FILTER)
 
 
 def aggregate_moves(
@@ -68,7 +53,7 @@ def aggregate_moves(
     for aggregate in plan.aggregates:
         if part is None or (mends_all and follows_from_rows(plan, aggregate)):
             after[aggregate.spec.name] = source if part else before
-        elif part.added_columns and (name := _defaulted(target, _columns_of(target, [aggregate]))):
+        elif part.added_columns and (name := target.defaulted(_columns_of(target, [aggregate]))):
             after[aggregate.spec.name] = f"It depends on {name!r}, which new rows get from its default."
         else:
             rehearsed.append(aggregate)
@@ -88,12 +73,14 @@ def _scan_afterwards(target: SyncTarget, part: TableChange, aggregates: list[Pla
     images = [change.after for change in changes for _ in range(change.rows_after)]
     blank = (None,) * len(target.table.columns)
     images += [part.target.with_cells(blank, part.added_columns, cells) for cells in part.expected.added.elements()]
-    key = engine.portable_hash([engine.transport(target.rows.cell(one.name), one.type) for one in part.target.read_by])
-    changing = engine.among(key, sorted(engine.digest_of(joined_text(cells)) for cells in part.keys))
+    lines = list(map(part.target.getter(columns), images))
+    if sum(map(characters, lines)) > MOST_CHARACTERS:
+        return "The plan's values are too long to work it out."
+    changing = hashes_among(target.rows, part.target.read_by, part.keys)
     try:
         rows = target.rows.where(sql("NOT $changing", changing=changing)).only(columns)
         if images:
-            new = _inline(target, columns, list(map(part.target.getter(columns), images)))
+            new = as_relation(target, columns, lines)
             both = exp.Union(this=rows.select([sql("*")]), expression=new.select([sql("*")]), distinct=False)
             rows = replace(rows, source=exp.Subquery(this=both))
         rows = rows if target.condition is None else rows.where(target.condition)
@@ -101,7 +88,7 @@ def _scan_afterwards(target: SyncTarget, part: TableChange, aggregates: list[Pla
         only = replace(plan, relations=relations, pairs=[], aggregates=aggregates, partition=None)
         return Scanner(only, Fingerprints(relations, False, {}, [], ["no checksum"], []), TARGET).run()
     except (EngineError, NoPortableFormError) as error:
-        _raise_if_passing(error)
+        raise_if_passing(error)
         return f"{engine.label} could not work it out."
 
 
@@ -137,27 +124,3 @@ def _columns_of(target: SyncTarget, aggregates: Sequence[PlannedAggregate]) -> l
 def _read_by(target: SyncTarget, pairs: Iterable[Names]) -> list[Column]:
     wanted = {names[TARGET] for names in pairs}
     return [one for one in target.table.columns if one.name in wanted]
-
-
-def _defaulted(target: SyncTarget, columns: Sequence[Column]) -> str | None:
-    filled = target.table.defaulted | target.table.generated
-    return next((one.name for one in columns if one not in target.written and one.name in filled), None)
-
-
-def _inline(target: SyncTarget, columns: Sequence[Column], lines: Sequence[Texts], numbered_as: str = "") -> Relation:
-    engine = target.rows.engine
-    cells: dict[str, Sequence[Node]] = {"place": [number(index) for index in range(len(lines))]}
-    outputs: list[Node] = [aliased(column("place"), numbered_as)] if numbered_as else []
-    for index, (one, texts) in enumerate(zip(columns, zip(*lines, strict=True), strict=True)):
-        literals = {
-            t: string(t) if one.type.as_text else engine.literal(t, one.type) for t in {*texts} if t is not None
-        }
-        cells[f"c{index}"] = [literals.get(text, sql("NULL")) for text in texts]
-        # A column with no value would be taken for text.
-        outputs.append(aliased(column(f"c{index}") if literals else sql("NULL"), one.alias or one.name))
-    return Relation(engine, exp.Subquery(this=inline_rows(engine, cells).select(outputs)), tuple(columns), "new rows")
-
-
-def _raise_if_passing(error: Exception) -> None:
-    if isinstance(error, EngineError) and error.retryable:
-        raise error

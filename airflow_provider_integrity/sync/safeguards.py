@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 
 from ..changes.foreign_keys import referred_to
 from ..changes.plan import Safeguards, TableChange
@@ -10,6 +11,7 @@ from ..changes.undo import UndoScope
 from ..changes.undo_records import SavedTable, UndoLog
 from ..model.errors import RefusedError
 from ..model.listing import listed
+from ..probe.catalog import if_readable
 from ..probe.engines.base import Engine
 from ..probe.relation import Relation
 from ..probe.writing.edits import Table
@@ -50,7 +52,10 @@ def safeguards(
         _confirm_match(target, part, rows, source, keys)
 
     # A trigger must not write to the source either.
-    sources = [open_by_name(engine, writer, name) for name in sorted(source_tables) if table.has_triggers]
+    openers = [partial(open_by_name, engine, writer, name) for name in sorted(source_tables)]
+    sources = [opener() for opener in openers if table.has_triggers]
+    if writer.hides_triggers and not sources:
+        sources = [found for found in map(if_readable, openers) if found and not found[1].unreadable]
     watched = [(relation, writer.inspect(engine, Table(parts, relation.columns))) for parts, relation in sources]
     return Safeguards(verify, precheck, watched=watched, deletes_parents=bool(doomed and table.referenced))
 

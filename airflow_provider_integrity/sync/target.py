@@ -1,6 +1,7 @@
 """The table that a sync would change, and the targets that it refuses."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -67,6 +68,11 @@ class SyncTarget:
         """Its filters, as far as they can be put to other rows than its own."""
         filters = self.plan.filters[TARGET]
         return all_of(one.bind_filter(self.plan.relations) for one in filters) if filters else None
+
+    def defaulted(self, columns: Iterable[Column]) -> str | None:
+        """The name of one of these that the engine fills in a new row."""
+        filled = self.table.defaulted | self.table.generated
+        return next((one.name for one in columns if one.name in filled and one not in self.written), None)
 
     @property
     def obstacles(self) -> list[str]:
@@ -143,6 +149,8 @@ def open_target(plan: ComparisonPlan, side: Side, opened: Relation) -> SyncTarge
     if side.table:
         parts = tuple(map(engine.stored_name, table_name(side.table, engine.dialect)))
         obstacle = "is in a database that a sync cannot write to"
+        if plan.spec.target_read and plan.spec.target_read.stream:
+            obstacle = "is read with stream: true, under which a sync does not write"
     else:
         stem = PurePath(table_folder(place(side.location))).name.split(".")[0].strip("*")
         parts, obstacle = (stem if stem and " " not in stem else "target",), "is no table of a database"

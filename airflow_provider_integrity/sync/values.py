@@ -30,6 +30,7 @@ from . import reasons
 from .differing_rows import cells_of, load_side
 from .mending import Mend
 from .target import SyncTarget
+from .unwritten_rows import in_batches
 
 Value = tuple[str, str | None]
 """A cell of the source: its stored text, and the text that decides its equality."""
@@ -67,8 +68,8 @@ class _Destination:
         texts = {value: text for value, text in spelled if text is not None and self._is_within_limits(text)}
         unsure = sorted({text for text in texts.values() if self._only_the_engine_knows(text)})
         read: dict[str, str | None] = {}
-        for start in range(0, len(unsure), _TRIED_AT_ONCE):
-            read |= self._read_back(unsure[start : start + _TRIED_AT_ONCE])
+        for batch in in_batches(((text,) for text in unsure), _TRIED_AT_ONCE):
+            read |= self._read_back([str(text) for (text,) in batch])
         return {value: back for value, text in texts.items() if (back := read.get(text, text)) is not None}
 
     def _spelled(self, stored: str, exact: str | None) -> str | None:

@@ -30,11 +30,11 @@ def test_a_collation_makes_more_values_the_same(duck, mysql):
 
 
 def test_a_constraint_that_is_not_rehearsed_rolls_everything_back(duck, target):
-    columns = f"{COLUMNS}, CHECK (amount > 0)"
-    pair = build(duck, target, "(1, 'a', 1), (2, 'b', -2)", "(1, 'x', 1)", target_columns=columns)
+    columns = f"{COLUMNS}, batch INTEGER DEFAULT 0, CHECK (batch > 0)"
+    pair = build(duck, target, "(1, 'a', 1), (2, 'b', 2)", "(1, 'x', 1, 1)", target_columns=columns, exclude="batch")
     with pytest.raises(EngineError):
         pair.sync()
-    assert pair.rows() == Counter([(1, "x", 1)])
+    assert pair.rows() == Counter([(1, "x", 1, 1)])
 
 
 IDENTITY = {

@@ -45,10 +45,19 @@ class Table:
     """Part of some unique index."""
     referenced: frozenset[str] = frozenset()
     """Those whose update a foreign key could carry to other tables."""
+    rewriting: frozenset[str] = frozenset()
+    """Those whose update the engine takes for a delete and an insert, which a foreign key then refuses."""
 
     @property
     def stored(self) -> tuple[Column, ...]:
         return tuple(described for described in self.columns if described.name not in self.generated)
+
+
+class Check(NamedTuple):
+    name: str
+    """For a message, as in `the constraint positive`."""
+    condition: str
+    """In the engine's own SQL, with bare column names."""
 
 
 class ForeignKey(NamedTuple):

@@ -18,7 +18,7 @@ from ..relation import Relation, unused_name
 from ..sql import Node, Slot, aliased, name, number, sql, string, verbatim
 from ..types import INSTANTS, NESTED, NUMBERS, Column, ColumnType, Kind
 from ..user_sql import tables_in
-from .edits import Edit, ForeignKey, Statements, Table, Texts
+from .edits import Check, Edit, ForeignKey, Statements, Table, Texts
 
 _UPPER_CASE = {each.name for each in declarations() if each.upper_case_names}
 _PLAIN_NAME = re.compile(r"[a-z_][a-z0-9_]*|[A-Z_][A-Z0-9_]*")
@@ -99,6 +99,10 @@ class Writer(ABC):
         declared = (key for key in engine.declared_keys() if key.kind == "foreign")
         keys = (ForeignKey(k.table[-2:], k.columns, k.referred_table[-2:], k.referred_columns) for k in declared)
         return [key for key in keys if table.full_name in (key.child, key.parent)]
+
+    def checks(self, engine: Engine, table: Table) -> list[Check]:
+        """What every row that is written must not make false."""
+        return []
 
     def made_of(self, engine: Engine, table: Table) -> list[str]:
         """The names, as SQL, of the tables whose rows it shows as its own."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from ...relation import Relation
 from ...sql import Node, string
 from ...types import NESTED, Column, ColumnType, Kind
-from ...writing.edits import Edit, Statements, Table, Texts
+from ...writing.edits import Check, Edit, Statements, Table, Texts
 from ...writing.writer import Writer, names_where, work_columns
 from ..base import Engine
 
@@ -22,8 +22,14 @@ SELECT column_name, is_generated, NOT is_nullable,
   EXISTS (FROM duckdb_constraints() WHERE {_THE_TABLE} AND constraint_type IN ('PRIMARY KEY', 'UNIQUE')
     AND list_contains(constraint_column_names, column_name))
   OR EXISTS (FROM duckdb_indexes() WHERE {_THE_TABLE} AND is_unique AND contains(expressions, column_name)),
-  column_default IS NOT NULL, column_default ILIKE '%nextval(%'
+  column_default IS NOT NULL, column_default ILIKE '%nextval(%',
+  EXISTS (FROM duckdb_constraints() WHERE {_THE_TABLE} AND constraint_type IN ('PRIMARY KEY', 'UNIQUE', 'FOREIGN KEY')
+    AND list_contains(constraint_column_names, column_name))
+  OR EXISTS (FROM duckdb_indexes() WHERE {_THE_TABLE} AND contains(expressions, column_name))
 FROM duckdb_columns() WHERE {_THE_TABLE}"""
+_CHECKS = f"""
+SELECT 'the constraint ' || constraint_name, expression FROM duckdb_constraints()
+WHERE {_THE_TABLE} AND constraint_type = 'CHECK' ORDER BY 1"""
 _TRIGGERS = f"SELECT event_manipulation FROM duckdb_triggers() WHERE {_THE_TABLE}"
 
 
@@ -113,7 +119,12 @@ class DuckDBWriter(Writer):
             unique=names_where(columns, 3),
             defaulted=names_where(columns, 4),
             counters=names_where(columns, 5),
+            rewriting=names_where(columns, 6) | {one.name for one in table.columns if one.type.kind in NESTED},
         )
+
+    def checks(self, engine: Engine, table: Table) -> list[Check]:
+        schema, name = map(string, table.full_name)
+        return [Check(*row) for row in self.ask(engine, _CHECKS, schema=schema, table=name)]
 
     def qualified(self, engine: Engine, schema: str, table: str) -> tuple[str, ...]:
         # A schema is often named like its file, and two parts would then be ambiguous.

@@ -7,11 +7,12 @@ from dataclasses import replace
 from sqlglot import exp
 
 from ...capacity import Capacity, family, sizes
+from ...catalog import if_readable
 from ...declared_keys import from_rows
 from ...relation import Relation
 from ...sql import Node, column, string, verbatim
 from ...types import INSTANTS, NUMBERS, Column, ColumnType, Kind
-from ...writing.edits import Edit, ForeignKey, Statements, Table
+from ...writing.edits import Check, Edit, ForeignKey, Statements, Table
 from ...writing.writer import BY_TEXT, Writer, names_where, work_columns
 from ..base import Engine
 
@@ -38,6 +39,7 @@ ORDER BY 1, 2, 3, ordinal_position"""
 _TRIGGERS = """
 SELECT event_manipulation FROM information_schema.triggers
 WHERE event_object_schema = {schema} AND event_object_table = {table}"""
+_CHECK = re.compile(r"^  CONSTRAINT `(.+?)` CHECK (\(.*\)),?$|^  `(.+?)` .* CHECK (\(.*\)),?$", re.MULTILINE)
 _CHARACTER_SET = f"""
 SELECT character_set_name FROM information_schema.columns WHERE {_THE_TABLE} AND column_name = {{column}}"""
 _DAY = re.compile(r"\d{4}-\d\d-\d\d(?: [\d:.]+)?")
@@ -180,6 +182,12 @@ class MySqlWriter(Writer):
             defaulted=names_where(columns, 7),
             referenced=_with_inputs({text for (text,) in referenced}, {row[0]: row[6] or "" for row in columns}),
         )
+
+    def checks(self, engine: Engine, table: Table) -> list[Check]:
+        """From the table's definition: the catalog hides them from a role that only reads, or garbles their quotes."""
+        shown = if_readable(lambda: self.ask(engine, "SHOW CREATE TABLE {table}", table=self.table(table.full_name)))
+        found = _CHECK.findall(shown[0][1]) if shown else []
+        return [Check(f"the constraint {name or own}", condition or of_own) for name, condition, own, of_own in found]
 
     def foreign_keys(self, engine: Engine, table: Table) -> list[ForeignKey]:
         schema, name = map(string, table.full_name)

@@ -7,7 +7,7 @@ from ...capacity import Capacity
 from ...relation import Relation
 from ...sql import Node, string, verbatim
 from ...types import Column, ColumnType
-from ...writing.edits import Edit, ForeignKey, Statements, Table
+from ...writing.edits import Check, Edit, ForeignKey, Statements, Table
 from ...writing.writer import Writer, names_where
 from ..base import Engine
 
@@ -58,6 +58,23 @@ FROM keys JOIN pg_class AS child ON child.oid = conrelid JOIN pg_class AS parent
 JOIN pg_namespace AS child_schema ON child_schema.oid = child.relnamespace
 JOIN pg_namespace AS parent_schema ON parent_schema.oid = parent.relnamespace
 WHERE conparentid NOT IN (SELECT oid FROM keys) ORDER BY 1, 2, 3, 4, 5"""
+# A domain's condition calls its cell VALUE. A row must also have a partition to go to.
+_CHECKS = f"""{_FAMILY}, domains (name, id) AS (
+  SELECT attname, atttypid FROM pg_attribute WHERE attrelid = CAST({{table}} AS REGCLASS) AND attnum > 0
+  UNION SELECT name, typbasetype FROM domains JOIN pg_type ON oid = id WHERE typtype = 'd'
+), rules (id, condition) AS (
+  SELECT contypid, pg_get_expr(conbin, 0) FROM pg_constraint WHERE contype = 'c' AND contypid <> 0
+  UNION ALL SELECT oid, 'VALUE IS NOT NULL' FROM pg_type WHERE typnotnull
+)
+SELECT 'the constraint ' || conname, pg_get_expr(conbin, conrelid) FROM pg_constraint
+WHERE contype = 'c' AND conrelid = CAST({{table}} AS REGCLASS) AND pg_get_constraintdef(oid) NOT LIKE '% NOT ENFORCED'
+UNION ALL SELECT 'the domain ' || format_type(id, NULL),
+  '(SELECT ' || condition || ' FROM (SELECT ' || quote_ident(name) || ' AS value) AS cell)'
+FROM domains JOIN rules USING (id)
+UNION ALL SELECT 'the bounds of its partitions',
+  string_agg('(' || COALESCE(pg_get_partition_constraintdef(id), 'TRUE') || ')', ' OR ' ORDER BY id)
+FROM family JOIN pg_class ON oid = id WHERE relispartition AND relkind <> 'p' HAVING COUNT(*) > 0
+ORDER BY 1, 2"""
 _MADE_OF = """
 SELECT CAST(CAST(inhrelid AS REGCLASS) AS TEXT) FROM pg_inherits WHERE inhparent = CAST({table} AS REGCLASS)
 UNION SELECT CAST(CAST(refobjid AS REGCLASS) AS TEXT) FROM pg_class AS view JOIN pg_rewrite ON ev_class = view.oid
@@ -144,6 +161,9 @@ class PostgresWriter(Writer):
         return [
             ForeignKey(row[:2], tuple(row[2]), table.full_name if row[6] else row[3:5], tuple(row[5])) for row in rows
         ]
+
+    def checks(self, engine: Engine, table: Table) -> list[Check]:
+        return [Check(*row) for row in self.ask(engine, _CHECKS, table=string(self.render(self.table(table.parts))))]
 
     def made_of(self, engine: Engine, table: Table) -> list[str]:
         return [text for (text,) in self.ask(engine, _MADE_OF, table=string(self.render(self.table(table.parts))))]
