@@ -5,11 +5,19 @@ import signal
 from collections import Counter
 from dataclasses import dataclass, field
 
+import pytest
+
 from airflow_provider_integrity import Side, apply_sync, plan_sync, reconcile, undo_sync
 from tests.support.repairs import interrupted
 
 WRITTEN_TO = ("duckdb", "postgres", "mysql")
 COLUMNS = "id INTEGER, name VARCHAR(20), amount DECIMAL(9, 2)"
+
+
+def quick_on(*engines, among=WRITTEN_TO):
+    """For a test that takes `target`. On the other engines it is slow."""
+    params = [pytest.param(engine, marks=[pytest.mark.slow] * (engine not in engines)) for engine in among]
+    return pytest.mark.parametrize("target", params, indirect=True)
 
 
 @dataclass

@@ -7,11 +7,13 @@ import pytest
 
 from airflow_provider_integrity.model.errors import EngineError, RefusedError
 from tests.support.roles import as_role
-from tests.support.syncs import COLUMNS, Pair, build, counts, left
+from tests.support.syncs import COLUMNS, Pair, build, counts, left, quick_on
 
+SERVERS = ("postgres", "mysql")
 UNIQUE = "id INTEGER PRIMARY KEY, name VARCHAR(20) UNIQUE, amount DECIMAL(9, 2)"
 
 
+@quick_on("duckdb", "postgres")
 def test_a_unique_value_is_taken_only_once_it_is_free(duck, target):
     wanted = "(1, 'b', 1), (2, 'a', 2), (3, 'of extra', 3), (4, 'new', 4), (5, 'of four', 5), (6, 'x', 6), (7, 'x', 7)"
     held = "(1, 'a', 1), (2, 'b', 2), (4, 'of four', 4), (9, 'of extra', 9)"
@@ -29,6 +31,7 @@ def test_a_collation_makes_more_values_the_same(duck, mysql):
     assert (left(result), rows) == ({"not_unique": [2, 4, 5]}, Counter([("ann",), ("Bob",), ("di",)]))
 
 
+@quick_on("mysql")
 def test_a_constraint_that_is_not_rehearsed_rolls_everything_back(duck, target):
     columns = f"{COLUMNS}, batch INTEGER DEFAULT 0, CHECK (batch > 0)"
     pair = build(duck, target, "(1, 'a', 1), (2, 'b', 2)", "(1, 'x', 1, 1)", target_columns=columns, exclude="batch")
@@ -53,17 +56,20 @@ def with_identity(duck, target, column, **spec):
     return replace(pair, spec=pair.spec | spec)
 
 
+@quick_on("postgres", "mysql")
 def test_an_identity_that_is_compared_takes_the_sources_values(duck, target):
     result, rows = with_identity(duck, target, "id").sync_and_undo("id", delete_extra=True)
     assert rows == Counter([(0,), (2,)])
     assert any("sequence is not moved on" in text for text in result.warnings) == (target.engine != "mysql")
 
 
+@quick_on("duckdb")
 def test_an_identity_that_is_not_compared_numbers_the_new_rows(duck, target):
     _, rows = with_identity(duck, target, "sk", exclude="sk").sync_and_undo("sk", delete_extra=True)
     assert len(rows) == 2 and all(sk > 1 for (sk,) in rows)
 
 
+@quick_on("postgres")
 def test_not_null_and_generated_columns(duck, target):
     stored = "" if target.engine == "duckdb" else " STORED"
     columns = f"id INTEGER, name VARCHAR(20) NOT NULL, amount INTEGER GENERATED ALWAYS AS (LENGTH(name)){stored}"
@@ -75,6 +81,7 @@ def test_not_null_and_generated_columns(duck, target):
     assert rows == Counter([(1, "a", 1), (3, "abc", 3), (4, "ab", 2), (5, "a", 1)])
 
 
+@quick_on("duckdb", "mysql")
 def test_a_required_column_with_no_default_stops_only_inserts(duck, target):
     columns = f"{COLUMNS}, batch INTEGER NOT NULL"
     pair = build(duck, target, "(1, 'a', 1), (2, 'b', 2)", "(1, 'x', 1, 7)", target_columns=columns, exclude="batch")
@@ -90,6 +97,7 @@ def with_children(duck, target):
     return pair
 
 
+@quick_on("mysql")
 def test_a_row_with_children_is_not_deleted_by_a_sync_or_by_its_undo(duck, target):
     pair = with_children(duck, target)
     result = pair.sync(delete_extra=True)
@@ -119,9 +127,8 @@ def test_a_child_of_one_partition_counts(duck, postgres):
     assert (left(result), result.deleted) == ({"would_cascade": [2]}, 1)
 
 
-@pytest.mark.parametrize("engine", ["postgres", "mysql"])
-def test_a_column_that_is_referred_to_and_a_missing_parent(duck, new_database, engine):
-    target = new_database(engine)
+@quick_on("postgres", among=SERVERS)
+def test_a_column_that_is_referred_to_and_a_missing_parent(duck, target):
     target.execute("CREATE TABLE amounts (amount DECIMAL(9, 2) PRIMARY KEY); INSERT INTO amounts VALUES (1)")
     columns = f"{UNIQUE}, FOREIGN KEY (amount) REFERENCES amounts (amount)"
     pair = build(duck, target, "(1, 'new', 1), (2, 'b', 2), (3, 'c', 1)", "(1, 'old', 1)", target_columns=columns)
@@ -140,7 +147,7 @@ def trigger(database, event, statement):
     )
 
 
-@pytest.mark.parametrize("engine", ["postgres", "mysql"])
+@quick_on("postgres", among=SERVERS)
 @pytest.mark.parametrize(
     ("statement", "refusal"),
     [
@@ -149,23 +156,22 @@ def trigger(database, event, statement):
         ("UPDATE src SET amount = 0", "changed other rows of .*src"),
     ],
 )
-def test_a_trigger_on_update(new_database, engine, statement, refusal):
-    database = new_database(engine)
-    pair = build(database, database, "(1, 'a', 1)", "(1, 'x', 1)")
-    database.execute("CREATE TABLE journal (id INTEGER)")
-    trigger(database, "UPDATE", statement)
+def test_a_trigger_on_update(target, statement, refusal):
+    pair = build(target, target, "(1, 'a', 1)", "(1, 'x', 1)")
+    target.execute("CREATE TABLE journal (id INTEGER)")
+    trigger(target, "UPDATE", statement)
     if refusal is None:
         result, rows = pair.sync_and_undo()
         assert "has a trigger" in result.warnings[0] and rows == Counter([(1, "a", 1)])
         return
     with pytest.raises(RefusedError, match=refusal):
         pair.sync()
-    assert (pair.rows(), database.execute("SELECT amount FROM src")) == (Counter([(1, "x", 1)]), [(1,)])
+    assert (pair.rows(), target.execute("SELECT amount FROM src")) == (Counter([(1, "x", 1)]), [(1,)])
 
 
-@pytest.mark.parametrize("engine", ["postgres", "mysql"])
-def test_with_a_trigger_on_insert_rows_are_only_updated(duck, new_database, engine):
-    pair = build(duck, new_database(engine), "(1, 'a', 1), (2, 'b', 2)", "(1, 'x', 1), (3, 'c', 3)")
+@quick_on("mysql", among=SERVERS)
+def test_with_a_trigger_on_insert_rows_are_only_updated(duck, target):
+    pair = build(duck, target, "(1, 'a', 1), (2, 'b', 2)", "(1, 'x', 1), (3, 'c', 3)")
     trigger(pair.target, "INSERT", "SET NEW.amount = 0")
     result, _ = pair.sync_and_undo(delete_extra=True)
     assert (counts(result), left(result)) == ((0, 1, 0), {"side_effects": [2, 3]})

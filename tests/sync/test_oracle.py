@@ -14,9 +14,9 @@ AGGREGATES = [
     {"name": "names", "expr": "COUNT(DISTINCT name)"},
     {"name": "rows", "expr": "COUNT(*)"},
 ]
-QUICK = {"duckdb": 2, "postgres": 1, "mysql": 1}
+QUICK = [("duckdb", 8), ("postgres", 1)]
 CASES = [
-    pytest.param(engine, seed, marks=[pytest.mark.slow] * (seed >= QUICK[engine]))
+    pytest.param(engine, seed, marks=[pytest.mark.slow] * ((engine, seed) not in QUICK))
     for seed in range(25)
     for engine in WRITTEN_TO
 ]
@@ -67,9 +67,8 @@ class Case:
         spec |= {"exclude": "note"} if self.noted else {}
         columns = COLUMNS + ", note INTEGER DEFAULT 9" * self.noted
         columns += ", UNIQUE (name)" * self.unique + ", CHECK (amount <> 0)" * self.checked
-        return build(
-            source, target, values(self.wanted, 4), values(self.held, 4 + self.noted), COLUMNS, columns, **spec
-        )
+        wanted, held = values(self.wanted, 4), values(self.held, 4 + self.noted)
+        return build(source, target, wanted, held, COLUMNS, columns, **spec)
 
     def key(self, row):
         own = row.id.strip().lower() if self.folds and row.id else row.id
@@ -108,6 +107,7 @@ def test_a_sync_does_what_the_oracle_says(duck, new_database, engine, seed):
     reasons = {case.key(Row(**dict.fromkeys(Row._fields) | key)): one.reason for one in result.left for key in one.keys}
 
     assert Counter(row for row in now if not case.is_inside(row)) == Counter(outside)
+    sides = (wanted, case.wanted), (before, case.held)
     for key in {*wanted, *before, *after}:
         differed = not case.agree(wanted[key], before[key])
         assert differed or key not in reasons
@@ -119,8 +119,8 @@ def test_a_sync_does_what_the_oracle_says(duck, new_database, engine, seed):
                 not Counter(row.note for row in after[key] if row.note != 9) - Counter(r.note for r in before[key])
                 or not case.noted
             )
-        if wanted[key] and not before[key] and key in map(case.key, outside):
-            assert key in reasons, key
+        if differed and any(not inside[key] and key in map(case.key, rows) for inside, rows in sides):
+            assert key in reasons, key  # it is only outside the filter, and not missing or extra
     possible = {"extra": not case.deletes, "outside_filter": case.filters, "not_unique": case.unique}
     possible |= {"breaks_check": case.checked, "cannot_tell_apart": case.noted}
     assert all(possible[reason] for reason in reasons.values()) and len(reasons) == result.keys_left

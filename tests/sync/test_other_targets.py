@@ -16,7 +16,7 @@ HELD = pyarrow.table({"id": [1, 2, 4], "name": ["same", "old", "extra"], "batch"
 SPEC = {"key": "id", "exclude": "batch", "aggregates": [{"name": "ids", "expr": "SUM(id)"}]}
 
 
-@pytest.mark.parametrize("form", ["delta", "parquet", "csv"])
+@pytest.mark.parametrize("form", ["delta", "csv", pytest.param("parquet", marks=pytest.mark.slow)])
 def test_a_lake_table_or_a_file(tmp_path, form):
     target, out = tmp_path / ("orders" if form == "delta" else f"orders.{form}"), tmp_path / "rows.parquet"
     if form == "delta":
@@ -45,7 +45,9 @@ def test_a_streamed_targets_rows_outside_its_own_filter_are_told_apart(duck, new
     assert duck.execute("SELECT name, state FROM tgt ORDER BY ALL") == [("new", "live"), ("old", "archived")]
 
 
-@pytest.mark.parametrize("engine", ["duckdb", "postgres", "mysql"])
+@pytest.mark.parametrize(
+    "engine", ["postgres", *(pytest.param(e, marks=pytest.mark.slow) for e in ("duckdb", "mysql"))]
+)
 def test_the_exported_rows_have_the_sources_values_and_types(new_database, duck, tmp_path, engine):
     source, out = new_database(engine), tmp_path / "rows.parquet"
     create_samples(source)

@@ -8,7 +8,7 @@ import pytest
 from airflow_provider_integrity import Settings, Side, plan_sync
 from airflow_provider_integrity.model.errors import InputError, RefusedError
 from tests.support.roles import as_role
-from tests.support.syncs import COLUMNS, Pair, build, counts, left
+from tests.support.syncs import COLUMNS, Pair, build, counts, left, quick_on
 
 WANTED = "(1, 'same', 1), (2, 'missing', 2), (3, 'name', 3), (4, 'amount', 4), (5, 'twice', 5), (6, 'stale', 6)"
 HELD = (
@@ -35,6 +35,7 @@ def damaged(source, target, **spec):
     return build(source, target, WANTED, HELD, target_columns=NOTED, exclude="note", **spec)
 
 
+@quick_on("mysql")
 def test_it_inserts_updates_and_removes_copies_and_lists_the_extra_key(duck, target):
     pair = damaged(duck, target, aggregates=AGGREGATES)
     before, plan = pair.stored(), pair.plan()
@@ -57,6 +58,7 @@ def test_it_inserts_updates_and_removes_copies_and_lists_the_extra_key(duck, tar
     assert (applied.digest, rows) == (plan.digest, Counter([*MENDED, (7, "extra", 70, "g")]))
 
 
+@quick_on("postgres")
 def test_with_delete_extra_it_matches_and_a_second_plan_is_empty(duck, target):
     pair = damaged(duck, target, aggregates=AGGREGATES[:1])
     result = pair.sync(delete_extra=True)
@@ -66,7 +68,7 @@ def test_with_delete_extra_it_matches_and_a_second_plan_is_empty(duck, target):
     assert (again.steps, again.rows_changed, again.applied) == ([], 0, False)
 
 
-@pytest.mark.parametrize("engine", ["duckdb", "postgres", "mysql", "trino"])
+@pytest.mark.parametrize("engine", [pytest.param("duckdb", marks=pytest.mark.slow), "postgres", "mysql", "trino"])
 def test_the_script_does_the_same_by_hand_and_nothing_the_second_time(duck, new_database, request, engine):
     target = request.getfixturevalue("iceberg") if engine == "trino" else new_database(engine)
     wanted = f"{WANTED}, (8, 'a', 8), (8, 'a', 8), (NULL, 'none', 9)"
@@ -88,6 +90,7 @@ def test_a_script_leaves_a_cell_that_has_changed_since(duck):
     assert pair.rows("name") == Counter([("newer",)])
 
 
+@quick_on("duckdb")
 def test_cells_within_a_rule_and_rows_in_flight_are_not_touched(duck, target):
     columns = f"{COLUMNS}, seen DATE"
     wanted = "(1, 'a', 1, '2026-01-01'), (2, 'b', 2, '2026-01-01'), (3, 'late', 3, '2026-02-02'), (4, 'd', 4, NULL)"
@@ -99,6 +102,7 @@ def test_cells_within_a_rule_and_rows_in_flight_are_not_touched(duck, target):
     assert rows == Counter([(1, " A", Decimal("1.01")), (2, "B", 2), (4, "D", Decimal("4.01"))])
 
 
+@quick_on("postgres")
 def test_rows_outside_the_filter_stay_even_with_the_same_key(duck, target):
     wanted = "(1, 'in', 1), (2, 'in', 2), (3, 'in', 3), (9, 'out', 9)"
     held = "(1, 'in', 0), (1, 'out', 0), (2, 'out', 2), (4, 'in', 4), (4, 'out', 4), (8, 'out', 8)"
@@ -108,6 +112,7 @@ def test_rows_outside_the_filter_stay_even_with_the_same_key(duck, target):
     assert rows == Counter([(1, "in", 1), (1, "out", 0), (2, "out", 2), (3, "in", 3), (4, "out", 4), (8, "out", 8)])
 
 
+@quick_on("duckdb")
 def test_a_row_that_would_leave_the_targets_filter_is_left(duck, target):
     pair = build(duck, target, "(1, 'a', -1), (2, 'b', -2), (3, 'c', 3)", "(1, 'a', 1)", target_where="amount > 0")
     result, rows = pair.sync_and_undo()
@@ -126,6 +131,7 @@ def test_a_default_that_puts_new_rows_outside_the_filter_rolls_back(duck):
 @pytest.mark.parametrize(
     ("options", "notes"), [({}, "abc"), ({"keep_first": "note"}, "a"), ({"keep_last": "note"}, "c")]
 )
+@quick_on("duckdb")
 def test_copies_that_differ_outside_the_compared_columns_need_an_order(duck, target, options, notes):
     held = "(1, 'x', 1, 'b'), (1, 'x', 1, 'c'), (1, 'x', 1, 'a')"
     pair = build(duck, target, "(1, 'x', 1)", held, target_columns=NOTED, exclude="note")
@@ -155,6 +161,7 @@ def test_copies_that_only_look_alike_are_left(duck, postgres):
     assert (left(result), counts(result)) == ({"cannot_tell_apart": [1]}, (0, 1, 0))
 
 
+@quick_on("mysql")
 def test_with_no_key_whole_rows_are_added_and_removed(duck, target):
     wanted, held = "(1, 'a', 1), (1, 'a', 1), (NULL, NULL, NULL)", "(1, 'a', 1), (1, 'A', 1), (NULL, 'b', NULL)"
     result, rows = build(duck, target, wanted, held, key=[]).sync_and_undo(delete_extra=True)

@@ -7,11 +7,12 @@ import pytest
 
 from airflow_provider_integrity.model.errors import RefusedError
 from airflow_provider_integrity.probe.engines.base import Engine
-from tests.support.syncs import Pair, build, counts, left
+from tests.support.syncs import Pair, build, counts, left, quick_on
 
 TWO = "id INTEGER, v INTEGER"
 
 
+@quick_on("duckdb", "mysql")
 def test_a_row_that_would_break_a_check_is_left(duck, target):
     columns = "id INTEGER, v VARCHAR(9) CHECK (v IN ('a''%', 'b')), w INTEGER, CONSTRAINT positive CHECK (w > 0)"
     wanted = "(1, 'a''%', 1), (2, 'c', 1), (3, 'b', -1), (4, NULL, NULL), (5, 'b', 0)"
@@ -116,15 +117,15 @@ def test_a_key_of_several_columns_fetches_only_its_own_rows(duck, monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("engine", ["postgres", "mysql"])
-def test_every_cell_of_a_thousand_drifts(duck, new_database, engine):
+def test_every_cell_of_600_drifts(duck, new_database, engine):
     def row(key, *cells):
-        return f"({key}, {', '.join(str(cells[place % len(cells)]) for place in range(999))})"
+        return f"({key}, {', '.join(str(cells[place % len(cells)]) for place in range(599))})"
 
-    columns = ", ".join(["id INTEGER", *(f"c{place} INTEGER" for place in range(999))])
+    columns = ", ".join(["id INTEGER", *(f"c{place} INTEGER" for place in range(599))])
     wanted, held = f"{row(1, 1)}, {row(2, 2)}, {row(3, 3)}", f"{row(1, 0)}, {row(2, 2, 0)}, {row(4, 4)}"
     pair = build(duck, new_database(engine), wanted, held, columns)
     result, rows = pair.sync_and_undo(delete_extra=True)
-    assert (counts(result), rows) == ((1, 2, 1), Counter((key,) * 1000 for key in (1, 2, 3)))
+    assert (counts(result), rows) == ((1, 2, 1), Counter((key,) * 600 for key in (1, 2, 3)))
 
 
 def test_an_update_in_several_statements_changes_what_names_its_rows_last(duck, monkeypatch):

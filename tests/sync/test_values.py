@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.syncs import Pair, left
+from tests.support.syncs import WRITTEN_TO, Pair, left
 
 # The source's type in DuckDB, the target's type, values that it holds, and values that it does not.
 COMMON = [
@@ -108,7 +108,18 @@ def test_a_time_is_written_in_the_targets_own_zone(duck, postgres):
     assert (sorted(rows), result.keys_left) == ([("2026-07-01 14:00:00.5",), ("2026-10-25 02:30:00",)], 1)
 
 
-@pytest.mark.parametrize("rows", [3, 2500])
+QUICK = [("duckdb", 2500), ("postgres", 30), ("mysql", 3)]
+
+
+@pytest.mark.parametrize(
+    ("target", "rows"),
+    [
+        pytest.param(engine, rows, marks=[pytest.mark.slow] * ((engine, rows) not in QUICK))
+        for engine in WRITTEN_TO
+        for rows in (3, 30, 2500)
+    ],
+    indirect=["target"],
+)
 def test_a_csv_source_and_hostile_names(tmp_path, target, rows):
     """DuckDB loads many lines another way, and PostgreSQL matches their NULLs another way."""
     quote = "`" if target.engine == "mysql" else '"'

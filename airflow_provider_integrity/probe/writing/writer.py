@@ -391,8 +391,10 @@ class WorkColumns(NamedTuple):
 
 
 def work_columns(edit: Edit) -> WorkColumns:
+    rivals = [one for one in edit.table.columns if one.name.casefold().startswith("integrity_")]
+
     def ours(wanted: str, of: ColumnType) -> Column:
-        return Column(_unused_name(edit, wanted), of)
+        return Column(unused_name(f"integrity_{wanted}", rivals), of)
 
     # One column may pick rows in two roles, as a date that is both a key and an event time does.
     where = [
