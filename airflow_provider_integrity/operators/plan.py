@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, cast
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 from airflow.providers.common.compat.sdk import AirflowFailException
 
 from ..hooks import resolve_location
 from ..model.errors import InputError, RefusedError
 from ..plugin.link import is_mapped
-from .approval_form import Question, form_body, form_url, hashed, open_form, wait_for_answer
+from .approval_form import Question, form_body, form_url, hashed, open_form, page_url, wait_for_answer
 from .approvers import Approver, read_approvers, read_timeout, who_approved
 from .arguments import as_callbacks, as_flag, as_text, location_or_connection
 from .base import IntegrityOperator
@@ -219,7 +219,7 @@ class PlanOperator(IntegrityOperator):
         from ..report.escaping import printable
 
         ti = context["ti"]
-        body = form_body(lead, publisher.outcome["report_url"], "\n".join(map(printable, summary)))
+        body = form_body(lead, page_url(ti), "\n".join(map(printable, summary)))
         open_form(ti, question, read_approvers(self.approvers), printable(subject), body)
         self.log.info("Waiting for %s to approve %s: %s", " or ".join(publisher.approvers), question.what, form_url(ti))
         told = {**publisher.outcome, "question": subject, "digest": question.digest, "approval_url": form_url(ti)}
@@ -261,11 +261,13 @@ class PlanOperator(IntegrityOperator):
         return report.render_text(plan, disclose=self.disclose, top=3).splitlines()
 
     def _as_result(self, record: Record, found: OnRecord) -> ChangeResult:
-        from .. import report
+        from ..model.repair_result import RepairResult
+        from ..model.sync_result import SyncResult
 
-        done = {"applied": record.action == "apply", "undone": record.action == "undo", "already_done": True}
-        fields = {"action": record.action, "digest": record.digest, "previous": record, "database": found.database}
-        return cast("ChangeResult", report.parse_report({"kind": self.kind, **fields, **done}))
+        model = SyncResult if self.kind == "sync" else RepairResult
+        result = model(action=record.action, digest=record.digest, previous=record, database=found.database)
+        result.applied, result.undone, result.already_done = record.action == "apply", record.action == "undo", True
+        return result
 
     # Planning and writing
 

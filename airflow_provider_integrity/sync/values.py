@@ -19,6 +19,7 @@ from zoneinfo import ZoneInfo
 from ..model.errors import EngineError
 from ..probe.capacity import Capacity, Repertoire, family, standard_capacity
 from ..probe.catalog import declared_capacity
+from ..probe.engines.registry import script_writer
 from ..probe.equality import TypePair
 from ..probe.relation import Relation
 from ..probe.report_values import report_cell
@@ -61,6 +62,7 @@ class _Destination:
     pair: TypePair
     capacity: Capacity
     writer: Writer | None
+    printer: Writer | None
 
     def texts(self, values: Iterable[Value]) -> dict[Value, str]:
         """Leaves out those that it cannot hold."""
@@ -111,6 +113,7 @@ class _Destination:
             fits = held.octets is None or len(text) // 2 <= held.octets
         else:
             fits = of.kind is not Kind.TEXT or _holds_text(text, held)
+        fits = fits and (self.printer is None or self.printer.writes(text, self.described))
         return fits and (self.writer is None or self.writer.holds(text, of, held))
 
     def _only_the_engine_knows(self, text: str) -> bool:
@@ -157,7 +160,10 @@ def store_values(target: SyncTarget, mends: Sequence[Mend]) -> None:
 def _destination(target: SyncTarget, place: int) -> _Destination:
     described, own = target.compared[place], target.plan.pairs[place].operands(target.plan.relations)[TARGET]
     capacity = declared_capacity(target.opened, described.name) or standard_capacity(described.type)
-    return _Destination(target.rows, described, own.type_pair, capacity, target.rows.engine.writer)
+    engine = target.rows.engine
+    has_own = engine.declaration and engine.declaration.sync_writer
+    writer = script_writer(None, engine.dialect, for_sync=True) if has_own else engine.writer
+    return _Destination(target.rows, described, own.type_pair, capacity, writer, target.printer)
 
 
 def _those_equal(target: SyncTarget, columns: list[dict[Value, str]]) -> list[dict[Value, str]]:
