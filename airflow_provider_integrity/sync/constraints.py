@@ -136,7 +136,7 @@ def _check_parents(target: SyncTarget, writer: Writer, key: ForeignKey, mends: S
     if opened is None or (parent := opened[1]).unreadable or row_security(parent):
         return
     values = _Values(writer, parent, [parent.column(name) for name in key.parent_columns])
-    there = values.among([cells for cells, *_ in (*claims, *old)])
+    there = values.among([cells for cells, _, _ in claims] + [cells for cells, _ in old])
     for mend in (mend for cells, mend in old if values.folded(cells) not in there):
         mend.leave(reasons.cannot_return(f"refer to rows that {parent.label} lacks"))
     if key.parent == key.child:

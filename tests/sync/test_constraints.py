@@ -13,7 +13,7 @@ SERVERS = ("postgres", "mysql")
 UNIQUE = "id INTEGER PRIMARY KEY, name VARCHAR(20) UNIQUE, amount DECIMAL(9, 2)"
 
 
-@quick_on("duckdb", "postgres")
+@quick_on("postgres")
 def test_a_unique_value_is_taken_only_once_it_is_free(duck, target):
     wanted = "(1, 'b', 1), (2, 'a', 2), (3, 'of extra', 3), (4, 'new', 4), (5, 'of four', 5), (6, 'x', 6), (7, 'x', 7)"
     held = "(1, 'a', 1), (2, 'b', 2), (4, 'of four', 4), (9, 'of extra', 9)"
@@ -56,14 +56,14 @@ def with_identity(duck, target, column, **spec):
     return replace(pair, spec=pair.spec | spec)
 
 
-@quick_on("postgres", "mysql")
+@quick_on("postgres")
 def test_an_identity_that_is_compared_takes_the_sources_values(duck, target):
     result, rows = with_identity(duck, target, "id").sync_and_undo("id", delete_extra=True)
     assert rows == Counter([(0,), (2,)])
     assert any("sequence is not moved on" in text for text in result.warnings) == (target.engine != "mysql")
 
 
-@quick_on("duckdb")
+@quick_on("mysql")
 def test_an_identity_that_is_not_compared_numbers_the_new_rows(duck, target):
     _, rows = with_identity(duck, target, "sk", exclude="sk").sync_and_undo("sk", delete_extra=True)
     assert len(rows) == 2 and all(sk > 1 for (sk,) in rows)
@@ -81,7 +81,7 @@ def test_not_null_and_generated_columns(duck, target):
     assert rows == Counter([(1, "a", 1), (3, "abc", 3), (4, "ab", 2), (5, "a", 1)])
 
 
-@quick_on("duckdb", "mysql")
+@quick_on("duckdb")
 def test_a_required_column_with_no_default_stops_only_inserts(duck, target):
     columns = f"{COLUMNS}, batch INTEGER NOT NULL"
     pair = build(duck, target, "(1, 'a', 1), (2, 'b', 2)", "(1, 'x', 1, 7)", target_columns=columns, exclude="batch")

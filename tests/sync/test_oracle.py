@@ -14,7 +14,7 @@ AGGREGATES = [
     {"name": "names", "expr": "COUNT(DISTINCT name)"},
     {"name": "rows", "expr": "COUNT(*)"},
 ]
-QUICK = [("duckdb", 8), ("postgres", 1)]
+QUICK = [("duckdb", 8)]
 CASES = [
     pytest.param(engine, seed, marks=[pytest.mark.slow] * ((engine, seed) not in QUICK))
     for seed in range(25)

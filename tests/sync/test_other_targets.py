@@ -16,7 +16,7 @@ HELD = pyarrow.table({"id": [1, 2, 4], "name": ["same", "old", "extra"], "batch"
 SPEC = {"key": "id", "exclude": "batch", "aggregates": [{"name": "ids", "expr": "SUM(id)"}]}
 
 
-@pytest.mark.parametrize("form", ["delta", "csv", pytest.param("parquet", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("form", ["delta", *(pytest.param(f, marks=pytest.mark.slow) for f in ("csv", "parquet"))])
 def test_a_lake_table_or_a_file(tmp_path, form):
     target, out = tmp_path / ("orders" if form == "delta" else f"orders.{form}"), tmp_path / "rows.parquet"
     if form == "delta":

@@ -90,7 +90,7 @@ def test_a_script_leaves_a_cell_that_has_changed_since(duck):
     assert pair.rows("name") == Counter([("newer",)])
 
 
-@quick_on("duckdb")
+@quick_on("mysql")
 def test_cells_within_a_rule_and_rows_in_flight_are_not_touched(duck, target):
     columns = f"{COLUMNS}, seen DATE"
     wanted = "(1, 'a', 1, '2026-01-01'), (2, 'b', 2, '2026-01-01'), (3, 'late', 3, '2026-02-02'), (4, 'd', 4, NULL)"
@@ -112,7 +112,7 @@ def test_rows_outside_the_filter_stay_even_with_the_same_key(duck, target):
     assert rows == Counter([(1, "in", 1), (1, "out", 0), (2, "out", 2), (3, "in", 3), (4, "out", 4), (8, "out", 8)])
 
 
-@quick_on("duckdb")
+@quick_on("mysql")
 def test_a_row_that_would_leave_the_targets_filter_is_left(duck, target):
     pair = build(duck, target, "(1, 'a', -1), (2, 'b', -2), (3, 'c', 3)", "(1, 'a', 1)", target_where="amount > 0")
     result, rows = pair.sync_and_undo()
@@ -131,7 +131,7 @@ def test_a_default_that_puts_new_rows_outside_the_filter_rolls_back(duck):
 @pytest.mark.parametrize(
     ("options", "notes"), [({}, "abc"), ({"keep_first": "note"}, "a"), ({"keep_last": "note"}, "c")]
 )
-@quick_on("duckdb")
+@quick_on("mysql")
 def test_copies_that_differ_outside_the_compared_columns_need_an_order(duck, target, options, notes):
     held = "(1, 'x', 1, 'b'), (1, 'x', 1, 'c'), (1, 'x', 1, 'a')"
     pair = build(duck, target, "(1, 'x', 1)", held, target_columns=NOTED, exclude="note")

@@ -9,7 +9,7 @@ from tests.support.engines import ENGINES
 from tests.support.syncs import WRITTEN_TO, Pair, left
 from tests.support.type_samples import families_on
 
-QUICK = [("duckdb", "postgres"), ("postgres", "mysql"), ("mysql", "duckdb")]
+QUICK = [("duckdb", "postgres"), ("postgres", "mysql")]
 PAIRS = [
     pytest.param(source, target, seed, marks=[] if (source, target) in QUICK and not seed else [pytest.mark.slow])
     for target in WRITTEN_TO

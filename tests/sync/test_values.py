@@ -108,7 +108,7 @@ def test_a_time_is_written_in_the_targets_own_zone(duck, postgres):
     assert (sorted(rows), result.keys_left) == ([("2026-07-01 14:00:00.5",), ("2026-10-25 02:30:00",)], 1)
 
 
-QUICK = [("duckdb", 2500), ("postgres", 30), ("mysql", 3)]
+QUICK = [("duckdb", 2500), ("postgres", 30)]
 
 
 @pytest.mark.parametrize(
