@@ -130,7 +130,8 @@ def _request(
 
 def _runner(session: Session, target: Side, destination: Destination) -> ChangeRunner[SyncResult]:
     destination = destination._replace(database=target.location if is_database(target.location) else None)
-    return ChangeRunner(session, destination, SyncResult, partial(target_names, target.table), "target", "sync")
+    names = partial(target_names, target.table)
+    return ChangeRunner(session, destination, SyncResult, names, "target", "sync", by_table=True)
 
 
 def _planner(session: Session, request: SyncRequest, dialect: str | None) -> MakePlan[SyncResult]:

@@ -87,7 +87,7 @@ def _confirm_record(plan: ChangePlan, log: UndoLog) -> None:
             f"The digest {plan.digest} has been used, and a digest is good once. {_UNCHANGED}"
             f" For plans to get new digests, let the role that plans read {log.label}."
         )
-    last = log.last()
+    last = log.last_about(plan.follows)
     if plan.previous and last and last.number != plan.previous.number:
         raise RefusedError(f"Another repair or sync was recorded after this one was planned. {_UNCHANGED} Plan again.")
 

@@ -33,9 +33,12 @@ class Destination(NamedTuple):
 class PlanContext:
     """The connection that reads, and what a plan starts from."""
 
-    def __init__(self, session: Session, engine: Engine | None, log: UndoLog | None, untested: list[str]) -> None:
-        self.session, self.engine, self._untested = session, engine, untested
-        self._previous = log.last() if log else None
+    def __init__(
+        self, runner: "ChangeRunner[Any]", log: UndoLog | None, engine: Engine | None, untested: list[str]
+    ) -> None:
+        self.session, self.engine, self._untested = runner.session, engine, untested
+        self._follows = runner.tables(engine) if runner.by_table and engine else None
+        self._previous = log.last_about(self._follows) if log else None
 
     def plan(
         self, parts: Sequence[TableChange], safeguards: Callable[[UndoLog], Safeguards], obstacles: Sequence[str] = ()
@@ -44,7 +47,7 @@ class PlanContext:
         identity = f"{engine.name} {writer.identify(engine)}" if engine and (writer := engine.writer) else ""
         own = [f"{part.label} {obstacle}." for part in parts if (obstacle := part.target.table.obstacle)]
         reasons = list(dict.fromkeys([*own, *obstacles, *self._untested])) if parts else []
-        return ChangePlan(identity, self._previous, parts, safeguards, reasons)
+        return ChangePlan(identity, self._previous, parts, safeguards, reasons, self._follows)
 
 
 MakePlan = Callable[[PlanContext], tuple[ChangePlan, R]]
@@ -64,10 +67,12 @@ class ChangeRunner(Generic[R]):
     """What a message calls such a table."""
     kind: str = "plan"
     """What a message calls such a plan."""
+    by_table: bool = False
+    """The plan depends on no other table, so only an entry on record about its own makes it stale."""
 
     def plan(self, planner: MakePlan[R]) -> R:
         engine, log, _ = self._connect(writing=False)
-        return self.session.finish(planner(PlanContext(self.session, engine, log, []))[1])
+        return self.session.finish(planner(PlanContext(self, log, engine, []))[1])
 
     def apply(self, planner: MakePlan[R], approval: str | None) -> R:
         """Plan again and, if `approval` is that plan's digest, apply it. Else raise NotApprovedError."""
@@ -75,7 +80,7 @@ class ChangeRunner(Generic[R]):
         engine, log, writable = self._connect(writing=approved is not None)
         if engine and writable and (done := writable.last(approved)) and done.record.action == "apply":
             return self._already_done(engine, done.record)
-        plan, result = planner(PlanContext(self.session, engine, log, self._untested(log)))
+        plan, result = planner(PlanContext(self, log, engine, self._untested(log)))
         if plan.parts:
             _require_approval(plan, approved, self.session.finish(result))
             result.actor = self.destination.actor or _user()

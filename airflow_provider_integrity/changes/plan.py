@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -166,6 +166,8 @@ class ChangePlan:
     """Given the log on the connection that writes, which alone sees the edits before the commit."""
     obstacles: list[str]
     """Why it can only be run by hand."""
+    follows: Collection[tuple[str, ...]] | None = None
+    """If given, `previous` is the last entry about these tables."""
 
     @property
     def rows_changed(self) -> int:

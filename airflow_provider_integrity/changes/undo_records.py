@@ -12,7 +12,7 @@ from pydantic import ConfigDict, TypeAdapter
 from sqlglot import exp
 
 from ..model.change_result import Record
-from ..model.errors import InputError, RefusedError
+from ..model.errors import EngineError, InputError, RefusedError, TransientError
 from ..probe.engines.base import Engine
 from ..probe.relation import Relation
 from ..probe.sql import Node, string, verbatim
@@ -204,6 +204,16 @@ class UndoLog:
         entries = self.entries(digest)
         return entries[-1] if entries else None
 
+    def last_about(self, tables: Collection[tuple[str, ...]] | None) -> LogEntry | None:
+        """The last entry of a plan that changed one of these tables. For None, of any plan."""
+        entries = self.entries()
+        if tables is not None:
+            with self._decoding(LOG):
+                applied = [(e, _from_json(ApplyDetails, e.details)) for e in entries if e.record.action == "apply"]
+            digests = {e.record.digest for e, details in applied if any(p.full_name in tables for p in details.parts)}
+            entries = [entry for entry in entries if entry.record.digest in digests]
+        return entries[-1] if entries else None
+
     def entries(self, digest: str | None = None) -> list[LogEntry]:
         if not self.exists():
             return []
@@ -224,7 +234,14 @@ class UndoLog:
         ((user,),) = self.writer.ask(self.engine, "SELECT CURRENT_USER")
         number, now = last.number + 1 if last else 1, datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         cells = (number, digest, action, actor, user, session.settings.run_id, now, rows_changed, _to_json(details))
-        self._write(LOG, [cells])
+        try:
+            self._write(LOG, [cells])
+        except EngineError as error:
+            if "duplicate" not in str(error).lower():
+                raise
+            raise TransientError(
+                f"Another plan took the same place in {self.label}. Nothing was changed. Run it again."
+            ) from None
 
     def save(self, digest: str, keys: Iterable[SavedKey]) -> None:
         self._write(IMAGES, ((digest, *key.cells()) for key in keys))

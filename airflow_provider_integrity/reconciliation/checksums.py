@@ -184,7 +184,7 @@ class Scanner:
         scan = Scan(types=self._types, aggregates={name: {} for name in self._aggregates})
         scan.checksum = None if self._checksum is None else 0
         is_local, queries = self._relation.engine.is_local, self._queries()
-        if queries[0][1:] and not is_local:
+        if queries[0][1:]:
             self._store_labels()
         for groupings in queries:
             self._query(scan, groupings)
@@ -208,7 +208,9 @@ class Scanner:
         return (_PARTITION,) if _PARTITION in self._labels else ()
 
     def _store_labels(self) -> None:
-        """As columns, since a server may not see that two long expressions in GROUPING SETS are the same."""
+        """As columns. In GROUPING SETS, a server may not see that two long expressions are the same. DuckDB does, and
+        then cannot say whether a row is a partition's or that of a group by the same column.
+        """
         rows = self._relation
         names = [unused_name(f"label_{index}", rows.columns) for index in range(len(self._labels))]
         query = rows.select([sql("*"), *map(aliased, self._labels.values(), names)])

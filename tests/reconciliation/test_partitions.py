@@ -267,3 +267,19 @@ def test_a_databases_default_holds_for_the_tables_that_have_the_column(tmp_path)
     assert "2026-03-03, 2026-03-10" in report.render_text(result)
     assert TWO_DAYS in [row.get("divergent_partitions") for row in report.xcom_payload(result)["tables"]]
     assert report.xcom.xcom_partitions(result, matched=False) == {"orders": TWO_DAYS}
+
+
+@pytest.mark.parametrize("server", [False, True])
+def test_an_aggregate_that_is_grouped_by_the_partitions_own_column(request, server):
+    target = request.getfixturevalue("on_postgres")(DAMAGED) if server else duckdb.sql(DAMAGED).to_arrow_table()
+    spec = BY_DAY | {"aggregates": [{"name": "sum", "expr": "SUM(a)", "group_by": "d"}]}
+    result = reconcile(duckdb.sql(ORDERS).to_arrow_table(), target, spec)
+    assert (result.source.rows, nonzero_totals(result)) == (1000, {"missing": 100, "drifted": 1})
+    assert (result.divergent_partitions, result.aggregates[0].groups_failed) == (TWO_DAYS, 2)
+
+
+def test_partitions_and_groups_by_an_integer_column_count_every_row():
+    sides = [duckdb.sql(query).to_arrow_table() for query in (ORDERS, DAMAGED)]
+    spec = {"key": "id", "partition_by": "a", "aggregates": [{"name": "rows", "expr": "COUNT(*)", "group_by": "a"}]}
+    result = reconcile(*sides, spec)
+    assert (result.verdict, result.source.rows, result.target.rows) == ("divergent", 1000, 900)

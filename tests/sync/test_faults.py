@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from airflow_provider_integrity import Settings, Side, undo_sync
+from airflow_provider_integrity import Settings, Side, apply_sync, plan_sync, undo_sync
 from airflow_provider_integrity.model.change_result import NotApprovedError
 from airflow_provider_integrity.model.errors import RefusedError, TransientError
 from tests.support.syncs import apply_until_killed, build
@@ -150,3 +150,23 @@ def test_an_undo_goes_only_to_the_table_that_was_synced(duck):
     with pytest.raises(RefusedError, match=r"changed main\.tgt, which is not this target"):
         undo_sync(digest, Side(duck.url, "src"), approval=f"undo:{digest}")
     assert pair.rows() == AFTER
+
+
+@pytest.mark.parametrize("engine", ["postgres", pytest.param("mysql", marks=pytest.mark.slow)])
+def test_syncs_of_two_tables_do_not_make_each_other_stale_even_if_they_meet(duck, new_database, engine):
+    pair = build(duck, new_database(engine), WANTED, HELD)
+    pair.target.execute("CREATE TABLE other AS SELECT * FROM tgt")
+    pair.undo(used := pair.sync(delete_extra=True).digest)
+    sides, digest = (pair.sides[0], Side(pair.target.url, "other")), pair.plan(delete_extra=True).digest
+    assert digest != used
+
+    def sync_the_other():
+        return apply_sync(*sides, pair.spec, approval=plan_sync(*sides, pair.spec).digest)
+
+    entry = "INSERT INTO " + (
+        '"public"."integrity_repairs"' if engine == "postgres" else f"`{pair.target.name}`.`integrity_repairs`"
+    )
+    with pytest.raises(TransientError, match="took the same place"):
+        pair.apply(digest, delete_extra=True, settings=at(entry, sync_the_other))
+    assert pair.rows() == BEFORE
+    assert (pair.apply(digest, delete_extra=True).applied, pair.rows()) == (True, AFTER)
