@@ -31,6 +31,8 @@ class OnRecord(NamedTuple):
     """Oldest first."""
     undone: set[str]
     """The digests of which nothing is left to restore."""
+    tables: dict[str, list[str]]
+    """Those that each digest changed."""
 
     def latest(self, digest: str) -> Record | None:
         return next((record for record in reversed(self.records) if record.digest == digest), None)
@@ -49,7 +51,7 @@ def repair_records(
 
 def sync_records(target: Side, *, undo_schema: str | None = None, settings: Settings | None = None) -> OnRecord:
     if not is_database(target.location):
-        return OnRecord(place(target.location), [], set())
+        return OnRecord(place(target.location), [], set(), {})
     return _read(target.location, partial(target_names, target.table), sync_scope(target.table), undo_schema, settings)
 
 
@@ -63,23 +65,24 @@ def _read(
     def read() -> OnRecord:
         engine = open_database(session, database)
         if (log := open_undo_log(engine, undo_schema, tables)) is None:
-            return OnRecord(engine.label, [], set())
-        entries = _within(scope, engine, log.entries())
+            return OnRecord(engine.label, [], set(), {})
+        changed = _within(scope, engine, every := log.entries())
+        entries = [entry for entry in every if entry.record.digest in changed]
         undone = {one.record.digest for one in entries if one.record.action == "undo" and not log.left_out(one)}
-        return OnRecord(engine.label, [entry.record for entry in entries], undone)
+        return OnRecord(engine.label, [entry.record for entry in entries], undone, changed)
 
     with Session(settings) as session:
         return session.run(read)
 
 
-def _within(scope: UndoScope, engine: Engine, entries: list[LogEntry]) -> list[LogEntry]:
-    """Other tables share the record. Keep the entries of the plans that an undo with this scope would take."""
-    details, verdicts, digests = TypeAdapter(ApplyDetails), dict[tuple[object, ...], bool](), set()
+def _within(scope: UndoScope, engine: Engine, entries: list[LogEntry]) -> dict[str, list[str]]:
+    """Other tables share the record. These are the plans that an undo with this scope would take, and their tables."""
+    details, verdicts, changed = TypeAdapter(ApplyDetails), dict[tuple[object, ...], bool](), dict[str, list[str]]()
     for entry in (entry for entry in entries if entry.record.action == "apply"):
         try:
             parts = details.validate_json(entry.details).parts
         except ValueError:
-            digests.add(entry.record.digest)  # its undo says what is wrong with it
+            changed[entry.record.digest] = []  # its undo says what is wrong with it
             continue
         # The check asks the catalog, so it is made once for each set of tables.
         if (tables := tuple((part.group, part.full_name) for part in parts)) not in verdicts:
@@ -88,5 +91,5 @@ def _within(scope: UndoScope, engine: Engine, entries: list[LogEntry]) -> list[L
                 scope.check(engine, entry.record.digest, parts)
                 verdicts[tables] = True
         if verdicts[tables]:
-            digests.add(entry.record.digest)
-    return [entry for entry in entries if entry.record.digest in digests]
+            changed[entry.record.digest] = sorted({part.full_name[-1] for part in parts})
+    return changed

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import timedelta
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from ..model.errors import RefusedError
 
@@ -14,6 +14,14 @@ class Approver(TypedDict):
 
     id: str
     name: str
+
+
+class UnapprovedError(RefusedError):
+    """How a request ended, if not with a write."""
+
+    def __init__(self, state: Literal["rejected", "timed out", "stale", "refused"], message: str, by: str = "") -> None:
+        super().__init__(message)
+        self.state, self.by = state, by
 
 
 def read_approvers(given: Any) -> list[Approver]:
@@ -52,12 +60,14 @@ def who_approved(event: Mapping[str, Any], approvers: list[Approver], what: str)
     """Raises unless the answer is an approval by one of them. An auth manager may have let anybody answer."""
     user = event.get("responded_by_user")
     if event.get("error_type") == "timeout" or event.get("timedout"):
-        raise RefusedError(f"Nobody approved {what} within approval_timeout. Nothing was changed.")
+        raise UnapprovedError("timed out", f"Nobody approved {what} within approval_timeout. Nothing was changed.")
     if "error" in event or not user:
         raise RefusedError(f"Airflow gave no user's answer about {what}. Nothing was changed.")
     name = user["name"] if user["name"] == user["id"] else f"{user['name']} (id {user['id']})"
     if str(user["id"]) not in {approver["id"] for approver in approvers}:
-        raise RefusedError(f"{name} answered, but is not an approver of {what}. Nothing was changed.")
+        raise UnapprovedError(
+            "refused", f"{name} answered, but is not an approver of {what}. Nothing was changed.", name
+        )
     if list(event["chosen_options"]) != [APPROVE]:
-        raise RefusedError(f"{name} rejected {what}. Nothing was changed.")
+        raise UnapprovedError("rejected", f"{name} rejected {what}. Nothing was changed.", name)
     return str(name)

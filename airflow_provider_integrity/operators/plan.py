@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
-from airflow.providers.common.compat.sdk import AirflowFailException
+from airflow.providers.common.compat.sdk import AirflowFailException, redact
 
 from ..hooks import resolve_location
-from ..model.errors import InputError, RefusedError
+from ..model.errors import InputError, IntegrityError, RefusedError
+from ..model.listing import listed
 from ..plugin.link import is_mapped
 from .approval_form import Question, form_body, form_url, hashed, open_form, page_url, wait_for_answer
-from .approvers import Approver, read_approvers, read_timeout, who_approved
+from .approvers import Approver, UnapprovedError, read_approvers, read_timeout, who_approved
 from .arguments import as_callbacks, as_flag, as_text, location_or_connection
 from .base import IntegrityOperator
 from .interlock_variable import Interlock, require_manual_run
@@ -104,6 +106,12 @@ class PlanOperator(IntegrityOperator):
     def read_records(self, **options: Any) -> OnRecord:
         raise NotImplementedError
 
+    def render_template(self, content: Any, *args: Any, **kwargs: Any) -> Any:
+        if content is self.undo and isinstance(content, str):
+            # With `render_template_as_native_obj`, a digest such as 1234567e8901 would be read as a number.
+            return str(super().render_template(f"undo:{content}", *args, **kwargs)).removeprefix("undo:")
+        return super().render_template(content, *args, **kwargs)
+
     def answered(self, context: Context, question: dict[str, Any], event: dict[str, Any]) -> dict[str, Any]:
         """Where Airflow resumes the task after its wait, in the same try."""
         self._answer = Question(**question), event
@@ -143,6 +151,10 @@ class PlanOperator(IntegrityOperator):
             result = self._undo(context, digest, actor)
         else:
             result = self._apply(context, approval, actor)
+            # A digest that was used says nothing of damage that has come since.
+            if result.already_done and (plan := self._apply(context, None, None)).action == "plan":
+                plan.warnings.append(f"The Variable holds {result.digest}, which has been applied. This plan is new.")
+                result = plan
             if result.action == "plan":
                 self._publish_plan(publisher, result)
                 _require_applicable(result)
@@ -170,57 +182,70 @@ class PlanOperator(IntegrityOperator):
         """A mapped task's other arguments may come from XCom, and so from whoever triggers the run."""
         approvers, task = read_approvers(self.approvers), self.dag.get_task(self.task_id)
         if (partial := getattr(task, "partial_kwargs", None)) is not None:
-            declared = partial.get("approvers", self.dag.default_args.get("approvers"))
-            if approvers != read_approvers(declared):
+            defaults = self.dag.default_args | getattr(task.task_group, "default_args", {})
+            if approvers != read_approvers(partial.get("approvers", defaults.get("approvers"))):
                 raise InputError("A mapped task takes its approvers from partial(), and not from what it expands on.")
         return approvers
 
     def _ask_to_apply(self, context: Context, publisher: Publisher) -> dict[str, Any]:
-        if context["ti"].try_number > 1:
-            found = self.read_records(**self._options(context))
-            for record in found.records:
-                if record.action == "apply" and _is_own(record, context) and found.latest(record.digest) == record:
-                    return self._publish_done(publisher, self._as_result(record, found))
+        # A later try plans too: the run may have been cleared, and its load have done new damage.
         plan = self._apply(context, None, None)
+        earlier = self._applied_earlier(context)
         if plan.action != "plan":  # there is nothing to apply
-            return self._publish_done(publisher, plan)
+            return self._publish_done(publisher, earlier or plan)
+        if earlier:
+            plan.warnings.append(f"An earlier try applied {self.kind} {earlier.digest}. This plan is new.")
         self._publish_plan(publisher, plan)
         _require_applicable(plan)
         question = Question(plan.digest, f"{self.kind} {plan.digest}", self._arguments())
         where = getattr(plan, "target", plan.database)
         subject = f"Apply {question.what} to {where}? Rows to change: {plan.rows_changed:,}"
         lead = "Approve writes this plan and no other. If its rows have changed by then, nothing is written."
-        return self._ask(context, publisher, question, subject, lead, self._summary(plan))
+        return self._ask(context, publisher, plan, question, subject, form=(lead, self._summary(plan)))
+
+    def _applied_earlier(self, context: Context) -> ChangeResult | None:
+        if context["ti"].try_number > 1:
+            found = self.read_records(**self._options(context))
+            for record in found.records:
+                if record.action == "apply" and _is_own(record, context) and found.latest(record.digest) == record:
+                    return self._as_result(record, found)
+        return None
 
     def _ask_to_undo(self, context: Context, publisher: Publisher, undo: str) -> dict[str, Any]:
+        from ..report.plans import mark_unapproved
+
         digest, found = self._digest_to_undo(context, undo), self.read_records(**self._options(context))
         if (latest := found.latest(digest)) is None:
             raise InputError(f"No {self.kind} {digest} of these tables is on record. Check undo_schema.")
         if digest in found.undone or (latest.action == "undo" and _is_own(latest, context)):
             return self._publish_done(publisher, self._as_result(latest, found))
-        applied = next(record for record in found.records if record.digest == digest)
-        shown = self._as_result(applied, found)
-        shown.warnings.append("Its undo waits for approval. Nothing has been restored yet.")
-        publisher.publish(shown, preface="UNDO NOT YET APPROVED. ")
+        records = [record for record in found.records if record.digest == digest]
         question = Question(digest, f"the undo of {self.kind} {digest}", self._arguments(found))
+        where = f"{listed(found.tables[digest])} in {found.database}"
+        shown = self._model(action="undo", digest=digest, previous=latest, database=found.database)
+        mark_unapproved(shown, "waiting", f"nothing has been restored in {listed(found.tables[digest])}.")
+        publisher.publish(shown)
         changed = "are left as they are" if as_flag("skip_changed", self.skip_changed) else "stop the whole undo"
         lead = f"Approve puts back the rows that this {self.kind} changed. Keys that have changed since {changed}."
-        history = (
-            f"{record.at}  {record.action} by {record.actor}, rows: {record.rows_changed:,}"
-            for record in found.records
-            if record.digest == digest
-        )
-        subject = f"Undo {self.kind} {digest} in {found.database}? Rows that it changed: {applied.rows_changed:,}"
-        return self._ask(context, publisher, question, subject, lead, [f"{digest} in {found.database}", *history])
+        history = [f"{one.at}  {one.action} by {one.actor}, rows: {one.rows_changed:,}" for one in records]
+        subject = f"Undo {self.kind} {digest} of {where}? Rows that it changed: {records[0].rows_changed:,}"
+        return self._ask(context, publisher, shown, question, subject, form=(lead, [where, *history]))
 
     def _ask(
-        self, context: Context, publisher: Publisher, question: Question, subject: str, lead: str, summary: list[str]
+        self,
+        context: Context,
+        publisher: Publisher,
+        shown: ChangeResult,
+        question: Question,
+        subject: str,
+        form: tuple[str, list[str]],
     ) -> NoReturn:
         from ..report.escaping import printable
 
-        ti = context["ti"]
+        ti, (lead, summary) = context["ti"], form
         body = form_body(lead, page_url(ti), "\n".join(map(printable, summary)))
-        open_form(ti, question, read_approvers(self.approvers), printable(subject), body)
+        with _refusal_told_on(shown, publisher):
+            open_form(ti, question, read_approvers(self.approvers), printable(subject), body)
         self.log.info("Waiting for %s to approve %s: %s", " or ".join(publisher.approvers), question.what, form_url(ti))
         told = {**publisher.outcome, "question": subject, "digest": question.digest, "approval_url": form_url(ti)}
         for callback in as_callbacks("on_approval_request_callback", self.on_approval_request_callback):
@@ -233,21 +258,29 @@ class PlanOperator(IntegrityOperator):
     def _act_on_answer(
         self, context: Context, publisher: Publisher, question: Question, event: dict[str, Any]
     ) -> dict[str, Any]:
-        name = who_approved(event, read_approvers(self.approvers), question.what)
-        self.log.info("%s approved %s.", name, question.what)
+        with _refusal_told_on(_page_shown(publisher, question), publisher):
+            name = who_approved(event, read_approvers(self.approvers), question.what)
+            self.log.info("%s approved %s.", name, question.what)
+            result = self._write_approved(context, question, name)
+        return self._publish_done(publisher, result)
+
+    def _write_approved(self, context: Context, question: Question, name: str) -> ChangeResult:
         actor = f"{name} in {_place(context)}"
         question.require_same(self._arguments())
         if as_text(self.undo):
             question.require_same(self._arguments(self.read_records(**self._options(context))))
-            return self._publish_done(publisher, self._undo(context, question.digest, actor))
+            return self._undo(context, question.digest, actor)
         result = self._apply(context, question.digest, actor)
+        stale = f"{name} approved {question.what}, but it has gone stale"
         if result.action == "plan":
-            _require_applicable(result)
-            raise RefusedError(
-                f"{name} approved {question.what}, but it has gone stale: its rows or the record of changes are no"
-                " longer as they were. Nothing was changed. Trigger a new run for a new plan."
-            )
-        return self._publish_done(publisher, result)
+            why = "its rows or the record of changes are no longer as they were."
+            if result.digest == question.digest:
+                why = " ".join(getattr(result, "cannot_apply", ()))
+            message = f"{stale}: {why} Nothing was changed. Trigger a new run for a new plan."
+            raise UnapprovedError("stale", message, name)
+        if not result.applied:
+            result.warnings.append(f"{stale}, and was not applied: there is no longer anything to change.")
+        return result
 
     def _arguments(self, found: OnRecord | None = None) -> dict[str, str]:
         """Those that bear on what is written. An undo has no new digest to tie it to a database, so that is added."""
@@ -260,12 +293,15 @@ class PlanOperator(IntegrityOperator):
 
         return report.render_text(plan, disclose=self.disclose, top=3).splitlines()
 
-    def _as_result(self, record: Record, found: OnRecord) -> ChangeResult:
+    @property
+    def _model(self) -> Callable[..., ChangeResult]:
         from ..model.repair_result import RepairResult
         from ..model.sync_result import SyncResult
 
-        model = SyncResult if self.kind == "sync" else RepairResult
-        result = model(action=record.action, digest=record.digest, previous=record, database=found.database)
+        return SyncResult if self.kind == "sync" else RepairResult
+
+    def _as_result(self, record: Record, found: OnRecord) -> ChangeResult:
+        result = self._model(action=record.action, digest=record.digest, previous=record, database=found.database)
         result.applied, result.undone, result.already_done = record.action == "apply", record.action == "undo", True
         return result
 
@@ -306,7 +342,20 @@ class PlanOperator(IntegrityOperator):
         found = self.read_records(**self._options(context))
         if not (applied := [record.digest for record in found.records if record.action == "apply"]):
             raise InputError(f"No {self.kind} of these tables is on record, so there is nothing to undo.")
-        return applied[-1]
+        last, standing = applied[-1], [digest for digest in applied if digest not in found.undone]
+        undone = found.latest(last) if last in found.undone else None
+        if undone and standing and not self._wrote(undone, context):
+            raise InputError(
+                f"The last {self.kind}, {last}, was undone at {undone.at}. Nothing was changed."
+                f" To undo the one before it, give its digest: {standing[-1]}"
+            )
+        return last
+
+    def _wrote(self, undo: Record, context: Context) -> bool:
+        """Whether this is a retry of that undo. The Variable is cleared only once an undo has been reported."""
+        if self.approvers:
+            return _is_own(undo, context)
+        return self._interlock.read() == f"undo:{undo.digest}"
 
     def _publish_plan(self, publisher: Publisher, plan: Any) -> dict[str, Any]:
         payload = publisher.publish(plan)
@@ -321,6 +370,37 @@ class PlanOperator(IntegrityOperator):
             done = "undone" if result.undone else "applied"
             publisher.already_done = f"{self.kind.capitalize()} {result.digest} was {done}, but the task then failed."
         return publisher.publish(result)
+
+
+def _page_shown(publisher: Publisher, question: Question) -> ChangeResult | None:
+    """The report that this try stored before its wait. It serves only to tell of a refusal."""
+    from .. import report
+    from ..model.change_result import ChangeResult
+
+    try:
+        shown = report.load_report(publisher.path) if publisher.path else None
+    except IntegrityError:  # the worker that resumes may not be the one that asked
+        return None
+    return shown if isinstance(shown, ChangeResult) and shown.digest == question.digest else None
+
+
+@contextmanager
+def _refusal_told_on(shown: ChangeResult | None, publisher: Publisher) -> Iterator[None]:
+    """Keeps the plan as the task's page, under the reason why it was not written."""
+    from ..plugin.outcome import CHANGE_KEY, change_of
+    from ..report.plans import mark_unapproved
+
+    try:
+        yield
+    except RefusedError as error:
+        if shown is None or error.detail:
+            raise
+        state, by = (error.state, error.by) if isinstance(error, UnapprovedError) else ("refused", "")
+        mark_unapproved(shown, state, message := str(redact(error.message)))
+        publisher.publish(shown)
+        if change := change_of(shown, publisher.ti.try_number):
+            publisher.ti.xcom_push(key=CHANGE_KEY, value=change | {"action": state, "actor": by or "Airflow"})
+        raise AirflowFailException(message) from None
 
 
 def _require_applicable(plan: Any) -> None:

@@ -63,7 +63,7 @@ class Outcome(BaseModel):
 
 class Change(BaseModel):
     kind: Literal["repair", "sync"]
-    action: Literal["planned", "applied", "undone"]
+    action: Literal["planned", "applied", "undone", "rejected", "timed out", "stale", "refused"]
     digest: Text
     rows: Amount = 0
     actor: Text = ""

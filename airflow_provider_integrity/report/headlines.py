@@ -14,6 +14,7 @@ from ..model.result import ErrorResult, Result, Verdict
 from ..model.summary_result import SummaryResult
 from ..model.sync_result import SyncResult
 from .escaping import printable
+from .plans import unapproved
 from .tables import database_sentence
 from .wording import KIND_MEANINGS, VERDICT_LABELS, Tone, by_severity, count, schema_tally, tally
 
@@ -50,6 +51,8 @@ def headline_parts(result: Result) -> Headline:
         return Headline(*VERDICT_LABELS[result.verdict], database_sentence(result))
     if isinstance(result, DoctorResult):
         return _doctor_headline(result)
+    if isinstance(result, ChangeResult) and (state := unapproved(result)):
+        return _unapproved_headline(result, state)
     if isinstance(result, ChangeResult) and (result.already_done or result.action == "undo"):
         return _record_headline(result)
     if isinstance(result, RepairResult):
@@ -157,6 +160,14 @@ def _audited(result: AuditResult) -> str:
     damaged = len({check.dimension for check in result.checks if check.findings})
     some = f"{damaged:,} of " if 0 < damaged < len(result.dimensions) else ""
     return f" in {some}{len(result.dimensions):,} dimensions"
+
+
+def _unapproved_headline(result: ChangeResult, state: str) -> Headline:
+    plan = f"{result.kind.capitalize()} {result.digest}"
+    if state == "waiting":
+        return Headline("Not yet undone", "plain", f"The undo of {plan.lower()} waits for approval.")
+    done = "undone" if result.action == "undo" else "applied"
+    return Headline(state.capitalize(), "warn", f"{plan} was not {done}, and nothing was written.")
 
 
 def _record_headline(result: ChangeResult) -> Headline:

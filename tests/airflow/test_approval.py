@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 from airflow.models import Variable
-from airflow.sdk import task
+from airflow.sdk import TaskGroup, task
 from markdown_it import MarkdownIt
 
-from airflow_provider_integrity import Side, apply_repair
+from airflow_provider_integrity import Side, apply_repair, plan_repair
 from airflow_provider_integrity.api import repair as repair_api
 from airflow_provider_integrity.hooks import IntegrityHook
 from airflow_provider_integrity.model.errors import RefusedError, TransientError
@@ -46,6 +46,14 @@ def stored(done):
     return json.loads(Path(done.outcome()["report_path"]).read_text())
 
 
+def page(done):
+    return Path(done.outcome()["report_path"]).with_suffix(".html").read_text()
+
+
+def said_why(done):
+    return done.xcom()["warnings"][0].partition(": ")[2]
+
+
 def test_an_approval_writes_the_plan_shown_under_the_approvers_name(run, history, warehouse, answers, scheduled):
     told, while_waiting = [], []
 
@@ -71,21 +79,29 @@ def test_an_approval_writes_the_plan_shown_under_the_approvers_name(run, history
 
 
 @pytest.mark.parametrize(
-    ("answer", "said"),
+    ("answer", "state", "said"),
     [
-        (Answer("Reject"), "alice rejected repair {}."),
-        (Answer(None), "Nobody approved repair {} within approval_timeout."),
-        (Answer(user={"id": "9", "name": "alice"}), "alice (id 9) answered, but is not an approver of repair {}."),
+        (Answer("Reject"), "rejected", "alice rejected repair {}."),
+        (Answer(None), "timed out", "Nobody approved repair {} within approval_timeout."),
+        (
+            Answer(user={"id": "9", "name": "alice"}),
+            "refused",
+            "alice (id 9) answered, but is not an approver of repair {}.",
+        ),
     ],
     ids=["rejection", "time-out", "namesake"],
 )
-def test_any_other_answer_writes_nothing_even_with_the_variable_armed(run, history, answers, answer, said):
+def test_any_other_answer_writes_nothing_even_with_the_variable_armed(run, history, answers, answer, state, said):
     Variable.set(INTERLOCK, history.digest)
     answers(answer)
     done = run(asking(apply=True))
 
     assert (done.states, done.tries["gate"]) == (REFUSED, 1)
-    assert stored(done)["message"] == f"{said.format(history.digest)} Nothing was changed."
+    assert done.outcome()["headline"].startswith(f"{state.upper()}: Repair {history.digest} was not applied")
+    assert said_why(done) == f"{said.format(history.digest)} Nothing was changed."
+    assert (done.xcom()["applied"], done.xcom(key="integrity_change")["action"]) == (False, state)
+    assert all(text in page(done) for text in (said.format(history.digest), "Sample rows"))
+    assert "INTEGRITY_ALLOW_APPLY" not in page(done)
     assert (history.rows(), interlock()) == (history.damaged, history.digest)
 
 
@@ -110,7 +126,7 @@ def test_a_stale_plan_writes_nothing_and_its_form_cannot_approve_the_next(run, h
 
     assert f"alice approved repair {history.digest}, but it has gone stale" in done.log
     assert (done.states, done.tries["gate"], len(forms)) == (REFUSED, 2, 1)
-    assert "form still shows an earlier try's request" in done.xcom()["message"]
+    assert "form still shows an earlier try's request" in said_why(done)
     assert execute(warehouse, "SELECT count(*) FROM dim WHERE valid_to = '2022-01-01'") == [(2,)]
 
 
@@ -147,10 +163,97 @@ def test_a_retry_after_the_commit_reports_it_and_asks_nobody(run, history, wareh
     assert history.rows() == (history.healthy if action == "apply" else history.damaged)
 
 
-def test_an_undo_shows_the_record_and_waits_too(run, repaired, warehouse, answers):
-    forms = answers(Answer("Reject", then_clear=True), Answer())
-    done = run(asking(undo=repaired.digest.upper()))
+def test_a_cleared_task_does_not_pass_off_its_earlier_repair_for_new_damage(run, history, warehouse, answers):
+    answers(Answer(then_clear=True))
+    done = run(asking(apply=True, post_execute=lambda *_: damage_history(warehouse, "a")))
 
+    assert (done.states, done.tries["gate"], done.xcom()["applied"]) == (REFUSED, 2, False)
+    assert f"An earlier try applied repair {history.digest}. This plan is new." in done.xcom()["warnings"]
+    assert said_why(done).endswith("Trigger a new run.")
+
+
+@pytest.mark.slow
+def test_a_plan_that_was_mended_by_hand_during_the_wait_says_that_it_was_not_applied(run, history, warehouse, answers):
+    answers(Answer(meanwhile=lambda: execute(warehouse, "UPDATE dim SET valid_to = '2021-01-01' WHERE tier = 'old'")))
+    done = run(asking(apply=True))
+
+    assert (done.states, done.xcom()["applied"]) == (DONE, False)
+    assert f"alice approved repair {history.digest}, but it has gone stale, and was not" in done.xcom()["warnings"][-1]
+
+
+@pytest.mark.slow
+def test_a_rejection_is_told_even_if_the_plans_report_is_gone(run, history, answers):
+    answers(Answer("Reject"))
+    done = run(
+        asking(apply=True, on_approval_request_callback=lambda told: Path(told["integrity"]["report_path"]).unlink())
+    )
+
+    assert (done.states, stored(done)["message"]) == (
+        REFUSED,
+        f"alice rejected repair {history.digest}. Nothing was changed.",
+    )
+
+
+@pytest.mark.slow
+def test_last_stays_the_plan_shown_and_is_not_undone_twice(run, repaired, warehouse, answers):
+    later = []
+
+    def repair_again():
+        damage_history(warehouse, "a")
+        later.append(apply_repair(CONVENTIONS, warehouse, approval=plan_repair(CONVENTIONS, warehouse).digest).digest)
+
+    answers(Answer(meanwhile=repair_again))
+    assert run(asking(undo="last")).xcom()["digest"] == repaired.digest
+
+    damage_history(warehouse, "b")
+    last = apply_repair(CONVENTIONS, warehouse, approval=plan_repair(CONVENTIONS, warehouse).digest).digest
+    forms = answers(Answer())
+    assert run(asking(undo="last")).xcom()["digest"] == last
+    again = run(asking(undo="last"))
+
+    assert (again.states, len(forms)) == (REFUSED, 1)
+    assert again.xcom()["message"].endswith(f"give its digest: {later[0]}")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("digest", ["1234567e8901", "000000000000"])
+def test_a_digest_that_looks_like_a_number_stays_text(run, history, digest):
+    dag = new_dag(render_template_as_native_obj=True, params={"digest": digest})
+    done = run(asking(dag=dag, undo="{{ params.digest }}", apply="{{ not params.digest }}"))
+
+    assert done.xcom()["message"].startswith(f"No repair {digest} of these tables")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("where", ["dag", "group"])
+def test_a_mapped_task_takes_approvers_from_default_args(run, history, answers, where):
+    defaults = {where: {"approvers": ["alice"]}}
+    with (
+        new_dag(default_args=defaults.get("dag", {})) as dag,
+        TaskGroup("group", default_args=defaults.get("group", {}), prefix_group_id=False),
+    ):
+        RepairPlanOperator.partial(task_id="gate", conn_id="warehouse", conventions=CONVENTIONS).expand(apply=[True])
+    Variable.set(INTERLOCK, history.digest)
+    answers(Answer())
+    done = run(dag)
+
+    assert (done.states["gate[0]"], interlock()) == ("success", history.digest)
+    assert done.xcom(map_index=0)["actor"].startswith("alice in ")
+
+
+def test_an_undo_shows_the_record_and_waits_too(run, repaired, warehouse, answers):
+    pages = []
+
+    def look(context):
+        pages.append(Path(context["integrity"]["report_path"]).with_suffix(".html").read_text())
+
+    forms = answers(Answer("Reject", then_clear=True), Answer())
+    done = run(asking(undo=repaired.digest.upper(), on_approval_request_callback=look))
+
+    assert f"The undo of repair {repaired.digest} waits for approval." in pages[0]
+    assert not any(text in pages[0] for text in ("Already applied", "INTEGRITY_ALLOW_APPLY", "Restored"))
+    assert forms[0].subject.startswith(f"Undo repair {repaired.digest} of dim in ")
+    assert f"REJECTED: Repair {repaired.digest} was not undone" in done.log
     assert f"alice rejected the undo of repair {repaired.digest}." in done.log
     assert (done.states, done.xcom()["undone"], repaired.rows()) == (DONE, True, repaired.damaged)
     assert actors(warehouse)[1:] == [("undo", f"alice in {done.dag_id}/{done.run_id}/gate")]
@@ -163,7 +266,7 @@ def test_arguments_that_render_differently_after_the_wait_write_nothing(run, rep
     done = run(asking(undo=repaired.digest, skip_changed="{{ var.value.skip }}"))
 
     assert (done.states, repaired.rows()) == (REFUSED, repaired.healthy)
-    assert done.xcom()["message"].startswith("skip_changed changed while the undo of repair")
+    assert said_why(done).startswith("skip_changed changed while the undo of repair")
 
 
 @pytest.mark.slow
@@ -172,7 +275,7 @@ def test_an_undo_is_not_made_in_a_copy_of_the_database(run, repaired, warehouse,
     answers(Answer(meanwhile=lambda: connect("warehouse", conn_type="duckdb", host=str(copy))))
     done = run(asking(undo="last"))
 
-    assert done.xcom()["message"].startswith("The database changed while")
+    assert said_why(done).startswith("The database changed while")
     assert actors(copy) == actors(warehouse) == [("apply", "carol")]
 
 

@@ -44,11 +44,15 @@ def answer(airflow, asked, index=-1):
     airflow.api("PATCH", f"{asked.task}/{index}/hitlDetails", "approver", json={"chosen_options": ["Approve"]})
 
 
+def report_of(airflow, asked):
+    url = airflow.api("GET", f"{asked.task}/xcomEntries/integrity_outcome")["value"]["report_url"]
+    return airflow.get(url, "reader").text
+
+
 def ending(airflow, asked):
     """The task's state, and its page."""
-    state = airflow.states(airflow.finish(asked.run))["repair"]
-    url = airflow.api("GET", f"{asked.task}/xcomEntries/integrity_outcome")["value"]["report_url"]
-    return state, airflow.get(url, "reader").text
+    (state,) = airflow.states(airflow.finish(asked.run)).values()
+    return state, report_of(airflow, asked)
 
 
 def overlaps(warehouse):
@@ -84,7 +88,8 @@ def test_a_rejection_writes_nothing(live_server, page, ask, warehouse):
 
     state, report = ending(live_server, asked)
     assert (state, overlaps(warehouse)) == ("failed", 1)
-    assert "approver rejected repair" in report
+    assert all(text in report for text in ("approver rejected repair", "Sample rows"))
+    assert not any(text in report for text in ("Nothing was proved", "To apply it"))
 
 
 def test_a_digest_with_the_action_left_at_apply_fails_and_says_why(live_server, page):
@@ -162,3 +167,26 @@ def test_mapped_instances_that_take_turns_do_not_make_each_other_stale(live_serv
 
     assert live_server.api("GET", live_server.finish(run))["state"] == "success"
     assert execute(warehouse, "SELECT right(actor, 3) FROM integrity_repairs ORDER BY entry") == [("[0]",), ("[1]",)]
+
+
+@pytest.mark.slow
+def test_a_sync_is_approved_in_the_form_and_its_undo_is_rejected(live_server, page, warehouse):
+    def ask_and_click(button, **conf):
+        run = live_server.trigger("approval_sync", folder=str(warehouse.parent), **conf)
+        wait_in_form(live_server, asked := SimpleNamespace(run=run, task=f"{run}/taskInstances/sync"))
+        waiting = report_of(live_server, asked)
+        page.goto(f"{live_server.ui(run)}/tasks/sync/required_actions")
+        page.get_by_role("button", name=button, exact=True).click()
+        return waiting, *ending(live_server, asked)
+
+    live_server.log_in(page, "approver")
+    waiting, state, report = ask_and_click("Approve")
+    assert ("would change 1 row" in waiting, state, "changed 1 row" in report) == (True, "success", True)
+
+    waiting, state, report = ask_and_click("Reject", undo="last")
+    assert all(text in waiting for text in ("The undo of sync", "nothing has been restored", "Open the form"))
+    assert not any(text in waiting + report for text in ("Already applied", "To undo it"))
+    assert (state, "approver rejected the undo of sync" in report) == ("failed", True)
+    assert execute(warehouse, "FROM damaged EXCEPT ALL FROM orders") == []
+    ((actor,),) = execute(warehouse, "SELECT actor FROM integrity_repairs")
+    assert actor.startswith("approver in approval_sync/")

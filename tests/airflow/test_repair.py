@@ -148,12 +148,17 @@ def test_a_scheduled_run_is_refused_even_when_armed(run, history, scheduled):
     assert (history.rows(), interlock()) == (history.damaged, history.digest)
 
 
-def test_an_approval_in_the_environment_is_used_and_reported_as_still_there(run, history, monkeypatch):
+def test_an_approval_in_the_environment_is_used_and_reported_as_still_there(run, history, warehouse, monkeypatch):
     monkeypatch.setenv("AIRFLOW_VAR_REPAIR_OK", history.digest)
     done = run(repair(apply=True, interlock_variable="repair_ok"))
 
     assert (done.states, history.rows()) == (DONE, history.healthy)
     assert "repair_ok could not be cleared" in done.log
+
+    damage_history(warehouse)
+    again = run(repair(apply=True, interlock_variable="repair_ok"))
+    assert (again.states, again.xcom()["applied"], history.rows()) == (REFUSED, False, history.damaged)
+    assert f"airflow variables set repair_ok {again.xcom()['digest']}" in again.log
 
 
 def test_a_read_only_connection_plans_and_another_writes(run, history, warehouse, connect):

@@ -62,6 +62,17 @@ def test_the_last_plan_is_the_last_of_the_tasks_own_tables(rows, warehouse):
     assert [[record.digest for record in each.records] for each in found] == [[repair.digest], [sync.digest], []]
 
 
+@pytest.mark.slow
+def test_an_undo_of_the_last_change_shows_its_record_whichever_kind_it_was(run, sync, rows, warehouse, monkeypatch):
+    damage_history(warehouse)
+    repair = apply_repair(CONVENTIONS, warehouse, approval=plan_repair(CONVENTIONS, warehouse).digest, actor="carol")
+    forms = answering(monkeypatch, Answer("Reject"))
+
+    assert run(sync(target_table="dim", undo="last", approvers="alice")).states == REFUSED
+    assert f"{repair.digest} of dim in " in forms[0].subject
+    assert "apply by carol" in forms[0].body
+
+
 def test_a_plan_keeps_extra_keys_and_exports_the_sources_rows(run, sync, rows, warehouse, tmp_path):
     out = tmp_path / "rows.parquet"
     done = run(sync(delete_extra="{{ false }}", max_change="{{ none }}", rows_out=str(out)))
@@ -98,4 +109,20 @@ def test_a_source_that_changes_during_the_wait_makes_the_plan_stale(run, sync, r
     done = run(sync(apply=True, approvers=["alice"]))
 
     assert (done.states, rows()) == (REFUSED, before)
-    assert "has gone stale" in done.xcom()["message"]
+    assert done.xcom()["warnings"][0].startswith(f"Request stale: alice approved sync {done.xcom()['digest']}, but")
+
+
+@pytest.mark.slow
+def test_a_source_file_that_is_replaced_during_the_wait_is_not_written(run, rows, warehouse, monkeypatch, tmp_path):
+    source, before = tmp_path / "source.parquet", rows()
+    export = partial(execute, warehouse)
+    export(f"COPY orders TO '{source}'")
+    answering(
+        monkeypatch,
+        Answer(meanwhile=lambda: export(f"COPY (SELECT * REPLACE (upper(note) AS note) FROM orders) TO '{source}'")),
+    )
+    target = {"target_conn_id": "warehouse", "target_table": "damaged", "key": "id"}
+    done = run(gated(SyncPlanOperator, source=source, **target, apply=True, approvers="alice", disclose="counts"))
+
+    assert (done.states, rows(), done.xcom(key="integrity_change")["action"]) == (REFUSED, before, "stale")
+    assert SECRET_KEY not in json.dumps(done.xcom()) + done.log

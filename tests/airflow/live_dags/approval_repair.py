@@ -1,8 +1,8 @@
-"""Repairs that wait for the user `approver`, in the DuckDB file that the run names."""
+"""Repairs and a sync that wait for the user `approver`, in the DuckDB file that the run names."""
 
 from airflow.sdk import DAG
 
-from airflow_provider_integrity.operators import RepairPlanOperator
+from airflow_provider_integrity.operators import RepairPlanOperator, SyncPlanOperator
 
 REPAIR = {
     "task_id": "repair",
@@ -21,3 +21,14 @@ with DAG("approval_hurried"):
 
 with DAG("approval_mapped"):
     RepairPlanOperator.partial(**REPAIR, approval_timeout=600, max_active_tis_per_dagrun=1).expand(only=["one", "two"])
+
+with DAG("approval_sync"):
+    SyncPlanOperator(
+        **{name: REPAIR[name] for name in ("apply", "undo", "approvers")},
+        task_id="sync",
+        source=REPAIR["database"],
+        source_table="orders",
+        target=REPAIR["database"],
+        target_table="damaged",
+        key="id",
+    )
