@@ -42,7 +42,7 @@ def print_script(plan: ChangePlan, writer: Writer, summary: Iterable[str], title
 
 
 def _legend(edit: Edit) -> str:
-    new = " and ".join(described.name for described in edit.sets)
+    new = "values" if edit.sets[2:] else " and ".join(described.name for described in edit.sets)
     if edit.action == "add":
         return f"Each line has a key, the new row's {new}, how many rows that key has by then, and its own number."
     more = {"trim": ", and how many to keep", "delete": ""}.get(edit.action, f", and their new {new}")

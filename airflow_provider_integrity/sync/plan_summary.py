@@ -89,12 +89,12 @@ def _key(target: SyncTarget, mend: Mend) -> Row:
 
 
 def _sample(target: SyncTarget, mend: Mend, counts: dict[str, int]) -> SyncSample:
-    """With the columns too that tell the key's rows apart, though they are not compared."""
+    """The columns that tell the key's rows apart come first, even those that are not compared."""
     places, rows = target.whole.positions, mend.rows.target
-    telling = [one for one in target.uncompared if len({row.image[places[one.name]] for row in rows}) > 1]
+    telling = [one for one in target.table.stored if len({row.image[places[one.name]] for row in rows}) > 1]
 
     def shown(image: Texts) -> Row:
-        cells = {one.name: report_cell(image[places[one.name]], one.type) for one in (*target.compared, *telling)}
+        cells = {one.name: report_cell(image[places[one.name]], one.type) for one in (*telling, *target.compared)}
         return {name: _shortened(cell) if isinstance(cell, str) else cell for name, cell in cells.items()}
 
     updated = {write.row: as_written(target, write) for write in mend.writes if write.row}
