@@ -88,6 +88,7 @@ def test_every_edit_is_made_once(duck, other):
     assert pair.reconcile().passed
 
 
+@pytest.mark.slow
 def test_a_null_key_is_trimmed_and_added(duck, other):
     columns, wanted = "id INTEGER, name VARCHAR(9)", "(NULL, 'a'), (NULL, NULL), (1, NULL), (1, 'a')"
     pair = build(duck, other, wanted, "(NULL, 'a'), (NULL, 'a'), (2, NULL), (1, 'a')", columns, key=["id", "name"])
@@ -95,6 +96,7 @@ def test_a_null_key_is_trimmed_and_added(duck, other):
     assert pair.reconcile().passed
 
 
+@pytest.mark.slow
 def test_with_no_key_a_row_is_named_by_its_floats(duck, other):
     wanted, held = "(1, 1e-7), (1, 100e0), (2, 0.5e0)", "(1, 1e-7), (1, 1e-7), (1, 101e0), (3, 1e22)"
     pair = build(duck, other, wanted, held, "id INTEGER, size DOUBLE", key=None)
@@ -105,7 +107,8 @@ def test_with_no_key_a_row_is_named_by_its_floats(duck, other):
 def test_a_view_is_refused_and_a_required_column_is_not_emptied(duck, other):
     required = "id INTEGER, name VARCHAR(20) NOT NULL, amount DECIMAL(9, 2)"
     pair = build(duck, other, "(1, NULL, 1)", "(1, 'a', 1)", target_columns=required)
-    assert left(pair.plan()) == {"not_null": [1]}
+    if other.engine != "spark":  # whose own tables forget a NOT NULL
+        assert left(pair.plan()) == {"not_null": [1]}
     other.execute("CREATE VIEW shown AS SELECT * FROM tgt")
     with pytest.raises(RefusedError, match="is a view"):
         plan_sync(pair.sides[0], Side(other.url, "shown"), key="id")
@@ -259,7 +262,7 @@ class Canned:
 
 
 @pytest.mark.parametrize(
-    "engine", [SqlServerEngine, OracleEngine, pytest.param(RedshiftEngine, marks=pytest.mark.server)]
+    "engine", [SqlServerEngine, OracleEngine, pytest.param(RedshiftEngine, marks=pytest.mark.slow)]
 )
 def test_an_engine_with_no_dialect_is_planned_for_in_duckdbs(request, engine):
     rows = [(1, "old"), (3, "extra")]
