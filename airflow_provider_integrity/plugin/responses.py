@@ -8,7 +8,7 @@ from functools import cache
 from hashlib import sha256
 from importlib.resources import files
 from typing import Any
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import unquote, urlencode, urlsplit
 
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
@@ -58,12 +58,21 @@ def refusal(request: Request, status: int, sentence: str) -> Response:
     login = None
     if status == 401:
         origin = urlsplit(base_url()) if "://" in base_url() else request.url
-        here = f"{origin.scheme}://{origin.netloc}{Links().home}{own_path(request)}"
+        # In hex, since the login of Airflow 3.1 cuts an address at its first &.
+        here = f"{origin.scheme}://{origin.netloc}{Links().home}back/{(own_path(request) or '?').encode().hex()}"
         login = f"{Links().root}/api/v2/auth/login?{urlencode({'next': here})}"
         if "text/html" in request.headers.get("accept", ""):
             return RedirectResponse(login, headers=_HEADERS)
     headline = Headline(_REFUSALS.get(status, "This page cannot be shown"), "warn", sentence)
     return page("notice.html", status, headline=headline, login=login, ti=None)
+
+
+def back(in_hex: str) -> Response:
+    """To the page that sent a reader to the login. Whatever was given, it is one of ours."""
+    path, mark, query = bytes.fromhex(in_hex).decode(errors="replace").partition("?")
+    if {".", ".."} & set(re.split(r"[/\\]", unquote(path))):
+        path = ""
+    return RedirectResponse(f"{Links().home}{path}{mark}{query}", headers=_HEADERS)
 
 
 def own_path(request: Request) -> str:

@@ -10,7 +10,7 @@ from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessE
 from airflow.api_fastapi.core_api.security import GetUserDep, requires_access_dag
 from airflow.models.dag import DagModel
 from airflow.utils.session import create_session
-from fastapi import Depends, FastAPI, HTTPException, Query, Request, Response
+from fastapi import Depends, FastAPI, HTTPException, Path, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from sqlalchemy.orm import Session
 from starlette.exceptions import HTTPException as AnyHTTPException
@@ -86,6 +86,11 @@ def _apologise(request: Request, error: Exception) -> Response:
 @app.get("/frame/{path:path}")
 def show_frame() -> Response:
     return responses.frame()
+
+
+@app.get("/back/{in_hex}")
+def go_back(in_hex: Annotated[str, Path(pattern="^([0-9a-f]{2})+$")]) -> Response:
+    return responses.back(in_hex)
 
 
 @app.get("/")

@@ -177,6 +177,12 @@ def test_edited_outcomes_stay_text_and_every_page_fits_a_phone(live_server, seed
         assert page.evaluate("document.documentElement.scrollWidth") == 390
 
 
+def test_the_way_back_from_the_login_leads_only_to_our_pages(live_server):
+    for path, expected in {"?": "?", "dags/d?q=a&page=2": "dags/d?q=a&page=2", "../x": "", "%2e%2e\\x": ""}.items():
+        answer = live_server.get(f"{live_server.url}/integrity/back/{path.encode().hex()}", "reader")
+        assert answer.headers["Location"] == f"/team/airflow/integrity/{expected}"
+
+
 def test_each_refusal_is_a_page(live_server, story):
     home = f"{live_server.url}/integrity"
     for url, expected in {

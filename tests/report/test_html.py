@@ -18,6 +18,7 @@ from tests.report.samples import (
     matching,
     reconcile_result,
     repair_result,
+    sync_result,
     version,
 )
 
@@ -123,6 +124,6 @@ def test_a_report_that_does_not_record_only_new_gives_both_endings():
 
 
 def test_a_plan_does_not_show_a_total_as_equal_before_it_is_applied():
-    planned, applied = (render_html([samples.sync_result(applied=applied)]) for applied in (False, True))
+    planned, applied = (render_html([sync_result(applied=applied)]) for applied in (False, True))
 
     assert (">will be equal<" in planned, ">equal<" in planned, ">equal<" in applied) == (True, False, True)

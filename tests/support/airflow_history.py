@@ -44,16 +44,17 @@ def seed(home, dag_id, runs, *, every=timedelta(days=1), key="integrity_outcome"
 
 
 class _Inserter:
-    """Fills the columns that must have a value and that no page reads, which differ between releases."""
+    """Columns differ between releases. It fills those that must have a value, and leaves out those not there."""
 
     def __init__(self, database):
-        self._database, self._required = database, {}
+        self._database, self._required, self._names = database, {}, {}
 
     def __call__(self, table, **values):
         if table not in self._required:
-            columns = self._database.execute(f"PRAGMA table_info({table})")
+            columns = self._database.execute(f"PRAGMA table_info({table})").fetchall()
+            self._names[table] = {column[1] for column in columns}
             needed = (name for _, name, _, not_null, default, key in columns if not_null and not (default or key))
             self._required[table] = dict.fromkeys(needed, 0)
-        row = self._required[table] | values
+        row = self._required[table] | {name: value for name, value in values.items() if name in self._names[table]}
         statement = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
         return self._database.execute(statement, list(row.values())).lastrowid

@@ -11,11 +11,12 @@ function followTheme() {
   for (const rule of darkRules) rule.media.mediaText = dark ? "screen" : "not all";
 }
 
-// Airflow's frame may not load a page over Airflow, so Airflow's own router is asked to show it.
+// Airflow's frame may not load a page over Airflow, nor on 3.1 start a download, so Airflow's own window does both.
 function openInAirflow(event) {
-  const link = event.target.closest("a[target=_top]");
+  const link = event.target.closest("a[target=_top], a[download]");
   if (!link || parent === window || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
+  if (link.hasAttribute("download")) return parent.document.importNode(link).click();
   parent.history.pushState(null, "", link.href);
   parent.dispatchEvent(new PopStateEvent("popstate"));
 }
