@@ -65,19 +65,10 @@ class Demo:
         self.show(run, "reconcile_orders")
         self.show(run, "audit_history")
 
-        self.chapter("A damaged load")
+        self.chapter("A damaged load is quarantined")
         run = self.run(gate, {"damage": "both"}, expect={"publish": "skipped", "quarantine": "success"})
         self.show(run, "reconcile_orders")
         self.show(run, "audit_history")
-
-        self.chapter("A sync of the orders is planned, and refused: nobody has approved it")
-        run = self.run(sync, {}, expect={"sync": "failed", "publish": "upstream_failed"})
-        self.show(run, "sync")
-
-        self.chapter("The interlock is armed with the plan's digest, and the orders are synced and published")
-        self.arm(self.result(run, "sync").digest)
-        run = self.run(sync, {}, expect={"sync": "success", "publish": "success"})
-        self.headlines(run, "sync", "reconcile_again")
 
         self.chapter("The history's repair is planned, and refused: nobody has approved it")
         run = self.run(repair, {}, expect={"plan": "success", "apply": "failed"})
@@ -85,10 +76,19 @@ class Demo:
         digest = self.result(run, "plan").digest
         self.say(f"\napply: refused, since the Variable {INTERLOCK} does not hold {digest}.")
 
-        self.chapter("The interlock is armed again, and the repair is applied")
+        self.chapter("A person approves the plan by its digest, and the history is repaired")
         self.arm(digest)
         run = self.run(repair, {}, expect={"apply": "success", "audit_again": "success"})
         self.headlines(run, "apply", "audit_again")
+
+        self.chapter("A sync of the orders is planned, and refused: nobody has approved it")
+        run = self.run(sync, {}, expect={"sync": "failed", "publish": "upstream_failed"})
+        self.show(run, "sync")
+
+        self.chapter("That plan is approved too, and the orders are synced and published")
+        self.arm(self.result(run, "sync").digest)
+        run = self.run(sync, {}, expect={"sync": "success", "publish": "success"})
+        self.headlines(run, "sync", "reconcile_again")
         self.say("\nThe Airflow home and its data are gone. The DAGs are in dags/.")
 
     def run(self, dag, params, expect):

@@ -241,6 +241,25 @@ def test_a_mapped_task_takes_approvers_from_default_args(run, history, answers, 
     assert done.xcom(map_index=0)["actor"].startswith("alice in ")
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("changed", "said"),
+    [
+        ({"approvers": None}, "is not an approver"),
+        ({"apply": False}, "apply changed"),
+        ({"undo": "last"}, "undo changed"),
+    ],
+)
+def test_a_dag_that_is_edited_during_the_wait_writes_nothing(run, history, answers, changed, said):
+    dag = asking(apply=True)
+    Variable.set(INTERLOCK, history.digest)
+    answers(Answer(meanwhile=lambda: vars(dag.get_task("gate")).update(changed)))
+    done = run(dag)
+
+    assert (done.states, history.rows()) == (REFUSED, history.damaged)
+    assert said in said_why(done)
+
+
 def test_an_undo_shows_the_record_and_waits_too(run, repaired, warehouse, answers):
     pages = []
 

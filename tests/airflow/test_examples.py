@@ -177,8 +177,8 @@ def test_the_demo_service_tells_the_whole_story_without_noise_or_traces(tmp_path
     endings = re.findall(r"^  (publish|quarantine|sync|apply) +(success|failed)$", demo.stdout, re.MULTILINE)
     assert endings == [
         *[("publish", "success"), ("quarantine", "success")],
-        *[("sync", "failed"), ("sync", "success"), ("publish", "success")],
         *[("apply", "failed"), ("apply", "success")],
+        *[("sync", "failed"), ("sync", "success"), ("publish", "success")],
     ]
     assert "DIVERGENT" in demo.stdout
     assert not re.search(r"\[(info|warning|error) *\]|Traceback|DAG TEST", demo.stdout)

@@ -5,7 +5,9 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from airflow.models import Variable
+from airflow.models import TaskInstance, Variable
+from airflow.utils.session import create_session
+from sqlalchemy import select
 
 from airflow_provider_integrity import Side, apply_repair, apply_sync, plan_repair, plan_sync
 from airflow_provider_integrity.api.records import repair_records, sync_records
@@ -126,3 +128,21 @@ def test_a_source_file_that_is_replaced_during_the_wait_is_not_written(run, rows
 
     assert (done.states, rows(), done.xcom(key="integrity_change")["action"]) == (REFUSED, before, "stale")
     assert SECRET_KEY not in json.dumps(done.xcom()) + done.log
+
+
+@pytest.mark.slow
+def test_a_urls_password_is_in_neither_the_form_nor_what_waits_with_it(run, postgres, monkeypatch):
+    postgres.execute("CREATE TABLE s (id int PRIMARY KEY); CREATE TABLE t (LIKE s); INSERT INTO s VALUES (1)")
+    url, kept = postgres.url.replace("postgres@", "postgres:pw-41c7e@"), []
+    sides = {"source": url, "source_table": "s", "target": url, "target_table": "t", "key": "id"}
+
+    def look():
+        with create_session(scoped=False) as session:
+            kept.extend(session.scalars(select(TaskInstance.next_kwargs).filter_by(state="awaiting_input")))
+
+    forms = answering(monkeypatch, Answer(meanwhile=look), Answer("Reject", meanwhile=look))
+    for action, states in ({"apply": True}, DONE), ({"undo": "last"}, REFUSED):
+        done = run(gated(SyncPlanOperator, **sides, **action, approvers="alice"))
+        assert done.states == states
+        assert "pw-41c7e" not in str([forms, kept, done.xcom(), done.outcome(), done.xcom(key="integrity_change")])
+    assert (len(kept), postgres.execute("SELECT id FROM t")) == (2, [(1,)])
