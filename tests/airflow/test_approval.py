@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from airflow.models import Variable
 from airflow.sdk import TaskGroup, task
+from airflow.utils.session import create_session
 from markdown_it import MarkdownIt
 
 from airflow_provider_integrity import Side, apply_repair, plan_repair
@@ -17,6 +18,7 @@ from airflow_provider_integrity.model.errors import RefusedError, TransientError
 from airflow_provider_integrity.operators import RepairPlanOperator, publisher
 from airflow_provider_integrity.operators.approval_form import form_body, hashed
 from airflow_provider_integrity.operators.approvers import read_approvers, who_approved
+from airflow_provider_integrity.plugin import metadata
 from tests.airflow.test_repair import DONE, INTERLOCK, REFUSED, history, interlock, repair, scheduled  # noqa: F401
 from tests.support.airflow_answers import ALICE, Answer, answering
 from tests.support.airflow_data import CONVENTIONS, SECRET_KEY, damage_history, execute
@@ -99,7 +101,13 @@ def test_any_other_answer_writes_nothing_even_with_the_variable_armed(run, histo
     assert (done.states, done.tries["gate"]) == (REFUSED, 1)
     assert done.outcome()["headline"].startswith(f"{state.upper()}: Repair {history.digest} was not applied")
     assert said_why(done) == f"{said.format(history.digest)} Nothing was changed."
-    assert (done.xcom()["applied"], done.xcom(key="integrity_change")["action"]) == (False, state)
+    with create_session() as session:
+        (listed,) = (entry.change for entry in metadata.changes(session, [done.dag_id]))
+    assert (done.xcom()["applied"], listed.action, listed.places) == (
+        False,
+        state,
+        [f"dim in {done.xcom()['database']}"],
+    )
     assert all(text in page(done) for text in (said.format(history.digest), "Sample rows"))
     assert "INTEGRITY_ALLOW_APPLY" not in page(done)
     assert (history.rows(), interlock()) == (history.damaged, history.digest)

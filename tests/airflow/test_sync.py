@@ -146,3 +146,14 @@ def test_a_urls_password_is_in_neither_the_form_nor_what_waits_with_it(run, post
         assert done.states == states
         assert "pw-41c7e" not in str([forms, kept, done.xcom(), done.outcome(), done.xcom(key="integrity_change")])
     assert (len(kept), postgres.execute("SELECT id FROM t")) == (2, [(1,)])
+
+
+@pytest.mark.slow
+def test_a_sync_of_another_table_during_the_wait_leaves_the_plan_good(run, sync, rows, warehouse, monkeypatch):
+    execute(warehouse, "DELETE FROM copy WHERE id = 'a'")
+    sides = Side(warehouse, "orders"), Side(warehouse, "copy")
+    digest = plan_sync(*sides, key="id").digest
+    answering(monkeypatch, Answer(meanwhile=lambda: apply_sync(*sides, key="id", approval=digest)))
+    done = run(sync(apply=True, delete_extra=True, approvers="alice"))
+
+    assert (done.states, rows(), rows("copy")) == (DONE, rows("orders"), rows("orders"))
