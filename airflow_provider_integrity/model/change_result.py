@@ -5,6 +5,8 @@ from typing import Any, Literal
 from .errors import RefusedError
 from .result import Result, ResultModel, Row
 
+RequestState = Literal["waiting", "rejected", "timed out", "stale", "refused"]
+
 
 class Record(ResultModel):
     """An entry in the database's own log of changes."""
@@ -43,6 +45,12 @@ class ChangeResult(Result):
     """The last entry on record before this run."""
     database: str = ""
     dialect: str = ""
+    request: RequestState | None = None
+    """How a request for approval stands that has written nothing. The first warning says why."""
+
+    def mark_request(self, state: RequestState, why: str) -> None:
+        self.warnings[: 1 if self.request else 0] = [f"Request {state}: {why}"]
+        self.request = state
 
     @property
     def passed(self) -> bool:

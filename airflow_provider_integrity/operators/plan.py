@@ -212,8 +212,6 @@ class PlanOperator(IntegrityOperator):
         return None
 
     def _ask_to_undo(self, context: Context, publisher: Publisher, undo: str) -> dict[str, Any]:
-        from ..report.plans import mark_unapproved
-
         digest, found = self._digest_to_undo(context, undo), self.read_records(**self._options(context))
         if (latest := found.latest(digest)) is None:
             raise InputError(f"No {self.kind} {digest} of these tables is on record. Check undo_schema.")
@@ -223,7 +221,7 @@ class PlanOperator(IntegrityOperator):
         question = Question(digest, f"the undo of {self.kind} {digest}", self._arguments(found))
         where = f"{listed(found.tables[digest])} in {found.database}"
         shown = self._model(action="undo", digest=digest, previous=latest, database=found.database)
-        mark_unapproved(shown, "waiting", f"nothing has been restored in {listed(found.tables[digest])}.")
+        shown.mark_request("waiting", f"nothing has been restored in {listed(found.tables[digest])}.")
         publisher.publish(shown)
         changed = "are left as they are" if as_flag("skip_changed", self.skip_changed) else "stop the whole undo"
         lead = f"Approve puts back the rows that this {self.kind} changed. Keys that have changed since {changed}."
@@ -388,18 +386,19 @@ def _page_shown(publisher: Publisher, question: Question) -> ChangeResult | None
 def _refusal_told_on(shown: ChangeResult | None, publisher: Publisher) -> Iterator[None]:
     """Keeps the plan as the task's page, under the reason why it was not written."""
     from ..plugin.outcome import CHANGE_KEY, change_of
-    from ..report.plans import mark_unapproved
 
     try:
         yield
     except RefusedError as error:
         if shown is None or error.detail:
             raise
-        state, by = (error.state, error.by) if isinstance(error, UnapprovedError) else ("refused", "")
-        mark_unapproved(shown, state, message := str(redact(error.message)))
+        ended = error if isinstance(error, UnapprovedError) else UnapprovedError("refused", error.message)
+        shown.mark_request(ended.state, message := str(redact(error.message)))
         publisher.publish(shown)
         if change := change_of(shown, publisher.ti.try_number):
-            publisher.ti.xcom_push(key=CHANGE_KEY, value=change | {"action": state, "actor": by or "Airflow"})
+            publisher.ti.xcom_push(
+                key=CHANGE_KEY, value=change | {"action": ended.state, "actor": ended.by or "Airflow"}
+            )
         raise AirflowFailException(message) from None
 
 

@@ -19,7 +19,7 @@ LEVELS = ("counts", "keys", "values")
 R = TypeVar("R", bound=Result)
 
 _EVIDENCE = "format kind version run_id started_at seconds warnings"
-_CHANGE = "action digest applied undone already_done rows_changed keys_left_out actor previous database dialect"
+_CHANGE = "action digest applied undone already_done rows_changed keys_left_out actor previous database dialect request"
 
 _SHOWN_AT_COUNTS: dict[type[BaseModel], str] = {
     ErrorResult: f"{_EVIDENCE} subject message retryable",

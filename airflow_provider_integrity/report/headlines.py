@@ -14,7 +14,6 @@ from ..model.result import ErrorResult, Result, Verdict
 from ..model.summary_result import SummaryResult
 from ..model.sync_result import SyncResult
 from .escaping import printable
-from .plans import unapproved
 from .tables import database_sentence
 from .wording import KIND_MEANINGS, VERDICT_LABELS, Tone, by_severity, count, schema_tally, tally
 
@@ -51,8 +50,8 @@ def headline_parts(result: Result) -> Headline:
         return Headline(*VERDICT_LABELS[result.verdict], database_sentence(result))
     if isinstance(result, DoctorResult):
         return _doctor_headline(result)
-    if isinstance(result, ChangeResult) and (state := unapproved(result)):
-        return _unapproved_headline(result, state)
+    if isinstance(result, ChangeResult) and result.request:
+        return _unapproved_headline(result, result.request)
     if isinstance(result, ChangeResult) and (result.already_done or result.action == "undo"):
         return _record_headline(result)
     if isinstance(result, RepairResult):

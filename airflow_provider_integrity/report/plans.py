@@ -12,7 +12,6 @@ from .wording import count
 
 Plan = RepairResult | SyncResult
 Fate = Literal["inserted", "deleted", "changed", "trimmed", "stays"]
-_UNAPPROVED = ("waiting", "rejected", "timed out", "stale", "refused")
 
 
 def details(result: ChangeResult) -> dict[str, str]:
@@ -29,18 +28,8 @@ def details(result: ChangeResult) -> dict[str, str]:
     return {name: value for name, value in facts.items() if value}
 
 
-def unapproved(result: ChangeResult) -> str | None:
-    """How a request for approval stands that has written nothing. The first warning says so."""
-    first = result.warnings[0] if result.warnings else ""
-    return next((state for state in _UNAPPROVED if first.startswith(f"Request {state}: ")), None)
-
-
-def mark_unapproved(result: ChangeResult, state: str, why: str) -> None:
-    result.warnings[: 1 if unapproved(result) else 0] = [f"Request {state}: {why}"]
-
-
 def can_be_applied(result: Plan) -> bool:
-    return result.action == "plan" and bool(result.steps) and not (result.cannot_apply or unapproved(result))
+    return result.action == "plan" and bool(result.steps) and not (result.cannot_apply or result.request)
 
 
 def can_be_undone(result: Plan) -> bool:
