@@ -45,7 +45,7 @@ def apply_plan(plan: ChangePlan, log: UndoLog, actor: str) -> bool:
                         f"Rows of {part.label} changed after they were planned. {_UNCHANGED} Plan again."
                     )
             safeguards.precheck()
-            _change(parts, transaction, other_rows)
+            _change(parts, transaction, other_rows, plan.kind)
             other_rows.confirm()
             safeguards.verify()
             saved = sum(len(set(part.keys.values())) for part in plan.parts)
@@ -92,7 +92,7 @@ def _confirm_record(plan: ChangePlan, log: UndoLog) -> None:
         raise RefusedError(f"Another repair or sync was recorded after this one was planned. {_UNCHANGED} Plan again.")
 
 
-def _change(parts: list[TableChange], transaction: Transaction, other_rows: OtherRows) -> None:
+def _change(parts: list[TableChange], transaction: Transaction, other_rows: OtherRows, kind: str) -> None:
     has_triggers = any(part.target.table.has_triggers for part in parts)
 
     def confirm(part: TableChange, rows: Images, state: str | None) -> None:
@@ -102,7 +102,7 @@ def _change(parts: list[TableChange], transaction: Transaction, other_rows: Othe
 
     last_on_table: dict[tuple[str, ...], tuple[TableChange, str]] = {}
     for number, part in enumerate(parts, 1):
-        transaction.engine.session.progress(f"changing {part.label}")
+        transaction.engine.session.progress(f"{kind}ing {part.label}")
         # Read afresh: an earlier part may have changed another column of the same rows.
         rows, name = part.read() if last_on_table else part.rows, part.target.table.full_name
         if has_triggers and name not in last_on_table:

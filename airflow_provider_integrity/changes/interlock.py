@@ -37,6 +37,7 @@ class PlanContext:
         self, runner: "ChangeRunner[Any]", log: UndoLog | None, engine: Engine | None, untested: list[str]
     ) -> None:
         self.session, self.engine, self._untested = runner.session, engine, untested
+        self._kind = runner.kind
         self._follows = runner.tables(engine) if runner.by_table and engine else None
         self._previous = log.last_about(self._follows) if log else None
 
@@ -47,7 +48,7 @@ class PlanContext:
         identity = f"{engine.name} {writer.identify(engine)}" if engine and (writer := engine.writer) else ""
         own = [f"{part.label} {obstacle}." for part in parts if (obstacle := part.target.table.obstacle)]
         reasons = list(dict.fromkeys([*own, *obstacles, *self._untested])) if parts else []
-        return ChangePlan(identity, self._previous, parts, safeguards, reasons, self._follows)
+        return ChangePlan(identity, self._previous, parts, safeguards, reasons, self._follows, self._kind)
 
 
 MakePlan = Callable[[PlanContext], tuple[ChangePlan, R]]
@@ -65,8 +66,8 @@ class ChangeRunner(Generic[R]):
     """The full names of the tables beside which the log is kept, unless `undo_schema` is given."""
     subject: str = "target"
     """What a message calls such a table."""
-    kind: str = "plan"
-    """What a message calls such a plan."""
+    kind: str = "edit"
+    """What a message calls such a plan, as a noun and as a verb."""
     by_table: bool = False
     """The plan depends on no other table, so only an entry on record about its own makes it stale."""
 

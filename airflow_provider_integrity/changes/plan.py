@@ -168,6 +168,7 @@ class ChangePlan:
     """Why it can only be run by hand."""
     follows: Collection[tuple[str, ...]] | None = None
     """If given, `previous` is the last entry about these tables."""
+    kind: str = "edit"
 
     @property
     def rows_changed(self) -> int:
