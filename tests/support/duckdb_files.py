@@ -11,15 +11,25 @@ _instance = cache(duckdb.connect)
 _lock = threading.RLock()
 
 
+def _quoted(name):
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _attached():
+    return {name for (name,) in _instance().execute("SELECT database_name FROM duckdb_databases()").fetchall()}
+
+
 @contextmanager
 def open_duckdb(path=":memory:"):
     """As `with duckdb.connect(path)`, unless the file is open already. What is SET GLOBAL would outlive it."""
-    catalog = '"' + Path(path).stem.replace('"', '""') + '"'
+    catalog = _quoted(Path(path).stem)
     location = str(path).replace("'", "''")
     with _lock:
+        before = _attached()
         _instance().execute(f"ATTACH '{location}' AS {catalog} (TYPE duckdb)")
         try:
             with _instance().cursor() as connection:
                 yield connection.execute(f"USE {catalog}")
         finally:
-            _instance().execute(f"DETACH {catalog}")
+            for name in _attached() - before:  # also those that the caller attached
+                _instance().execute(f"DETACH {_quoted(name)}")

@@ -85,6 +85,7 @@ class MySqlEngine(DbApiEngine):
             self.connection.set_character_set("utf8mb4")
         else:
             self.connection.set_charset_collation("utf8mb4", "utf8mb4_general_ci")
+            self.connection._buffered = False  # its C extension lets this override a cursor's own setting
         version, self._connection_id = self.execute("SELECT VERSION(), CONNECTION_ID()")[0]
         mariadb = "mariadb" in version.lower()
         self._joins_by_hash = mariadb
