@@ -128,12 +128,12 @@ def is_write(statement):
     return changes and not any(work in head for work in ("_part_", "_undo_", "_rehearsal", "scratch_"))
 
 
-def interrupted(before_write, fault):
+def interrupted(before_write, fault, is_step=is_write):
     """Settings under which `fault` is called just before that write, counted from 0."""
     seen = []
 
     def on_sql(_, statement):
-        if is_write(statement):
+        if is_step(statement):
             seen.append(statement)
             if len(seen) == before_write + 1:
                 fault()

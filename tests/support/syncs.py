@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from airflow_provider_integrity import Side, apply_sync, plan_sync, reconcile, undo_sync
-from tests.support.repairs import interrupted
+from tests.support.repairs import interrupted, is_write
 
 WRITTEN_TO = ("duckdb", "postgres", "mysql")
 COLUMNS = "id INTEGER, name VARCHAR(20), amount DECIMAL(9, 2)"
@@ -89,5 +89,9 @@ def left(result):
 
 def apply_until_killed(sides, spec, digest, before_write):
     """For a process of its own."""
-    settings = interrupted(before_write, lambda: os.kill(os.getpid(), signal.SIGKILL))
+
+    def is_step(statement):  # MySQL names a work table in a DELETE's first line, which `is_write` passes over
+        return is_write(statement) or statement.startswith("DELETE")
+
+    settings = interrupted(before_write, lambda: os.kill(os.getpid(), signal.SIGKILL), is_step)
     apply_sync(*sides, spec, approval=digest, delete_extra=True, settings=settings)
