@@ -5,8 +5,10 @@ from typing import Any
 from . import __version__
 
 
-def _option(description: str, kind: str, *, default: str | None = None, example: str | None = None) -> dict[str, Any]:
-    return {"description": description, "version_added": "1.0.0", "type": kind, "default": default, "example": example}
+def _option(
+    description: str, kind: str, *, default: str | None = None, example: str | None = None, added: str = "1.0.0"
+) -> dict[str, Any]:
+    return {"description": description, "version_added": added, "type": kind, "default": default, "example": example}
 
 
 _OPTIONS = {
@@ -22,7 +24,9 @@ _OPTIONS = {
     "threads": _option("The threads that a task's embedded DuckDB may use.", "integer", example="4"),
     "temp_directory": _option("Where a task's embedded DuckDB spills to disk.", "string", example="/mnt/scratch"),
     "lock_wait": _option("Seconds to wait for a lock that another process holds.", "float", example="30"),
-    "max_bytes_billed": _option("The most bytes that BigQuery may bill one task for.", "string", example="10GB"),
+    "max_bytes_billed": _option(
+        "The most bytes that BigQuery may bill one task for.", "string", example="10GB", added="1.1.0"
+    ),
 }
 
 
