@@ -51,6 +51,7 @@ def folder(tmp_path, monkeypatch):
         ("docs/runbook.md", [0, 0]),
         ("docs/sync.md", [0]),
         ("docs/reports.md", [0, 0]),
+        ("docs/upgrading.md", [0]),
     ],
 )
 def test_a_pages_commands_run(folder, capsys, page, exits):
@@ -106,6 +107,11 @@ def test_the_api_page_has_every_exported_name():
     page = (ROOT / "docs/python.md").read_text()
     names = [*airflow_provider_integrity.__all__, *report.__all__, "IntegrityHook"]
     assert [name for name in names if not re.search(rf"`{name}[`(]", page)] == []
+
+
+def test_the_readme_leads_to_every_page():
+    index = (ROOT / "README.md").read_text().partition("## Manual")[2]
+    assert [page.name for page in PAGES[1:] if f"]({page.relative_to(ROOT)})" not in index] == []
 
 
 def test_each_reference_page_opens_with_an_example():
