@@ -74,7 +74,8 @@ def reconcile_pair(
 
     def work() -> ReconcileResult:
         readable = list(map(rereadable, sides)) if spec.recheck else sides
-        comparison = last_look(session, readable, spec, itemised=known is not None)
+        listed_only = known is None and differences_out is None
+        comparison = last_look(session, readable, spec, itemised=known is not None, listed_only=listed_only)
         refuse_unrendered(comparison.result, spec, [side.query for side in sides])
         if update_baseline and not comparison.result.totals_complete:
             raise RefusedError(
@@ -96,9 +97,11 @@ def as_side(side: Any) -> Side:
     return side if isinstance(side, Side) else Side(side)
 
 
-def last_look(session: Session, sides: Sequence[Side], spec: Spec, *, itemised: bool = False) -> Comparison:
+def last_look(
+    session: Session, sides: Sequence[Side], spec: Spec, *, itemised: bool = False, listed_only: bool = False
+) -> Comparison:
     """Without `recheck`, the only one."""
-    looks = Looks(spec, itemised=itemised)
+    looks = Looks(spec, itemised=itemised, listed_only=listed_only)
     while not (comparison := looks.take(session, open_sides(session, sides, spec))):
         session.release()
         looks.wait(session)

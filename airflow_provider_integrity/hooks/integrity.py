@@ -47,6 +47,15 @@ class IntegrityHook(BaseHook):
     def __repr__(self) -> str:
         return f"conn:{self.conn_id}"
 
+    def __eq__(self, other: object) -> bool:
+        """Two sides on equal hooks are in one database, where they can be joined."""
+        if not isinstance(other, IntegrityHook):
+            return NotImplemented
+        return (type(self), self.conn_id, self.hook_params) == (type(other), other.conn_id, other.hook_params)
+
+    def __hash__(self) -> int:
+        return hash(self.conn_id)
+
     def table(self, name: str) -> Side:
         return Side(self, table=name)
 

@@ -9,16 +9,22 @@ from typing import Any
 from sqlglot import exp
 
 from ..model.errors import EngineError, InputError, RefusedError, TransientError
+from ..model.spec import Rule
 from ..probe.billing import Metered
+from ..probe.engines.base import needing_no_escape
+from ..probe.equality import TypePair
 from ..probe.hash_inputs import HashInputs, Operand, coarse_inputs, quick_inputs, text_inputs
 from ..probe.relation import Relation, unused_name
 from ..probe.sql import Node, aliased, column, number, numbered, sql, string
+from ..probe.tolerance_grid import cells, cut_times
+from ..probe.typed_values import BIGINT
 from ..probe.types import INSTANTS, NUMBERS, ColumnType, Kind, NoPortableFormError
 from .columns.pairing import SOURCE, TARGET, ColumnPair, Relations
 from .partitions import Label, Partitioner
 from .plan import ComparisonPlan
 
 _BIGINT_DIGITS = 19
+_PLAIN_KINDS = {*NUMBERS, *INSTANTS, Kind.TIME, Kind.UUID}
 _MOST_INTEGER_KEYS = 8  # each nests the arithmetic deeper
 MAX_GROUPS = 200_000
 MAX_PARTITIONS = 100_000
@@ -38,14 +44,18 @@ class Fingerprints:
     unhashable: list[str]
     integer_keys: list[tuple[Node, ...]]
     """The key columns as BIGINTs, if they are few and all fit. Arithmetic can then stand in for a hash."""
+    tolerant: list[str] = field(default_factory=list)
+    grid_inputs: dict[str, list[tuple[Node, ...]]] = field(default_factory=dict)
+    """What is hashed in place of some tolerant columns' `inputs`."""
 
     @classmethod
-    def of(cls, relations: Relations, pairs: Sequence[ColumnPair]) -> "Fingerprints":
+    def of(cls, relations: Relations, pairs: Sequence[ColumnPair], *, on_grid: bool = False) -> "Fingerprints":
+        """`on_grid`, values that are within a tolerance mostly hash alike. That is right only for unique keys."""
         families = {relation.engine.hash_family for relation in relations}
         is_native = len(families) == 1 and None not in families
         if not is_native and not _share_a_hash(relations):
             return cls(relations, is_native, {}, [], [pair.name for pair in pairs], [])
-        inputs, bucket_inputs, unhashable = {}, [], []
+        inputs, grid_inputs, bucket_inputs, unhashable = {}, {}, [], []
         for pair in pairs:
             operands = pair.operands(relations)
             try:
@@ -53,12 +63,24 @@ class Fingerprints:
             except NoPortableFormError:
                 unhashable.append(pair.name)
                 continue
+            if on_grid and pair.rule.tolerates and (gridded := _grid_inputs(operands, own, is_native)):
+                grid_inputs[pair.name] = gridded
             if pair.is_key and own.complete:
                 bucket_inputs.append(own.nodes)
             elif pair.is_key and (texts := coarse_inputs(operands)):
                 bucket_inputs.append(_as_inputs(operands, texts, is_native))
         keys = [pair.operands(relations) for pair in pairs if pair.is_key]
-        return cls(relations, is_native, inputs, bucket_inputs, unhashable, _as_bigints(keys))
+        tolerant = [pair.name for pair in pairs if pair.rule.tolerates]
+        return cls(relations, is_native, inputs, bucket_inputs, unhashable, _as_bigints(keys), tolerant, grid_inputs)
+
+    @property
+    def on_grid(self) -> bool:
+        return bool(self.grid_inputs)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether unequal checksums prove that some key differs."""
+        return not (self.tolerant or self.incomplete or self.unhashable)
 
     @property
     def incomplete(self) -> list[str]:
@@ -67,10 +89,13 @@ class Fingerprints:
 
     def row(self, side: int) -> Node:
         """Over the whole row, key included: a sum per column could not see values swapped between rows."""
-        return self._hash(side, [own.nodes[side] for own in self.inputs.values()])
+        return self._hash(side, [node for name in self.inputs for node in self._inputs(side, name)])
 
     def cell(self, side: int, name: str) -> Node:
-        return self._hash(side, [*(nodes[side] for nodes in self.bucket_inputs), self.inputs[name].nodes[side]])
+        return self._hash(side, [*(nodes[side] for nodes in self.bucket_inputs), *self._inputs(side, name)])
+
+    def _inputs(self, side: int, name: str) -> list[Node]:
+        return [nodes[side] for nodes in self.grid_inputs.get(name) or [self.inputs[name].nodes]]
 
     def key_hash(self, side: int) -> Node:
         return self._hash(side, [nodes[side] for nodes in self.bucket_inputs])
@@ -129,7 +154,29 @@ def _hash_inputs(operands: list[Operand], is_native: bool) -> HashInputs:
 
 
 def _as_inputs(operands: list[Operand], texts: tuple[Node, ...], is_native: bool) -> tuple[Node, ...]:
-    return tuple(operands[side].engine.native_text(texts[side]) for side in (SOURCE, TARGET)) if is_native else texts
+    if is_native:
+        return tuple(operands[side].engine.native_text(texts[side]) for side in (SOURCE, TARGET))
+    return tuple(
+        needing_no_escape(text) if _is_plain(side) else text for side, text in zip(operands, texts, strict=True)
+    )
+
+
+def _is_plain(side: Operand) -> bool:
+    of = side.type_pair.own
+    return of.kind in _PLAIN_KINDS and not of.as_text and not side.type_pair.meets_integers
+
+
+def _grid_inputs(operands: list[Operand], exact: HashInputs, is_native: bool) -> list[tuple[Node, ...]]:
+    if found := cells(operands):
+        as_integers = TypePair(BIGINT, BIGINT, True, Rule())
+        numbers = [Operand(side.engine, cell.number, as_integers) for side, cell in zip(operands, found, strict=True)]
+        template = "CASE WHEN $is_on_grid THEN NULL ELSE $value END"
+        others = (
+            sql(template, is_on_grid=cell.is_on_grid, value=node) for cell, node in zip(found, exact.nodes, strict=True)
+        )
+        return [_hash_inputs(numbers, is_native).nodes, tuple(others)]
+    texts = cut_times(operands)
+    return [_as_inputs(operands, texts, is_native)] if texts else []
 
 
 @dataclass(frozen=True)

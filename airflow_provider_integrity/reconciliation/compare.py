@@ -16,12 +16,14 @@ from .checked_plan import checked_plan
 from .checksums import Fingerprints, Scan, Scanner
 from .columns.pairing import SOURCE, TARGET, Relations
 from .diff.differences import Differences
-from .diff.remote_hashdiff import Suspects, changed_during_run, fetch_suspects
+from .diff.in_place import DifferencesInPlace, InPlace
+from .diff.remote_hashdiff import Suspects, changed_during_run, fetch_suspects, find_buckets
 from .diff.suspect_partitions import Scope, all_partitions, differing_partitions, narrowed
 from .diff.value_diff import diff_values
 from .partitions import Partitioner, partition_names
 from .patterns import find_patterns
 from .plan import ComparisonPlan
+from .repeated_keys import fingerprints_for
 from .schema_differences import find_schema_differences
 from .verdict import decide, limit_in_flight, warn_about_inputs
 
@@ -58,14 +60,17 @@ def compare(session: Session, source: Relation, target: Relation, spec: Spec, *,
     return compare_planned(checked_plan(session, given, spec), given, itemised=itemised)
 
 
-def compare_planned(plan: ComparisonPlan, given: Relations, *, itemised: bool = False) -> Comparison:
+def compare_planned(
+    plan: ComparisonPlan, given: Relations, *, itemised: bool = False, listed_only: bool = False
+) -> Comparison:
+    """`listed_only` says that the caller reads just the result, so the other keys may stay on a server."""
     session, spec, (source, target) = plan.session, plan.spec, given
     schema_differences = find_schema_differences(plan, given)
-    fingerprints = Fingerprints.of(plan.relations, plan.pairs)
-    scanners = [Scanner(plan, fingerprints, side) for side in (SOURCE, TARGET)]
 
     session.progress("Scanning both sides")
     timer = _TierTimer(plan.relations)
+    fingerprints = fingerprints_for(plan)
+    scanners = [Scanner(plan, fingerprints, side) for side in (SOURCE, TARGET)]
     scans = plan.on_both(lambda side: scanners[side].run())
     same_count = scans[SOURCE].rows == scans[TARGET].rows
     cleared = None if fingerprints.unhashable else same_count and scans[SOURCE].checksum == scans[TARGET].checksum
@@ -73,8 +78,8 @@ def compare_planned(plan: ComparisonPlan, given: Relations, *, itemised: bool = 
 
     whole = Scope(plan, fingerprints, scans)
     scope = whole if cleared else narrowed(whole)
-    suspects = (
-        Suspects(plan.relations, [0, 0]) if cleared else fetch_suspects(scope.plan, scope.fingerprints, scope.scans)
+    suspects, differences = (
+        (Suspects(plan.relations, [0, 0]), None) if cleared else _drill_down(plan, scope, itemised, listed_only)
     )
     result = ReconcileResult(
         verdict="divergent",
@@ -87,7 +92,8 @@ def compare_planned(plan: ComparisonPlan, given: Relations, *, itemised: bool = 
         totals_complete=suspects.complete,
         schema_differences=schema_differences,
     )
-    differences = None if cleared else _diff_rows(plan, scope, scans, suspects, result, itemised)
+    if differences:
+        _report_rows(plan, scope, scans, differences, result)
     settled = suspects.complete and not any(result.totals.values())
     rows = timer.tier(
         Tier(name="rows", outcome=_outcome(None if cleared else settled), rows_moved=sum(suspects.rows_moved))
@@ -106,27 +112,32 @@ def compare_planned(plan: ComparisonPlan, given: Relations, *, itemised: bool = 
     return Comparison(plan, result, differences, gaps, scans, suspects.relations)
 
 
-def _diff_rows(
-    plan: ComparisonPlan,
-    scope: Scope,
-    scans: Sequence[Scan],
-    suspects: Suspects,
-    result: ReconcileResult,
-    itemised: bool,
-) -> Differences:
+def _drill_down(plan: ComparisonPlan, scope: Scope, itemised: bool, listed_only: bool) -> tuple[Suspects, Differences]:
+    in_place = InPlace(plan, scope) if listed_only else None
+    if in_place and (counted := in_place.if_dense()):
+        return Suspects(plan.relations, [0, 0], rows_moved=counted.rows_moved), counted
+    buckets = find_buckets(scope.plan, scope.fingerprints, scope.scans)
+    if in_place and (counted := in_place.rather_than_move(buckets.rows_to_move)):
+        return Suspects(plan.relations, [0, 0], True, counted.rows_moved, buckets.summaries_moved), counted
+    suspects = fetch_suspects(scope.plan, buckets)
     plan.session.progress("Comparing the suspect rows")
-    differences = diff_values(plan, suspects.relations, sum(suspects.rows), itemised=itemised)
-    counts = differences.counts
-    if suspects.complete and counts.row_gap != scans[SOURCE].rows - scans[TARGET].rows:
+    on_grid = scope.fingerprints.on_grid
+    return suspects, diff_values(plan, suspects.relations, sum(suspects.rows), itemised=itemised, on_grid=on_grid)
+
+
+def _report_rows(
+    plan: ComparisonPlan, scope: Scope, scans: Sequence[Scan], differences: Differences, result: ReconcileResult
+) -> None:
+    counts, complete = differences.counts, result.totals_complete
+    if complete and counts.row_gap != scans[SOURCE].rows - scans[TARGET].rows:
         raise changed_during_run(None)
     limit_in_flight(plan, counts.rows_in_flight, result)
     result.totals, result.in_flight, result.column_counts = counts.totals, counts.in_flight, counts.column_counts
     result.differences = [record.difference for record in differences.records(plan.spec.max_keys)]
-    result.truncated = sum(counts.totals.values()) > plan.spec.max_keys or not suspects.complete
-    by_checksum = [] if suspects.complete else _differing_columns(scope.plan, scope.fingerprints)
+    result.truncated = sum(counts.totals.values()) > len(result.differences) or not complete
+    by_checksum = [] if complete else _differing_columns(scope.plan, scope.fingerprints)
     result.differing_columns = list(dict.fromkeys([*counts.column_counts, *by_checksum]))
-    result.patterns = find_patterns(differences, scans) if suspects.complete else []
-    return differences
+    result.patterns = find_patterns(differences, scans) if complete else []
 
 
 def _name_partitions(
@@ -134,8 +145,10 @@ def _name_partitions(
 ) -> None:
     if (partitioner := Partitioner.of(plan)) is None:
         return
+    is_in_place = isinstance(differences, DifferencesInPlace)
+    is_by_key = result.totals_complete and not is_in_place
     if differences and not result.passed:
-        labels = differences.partitions() if result.totals_complete else differing_partitions(scans)
+        labels = differences.partitions() if is_by_key else differing_partitions(scans)
         result.divergent_partitions = partition_names(labels)
     result.partitions = PartitionSummary(
         column=partitioner.pair.name,
@@ -143,7 +156,7 @@ def _name_partitions(
         total=len(all_partitions(scans)),
         divergent=len(result.divergent_partitions),
         read_again=len(all_partitions(scope.scans)) if differences else 0,
-        confirmed=result.totals_complete,
+        confirmed=is_by_key or (is_in_place and scope.fingerprints.is_exact and not result.in_flight),
     )
 
 

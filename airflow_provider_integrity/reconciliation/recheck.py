@@ -30,8 +30,8 @@ _LEAST_KEPT = 0.9  # of a side's other rows. Past that it was truncated or overw
 class Looks:
     """The looks at one pair of sides. Between two it holds no connection, file or workspace."""
 
-    def __init__(self, spec: Spec, *, itemised: bool = False) -> None:
-        self.spec, self._itemised = spec, itemised
+    def __init__(self, spec: Spec, *, itemised: bool = False, listed_only: bool = False) -> None:
+        self.spec, self._itemised, self._listed_only = spec, itemised, listed_only
         self._summary = RecheckSummary()
         self._due = 0.0
         self._held: dict[ExactKey, tuple[KeyState, ...]] = {}
@@ -55,7 +55,7 @@ class Looks:
             session, given, self.spec.model_copy(update={"max_rows_moved": self._budget}) if self._whole else self.spec
         )
         if self.spec.recheck is None:
-            return compare_planned(plan, given, itemised=self._itemised)
+            return compare_planned(plan, given, itemised=self._itemised, listed_only=self._listed_only)
         self._summary.looks += self._whole is not None
         looked = self._at_held_keys(plan, given) if self._shape == _shape(plan) else None
         comparison, source = looked or (self._at_all_rows(plan, given), None)

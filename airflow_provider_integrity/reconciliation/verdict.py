@@ -100,8 +100,11 @@ def _checksums_prove(plan: ComparisonPlan, result: ReconcileResult, fingerprints
     if spec.cutoff or any(spec.allowance(kind, result.source.rows) for kind in KINDS):
         return False
     strict = {pair.name for pair in plan.pairs if not pair.rule.tolerates}
-    exact = len(strict) == len(plan.pairs) and not fingerprints.incomplete and not fingerprints.unhashable
-    return exact or result.source.rows != result.target.rows or bool(strict & set(result.differing_columns))
+    return (
+        fingerprints.is_exact
+        or result.source.rows != result.target.rows
+        or bool(strict & set(result.differing_columns))
+    )
 
 
 def warn_about_inputs(plan: ComparisonPlan, given: Relations, scans: Sequence[Scan]) -> None:

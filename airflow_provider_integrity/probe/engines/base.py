@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 BATCH_ROWS = 50_000
 # PostgreSQL's functions take at most 100 arguments, and Trino's about as many.
 _MAX_ARGUMENTS = 64
+_NEEDS_NO_ESCAPE = "needs no escape"
 
 
 class Engine(ABC):
@@ -60,6 +61,12 @@ class Engine(ABC):
     """How many values one query may list. This many are within Trino's limit on the length of a query."""
     has_values = False
     """Inline rows are written as standard VALUES, which is quicker to plan than a SELECT for each."""
+    coded_numbers: Collection[str] = ()
+    """Native types that stand for numbers, but that it does not cast or compare as such."""
+    joins_in_place = False
+    """Where it holds both sides, it may count their differences by a FULL JOIN. See `diff/in_place.py`."""
+    location: Any = None
+    """What it was opened from, if that is known."""
     version_query = "SELECT version()"
     keys_query = ""
     """Of its catalog, for the rows that `from_rows` takes."""
@@ -106,6 +113,11 @@ class Engine(ABC):
         """What changes this database's tables. To speak another engine's dialect is not to have its writer."""
         declared = None if self.is_streamed else self.declaration and self.declaration.writer
         return resolve_name(declared)(self.dialect) if declared else None
+
+    def shares_database(self, other: "Engine") -> bool:
+        """Whether the other's relations mean the same here: it has the same server, role and settings."""
+        is_same = self.location is not None and (self.location, self.label) == (other.location, other.label)
+        return is_same and self.path == other.path == "pushdown"
 
     def server_version(self) -> str:
         return str(self.fetch_all(self.version_query)[0][0])
@@ -363,8 +375,7 @@ class Engine(ABC):
 
     def field(self, text: Node) -> Node:
         """A text made unambiguous among its neighbours: `|` is escaped and ends it, and NULL is `~N`."""
-        escaped = sql("REPLACE(REPLACE($text, '~', '~~'), '|', '~!')", text=text)
-        return self.concat([sql("COALESCE($escaped, '~N')", escaped=escaped), string("|")])
+        return self.concat([escaped(text), string("|")])
 
     def native_form(self, value: Node, of: ColumnType, other: ColumnType) -> Node | None:
         """A cheaper input to `native_hash` than the canonical text, to be compared with a column of type `other`.
@@ -392,6 +403,23 @@ class Engine(ABC):
     def among(self, value: Node, integers: Sequence[int]) -> Node:
         # One node for the whole list: tens of thousands of literals are slow to build and print.
         return self.native("({value} IN ({list}))", value=value, list=verbatim(",".join(f"{i:d}" for i in integers)))
+
+
+def needing_no_escape(text: Node) -> Node:
+    """Marked as holding no `~` or `|`, as a number's or a date's. Its `field` is the same, and sooner made."""
+    marked = text.copy()
+    marked.meta[_NEEDS_NO_ESCAPE] = True
+    return marked
+
+
+def needs_escape(text: Node) -> bool:
+    return _NEEDS_NO_ESCAPE not in text.meta
+
+
+def escaped(text: Node) -> Node:
+    """A `field`, less its end."""
+    safe = sql("REPLACE(REPLACE($text, '~', '~~'), '|', '~!')", text=text) if needs_escape(text) else text
+    return sql("COALESCE($safe, '~N')", safe=safe)
 
 
 def with_offset(utc: str) -> str:

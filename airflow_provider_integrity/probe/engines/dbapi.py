@@ -59,7 +59,8 @@ class DbApiEngine(Engine):
             self.path, self.is_told_to_stream = "streamed", True
         self._closed = False
         self._unfinished_results = 0
-        location = location_being_opened.get() if self.reuses_connections and not writable else None
+        self.location = location_being_opened.get()
+        location = self.location if self.reuses_connections and not writable else None
         self._reuse_key = None if location is None else (location, self.name, self.path, label)
         idle = session.take_connection(self._reuse_key)
         super().__init__(session, self._connected() if idle is None else idle, label)
@@ -96,7 +97,7 @@ class DbApiEngine(Engine):
             engine = successor(self.session, lambda: self.connection, self.label, writable=self.writable)
         finally:
             location_being_opened.reset(token)
-        engine.connect, engine._reuse_key = self.connect, self._reuse_key
+        engine.connect, engine.location, engine._reuse_key = self.connect, self.location, self._reuse_key
         return engine
 
     def _connected(self) -> Any:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,16 +13,19 @@ from ...model.baseline_entries import extent_of
 from ...model.reconcile_result import CellPair, Difference
 from ...model.result import Row
 from ...model.spec import KINDS, DifferenceKind
+from ...probe.hash_inputs import Operand
 from ...probe.relation import Relation
 from ...probe.report_values import report_cell
-from ...probe.sql import Node, aliased, all_of, column, number, numbered, sql, string
-from ...probe.types import NUMBERS, ColumnType
+from ...probe.sql import Node, aliased, all_of, column, number, numbered, sql
+from ...probe.types import NUMBERS, Column, ColumnType
 from ..columns.pairing import SOURCE, TARGET, ColumnPair
 from ..plan import ComparisonPlan
+from .tolerance import converts_float
 
 ExactKey = tuple[str | None, ...]
 # What a report holds of the rows that one side lacks: so many of each kind, columns of each, and characters of each.
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_CELL = 100, 40, 120
+_MOST_ROW_IDS = 10_000
 # A drifted key with one row a side is left out, since its cells say more.
 _UNMATCHED = """
     SELECT $keys, u.mark, u.copies FROM $unmatched SEMI JOIN $differences
@@ -43,6 +47,18 @@ def shown_column(index: int, side: int) -> str:
 
 def changed_column(index: int) -> str:
     return f"changed_{index}"
+
+
+def typed_column(index: int, side: int) -> str:
+    return f"typed_{side}_{index}"
+
+
+def differs_from_stored(operands: Sequence[Operand]) -> bool:
+    """Whether an equality text may be another than the value's own, which a report shows."""
+    source, target = (operand.type_pair for operand in operands)
+    kinds = {source.own.kind, target.own.kind}
+    plain = kinds <= NUMBERS or (len(kinds) == 1 and not source.own.fields and not source.as_json)
+    return not plain or any(side.normalises or side.zone or converts_float(side) for side in (source, target))
 
 
 @dataclass(frozen=True)
@@ -74,7 +90,10 @@ class Differences:
 
     - `exact_column` for each key column;
     - `shown_column` per side: cells of the row that the other side lacks, but of a drifted row only those that changed;
-    - `changed_column` for each column outside the key.
+    - `changed_column` for each column outside the key;
+    - perhaps `typed_column` per side: the shown cell as a value, in a type that both sides share.
+
+    If it `is_computed`, each query makes the texts that it reads.
     """
 
     def __init__(
@@ -83,30 +102,23 @@ class Differences:
         table: Relation,
         unmatched: Relation | None = None,
         partitions: Relation | None = None,
+        *,
+        is_computed: bool = False,
     ) -> None:
         self.plan = plan
         self._table, self._unmatched, self._partitions = table, unmatched, partitions
         self.settled = table.where(sql("NOT late"))
         """Without the keys in flight."""
         self.value_indexes = range(len(plan.keys), len(plan.pairs))
+        self._is_computed = is_computed
+        self.listed: Differences = self
+        """Those whose cells are in the workspace."""
+        self.whole: Differences = self
+        """Those of which these are the `listed`."""
 
     @cached_property
     def counts(self) -> DifferenceCounts:
-        counts = [
-            *(sql("COUNT(*) FILTER (WHERE kind = $kind AND NOT late)", kind=string(kind)) for kind in KINDS),
-            *(sql("SUM(unmatched) FILTER (WHERE kind = $kind AND NOT late)", kind=string(kind)) for kind in KINDS),
-            sql("COUNT(*) FILTER (WHERE late)"),
-            sql("SUM(unmatched) FILTER (WHERE late)"),
-            sql("SUM(source_rows - target_rows)"),
-            *(sql("COUNT_IF($changed AND NOT late)", changed=column(changed_column(i))) for i in self.value_indexes),
-        ]
-        row = [int(count or 0) for count in self._table.aggregate(*counts)]
-        in_flight, rows_in_flight, row_gap, *per_column = row[2 * len(KINDS) :]
-        changed = [(pair.name, count) for pair, count in zip(self.plan.values, per_column, strict=True) if count]
-        totals, rows = (dict(zip(KINDS, row[start:], strict=False)) for start in (0, len(KINDS)))
-        return DifferenceCounts(
-            totals, rows, in_flight, rows_in_flight, dict(sorted(changed, key=lambda c: -c[1])), row_gap
-        )
+        return count_differences(self.plan, self._table)[0]
 
     @cached_property
     def changed_indexes(self) -> list[int]:
@@ -115,6 +127,9 @@ class Differences:
     def shown(self, index: int, side: int) -> Node:
         held = self._table.find(shown_column(index, side))
         return column(held.name if held else exact_column(index))
+
+    def typed(self, index: int, side: int) -> Column | None:
+        return self._table.find(typed_column(index, side))
 
     def key_cell(self, index: int) -> Node:
         """A key column as the source stores it, or as the target does where the source has no such row."""
@@ -174,14 +189,20 @@ class Differences:
                 for node in (column(changed_column(index)), self.shown(index, SOURCE), self.shown(index, TARGET))
             ),
         ]
-        query = self._table.select(outputs).where(sql("NOT late"), copy=False)  # `settled` has no rowid
-        query = query.order_by(*self.key_order(), copy=False)
-        if limit is not None:
-            query = query.limit(number(limit), copy=False)
+        wanted = sql("NOT late")
+        if self._is_computed and limit and limit <= _MOST_ROW_IDS:  # so that only these rows' cells become texts
+            row_ids = [row_id for (row_id,) in self._table.engine.rows(self._first([column("rowid")], wanted, limit))]
+            wanted = self._table.engine.among(column("rowid"), row_ids) if row_ids else wanted
+        query = self._first(outputs, wanted, limit)
         types = [pair.types(self.plan.relations) for pair in self.plan.pairs]
         for batch in self.plan.session.workspace.new_engine("the differences").batches(query):
             for row in batch:
                 yield self._record(row, types)
+
+    def _first(self, outputs: list[Node], wanted: Node, limit: int | None) -> Node:
+        query = self._table.select(outputs).where(all_of([wanted]), copy=False)  # `settled` may have no rowid
+        query = query.order_by(*self.key_order(), copy=False)
+        return query if limit is None else query.limit(number(limit), copy=False)
 
     def extents(self) -> Iterator[tuple[DifferingKey, str]]:
         """`records`, each with all that is wrong with it: its drifted cells, or else the rows that one side lacks."""
@@ -235,6 +256,33 @@ class Differences:
                 )
         difference = Difference(key=key, kind=kind, columns=columns, source_rows=source_rows, target_rows=target_rows)
         return DifferingKey(difference, tuple(cells[:width]), doubled, surplus, unmatched, row_id)
+
+
+def count_differences(
+    plan: ComparisonPlan, table: Relation, extras: Sequence[Node] = ()
+) -> tuple[DifferenceCounts, list[Sequence[Any]]]:
+    """In one query, on any engine. It also gives each group of keys' `extras`, which are aggregates."""
+    changes = [column(changed_column(index)) for index in range(len(plan.keys), len(plan.pairs))]
+    counts = [sql("COUNT(CASE WHEN $changed THEN 1 END)", changed=changed) for changed in changes]
+    query = sql(
+        """SELECT kind, late, COUNT(*) AS key_count, SUM(unmatched) AS row_count,
+                  SUM(source_rows - target_rows) AS row_gap, $more FROM $table GROUP BY kind, late""",
+        more=numbered([*counts, *extras]),
+        table=table.aliased(),
+    )
+    groups = table.engine.rows(query)
+    totals, rows = dict.fromkeys(KINDS, 0), dict.fromkeys(KINDS, 0)
+    in_flight = rows_in_flight = row_gap = 0
+    changed: Counter[str] = Counter()
+    for kind, late, key_count, row_count, gap, *more in groups:
+        row_gap += int(gap)
+        if late:
+            in_flight, rows_in_flight = in_flight + key_count, rows_in_flight + int(row_count)
+        else:
+            totals[kind], rows[kind] = key_count, int(row_count)
+            changed.update({pair.name: count for pair, count in zip(plan.values, more, strict=False)})
+    found = DifferenceCounts(totals, rows, in_flight, rows_in_flight, dict((+changed).most_common()), row_gap)
+    return found, [group[5 + len(counts) :] for group in groups]
 
 
 def _cell_hash(name: str, pair: CellPair) -> int:

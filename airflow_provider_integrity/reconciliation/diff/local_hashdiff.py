@@ -17,26 +17,20 @@ from ..columns.pairing import Relations
 from ..plan import ComparisonPlan
 from .remote_hashdiff import RUN_LENGTH, prime_below
 
-_FEW_ROWS = 5_000
-_BUCKETS_PAY_FROM = 400_000
+BUCKETS_PAY_FROM = 400_000
+DENSE = 0.06
+"""With this share of the rows differing, most buckets do."""
 _ROWS_PER_BUCKET = 16
 _MAX_BUCKET_BITS = 21
-_WHOLE_HASH_BITS = 64  # a bucket for each key
-_MOST_FOR_WHOLE_HASH = 12_000_000  # a group for each key must fit in memory
 _WORTH_COPYING = 0.6  # past this share of the rows, a copy of the suspects costs more than it saves
 _CELLS_PER_SLICE = 8_000_000
+_LEAST_SLICE_ROWS = 5_000
 _BITS_PER_CUT = 3
 
 
-def suspect_slices(plan: ComparisonPlan, relations: Relations, rows: int) -> Iterator[Relations]:
-    """Pairs of relations that together hold every key that differs. All rows of a key are in one pair."""
-    plan = replace(plan, relations=relations)
-    if rows > _BUCKETS_PAY_FROM:
-        bits = min(_MAX_BUCKET_BITS, math.ceil(math.log2(rows / 2 / _ROWS_PER_BUCKET)))
-        plan, rows = _in_differing_buckets(plan, rows, bits)
-    if _FEW_ROWS < rows <= _MOST_FOR_WHOLE_HASH:
-        plan, rows = _in_differing_buckets(plan, rows, _WHOLE_HASH_BITS)
-    slice_rows = max(_CELLS_PER_SLICE // (len(plan.pairs) + 1), _FEW_ROWS)
+def slices(plan: ComparisonPlan, rows: int) -> Iterator[Relations]:
+    """Pairs of relations whose texts fit in memory. All rows of a key are in one pair."""
+    slice_rows = max(_CELLS_PER_SLICE // (len(plan.pairs) + 1), _LEAST_SLICE_ROWS)
     bits = math.ceil(math.log2(max(rows / slice_rows, 1)))
     for done, sides in enumerate(_slices(plan, 0, bits)):
         if bits:
@@ -44,9 +38,11 @@ def suspect_slices(plan: ComparisonPlan, relations: Relations, rows: int) -> Ite
         yield sides
 
 
-def _in_differing_buckets(plan: ComparisonPlan, rows: int, bits: int) -> tuple[ComparisonPlan, int]:
+def in_differing_buckets(plan: ComparisonPlan, rows: int, *, on_grid: bool) -> tuple[ComparisonPlan, int]:
+    """Sides that hold every key that differs, and how many rows they have together."""
+    bits = min(_MAX_BUCKET_BITS, math.ceil(math.log2(rows / 2 / _ROWS_PER_BUCKET)))
     workspace = plan.session.workspace
-    fingerprints = Fingerprints.of(plan.relations, plan.pairs)
+    fingerprints = Fingerprints.of(plan.relations, plan.pairs, on_grid=on_grid)
 
     def summarise(side: int) -> Relation:
         relation = plan.relations[side]
@@ -69,8 +65,6 @@ def _in_differing_buckets(plan: ComparisonPlan, rows: int, bits: int) -> tuple[C
 
 def _bucket(fingerprints: Fingerprints, side: int, bits: int) -> Node:
     """Unlike a mask, a remainder tells DuckDB the range, so that it can group in an array."""
-    if bits == _WHOLE_HASH_BITS:
-        return fingerprints.key_hash(side)
     if len(keys := fingerprints.integer_keys) == 1:
         spread = sql("ABS(COALESCE($key, 0) // $run)", key=keys[0][side], run=number(2 * RUN_LENGTH))
     else:

@@ -108,6 +108,19 @@ class _Selection:
         return sum(rows for rows, _ in summaries), sum(checksum for _, checksum in summaries)
 
 
+@dataclass(frozen=True)
+class DifferingBuckets:
+    selection: _Selection
+    remote: list[int]
+    """The sides that are on servers."""
+    budget: int
+    summaries_moved: list[int]
+
+    @property
+    def rows_to_move(self) -> int:
+        return sum(self.selection.total(side)[0] for side in self.remote)
+
+
 def changed_during_run(side: int | None) -> TransientError:
     which = "One side" if side is None else f"The {SIDES[side]}"
     return TransientError(
@@ -116,25 +129,32 @@ def changed_during_run(side: int | None) -> TransientError:
     )
 
 
-def fetch_suspects(plan: ComparisonPlan, fingerprints: Fingerprints, scans: Sequence[Scan]) -> Suspects:
+def find_buckets(plan: ComparisonPlan, fingerprints: Fingerprints, scans: Sequence[Scan]) -> DifferingBuckets:
     remote = [side for side in (SOURCE, TARGET) if not plan.relations[side].engine.is_local]
-    suspects = Suspects(plan.relations, [scan.rows for scan in scans])
-    if not remote:
-        return suspects
+    summaries_moved = [0, 0]
     budget = plan.spec.max_rows_moved - sum(plan.streamed_rows)
     source, target = ((scan.rows, scan.checksum or 0) for scan in scans)
     selection = _Selection(_Buckets(fingerprints), {0: (source, target)})
     can_split = fingerprints.bucket_inputs and not fingerprints.unhashable
-    for _ in range(_MAX_LEVELS if can_split else 0):
-        more_bits = _bits_to_split_by(selection, remote, sum(suspects.rows), budget)
+    for _ in range(_MAX_LEVELS if can_split and remote else 0):
+        more_bits = _bits_to_split_by(selection, remote, sum(scan.rows for scan in scans), budget)
         if not more_bits:
             break
         plan.session.progress("Comparing buckets")
-        finer = _split(plan, selection, selection.buckets.split(more_bits), suspects)
+        finer = _split(plan, selection, selection.buckets.split(more_bits), summaries_moved)
         if len(finer.differing) > _MAX_LISTED_BUCKETS:
             break
         selection = finer
-    if sum(selection.total(side)[0] for side in remote) > budget:
+    return DifferingBuckets(selection, remote, budget, summaries_moved)
+
+
+def fetch_suspects(plan: ComparisonPlan, buckets: DifferingBuckets) -> Suspects:
+    selection, remote, budget = buckets.selection, buckets.remote, buckets.budget
+    rows = [selection.total(side)[0] for side in (SOURCE, TARGET)]
+    suspects = Suspects(plan.relations, rows, summaries_moved=buckets.summaries_moved)
+    if not remote:
+        return suspects
+    if buckets.rows_to_move > budget:
         selection, suspects.complete = _sample(selection, remote, min(budget, _SAMPLE_ROWS)), False
     plan.session.progress("Fetching the suspect rows")
     suspects.relations = plan.on_both(lambda side: _pull(plan, selection, side))
@@ -160,7 +180,7 @@ def _bits_to_split_by(selection: _Selection, remote: list[int], table_rows: int,
     return more if more >= 2 else 0
 
 
-def _split(plan: ComparisonPlan, selection: _Selection, finer: _Buckets, suspects: Suspects) -> _Selection:
+def _split(plan: ComparisonPlan, selection: _Selection, finer: _Buckets, summaries_moved: list[int]) -> _Selection:
     def summarise(side: int) -> dict[int, Summary]:
         relation = selection.rows(side)
         query = finer.fingerprints.bucket_summaries(side, relation, finer.of(side))
@@ -168,7 +188,7 @@ def _split(plan: ComparisonPlan, selection: _Selection, finer: _Buckets, suspect
         total = sum(rows for rows, _ in summaries.values()), sum(checksum for _, checksum in summaries.values())
         if total != selection.total(side):
             raise changed_during_run(side)
-        suspects.summaries_moved[side] += 0 if relation.engine.is_local else len(summaries)
+        summaries_moved[side] += 0 if relation.engine.is_local else len(summaries)
         return summaries
 
     source, target = plan.on_both(summarise)

@@ -1,225 +1,142 @@
-"""Decide by value: compare each key's bag of rows on the two sides, and record the keys that differ."""
+"""Decide by value, in the workspace: a join for the keys that have one row a side, and bags of texts for the others."""
 
+from collections.abc import Collection
 from dataclasses import replace
-from datetime import datetime, timedelta
-from functools import partial
 
-from ...probe.equality import TypePair, equality_text
-from ...probe.hash_inputs import Operand
+from sqlglot import exp
+
 from ...probe.relation import Relation
-from ...probe.sql import Node, aliased, column, sql, string
-from ...probe.types import NUMBERS, ColumnType, Kind
-from ...probe.workspace.casts import read_text
+from ...probe.sql import Node, aliased, any_of, column, number, sql, verbatim
+from ...probe.types import TEXT
 from ...probe.workspace.transfer import pull
-from ..columns.pairing import SIDES, SOURCE, TARGET, Relations
-from ..partitions import Partitioner
+from ..columns.pairing import SOURCE, TARGET, Relations
 from ..plan import ComparisonPlan
-from .differences import Differences, changed_column, exact_cells, exact_column, shown_column
-from .local_hashdiff import suspect_slices
-from .tolerance import within_tolerance
+from ..repeated_keys import repeats
+from .bag_diff import Bags
+from .cutoff import warn_if_unreadable
+from .differences import Differences, changed_column, exact_cells, shown_column, typed_column
+from .joindiff import BOTH, Join
+from .local_hashdiff import BUCKETS_PAY_FROM, DENSE, in_differing_buckets
 
-_CLOCKS_AHEAD = timedelta(days=1)  # more than any zone's offset
-
-# `mark` picks the same row of a repeated key on every run, and `surplus` sums up how its two bags differ.
-_UNEVEN_KEYS = """
-    WITH distinct_rows AS (
-        SELECT $keys, ANY_VALUE(rowid) FILTER (WHERE side = 0) AS source_id,
-               ANY_VALUE(rowid) FILTER (WHERE side = 1) AS target_id, COUNT(*) - SUM(side) AS in_source,
-               SUM(side) AS in_target, BOOL_OR(late) AS late, HASH(0, $cells) AS mark
-        FROM (SELECT 0 AS side, rowid, * FROM $source UNION ALL SELECT 1, rowid, * FROM $target) AS both_sides
-        GROUP BY $cells)
-    SELECT $keys, CAST(SUM(in_source) AS BIGINT) AS source_rows, CAST(SUM(in_target) AS BIGINT) AS target_rows,
-           ARG_MIN(source_id, mark) FILTER (WHERE in_source > in_target) AS source_id,
-           ARG_MIN(target_id, mark) FILTER (WHERE in_target > in_source) AS target_id,
-           BOOL_OR(in_source > in_target) AND BOOL_OR(in_target > in_source) AS drifted,
-           COALESCE(BOOL_OR(late), FALSE) AS late, BOOL_AND(in_target = 2 * in_source) AS doubled,
-           SUM((in_source - in_target) * (mark >> 8)) AS surplus,
-           GREATEST(SUM(GREATEST(in_source - in_target, 0)), SUM(GREATEST(in_target - in_source, 0))) AS unmatched
-    FROM distinct_rows GROUP BY $keys
-    HAVING BOOL_OR(in_source <> in_target) OR SUM(in_source) > 1
-"""
-_DIFFERENCES = """
-    SELECT kind, source_rows, target_rows, late, doubled, surplus, unmatched, $kept
-    FROM (SELECT CASE WHEN k.drifted THEN 'drifted' WHEN k.source_rows = 0 THEN 'extra'
-                      WHEN k.target_id IS NULL THEN 'missing' ELSE 'duplicated' END AS kind,
-                 NOT k.drifted AS one_sided, k.source_rows, k.target_rows, k.late, k.doubled, k.surplus,
-                 k.unmatched, $cells
-          FROM $keys LEFT JOIN $source ON s.rowid = k.source_id LEFT JOIN $target ON t.rowid = k.target_id
-          WHERE COALESCE(k.source_id, k.target_id) IS NOT NULL) AS compared
-    WHERE GREATEST(one_sided, $changes)
-"""
-_UNMATCHED_ROWS = """
-    SELECT $keys, $mark AS mark, ABS(COUNT(*) - 2 * SUM(side)) AS copies
-    FROM (SELECT 0 AS side, * FROM $source UNION ALL SELECT 1, * FROM $target) AS both_sides
-    GROUP BY $cells HAVING copies > 0
-"""
-_UNMATCHED_PARTITIONS = """
-    SELECT DISTINCT $keys, label
-    FROM (SELECT 0 AS side, * FROM $source UNION ALL SELECT 1, * FROM $target) AS both_sides
-    GROUP BY $cells, label HAVING COUNT(*) <> 2 * SUM(side)
-"""
+_JOIN_PAYS_FROM = 20_000  # rows
+_FEW_CELLS = 4_000_000
+_MOST_PARTS = 4
 
 
-def diff_values(plan: ComparisonPlan, relations: Relations, rows: int, *, itemised: bool = False) -> Differences:
-    """`itemised` also keeps a hash of each row that the other side lacks, for `Differences.extents`."""
-    workspace = plan.session.workspace
-    table: Relation | None = None
-    unmatched: Relation | None = None
-    partitions: Relation | None = None
-    for sides in suspect_slices(plan, relations, rows):
-        texts = replace(plan, relations=sides).on_both(partial(_texts, plan, sides))
-        keys = workspace.store(_over_both_sides(_UNEVEN_KEYS, plan, texts), "uneven keys")
-        table = _added(plan, table, _differences(plan, sides, keys, texts), "differences")
-        if itemised:
-            unmatched = _added(plan, unmatched, _unmatched_rows(plan, texts), "unmatched rows")
-        if plan.partition:
-            partitions = _added(plan, partitions, _over_both_sides(_UNMATCHED_PARTITIONS, plan, texts), "partitions")
-        _warn_of_repeats(plan, keys)
-        _warn_of_unreadable_times(plan, texts)
-        workspace.drop(*texts, keys)
-    assert table is not None
-    return Differences(plan, table, unmatched, partitions)
+def diff_values(
+    plan: ComparisonPlan, relations: Relations, rows: int, *, itemised: bool = False, on_grid: bool = False
+) -> Differences:
+    """`itemised` also keeps a hash of each row that the other side lacks, for `Differences.extents`.
 
-
-def _added(plan: ComparisonPlan, table: Relation | None, rows: Node, label: str) -> Relation:
-    workspace = plan.session.workspace
-    if table is None:
-        return workspace.store(rows, label)
-    workspace.engine.rows(sql("INSERT INTO $table SELECT * FROM ($rows)", table=table.source, rows=rows))
-    return table
+    `on_grid` says that hashes may clear what is within a tolerance.
+    """
+    local, bags = replace(plan, relations=relations), Bags(plan, itemised=itemised)
+    sample = Join(local).sample() if rows > BUCKETS_PAY_FROM else None
+    if sample and sample.share_differing < DENSE:
+        (local, rows), sample = in_differing_buckets(local, rows, on_grid=on_grid), None
+    if rows <= _JOIN_PAYS_FROM:
+        bags.compare(local.relations, rows)
+        assert bags.table
+        return Differences(plan, bags.table, bags.unmatched, bags.partitions)
+    plan.session.progress("Pairing the rows")
+    join = Join(_without_repeated_keys(local, bags))
+    is_small = rows * len(plan.pairs) <= _FEW_CELLS
+    kept = join.value_indexes if is_small else (sample or join.sample()).changed
+    return _together(plan, join, _joined(join, kept, bags), bags)
 
 
 def no_differences(plan: ComparisonPlan) -> Differences:
-    source, target = (pull(plan.needed(plan.relations[side].where(sql("1 = 0")), side)) for side in (SOURCE, TARGET))
-    return diff_values(plan, (source, target), 0)
+    return diff_values(plan, _no_rows(plan), 0)
 
 
-def _texts(plan: ComparisonPlan, relations: Relations, side: int) -> Relation:
-    """One side's rows as equality texts, with the stored text beside each that may be another."""
-    outputs = [aliased(_is_late(plan, relations[side], side), "late")]
-    if partitioner := Partitioner.of(plan):
-        outputs.append(aliased(partitioner.labels(relations).nodes[side], "label"))
-    for index, pair in enumerate(plan.pairs):
-        operands = pair.operands(relations)
-        own = operands[side]
-        outputs.append(aliased(equality_text(own.engine, own.value, own.type_pair), exact_column(index)))
-        if _differs_from_stored(operands):
-            outputs.append(aliased(own.engine.text(own.value, own.type_pair.own), _stored_column(index)))
-    return plan.session.workspace.store(relations[side].select(outputs), "texts", relations[side].engine)
+def _without_repeated_keys(plan: ComparisonPlan, bags: Bags) -> ComparisonPlan:
+    """Those go to the bags, and with them any key that has the same hash."""
+    join, workspace = Join(plan), plan.session.workspace
+    hashes = [join.engine.native("hash({key})", key=join.key(side)) for side in BOTH]
+    found = [one for one in plan.on_both(lambda side: repeats(plan, side, [hashes[side]])) if one is not None]
+    if not found:
+        return plan
+    repeated = workspace.store(join.engine.native("{one} UNION {other}", one=found[:1], other=found[-1:]), "repeats")
+    if not repeated.count_rows():
+        return plan
+
+    def part(side: int, among: str) -> Relation:
+        condition = sql(
+            f"$hashed {among} (SELECT * FROM $repeated)", hashed=hashes[side], repeated=repeated.aliased("r")
+        )
+        return plan.needed(plan.relations[side], side).where(condition)
+
+    _to_bags(bags, plan.on_both(lambda side: pull(part(side, "IN"))))
+    return replace(plan, relations=(part(SOURCE, "NOT IN"), part(TARGET, "NOT IN")))
 
 
-def _differs_from_stored(operands: list[Operand]) -> bool:
-    source, target = (operand.type_pair for operand in operands)
-    kinds = {source.own.kind, target.own.kind}
-    plain = kinds <= NUMBERS or (len(kinds) == 1 and not source.own.fields and not source.as_json)
-    return not plain or any(side.normalises or side.zone or converts_float(side) for side in (source, target))
+def _to_bags(bags: Bags, copies: Relations) -> None:
+    bags.compare(copies, sum(rows.count_rows() for rows in copies))
+    bags.plan.session.workspace.drop(*copies)
 
 
-def converts_float(type_pair: TypePair) -> bool:
-    """Whether a float's equality text may not be its shortest decimal, which is what a tolerance measures."""
-    own, other = type_pair.own, type_pair.other
-    two_widths = own.kind is other.kind is Kind.FLOAT and own.bits != other.bits
-    return type_pair.rule.tolerates and (two_widths or type_pair.meets_integers)
+def _joined(join: Join, kept: Collection[int], bags: Bags) -> list[Node]:
+    """Queries for the differences. The join stores only the columns `kept`, and keys that need more are read again."""
+    plan, workspace = join.plan, join.plan.session.workspace
+    pairs = workspace.store(join.pairs(kept).select([sql("*")]), "differing pairs", join.engine)
+    for side in BOTH:
+        warn_if_unreadable(plan, side, pairs, column(f"unreadable_{side}"))
+    needs_more = [column(changed_column(index)) for index in join.value_indexes if index not in kept]
+    if needs_more or bags.itemised:
+        needs_more.append(sql("source_rows <> target_rows"))
+    others, queries = pairs.where(any_of(needs_more)), []
+    if count := others.count_rows() if needs_more else 0:
+        relations = join.among(others, SOURCE), join.among(others, TARGET)
+        if count <= _JOIN_PAYS_FROM or bags.itemised:
+            _to_bags(bags, plan.on_both(lambda side: pull(relations[side])))
+        else:
+            queries = _joined(Join(replace(plan, relations=relations)), join.value_indexes, bags)
+    outputs = [_row_id(len(queries) + 1), *join.described(kept)]
+    if plan.partition:
+        outputs += [column(f"label_{side}") for side in BOTH]
+    return [*queries, pairs.select(outputs).where(sql("NOT $others", others=any_of(needs_more)), copy=False)]
 
 
-def _stored_column(index: int) -> str:
-    return f"stored_{index}"
+def _row_id(part: int) -> Node:
+    return aliased(sql("rowid * $parts + $part", parts=number(_MOST_PARTS), part=number(part)), "rowid")
 
 
-def _is_late(plan: ComparisonPlan, relation: Relation, side: int) -> Node:
-    """NULL for a cell that cannot be read as a time."""
-    name = plan.cutoff[side]
-    if plan.spec.cutoff is None or name is None:
-        return sql("FALSE")
-    of = relation.column(name).type
-    zone = None if of.zoned else plan.names.rule(plan.cutoff).timezone
-    moment = read_text(relation.engine, relation.engine.text(relation.cell(name), of), ColumnType(Kind.TIMESTAMP), zone)
-    late = _is_after(moment, plan.spec.cutoff.at)
-    if side == TARGET:  # a time that has not come yet is no late write but damage, which no later cutoff would reach
-        latest = max(plan.session.started_at.replace(tzinfo=None), plan.spec.cutoff.at)
-        future = _is_after(moment, min(latest, datetime.max - _CLOCKS_AHEAD) + _CLOCKS_AHEAD)
-        late = sql("$late AND NOT $future", late=late, future=future)
-    return sql("$cell IS NOT NULL AND $late", cell=relation.cell(name), late=late)
-
-
-def _is_after(moment: Node, limit: datetime) -> Node:
-    at = limit.isoformat(sep=" ", timespec="microseconds").rstrip("0").rstrip(".")
-    # Years of four digits sort as text.
-    template = "$moment NOT LIKE '%(BC)%' AND ($moment > $at OR $moment LIKE '_____-__-__%')"
-    return sql(template, moment=moment, at=string(at))
-
-
-def _over_both_sides(template: str, plan: ComparisonPlan, texts: Relations, **slots: Node) -> Node:
-    source, target = (rows.source for rows in texts)
-    keys, cells = exact_cells(plan.keys), exact_cells(plan.pairs)
-    return sql(template, keys=keys, cells=cells, source=source, target=target, **slots)
-
-
-def _unmatched_rows(plan: ComparisonPlan, texts: Relations) -> Node:
-    """A row's mark is the same in any release and order of columns, and after an empty column is added."""
+def _together(plan: ComparisonPlan, join: Join, joined: list[Node], bags: Bags) -> Differences:
     engine = plan.session.workspace.engine
-    cells = exact_cells(plan.pairs)
-    by_name = sorted(zip((pair.name.casefold() for pair in plan.pairs), cells, strict=True), key=lambda each: each[0])
-    fields = [
-        engine.native("({name} || ':' || length({cell}) || ':' || {cell})", name=string(name), cell=cell)
-        for name, cell in by_name
+
+    def union(queries: list[Node], label: str) -> Relation:
+        text = " UNION ALL BY NAME ".join(f"({engine.render(query)})" for query in queries)
+        return engine.relation(exp.Table(this=verbatim(f"({text})")), label)
+
+    typed = {index: join.forms[index].of for index in join.value_indexes if join.forms[index].of != TEXT}
+    read_back = [
+        aliased(
+            engine.native(
+                "TRY_CAST({text} AS {type})", text=column(shown_column(index, side)), type=verbatim(of.native)
+            ),
+            typed_column(index, side),
+        )
+        for index, of in typed.items()
+        for side in BOTH
     ]
-    mark = engine.digest(engine.native("concat(COUNT(*) > 2 * SUM(side), {fields})", fields=fields))
-    return _over_both_sides(_UNMATCHED_ROWS, plan, texts, mark=mark)
-
-
-def _differences(plan: ComparisonPlan, relations: Relations, keys: Relation, texts: Relations) -> Node:
-    cells: list[Node] = []
-    kept: list[Node] = []
-    changes = []
-    for index, pair in enumerate(plan.pairs):
-        has_stored = _differs_from_stored(pair.operands(relations))
-        held = _stored_column(index) if has_stored else exact_column(index)
-        shown = [shown_column(index, side) for side in (SOURCE, TARGET)] if has_stored or not pair.is_key else []
-        cells += [aliased(column(held, table), name) for table, name in zip("st", shown, strict=False)]
-        if pair.is_key:
-            cells.append(column(exact_column(index), "k"))
-            kept += map(column, (exact_column(index), *shown))
-            continue
-        changes.append(changed := column(changed_column(index)))
-        cells.append(aliased(_is_changed(plan, index), changed.name))
-        template = "CASE WHEN $changed OR one_sided THEN $cell END"  # a drifted row's equal cells only take up room
-        kept += [changed, *(aliased(sql(template, changed=changed, cell=column(name)), name) for name in shown)]
-    return sql(
-        _DIFFERENCES,
-        cells=cells,
-        kept=kept,
-        changes=changes or [sql("FALSE")],
-        keys=keys.aliased("k"),
-        source=texts[SOURCE].aliased("s"),
-        target=texts[TARGET].aliased("t"),
-    )
-
-
-def _is_changed(plan: ComparisonPlan, index: int) -> Node:
-    pair = plan.pairs[index]
-    source, target = column(exact_column(index), "s"), column(exact_column(index), "t")
-    differs = sql("k.drifted AND $source IS DISTINCT FROM $target", source=source, target=target)
-    if not pair.rule.tolerates:
-        return differs
-    kind = pair.compared_as(plan.relations).kind
-    expected, found = (
-        column(_stored_column(index) if converts_float(operand.type_pair) else exact_column(index), table)
-        for operand, table in zip(pair.operands(plan.relations), "st", strict=True)
-    )
-    within = within_tolerance(plan.session.workspace.engine, expected, found, pair.rule, kind)
-    template = "CASE WHEN $differs THEN k.source_rows > 1 OR k.target_rows > 1 OR NOT $within ELSE FALSE END"
-    return sql(template, differs=differs, within=within)
-
-
-def _warn_of_repeats(plan: ComparisonPlan, keys: Relation) -> None:
-    if plan.spec.key and keys.aggregate(sql("BOOL_OR(source_id IS NULL AND target_id IS NULL)"))[0]:
-        plan.session.warn("Some keys repeat, with the same rows on both sides. They match, but the key is not unique.")
-
-
-def _warn_of_unreadable_times(plan: ComparisonPlan, texts: Relations) -> None:
-    for side, name, rows in zip(SIDES, plan.cutoff, texts, strict=True):
-        if name and rows.aggregate(sql("BOOL_OR(late IS NULL)"))[0]:
-            plan.session.warn(
-                f"Some of the {side}'s {name!r} cannot be read as times, so the cutoff misses those rows."
+    of_bags = [bags.table.select([_row_id(0), sql("*"), *read_back])] if bags.table else []
+    partitions = None
+    if plan.partition:
+        of_pairs = union(joined, "differing pairs")
+        labels: list[Node] = [
+            of_pairs.where(sql("$rows > 0", rows=column(rows))).select(
+                [*exact_cells(plan.keys), aliased(column(f"label_{side}"), "label")]
             )
+            for side, rows in enumerate(("source_rows", "target_rows"))
+        ]
+        partitions = union(
+            [*labels, *(rows.select([sql("*")]) for rows in filter(None, [bags.partitions]))], "partitions"
+        )
+    if bags.itemised and bags.unmatched is None:
+        bags.compare(_no_rows(join.plan), 0)
+    return Differences(plan, union([*joined, *of_bags], "differences"), bags.unmatched, partitions, is_computed=True)
+
+
+def _no_rows(plan: ComparisonPlan) -> Relations:
+    source, target = (pull(plan.needed(plan.relations[side].where(sql("1 = 0")), side)) for side in BOTH)
+    return source, target

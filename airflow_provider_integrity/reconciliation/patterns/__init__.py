@@ -18,6 +18,6 @@ def find_patterns(differences: Differences, scans: Sequence[Scan]) -> list[Patte
     A rule is offered only if it works, and accepts no more than the pattern. A wider one would hide the next damage.
     """
     patterns = list(row_patterns(differences, scans))
-    for name in list(differences.counts.column_counts)[:_MAX_COLUMNS]:
-        patterns += cell_patterns(differences, name)
+    for name in list(differences.listed.counts.column_counts)[:_MAX_COLUMNS]:
+        patterns += cell_patterns(differences.listed, name)
     return sorted(patterns, key=lambda pattern: -pattern.count)

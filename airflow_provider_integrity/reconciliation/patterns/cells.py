@@ -15,7 +15,8 @@ from ...model.reconcile_result import Pattern
 from ...probe.equality import WHITESPACE
 from ...probe.relation import Relation
 from ...probe.sql import Node, aliased, column, number, sql, string
-from ...probe.types import INSTANTS, NUMBERS, ColumnType, Kind
+from ...probe.typed_values import EXACT_NUMBERS, MOST_DIGITS, as_decimal, has_microseconds
+from ...probe.types import INSTANTS, NUMBERS, TEXT, ColumnType, Kind
 from ...probe.workspace.casts import read_text
 from ..columns.pairing import SIDES, SOURCE, TARGET, ColumnPair
 from ..diff.differences import Differences, changed_column
@@ -60,6 +61,28 @@ _TIMES = """
     FROM (SELECT s, t, $source AS x, $target AS y FROM ($cells))
     WHERE REGEXP_FULL_MATCH(x, $shape) AND REGEXP_FULL_MATCH(y, $shape)
 """
+_TYPED_TIMES = """
+    SELECT * FROM (SELECT s, t, EPOCH_US(v) AS a, EPOCH_US(w) AS b FROM ($cells))
+    WHERE a BETWEEN $first AND $last AND b BETWEEN $first AND $last
+"""
+_CALENDAR = [(end.replace(tzinfo=UTC) - _EPOCH) // timedelta(microseconds=1) for end in (datetime.min, datetime.max)]
+_SAMPLE_ROWS = 4096
+_WHOLE_DIGITS, _PLACES = 17, 20
+_NUMBERS = """
+    SELECT t, TRY_CAST(s AS DECIMAL(38, 20)) AS a, TRY_CAST(t AS DECIMAL(38, 20)) AS b FROM ($cells)
+    WHERE REGEXP_FULL_MATCH(s, $shape) AND REGEXP_FULL_MATCH(t, $shape)
+"""
+_TYPED_NUMBERS = """
+    SELECT t, $a AS a, $b AS b FROM ($cells) WHERE v > -$size AND v < $size AND w > -$size AND w < $size
+"""
+# Those that cost time, and that a sample can rule out.
+_MEASURES = {
+    "places": "MAX(LENGTH(RTRIM(SPLIT_PART(t, '.', 2), '0')))",
+    "shrunk": "BOOL_AND(ABS(b) < ABS(a))",
+    "flipped": "BOOL_AND(b = -a)",
+    "times_100": "BOOL_AND(TRY(a * 100) IS NOT DISTINCT FROM b)",
+    "by_100": "BOOL_AND(TRY(b * 100) IS NOT DISTINCT FROM a)",
+}
 
 
 @dataclass(frozen=True)
@@ -81,19 +104,26 @@ class DriftedCells:
         return self.pair.types(self.differences.plan.relations)
 
     @property
+    def typed(self) -> ColumnType:
+        held = self.differences.typed(self.index, SOURCE)
+        return held.type if held else TEXT
+
+    @property
     def keys(self) -> Relation:
         return self.differences.settled.where(column(changed_column(self.index)))
 
     def query(self, template: str, **slots: Any) -> list[tuple[Any, ...]]:
-        """`$cells` is a query for the source's cell `s` and the target's `t`."""
-        cells = self.keys.select(
-            [aliased(self.differences.shown(self.index, side), name) for side, name in ((SOURCE, "s"), (TARGET, "t"))]
-        )
-        return self.keys.engine.rows(sql(template, cells=cells, **slots))
+        """`$cells` is a query for the source's cell `s` and the target's `t`. `v` and `w` are the same, `typed`."""
+        outputs = []
+        for side, (text, value) in enumerate(("sv", "tw")):
+            shown, typed = self.differences.shown(self.index, side), self.differences.typed(self.index, side)
+            outputs += [aliased(shown, text), aliased(column(typed.name) if typed else shown, value)]
+        return self.keys.engine.rows(sql(template, cells=self.keys.select(outputs), **slots))
 
     def pattern(self, name: str, claim: str, count: int, rule: str | None = None, advice: str | None = None) -> Pattern:
         rows = f"all {count:,}" if count == self.count else f"{count:,} of the {self.count:,}"
-        where = "the one row" if self.count == 1 else f"{rows} rows"
+        noun = "row" if self.count == self.differences.whole.counts.column_counts.get(self.name) else "listed row"
+        where = f"the one {noun}" if self.count == 1 else f"{rows} {noun}s"
         key = self.name if re.fullmatch(r"\w+", self.name) else json.dumps(self.name)
         return Pattern(
             name=name,
@@ -120,9 +150,11 @@ def cell_patterns(differences: Differences, name: str) -> Iterator[Pattern]:
     kind = cells.pair.compared_as(plan.relations).kind
     simple = (*_ANY_TYPE, *(_EMPTY if kind is not Kind.BINARY else ()), *(_TEXT if kind is Kind.TEXT else ()))
     conditions = [sql(condition, space=string(WHITESPACE)) for _, condition, _, _ in simple]
-    conditions.append(sql("s IS NOT NULL AND t IS NOT NULL"))
+    conditions.append(sql("s IS NULL OR t IS NULL"))
     outputs = [sql("COUNT(*) FILTER (WHERE $condition)", condition=node) for node in conditions]
-    *counts, both = cells.query("SELECT $counts FROM ($cells)", counts=outputs)[0]
+    may_show = sql("TRUE" if cells.typed == TEXT else "v IS NULL OR w IS NULL")  # the others need no texts
+    *counts, nulls = cells.query("SELECT $counts FROM ($cells) WHERE $may_show", counts=outputs, may_show=may_show)[0]
+    both = cells.count - nulls
     for (pattern, _, claim, rule), count in zip(simple, counts, strict=True):
         if count:
             yield cells.pattern(pattern, claim, count, rule)
@@ -166,33 +198,74 @@ def _wrong_readings(text: str) -> set[str]:
     }
 
 
-def _arithmetic(cells: DriftedCells, both: int) -> Iterator[Pattern]:
-    exact, sizes, places, least, most, widest, shrunk, flipped, times_100, by_100 = cells.query(
-        r"""SELECT COUNT(*), COUNT(DISTINCT a), MAX(LENGTH(RTRIM(SPLIT_PART(t, '.', 2), '0'))), MIN(b - a), MAX(b - a),
-                   MAX(ABS(b - a)), BOOL_AND(ABS(b) < ABS(a)), BOOL_AND(b = -a),
-                   BOOL_AND(TRY(a * 100) IS NOT DISTINCT FROM b), BOOL_AND(TRY(b * 100) IS NOT DISTINCT FROM a)
-            FROM (SELECT t, TRY_CAST(s AS DECIMAL(38, 20)) AS a, TRY_CAST(t AS DECIMAL(38, 20)) AS b FROM ($cells)
-                  WHERE REGEXP_FULL_MATCH(s, $shape) AND REGEXP_FULL_MATCH(t, $shape))""",
-        shape=string(r"-?\d{1,17}(\.\d{1,20})?"),
+@dataclass(frozen=True)
+class _Numbers:
+    """Of the cells in which both sides have a number: the source's `a` and the target's `b`."""
+
+    count: int
+    varies: bool
+    least: Decimal
+    most: Decimal
+    """Of `b - a`."""
+    places: int | None = None
+    shrunk: bool = False
+    flipped: bool = False
+    times_100: bool = False
+    by_100: bool = False
+
+    @property
+    def widest(self) -> Decimal:
+        return max(self.least.copy_abs(), self.most.copy_abs())
+
+    @property
+    def unit(self) -> Decimal:
+        """Of the target's last place."""
+        return Decimal(0) if self.places is None else Decimal(1).scaleb(-self.places)
+
+
+def _measured(cells: DriftedCells, measures: Sequence[str], limit: int | None = None) -> _Numbers:
+    of, scale = cells.typed, cells.typed.scale or 0
+    is_typed = of.kind in EXACT_NUMBERS and of.precision is not None and scale <= _PLACES
+    digits = min(_WHOLE_DIGITS + 1 + scale, MOST_DIGITS)
+    rows = (_TYPED_NUMBERS if is_typed else _NUMBERS) + (f" LIMIT {limit:d}" if limit else "")
+    count, varies, least, most, *more = cells.query(
+        f"SELECT COUNT(*), MIN(a) < MAX(a), MIN(b - a), MAX(b - a), $measures FROM ({rows})",
+        measures=[sql(_MEASURES[name]) for name in measures],
+        shape=string(rf"-?\d{{1,{_WHOLE_DIGITS}}}(\.\d{{1,{_PLACES}}})?"),
+        size=number(10**_WHOLE_DIGITS),
+        **{name: as_decimal(column(value), digits, scale) for name, value in ("av", "bw") if is_typed},
     )[0]
-    if exact != both:
+    return _Numbers(count, varies, least, most, **dict(zip(measures, more, strict=True)))
+
+
+def _arithmetic(cells: DriftedCells, both: int) -> Iterator[Pattern]:
+    found = _measured(cells, list(_MEASURES), _SAMPLE_ROWS)
+    if found.count == _SAMPLE_ROWS < both:
+        possible = [name for name in ("flipped", "times_100", "by_100") if getattr(found, name)]
+        if found.widest <= found.unit / 2 or (found.widest < found.unit and found.shrunk):
+            possible += ["places", "shrunk"]
+        found = _measured(cells, possible) if possible or found.least == found.most else found
+    if found.count != both:
         return
-    unit, digits = Decimal(1).scaleb(-places), f"{places} place{'s' * (places != 1)}" if places else "whole numbers"
-    if widest <= unit / 2:
+    places, unit, widest = found.places, found.unit, found.widest
+    digits = f"{places} place{'s' * (places != 1)}" if places else "whole numbers"
+    if unit and widest <= unit / 2:
         # Only in a column that holds no finer digits is a value within half a unit sure to be the rounded one.
         of = cells.types[TARGET]
         scale = 0 if of.kind is Kind.INTEGER else of.scale if of.kind is Kind.DECIMAL else None
         half = Decimal(0) if scale is None else Decimal(5).scaleb(-scale - 1)
         claim = f"{{column}} is rounded to {digits}"
         yield cells.lossy_pattern("rounded", claim, both, "round", f"{half:f}" if widest <= half else None)
-    elif widest < unit and shrunk:
+    elif widest < unit and found.shrunk:
         yield cells.lossy_pattern("truncated", f"{{column}} is cut to {digits}", both, "cut")
-    elif flipped:
+    elif found.flipped:
         yield cells.pattern("sign_flipped", "{column} has the opposite sign", both)
-    elif times_100 or by_100:
-        yield cells.pattern("scaled", f"{{column}} is 100 times {'larger' if times_100 else 'smaller'}", both)
-    elif least == most and sizes > 1:
-        pattern = cells.pattern("offset", f"{{column}} is {'higher' if most > 0 else 'lower'} by one amount", both)
+    elif found.times_100 or found.by_100:
+        yield cells.pattern("scaled", f"{{column}} is 100 times {'larger' if found.times_100 else 'smaller'}", both)
+    elif found.least == found.most and found.varies:
+        pattern = cells.pattern(
+            "offset", f"{{column}} is {'higher' if found.most > 0 else 'lower'} by one amount", both
+        )
         pattern.detail = f"The amount is {widest.normalize():f}."
         yield pattern
 
@@ -227,7 +300,9 @@ class _Times:
             read_text(engine, column(name), ColumnType(Kind.TIMESTAMP)) if of.kind is Kind.TEXT else column(name)
             for name, of in zip("st", self.cells.types, strict=True)
         )
-        template = template.replace("$times", f"({_TIMES})")
+        is_typed = self.cells.typed.kind is Kind.TIMESTAMP and has_microseconds(self.cells.typed)
+        template = template.replace("$times", f"({_TYPED_TIMES if is_typed else _TIMES})")
+        slots |= {"first": number(_CALENDAR[0]), "last": number(_CALENDAR[1])}
         return self.cells.query(template, source=source, target=target, shape=string(_SHAPE), **slots)
 
 
@@ -317,10 +392,10 @@ def _find_zone(times: _Times, local: int) -> str | None:
 
 def _may_shift(times: _Times, side: int) -> int:
     """The side's rows that are not known to agree in this column: those that drifted, and those with no one partner."""
-    differences = times.cells.differences
+    differences = times.cells.differences.whole
     unpaired = sql("kind <> 'drifted' OR source_rows > 1 OR target_rows > 1")
     (rows,) = differences.settled.where(unpaired).aggregate(sql("SUM($rows)", rows=column(f"{SIDES[side]}_rows")))
-    return times.cells.count + int(rows or 0) + differences.counts.rows_in_flight
+    return differences.counts.column_counts[times.cells.name] + int(rows or 0) + differences.counts.rows_in_flight
 
 
 def _rows_by_hour(cells: DriftedCells, side: int, unless_at_most: int) -> dict[datetime, int]:

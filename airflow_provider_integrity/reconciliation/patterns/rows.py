@@ -1,15 +1,18 @@
 """Patterns in which rows are missing, extra or duplicated."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
 
 from ...model.reconcile_result import Pattern
 from ...model.spec import DifferenceKind
-from ...probe.relation import Relation
-from ...probe.sql import column, number, sql, string
+from ...probe.sql import column, number, numbered, sql, string
 from ...probe.types import INSTANTS, Kind
 from ..checksums import Scan
 from ..columns.pairing import SIDES, SOURCE, TARGET
 from ..diff.differences import Differences
+from ..plan import ComparisonPlan
 
 _ENOUGH_KEYS = 3
 _MAX_DATE_COLUMNS = 10
@@ -17,49 +20,85 @@ _SPARSEST_RANGE = 100
 _KINDS: tuple[tuple[DifferenceKind, int], ...] = (("missing", SOURCE), ("extra", TARGET), ("duplicated", TARGET))
 
 
+@dataclass(frozen=True)
+class _Keys:
+    """Those of one kind, by the rows of the side that has them."""
+
+    kind: DifferenceKind
+    side: int
+    count: int
+    rows: int
+    doubled: bool
+    single: bool
+    """Each has one row that the other side lacks."""
+    range: Sequence[Any]
+    """Of a key of integers: the first, the last, and how many are not NULL."""
+    days: Sequence[str | None]
+    """For each dated column, the one day that all fall on."""
+
+
 def row_patterns(differences: Differences, scans: Sequence[Scan]) -> Iterator[Pattern]:
+    plan = differences.plan
     for kind, side in _KINDS:
-        count = differences.counts.totals[kind]
-        if count < _ENOUGH_KEYS:
+        if differences.counts.totals[kind] < _ENOUGH_KEYS:
             continue
-        keys = differences.settled.where(sql("kind = $kind", kind=string(kind)))
-        held = column(f"{SIDES[side]}_rows")
-        rows, doubled, single = keys.aggregate(
-            sql("SUM($held)", held=held), sql("BOOL_AND(doubled)"), sql("BOOL_AND(ABS(source_rows - target_rows) = 1)")
-        )
-        whole = rows == scans[side].rows
-        places = [] if whole else list(_key_range(differences, keys, kind, side, rows))
-        if single and not whole:  # one row of each key is on record, so only then is every row's date known
-            places += _one_date(differences, keys, kind, side, scans[side])
-        if kind == "duplicated" and doubled and (whole or places):
+        is_listed = differences.listed.counts.totals[kind] == differences.counts.totals[kind]
+        keys = _summed_up(differences.listed if is_listed else differences, kind, side)
+        whole = keys.rows == scans[side].rows
+        places = [] if whole else list(_key_range(plan, keys))
+        if keys.single and not whole:  # one row of each key is on record, so only then is every row's date known
+            places += _one_date(plan, keys, scans[side])
+        if kind == "duplicated" and keys.doubled and (whole or places):
             what = "The whole table" if whole else "A batch"
-            sentence = f"{what} was loaded twice: all {count:,} duplicated keys have each row exactly twice."
-            yield Pattern(name="loaded_twice", sentence=sentence, kind=kind, count=count)
+            sentence = f"{what} was loaded twice: all {keys.count:,} duplicated keys have each row exactly twice."
+            yield Pattern(name="loaded_twice", sentence=sentence, kind=kind, count=keys.count)
         yield from places
 
 
-def _key_range(
-    differences: Differences, keys: Relation, kind: DifferenceKind, side: int, rows: int
-) -> Iterator[Pattern]:
-    """Claimed when every row of that side between the first key and the last is affected."""
-    plan, count = differences.plan, differences.counts.totals[kind]
-    pair, relation = plan.keys[0], plan.relations[side]
-    of = pair.types(plan.relations)[side]
-    if not plan.spec.key or of.kind is not Kind.INTEGER:
-        return
-    first, last, readable = keys.engine.rows(
-        sql(
-            "SELECT MIN(k), MAX(k), COUNT(k) FROM (SELECT TRY_CAST($key AS HUGEINT) AS k FROM $keys)",
-            key=differences.shown(0, side),
-            keys=keys.aliased(),
+def _summed_up(differences: Differences, kind: DifferenceKind, side: int) -> _Keys:
+    """In one query, which a server can run too."""
+    plan = differences.plan
+    has_integers = plan.spec.key and plan.keys[0].types(plan.relations)[side].kind is Kind.INTEGER
+    key = sql("TRY_CAST($key AS DECIMAL(38, 0))", key=differences.shown(0, side))
+    ends = [sql(f"{function}($key)", key=key) for function in ("MIN", "MAX", "COUNT") if has_integers]
+    template = "CASE WHEN COUNT($day) = COUNT(*) AND MIN($day) = MAX($day) THEN MIN($day) END"
+    days = [
+        sql(template, day=sql("SUBSTRING($cell, 1, 10)", cell=differences.shown(index, side)))
+        for index in _dated(plan, side)
+    ]
+    rows, doubled, single, *more = differences.settled.where(sql("kind = $kind", kind=string(kind))).aggregate(
+        *numbered(
+            [
+                sql("SUM($held)", held=column(f"{SIDES[side]}_rows")),
+                sql("BOOL_AND(doubled)"),
+                sql("BOOL_AND(ABS(source_rows - target_rows) = 1)"),
+                *ends,
+                *days,
+            ]
         )
-    )[0]
-    if readable != count or last - first >= count * _SPARSEST_RANGE:
+    )
+    count = differences.counts.totals[kind]
+    return _Keys(kind, side, count, int(rows or 0), doubled, single, more[: len(ends)], more[len(ends) :])
+
+
+def _dated(plan: ComparisonPlan, side: int) -> list[int]:
+    indexes = (index for index, pair in enumerate(plan.pairs) if pair.types(plan.relations)[side].kind in INSTANTS)
+    return list(islice(indexes, _MAX_DATE_COLUMNS))
+
+
+def _key_range(plan: ComparisonPlan, keys: _Keys) -> Iterator[Pattern]:
+    """Claimed when every row of that side between the first key and the last is affected."""
+    kind, side, count = keys.kind, keys.side, keys.count
+    pair, relation = plan.keys[0], plan.relations[side]
+    if not keys.range or keys.range[2] != count:
+        return
+    first, last = map(int, keys.range[:2])
+    if last - first >= count * _SPARSEST_RANGE:
         return
     if len(plan.keys) > 1 or last - first + 1 != count:
         key = relation.cell(pair.names[side])
         inside = sql("$key BETWEEN $first AND $last", key=key, first=number(first), last=number(last))
-        if of.as_text or relation.where(inside).count_rows() != rows:
+        if pair.types(plan.relations)[side].as_text or relation.where(inside).count_rows() != keys.rows:
             return
     yield Pattern(
         name="key_range",
@@ -71,20 +110,13 @@ def _key_range(
     )
 
 
-def _one_date(
-    differences: Differences, keys: Relation, kind: DifferenceKind, side: int, scan: Scan
-) -> Iterator[Pattern]:
+def _one_date(plan: ComparisonPlan, keys: _Keys, scan: Scan) -> Iterator[Pattern]:
     """Claimed when the side has other dates too."""
-    plan, count = differences.plan, differences.counts.totals[kind]
+    kind, side, count = keys.kind, keys.side, keys.count
     relation = plan.relations[side]
-    dated = [
-        (index, pair, of)
-        for index, pair in enumerate(plan.pairs)
-        if (of := pair.types(plan.relations)[side]).kind in INSTANTS
-    ][:_MAX_DATE_COLUMNS]
-    template = "CASE WHEN COUNT($day) = COUNT(*) AND MIN($day) = MAX($day) THEN MIN($day) END"
-    outputs = [sql(template, day=sql("LEFT($cell, 10)", cell=differences.shown(index, side))) for index, _, _ in dated]
-    for (_, pair, of), day in zip(dated, keys.aggregate(*outputs) if dated else (), strict=True):
+    for index, day in zip(_dated(plan, side), keys.days, strict=True):
+        pair = plan.pairs[index]
+        of = pair.types(plan.relations)[side]
         text = relation.engine.transport(relation.cell(pair.names[side]), of)
         if not day:
             continue

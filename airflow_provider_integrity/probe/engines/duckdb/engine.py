@@ -12,7 +12,7 @@ from ....model.errors import EngineError, IntegrityError, TransientError
 from ...relation import Relation
 from ...sql import Node, number, sql, string, verbatim
 from ...types import INSTANTS, NESTED, TEXT, Column, ColumnType, Kind
-from ..base import BATCH_ROWS, Engine
+from ..base import BATCH_ROWS, Engine, escaped
 from . import DECLARATION
 from .distinct import with_bitmaps
 from .types import SAMPLE_TYPES, canonical_text, logical_type
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ...session import Session
 
 _ABOUT_THE_QUERY = (duckdb.BinderException, duckdb.CatalogException, duckdb.ParserException)
+_MOST_NARROWED_SCALE = 12
 # A foreign key cannot leave its schema here.
 _KEYS = """
 SELECT database_name, schema_name, table_name, constraint_index, lower(split_part(constraint_type, ' ', 1)),
@@ -119,6 +120,9 @@ class DuckDBEngine(Engine):
     def quicker_totals(self, rows: Relation, aggregates: list[Node]) -> list[Node]:
         return with_bitmaps(rows, aggregates)
 
+    def joined(self, texts: Sequence[Node]) -> Node:
+        return self.native("concat({parts})", parts=[part for text in texts for part in (escaped(text), string("|"))])
+
     def digest(self, text: Node) -> Node:
         return self.native("CAST('0x' || left(md5({text}), 15) AS BIGINT)", text=text)
 
@@ -149,9 +153,15 @@ class DuckDBEngine(Engine):
             return self.native("CAST({value} AS BIGINT)", value=value)
         scale = max(of.scale or 0, other.scale or 0)
         digits = max(_digits(side) - (side.scale or 0) for side in (of, other)) + scale
-        if digits > 18:
+        if digits <= 18:
+            return self.native("CAST({value} AS DECIMAL(18, {scale}))", value=value, scale=number(scale))
+        if scale > _MOST_NARROWED_SCALE or None in (of.precision, other.precision):
             return None
-        return self.native("CAST({value} AS DECIMAL(18, {scale}))", value=value, scale=number(scale))
+        # A wide type mostly holds narrow values, and only the others need their text.
+        narrow = self.native("TRY_CAST({value} AS DECIMAL(18, {scale}))", value=value, scale=number(scale))
+        template = "{narrow}, {narrow} IS NULL, CASE WHEN {narrow} IS NULL THEN {wide} END"
+        parts = self.native(template, narrow=narrow, wide=self.native_text(self.text(value, of)))
+        return exp.Anonymous(this="hash", expressions=[parts])
 
     def _halves(self, wide: Node) -> Node:
         template = "CAST({v} >> 64 AS UBIGINT), CAST({v} & 18446744073709551615 AS UBIGINT), {v} IS NULL"

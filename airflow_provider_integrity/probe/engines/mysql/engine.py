@@ -15,6 +15,7 @@ from sqlglot import exp
 from ...relation import Relation, SystemVersions
 from ...sql import Node, name, number, sql, string, verbatim
 from ...types import Column, ColumnType, Kind
+from ..base import needs_escape
 from ..dbapi import CONNECT_SECONDS, Connect, DbApiEngine, Fault
 from ..urls import Url
 from . import DECLARATION
@@ -66,6 +67,7 @@ class MySqlEngine(DbApiEngine):
     dialect = "mysql"
     holds_one_snapshot = True
     tried_on_a_real_server = True
+    coded_numbers = ("BIT", "YEAR")
     sample_types = SAMPLE_TYPES
     collated = "(CONVERT({text} USING utf8mb4) COLLATE utf8mb4_general_ci)"
     keys_query = _KEYS
@@ -229,6 +231,8 @@ class MySqlEngine(DbApiEngine):
         return self.native("CONCAT({texts})", texts=texts)
 
     def field(self, text: Node) -> Node:
+        if not needs_escape(text):
+            return self.native("CONCAT(IFNULL(CONVERT({text} USING binary), '~N'), '|')", text=text)
         # NULL becomes a byte that UTF-8 never holds before REPLACE runs, so that an overflow is not taken for it.
         return self.native(
             "CONCAT(REPLACE(REPLACE(REPLACE(IFNULL(CONVERT(CONVERT({text} USING utf8mb4) USING binary), X'FF'),"

@@ -54,6 +54,8 @@ class PostgresEngine(DbApiEngine):
     keys_query = KEYS
     most_listed = 2_000_000
     has_values = True
+    coded_numbers = ("money", "oid")
+    joins_in_place = True
 
     @classmethod
     def connector(cls, url: Url) -> Connect:
@@ -110,6 +112,7 @@ class PostgresEngine(DbApiEngine):
         encoding, sample = self.execute("SELECT getdatabaseencoding(), hashtextextended('abcdefgh', 0)")[0]
         # The hash reads the stored bytes, in the machine's byte order.
         self.hash_family = f"postgres {encoding} {sample}"
+        self._is_utf8 = encoding == "UTF8"
 
     def _with_settings(self, begin: str) -> str:
         settings = {
@@ -339,8 +342,8 @@ class PostgresEngine(DbApiEngine):
         return self.native("({at} + CAST({span} AS interval))", at=instant, span=string(span))
 
     def digest(self, text: Node) -> Node:
-        template = "CAST(CAST('x' || left(md5(convert_to({text}, 'UTF8')), 15) AS bit(60)) AS bigint)"
-        return self.native(template, text=text)
+        utf8 = self.native("CAST({text} AS text)" if self._is_utf8 else "convert_to({text}, 'UTF8')", text=text)
+        return self.native("CAST(CAST('x' || left(md5({utf8}), 15) AS bit(60)) AS bigint)", utf8=utf8)
 
     def sha256_digest(self, text: Node) -> Node:
         template = "CAST(CAST('x' || left(encode(sha256(convert_to({text}, 'UTF8')), 'hex'), 15) AS bit(60)) AS bigint)"

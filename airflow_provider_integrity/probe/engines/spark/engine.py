@@ -50,6 +50,7 @@ class SparkEngine(SparkSqlEngine):
     name = "spark"
     dialect = "spark"
     tried_on_a_real_server = True
+    joins_in_place = True
 
     @classmethod
     def connector(cls, url: Url) -> Connect:

@@ -31,6 +31,7 @@ class TrinoEngine(DbApiEngine):
     name = "trino"
     dialect = "trino"
     tried_on_a_real_server = True
+    joins_in_place = True
     sample_types = SAMPLE_TYPES
     has_values = True
     rounds_bare_timestamps = True
