@@ -33,6 +33,7 @@ def _check(plan: ComparisonPlan, given: Relations, side: int) -> None:
     is_native = engine.hash_family is not None and engine.hash_family == other.hash_family
     unlike = [Topic(both[side], both[1 - side]) for both in pairs if is_native and both[SOURCE] != both[TARGET]]
     extras = {"sha256": not other.has_md5, "from_zone": any(rule.timezone for rule in plan.spec.rules.values())}
+    extras["grid"] = any(pair.rule.tolerates for pair in plan.pairs)
     check_engine(engine, types, [name for name, is_used in extras.items() if is_used], unlike)
     require_transport(given[side], columns)
 

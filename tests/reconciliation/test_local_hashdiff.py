@@ -4,7 +4,7 @@ import pytest
 
 from airflow_provider_integrity import Settings, Side, reconcile
 from airflow_provider_integrity.probe.workspace.database import Workspace
-from airflow_provider_integrity.reconciliation.diff import local_hashdiff
+from airflow_provider_integrity.reconciliation.diff import local_hashdiff, value_diff
 from tests.support.cases import nonzero_totals
 
 ROWS = 3000
@@ -20,8 +20,8 @@ KEYS = {
 
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
-    monkeypatch.setattr(local_hashdiff, "_BUCKETS_PAY_FROM", 100)
-    monkeypatch.setattr(local_hashdiff, "_FEW_ROWS", 10)
+    monkeypatch.setattr(value_diff, "BUCKETS_PAY_FROM", 100)
+    monkeypatch.setattr(local_hashdiff, "_LEAST_SLICE_ROWS", 10)
 
 
 @pytest.mark.parametrize("key", KEYS.values(), ids=KEYS)

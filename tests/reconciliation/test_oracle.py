@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from airflow_provider_integrity import reconcile
-from airflow_provider_integrity.reconciliation.diff import local_hashdiff
+from airflow_provider_integrity.reconciliation.diff import local_hashdiff, value_diff
 
 NAMES = ["shop", "code", "amount", "note", "day"]
 ROWS = st.tuples(
@@ -62,7 +62,7 @@ def oracle(source, target, width, lenient, cutoff):
     return found, in_flight
 
 
-@pytest.mark.parametrize("narrowing", [False, True], ids=["direct", "buckets_and_pieces"])
+@pytest.mark.parametrize("narrowing", [False, True], ids=["direct", "buckets_and_joins"])
 @settings(max_examples=60)
 @given(sides(), st.sampled_from([1, 2, 5]), st.booleans(), st.booleans())
 def test_reconcile_agrees_with_plain_python(narrowing, pair, width, lenient, cutoff):
@@ -77,13 +77,9 @@ def test_reconcile_agrees_with_plain_python(narrowing, pair, width, lenient, cut
     target = arrow(pair[1], pyarrow.int64(), pyarrow.decimal128(38, 4))
     with pytest.MonkeyPatch.context() as patch:
         if narrowing:
-            for limit, value in {
-                "FEW_ROWS": 4,
-                "BUCKETS_PAY_FROM": 4,
-                "ROWS_PER_BUCKET": 0.5,
-                "CELLS_PER_SLICE": 48,
-            }.items():
-                patch.setattr(local_hashdiff, f"_{limit}", value)
+            patch.setattr(local_hashdiff, "_ROWS_PER_BUCKET", 0.5)
+            for limit, value in {"BUCKETS_PAY_FROM": 4, "DENSE": 0.5, "_JOIN_PAYS_FROM": 2, "_FEW_CELLS": 40}.items():
+                patch.setattr(value_diff, limit, value)
         result = reconcile(source, target, spec)
 
     found, in_flight = oracle(*pair, width, lenient, cutoff)

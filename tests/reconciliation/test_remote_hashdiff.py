@@ -1,5 +1,7 @@
 """Finding the differing rows of a warehouse, within max_rows_moved."""
 
+from itertools import count
+
 import pytest
 
 from airflow_provider_integrity import IntegrityError, Side, reconcile
@@ -19,8 +21,9 @@ ALL_DRIFTED = f"SELECT id, a + 1 AS a, b FROM ({CLEAN}) AS c"
 
 @pytest.fixture(scope="module")
 def warehouse(postgres_server):
-    database = postgres_database(postgres_server)
-    return lambda query: Side(database.url, query=query)
+    """Each side has a URL of its own, or the server would join the two."""
+    database, serial = postgres_database(postgres_server), count()
+    return lambda query: Side(f"{database.url}?application_name=side{next(serial)}", query=query)
 
 
 @pytest.fixture

@@ -9,16 +9,18 @@ from itertools import pairwise, product
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-from ..engines.base import Engine, text_digest
+from ...model.spec import Rule
+from ..engines.base import Engine, joined_text, text_digest
 from ..equality import widened_text
 from ..sql import Node, column, number, sql, string
+from ..tolerance_grid import cut_time, number_cell
+from ..typed_values import INSTANT, double
 from ..types import INSTANTS, ColumnType, Kind, NoPortableFormError
 from .inline_rows import inline_rows
 from .samples import LONG_TEXT, Sample, means, samples
 
 TRANSPORT, CANONICAL_TEXT, EQUALITY = "transport", "canonical text", "equality"
-EXTRAS = frozenset({"sha256", "shift", "from_zone", "from_epoch", "from_yyyymmdd"})
-INSTANT = ColumnType(Kind.TIMESTAMP, "TIMESTAMP", 6)
+EXTRAS = frozenset({"sha256", "shift", "from_zone", "from_epoch", "from_yyyymmdd", "grid"})
 _HARD_TEXTS = ("", "a", "A", "B", "a ", "á", "~N", "|", "~!", "\uff5e", "🚲", LONG_TEXT[:-1], LONG_TEXT)
 _MOMENT = datetime(2026, 3, 8, 23, 59, 59, 999999)
 _DIGITS = "01234567"
@@ -69,13 +71,9 @@ class Topic:
 
     def questions(self, engine: Engine) -> list[Question]:
         if self.of is None:
-            return [*_about_texts(engine), *_about_hashes(engine, self.extras), *_about_times(engine, self.extras)]
+            times, grids = _about_times(engine, self.extras), _about_grids(engine) if "grid" in self.extras else ()
+            return [*_about_texts(engine), *_about_hashes(engine, self.extras), *times, *grids]
         return list(_about_a_type(engine, self.of, self.against or self.of, self.extras))
-
-
-def row_text(texts: Texts) -> str:
-    """`Engine.joined`, in Python."""
-    return "".join(("~N" if text is None else text.replace("~", "~~").replace("|", "~!")) + "|" for text in texts)
 
 
 # Judges
@@ -162,7 +160,7 @@ def _about_a_type(engine: Engine, of: ColumnType, against: ColumnType, extras: f
         yield Question("instant", lambda v: engine.text(engine.instant(v, of), INSTANT), _instants)
     yield Question("native hash", lambda v: _native_hash(engine, v, of, against), _all_different)
     if "hash" in extras and not (of.fields or of.kind is Kind.JSON):  # JSON has no one spelling
-        known = _each(lambda text: engine.digest_of(row_text([text])), with_null=True)
+        known = _each(lambda text: engine.digest_of(joined_text([text])), with_null=True)
         yield Question("hash", lambda v: engine.portable_hash([engine.text(v, of)]), known)
 
 
@@ -216,16 +214,16 @@ def _about_hashes(engine: Engine, extras: frozenset[str]) -> Iterator[Question]:
         return sql(template, total=engine.hash_sum(hashed), one=rows.aliased("a"), other=rows.aliased("b"))
 
     def row_digest(text: str | None) -> int:
-        return engine.digest_of(row_text([text, "z"]))
+        return engine.digest_of(joined_text([text, "z"]))
 
     yield Question("hash", lambda v: engine.portable_hash(row(v)), _each(row_digest, with_null=True))
     summed = engine.portable_hash([engine.exact_text(column("n", side)) for side in "ab"])
-    expected = sum(engine.digest_of(row_text(pair)) for pair in product(_DIGITS, repeat=2))
+    expected = sum(engine.digest_of(joined_text(pair)) for pair in product(_DIGITS, repeat=2))
     yield Question("sum of hashes", lambda _: total(summed), _constant(expected))
     low = engine.digest_of("a") % 2**20
     yield Question("low bits", lambda _: engine.low_bits(engine.digest(string("a")), 20), _constant(low))
     if "sha256" in extras:
-        known = _each(lambda text: text_digest(row_text([text, "z"]), "sha256"), with_null=True)
+        known = _each(lambda text: text_digest(joined_text([text, "z"]), "sha256"), with_null=True)
         yield Question("SHA-256", lambda v: engine.sha256_digest(engine.joined(row(v))), known)
     if _has_own_hash(engine):
         yield from _about_its_own_hash(engine)
@@ -274,3 +272,16 @@ def _about_times(engine: Engine, extras: frozenset[str]) -> Iterator[Question]:
     if "from_epoch" in extras:
         microseconds = sql("CAST($n AS BIGINT)", n=number((_MOMENT - datetime(1970, 1, 1)) // later))
         yield question("epoch", lambda _: engine.from_epoch(microseconds), _MOMENT)
+
+
+def _about_grids(engine: Engine) -> Iterator[Question]:
+    def cell(value: float, rule: Rule) -> Callable[[Node], Node]:
+        found = number_cell(engine, sql("CAST($value AS DOUBLE)", value=double(value)), rule, 64)
+        assert found
+        return lambda _: found.number
+
+    yield Question("tolerance cell", cell(-12345678.916, Rule(tolerance="0.01")), _constant(8 * -1234567892))
+    yield Question("relative tolerance cell", cell(1e6, Rule(relative_tolerance="0.1%")), _constant(4 * 13822 + 1))
+    moment = engine.instant_literal(_MOMENT)
+    cut = cut_time(engine, moment, engine.text(moment, INSTANT), 22)
+    yield Question("time tolerance cell", lambda _: cut, _constant(f"{_MOMENT:%Y-%m-%d %H:%M:%S}999"))

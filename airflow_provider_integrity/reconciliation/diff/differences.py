@@ -17,7 +17,7 @@ from ...probe.hash_inputs import Operand
 from ...probe.relation import Relation
 from ...probe.report_values import report_cell
 from ...probe.sql import Node, aliased, all_of, column, number, numbered, sql
-from ...probe.types import NUMBERS, Column, ColumnType
+from ...probe.types import NUMBERS, Column, ColumnType, Kind
 from ..columns.pairing import SOURCE, TARGET, ColumnPair
 from ..plan import ComparisonPlan
 from .tolerance import converts_float
@@ -91,7 +91,8 @@ class Differences:
     - `exact_column` for each key column;
     - `shown_column` per side: cells of the row that the other side lacks, but of a drifted row only those that changed;
     - `changed_column` for each column outside the key;
-    - perhaps `typed_column` per side: the shown cell as a value, in a type that both sides share.
+    - perhaps `typed_column` per side: the shown cell as a value, in a type that both sides share. A key of
+      integers has the source's.
 
     If it `is_computed`, each query makes the texts that it reads.
     """
@@ -140,10 +141,15 @@ class Differences:
 
     def key_order(self) -> list[Node]:
         order: list[Node] = []
-        for pair, cell in zip(self.plan.keys, exact_cells(self.plan.keys), strict=True):
-            if pair.compared_as(self.plan.relations).kind in NUMBERS:
-                order.append(sql("TRY_CAST($cell AS DOUBLE)", cell=cell))
-            order.append(cell)
+        for index, pair in enumerate(self.plan.keys):
+            cell, kinds = column(exact_column(index)), {of.kind for of in pair.types(self.plan.relations)}
+            if typed := self.typed(index, SOURCE):
+                order.append(column(typed.name))
+            elif pair.compared_as(self.plan.relations).kind in NUMBERS:
+                exactly = [sql("TRY_CAST($cell AS INT128)", cell=cell)] * (kinds == {Kind.INTEGER})
+                order += [sql("TRY_CAST($cell AS DOUBLE)", cell=cell), *exactly, cell]
+            else:
+                order.append(cell)
         return order
 
     def records(self, limit: int | None = None) -> Iterator[DifferingKey]:

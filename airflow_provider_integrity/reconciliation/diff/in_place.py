@@ -134,7 +134,8 @@ class InPlace:
             for index in join.value_indexes
             if not join.forms[index].complete or join.plan.pairs[index].rule.tolerates
         ]
-        extras = [sql("COUNT(CASE WHEN $unsure THEN 1 END)", unsure=any_of(sql("$c IS NULL", c=c) for c in doubtful))]
+        is_unsure = any_of(sql("$changed IS NULL", changed=changed) for changed in doubtful)
+        extras = [sql("COUNT(CASE WHEN $is_unsure THEN 1 END)", is_unsure=is_unsure) if doubtful else number(0)]
         if join.forms[0].of.kind is Kind.INTEGER:
             extras += [sql(f"{end}($key)", key=column(form_column(0))) for end in ("MIN", "MAX")]
         described = [*join.described((), _ANY_ROWS if in_bags else ONE_ROW_EACH), column(form_column(0))]

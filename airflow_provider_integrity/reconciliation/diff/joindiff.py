@@ -3,8 +3,9 @@
 The SQL runs in the workspace, or on a server that holds both sides. Texts are made only of the cells that are read.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 from sqlglot import exp
 
@@ -68,6 +69,16 @@ class Sample:
     changed: list[int]
 
 
+@dataclass(frozen=True)
+class TypedCell:
+    """A `typed_column`, with the column that holds it in the pairs, and the one that holds its text."""
+
+    name: str
+    of: ColumnType
+    in_pairs: str
+    as_text: str
+
+
 def form_column(index: int, side: int | None = None) -> str:
     return f"form_{index}" if side is None else f"form_{side}_{index}"
 
@@ -128,37 +139,41 @@ class Join:
         return Relation(self.engine, exp.Subquery(this=query), (), self.plan.relations[SOURCE].label)
 
     def _joined(self, source: Node, kept: Collection[int]) -> exp.Select:
-        outputs = [aliased(sql("COALESCE(s.late OR t.late, FALSE)"), "late")]
-        for side, table in enumerate("st"):
-            if self.plan.cutoff[side] and self.engine.is_local:
-                unread = sql(f"{table}.present IS NOT NULL AND {table}.late IS NULL")
-                outputs.append(aliased(unread, f"unreadable_{side}"))
-            if self._partitioner:
-                outputs.append(aliased(column("label", table), f"label_{side}"))
-            for index in (*self.key_indexes, *kept):
-                if index in self.value_indexes:
-                    outputs.append(aliased(column(form_column(index), table), form_column(index, side)))
-                if self.forms[index].stored:
-                    outputs.append(aliased(column(stored_column(index), table), stored_column(index, side)))
+        late = sql("COALESCE(s.late OR t.late, FALSE)" if self.plan.spec.cutoff else "FALSE")
+        outputs = [aliased(late, "late"), *self._carried(SOURCE, kept), *self._carried(TARGET, kept)]
         same_key = []
         for index in self.key_indexes:
             cells = {table: column(form_column(index), table) for table in "st"}
             outputs.append(aliased(sql("COALESCE($s, $t)", **cells), form_column(index)))
             # PostgreSQL's FULL JOIN takes only an equality, so a server's source must have no NULL in its key.
             same_key.append(sql("$s IS NOT DISTINCT FROM $t" if self.engine.is_local else "$s = $t", **cells))
-        has_both = sql("s.present IS NOT NULL AND t.present IS NOT NULL")
         for index in self.value_indexes:
             forms, stored = ([column(named(index), table) for table in "st"] for named in (form_column, stored_column))
-            changed = sql("$has_both AND $changed", has_both=has_both, changed=self.is_changed(index, forms, stored))
-            outputs.append(aliased(changed, changed_column(index)))
-        sides = (
-            self.unnamed(rows).aliased(table) for rows, table in zip((source, self.rows(TARGET)), "st", strict=True)
-        )
+            changed = self.is_changed(index, forms, stored)
+            template = "$changed AND s.present IS NOT NULL AND t.present IS NOT NULL"
+            outputs.append(aliased(sql(template, changed=changed), changed_column(index)))
         joined = sql(
-            _JOINED, outputs=outputs, same_key=all_of(same_key), **dict(zip(("source", "target"), sides, strict=True))
+            _JOINED,
+            outputs=outputs,
+            source=self.unnamed(source).aliased("s"),
+            target=self.unnamed(self.rows(TARGET)).aliased("t"),
+            same_key=all_of(same_key),
         )
         assert isinstance(joined, exp.Select)
         return joined
+
+    def _carried(self, side: int, kept: Collection[int]) -> Iterator[Node]:
+        """What the pairs hold of one side's row."""
+        table = "st"[side]
+        if self.plan.cutoff[side]:
+            yield aliased(sql(f"{table}.present IS NOT NULL AND {table}.late IS NULL"), f"unreadable_{side}")
+        if self._partitioner:
+            yield aliased(column("label", table), f"label_{side}")
+        for index in (*self.key_indexes, *kept):
+            if index in self.value_indexes:
+                yield aliased(column(form_column(index), table), form_column(index, side))
+            if self.forms[index].stored:
+                yield aliased(column(stored_column(index), table), stored_column(index, side))
 
     def is_changed(self, index: int, forms: Sequence[Node], stored: Sequence[Node] = ()) -> Node:
         """Between the one row that each side has of a key."""
@@ -185,25 +200,27 @@ class Join:
         return sql(template, differs=differs, within=within, **cells)
 
     def described(self, kept: Collection[int], counts: dict[str, str] = ONE_ROW_EACH) -> list[Node]:
-        """From the pairs, the columns of `Differences`, less `rowid`."""
-        outputs = [aliased(sql(template), name) for name, template in counts.items()]
+        """From the pairs, the columns of `Differences`, less `rowid` and the typed ones."""
+        outputs: list[Node] = [aliased(sql(template), name) for name, template in counts.items()]
         outputs += [*map(column, ("source_rows", "target_rows", "late")), aliased(number(0), "surplus")]
-        for index, form in enumerate(self.forms):
-            is_key = index in self.key_indexes
-            if is_key:
-                outputs.append(aliased(self._text(column(form_column(index)), form), exact_column(index)))
-            else:
-                outputs.append(column(changed_column(index)))
-            for side in BOTH if form.stored or not is_key else ():
-                if not is_key and index not in kept:
-                    outputs.append(aliased(sql("CAST(NULL AS TEXT)"), shown_column(index, side)))
-                    continue
-                held = column(form_column(index, side))
-                shown = column(stored_column(index, side)) if form.stored else self._text(held, form)
-                outputs.append(aliased(shown, shown_column(index, side)))
-                if self.engine.is_local and form.of != TEXT:
-                    outputs.append(aliased(held, typed_column(index, side)))
+        for index in self.key_indexes:
+            outputs.append(aliased(self._text(column(form_column(index)), self.forms[index]), exact_column(index)))
+        outputs += [column(changed_column(index)) for index in self.value_indexes]
+        for (index, form), side in product(enumerate(self.forms), BOTH):
+            if index in self.value_indexes and index not in kept:
+                outputs.append(aliased(sql("CAST(NULL AS TEXT)"), shown_column(index, side)))
+            elif form.stored:
+                outputs.append(aliased(column(stored_column(index, side)), shown_column(index, side)))
+            elif index in self.value_indexes:
+                outputs.append(aliased(self._text(column(form_column(index, side)), form), shown_column(index, side)))
         return outputs
+
+    def typed_cells(self, kept: Collection[int]) -> Iterator[TypedCell]:
+        for index in (*self.key_indexes, *kept):
+            if (of := self.forms[index].of).kind is Kind.INTEGER and index in self.key_indexes:
+                yield TypedCell(typed_column(index, SOURCE), of, form_column(index), exact_column(index))
+            for side in BOTH if of != TEXT and index in self.value_indexes else ():
+                yield TypedCell(typed_column(index, side), of, form_column(index, side), shown_column(index, side))
 
     def _text(self, value: Node, form: Form) -> Node:
         return value if form.of == TEXT else self.engine.text(value, form.of)

@@ -23,7 +23,7 @@ from ...probe.types import NUMBERS, ColumnType, Kind
 from ...probe.workspace.python_functions import python_function
 
 _NUMBER = r"-?[0-9]+(\.[0-9]+)?"
-_DAY = r"[0-9]{4}-[0-9]{2}-[0-9]{2} "
+_DAY = r"[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9]{2}:"
 _MOMENT = r"([0-9]{4}-[0-9]{2}-[0-9]{2})? ?([0-9]{2}:[0-9]{2}:[0-9]{2})?(\.[0-9]+)?"
 _LONGEST_SHIFT = timedelta(days=36_500)
 
@@ -49,7 +49,8 @@ def quantity(text: str) -> Fraction | None:
 
 
 def is_within(source: str, target: str, absolute: Fraction, relative: Fraction) -> bool:
-    if re.match(_DAY, source) and source[:11] == target[:11]:  # MySQL stores days that no calendar has
+    # MySQL stores days that no calendar has, and two times on one such day are still so far apart.
+    if re.match(_DAY, source) and re.match(_DAY, target) and source[:10] == target[:10]:
         source, target = source[11:], target[11:]
     expected, found = quantity(source), quantity(target)
     if expected is None or found is None:

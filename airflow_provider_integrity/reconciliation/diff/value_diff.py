@@ -7,14 +7,13 @@ from sqlglot import exp
 
 from ...probe.relation import Relation
 from ...probe.sql import Node, aliased, any_of, column, number, sql, verbatim
-from ...probe.types import TEXT
 from ...probe.workspace.transfer import pull
 from ..columns.pairing import SOURCE, TARGET, Relations
 from ..plan import ComparisonPlan
 from ..repeated_keys import repeats
 from .bag_diff import Bags
 from .cutoff import warn_if_unreadable
-from .differences import Differences, changed_column, exact_cells, shown_column, typed_column
+from .differences import Differences, changed_column, exact_cells
 from .joindiff import BOTH, Join
 from .local_hashdiff import BUCKETS_PAY_FROM, DENSE, in_differing_buckets
 
@@ -92,6 +91,7 @@ def _joined(join: Join, kept: Collection[int], bags: Bags) -> list[Node]:
         else:
             queries = _joined(Join(replace(plan, relations=relations)), join.value_indexes, bags)
     outputs = [_row_id(len(queries) + 1), *join.described(kept)]
+    outputs += [aliased(column(cell.in_pairs), cell.name) for cell in join.typed_cells(kept)]
     if plan.partition:
         outputs += [column(f"label_{side}") for side in BOTH]
     return [*queries, pairs.select(outputs).where(sql("NOT $others", others=any_of(needs_more)), copy=False)]
@@ -108,16 +108,10 @@ def _together(plan: ComparisonPlan, join: Join, joined: list[Node], bags: Bags) 
         text = " UNION ALL BY NAME ".join(f"({engine.render(query)})" for query in queries)
         return engine.relation(exp.Table(this=verbatim(f"({text})")), label)
 
-    typed = {index: join.forms[index].of for index in join.value_indexes if join.forms[index].of != TEXT}
+    cast = "TRY_CAST({text} AS {type})"
     read_back = [
-        aliased(
-            engine.native(
-                "TRY_CAST({text} AS {type})", text=column(shown_column(index, side)), type=verbatim(of.native)
-            ),
-            typed_column(index, side),
-        )
-        for index, of in typed.items()
-        for side in BOTH
+        aliased(engine.native(cast, text=column(cell.as_text), type=verbatim(cell.of.native)), cell.name)
+        for cell in join.typed_cells(join.value_indexes)
     ]
     of_bags = [bags.table.select([_row_id(0), sql("*"), *read_back])] if bags.table else []
     partitions = None
