@@ -37,9 +37,7 @@ def cases():
 def test_the_server_finds_what_the_workspace_does(new_database, engine, spec, fates):
     rows = damaged_rows(f"{spec} {len(fates)}", fates, null_keys=fates is REPEATED)
     if spec in ("tolerant", "relative"):  # the server leaves these to the workspace
-        rows = [
-            [["5" if cell in ("NaN", "-Infinity", "1e300") else cell for cell in row] for row in own] for own in rows
-        ]
+        rows = [[["5" if cell in ("1e-300", "1e300") else cell for cell in row] for row in own] for own in rows]
     sides = create_pair(new_database(engine), rows)
     result, stood = counted(sides, SPECS[spec])
     assert stood == (spec != "lenient_text")

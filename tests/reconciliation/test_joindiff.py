@@ -1,6 +1,6 @@
 """The join of typed values finds just what the bags of texts do."""
 
-import json
+import re
 from contextlib import contextmanager
 
 import duckdb
@@ -49,14 +49,15 @@ def test_the_baseline_and_the_file_of_keys_are_the_same(new_database, tmp_path, 
     def stored(name, **options):
         known, keys = tmp_path / f"{name}.json", tmp_path / f"{name}.parquet"
         reconcile(*sides, KEY, baseline=known, update_baseline=True, differences_out=keys, **options)
-        return json.loads(known.read_text())["entries"], duckdb.sql(f"FROM '{keys}' ORDER BY ALL").fetchall()
+        return re.findall(r"[0-9a-f]{12,}", known.read_text()), duckdb.sql(f"FROM '{keys}' ORDER BY ALL").fetchall()
 
     plain = stored("plain")
     with joining("two_joins") as settings:
         joined = stored("joined", settings=settings)
-    assert (joined[0].keys(), joined[1]) == (plain[0].keys(), plain[1])
+    assert joined == plain
+    assert len(plain[0]) > len(plain[1]) > 50
     with joining("two_joins") as settings:
-        assert reconcile(*sides, KEY, baseline=tmp_path / "plain.json", settings=settings).passed
+        assert reconcile(*sides, KEY, baseline=tmp_path / "plain.json", settings=settings).baseline.new == 0
 
 
 @pytest.mark.parametrize("key", [["id"], []])

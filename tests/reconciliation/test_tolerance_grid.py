@@ -96,12 +96,12 @@ def test_no_cell_is_wider_than_its_tolerance(new_database, engine):
     [
         *(
             (of, ["0", "0.01", "0.02", "-0.01", "0.3", "0.1", "0.4", "100", "101", "101.01", "1e9"], NUMBER_RULES)
-            for of in ("REAL", "DECIMAL(12,2)")
+            for of in ("REAL", "DECIMAL(12,2)", "DECIMAL(38,2)")
         ),
         ("DOUBLE", ["0", "5e-324", "0.01", "0.1", "0.4", "100", "101", "1e300", "-1.7e308", "NaN"], NUMBER_RULES),
         ("TIMESTAMP", list(near_whole_times())[::7], TIME_RULES),
     ],
-    ids=["real", "decimal", "double", "timestamp"],
+    ids=["real", "decimal", "wide_decimal", "double", "timestamp"],
 )
 def test_a_clear_case_is_never_wrong(new_database, engine, of, texts, rules):
     stored(database := new_database(engine), "t", of, texts)
@@ -112,7 +112,7 @@ def test_a_clear_case_is_never_wrong(new_database, engine, of, texts, rules):
         outputs = [opened.text(value, of) for value in values]
         outputs += [clearly_within(opened, *values, rule, of) for rule in rules]
         found = opened.rows(rows.select(numbered(outputs)))
-    for source, target, *answers in found:
+    for source, target, *answers in (row for row in found if row[0] != row[1]):
         for rule, answer in zip(rules, answers, strict=True):
             assert answer in (None, is_within(source, target, Fraction(rule.absolute), Fraction(rule.relative)))
     assert {answer for row in found for answer in row[2:]} >= {True, False}

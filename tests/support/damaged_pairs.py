@@ -4,6 +4,7 @@ import random
 
 from airflow_provider_integrity import Side
 
+_HOURS = ("0:00:00", "0:00:00.0004", "0:00:00.001", "2:00:00")
 # A column's types on the two sides, and its values, of which neighbours are near each other.
 COLUMNS = {
     "amount": (("DECIMAL(9,2)", "DECIMAL(38,4)"), ["-1.50", "-0.01", "0", "0.01", "0.02", "0.04", "1.50", "150"]),
@@ -11,7 +12,7 @@ COLUMNS = {
     "note": (("VARCHAR", "VARCHAR"), ["", "a", "A", "a ", "~N", "x|", "é", "null"]),
     "seen": (
         ("TIMESTAMP", "TIMESTAMP"),
-        [f"2026-01-0{time}" for time in ("1 23:59:59.9995", "2 00:00:00", "2 00:00:00.0004", "2 00:00:00.001", "3 02:00:00")],
+        ["2026-01-01 23:59:59.9995", *(f"2026-01-02 0{hour}" for hour in _HOURS)],
     ),
     "due": (("DATE", "TIMESTAMP"), ["2026-01-01", "2026-01-02", "2026-02-01"]),
     "paid": (("BOOLEAN", "BOOLEAN"), ["true", "false"]),

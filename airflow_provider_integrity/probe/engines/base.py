@@ -114,8 +114,10 @@ class Engine(ABC):
         declared = None if self.is_streamed else self.declaration and self.declaration.writer
         return resolve_name(declared)(self.dialect) if declared else None
 
-    def shares_database(self, other: "Engine") -> bool:
-        """Whether the other's relations mean the same here: it has the same server, role and settings."""
+    def reaches(self, other: "Engine") -> bool:
+        """Whether the other's relations mean the same here. A bare name may be that of another table."""
+        if self.is_local and other.is_local:
+            return other.location in (None, self.location)
         is_same = self.location is not None and (self.location, self.label) == (other.location, other.label)
         return is_same and self.path == other.path == "pushdown"
 

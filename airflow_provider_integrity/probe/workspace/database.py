@@ -129,6 +129,7 @@ class Workspace:
             self._attached[real] = instance, catalog
         instance, catalog = self._attached[real]
         engine = self._engine_on(instance, str(path), AttachedEngine)
+        engine.location = real
         engine.connection.execute(engine.render(engine.native("USE {catalog}.main", catalog=name(catalog))))
         return engine
 

@@ -25,9 +25,9 @@ _SPARE_KEYS = 4  # times as wide a range as the listed keys should fill
 
 # As the workspace's bags. Of the rows that the other side lacks, `place` picks one to show.
 _BAGS = """
-    SELECT $keys, SUM(in_source) AS source_rows, SUM(in_target) AS target_rows, MAX(late) = 1 AS late,
+    SELECT $keys, CAST(SUM(in_source) AS BIGINT) AS source_rows, CAST(SUM(in_target) AS BIGINT) AS target_rows,
            SUM(GREATEST(in_source - in_target, 0)) AS lost, SUM(GREATEST(in_target - in_source, 0)) AS gained,
-           MAX(ABS(in_target - 2 * in_source)) = 0 AS doubled, $picked
+           MAX(late) = 1 AS late, MAX(ABS(in_target - 2 * in_source)) = 0 AS doubled, $picked
     FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY $keys, SIGN(in_source - in_target) ORDER BY $cells) AS place
           FROM (SELECT $cells, COUNT(*) - SUM(side) AS in_source, SUM(side) AS in_target,
                        MAX(CASE WHEN late THEN 1 ELSE 0 END) AS late, $stored
@@ -39,7 +39,7 @@ _ANY_ROWS = {
     "kind": """CASE WHEN lost > 0 AND gained > 0 THEN 'drifted' WHEN source_rows = 0 THEN 'extra'
                     WHEN gained = 0 THEN 'missing' ELSE 'duplicated' END""",
     "doubled": "doubled",
-    "unmatched": "GREATEST(lost, gained)",
+    "unmatched": "CAST(GREATEST(lost, gained) AS BIGINT)",
 }
 _PICKED = (
     "MIN(CASE WHEN place = 1 AND in_source > in_target THEN $cell END)",
@@ -72,9 +72,7 @@ class InPlace:
         self._whole, self._scope, self._spec = whole, scope, whole.spec
         self._rows = [scan.rows for scan in scope.scans]
         self._plan = replace(scope.plan, relations=(source, replace(target, engine=engine)))
-        self._is_possible = (
-            engine.joins_in_place and engine.tried_on_a_real_server and engine.shares_database(target.engine)
-        )
+        self._is_possible = engine.joins_in_place and engine.tried_on_a_real_server and engine.reaches(target.engine)
 
     def if_dense(self) -> DifferencesInPlace | None:
         """Without a look at buckets, if so many of the first rows differ that most buckets would."""

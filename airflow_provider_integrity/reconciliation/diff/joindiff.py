@@ -9,13 +9,14 @@ from itertools import product
 
 from sqlglot import exp
 
+from ...probe.engines.base import Engine
 from ...probe.equality import equality_text
 from ...probe.hash_inputs import Operand, quick_inputs
 from ...probe.relation import Relation
 from ...probe.sql import Node, aliased, all_of, any_of, column, number, sql
 from ...probe.typed_values import typed_values
 from ...probe.types import TEXT, ColumnType, Kind
-from ..columns.pairing import SOURCE, TARGET
+from ..columns.pairing import SOURCE, TARGET, Relations
 from ..partitions import Partitioner
 from ..plan import ComparisonPlan
 from .cutoff import is_late
@@ -79,6 +80,11 @@ class TypedCell:
     as_text: str
 
 
+def joining_engine(relations: Relations) -> Engine | None:
+    engines = [rows.engine for rows in relations]
+    return next((own for own, other in (engines, engines[::-1]) if own is other or own.reaches(other)), None)
+
+
 def form_column(index: int, side: int | None = None) -> str:
     return f"form_{index}" if side is None else f"form_{side}_{index}"
 
@@ -96,7 +102,9 @@ class Join:
     """
 
     def __init__(self, plan: ComparisonPlan) -> None:
-        self.plan, self.engine = plan, plan.relations[SOURCE].engine
+        engine = joining_engine(plan.relations)
+        assert engine, "no engine reaches both sides"
+        self.plan, self.engine = plan, engine
         self.forms = [Form.of_operands(pair.operands(plan.relations), is_key=pair.is_key) for pair in plan.pairs]
         self.key_indexes, self.value_indexes = range(len(plan.keys)), range(len(plan.keys), len(plan.pairs))
         self._partitioner = Partitioner.of(plan) if self.engine.is_local else None

@@ -1,6 +1,7 @@
 """Whether two values are within a tolerance, decided exactly."""
 
 import re
+import sys
 from datetime import datetime, timedelta
 from decimal import Decimal
 from fractions import Fraction
@@ -8,7 +9,7 @@ from fractions import Fraction
 from ...model.spec import Tolerant
 from ...probe.engines.base import Engine
 from ...probe.equality import TypePair
-from ...probe.sql import Node, sql, string
+from ...probe.sql import Node, all_of, number, sql, string
 from ...probe.tolerance_grid import LARGEST, SMALLEST
 from ...probe.typed_values import (
     EXACT_NUMBERS,
@@ -102,41 +103,64 @@ def _approximate(text: Node, kind: Kind) -> Node:
 
 def clearly_within(engine: Engine, source: Node, target: Node, rule: Tolerant, of: ColumnType) -> Node:
     """Of two typed values, on any engine. NULL where only `within_tolerance` can tell."""
-    if of.kind is Kind.TIMESTAMP and has_microseconds(of) and rule.absolute <= _LONGEST_SHIFT.total_seconds():
-        span = timedelta(microseconds=int(Fraction(rule.absolute) * 10**6))
-        expected, found = (engine.instant(value, of) for value in (source, target))
-        return sql(
-            "CASE WHEN $is_ordinary THEN $found BETWEEN $earliest AND $latest END",
-            is_ordinary=is_ordinary_time(engine, expected),
-            found=found,
-            earliest=engine.shift(expected, -span),
-            latest=engine.shift(expected, span),
-        )
-    if of.kind in EXACT_NUMBERS and of.precision and not rule.relative:
-        scale = of.scale or 0
-        units = int(Fraction(rule.absolute) * 10**scale)  # no difference has finer digits
-        if (digits := max(of.precision, len(str(units))) + 1) < MOST_DIGITS:
-            limit = string(f"{Decimal(f'{units}e-{scale}'):f}")
-            expected, found, limit = (as_decimal(value, digits, scale) for value in (source, target, limit))
-            return sql("ABS($found - $expected) <= $limit", found=found, expected=expected, limit=limit)
-    sizes = [float(size) for size in (rule.absolute, rule.relative)]
-    if of.kind not in (*EXACT_NUMBERS, Kind.FLOAT) or any(size and not SMALLEST <= size <= LARGEST for size in sizes):
-        return sql("CAST(NULL AS BOOLEAN)")
+    sizes = [size for size in (rule.absolute, rule.relative) if size]
+    if all(SMALLEST <= size <= LARGEST for size in sizes):
+        if of.kind is Kind.TIMESTAMP and has_microseconds(of) and rule.absolute <= _LONGEST_SHIFT.total_seconds():
+            return _times_within(engine, engine.instant(source, of), engine.instant(target, of), rule.absolute)
+        is_exact = of.kind in EXACT_NUMBERS and not rule.relative
+        if is_exact and (within := _decimals_within(source, target, rule.absolute, of)):
+            return within
+        if of.kind in (*EXACT_NUMBERS, Kind.FLOAT):
+            return _doubles_within(engine, source, target, rule, of)
+    return sql("CAST(NULL AS BOOLEAN)")
+
+
+def _times_within(engine: Engine, expected: Node, found: Node, seconds: Decimal) -> Node:
+    span = timedelta(microseconds=int(Fraction(seconds) * 10**6))
+    return sql(
+        "CASE WHEN $is_ordinary THEN $found BETWEEN $earliest AND $latest END",
+        is_ordinary=is_ordinary_time(engine, expected),
+        found=found,
+        earliest=engine.shift(expected, -span),
+        latest=engine.shift(expected, span),
+    )
+
+
+def _decimals_within(source: Node, target: Node, tolerance: Decimal, of: ColumnType) -> Node | None:
+    template = "ABS($found - $expected) <= $limit"
+    if of.precision is None:  # PostgreSQL's arithmetic has no bounds
+        limit = number(f"{tolerance:f}")
+        return sql(template, found=target, expected=source, limit=limit) if of.kind is Kind.DECIMAL else None
+    scale = of.scale or 0
+    units = int(Fraction(tolerance) * 10**scale)  # no difference has finer digits
+    needed = max(of.precision, len(str(units))) + 1
+    digits = min(needed, MOST_DIGITS - 1)  # with more, an engine may round a difference
+    if max(scale, len(str(units))) >= digits and needed > digits:
+        return None
+    limit = string(f"{Decimal(f'{units}e-{scale}'):f}")
+    expected, found, limit = (as_decimal(value, digits, scale) for value in (source, target, limit))
+    within = sql(template, found=found, expected=expected, limit=limit)
+    fit = all_of(is_within_size(value, 10.0 ** (digits - scale - 1)) for value in (source, target))
+    return within if digits == needed else sql("CASE WHEN $fit THEN $within END", fit=fit, within=within)
+
+
+def _doubles_within(engine: Engine, source: Node, target: Node, rule: Tolerant, of: ColumnType) -> Node:
     # PostgreSQL refuses a cast or a product that underflows.
     template = "CASE WHEN $is_tiny THEN 0 ELSE $size END"
     a, b = (sql(template, is_tiny=is_within_size(v, 1e-200), size=engine.widen_float(v)) for v in (source, target))
-    limit = sql("GREATEST($absolute, $relative * ABS($a))", absolute=double(sizes[0]), relative=double(sizes[1]), a=a)
-    error = double(1e-14 if of.kind is not Kind.FLOAT or of.bits == 64 else 1e-6)
-    floor = double(1e-40 * (1 + sizes[1]))
-    slack = sql("(ABS($a) + ABS($b) + $limit) * $error + $floor", a=a, b=b, limit=limit, error=error, floor=floor)
+    absolute, relative = float(rule.absolute), float(rule.relative)
+    limit = double(absolute)
+    if relative:
+        limit = sql("GREATEST($absolute, $relative * ABS($a))", absolute=limit, relative=double(relative), a=a)
+    is_float = of.kind is Kind.FLOAT
+    error, floor = double(1e-6 if is_float and of.bits == 32 else 1e-14), double(1e-40 * (1 + relative))
+    finite = all_of(is_within_size(value, sys.float_info.max) for value in (source, target) if is_float)
     return sql(
-        """CASE WHEN $source_fits AND $target_fits THEN
-               CASE WHEN ABS($a - $b) - $slack > $limit THEN FALSE WHEN ABS($a - $b) + $slack < $limit THEN TRUE END
-           END""",
-        source_fits=is_within_size(source, LARGEST),
-        target_fits=is_within_size(target, LARGEST),
-        a=a,
-        b=b,
-        slack=slack,
+        """CASE WHEN $fit THEN CASE WHEN $gap + $slack < $limit THEN TRUE WHEN $gap - $slack > $limit THEN FALSE END
+                WHEN NOT $finite THEN FALSE END""",
+        fit=all_of(is_within_size(value, LARGEST) for value in (source, target)),
+        gap=sql("ABS($a - $b)", a=a, b=b),
+        slack=sql("(ABS($a) + ABS($b) + $limit) * $error + $floor", a=a, b=b, limit=limit, error=error, floor=floor),
         limit=limit,
+        finite=finite,
     )

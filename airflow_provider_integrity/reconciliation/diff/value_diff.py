@@ -1,10 +1,11 @@
 """Decide by value, in the workspace: a join for the keys that have one row a side, and bags of texts for the others."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from sqlglot import exp
 
+from ...probe.engines.base import Engine
 from ...probe.relation import Relation
 from ...probe.sql import Node, aliased, any_of, column, number, sql, verbatim
 from ...probe.workspace.transfer import pull
@@ -14,7 +15,7 @@ from ..repeated_keys import repeats
 from .bag_diff import Bags
 from .cutoff import warn_if_unreadable
 from .differences import Differences, changed_column, exact_cells
-from .joindiff import BOTH, Join
+from .joindiff import BOTH, Join, joining_engine
 from .local_hashdiff import BUCKETS_PAY_FROM, DENSE, in_differing_buckets
 
 _JOIN_PAYS_FROM = 20_000  # rows
@@ -30,14 +31,17 @@ def diff_values(
     `on_grid` says that hashes may clear what is within a tolerance.
     """
     local, bags = replace(plan, relations=relations), Bags(plan, itemised=itemised)
-    sample = Join(local).sample() if rows > BUCKETS_PAY_FROM else None
-    if sample and sample.share_differing < DENSE:
+    sample = Join(local).sample() if rows > BUCKETS_PAY_FROM and joining_engine(relations) else None
+    if rows > BUCKETS_PAY_FROM and (sample is None or sample.share_differing < DENSE):
         (local, rows), sample = in_differing_buckets(local, rows, on_grid=on_grid), None
     if rows <= _JOIN_PAYS_FROM:
         bags.compare(local.relations, rows)
         assert bags.table
         return Differences(plan, bags.table, bags.unmatched, bags.partitions)
     plan.session.progress("Pairing the rows")
+    if not joining_engine(local.relations):  # two database files
+        copy = replace(pull(plan.needed(local.relations[TARGET], TARGET)), engine=plan.session.workspace.engine)
+        local = replace(local, relations=(local.relations[SOURCE], copy))
     join = Join(_without_repeated_keys(local, bags))
     is_small = rows * len(plan.pairs) <= _FEW_CELLS
     kept = join.value_indexes if is_small else (sample or join.sample()).changed
@@ -52,10 +56,10 @@ def _without_repeated_keys(plan: ComparisonPlan, bags: Bags) -> ComparisonPlan:
     """Those go to the bags, and with them any key that has the same hash."""
     join, workspace = Join(plan), plan.session.workspace
     hashes = [join.engine.native("hash({key})", key=join.key(side)) for side in BOTH]
-    found = [one for one in plan.on_both(lambda side: repeats(plan, side, [hashes[side]])) if one is not None]
+    found: list[Node] = list(filter(None, plan.on_both(lambda side: repeats(plan, side, [hashes[side]]))))
     if not found:
         return plan
-    repeated = workspace.store(join.engine.native("{one} UNION {other}", one=found[:1], other=found[-1:]), "repeats")
+    repeated = workspace.store(_union(join.engine, found), "repeated keys", join.engine)
     if not repeated.count_rows():
         return plan
 
@@ -97,6 +101,10 @@ def _joined(join: Join, kept: Collection[int], bags: Bags) -> list[Node]:
     return [*queries, pairs.select(outputs).where(sql("NOT $others", others=any_of(needs_more)), copy=False)]
 
 
+def _union(engine: Engine, queries: Sequence[Node]) -> Node:
+    return verbatim("(" + " UNION ALL BY NAME ".join(f"({engine.render(query)})" for query in queries) + ")")
+
+
 def _row_id(part: int) -> Node:
     return aliased(sql("rowid * $parts + $part", parts=number(_MOST_PARTS), part=number(part)), "rowid")
 
@@ -105,8 +113,7 @@ def _together(plan: ComparisonPlan, join: Join, joined: list[Node], bags: Bags) 
     engine = plan.session.workspace.engine
 
     def union(queries: list[Node], label: str) -> Relation:
-        text = " UNION ALL BY NAME ".join(f"({engine.render(query)})" for query in queries)
-        return engine.relation(exp.Table(this=verbatim(f"({text})")), label)
+        return engine.relation(exp.Table(this=_union(engine, queries)), label)
 
     cast = "TRY_CAST({text} AS {type})"
     read_back = [
