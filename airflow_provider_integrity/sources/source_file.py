@@ -13,6 +13,8 @@ from ..probe.session import Session
 CHUNK_BYTES = 4 * 2**20
 HEAD_BYTES = 512
 MAX_ROW_BYTES = 16 * 2**20
+USUAL_ROW_BYTES = 2_000_000
+"""DuckDB reads a file in place only if no row is longer."""
 MAX_ARRAY_BYTES = 64 * 2**20
 """Of a file that is one JSON array."""
 

@@ -65,10 +65,11 @@ def test_a_row_of_nulls_is_a_row(write):
         ("[1]", "each row must be a JSON object"),
         ('{"v": 1, "v": 2}', "one key twice"),
         ('{"v": "\\ud800"}', "surrogate"),
+        ('{"\\ud800": 1}', "surrogate"),
         ('{"v": ' + "[" * 100_000, "nested too deeply"),
         ('{"v": 1.234}\n{"v": "12,5"}', "Set decimal"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_line_is_named(write, last, words):
     with pytest.raises(InputError, match=f"a.jsonl, line 3: .*{words}"):

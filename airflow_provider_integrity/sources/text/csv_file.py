@@ -4,7 +4,6 @@ import re
 from collections import deque
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 from ...model.errors import InputError
@@ -13,14 +12,21 @@ from ...probe.session import Session
 from ..column_types import JsonKind
 from ..source_file import SourceFile, file_faults, line_chunks, scratch_path
 from ..values.formats import is_informative
+from .csv_body import cut_out
 from .csv_layout import DELIMITERS, Layout
 from .csv_rows import END_OF_FILE, Dialect, Quoted, QuoteError, is_blank, plain_line, used_width
 from .to_utf8 import open_utf8
 
 # DuckDB reads `"a" "b"` as `a b`, and drops a space that follows a stray carriage return.
-_MISREAD = (re.compile(b'" +"'), re.compile(b"\r "))
+_MISREAD = {b'"': re.compile(b'" +"'), b"\r": re.compile(b"\r ")}
 _LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_SMALL_BYTES = 2**17
 _Row = tuple[int, list[str] | None]
+
+
+def is_small(file: SourceFile) -> bool:
+    """Whether Python rewrites it in less time than it takes to show that there is no need."""
+    return file.path.stat().st_size < _SMALL_BYTES
 
 
 @dataclass(frozen=True)
@@ -41,28 +47,59 @@ class CsvFile:
     """In bytes at most, if it is known."""
     advice: str = ""
     """What may be wrong with how it is read, should a row not fit."""
+    body: "CsvFile | None" = None
+    """A copy of its rows' bytes, without what stands above and below them."""
 
-    @cached_property
+    @property
     def size(self) -> int:
         with file_faults(self.file.name):
             return self.file.path.stat().st_size
 
+    @property
+    def scanned(self) -> "CsvFile":
+        """What DuckDB reads. Messages take their lines from the file itself."""
+        return self.body or self
+
+    @property
+    def form(self) -> object:
+        """The same for files that one query can read."""
+        return self.scanned.layout
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether it is known that DuckDB reads all of it rightly."""
+        return self.is_tidy
+
+    def for_duckdb(self, read: ReadOptions) -> "CsvFile":
+        if self.looks_strict(read):
+            return self
+        may_cut = self._has_usual_dialect and not is_small(self.file)
+        if may_cut and (cut := cut_out(self.session, self.file, self.layout, self.rows(), read)):
+            return replace(self, body=replace(self, file=cut[0], layout=cut[1]))
+        return self.tidied(read)
+
     def looks_strict(self, read: ReadOptions) -> bool:
         """Whether its first rows are CSV that DuckDB reads as `rows` does."""
-        layout, dialect = self.layout, self.layout.dialect
-        usual = dialect == Dialect(dialect.delimiter) and dialect.delimiter in DELIMITERS
-        simple = layout.plain and not layout.skipped and not read.skip_footer and len(layout.names) > 1
-        return self.is_tidy or (usual and simple)
+        simple = self.layout.plain and not self.layout.skipped and not read.skip_footer
+        return self.is_tidy or (self._has_usual_dialect and simple)
 
-    def count_delimiters(self) -> int | None:
-        """How many stand below the header. None if the file may hold what DuckDB misreads."""
-        delimiter, count = self.layout.dialect.delimiter, 0
+    @property
+    def _has_usual_dialect(self) -> bool:
+        dialect = self.layout.dialect
+        return dialect == Dialect(dialect.delimiter) and dialect.delimiter in DELIMITERS and len(self.layout.names) > 1
+
+    def count_delimiters(self) -> tuple[int, bool] | None:
+        """How many stand below the header, and whether any quote does. None if DuckDB may misread the file."""
+        delimiter, count, quoted = self.layout.dialect.delimiter, 0, False
         for chunk in line_chunks(self.session, self.file.path):
-            if (b'"' in chunk or b"\r" in chunk) and any(pattern.search(chunk) for pattern in _MISREAD):
+            if any(mark in chunk and pattern.search(chunk) for mark, pattern in _MISREAD.items()):
                 return None
-            count += chunk.count(delimiter.encode())
+            count, quoted = count + chunk.count(delimiter.encode()), quoted or b'"' in chunk
         with self.file.path.open(encoding="utf-8") as lines:
-            return count - lines.readline().count(delimiter) * self.layout.header
+            return count - lines.readline().count(delimiter) * self.layout.header, quoted
+
+    def holds(self, text: str) -> bool:
+        return any(text.encode() in chunk for chunk in line_chunks(self.session, self.file.path))
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """The rows below the header, each with its line."""
@@ -118,7 +155,7 @@ class CsvFile:
         return replace(self, file=replace(self.file, path=path))
 
     def _copy(self, read: ReadOptions) -> "CsvFile":
-        session, path, width = self.session, scratch_path(self.session), len(self.layout.names)
+        path, width = scratch_path(self.session), len(self.layout.names)
         blank_rows = null_rows = longest = 0
         with path.open("w", encoding="utf-8", newline="") as copy:
             rows = self._exported_rows() if read.written_by else self._data_rows(bool(read.keep_blank_rows))
@@ -132,21 +169,26 @@ class CsvFile:
                     del cells[width:]
                 null_rows += not any(cells) and Quoted not in map(type, cells)
                 longest = max(longest, copy.write(f"{line},{plain_line(cells)}"))
-        reading = dict(self.reading)
-        if null_rows and not read.written_by:
-            session.warn(
-                f"{self.file.name} has blank rows ({null_rows:,}), which were read as rows of NULLs."
-                " To skip them, set keep_blank_rows to false."
-            )
-        if blank_rows:
-            reading["blank_rows_skipped"] = blank_rows
-            session.warn(
-                f"{self.file.name} has blank rows ({blank_rows:,}), which were skipped."
-                " To read them as rows of NULLs, set keep_blank_rows."
-            )
+        reading = self.reading | self.note_blank_rows(kept=0 if read.written_by else null_rows, skipped=blank_rows)
         layout = Layout(Dialect(), self.layout.names, skipped=0, header=False, numbered=True)
         copied = replace(self.file, path=path)
-        return replace(self, file=copied, layout=layout, reading=reading, is_tidy=True, longest_row=4 * longest)
+        return replace(
+            self, file=copied, layout=layout, reading=reading, is_tidy=True, longest_row=4 * longest, body=None
+        )
+
+    def note_blank_rows(self, *, kept: int, skipped: int) -> dict[str, int]:
+        """Warn of them, and give what the report's `reading` gains."""
+        if kept:
+            self.session.warn(
+                f"{self.file.name} has blank rows ({kept:,}), which were read as rows of NULLs."
+                " To skip them, set keep_blank_rows to false."
+            )
+        if skipped:
+            self.session.warn(
+                f"{self.file.name} has blank rows ({skipped:,}), which were skipped."
+                " To read them as rows of NULLs, set keep_blank_rows."
+            )
+        return {"blank_rows_skipped": skipped} if skipped else {}
 
     def _exported_rows(self) -> Iterator[_Row]:
         """A tool's blank row is a row. An empty line in a wider table is an editor's."""

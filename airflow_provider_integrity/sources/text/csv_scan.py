@@ -15,26 +15,26 @@ from ...probe.sql import Node, column, number, sql, string, verbatim
 from ...probe.types import TEXT, Column
 from ...probe.workspace.transfer import pull
 from ..column_types import JsonKind
-from ..source_file import file_faults
+from ..source_file import USUAL_ROW_BYTES, SourceFile, file_faults
 from ..union_by_name import PATH_COLUMN, partition_names, path_list, stacked, with_partitions
 from ..values.formats import null_if_among
 from .csv_file import CsvFile
-from .csv_layout import Layout
 from .database_exports import ExportDialect
+from .json_in_place import JsonLinesFile
 
 # Larger files are parsed again for each scan, which spares the disk a copy several times their size.
 _MAX_BYTES_KEPT = 256 * 2**20
-_USUAL_ROW_BYTES = 2_000_000
 _LINE_COLUMN = "_integrity_line_"
 # DuckDB takes the first line break for the line end even inside quotes, and its threads can lose their place in them.
 _CAREFUL = r", new_line = '\n', parallel = false"
+_ONLY_EMPTY = " WHERE CASE WHEN coalesce({cells}) IS NULL THEN true ELSE error('A row has too many cells.') END"
 _ESCAPED_NULL = "\\N"
 
 
 class TextScan:
     def __init__(self, engine: Engine, csv_files: Sequence[CsvFile], read: ReadOptions) -> None:
         self._engine, self._read = engine, read
-        self._csv_files = [csv if csv.looks_strict(read) else csv.tidied(read) for csv in csv_files]
+        self._csv_files = [csv.for_duckdb(read) for csv in csv_files]
         _check_headers(csv_files)
         # Where there are escapes, only the rows' reader can tell NULL from text.
         is_plain_csv = csv_files[0].reading["format"] == "csv" and not ExportDialect.serves(read)
@@ -92,70 +92,96 @@ class TextScan:
         groups = self._groups()
         try:
             rows = self._kept(self.head)
-            if all(
-                csv_files[0].is_tidy
-                or self._read_in_full(rows if len(groups) == 1 else self._scan(csv_files, False), csv_files)
+            blank_rows = [
+                self._blank_rows(rows if len(groups) == 1 else self._scan(csv_files, False), csv_files)
                 for csv_files in groups
-            ):
-                return rows
+                if not csv_files[0].is_sound
+            ]
         except TransientError:
             raise
         except EngineError:
             return None
+        if all(count == 0 for count in blank_rows):
+            return rows
+        if len(self._csv_files) == 1 and blank_rows[0]:
+            return self._without_blank_rows(rows, blank_rows[0])
         if rows is not self.head:
             self._engine.session.workspace.drop(rows)
         return None
 
-    def _read_in_full(self, rows: Relation, csv_files: Sequence[CsvFile]) -> bool:
-        """DuckDB drops surplus cells that are NULL, so every delimiter must be accounted for. No row may be blank."""
-        engine, layout = self._engine, csv_files[0].layout
-        counts = [csv.count_delimiters() for csv in csv_files]
+    def _blank_rows(self, rows: Relation, csv_files: Sequence[CsvFile]) -> int | None:
+        """None unless every delimiter is accounted for, since DuckDB drops surplus cells that are NULL."""
+        engine, layout = self._engine, csv_files[0].scanned.layout
+        counts = [count for csv in csv_files if (count := csv.scanned.count_delimiters())]
+        if len(counts) < len(csv_files):
+            return None
         cells, delimiter = [column(name) for name in layout.names], string(layout.dialect.delimiter)
         inside = "sum(CASE WHEN contains({v}, {mark}) THEN strlen({v}) - strlen(replace({v}, {mark}, '')) END)"
-        total, filled, *quoted = engine.rows(
-            rows.select(
-                [
-                    sql("COUNT(*)"),
-                    engine.native("count(coalesce({cells}))", cells=cells),
-                    *(engine.native(inside, v=cell, mark=delimiter) for cell in cells),
-                ]
-            )
-        )[0]
-        explained = total * (len(cells) - 1) + sum(filter(None, quoted))
-        return bool(filled == total and None not in counts and explained == sum(filter(None, counts)))
+        may_hold_one = cells if any(has_quotes for _, has_quotes in counts) else []
+        total, filled, *quoted = rows.aggregate(
+            sql("COUNT(*)"),
+            engine.native("count(coalesce({cells}))", cells=cells),
+            *(engine.native(inside, v=cell, mark=delimiter) for cell in may_hold_one),
+        )
+        explained = total * (len(cells) + layout.spare - 1) + sum(filter(None, quoted))
+        if explained != sum(count for count, _ in counts):
+            return None
+        # To DuckDB, `\N` is as empty as a blank row's cell, or a spare one.
+        if (filled < total or layout.spare) and any(csv.scanned.holds(_ESCAPED_NULL) for csv in csv_files):
+            return None
+        return int(total - filled)
+
+    def _without_blank_rows(self, rows: Relation, count: int) -> Relation:
+        (csv,) = self._csv_files
+        if self._read.keep_blank_rows:
+            csv.note_blank_rows(kept=count, skipped=0)
+            return rows
+        filled = self._engine.native("coalesce({cells}) IS NOT NULL", cells=list(map(column, csv.layout.names)))
+        return replace(rows.where(filled), reading=rows.reading | csv.note_blank_rows(kept=0, skipped=count))
 
     def _kept(self, rows: Relation) -> Relation:
         return pull(rows) if sum(csv.size for csv in self._csv_files) <= _MAX_BYTES_KEPT else rows
 
     def _groups(self) -> list[list[CsvFile]]:
-        alike: dict[Layout, list[CsvFile]] = {}
+        alike: dict[object, list[CsvFile]] = {}
         for csv in self._csv_files:
-            alike.setdefault(csv.layout, []).append(csv)
+            alike.setdefault(csv.form, []).append(csv)
         return list(alike.values())
 
     def _stack(self) -> Relation:
         partitions = dict.fromkeys(partition_names([csv.file for csv in self._csv_files]), TEXT)
         groups = [
-            with_partitions(self._scan(csv_files, bool(partitions)), [csv.file for csv in csv_files], partitions)
+            with_partitions(self._scan(csv_files, bool(partitions)), _scanned(csv_files), partitions)
             for csv_files in self._groups()
         ]
         reading = _merged([csv.reading for csv in self._csv_files]) | {"files": len(self._csv_files)}
         return replace(stacked(groups), reading=reading | ({"partitions": list(partitions)} if partitions else {}))
 
     def _scan(self, csv_files: Sequence[CsvFile], with_paths: bool) -> Relation:
-        engine, layout = self._engine, csv_files[0].layout
-        longest = max(_USUAL_ROW_BYTES, *(csv.longest_row for csv in csv_files))
+        first = csv_files[0]
+        if isinstance(first, JsonLinesFile):
+            query = first.extraction.query(self._engine, _scanned(csv_files), with_paths)
+        else:
+            query = self._csv_query(csv_files, with_paths)
+        columns = tuple(Column(name, TEXT) for name in first.layout.names)
+        return Relation(self._engine, exp.Subquery(this=query), columns, first.file.name, loose_names=True)
+
+    def _csv_query(self, csv_files: Sequence[CsvFile], with_paths: bool) -> Node:
+        engine, layout = self._engine, csv_files[0].scanned.layout
+        longest = max(USUAL_ROW_BYTES, *(csv.longest_row for csv in csv_files))
         # `\N` is NULL only when bare, and only the reader sees quotes.
         nulls = ["", *([] if self._nulls_given else self._usual_nulls)]
-        stored = [*[_LINE_COLUMN] * layout.numbered, *layout.names]
-        query = engine.native(
+        spare = [f"_integrity_spare_{place}" for place in range(layout.spare)]
+        stored = [*[_LINE_COLUMN] * layout.numbered, *layout.names, *spare]
+        return engine.native(
             "SELECT {kept} FROM read_csv({paths}, auto_detect = false, header = {header}, delim = {delimiter},"
             " quote = '\"', escape = '\"', comment = '', strict_mode = true, compression = 'none',"
             " hive_partitioning = false, nullstr = [{nulls}], allow_quoted_nulls = false, max_line_size = {longest},"
-            " buffer_size = {buffer}, filename = {filename}, columns = {{{columns}}}{careful})",
+            " buffer_size = {buffer}, filename = {filename}, columns = {{{columns}}}{careful}){checked}",
+            checked=engine.native(_ONLY_EMPTY, cells=list(map(column, spare))) if spare else verbatim(""),
             careful=verbatim(_CAREFUL if csv_files[0].is_tidy else ""),
             kept=[column(name) for name in (*layout.names, *[PATH_COLUMN] * with_paths)],
-            paths=path_list(engine, [csv.file for csv in csv_files]),
+            paths=path_list(engine, _scanned(csv_files)),
             header=exp.Boolean(this=layout.header),
             delimiter=string(layout.dialect.delimiter),
             nulls=[string(marker) for marker in nulls],
@@ -164,8 +190,6 @@ class TextScan:
             filename=string(PATH_COLUMN) if with_paths else exp.false(),
             columns=[engine.native("{name}: 'VARCHAR'", name=string(name)) for name in stored],
         )
-        columns = tuple(Column(name, TEXT) for name in layout.names)
-        return Relation(engine, exp.Subquery(this=query), columns, csv_files[0].file.name, loose_names=True)
 
     def _value_formats(self) -> dict[str, ValueFormat]:
         """For each column, the file's options overlaid with its own."""
@@ -185,6 +209,10 @@ class TextScan:
         if self._read.written_by and given == self._read.null_values:
             return column(name)
         return null_if_among(self._engine, column(name), self._usual_nulls if given is None else given)
+
+
+def _scanned(csv_files: Sequence[CsvFile]) -> list[SourceFile]:
+    return [csv.scanned.file for csv in csv_files]
 
 
 def _raw_encoding(csv_files: Sequence[CsvFile], read: ReadOptions) -> str | None:

@@ -46,23 +46,50 @@ def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(parse_int=Number, parse_float=Number, parse_constant=Number, object_pairs_hook=_members)
 
 
+class JsonRows:
+    """Makes rows of objects. The cells of the columns `as_json` are written as JSON, whatever they hold."""
+
+    def __init__(self, as_json: Collection[str]) -> None:
+        self._json_keys = {name_key(name, loose=True) for name in as_json}
+        self.kinds: dict[str, set[JsonKind]] = {}
+        """Every key so far, and what it has held."""
+
+    def column_kinds(self) -> dict[str, frozenset[JsonKind]]:
+        return {name: frozenset(kinds) for name, kinds in self.kinds.items()}
+
+    def string_columns(self) -> frozenset[str]:
+        return frozenset(name for name, kinds in self.kinds.items() if JsonKind.STRING in kinds)
+
+    def stays_json(self, name: str) -> bool:
+        return name_key(name, loose=True) in self._json_keys
+
+    def cells(self, members: dict[str, Any]) -> list[str]:
+        if self._json_keys:
+            members = {
+                name: Quoted(_json_text(value)) if value is not None and self.stays_json(name) else value
+                for name, value in members.items()
+            }
+        for name, value in members.items():
+            if (seen := self.kinds.get(name)) is None:
+                name.encode()  # raises on half of a surrogate pair
+                seen = self.kinds[name] = set()
+            if value is not None and (kind := _KINDS.get(type(value), JsonKind.NESTED)) not in seen:
+                seen.add(JsonKind.MARKER if kind is JsonKind.STRING and not is_informative(value) else kind)
+        return [_cell(members.get(name)) for name in self.kinds]
+
+
 def json_as_csv(
     session: Session, file: SourceFile, reading: dict[str, Any], as_json: Collection[str]
 ) -> CsvFile | None:
-    """A copy in strict CSV, with a column for every key of any line. None if there are no objects.
-
-    The cells of the columns `as_json` are written as JSON, whatever they hold.
-    """
-    names: dict[str, set[JsonKind]] = {}
-    json_keys = {name_key(name, loose=True) for name in as_json}
-    path = scratch_path(session)
+    """A copy in strict CSV, with a column for every key of any line. None if there are no objects."""
+    rows, path = JsonRows(as_json), scratch_path(session)
+    names = rows.kinds
     while True:
         first_width, longest = None, 0
         with path.open("w", encoding="utf-8", newline="") as copy:
             for line, members in _objects(session, file):
                 try:
-                    cells = _cells(_with_json_cells(members, json_keys) if json_keys else members, names)
-                    longest = max(longest, copy.write(plain_line([str(line), *cells])))
+                    longest = max(longest, copy.write(plain_line([str(line), *rows.cells(members)])))
                 except (UnicodeEncodeError, RecursionError):
                     raise InputError(
                         f"{file.name}, line {line}: half of a surrogate pair, or nesting too deep."
@@ -84,26 +111,17 @@ def json_as_csv(
         layout,
         reading,
         is_tidy=True,
-        json_kinds={name: frozenset(kinds) for name, kinds in names.items()},
-        string_columns=frozenset(name for name, kinds in names.items() if JsonKind.STRING in kinds),
+        json_kinds=rows.column_kinds(),
+        string_columns=rows.string_columns(),
         longest_row=4 * longest,
     )
 
 
-def _with_json_cells(members: dict[str, Any], json_keys: set[str]) -> dict[str, Any]:
-    return {
-        name: Quoted(_json_text(value)) if value is not None and name_key(name, loose=True) in json_keys else value
-        for name, value in members.items()
-    }
-
-
-def _cells(members: dict[str, Any], names: dict[str, set[JsonKind]]) -> list[str]:
-    """The object as a row. The kind of each value is noted in `names`."""
-    for name, value in members.items():
-        seen = names.setdefault(name, set())
-        if value is not None and (kind := _KINDS.get(type(value), JsonKind.NESTED)) not in seen:
-            seen.add(JsonKind.MARKER if kind is JsonKind.STRING and not is_informative(value) else kind)
-    return [_cell(members.get(name)) for name in names]
+def line_of(session: Session, file: SourceFile, as_json: Collection[str], name: str, cell: str) -> int | None:
+    """Where a column first holds this cell."""
+    rows = JsonRows(as_json)
+    lines = (line for line, members in _objects(session, file) if rows.cells({name: members.get(name)}) == [cell])
+    return next(lines, None)
 
 
 def _cell(value: Any) -> str:
@@ -132,7 +150,11 @@ def _objects(session: Session, file: SourceFile) -> Iterator[tuple[int, dict[str
             if len(text) > MAX_ROW_BYTES:
                 raise row_too_long(file.name, line)
             if text.strip():
-                yield line, _object(_parsed(text.rstrip("\n"), file, line), f"{file.name}, line {line}")
+                yield line, parsed_object(text, file, line)
+
+
+def parsed_object(text: str, file: SourceFile, line: int) -> dict[str, Any]:
+    return _object(_parsed(text.rstrip("\n"), file, line), f"{file.name}, line {line}")
 
 
 def _array(session: Session, file: SourceFile) -> Iterator[tuple[int, dict[str, Any]]]:

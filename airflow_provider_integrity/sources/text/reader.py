@@ -1,4 +1,4 @@
-"""Text formats as one relation of untyped cells. JSON Lines and xlsx get there by way of a CSV copy."""
+"""Text formats as one relation of untyped cells. What DuckDB cannot read as it stands goes by way of a CSV copy."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -8,11 +8,10 @@ from ...model.errors import InputError
 from ...model.read_options import FileFormat, ReadOptions
 from ...probe.engines.base import Engine
 from ...probe.relation import Relation, UntypedCells
-from ...probe.session import Session
 from ...probe.workspace.column_names import check_names
 from ..column_types import JSON, JsonCells
 from ..source_file import MAX_ROW_BYTES, SourceFile, file_faults, scratch_path
-from .csv_file import CsvFile
+from .csv_file import CsvFile, is_small
 from .csv_layout import Layout, find_layout
 from .csv_rows import Dialect
 from .csv_scan import TextScan
@@ -29,7 +28,7 @@ def open_text_files(
     if read.written_by and kind == "xlsx":
         raise InputError(f"{files[0].name} is a workbook, and written_by is for delimited text.")
     kind = "csv" if read.written_by else kind  # an export of one JSON column looks like JSON Lines
-    opened = [_open(engine.session, file, kind, read, as_json) for file in files]
+    opened = [_open(engine, file, kind, read, as_json) for file in files]
     read = read.with_preset()
     csv_files = [csv for csv in opened if csv] or [_no_rows(engine, files[0], kind, read)]
     if empty := [file for file, csv in zip(files, opened, strict=True) if not csv]:
@@ -50,8 +49,9 @@ def open_text_files(
 
 
 def _open(
-    session: Session, file: SourceFile, kind: FileFormat, read: ReadOptions, as_json: Collection[str]
+    engine: Engine, file: SourceFile, kind: FileFormat, read: ReadOptions, as_json: Collection[str]
 ) -> CsvFile | None:
+    session = engine.session
     reading: dict[str, Any] = {"format": kind}
     if file.compression != "none":
         reading["compression"] = file.compression
@@ -63,9 +63,11 @@ def _open(
     else:
         file, reading["encoding"] = as_utf8(session, file, read)
     if kind == "jsonl":
+        from .json_in_place import json_in_place
         from .json_lines import json_as_csv
 
-        return json_as_csv(session, file, reading, as_json)
+        in_place = None if is_small(file) else json_in_place(engine, file, reading, as_json)
+        return in_place or json_as_csv(session, file, reading, as_json)
     if read.written_by:
         _check_line_end(file, read)
         read, reading["written_by"] = read.with_preset(), read.written_by

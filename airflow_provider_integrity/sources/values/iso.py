@@ -31,7 +31,7 @@ _ANY_INSTANT = {
     "zoned": "count(CASE WHEN strlen({v}) > 19 AND regexp_matches(substr({v}, 20), '[-+Z]') THEN 1 END)",
     "finite": "count(CASE WHEN strlen({v}) >= 10 THEN 1 END)",
     "fine": r"bool_or(CASE WHEN strlen({v}) > 26 THEN regexp_matches({v}, '\.\d{{6}}0*[1-9]') ELSE false END)",
-    "in_range": "(min({v}) >= '1678' AND max({v}) < '2262')",
+    "in_range": "bool_and({v} >= '1678' AND {v} < '2262')",
 }
 _MEASURES = {
     Kind.INTEGER: _EXACT_NUMBER,
