@@ -5,8 +5,9 @@ import tempfile
 from pathlib import Path
 
 from .audit_suite import audit
+from .bad_days_suite import every_row_different, in_place, mass_drift, tolerance
 from .database_suite import database
-from .files_suite import every_row_different, lineitem, parquet, start_up
+from .files_suite import lineitem, parquet, start_up
 from .lakes_suite import lakes
 from .measuring import ROOT, Bench
 from .postgres_suite import postgres
@@ -18,6 +19,7 @@ SUITES = {
     suite.__name__: suite
     for suite in (parquet, lineitem, lakes, postgres, sync, database, streamed, audit, start_up, every_row_different)
 }
+SUITES |= {suite.__name__: suite for suite in (mass_drift, tolerance, in_place)}
 
 
 def main() -> None:

@@ -49,17 +49,6 @@ def _reladiff(bench: Bench, work: str, pair: Simulation, truth: str) -> None:
         bench.measure(work, "reladiff, duplicates removed", "peers:reladiff_parquet", fewer, target=distinct, **options)
 
 
-def every_row_different(bench: Bench) -> None:
-    rows = 50_000_000 // bench.shrink
-    pair = simulate(bench.folder / "unlike", rows, rate=0)
-    changed = pair.target.with_name("changed.parquet")
-    duckdb.read_parquet(str(pair.target)).select("* REPLACE (amount + 1 AS amount)").write_parquet(str(changed))
-    truth = {"missing": 0, "extra": 0, "duplicated": 0, "drifted": rows}
-    work = "Parquet, 50M rows, every row different"
-    bench.measure(work, "integrity", "ours:totals", truth, source=pair.source, target=changed, spec=pair.spec)
-    shutil.rmtree(changed.parent)
-
-
 def lineitem(bench: Bench) -> None:
     folder = bench.folder / "tpch"
     generator = Path(sys.executable).with_name("tpchgen-cli")

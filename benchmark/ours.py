@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -10,6 +11,9 @@ import duckdb
 
 import airflow_provider_integrity as integrity
 from airflow_provider_integrity.model.reconcile_result import ReconcileResult
+from airflow_provider_integrity.probe.session import Session
+from airflow_provider_integrity.probe.sql import verbatim
+from airflow_provider_integrity.sources.locations import open_database
 
 from . import audit_data
 from .answers import CLEAN, keys_answer
@@ -17,8 +21,8 @@ from .answers import CLEAN, keys_answer
 SETTINGS = integrity.Settings(memory_limit="2GB")
 
 
-def _side(location: str) -> integrity.Side:
-    return integrity.Side(location, "orders" if "://" in location else None)
+def _side(location: str, table: str = "orders") -> integrity.Side:
+    return integrity.Side(location, table if "://" in location else None)
 
 
 def _reconciled(source: str, target: str, spec: str, max_keys: int | None = None) -> ReconcileResult:
@@ -42,8 +46,15 @@ def _with_every_key(source: str, target: str, spec: str) -> ReconcileResult:
     return _reconciled(source, target, spec, max_keys=1_000_000)
 
 
-def totals(source: str, target: str, spec: str) -> dict[str, int]:
-    return _reconciled(source, target, spec).totals
+def findings(source: str, target: str, spec: str, table: str = "orders") -> dict[str, object]:
+    result = integrity.reconcile(_side(source), _side(target, table), spec, settings=SETTINGS)
+    return {
+        "totals": {kind: count for kind, count in result.totals.items() if count and result.totals_complete},
+        "columns": result.column_counts,
+        "patterns": [pattern.name for pattern in result.patterns],
+        "listed": keys_answer(difference.key["order_id"] for difference in result.differences),
+        "moved": result.source.rows_moved + result.target.rows_moved,
+    }
 
 
 def sync(source: str, target: str, spec: str) -> Callable[[], dict[str, object]]:
@@ -89,6 +100,31 @@ def three_queries(source: str, target: str, aggregates: str) -> str:
             for path in (source, target)
         )
     return CLEAN if source_side == target_side else "differs"
+
+
+def full_join(source: str, target: str, columns: list[str]) -> list[int]:
+    """The keys on one side only, and the rows that differ in each column. It is wrong where a key repeats."""
+    conditions = ["s.order_id IS NULL OR t.order_id IS NULL", *(f"s.{c} IS DISTINCT FROM t.{c}" for c in columns)]
+    counts = ", ".join(f"COUNT(*) FILTER (WHERE {condition})" for condition in conditions)
+    query = f"SELECT {counts} FROM {{}} AS s FULL JOIN {{}} AS t ON s.order_id = t.order_id"
+    if "://" in source:
+        return _on_server(source, query.format("orders", "changed"))
+    with tempfile.TemporaryDirectory() as spill:
+        limits = {"memory_limit": SETTINGS.memory_limit, "temp_directory": spill, "preserve_insertion_order": False}
+        with duckdb.connect(config=limits) as connection:
+            return list(connection.execute(query.format(*["read_parquet(?)"] * 2), [source, target]).fetchone())
+
+
+def md5_sum(source: str) -> int:
+    """Of one side, with no escapes, so that two rows can make the same text. The answer is the count."""
+    text = "concat_ws('|', order_id, customer_id, amount, status, order_date)"
+    return _on_server(source, f"SELECT COUNT(*), SUM(('x' || left(md5({text}), 15))::bit(60)::bigint) FROM orders")[0]
+
+
+def _on_server(url: str, query: str) -> list[int]:
+    """With the session's settings that integrity has, such as PostgreSQL's `work_mem`."""
+    with Session(SETTINGS) as session:
+        return list(open_database(session, url).rows(verbatim(query))[0])
 
 
 def command(arguments: list[str]) -> int:

@@ -7,11 +7,11 @@ from pathlib import Path
 from .answers import keys_answer
 
 
-def datacompy_polars(source: str, target: str, key: list[str]) -> Callable[[], str]:
+def datacompy_polars(source: str, target: str, key: list[str], abs_tol: float = 0) -> Callable[[], str]:
     import datacompy
     import polars
 
-    comparison = datacompy.PolarsCompare(polars.read_parquet(source), polars.read_parquet(target), join_columns=key)
+    comparison = datacompy.PolarsCompare(*map(polars.read_parquet, (source, target)), join_columns=key, abs_tol=abs_tol)
     frames = (
         [] if comparison.matches() else [comparison.df1_unq_rows, comparison.df2_unq_rows, comparison.all_mismatch()]
     )
@@ -35,10 +35,16 @@ def reladiff_parquet(source: str, target: str, key: list[str], columns: list[str
         return _differing_keys(tables, columns, **tuning)
 
 
-def reladiff_postgres(source: str, target: str, key: list[str], columns: list[str], **tuning: int) -> str:
+def reladiff_postgres(
+    source: str, target: str, key: list[str], columns: list[str], table: str = "orders", **tuning: int
+) -> str:
+    """Two tables of one database share a connection, and it joins them there."""
     import reladiff
 
-    tables = [reladiff.connect_to_table(url, "orders", key, thread_count=2) for url in (source, target)]
+    sides = (source, "orders"), (target, table)
+    tables = [reladiff.connect_to_table(url, name, key, thread_count=2) for url, name in sides]
+    if source == target:
+        return _differing_keys(tables, columns, max_threadpool_size=4)
     return _differing_keys(tables, columns, max_threadpool_size=4, skip_sort_results=True, **tuning)
 
 

@@ -13,7 +13,7 @@ from .answers import CLEAN
 from .files_suite import COLUMNS, KEY, planted_keys
 from .measuring import Bench
 
-_TABLE = "CREATE TABLE orders (order_id bigint, customer_id int, amount numeric(18,2), status text, order_date date)"
+_TYPES = {"DOUBLE": "float8", "VARCHAR": "text"}
 # reladiff's default, and the setting that its manual advises when many rows differ.
 _RELADIFF = {"reladiff": {}, "reladiff, larger threshold": {"bisection_threshold": 100_000}}
 
@@ -33,7 +33,10 @@ def postgres(bench: Bench) -> None:
                 sides = {"source": source, "target": target, "key": KEY, "columns": COLUMNS}
                 bench.measure(work, tool, "peers:reladiff_postgres", truth, **sides, **tuning)
             lake = {"source": source, "target": pair.target, "spec": key_only(bench)}
-            bench.measure(f"PostgreSQL against Parquet, 1M rows, {state}", "integrity", "ours:reconcile", truth, **lake)
+            work = f"PostgreSQL against Parquet, 1M rows, {state}"
+            bench.measure(work, "integrity", "ours:reconcile", truth, **lake)
+            if not rate:
+                bench.measure(work, "one MD5 sum", "ours:md5_sum", rows, source=source)
             if "100" in state:
                 result = reconcile(Side(source, "orders"), Side(target, "orders"), key=KEY)
                 moved = result.source.rows_moved + result.target.rows_moved
@@ -51,13 +54,17 @@ def key_only(bench: Bench) -> Path:
     return spec
 
 
-def load(server: Server, parquet: Path) -> str:
-    database, text = postgres_database(server), parquet.with_suffix(".csv")
-    duckdb.read_parquet(str(parquet)).write_csv(str(text), header=False)
+def load(server: Server, orders: Path, **others: Path) -> str:
+    """A new database, with a table for each Parquet file."""
+    database = postgres_database(server)
     with database.connect() as connection:
-        connection.execute(_TABLE)
-        with connection.cursor().copy("COPY orders FROM STDIN (FORMAT csv)") as copy:
-            copy.write(text.read_bytes())
-        connection.execute("CREATE INDEX ON orders (order_id)")  # reladiff's range queries need it
-        connection.execute("VACUUM ANALYZE orders")
+        for table, parquet in {"orders": orders, **others}.items():
+            rows, text = duckdb.read_parquet(str(parquet)), parquet.with_suffix(".csv")
+            rows.write_csv(str(text), header=False)
+            columns = (f"{name} {_TYPES.get(str(of), of)}" for name, of in zip(rows.columns, rows.types, strict=True))
+            connection.execute(f"CREATE TABLE {table} ({', '.join(columns)})")
+            with connection.cursor().copy(f"COPY {table} FROM STDIN (FORMAT csv)") as copy:
+                copy.write(text.read_bytes())
+            connection.execute(f"CREATE INDEX ON {table} (order_id)")  # reladiff's range queries need it
+            connection.execute(f"VACUUM ANALYZE {table}")
     return database.url

@@ -9,6 +9,7 @@ Name = tuple[str, str]
 
 CLEAN, DEFECTS = "Parquet, 5M rows, clean", "Parquet, 5M rows, with defects"
 LINEITEM, START = "TPC-H lineitem, clean", "Whole process, tiny files"
+ONE_DATABASE = "Two tables of one PostgreSQL database, 1M rows, all different"
 LAKES = "Lake tables, 5M rows, clean"
 FEW_TABLES, MANY_TABLES = "PostgreSQL, 20 small tables", "PostgreSQL, 200 small tables"
 SYNC, LARGE_SYNC = "Sync, 1M PostgreSQL rows, 12,500 defects", "Sync, 1M PostgreSQL rows, 125,000 defects"
@@ -54,11 +55,23 @@ TARGETS = [
     _slower("Clean 5M-row Parquet pair", CLEAN, "three queries", 0.9),
     _faster("Clean 5M-row Parquet pair", CLEAN, "datacompy", 15),
     _faster("Clean 5M-row Parquet pair", CLEAN, "reladiff", 15),
-    Target("12,500 defects: time against the clean run", (DEFECTS, "integrity"), (CLEAN, "integrity"), at_most=3.5),
+    Target("12,500 defects: time against the clean run", (DEFECTS, "integrity"), (CLEAN, "integrity"), at_most=2.5),
     _faster("12,500 defects", DEFECTS, "datacompy", 12),
     Target(
         "12,500 defects: memory against datacompy", (DEFECTS, "integrity"), (DEFECTS, "datacompy"), 0.25, of="peak_mb"
     ),
+    *(
+        _slower(f"One column wrong in {scale} rows", f"Parquet, {scale} rows, every row different", "one FULL JOIN", 4)
+        for scale in ("2M", "50M")
+    ),
+    *(
+        Target(f"{sides}, {noise}: time against the clean run", (work, "integrity"), (work, "integrity, clean"), 2)
+        for sides, scale in (("Parquet", "2M"), ("PostgreSQL against Parquet", "1M"))
+        for noise in ("float noise", "times cut to milliseconds")
+        for work in [f"{sides}, {scale} rows, {noise}"]
+    ),
+    _slower("PostgreSQL against Parquet, clean", "PostgreSQL against Parquet, 1M rows, clean", "one MD5 sum", 1.5),
+    _slower("Two tables of one PostgreSQL database, all different", ONE_DATABASE, "one FULL JOIN", 3),
     _slower("TPC-H lineitem", LINEITEM, "three queries", 1.6),
     _faster("TPC-H lineitem", LINEITEM, "datacompy", 20),
     *(
