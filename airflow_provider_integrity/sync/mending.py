@@ -10,8 +10,7 @@ from typing import NamedTuple
 from ..model.listing import listed
 from ..probe.types import NUMBERS
 from ..probe.writing.edits import Texts
-from ..reconciliation.diff.tolerance import is_within
-from ..reconciliation.diff.value_diff import converts_float
+from ..reconciliation.diff.tolerance import converts_float, is_within
 from . import reasons
 from .differing_rows import Cells, KeyRows, TargetRow
 from .options import SyncOptions

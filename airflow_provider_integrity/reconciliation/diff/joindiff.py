@@ -192,7 +192,7 @@ class Join:
             return sql("CASE WHEN NOT $differs THEN FALSE END", differs=differs)
         if not pair.rule.tolerates:
             return differs
-        within = clearly_within(self.engine, *forms, pair.rule, form.of)
+        within = clearly_within(self.engine, forms[SOURCE], forms[TARGET], pair.rule, form.of)
         if self.engine.is_local:
             expected, found = (
                 stored[side] if converts_float(operand.type_pair) else self._text(forms[side], form)

@@ -84,7 +84,7 @@ def _joined(join: Join, kept: Collection[int], bags: Bags) -> list[Node]:
     pairs = workspace.store(join.pairs(kept).select([sql("*")]), "differing pairs", join.engine)
     for side in BOTH:
         warn_if_unreadable(plan, side, pairs, column(f"unreadable_{side}"))
-    needs_more = [column(changed_column(index)) for index in join.value_indexes if index not in kept]
+    needs_more: list[Node] = [column(changed_column(index)) for index in join.value_indexes if index not in kept]
     if needs_more or bags.itemised:
         needs_more.append(sql("source_rows <> target_rows"))
     others, queries = pairs.where(any_of(needs_more)), []

@@ -115,7 +115,7 @@ class DriftedCells:
     def query(self, template: str, **slots: Any) -> list[tuple[Any, ...]]:
         """`$cells` is a query for the source's cell `s` and the target's `t`. `v` and `w` are the same, `typed`."""
         outputs = []
-        for side, (text, value) in enumerate(("sv", "tw")):
+        for side, (text, value) in enumerate((("s", "v"), ("t", "w"))):
             shown, typed = self.differences.shown(self.index, side), self.differences.typed(self.index, side)
             outputs += [aliased(shown, text), aliased(column(typed.name) if typed else shown, value)]
         return self.keys.engine.rows(sql(template, cells=self.keys.select(outputs), **slots))
