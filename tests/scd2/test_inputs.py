@@ -143,7 +143,7 @@ def test_a_server_gets_only_selects_and_no_more_of_them_for_more_findings(new_da
     def statements(keys):
         database, seen = new_database("postgres"), []
         create(database, "dim", DATES, [(key, *row[1:]) for key in range(keys) for row in OVERLAP])
-        settings = Settings(on_sql=lambda _, text: seen.append(text))
+        settings = Settings(on_sql=lambda label, text: label == "the workspace" or seen.append(text))
         assert audit(dimension(), database.url, max_findings=3, settings=settings).totals == {
             "overlapping_windows": keys
         }

@@ -56,6 +56,8 @@ class Engine(ABC):
     """All that one connection reads, from any table, is as of one moment."""
     collated = ""
     """A template that gives `{text}` a language's collation, as a column may have. `exact_text` must undo it."""
+    rough_hash = ""
+    """A template for a cheap number, never NULL, of some `{texts}`. It may collide: it only picks suspects."""
     most_listed = 40_000
     """How many values one query may list. This many are within Trino's limit on the length of a query."""
     has_values = False

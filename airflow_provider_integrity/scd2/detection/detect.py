@@ -8,23 +8,31 @@ from datetime import datetime
 from ...model.conventions import Severity
 from ...model.result import Row
 from ...probe.report_values import report_cell
-from ...probe.sql import Node, Slot, sql
+from ...probe.sql import Node, sql
 from ..binding.dimension import BoundDimension
-from ..checks import CHECKS
+from ..checks import CHECKS, Prefilter
 from ..checks.selection import SelectedCheck, Selection
 from ..finding_ids import FindingType, digest
 from ..sql.key_tokens import texts_of
 from ..sql.nodes import at, col
 from ..sql.runner import QueryRunner, whole
 from . import fact_joins, table_findings
+from .checked_rows import CheckedRows, CheckInputs, checked_rows
+from .fact_joins import FactJoiner
 from .incremental import IncrementalScope, find_scope, usable_since
 from .key_subsets import Subset, distinct_keys
-from .prefilters import KeySummary, find_suspects, sample, summarise_keys
+from .prefilters import KeySummary, Suspects, find_suspects, sample, summarise_keys
+from .screens import ScreenedKeys, by_list, screen_across_keys, screen_keys, some_keys
 from .table_findings import TableFinding
 from .table_profile import Profile, count_members, mass_expiries, take_profile
-from .violations import CheckInputs, violations_table
+from .violations import violations_table
 
 _SAMPLED_KEYS = 500
+_COUNTS = """
+SELECT target, accepted, COUNT(DISTINCT id), MAX(size) FROM (
+    SELECT target, accepted, id, COUNT(*) AS size FROM $violations GROUP BY target, accepted, id, member_no
+) AS r GROUP BY target, accepted
+"""
 
 
 @dataclass(frozen=True)
@@ -51,12 +59,14 @@ class Detection:
     bound: BoundDimension
     """Under the convention that the table follows."""
     misdeclared: bool
-    runner: QueryRunner
     selection: Selection
     profile: Profile
     members: int
-    inputs: CheckInputs
+    rows: CheckedRows
+    expiries: list[str]
     violations: Node | None
+    longest_finding: int
+    """The most violations that one member has in one finding."""
     targets: list[SelectedCheck]
     """Those that fired."""
     table_findings: dict[str, TableFinding]
@@ -64,6 +74,15 @@ class Detection:
     totals: Counter[str]
     """Findings that are not accepted, by check."""
     accepted: int
+
+    @property
+    def inputs(self) -> CheckInputs:
+        return self.rows.inputs
+
+    @property
+    def runner(self) -> QueryRunner:
+        """For the violations. The dimension's own is that of `inputs`."""
+        return self.rows.runner
 
     def findings(self) -> Iterator[DetectedFinding]:
         """Every finding, however many there are."""
@@ -115,16 +134,19 @@ class _FirstPass:
 def detect(
     bound: BoundDimension, *, since: datetime | None = None, scratch: bool = True, prefiltered: bool = True
 ) -> Detection:
-    """Without `scratch`, a local table is audited as one on a server is: by SELECT alone, and so with no prefilters."""
+    """Without `scratch`, a local table is audited as one on a server is: by SELECT alone."""
     runner = QueryRunner(bound.engine, scratch=scratch and bound.engine.is_local)
-    selection, since = Selection(bound), usable_since(bound, since)
+    selection, since, joiner = Selection(bound), usable_since(bound, since), FactJoiner(runner)
     with selection.timing(["empty_table", "convention_mismatch"]):
         profile = take_profile(bound, runner)
 
     with selection.timing(target.check.id for target in selection.targets):
-        first, corrections = _first_pass(bound, profile, since, selection, runner, prefiltered and runner.scratch)
-        inputs, may_fire = _check_inputs(first, profile, selection, runner)
-        violations, fired, counts = _find_violations(inputs, may_fire, selection, runner)
+        first, corrections = _first_pass(bound, profile, since, selection, runner, joiner, prefiltered)
+        inputs, targets = _check_inputs(first, profile, selection, runner, joiner)
+        rows = checked_rows(inputs, targets)
+        expiries = _expiries(rows) if selection.runs("mass_expiry") else []
+        targets = [target for target in targets if expiries or target.check.id != "mass_expiry"]
+        violations, fired, counts, longest = _find_violations(rows, targets, expiries, selection)
         members = first.summary.members if first.summary and not since else count_members(bound, runner)
 
     with selection.timing(["type2_column_never_changes"]):
@@ -141,12 +163,13 @@ def detect(
     return Detection(
         bound=first.bound,
         misdeclared=bool(corrections),
-        runner=runner,
         selection=selection,
         profile=profile,
         members=members,
-        inputs=inputs,
+        rows=rows,
+        expiries=expiries,
         violations=violations,
+        longest_finding=longest,
         targets=fired,
         table_findings=by_id,
         totals=totals,
@@ -160,15 +183,26 @@ def _first_pass(
     since: datetime | None,
     selection: Selection,
     runner: QueryRunner,
+    joiner: FactJoiner,
     prefiltered: bool,
 ) -> tuple[_FirstPass, list[str]]:
     """If the table follows another convention, go on under that one, and give the settings to declare."""
 
     def under(bound: BoundDimension) -> _FirstPass:
-        scope = find_scope(bound, since, selection, runner) if since else None
+        scope = find_scope(bound, since, selection, runner, joiner) if since else None
         subset = scope.subset(bound) if scope else Subset(bound, list(map(bound.fact_rows, bound.facts)))
-        summary = summarise_keys(subset.dimension, selection.targets, runner) if prefiltered else None
-        return _FirstPass(bound, scope, subset, summary)
+        if not prefiltered:
+            return _FirstPass(bound, scope, subset, None)
+        if runner.scratch:
+            return _FirstPass(bound, scope, subset, summarise_keys(subset.dimension, selection.targets, runner))
+        if (listed := by_list(bound, scope.with_partners, runner) if scope else bound) is None:
+            return _FirstPass(bound, scope, subset, None)
+        return _FirstPass(
+            bound,
+            scope,
+            replace(subset, dimension=listed),
+            screen_keys(listed, None if scope else profile.member_rows, selection.targets, runner),
+        )
 
     if not selection.runs("convention_mismatch"):
         return under(declared), []
@@ -178,52 +212,76 @@ def _first_pass(
     return under(interval.bound) if interval else first, [each.setting for each in (open_end, interval) if each]
 
 
+def _suspects(first: _FirstPass, targets: Sequence[SelectedCheck], runner: QueryRunner) -> Suspects | None:
+    """None if every row must be looked at."""
+    if isinstance(first.summary, ScreenedKeys):
+        return screen_across_keys(first.subset, first.summary, targets, runner)
+    return first.summary and find_suspects(first.subset, first.summary, targets, runner)
+
+
 def _check_inputs(
-    first: _FirstPass, profile: Profile, selection: Selection, runner: QueryRunner
+    first: _FirstPass, profile: Profile, selection: Selection, runner: QueryRunner, joiner: FactJoiner
 ) -> tuple[CheckInputs, list[SelectedCheck]]:
     """The rows that the conditions must see, and the checks that may fire on them."""
-    bound, summary, targets = first.bound, first.summary, selection.targets
-    suspects, targets = find_suspects(first.subset, summary, targets, runner) if summary else (first.subset, targets)
-    in_scope = first.scope.rows if first.scope else bound
-    expiries = []
-    if suspects and selection.runs("mass_expiry"):
-        expiries = mass_expiries(bound, suspects.dimension if summary else in_scope, runner)
-    joined = {}
-    for index, link in enumerate(bound.facts):
+    bound, summary, scope = first.bound, first.summary, first.scope
+    every_fact = {link.name: rows for link, rows in zip(bound.facts, first.subset.facts, strict=True)}
+    narrowed = _suspects(first, selection.targets, runner)
+    suspects = narrowed or Suspects(first.subset.dimension, every_fact, passed=())
+    if summary and not scope:
+        joiner.learn(summary.longest, shares_surrogates=Prefilter.SHARED_SURROGATE not in suspects.passed)
+    facts = {}
+    for link in bound.facts:
         fact_joins.warn_about_cast_keys(bound, link, runner)
-        if suspects:
-            fact_joins.warn_about_unchecked(bound, link, suspects.facts[index], runner)
+        if link.name in suspects.facts:
+            # Either holds them all. A server would join the suspects anew.
+            fact_joins.warn_about_unchecked(
+                bound, link, (suspects.facts if runner.scratch else every_fact)[link.name], runner
+            )
             if fact_joins.can_be_joined(link):
-                joined[link.name] = fact_joins.join_facts(bound, link, suspects.facts[index], runner)
+                facts[link.name] = suspects.facts[link.name]
     unreferenced = None
-    if selection.runs("unreferenced_member"):
-        members = summary.table if summary else distinct_keys(bound, in_scope.members())
+    if selection.runs("unreferenced_member") and not suspects.all_referenced:
+        in_scope = scope.rows if scope else bound
+        members = summary.table if summary and runner.scratch else distinct_keys(bound, in_scope.members())
         unreferenced = fact_joins.unreferenced(in_scope, members, runner)
-    slots: dict[str, Slot] = {**bound.time_slots, "expiries": list(map(bound.axis.literal, expiries))}
-    history, facts = (suspects.dimension, suspects.facts) if suspects else (None, [])
-    suffixes = {"mass_expiry": bound.axis.id_text(expiries[-1])} if expiries else {}
     has_keyless = profile.rows > profile.member_rows + profile.placeholders
     inputs = CheckInputs(
-        bound, slots, first.scope, history, has_keyless, facts, joined, unreferenced, suffixes, selection.accepted
+        bound,
+        runner,
+        joiner,
+        scope,
+        suspects.history,
+        has_keyless,
+        facts,
+        unreferenced,
+        selection.accepted,
+        bool(narrowed),
     )
-    return inputs, [target for target in targets if expiries or target.check.id != "mass_expiry"]
+    return inputs, [target for target in selection.targets if target.check.prefilter not in suspects.passed]
+
+
+def _expiries(rows: CheckedRows) -> list[str]:
+    inputs = rows.inputs
+    if inputs.scope and not inputs.is_narrowed:
+        return mass_expiries(rows, inputs.scope.rows.members(), is_whole=False)
+    versions = rows.versions([])
+    return mass_expiries(rows, versions, is_whole=not inputs.is_narrowed) if versions else []
 
 
 def _find_violations(
-    inputs: CheckInputs, targets: list[SelectedCheck], selection: Selection, runner: QueryRunner
-) -> tuple[Node | None, list[SelectedCheck], Counter[tuple[str, bool]]]:
-    """Their table, the checks that fired, and the number of findings by check and by whether they are accepted."""
-    violations = violations_table(inputs, targets, runner)
-    query = "SELECT target, accepted, COUNT(DISTINCT id) FROM $violations GROUP BY target, accepted"
-    rows = runner.rows(sql(query, violations=at(violations, "d"))) if violations else []
+    rows: CheckedRows, targets: list[SelectedCheck], expiries: Sequence[str], selection: Selection
+) -> tuple[Node | None, list[SelectedCheck], Counter[tuple[str, bool]], int]:
+    """Their table, the checks that fired, the findings by check and acceptance, and `Detection.longest_finding`."""
+    violations, runner = violations_table(rows, targets, expiries), rows.runner
+    found = runner.rows(sql(_COUNTS, violations=at(violations, "d"))) if violations else []
     counts = Counter[tuple[str, bool]]()
-    for target, accepted, findings in rows:
+    for target, accepted, findings, _ in found:
         counts[selection.targets[target].check.id, bool(accepted)] += findings
-    fired = [selection.targets[target] for target in sorted({target for target, _, _ in rows})]
+    fired = [selection.targets[target] for target in sorted({target for target, *_ in found})]
     if fired and not runner.scratch:
         # Every later query works the violations out again, so leave out the conditions that found none.
-        violations = violations_table(inputs, fired, runner)
-    return violations if fired else None, fired, counts
+        violations = violations_table(rows, fired, expiries)
+    return violations if fired else None, fired, counts, max((longest for *_, longest in found), default=0)
 
 
 def _table_findings(
@@ -239,7 +297,10 @@ def _table_findings(
     if selection.runs("duplicate_surrogate_key"):
         yield from table_findings.repeated_surrogates(first.bound, profile, runner)
     if selection.runs("type2_column_never_changes"):
-        samples = [first.scope.rows] if first.scope else []
-        if first.summary and first.summary.members > _SAMPLED_KEYS:
-            samples.insert(0, sample(first.subset.dimension, first.summary, _SAMPLED_KEYS, runner))
+        summary, samples = first.summary, [first.scope.rows] if first.scope else []
+        if summary and summary.members > _SAMPLED_KEYS:
+            if runner.scratch:
+                samples.insert(0, sample(first.subset.dimension, summary, _SAMPLED_KEYS, runner))
+            else:
+                samples.insert(0, some_keys(first.subset.dimension, summary.members, _SAMPLED_KEYS))
         yield from table_findings.unchanging_columns(first.bound, samples, runner)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, time
 
+from ...probe.engines.base import Engine
 from ...probe.sql import Node, any_of, number, sql
 from ..binding.dimension import BoundDimension, BoundFacts
 from ..binding.time_columns import TimeColumn
@@ -15,7 +16,7 @@ from ..sql.runner import QueryRunner, whole
 from ..sql.time_formats import EPOCH_UNITS, REAL_EPOCHS_FROM
 from ..sql.time_zones import Conversion
 from ..sql.values import has_time_of_day
-from .fact_joins import join_facts, orphan_token, same_key
+from .fact_joins import FactJoiner, orphan_token, same_key
 from .key_subsets import Subset, distinct_keys, with_keys, without_keys
 
 MOST_FAULTY_MEMBERS = 1000
@@ -49,17 +50,19 @@ class IncrementalScope:
         query = sql("SELECT $hashed FROM $tokens", hashed=runner.engine.digest(col("member")), tokens=at(tokens, "r"))
         return {in_hex(hashed) for (hashed,) in runner.stream(query)}
 
-    def holds(self, targets: Sequence[SelectedCheck]) -> Node:
-        """Whether a violation is in scope."""
-        hashed = named(self.rows.engine.digest(self.rows.token()), "member_no")
-        tests = [sql("member_no IN (SELECT $hashed FROM $touched)", hashed=hashed, touched=at(self.touched, "r"))]
+    def holds(self, targets: Sequence[SelectedCheck], engine: Engine, touched: Node, member: Node) -> Node:
+        """Whether a violation is in scope, on an engine where `touched` has the keys and `member` is their token."""
+        hashed = named(engine.digest(member), "member_no")
+        tests = [sql("member_no IN (SELECT $hashed FROM $touched)", hashed=hashed, touched=at(touched, "r"))]
         if any(link.surrogate for link in self.rows.facts):
             # Nothing says whose an orphan was, and the last load may have taken its key away.
-            tests.append(sql("pointer <> '' AND member = $orphan", orphan=orphan_token(self.rows, col("pointer"))))
+            orphan = orphan_token(self.rows, col("pointer"), engine)
+            tests.append(sql("pointer <> '' AND member = $orphan", orphan=orphan))
+        as_listed = col("member_no") if self.rows.engine.has_md5 else engine.sha256_digest(col("member"))
         for link, members in self.new_faults.items():
             own = [number(target.number) for target in targets if target.finding_type.fact_table == link]
             if own and members:
-                faulty = _among(self.rows, col("member_no"), members)
+                faulty = _among(engine, as_listed, members)
                 tests.append(sql("target IN ($own) AND $faulty", own=own, faulty=faulty))
         return any_of(tests)
 
@@ -97,7 +100,9 @@ def usable_since(bound: BoundDimension, since: datetime | None) -> datetime | No
     return since
 
 
-def find_scope(bound: BoundDimension, since: datetime, selection: Selection, runner: QueryRunner) -> IncrementalScope:
+def find_scope(
+    bound: BoundDimension, since: datetime, selection: Selection, runner: QueryRunner, joiner: FactJoiner
+) -> IncrementalScope:
     touched = runner.keep("touched", _touched_keys(bound, since, runner))
     _warn_about_unseen_changes(bound, since, touched, runner)
     with_partners = rows = with_keys(bound, touched, runner)
@@ -105,7 +110,9 @@ def find_scope(bound: BoundDimension, since: datetime, selection: Selection, run
         keys = runner.keep("with_partners", distinct_keys(bound, union_all([distinct_keys(bound, touched), *partners])))
         if not runner.scratch or _holds_more(keys, touched, runner):
             with_partners = with_keys(bound, keys, runner)
-    faults = {link.name: _new_faults(bound, link, since, touched, rows, selection, runner) for link in bound.facts}
+    faults = {
+        link.name: _new_faults(bound, link, since, touched, rows, selection, runner, joiner) for link in bound.facts
+    }
     return IncrementalScope(touched, rows, with_partners, faults)
 
 
@@ -141,6 +148,7 @@ def _new_faults(
     histories: BoundDimension,
     selection: Selection,
     runner: QueryRunner,
+    joiner: FactJoiner,
 ) -> list[int]:
     conditions = [each for t in selection.targets if t.finding_type.fact_table == link.name for each in t.conditions]
     if not conditions:
@@ -153,7 +161,8 @@ def _new_faults(
             is_new = any_of([is_new, _finds_one_of(bound, link, touched)])
         slots = {"facts": at(facts, "f"), "new": is_new}
         if link.key and link.surrogate and selection.runs("fact_wrong_member"):
-            new = sql(_NEW_OR_TAKEN_OVER, versions=at(histories.members(), "v"), same=same_key(bound, link), **slots)
+            held = sql("SELECT DISTINCT sk, $key FROM $rows", key=bound.keys(), rows=at(histories.members(), "v"))
+            new = sql(_NEW_OR_TAKEN_OVER, versions=at(held, "v"), same=same_key(bound, link), **slots)
         else:
             new = sql("SELECT * FROM $facts WHERE $new", **slots)
         facts = runner.keep("new_facts", new)
@@ -163,7 +172,7 @@ def _new_faults(
         "SELECT DISTINCT $member_no FROM $joined WHERE $fails LIMIT $limit",
         limit=number(MOST_FAULTY_MEMBERS + 1),
         member_no=bound.engine.digest(col("member")),
-        joined=at(join_facts(bound, link, facts, runner), "p"),
+        joined=at(joiner.join(bound, link, facts), "p"),
         fails=any_of(sql(condition.fires, **bound.time_slots) for condition in conditions),
     )
     return sorted(whole(member_no) for (member_no,) in runner.rows(query))
@@ -182,16 +191,16 @@ def _belongs_to(bound: BoundDimension, link: BoundFacts, members: Sequence[int])
     """Whether the fact `f` may be one of these members'."""
     digest = bound.engine.digest
     if link.key:
-        return _among(bound, digest(bound.token("f", link)), members)
+        return _among(bound.engine, digest(bound.token("f", link)), members)
     return sql(
         "f.sk IN (SELECT v.sk FROM $versions WHERE $faulty)",
         versions=at(bound.versions(), "v"),
-        faulty=_among(bound, digest(bound.token("v")), members),
+        faulty=_among(bound.engine, digest(bound.token("v")), members),
     )
 
 
-def _among(bound: BoundDimension, member_no: Node, members: Sequence[int]) -> Node:
-    return sql("1 = 1") if len(members) > MOST_FAULTY_MEMBERS else bound.engine.among(member_no, members)
+def _among(engine: Engine, member_no: Node, members: Sequence[int]) -> Node:
+    return sql("1 = 1") if len(members) > MOST_FAULTY_MEMBERS else engine.among(member_no, members)
 
 
 def _touched_keys(bound: BoundDimension, since: datetime, runner: QueryRunner) -> Node:

@@ -1,10 +1,10 @@
 """Find, without sorting, the keys and facts on which a check could fire. Only those get the window queries.
 
 A prefilter may keep a healthy key, but never drops a damaged one. So a weak hash, which is quick, serves where equal
-hashes keep a key, and a sound one where they drop it. Prefilters run only in the workspace.
+hashes keep a key, and a sound one where they drop it. These run in the workspace, and `screens` on a server.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from ...probe.sql import Node, any_of, number, sql
@@ -32,9 +32,9 @@ FROM $members GROUP BY $key
 """
 _KEY_COUNTS = """
 SELECT COUNT(*), SUM(versions - 1), SUM(CASE WHEN chained THEN versions - 1 END),
-    COUNT(CASE WHEN odd OR NOT chained THEN 1 END) FROM $keys
+    COUNT(CASE WHEN odd OR NOT chained THEN 1 END), MAX(versions) FROM $keys
 """
-_ODD_ROW = "start_at IS NULL OR start_at >= end_at OR flagged <> is_open OR deleted = 1"
+_ODD_ROW = "start_at IS NULL OR end_at IS NULL OR start_at >= end_at OR flagged <> is_open OR deleted = 1"
 _VARIES = "MIN($value) <> MAX($value) OR COUNT($value) BETWEEN 1 AND COUNT(*) - 1"
 _REPEATED = "SELECT hashed FROM $rows GROUP BY hashed HAVING COUNT(*) > 1"
 _UNSOUND = "SELECT f.* FROM $facts LEFT JOIN $cleared ON $found WHERE NOT $sound"
@@ -62,6 +62,29 @@ class KeySummary:
     """Pairs of neighbouring versions."""
     clean_handovers: int
     odd_keys: int
+    longest: int | None
+    """The most versions that a key has, if that is known."""
+
+
+@dataclass(frozen=True)
+class Suspects:
+    history: BoundDimension | None
+    facts: Mapping[str, Node]
+    """By link, for those that may have any."""
+    passed: Collection[Prefilter]
+    """Those that nominated no key."""
+    all_referenced: bool = False
+    """Whether every member is known to have a fact."""
+
+
+def odd_row() -> Node:
+    """Whether a version cannot be part of a sound history."""
+    return sql(_ODD_ROW)
+
+
+def own_conditions(bound: BoundDimension, targets: Sequence[SelectedCheck]) -> list[Node]:
+    own = [each for t in targets if t.check.prefilter is Prefilter.OWN_CONDITION for each in t.conditions]
+    return [sql(each.fires, **bound.time_slots) for each in own]
 
 
 def summarise_keys(bound: BoundDimension, targets: Sequence[SelectedCheck], runner: QueryRunner) -> KeySummary:
@@ -71,7 +94,6 @@ def summarise_keys(bound: BoundDimension, targets: Sequence[SelectedCheck], runn
     def hashed(template: str) -> Node:
         return engine.low_bits(engine.native_hash([bound.axis.hashable(sql(template))]), 62)
 
-    own = [each for t in targets if t.check.prefilter is Prefilter.OWN_CONDITION for each in t.conditions]
     compares_type1 = any(target.check.prefilter is Prefilter.TYPE1_DIFFERS for target in targets)
     type1 = {f"type1_{n}": value for n, value in enumerate(_type1_values(bound) if compares_type1 else [])}
     per_key = sql(
@@ -82,7 +104,7 @@ def summarise_keys(bound: BoundDimension, targets: Sequence[SelectedCheck], runn
         end=hashed("end_at"),
         first_start=hashed("MIN(v.start_at)"),
         last_end=hashed("MAX(v.end_at)"),
-        odd_row=any_of([sql(_ODD_ROW), *(sql(each.fires, **slots) for each in own)]),
+        odd_row=any_of([odd_row(), *own_conditions(bound, targets)]),
         forever=slots["forever"],
         varies=any_of(sql(_VARIES, value=col(name)) for name in type1),
     )
@@ -92,8 +114,8 @@ def summarise_keys(bound: BoundDimension, targets: Sequence[SelectedCheck], runn
 
 def find_suspects(
     subset: Subset, summary: KeySummary, targets: Sequence[SelectedCheck], runner: QueryRunner
-) -> tuple[Subset | None, list[SelectedCheck]]:
-    """Run the prefilters that look across keys. Gives the rows that are left, if any, and the checks that may fire."""
+) -> Suspects:
+    """Run the prefilters that look across keys."""
     bound, wanted = subset.dimension, {target.check.prefilter for target in targets}
     if any(link.surrogate for link in bound.facts):  # or `_suspect_facts` could return a fact twice
         wanted.add(Prefilter.SHARED_SURROGATE)
@@ -103,16 +125,18 @@ def find_suspects(
         Prefilter.UNCHANGED_NEIGHBOUR: Prefilter.UNCHANGED_NEIGHBOUR in wanted and _unchanged_neighbour(bound, runner),
     }
     passed = {prefilter for prefilter, query in found.items() if not query}
-    across_keys = [query for query in (*found.values(), _placeholders_key(bound, summary.table, runner)) if query]
+    across_keys = [query for query in found.values() if query]
+    if (sharing := sharing_a_placeholders_key(bound, summary.table)) and runner.has_rows(sharing):
+        across_keys.append(sharing)
     odd = sql("SELECT $key FROM $keys WHERE odd OR NOT chained", key=bound.keys(), keys=at(summary.table, "r"))
     keys = runner.keep("suspects", distinct_keys(bound, union_all([odd, *across_keys])))
     some_keys = keys if summary.odd_keys or across_keys else None
-    facts = [
-        runner.keep("suspect_facts", _suspect_facts(bound, link, rows, summary.table, some_keys, passed, runner))
-        for link, rows in zip(bound.facts, subset.facts, strict=True)
-    ]
-    suspects = Subset(with_keys(bound, keys, runner), facts) if some_keys or any(map(runner.has_rows, facts)) else None
-    return suspects, [target for target in targets if target.check.prefilter not in passed]
+    facts = {}
+    for link, rows in zip(bound.facts, subset.facts, strict=True):
+        kept = runner.keep("suspect_facts", _suspect_facts(bound, link, rows, summary.table, some_keys, passed, runner))
+        if some_keys or runner.has_rows(kept):
+            facts[link.name] = kept
+    return Suspects(some_keys and with_keys(bound, some_keys, runner), facts, passed)
 
 
 def sample(bound: BoundDimension, summary: KeySummary, size: int, runner: QueryRunner) -> BoundDimension:
@@ -177,18 +201,17 @@ def _unchanged_neighbour(bound: BoundDimension, runner: QueryRunner) -> Node | N
     return distinct_keys(bound, found) if runner.has_rows(found) else None
 
 
-def _placeholders_key(bound: BoundDimension, members: Node, runner: QueryRunner) -> Node | None:
-    """A member that shares it may have a sound history, and its facts still find two rows."""
+def sharing_a_placeholders_key(bound: BoundDimension, members: Node) -> Node | None:
+    """A query for such members. They may have a sound history, and their facts still find two rows."""
     if not bound.conventions.placeholders or not any(link.key for link in bound.facts):
         return None
-    shared = sql(
-        "SELECT $key FROM $keys SEMI JOIN $placeholders ON $same_key",
+    return sql(
+        "SELECT $key FROM $keys JOIN $placeholders ON $same_key",
         key=bound.keys("r"),
         keys=at(members, "r"),
-        placeholders=at(bound.versions().where(bound.is_placeholder()), "p"),
+        placeholders=at(distinct_keys(bound, bound.versions().where(bound.is_placeholder())), "p"),
         same_key=equal(bound.keys("r"), bound.keys("p")),
     )
-    return shared if runner.has_rows(shared) else None
 
 
 def _suspect_facts(
@@ -205,17 +228,25 @@ def _suspect_facts(
         return facts
     # A cleared key's versions have no gap, so one row from its first start to its last end stands for them all.
     cleared = bound.members() if link.surrogate else members
+    if suspects and link.surrogate and Prefilter.SHARED_SURROGATE in passed:
+        # No fact finds two rows, so the suspects can be told after the join, which is quicker.
+        slots = {"suspects": at(suspects, "s"), "is_suspect": equal(bound.keys("v"), bound.keys("s"))}
+        return sql(
+            _UNSOUND_OR_SUSPECT, facts=at(facts, "f"), versions=at(cleared, "v"), **slots, **lands_on(bound, link)
+        )
+    return unsound_facts(bound, link, facts, without_keys(bound, cleared, suspects, runner) if suspects else cleared)
+
+
+def unsound_facts(bound: BoundDimension, link: BoundFacts, facts: Node, cleared: Node) -> Node:
+    """`cleared` has a row for each version if the link has a surrogate key, and else for each key."""
+    return sql(_UNSOUND, facts=at(facts, "f"), cleared=at(cleared, "v"), **lands_on(bound, link))
+
+
+def lands_on(bound: BoundDimension, link: BoundFacts) -> dict[str, Node]:
+    """`found` joins the fact `f` to a cleared row `v`, and `sound` says whether it falls squarely on that."""
     same_key = equal(bound.keys("f"), bound.keys("v")) if link.key else sql("TRUE")
     in_force = link.in_force() if link.event_time else sql("v.k0 IS NOT NULL")
-    slots = {
-        "facts": at(facts, "f"),
+    return {
         "found": sql("f.sk = v.sk") if link.surrogate else same_key,
         "sound": sql("COALESCE($same_key AND $in_force, FALSE)", same_key=same_key, in_force=in_force),
     }
-    if suspects and link.surrogate and Prefilter.SHARED_SURROGATE in passed:
-        # No fact finds two rows, so the suspects can be told after the join, which is quicker.
-        slots |= {"suspects": at(suspects, "s"), "is_suspect": equal(bound.keys("v"), bound.keys("s"))}
-        return sql(_UNSOUND_OR_SUSPECT, versions=at(cleared, "v"), **slots)
-    if suspects:
-        cleared = without_keys(bound, cleared, suspects, runner)
-    return sql(_UNSOUND, cleared=at(cleared, "v"), **slots)

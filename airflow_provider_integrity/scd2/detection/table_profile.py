@@ -1,7 +1,9 @@
 """Statistics of a dimension as a whole: its size, its open ends, and the instants at which most members expired."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
 from ...model.errors import InputError
 from ...probe.engines.base import Engine
@@ -11,18 +13,23 @@ from ..binding.dimension import BoundDimension
 from ..binding.time_columns import TimeColumn
 from ..checks.window_functions import LAST_LIVE_END, PRIOR_LIVE_END
 from ..sql import values
-from ..sql.nodes import at, col, indicator, named
-from ..sql.runner import QueryRunner
+from ..sql.nodes import at, col, indicator, named, union_all
+from ..sql.runner import QueryRunner, whole
 from ..sql.time_formats import seems_endless
+from .checked_rows import CheckedRows
 from .key_subsets import distinct_keys
 from .prefilters import blocks, fits_in_blocks
 
-_PROFILE = """
-SELECT COUNT(*), SUM(is_member), SUM(placeholder), SUM(is_member * $seems_open),
-    SUM(is_member * (is_open - misspelled)), SUM(is_member * flagged), SUM(too_fine),
-    SUM((1 - placeholder) * bad_start), SUM((1 - placeholder) * (1 - is_open) * bad_end)
-FROM $versions
-"""
+_COUNTED = {
+    "member_rows": "is_member = 1",
+    "open_rows": "$seems_open AND is_member = 1",
+    "open_as_declared": "is_open = 1 AND misspelled = 0 AND is_member = 1",
+    "flagged_rows": "flagged = 1 AND is_member = 1",
+    "placeholders": "placeholder = 1",
+    "too_fine": "too_fine = 1",
+    "bad_starts": "bad_start = 1 AND placeholder = 0",
+    "bad_ends": "bad_end = 1 AND placeholder = 0 AND is_open = 0",
+}
 FEWEST_MEMBERS = 5
 """Fewer members than this may well leave together."""
 # A run of live versions starts at one that none before it reaches. Only there is the last run's end known.
@@ -42,12 +49,13 @@ SELECT moment, went FROM (
     FROM (SELECT moment, SUM(came) AS came, SUM(went) AS went FROM $changes GROUP BY moment) AS moments
 ) AS running WHERE went >= $fewest AND went * 2 > alive AND moment < $forever
 """
-_CONFIRMED = """
-SELECT moment FROM (
-    SELECT DISTINCT moment, went, $key FROM $candidates
-    JOIN $members ON start_at < moment AND moment <= end_at AND deleted = 0
-) AS alive GROUP BY moment, went HAVING went * 2 > COUNT(*)
+_ALIVE = """
+SELECT candidate, COUNT(*) FROM (
+    SELECT DISTINCT candidate, $key FROM $members CROSS JOIN $candidates
+    WHERE start_at < moment AND moment <= end_at AND deleted = 0
+) AS alive GROUP BY candidate
 """
+_CANDIDATES_PER_PASS = 200
 
 
 @dataclass(frozen=True)
@@ -72,17 +80,26 @@ def take_profile(bound: BoundDimension, runner: QueryRunner) -> Profile:
     conditions = {"placeholder": bound.is_placeholder(), "too_fine": rounded}
     conditions |= {"bad_start": _is_unreadable(bound.starts), "bad_end": _is_unreadable(bound.ends)}
     marks = [named(indicator(condition), name) for name, condition in conditions.items()]
+    # Each count costs a server a share of the scan, even that of a constant.
+    possible: dict[str, object] = {"placeholders": bound.conventions.placeholders, "too_fine": fine}
+    possible |= {"bad_starts": bound.starts.format, "bad_ends": bound.ends.format}
+    tests = {
+        name: sql(test, seems_open=seems_open(bound)) for name, test in _COUNTED.items() if possible.get(name, True)
+    }
     query = sql(
-        _PROFILE, seems_open=indicator(seems_open(bound)), versions=at(bound.versions(*marks, written_end(bound)), "v")
+        "SELECT COUNT(*), $counts FROM $versions",
+        counts=[sql("COUNT(CASE WHEN $test THEN 1 END)", test=test) for test in tests.values()],
+        versions=at(bound.versions(*marks, written_end(bound)), "v"),
     )
-    *counts, bad_starts, bad_ends = runner.counts(query)
+    counts = dict.fromkeys(_COUNTED, 0) | dict(zip(["rows", *tests], runner.counts(query), strict=True))
+    bad_starts, bad_ends = counts.pop("bad_starts"), counts.pop("bad_ends")
     for edge, rows in ((bound.starts, bad_starts), (bound.ends, bad_ends)):
         if rows:
             raise InputError(
                 f"{rows:,} cells of {edge.column.name!r} in {bound.relation.label} cannot be read as {edge.format}."
                 " Correct them or the time_format. If they stand for an open end, declare that as open_end."
             )
-    return Profile(*counts)
+    return Profile(**counts)
 
 
 def written_end(bound: BoundDimension) -> Node:
@@ -116,21 +133,31 @@ def count_members(bound: BoundDimension, runner: QueryRunner) -> int:
     return runner.counts(sql("SELECT COUNT(*) FROM $keys", keys=at(distinct_keys(bound, bound.members()), "r")))[0]
 
 
-def mass_expiries(bound: BoundDimension, suspects: BoundDimension, runner: QueryRunner) -> list[str]:
-    """Their texts, in order. `suspects` holds at least the members that ever left."""
-    axis = bound.axis
-    slots = {"key": bound.keys(), "in_order": [sql("start_at"), sql("end_at")]}
+def mass_expiries(rows: CheckedRows, versions: Node, *, is_whole: bool) -> list[str]:
+    """Their texts, in order. `versions` are those of at least the members that ever left, or if `is_whole`, of all."""
+    runner, axis, bound = rows.runner, rows.axis, rows.inputs.bound
+    slots = {"key": rows.key, "in_order": [sql("start_at"), sql("end_at")]}
     changes = sql(
         _CHANGES,
         prior=sql(PRIOR_LIVE_END["prior_live_end"], **slots),
         last=sql(LAST_LIVE_END["last_live_end"], **slots),
-        members=at(suspects.members(), "v"),
+        members=at(versions, "v"),
     )
     moments = sql(_MAJORITIES, changes=at(changes, "c"), fewest=number(FEWEST_MEMBERS), forever=axis.forever)
-    moments = runner.keep("majorities", moments)
-    if suspects is not bound:
-        if runner.scratch and not runner.has_rows(moments):
-            return []
-        moments = sql(_CONFIRMED, key=bound.keys(), candidates=at(moments, "c"), members=at(bound.members(), "v"))
-    query = sql("SELECT $text FROM $moments", text=axis.text(sql("moment")), moments=at(moments, "m"))
-    return sorted((text for (text,) in runner.rows(query)), key=axis.order)
+    found = runner.rows(
+        sql("SELECT $text, went FROM $moments", text=axis.text(col("moment")), moments=at(moments, "m"))
+    )
+    texts = [text for text, _ in found] if is_whole else []
+    for start in range(0, 0 if is_whole else len(found), _CANDIDATES_PER_PASS):
+        texts += _confirmed(bound, found[start : start + _CANDIDATES_PER_PASS], rows.inputs.runner)
+    return sorted(texts, key=axis.order)
+
+
+def _confirmed(bound: BoundDimension, candidates: Sequence[tuple[Any, ...]], runner: QueryRunner) -> list[str]:
+    """Of moments and how many members left then, those at which they were most of the whole table's."""
+    moments = [
+        sql("SELECT $n AS candidate, $moment AS moment", n=number(n), moment=bound.axis.literal(text))
+        for n, (text, _) in enumerate(candidates)
+    ]
+    query = sql(_ALIVE, key=bound.keys(), candidates=at(union_all(moments), "c"), members=at(bound.members(), "v"))
+    return [candidates[n][0] for n, alive in runner.rows(query) if whole(candidates[n][1]) * 2 > alive]

@@ -10,8 +10,9 @@ from ...model.conventions import SEVERITIES, Severity
 from ...probe.sql import Node, number, sql
 from ...probe.types import ColumnType, Kind
 from ..checks import CHECKS, Reads
+from ..detection.checked_rows import CheckedRows, checked_rows, finish_hash
 from ..detection.detect import Detection
-from ..detection.violations import cells_hash, violations_table
+from ..detection.violations import violations_table
 from ..finding_ids import FindingType, digest
 from ..sql.nodes import at, col
 from ..sql.runner import QueryRunner, whole
@@ -40,8 +41,9 @@ def _find_extents(detection: Detection) -> dict[str, str]:
     extents = {id_: found.extent or digest(found.message) for id_, found in detection.table_findings.items()}
     if detection.violations is None:
         return extents
-    runner, hashes = _violation_hashes(detection)
-    id_of, sizes = detection.runner.ids.id_of, Counter[int]()
+    rows = checked_rows(detection.inputs, detection.targets, itemised=True)
+    runner, hashes = _violation_hashes(detection, rows)
+    id_of, sizes = rows.runner.ids.id_of, Counter[int]()
     for id_, checksum, size, times in runner.stream(sql(_CHECKSUMS, hashes=at(hashes, "p"))):
         extents[id_of(id_)] = f"{whole(checksum):x}"
         if size > 1 or whole(times) > 1:
@@ -53,12 +55,12 @@ def _find_extents(detection: Detection) -> dict[str, str]:
     return extents | {id_: extent_of(own) for id_, own in listed.items()}
 
 
-def _violation_hashes(detection: Detection) -> tuple[QueryRunner, Node]:
-    audited = detection.runner
-    violations = violations_table(detection.inputs, detection.targets, audited, itemised=True)
+def _violation_hashes(detection: Detection, rows: CheckedRows) -> tuple[QueryRunner, Node]:
+    violations = violations_table(rows, detection.targets, detection.expiries)
     assert violations is not None
-    runner, violations = audited.with_md5(violations)
-    engine, cells = runner.engine, cells_hash(audited.engine, runner.engine)
+    runner, violations = rows.runner.with_md5(violations)
+    engine = runner.engine
+    cells = col("cells") if rows.runner.engine.has_md5 else finish_hash(engine, col("cells"))
     axis = replace(detection.bound.axis, engine=engine)
     window = [axis.text(col(edge)) for edge in ("from_at", "to_at")]
     hashed = engine.portable_hash([col("member"), col("pointer"), *window, engine.text(cells, _HASH)])
@@ -105,7 +107,7 @@ def run_entries(detections: Sequence[Detection], fail_on: Severity) -> RunEntrie
     @cache
     def in_scope(detection: Detection) -> set[str]:
         assert detection.inputs.scope
-        return detection.inputs.scope.stored_members(detection.runner)
+        return detection.inputs.scope.stored_members(detection.inputs.runner)
 
     return RunEntries(SUBJECT, entries, [], covers, lambda new: fails([entry.category for entry in new], fail_on))
 

@@ -13,9 +13,10 @@ from ...probe.report_values import report_cell
 from ...probe.sql import Node, any_of, number, sql, string, verbatim
 from ...probe.types import NUMBERS, Column, Kind
 from ..binding.dimension import BoundDimension
+from ..detection.detect import Detection
 from ..sql.key_tokens import texts_of
-from ..sql.nodes import at, col, cols, indicator, named
-from ..sql.runner import QueryRunner
+from ..sql.nodes import at, col, cols, indicator, named, union_all
+from ..sql.runner import QueryRunner, whole
 from ..sql.values import INSTANT, cell
 from .incidents import incident_id
 from .ranking import DimensionFindings, RankedFinding
@@ -39,14 +40,14 @@ SELECT member, total, $shown FROM (
     FROM $rows
 ) AS r WHERE nth <= $most ORDER BY nth DESC
 """
+_FOCI = "SELECT id, subject, MIN(from_at) AS focus FROM $violations WHERE $wanted GROUP BY id, subject"
 _AROUND_THE_DAMAGE = """
 SELECT id, $shown FROM (
     SELECT r.*, ROW_NUMBER() OVER (PARTITION BY id, earlier
         ORDER BY CASE WHEN earlier = 1 THEN start_at END DESC, $order NULLS FIRST) AS nth
     FROM (
         SELECT v.*, d.id, CASE WHEN v.end_at < d.focus AND v.start_at < d.focus THEN 1 ELSE 0 END AS earlier
-        FROM $rows JOIN (SELECT id, subject, MIN(from_at) AS focus FROM $violations WHERE $wanted GROUP BY id, subject)
-        AS d ON d.subject = v.member
+        FROM $rows JOIN $foci ON d.subject = v.member
     ) AS r
 ) AS r WHERE nth <= CASE WHEN earlier = 1 THEN $before ELSE $after END
 """
@@ -57,9 +58,9 @@ def fill_in(dimension: DimensionFindings, listed: Sequence[RankedFinding], *, ev
     in_sql = {each.finding.id: each for each in listed if each.finding.id not in detection.table_findings}
     if in_sql and dimension.assigned:
         _add_windows(dimension, {id_: each.finding for id_, each in in_sql.items()}, dimension.assigned)
-    reader = _VersionReader(detection.bound, detection.runner, everything=every_version)
+    reader = _VersionReader(detection.bound, detection.inputs.runner, everything=every_version)
     with_rows = [each for each in listed if each.subject.count("|") == len(detection.bound.key)]
-    suspects = detection.inputs.history if detection.runner.scratch else None
+    suspects = detection.inputs.history if detection.inputs.runner.scratch else None
     latest = reader.latest({each.subject for each in with_rows}, suspects)
     for each in with_rows:
         each.finding.versions, each.finding.versions_total = latest.get(each.subject, ([], 0))
@@ -69,13 +70,40 @@ def fill_in(dimension: DimensionFindings, listed: Sequence[RankedFinding], *, ev
         if each.finding.windows and len(each.finding.versions) < each.finding.versions_total
     }
     if cut and detection.violations:
-        for id_, versions in reader.around_the_damage(cut, detection.violations).items():
-            in_sql[id_].finding.versions = versions
+        foci = _foci(detection, cut, detection.violations)
+        for id_, versions in reader.around_the_damage(set(cut.values()), foci).items():
+            in_sql[detection.runner.ids.id_of(id_)].finding.versions = versions
+
+
+def _foci(detection: Detection, ids: Iterable[str], violations: Node) -> Node:
+    """A query on the dimension's engine, for where each finding's damage starts."""
+    runner, axis = detection.runner, detection.bound.axis
+    wanted = runner.engine.among(col("id"), [runner.ids.number_of(id_) for id_ in ids])
+    foci = sql(_FOCI, violations=at(violations, "d"), wanted=wanted)
+    if runner is detection.inputs.runner:
+        return foci
+    texts = sql(
+        "SELECT id, subject, $focus FROM $foci", focus=detection.rows.axis.text(col("focus")), foci=at(foci, "d")
+    )
+
+    def point(text: str | None) -> Node:
+        try:
+            return axis.literal(text or "")
+        except ValueError:  # outside the years 1 to 9999
+            return axis.forever if text and text[0] != "-" and not text.endswith("(BC)") else axis.nowhere
+
+    row = "SELECT $id AS id, $subject AS subject, $focus AS focus"
+    return union_all(
+        [
+            sql(row, id=number(id_), subject=axis.engine.exact_text(string(subject)), focus=point(focus))
+            for id_, subject, focus in runner.rows(texts)
+        ]
+    )
 
 
 def _add_windows(dimension: DimensionFindings, findings: dict[str, Finding], assigned: Node) -> None:
     detection, incidents = dimension.detection, {incident.id for incident in dimension.incidents}
-    runner, axis = detection.runner, detection.bound.axis
+    runner, axis = detection.runner, detection.rows.axis
     query = sql(
         _WINDOWS,
         texts=[runner.engine.text(col("incident_at"), INSTANT), axis.text(col("from_at")), axis.text(col("to_at"))],
@@ -122,21 +150,20 @@ class _VersionReader:
             totals[row[0]] = row[1]
         return {member: (self._versions(rows), totals[member]) for member, rows in found.items()}
 
-    def around_the_damage(self, tokens: dict[str, str], violations: Node) -> dict[str, list[Version]]:
-        """By finding id, for keys with too many versions to show them all. `tokens` has each finding's token."""
+    def around_the_damage(self, tokens: set[str], foci: Node) -> dict[int, list[Version]]:
+        """By a finding's number, for keys with too many versions to show them all."""
         query = sql(
             _AROUND_THE_DAMAGE,
             shown=self._shown(),
             order=self._order(),
-            rows=at(self._rows_of(self._bound, set(tokens.values())), "v"),
-            violations=at(violations, "d"),
-            wanted=self._bound.engine.among(col("id"), [self._runner.ids.number_of(id_) for id_ in tokens]),
+            rows=at(self._rows_of(self._bound, tokens), "v"),
+            foci=at(foci, "d"),
             before=number(_BEFORE_THE_DAMAGE),
             after=number(self._most - _BEFORE_THE_DAMAGE),
         )
         found = defaultdict(list)
         for row in self._runner.stream(query):
-            found[self._runner.ids.id_of(row[0])].append(row[1:])
+            found[whole(row[0])].append(row[1:])
         return {id_: self._versions(rows) for id_, rows in found.items()}
 
     def _rows_of(self, bound: BoundDimension, tokens: Collection[str]) -> Node:

@@ -6,13 +6,14 @@ from decimal import Decimal
 from typing import Any
 
 from ...model.audit_result import Impact
-from ...probe.sql import Node, number, sql
+from ...probe.sql import Node, Slot, number, sql
 from ..binding.dimension import BoundFacts
 from ..detection.detect import Detection
 from ..detection.fact_joins import can_be_joined
 from ..sql.measures import measure_text, total
 from ..sql.nodes import at, col, cols, named, union_all
 from ..sql.runner import whole
+from ..sql.sweep import MOST_PAIRED, sweep
 
 _FAULT = "CASE WHEN $fires THEN $n ELSE -1 END"
 # Facts that agree on `group` are one row, so DISTINCT takes each once however many windows hold it.
@@ -20,6 +21,14 @@ _HITS = """
 SELECT DISTINCT $by, $group, $sums FROM $violations
 LEFT JOIN $facts ON d.member_no = x.member_no
     AND ((x.event_last >= d.from_at AND x.event_at < d.to_at AND d.from_at < d.to_at) OR d.target IN ($faults))
+"""
+_FACING = (
+    "SELECT $by, x.* FROM (SELECT DISTINCT $by, member_no FROM $windows) AS d JOIN $facts ON d.member_no = x.member_no"
+)
+_WINDOWS = "SELECT $by, member_no, from_at AS start_at, to_at AS end_at FROM $violations WHERE from_at < to_at"
+_AT_FAULT = """
+SELECT $by, $group, $sums FROM (SELECT DISTINCT $by, member_no, target FROM $violations) AS d
+LEFT JOIN $facts ON d.member_no = x.member_no AND d.target IN ($faults)
 """
 
 
@@ -33,6 +42,8 @@ class FactsAtRisk:
     """Two columns for each link: its number of facts, and their measure."""
     faults: list[str]
     """The columns that hold the numbers of the checks that a fact fails."""
+    sweeps: bool
+    """Whether a member has too many violations to pair each with each of its facts."""
 
     @property
     def columns(self) -> list[Node]:
@@ -45,15 +56,24 @@ class FactsAtRisk:
         if self.table is None:
             zeros = [named(number(0), name) for name in self.sums]
             return sql("SELECT DISTINCT $by, $zeros FROM $rows", by=groups, zeros=zeros, rows=at(violations, "d"))
-        hits = sql(
-            _HITS,
-            by=cols(by, "d"),
-            group=cols(("member_no", "link", "event_at", "event_last", *self.faults), "x"),
-            sums=cols(self.sums, "x"),
-            violations=at(violations, "d"),
-            facts=at(self.table, "x"),
-            faults=cols(self.faults, "x"),
-        )
+        group = ["member_no", "link", "event_at", "event_last", *self.faults]
+        slots: dict[str, Slot] = {
+            "by": cols(by, "d"),
+            "group": cols(group, "x"),
+            "sums": cols(self.sums, "x"),
+            "violations": at(violations, "d"),
+            "facts": at(self.table, "x"),
+            "faults": cols(self.faults, "x"),
+        }
+        if self.sweeps:
+            windows, exact = sql(_WINDOWS, **slots), all(link.is_exact for link in self.links)
+            facing = sql(_FACING, windows=at(windows, "d"), **slots)
+            swept = sweep(facing, windows, [*by, "member_no"], [*group[1:], *self.sums], exact=exact)
+            query = "SELECT $columns FROM $swept WHERE holding > 0"
+            inside = sql(query, columns=cols([*by, *group, *self.sums]), swept=at(swept, "s"))
+            hits = sql("SELECT DISTINCT * FROM $both", both=at(union_all([sql(_AT_FAULT, **slots), inside]), "b"))
+        else:
+            hits = sql(_HITS, **slots)
         measures = [measure for link in self.links for measure in (None, link.measure)]
         sums = [
             named(sql("COALESCE($total, 0)", total=total(col(name), measure)), name)
@@ -83,7 +103,7 @@ class FactsAtRisk:
 
 
 def gather_facts(detection: Detection) -> FactsAtRisk:
-    bound, inputs = detection.bound, detection.inputs
+    bound, rows = detection.bound, detection.rows
     links = [link for link in bound.facts if can_be_joined(link)]
     sums = [f"{what}_{n}" for n in range(len(links)) for what in ("facts", "amount")]
     targets = [[target for target in detection.targets if target.facts is link] for link in links]
@@ -91,15 +111,15 @@ def gather_facts(detection: Detection) -> FactsAtRisk:
 
     def grouped(index: int, link: BoundFacts) -> Node:
         failed = [
-            sql(_FAULT, fires=sql(target.conditions[0].fires, **inputs.slots), n=number(target.number))
+            sql(_FAULT, fires=sql(target.conditions[0].fires, **rows.slots), n=number(target.number))
             for target in targets[index]
         ]
         failed += [number(-1)] * (len(faults) - len(failed))
         marked = sql(
             "SELECT $member_no AS member_no, event_at, event_last, $faults, facts, amount FROM $joined",
-            member_no=bound.engine.digest(col("member")),
+            member_no=rows.runner.engine.digest(col("member")),
             faults=list(map(named, failed, faults)),
-            joined=at(inputs.joined[link.name], "p"),
+            joined=at(rows.joined[link.name], "p"),
         )
         own = {f"facts_{index}": sql("SUM(facts)"), f"amount_{index}": total(col("amount"), link.measure)}
         return sql(
@@ -110,8 +130,9 @@ def gather_facts(detection: Detection) -> FactsAtRisk:
             marked=at(marked, "m"),
         )
 
-    queries = [grouped(index, link) for index, link in enumerate(links) if link.name in inputs.joined]
-    return FactsAtRisk(detection.runner.keep("at_risk", union_all(queries)) if queries else None, links, sums, faults)
+    queries = [grouped(index, link) for index, link in enumerate(links) if link.name in rows.joined]
+    table = rows.runner.keep("at_risk", union_all(queries)) if queries else None
+    return FactsAtRisk(table, links, sums, faults, sweeps=detection.longest_finding > MOST_PAIRED)
 
 
 def _added(terms: Sequence[Node]) -> Node:

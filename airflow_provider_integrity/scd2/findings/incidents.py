@@ -33,6 +33,14 @@ SELECT cause, $at, COUNT(DISTINCT member_no), $counts FROM $assigned WHERE cause
 GROUP BY cause, incident_at HAVING COUNT(*) > 1
 ORDER BY 3 DESC, cause NULLS FIRST, incident_at NULLS FIRST LIMIT $most
 """
+_OF_LARGEST = """
+SELECT b.* FROM $assigned JOIN (
+    SELECT cause, incident_at, COUNT(DISTINCT member_no) AS members FROM $assigned WHERE cause < $unknown
+    GROUP BY cause, incident_at HAVING COUNT(*) > 1
+    ORDER BY 3 DESC, cause NULLS FIRST, incident_at NULLS FIRST LIMIT $most
+) AS largest ON b.cause = largest.cause
+    AND (b.incident_at = largest.incident_at OR (b.incident_at IS NULL AND largest.incident_at IS NULL))
+"""
 
 
 def assign_incidents(detection: Detection) -> Node | None:
@@ -95,7 +103,9 @@ def find_incidents(detection: Detection, assigned: Node, at_risk: FactsAtRisk) -
         for cause, when, keys, *findings in runner.rows(largest)
     }
     if incidents and at_risk.columns:
-        totals = at(at_risk.totals(assigned, ["cause", "incident_at"]), "r")
+        totals = at(
+            at_risk.totals(_of_largest(assigned) if at_risk.sweeps else assigned, ["cause", "incident_at"]), "r"
+        )
         query = "SELECT cause, $at, $sums FROM $totals WHERE cause < $unknown"
         for cause, when, *sums in runner.stream(
             sql(query, at=moment, sums=at_risk.columns, totals=totals, unknown=unknown)
@@ -103,3 +113,9 @@ def find_incidents(detection: Detection, assigned: Node, at_risk: FactsAtRisk) -
             if incident := incidents.get((cause, when)):
                 incident.impact = at_risk.read(sums)
     return list(incidents.values())
+
+
+def _of_largest(assigned: Node) -> Node:
+    """The violations of the incidents that are reported. One member may have thousands, each facing all its facts."""
+    unknown = number(IncidentCause.UNKNOWN.rank)
+    return sql(_OF_LARGEST, assigned=at(assigned, "b"), unknown=unknown, most=number(MOST_INCIDENTS))

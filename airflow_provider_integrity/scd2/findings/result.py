@@ -73,7 +73,7 @@ def _summary(dimension: DimensionFindings, database: Engine | None) -> Dimension
         path=home.path if declared.engine.path == home.path else "streamed",
         rows=detection.profile.rows,
         keys=detection.members,
-        keys_in_scope=count_members(scope.rows, detection.runner) if scope else None,
+        keys_in_scope=count_members(scope.rows, detection.inputs.runner) if scope else None,
         impact=_joint_impact(dimension),
         conventions=conventions.model_dump(mode="json", exclude_defaults=True)
         | conventions.model_dump(mode="json", include={"interval", "open_end", "deletes"}),

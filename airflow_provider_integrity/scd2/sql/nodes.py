@@ -58,5 +58,10 @@ def union_all(queries: Sequence[Node]) -> Node:
     return exp.Union(this=union_all(queries[:half]), expression=union_all(queries[half:]), distinct=False)
 
 
+def numbers(alias: str, values: Iterable[int]) -> Node:
+    """A table of one column, ready to follow JOIN."""
+    return at(union_all([exp.Select(expressions=[named(number(n), alias)]) for n in values]), f"{alias}s")
+
+
 def _bare(text: str) -> exp.Identifier:
     return exp.Identifier(this=text, quoted=False)

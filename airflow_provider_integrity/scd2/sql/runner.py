@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Generator
 from decimal import Decimal
 from typing import Any
 
@@ -59,7 +59,7 @@ class QueryRunner:
     def rows(self, query: Node) -> list[tuple[Any, ...]]:
         return list(self.stream(query))
 
-    def stream(self, query: Node) -> Iterator[tuple[Any, ...]]:
+    def stream(self, query: Node) -> Generator[tuple[Any, ...]]:
         """The rows of a SELECT. Its results are renamed, so it may not order or group by their aliases."""
         # Some drivers merge result columns that have one name.
         query = query.copy()

@@ -63,12 +63,22 @@ def exact(engine: Engine, described: Column) -> Node:
 
 def fingerprint(engine: Engine, columns: Sequence[Column]) -> Node:
     """A hash of cells that is safe to take for their equality, within one engine."""
-    inputs = [
+    return engine.native_hash(_hash_inputs(engine, columns))
+
+
+def rough_hash(engine: Engine, columns: Sequence[Column]) -> Node:
+    """A number that is the same for equal cells, and seldom for others."""
+    if not engine.rough_hash:
+        return fingerprint(engine, columns)
+    return engine.native(engine.rough_hash, texts=[cell_text(engine, described) for described in columns])
+
+
+def _hash_inputs(engine: Engine, columns: Sequence[Column]) -> list[Node]:
+    return [
         engine.native_form(cell(described), described.type, described.type)
         or engine.native_text(cell_text(engine, described))
         for described in columns
     ]
-    return engine.native_hash(inputs)
 
 
 def folded(engine: Engine, value: Node) -> Node:

@@ -31,6 +31,9 @@ _SETTINGS = (
     "max_sort_length = 65536",  # sorts and windows see no more of a value than this
     "group_concat_max_len = CAST(GREATEST(@@group_concat_max_len, 1073741824) AS UNSIGNED)",  # else cut in silence
     "sort_buffer_size = CAST(GREATEST(@@sort_buffer_size, 33554432) AS UNSIGNED)",
+    # A window's rows go to a temporary table, which is several times slower once it is on disk.
+    "tmp_table_size = CAST(GREATEST(@@tmp_table_size, 67108864) AS UNSIGNED)",
+    "max_heap_table_size = CAST(GREATEST(@@max_heap_table_size, 67108864) AS UNSIGNED)",
     "net_write_timeout = CAST(GREATEST(@@net_write_timeout, 3600) AS UNSIGNED)",
 )
 _HASH_JOINS = ("join_cache_level = 8", "join_buffer_size = CAST(GREATEST(@@join_buffer_size, 16777216) AS UNSIGNED)")
@@ -69,6 +72,7 @@ class MySqlEngine(DbApiEngine):
     sample_types = SAMPLE_TYPES
     collated = "(CONVERT({text} USING utf8mb4) COLLATE utf8mb4_general_ci)"
     keys_query = _KEYS
+    rough_hash = "IFNULL(CRC32(CONCAT_WS('|', {texts})), 0)"
     most_listed = 200_000
     rounds_bare_timestamps = True
     hides_withheld_columns = True

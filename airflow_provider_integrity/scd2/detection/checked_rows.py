@@ -1,0 +1,276 @@
+"""The rows that the conditions are applied to: where they are, or fetched once from a server into the workspace.
+
+The server still reads every cell: it sends a row in standard form, in which keys and attributes are texts or hashes.
+"""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+
+from ...probe.engines.base import Engine
+from ...probe.sql import Node, any_of, number, sql
+from ...probe.types import NUMBERS, TEXT, Column, ColumnType, Kind
+from ...probe.workspace.transfer import load_texts
+from ..binding.dimension import BoundDimension, BoundFacts
+from ..checks import Reads
+from ..checks.base import ComparedCells
+from ..checks.selection import SelectedCheck
+from ..sql.key_tokens import token
+from ..sql.nodes import at, col, cols, indicator, named_all
+from ..sql.runner import QueryRunner, whole
+from ..sql.time_formats import POSITION
+from ..sql.values import HELD_AS_TEXT, INSTANT, as_text, cell_text, exact, filled, fingerprint
+from .fact_joins import OUTCOMES, FactJoiner
+from .incremental import IncrementalScope
+
+MOST_CELLS = 3_000_000
+"""That one statement may send. With more, the work stays on the server."""
+_MOST_TYPE1_COLUMNS = 1000
+_TIE_BREAKING_COLUMNS = 8
+_MOST_DIGITS = 30
+"""Of a fetched amount, which leaves a sum of them room."""
+_WHOLE = ColumnType(Kind.INTEGER, "HUGEINT", 38, 0)
+_AMOUNT = ColumnType(Kind.DECIMAL)
+_LABEL = "the workspace"
+_MARKS = ("is_open", "flagged", "deleted", "misspelled")
+
+
+@dataclass(frozen=True)
+class CheckInputs:
+    """What the checks must look at. What is None is known to hold no violation."""
+
+    bound: BoundDimension
+    runner: QueryRunner
+    joiner: FactJoiner
+    scope: IncrementalScope | None
+    history: BoundDimension | None
+    has_keyless_rows: bool
+    facts: Mapping[str, Node]
+    """By link, for those that can be joined."""
+    unreferenced: Node | None
+    accepted: Collection[str]
+    is_narrowed: bool
+    """Whether `history` and `facts` are only the suspects."""
+
+
+class CheckedRows:
+    """On the engine that holds the dimension.
+
+    If `itemised`, facts that differ in measure are rows of their own, and versions have the hashes of their cells.
+    """
+
+    def __init__(self, inputs: CheckInputs, *, itemised: bool = False) -> None:
+        self.inputs, self.itemised = inputs, itemised
+        self.runner, self.axis = inputs.runner, inputs.bound.axis
+        self.key, self.member = inputs.bound.keys(), inputs.bound.token()
+        self.unreferenced = inputs.unreferenced
+        self.touched = inputs.scope.touched if inputs.scope else None
+
+    @cached_property
+    def joined(self) -> Mapping[str, Node]:
+        """By fact link: see `FactJoiner.join`."""
+        bound, facts = self.inputs.bound, self.inputs.facts
+        return {
+            link.name: self.inputs.joiner.join(bound, link, facts[link.name], itemised=self.itemised)
+            for link in bound.facts
+            if link.name in facts
+        }
+
+    @property
+    def slots(self) -> dict[str, Node]:
+        return {"forever": self.axis.forever, "now": self.axis.at(self.runner.engine.session.started_at)}
+
+    def versions(self, targets: Sequence[SelectedCheck]) -> Node | None:
+        """The members' versions, with the columns that these checks read."""
+        history = self.inputs.history
+        return history and history.members(*named_all(self._compared(targets) | self._more(targets)))
+
+    def keyless(self, targets: Sequence[SelectedCheck]) -> Node | None:
+        """The rows with a NULL in their key. The placeholder member may have one."""
+        bound = self.inputs.bound
+        if not self.inputs.has_keyless_rows:
+            return None
+        placeholder = indicator(bound.is_placeholder())
+        keyless = sql("(NOT $has_key) AND $placeholder = 0", has_key=filled(bound.key), placeholder=placeholder)
+        return bound.versions(*named_all(self._more(targets))).where(keyless, copy=False)
+
+    def in_order(self) -> list[Node]:
+        """Rows with one window must still come in one order, or findings would differ between runs and engines."""
+        bound = self.inputs.bound
+        ties = [tie for n, each in enumerate(bound.type1[:_TIE_BREAKING_COLUMNS]) for tie in self._sorted_by(n, each)]
+        return [*cols(["start_at", "end_at", "deleted", *["loaded"] * bool(bound.loaded_at)]), *ties, col("tracked")]
+
+    def surrogate_text(self) -> Node:
+        return self.inputs.bound.surrogate_join.text(col("sk"), 0)
+
+    def type1_text(self, value: Node, described: Column) -> Node:
+        of = described.type
+        return value if of.kind in HELD_AS_TEXT else as_text(self.runner.engine, value, of)
+
+    def cells_hash(self, name: str) -> Node:
+        return col(name)
+
+    def _sorted_by(self, n: int, described: Column) -> list[Node]:
+        return [col(f"type1_{n}")]
+
+    def _compared(
+        self, targets: Sequence[SelectedCheck], type1: Callable[[Engine, Column], Node] = exact
+    ) -> dict[str, Node]:
+        bound, engine = self.inputs.bound, self.inputs.bound.engine
+        using = [template for target in targets for each in target.conditions for template in each.using.values()]
+        words = {*re.findall(r"\w+", " ".join(using)), *(f"type1_{n}" for n in range(_TIE_BREAKING_COLUMNS))}
+        columns = {f"type1_{n}": type1(engine, each) for n, each in enumerate(bound.type1) if f"type1_{n}" in words}
+        columns["tracked"] = fingerprint(engine, bound.type2 or bound.attributes or [bound.valid_from])
+        if "whole_row" in words:
+            columns["whole_row"] = fingerprint(engine, bound.relation.columns)
+        if "folded_key" in words:
+            columns["folded_key"] = token(engine, bound.folded_key())
+        return columns
+
+    def _more(self, targets: Sequence[SelectedCheck]) -> dict[str, Node]:
+        bound = self.inputs.bound
+        columns = {"loaded": bound.loads.on(bound.axis)} if bound.loads else {}
+        read = {
+            ComparedCells.END: [bound.valid_to],
+            ComparedCells.ATTRIBUTES: [*bound.type1, *bound.type2] or bound.attributes,
+        }
+        for cells, described in read.items():
+            if self.itemised and any(target.check.cells is cells for target in targets):
+                texts = [cell_text(bound.engine, one) for one in sorted(described, key=lambda c: c.name.casefold())]
+                columns[f"{cells.name.lower()}_hash"] = stored_hash(bound.engine, texts) if texts else number(0)
+        return columns
+
+
+class _DoesNotFitError(Exception):
+    """The rows are too many, or hold a value that the workspace would change."""
+
+
+class _FetchedRows(CheckedRows):
+    """In the workspace. The key is one column, its token, and the surrogate key and type 1 columns are texts."""
+
+    def __init__(self, there: CheckedRows, targets: Sequence[SelectedCheck]) -> None:
+        super().__init__(there.inputs, itemised=there.itemised)
+        inputs, bound = self.inputs, self.inputs.bound
+        self._point = INSTANT if bound.axis.has_clock else POSITION
+        reading = {reads: [target for target in targets if target.check.reads is reads] for reads in Reads}
+        self._versions = self._keyless = None
+        if inputs.history and (chosen := reading[Reads.HISTORY]):
+            more = self._compared(chosen, cell_text) | self._more(chosen)
+            self._versions = self._fetch_versions(inputs.history.members(*named_all(more)), more)
+        if (chosen := reading[Reads.KEYLESS]) and (keyless := there.keyless(chosen)):
+            self._keyless = self._fetch_versions(keyless, self._more(chosen))
+        member = {"member": (there.member, TEXT)}
+        wanted = there.unreferenced if reading[Reads.UNREFERENCED] else None
+        self.unreferenced = wanted and self._fetch(wanted, member)
+        fetched = {link.name: self._fetch_facts(there, link, targets) for link in bound.facts}
+        self.joined = {name: rows for name, rows in fetched.items() if rows}
+        if self._versions or self._keyless or self.unreferenced or self.joined:
+            self.touched = there.touched and (self._fetch(there.touched, member) or sql("SELECT '' AS member"))
+            engine = bound.engine.session.workspace.new_engine(_LABEL)
+            self.runner, self.axis = QueryRunner(engine, scratch=True), replace(bound.axis, engine=engine)
+            self.key, self.member = [col("member")], col("member")
+
+    def versions(self, targets: Sequence[SelectedCheck]) -> Node | None:
+        return self._versions
+
+    def keyless(self, targets: Sequence[SelectedCheck]) -> Node | None:
+        return self._keyless
+
+    def surrogate_text(self) -> Node:
+        return col("sk")
+
+    def type1_text(self, value: Node, described: Column) -> Node:
+        return value
+
+    def cells_hash(self, name: str) -> Node:
+        if self.inputs.bound.engine.has_md5:
+            return sql("CAST($hashed AS BIGINT)", hashed=col(name))
+        return finish_hash(self.runner.engine, col(name))
+
+    def _sorted_by(self, n: int, described: Column) -> list[Node]:
+        text = col(f"type1_{n}")
+        return [sql("TRY_CAST($text AS DOUBLE)", text=text), text] if described.type.kind in NUMBERS else [text]
+
+    def _fetch_versions(self, rows: Node, more: Iterable[str]) -> Node | None:
+        bound = self.inputs.bound
+        hashed = _WHOLE if bound.engine.has_md5 else TEXT
+        types = {"loaded": INSTANT, "tracked": _WHOLE, "whole_row": _WHOLE, "end_hash": hashed}
+        types |= {"attributes_hash": hashed, "start_at": self._point, "end_at": self._point}
+        types |= dict.fromkeys(_MARKS, _WHOLE)
+        columns = {name: (col(name), types.get(name, TEXT)) for name in ("start_at", "end_at", *_MARKS, *more)}
+        if bound.surrogate:
+            columns["sk"] = super().surrogate_text(), TEXT
+        return self._fetch(rows, {"member": (bound.token(), TEXT), **columns})
+
+    def _fetch_facts(self, there: CheckedRows, link: BoundFacts, targets: Sequence[SelectedCheck]) -> Node | None:
+        fails = [sql(each.fires, **there.slots) for t in targets if t.facts is link for each in t.conditions]
+        in_windows = not self.itemised and (self._versions or self._keyless)
+        if link.name not in there.joined or not (fails or in_windows):
+            return None
+        rows = there.joined[link.name]
+        if not in_windows:
+            rows = sql("SELECT * FROM $rows WHERE $fails", rows=at(rows, "p"), fails=any_of(fails))
+        types = dict.fromkeys(["member", "pointer", *["measured"] * self.itemised], TEXT)
+        types |= dict.fromkeys(("event_at", "event_last"), self._point) | dict.fromkeys((*OUTCOMES, "facts"), _WHOLE)
+        types |= {} if self.itemised else {"amount": _AMOUNT}
+        return self._fetch(rows, {name: (col(name), of) for name, of in types.items()})
+
+    def _fetch(self, rows: Node, columns: Mapping[str, tuple[Node, ColumnType]]) -> Node | None:
+        """A table in the workspace, unless there are no rows."""
+        server, most = self.inputs.runner, MOST_CELLS // len(columns)
+        sent = [server.engine.text(value, of) if of in (INSTANT, POSITION) else value for value, of in columns.values()]
+        query = sql("SELECT $sent FROM $rows LIMIT $limit", sent=sent, rows=at(rows, "r"), limit=number(most + 1))
+        with closing(server.stream(query)) as stream:
+            found = list(stream)
+        if len(found) > most:
+            raise _DoesNotFitError
+        if not found:
+            return None
+        types = [of for _, of in columns.values()]
+        texts, types = zip(*map(_as_texts, zip(*found, strict=True), types), strict=True)
+        described = list(map(Column, columns, types))
+        copy = load_texts(server.engine.session, described, [list(zip(*texts, strict=True))], _LABEL)
+        if any(each.type.as_text for each in copy.columns):
+            raise _DoesNotFitError
+        return copy.select([sql("*")])
+
+
+def _as_texts(cells: Sequence[Any], of: ColumnType) -> tuple[list[str | None], ColumnType]:
+    """A fetched column as canonical texts, and a type that holds them."""
+    if of is not _AMOUNT:
+        return [
+            None if cell is None else str(whole(cell) if of is _WHOLE and type(cell) is not int else cell)
+            for cell in cells
+        ], of
+    texts = [None if cell is None else f"{Decimal(str(cell)):f}" for cell in cells]
+    texts = [text.rstrip("0").rstrip(".") if text and "." in text else text for text in texts]
+    parts = [text.partition(".") for text in texts if text]
+    digits, scale = (max((len(each[part]) for each in parts), default=0) for part in (0, 2))
+    if digits + scale > _MOST_DIGITS:
+        raise _DoesNotFitError
+    return texts, ColumnType(Kind.DECIMAL, precision=38, scale=scale)
+
+
+def checked_rows(inputs: CheckInputs, targets: Sequence[SelectedCheck], *, itemised: bool = False) -> CheckedRows:
+    """A server's suspects are fetched if they fit, so that it works nothing out twice."""
+    rows = CheckedRows(inputs, itemised=itemised)
+    if inputs.runner.scratch or not inputs.is_narrowed or len(inputs.bound.type1) > _MOST_TYPE1_COLUMNS:
+        return rows
+    try:
+        return _FetchedRows(rows, targets)
+    except _DoesNotFitError:
+        return rows
+
+
+def stored_hash(engine: Engine, texts: Sequence[Node]) -> Node:
+    """A hash that is the same on every engine. With no MD5, the text that `finish_hash` will hash."""
+    return engine.portable_hash(texts) if engine.has_md5 else engine.exact_text(engine.joined(texts))
+
+
+def finish_hash(engine: Engine, unhashed: Node) -> Node:
+    text = sql("CAST($unhashed AS TEXT)", unhashed=unhashed)
+    return sql("CASE WHEN $text = '0' THEN 0 ELSE $hashed END", text=text, hashed=engine.digest(text))
