@@ -13,10 +13,23 @@ from .postgres_suite import postgres
 from .publishing import publish, targets_table
 from .streamed_suite import streamed
 from .sync_suite import sync
+from .warehouse_audit_suite import warehouse_audit
 
 SUITES = {
     suite.__name__: suite
-    for suite in (parquet, lineitem, lakes, postgres, sync, database, streamed, audit, start_up, every_row_different)
+    for suite in (
+        parquet,
+        lineitem,
+        lakes,
+        postgres,
+        sync,
+        database,
+        streamed,
+        audit,
+        warehouse_audit,
+        start_up,
+        every_row_different,
+    )
 }
 
 

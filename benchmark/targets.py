@@ -83,6 +83,17 @@ TARGETS = [
         (LARGE_AUDIT, "integrity"),
         0.25,
     ),
+    _slower("Healthy audit in PostgreSQL", "Audit in PostgreSQL, 320,000 versions", "one LEAD window", 4),
+    _slower("Healthy audit in MariaDB", "Audit in MariaDB, 320,000 versions", "one LEAD window", 8),
+    *(
+        Target(
+            f"Ten times one member's versions in {engine}, {state}: time",
+            *((f"Audit in {engine}, one member of {n} versions", f"integrity, {state}") for n in ("20,000", "2,000")),
+            at_most=12,
+        )
+        for engine in ("DuckDB", "PostgreSQL", "MariaDB")
+        for state in ("healthy, by business key", "damaged, by both keys")
+    ),
     _growth("clean pair", "Parquet, 50M rows, clean", CLEAN),
     _growth("pair with defects", "Parquet, 50M rows, with defects", DEFECTS),
     _growth("audit", LARGE_AUDIT, AUDIT),

@@ -15,6 +15,10 @@ FROM (
     SELECT valid_to, LEAD(valid_from) OVER (PARTITION BY customer_id ORDER BY valid_from) AS next_from FROM dim_customer
 ) AS pairs
 """
+_MEMORY = {
+    "postgresql": "SET work_mem = '64MB'",
+    "mysql": "SET sort_buffer_size = 33554432, tmp_table_size = 67108864, max_heap_table_size = 67108864",
+}
 
 
 def audit(database: str, without: str | None) -> dict[str, int]:
@@ -25,10 +29,11 @@ def audit(database: str, without: str | None) -> dict[str, int]:
 
 
 def lead_window(url: str) -> list[int]:
-    """On a new connection, as the audit runs. Returns the overlaps and the gaps."""
+    """On a new connection, with the memory that the audit asks for. Returns the overlaps and the gaps."""
     parts = urlsplit(url)
     connect = connect_mysql if parts.scheme == "mysql" else connect_postgres
     with closing(connect(parts.port, parts.path[1:])) as connection:
         cursor = connection.cursor()
+        cursor.execute(_MEMORY[parts.scheme])
         cursor.execute(_LEAD_WINDOW)
         return list(cursor.fetchone())

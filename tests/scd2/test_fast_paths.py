@@ -59,9 +59,9 @@ SERVER_WAYS = [way for way in WAYS if way != "plain"]
 @pytest.mark.parametrize(
     ("engine", "seed", "way"),
     [
-        *cases("duckdb", [(0, "swept"), (9, "swept")], range(24), ["swept"]),
-        *cases("postgres", [(3, "swept"), (7, "too many to fetch"), (5, "too many to list")], range(8), SERVER_WAYS),
-        *cases("mysql", [(8, "swept"), (11, "swept on the server")], range(8, 16), SERVER_WAYS),
+        *cases("duckdb", [(9, "swept")], range(24), ["swept"]),
+        *cases("postgres", [(7, "too many to fetch"), (5, "too many to list")], range(8), SERVER_WAYS),
+        *cases("mysql", [(8, "swept")], range(8, 16), SERVER_WAYS),
         *(
             case
             for engine in ("mysql9", "trino", "spark", "snowflake")

@@ -27,8 +27,8 @@ _FACING = (
 )
 _WINDOWS = "SELECT $by, member_no, from_at AS start_at, to_at AS end_at FROM $violations WHERE from_at < to_at"
 _AT_FAULT = """
-SELECT $by, $group, $sums FROM (SELECT DISTINCT $by, member_no, target FROM $violations) AS d
-LEFT JOIN $facts ON d.member_no = x.member_no AND d.target IN ($faults)
+SELECT $by, $group, $sums FROM (SELECT DISTINCT $by, member_no, target AS failed FROM $violations) AS d
+LEFT JOIN $facts ON d.member_no = x.member_no AND d.failed IN ($faults)
 """
 
 
@@ -132,7 +132,9 @@ def gather_facts(detection: Detection) -> FactsAtRisk:
 
     queries = [grouped(index, link) for index, link in enumerate(links) if link.name in rows.joined]
     table = rows.runner.keep("at_risk", union_all(queries)) if queries else None
-    return FactsAtRisk(table, links, sums, faults, sweeps=detection.longest_finding > MOST_PAIRED)
+    # A sweep reads the violations three times, and a server would work them out anew for each.
+    sweeps = rows.runner.scratch and detection.longest_finding > MOST_PAIRED
+    return FactsAtRisk(table, links, sums, faults, sweeps)
 
 
 def _added(terms: Sequence[Node]) -> Node:
