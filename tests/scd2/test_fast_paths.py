@@ -75,6 +75,9 @@ def test_each_way_gives_the_plain_report_and_the_oracles(new_database, engine, s
     conventions = shape.write(database, rows, facts)
     result = audited(way, conventions, database)
     assert_agrees(result, rows, facts, shape)
+    if engine in ("trino", "spark"):  # they take minutes to plan the plain queries
+        database = new_database("duckdb")
+        shape.write(database, rows, facts)
     assert essence(result) == essence(audited("plain", conventions, database))
 
 

@@ -4,11 +4,12 @@ The server still reads every cell: it sends a row in standard form, in which key
 """
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from ...probe.engines.base import Engine
@@ -20,7 +21,7 @@ from ..checks import Reads
 from ..checks.base import ComparedCells
 from ..checks.selection import SelectedCheck
 from ..sql.key_tokens import token
-from ..sql.nodes import at, col, cols, indicator, named_all
+from ..sql.nodes import at, col, cols, indicator, named, named_all
 from ..sql.runner import QueryRunner, whole
 from ..sql.time_formats import POSITION
 from ..sql.values import HELD_AS_TEXT, INSTANT, as_text, cell_text, exact, filled, fingerprint
@@ -31,8 +32,8 @@ MOST_CELLS = 3_000_000
 """That one statement may send. With more, the work stays on the server."""
 _MOST_TYPE1_COLUMNS = 1000
 _TIE_BREAKING_COLUMNS = 8
-_MOST_DIGITS = 30
-"""Of a fetched amount, which leaves a sum of them room."""
+_FITTING_AMOUNT = re.compile(r"-?\d{1,20}(?:\.(\d{0,12}?)0*)?")
+"""No NaN, and few enough digits to leave a sum of them room."""
 _WHOLE = ColumnType(Kind.INTEGER, "HUGEINT", 38, 0)
 _AMOUNT = ColumnType(Kind.DECIMAL)
 _LABEL = "the workspace"
@@ -224,35 +225,45 @@ class _FetchedRows(CheckedRows):
         server, most = self.inputs.runner, MOST_CELLS // len(columns)
         sent = [server.engine.text(value, of) if of in (INSTANT, POSITION) else value for value, of in columns.values()]
         query = sql("SELECT $sent FROM $rows LIMIT $limit", sent=sent, rows=at(rows, "r"), limit=number(most + 1))
-        with closing(server.stream(query)) as stream:
-            found = list(stream)
-        if len(found) > most:
-            raise _DoesNotFitError
-        if not found:
-            return None
         types = [of for _, of in columns.values()]
-        texts, types = zip(*map(_as_texts, zip(*found, strict=True), types), strict=True)
-        described = list(map(Column, columns, types))
-        copy = load_texts(server.engine.session, described, [list(zip(*texts, strict=True))], _LABEL)
+        places = 0
+
+        def as_texts(batches: Iterable[Sequence[Sequence[Any]]]) -> Iterator[list[tuple[str | None, ...]]]:
+            nonlocal most, places
+            for batch in batches:
+                if (most := most - len(batch)) < 0:
+                    raise _DoesNotFitError
+                texts = list(map(_as_texts, zip(*batch, strict=True), types))
+                for amounts in (cells for cells, of in zip(texts, types, strict=True) if of is _AMOUNT):
+                    places = max(places, _decimal_places(amounts))
+                yield list(zip(*texts, strict=True))
+
+        with closing(server.batches(query)) as batches:
+            if (first := next(filter(None, batches), None)) is None:
+                return None
+            described = [Column(name, TEXT if of is _AMOUNT else of) for name, of in zip(columns, types, strict=True)]
+            copy = load_texts(server.engine.session, described, as_texts(chain([first], batches)), _LABEL)
         if any(each.type.as_text for each in copy.columns):
             raise _DoesNotFitError
-        return copy.select([sql("*")])
+        amount = named(copy.engine.native("CAST(amount AS DECIMAL(38, {places}))", places=number(places)), "amount")
+        return copy.select([amount if of is _AMOUNT else col(name) for name, of in zip(columns, types, strict=True)])
 
 
-def _as_texts(cells: Sequence[Any], of: ColumnType) -> tuple[list[str | None], ColumnType]:
-    """A fetched column as canonical texts, and a type that holds them."""
-    if of is not _AMOUNT:
-        return [
-            None if cell is None else str(whole(cell) if of is _WHOLE and type(cell) is not int else cell)
-            for cell in cells
-        ], of
-    texts = [None if cell is None else f"{Decimal(str(cell)):f}" for cell in cells]
-    texts = [text.rstrip("0").rstrip(".") if text and "." in text else text for text in texts]
-    parts = [text.partition(".") for text in texts if text]
-    digits, scale = (max((len(each[part]) for each in parts), default=0) for part in (0, 2))
-    if digits + scale > _MOST_DIGITS:
+def _as_texts(cells: Sequence[Any], of: ColumnType) -> list[str | None]:
+    """A fetched column, however the driver gives its numbers."""
+    if of is _AMOUNT:
+        return [None if cell is None else f"{Decimal(str(cell)):f}" for cell in cells]
+    if of is _WHOLE:
+        return [None if cell is None else str(cell if type(cell) is int else whole(cell)) for cell in cells]
+    return list(cells)
+
+
+def _decimal_places(amounts: Iterable[str | None]) -> int:
+    """The most that any needs."""
+    found = [_FITTING_AMOUNT.fullmatch(text) for text in amounts if text is not None]
+    if None in found:
         raise _DoesNotFitError
-    return texts, ColumnType(Kind.DECIMAL, precision=38, scale=scale)
+    return max((len(each[1] or "") for each in found if each), default=0)
 
 
 def checked_rows(inputs: CheckInputs, targets: Sequence[SelectedCheck], *, itemised: bool = False) -> CheckedRows:

@@ -34,7 +34,7 @@ _KEY_COUNTS = """
 SELECT COUNT(*), SUM(versions - 1), SUM(CASE WHEN chained THEN versions - 1 END),
     COUNT(CASE WHEN odd OR NOT chained THEN 1 END), MAX(versions) FROM $keys
 """
-_ODD_ROW = "start_at IS NULL OR end_at IS NULL OR start_at >= end_at OR flagged <> is_open OR deleted = 1"
+_ODD_ROW = "NOT COALESCE(start_at < end_at, FALSE) OR flagged <> is_open OR deleted = 1"
 _VARIES = "MIN($value) <> MAX($value) OR COUNT($value) BETWEEN 1 AND COUNT(*) - 1"
 _REPEATED = "SELECT hashed FROM $rows GROUP BY hashed HAVING COUNT(*) > 1"
 _UNSOUND = "SELECT f.* FROM $facts LEFT JOIN $cleared ON $found WHERE NOT $sound"

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from decimal import Decimal
 from typing import Any
 
@@ -59,7 +59,11 @@ class QueryRunner:
     def rows(self, query: Node) -> list[tuple[Any, ...]]:
         return list(self.stream(query))
 
-    def stream(self, query: Node) -> Generator[tuple[Any, ...]]:
+    def stream(self, query: Node) -> Iterator[tuple[Any, ...]]:
+        for batch in self.batches(query):
+            yield from batch
+
+    def batches(self, query: Node) -> Generator[list[tuple[Any, ...]]]:
         """The rows of a SELECT. Its results are renamed, so it may not order or group by their aliases."""
         # Some drivers merge result columns that have one name.
         query = query.copy()
@@ -67,8 +71,7 @@ class QueryRunner:
         query.set(
             "expressions", [each if isinstance(each, exp.Column) else named(each, f"r{n}") for n, each in results]
         )
-        for batch in self.engine.batches(self.complete(query)):
-            yield from batch
+        yield from self.engine.batches(self.complete(query))
 
     def counts(self, query: Node) -> list[int]:
         """The one row of a query of counts and sums."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import closing
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -221,6 +221,10 @@ class MySqlEngine(DbApiEngine):
 
     def instant(self, value: Node, of: ColumnType) -> Node:
         return self.native("CAST({value} AS DATETIME(6))", value=value)
+
+    def instant_literal(self, moment: datetime) -> Node:
+        # MariaDB would parse the text of a CAST again for each row.
+        return self.native("(TIMESTAMP {text})", text=string(moment.isoformat(" ", "microseconds")))
 
     def from_epoch(self, microseconds: Node) -> Node:
         return self.native("(CAST('1970-01-01' AS DATETIME(6)) + INTERVAL {n} MICROSECOND)", n=microseconds)
