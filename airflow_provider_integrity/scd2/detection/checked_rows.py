@@ -88,7 +88,7 @@ class CheckedRows:
     def versions(self, targets: Sequence[SelectedCheck]) -> Node | None:
         """The members' versions, with the columns that these checks read."""
         history = self.inputs.history
-        return history and history.members(*named_all(self._compared(targets) | self._more(targets)))
+        return history.members(*named_all(self._compared(targets) | self._more(targets))) if history else None
 
     def keyless(self, targets: Sequence[SelectedCheck]) -> Node | None:
         """The rows with a NULL in their key. The placeholder member may have one."""
@@ -203,9 +203,8 @@ class _FetchedRows(CheckedRows):
         types |= {"attributes_hash": hashed, "start_at": self._point, "end_at": self._point}
         types |= dict.fromkeys(_MARKS, _WHOLE)
         columns = {name: (col(name), types.get(name, TEXT)) for name in ("start_at", "end_at", *_MARKS, *more)}
-        if bound.surrogate:
-            columns["sk"] = super().surrogate_text(), TEXT
-        return self._fetch(rows, {"member": (bound.token(), TEXT), **columns})
+        surrogate = {"sk": (super().surrogate_text(), TEXT)} if bound.surrogate else {}
+        return self._fetch(rows, {"member": (bound.token(), TEXT), **columns, **surrogate})
 
     def _fetch_facts(self, there: CheckedRows, link: BoundFacts, targets: Sequence[SelectedCheck]) -> Node | None:
         fails = [sql(each.fires, **there.slots) for t in targets if t.facts is link for each in t.conditions]

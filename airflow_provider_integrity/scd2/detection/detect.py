@@ -216,7 +216,7 @@ def _suspects(first: _FirstPass, targets: Sequence[SelectedCheck], runner: Query
     """None if every row must be looked at."""
     if isinstance(first.summary, ScreenedKeys):
         return screen_across_keys(first.subset, first.summary, targets, runner)
-    return first.summary and find_suspects(first.subset, first.summary, targets, runner)
+    return find_suspects(first.subset, first.summary, targets, runner) if first.summary else None
 
 
 def _check_inputs(

@@ -136,7 +136,7 @@ def find_suspects(
         kept = runner.keep("suspect_facts", _suspect_facts(bound, link, rows, summary.table, some_keys, passed, runner))
         if some_keys or runner.has_rows(kept):
             facts[link.name] = kept
-    return Suspects(some_keys and with_keys(bound, some_keys, runner), facts, passed)
+    return Suspects(with_keys(bound, keys, runner) if some_keys else None, facts, passed)
 
 
 def sample(bound: BoundDimension, summary: KeySummary, size: int, runner: QueryRunner) -> BoundDimension:
