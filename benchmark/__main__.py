@@ -13,10 +13,23 @@ from .postgres_suite import postgres
 from .publishing import publish, targets_table
 from .streamed_suite import streamed
 from .sync_suite import sync
+from .text_suite import text
 
 SUITES = {
     suite.__name__: suite
-    for suite in (parquet, lineitem, lakes, postgres, sync, database, streamed, audit, start_up, every_row_different)
+    for suite in (
+        parquet,
+        lineitem,
+        lakes,
+        text,
+        postgres,
+        sync,
+        database,
+        streamed,
+        audit,
+        start_up,
+        every_row_different,
+    )
 }
 
 

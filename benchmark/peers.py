@@ -2,16 +2,19 @@
 
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from .answers import keys_answer
 
 
-def datacompy_polars(source: str, target: str, key: list[str]) -> Callable[[], str]:
+def datacompy_polars(source: str, target: str, key: list[str], title_lines: int = 0) -> Callable[[], str]:
     import datacompy
     import polars
 
-    comparison = datacompy.PolarsCompare(polars.read_parquet(source), polars.read_parquet(target), join_columns=key)
+    readers = {".csv": partial(polars.read_csv, skip_lines=title_lines), ".jsonl": polars.read_ndjson}
+    read = readers.get(Path(source).suffix, polars.read_parquet)
+    comparison = datacompy.PolarsCompare(read(source), read(target), join_columns=key)
     frames = (
         [] if comparison.matches() else [comparison.df1_unq_rows, comparison.df2_unq_rows, comparison.all_mismatch()]
     )

@@ -134,7 +134,7 @@ class ObjectStore(LocalFileSystem):
 
     def fetch(self, path: str) -> Path:
         with self._system.open(path, "rb") as source, (copy := scratch_path(self.session)).open("wb") as target:
-            while chunk := source.read(4 * CHUNK_BYTES):
+            while chunk := source.read(16 * CHUNK_BYTES):
                 self.pause()
                 target.write(chunk)
         return copy

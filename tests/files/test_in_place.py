@@ -136,9 +136,10 @@ def damaged(rng, text, pieces, start=0):
     return text[:at] + rng.choice([*pieces, ""]) + text[at + rng.choice([0, 0, 1]) :]
 
 
-def test_json_lines_of_any_make(agree):
+def test_json_lines_of_any_make(agree, monkeypatch):
     rng, rounds, in_place = random.Random(1), 70 * EFFORT, 0
     for _ in range(rounds):
+        monkeypatch.setattr(json_shape, "_USUAL_STATES", rng.choice([0, 1_200]))  # with 0, every line counts as wide
         line, end = json_writer(rng), rng.choice(["\n", "\n", "\r\n", "\n\n", "\r"])
         text = end.join(line() for _ in range(6)) + rng.choice([end, ""])
         text = damaged(rng, text, DAMAGE, len(text) // 3) if rng.random() < 0.4 else text
@@ -181,6 +182,19 @@ def test_short_numbers_come_back_from_a_float_as_written(agree):
 def test_a_fault_past_the_first_lines_is_still_named(write, all_large, late):
     with pytest.raises(InputError, match=r"a\.jsonl(, line 4: | has two columns named 'a' and 'A')"):
         read(write('{"a":1,"b":{"c":1},"s":"x"}\n' * 3 + late + "\n", "a.jsonl"))
+
+
+@pytest.mark.parametrize(
+    ("last", "in_place"),
+    [('"k99":1.50', True), ('"k99":1,"late":"x"', True), ('"k99":1,"k0":1', False), ('"k99":1,"k99":1', False)],
+)
+def test_a_wide_line_is_checked_in_pieces(agree, last, in_place):
+    start = "{" + "".join(f'"k{n}":{n},' for n in range(99))
+    assert agree((start + '"k99":1}\n') * 3 + start + last + "}\n\n", "jsonl") is in_place
+
+
+def test_python_reads_a_wide_line_that_cannot_be_cut(agree):
+    assert not agree((json.dumps({"all": {f"k{n}": n for n in range(99)}}) + "\n") * 3, "jsonl")
 
 
 CELLS = ["", "", "a", "1", " ", "é", '""', '"q"', '"a,;\tb"', '"a""b"', '"a\nb"', '"a\r\n"', '5"', "#", "\\N"]
@@ -228,8 +242,9 @@ def test_rows_that_duckdb_could_take_for_others_go_to_python(agree, rows, option
     assert not agree("Stock\n\n" + first.replace("1,x", "id,a") + first * 200 + rows, "csv", **options)
 
 
-TABLE = "".join(f"{n},{n}.50,some words to fill the line\n" for n in range(4_000))
-LINES = "".join(f'{{"id":{n},"v":{n}.50,"s":"some words to fill the line"}}\n' for n in range(4_000))
+WORDS = "words to fill the line " * 6
+TABLE = "".join(f"{n},{n}.50,{WORDS}\n" for n in range(4_000))
+LINES = "".join(f'{{"id":{n},"v":{n}.50,"s":"{WORDS}"}}\n' for n in range(4_000))
 EXPORTS = {
     "title.csv": ("Stock\n\nid,v,s\n" + TABLE, {}),
     "excel.csv": (("\ufeffsep=,\nid,v,s\n" + TABLE + ",,\n,,\n").replace("\n", "\r\n"), {}),

@@ -20,7 +20,7 @@ from .to_utf8 import open_utf8
 # DuckDB reads `"a" "b"` as `a b`, and drops a space that follows a stray carriage return.
 _MISREAD = {b'"': re.compile(b'" +"'), b"\r": re.compile(b"\r ")}
 _LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
-_SMALL_BYTES = 2**17
+_SMALL_BYTES = 2**19
 _Row = tuple[int, list[str] | None]
 
 

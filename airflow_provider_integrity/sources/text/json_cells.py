@@ -4,9 +4,9 @@ DuckDB passes a number through a float. So a long one is cut from the line's tex
 """
 
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from sqlglot import exp
 
@@ -47,16 +47,15 @@ class Extraction:
         plain, places = cls(tuple(shape.members), as_json), list(shape.places())
         if not (long := sum(place.has_long_numbers for place in places)):
             return plain
+        findable = shape.findable()
+        cut_out = tuple(
+            name
+            for name, held in shape.members.items()
+            if held.has_long_numbers and held.types <= {Number, type(None)} and name in findable
+        )
+        if len(cut_out) == long <= _MAX_CUT_OUT:
+            return replace(plain, cut_out=cut_out)
         keys = [key for place in places for key in place.members]
-        if long <= _MAX_CUT_OUT and not shape.is_padded and not any('"' in key for key in keys):
-            cut_out = tuple(
-                name
-                for name, held in shape.members.items()
-                if held.has_long_numbers and held.types <= {Number, type(None)}
-                if re.fullmatch(r"\w[\w .-]*", name, re.ASCII) and keys.count(name) == 1
-            )
-            if len(cut_out) == long:
-                return replace(plain, cut_out=cut_out)
         in_arrays = any(place.items and place.items.has_long_numbers for place in places)
         return replace(
             plain,
@@ -66,8 +65,13 @@ class Extraction:
             ),
         )
 
+    @cached_property
+    def _parsed(self) -> list[str]:
+        """DuckDB wants at least one."""
+        return [name for name in self.names if name not in self.cut_out] or [self.names[0]]
+
     def query(self, engine: Engine, files: Sequence[SourceFile], with_paths: bool) -> Node:
-        types = {name: "JSON" if name in self.as_json else "VARCHAR" for name in self.names}
+        types = {name: "JSON" if name in self.as_json else "VARCHAR" for name in self._parsed}
         members = engine.native(
             "json_transform({line}, {types})", line=self._line(engine), types=string(json.dumps(types))
         )
@@ -79,7 +83,7 @@ class Extraction:
         paths = [column(PATH_COLUMN)] * with_paths
         return engine.native(
             "SELECT {cells} FROM (SELECT {parts} FROM {lines} WHERE contains({line}, '{{'))",
-            cells=[*(aliased(self._cell(engine, name, at), name) for at, name in enumerate(self.names, 1)), *paths],
+            cells=[*(aliased(self._cell(engine, name), name) for name in self.names), *paths],
             parts=[aliased(members, _MEMBERS), *numbers, *paths],
             lines=lines_of(engine, files, with_paths=with_paths),
             line=column(LINE),
@@ -98,12 +102,13 @@ class Extraction:
             empty=string(f'"{MARK}{MARK}"'),
         )
 
-    def _cell(self, engine: Engine, name: str, place: int) -> Node:
-        cell = engine.native("CAST(struct_extract_at({row}, {at}) AS VARCHAR)", row=column(_MEMBERS), at=number(place))
+    def _cell(self, engine: Engine, name: str) -> Node:
         if name in self.cut_out:
             written = column(f"{_MEMBERS}{name}")
             value = written if name in self.as_json else engine.native(_SIGNED, v=written)
             return engine.native("CASE WHEN {v} NOT IN ('', 'null') THEN {value} END", v=written, value=value)
+        place = number(self._parsed.index(name) + 1)
+        cell = engine.native("CAST(struct_extract_at({row}, {place}) AS VARCHAR)", row=column(_MEMBERS), place=place)
         if name not in self.quoted:
             return cell
         return engine.native(

@@ -1,14 +1,15 @@
 """JSON Lines that DuckDB reads as they stand, once a pattern has shown that it reads each line as Python would."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from functools import reduce
 from itertools import islice
 from typing import Any
 
 from ...model.errors import EngineError, InputError, RefusedError, TransientError
 from ...model.read_options import ReadOptions
 from ...probe.engines.base import Engine
-from ...probe.sql import column, number, string
+from ...probe.sql import Node, column, number, string
 from ...probe.workspace.column_names import check_names
 from ..source_file import USUAL_ROW_BYTES, SourceFile, line_chunks
 from .csv_file import CsvFile
@@ -19,7 +20,8 @@ from .json_lines import JsonRows, json_as_csv, line_of, parsed_object
 from .json_shape import LineShape, ShapelessError
 from .to_utf8 import open_utf8
 
-_SAMPLE_LINES, _SAMPLE_CHARACTERS, _ROUNDS = 1_000, 2**20, 5
+_SAMPLE_LINES, _ROUNDS = 1_000, 5
+_SAMPLE_BYTES = 2**25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,28 +69,26 @@ def json_in_place(
 
 def _proven(engine: Engine, file: SourceFile, reading: dict[str, Any], rows: JsonRows) -> JsonLinesFile | None:
     """Python reads the first lines, and then the first of those that do not fit what it has seen."""
-    shape, tried, line = LineShape(), None, column(LINE)
+    shape, tried = LineShape(), None
+    room = min(max(file.path.stat().st_size // 16, 2**16), _SAMPLE_BYTES)
     with open_utf8(engine.session, file.path, newline=None) as stream:
-        share = _learn(shape, rows, iter(lambda: stream.readline(USUAL_ROW_BYTES), ""), file)
+        share = _learn(shape, rows, iter(lambda: stream.readline(USUAL_ROW_BYTES), ""), file, room)
     for _ in range(_ROUNDS):
         check_names(list(rows.kinds), file.name)
         as_json = frozenset(filter(rows.stays_json, rows.kinds))
-        if (pattern := shape.pattern(as_json)) == tried:
+        if (patterns := shape.patterns(as_json)) == tried:
             return None
-        tried = pattern
-        misfit = engine.native("NOT regexp_full_match(replace({v}, '{{', '{{,'), {fit})", v=line, fit=string(pattern))
-        counts = "SELECT count(CASE WHEN {misfit} THEN 1 END), sum(strlen({v})) FROM {lines}"
-        ((misfits, size),) = engine.rows(engine.native(counts, misfit=misfit, v=line, lines=lines_of(engine, [file])))
+        tried = patterns
+        counts = "SELECT count(CASE WHEN misfit THEN 1 END), sum(strlen(line)), max(strlen(line)) FROM {lines}"
+        ((misfits, size, longest),) = engine.rows(engine.native(counts, lines=_held_to(engine, file, patterns)))
         if not misfits:
             break
         first = engine.native(
-            "SELECT {v} FROM {lines} WHERE {misfit} LIMIT {most}",
-            v=line,
-            lines=lines_of(engine, [file], in_order=True),
-            misfit=misfit,
-            most=number(min(misfits, _SAMPLE_LINES)),
+            "SELECT line FROM {lines} WHERE misfit LIMIT {most}",
+            lines=_held_to(engine, file, patterns, in_order=True),
+            most=number(min(misfits, _SAMPLE_LINES, _SAMPLE_BYTES // longest)),
         )
-        _learn(shape, rows, (text for (text,) in engine.rows(first)), file)
+        _learn(shape, rows, (text for (text,) in engine.rows(first)), file, room)
     else:
         return None
     if size != _bytes_in_lines(engine, file):  # DuckDB passes over a few, such as its delimiter at the end of a line
@@ -105,13 +105,38 @@ def _proven(engine: Engine, file: SourceFile, reading: dict[str, Any], rows: Jso
     )
 
 
-def _learn(shape: LineShape, rows: JsonRows, lines: Iterable[str], file: SourceFile) -> float:
-    """Gives the share of the lines that is cells."""
+def _held_to(engine: Engine, file: SourceFile, patterns: Mapping[str | None, str], *, in_order: bool = False) -> Node:
+    """Each `line`, and whether it is a `misfit`: one that is not blank, and has a piece that fails its pattern."""
+    pieces = engine.native("replace({line}, '{{', '{{,')", line=column(LINE))
+    for key in filter(None, patterns):
+        pieces = engine.native(
+            "replace({line}, {key}, {cut})", line=pieces, key=string(f'"{key}":'), cut=string(f'\1"{key}":')
+        )
+    if len(patterns) == 1:
+        fits = [engine.native("regexp_full_match(pieces, {pattern})", pattern=string(patterns[None]))]
+    else:
+        pieces = engine.native("string_split({line}, chr(1))", line=pieces)
+        fits = [engine.native("len(pieces) = {count}", count=number(len(patterns)))] + [
+            engine.native("regexp_full_match(pieces[{at}], {pattern})", at=number(at), pattern=string(pattern))
+            for at, pattern in enumerate(patterns.values(), 1)
+        ]
+    return engine.native(
+        r"(SELECT line, CASE WHEN {fits} THEN false ELSE NOT regexp_full_match(line, '[ \t]*') END AS misfit"
+        " FROM (SELECT {line} AS line, {pieces} AS pieces FROM {lines}))",
+        fits=reduce(lambda one, other: engine.native("{one} AND {other}", one=one, other=other), fits),
+        line=column(LINE),
+        pieces=pieces,
+        lines=lines_of(engine, [file], in_order=in_order),
+    )
+
+
+def _learn(shape: LineShape, rows: JsonRows, lines: Iterable[str], file: SourceFile, room: int) -> float:
+    """From the first lines, up to `room` characters. Gives the share of them that is cells."""
     size = in_cells = 0
     for line in islice(filter(str.strip, lines), _SAMPLE_LINES):
         shape.see_line(line, members := parsed_object(line, file, 0))
         size, in_cells = size + len(line), in_cells + sum(len(cell) + 1 for cell in rows.cells(members))
-        if size > _SAMPLE_CHARACTERS:
+        if size > room:
             break
     return in_cells / max(size, 1)
 

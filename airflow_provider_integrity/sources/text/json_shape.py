@@ -5,7 +5,8 @@ A line that fits is valid JSON with no key twice, no half of a surrogate pair, a
 
 import json
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import Any
@@ -15,8 +16,12 @@ from ..values.nested import Number
 
 MARK = "\x7f"
 """No line that fits holds it, so it can mark a number."""
-_MAX_DEPTH, _MAX_PLACES = 20, 1_000
-_MAX_ITEM_PATTERN = 2**17
+_MAX_DEPTH = 20
+_MAX_PIECES = 24
+"""Each cut takes a search of the whole line."""
+# DuckDB keeps about 3,000 states of a pattern. One that needs more runs hundreds of times as slowly.
+_USUAL_STATES, _MAX_STATES = 1_200, 2_600
+_STATES = {str: 25, Number: 40, bool: 8}
 _STRINGS = re.compile(r'"(?:[^"\\]|\\.)*+"')
 _PADDING = re.compile(r"\t|(?<![,:]) ")
 _ANY_NUMBER = r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?|NaN|-?Infinity"
@@ -78,12 +83,19 @@ class Shape:
         for inner in (*self.members.values(), *filter(None, [self.items])):
             yield from inner.places()
 
-    def _object(self, pad: str, as_json: frozenset[str] = frozenset()) -> str:
-        members = "".join(
-            f"(?:, ?{pad}(?:{_spellings(key)}){pad}: ?{pad}{self.members[key]._value(pad, key in as_json)}{pad})?"
-            for key in self._key_order()
-        )
-        return rf"\{{(?:,{pad}|{members})\}}"
+    def _states(self) -> int:
+        """About how many its pattern passes through."""
+        inner = sum(map(self._member_states, self.members)) + (2 * self.items._states() if self.items else 0)
+        return 4 + inner + sum(_STATES.get(kind, 0) for kind in self.types) + sum(map(len, self._markers or ()))
+
+    def _member_states(self, key: str) -> int:
+        return 4 + len(json.dumps(key)) + self.members[key]._states()
+
+    def _member(self, key: str, pad: str, as_json: bool = False) -> str:
+        return f"(?:{_spellings(key)}){pad}: ?{pad}{self.members[key]._value(pad, as_json)}{pad}"
+
+    def _any_members(self, keys: Sequence[str], pad: str, as_json: Collection[str] = ()) -> str:
+        return "".join(f"(?:, ?{pad}{self._member(key, pad, key in as_json)})?" for key in keys)
 
     def _key_order(self) -> list[str]:
         """One order for all objects is what rules out a repeated key."""
@@ -107,11 +119,9 @@ class Shape:
         elif str in self.types:
             choices.append(_STRING_IN_JSON if as_json or self._depth > 1 else _STRING)
         if dict in self.types:
-            choices.append(self._object(pad))
+            choices.append(rf"\{{(?:,{pad}|{self._any_members(self._key_order(), pad)})\}}")
         if self.items:
             item = self.items._value(pad) + pad
-            if len(item) > _MAX_ITEM_PATTERN:  # it stands twice, so each depth doubles it
-                raise ShapelessError
             choices.append(rf"\[{pad}(?:{item}(?:, ?{pad}{item})*)?\]")
         return f"(?:{'|'.join(choices)})"
 
@@ -124,12 +134,43 @@ class LineShape(Shape):
         self.see(members)
         self.is_padded = self.is_padded or bool(_PADDING.search(line) and _PADDING.search(_STRINGS.sub("s", line)))
 
-    def pattern(self, as_json: frozenset[str]) -> str:
-        """For a line with a comma put after each `{`. Then every member starts with one, and any may be absent."""
-        if sum(1 for _ in self.places()) > _MAX_PLACES:
-            raise ShapelessError
-        pad = r"[ \t]*" * self.is_padded
-        return rf"[ \t]*|{pad}{self._object(pad, as_json)}{pad}"
+    def findable(self) -> set[str]:
+        """The keys whose `"key":` stands nowhere else in a line that fits."""
+        keys = Counter(key for place in self.places() for key in place.members)
+        if self.is_padded or any('"' in key for key in keys):
+            return set()
+        return {key for key in self.members if keys[key] == 1 and re.fullmatch(r"\w[\w .-]*", key, re.ASCII)}
+
+    def patterns(self, as_json: Collection[str]) -> dict[str | None, str]:
+        """For a line with a comma put after each `{`. Then every member starts with one, and any may be absent.
+
+        A wide line is cut before some keys. Each has the pattern of its piece, and None has the first.
+        """
+        pad, pieces = r"[ \t]*" * self.is_padded, self._pieces()
+        patterns: dict[str | None, str] = {}
+        for at, keys in enumerate(pieces):
+            end = rf"\}}{pad}" if keys is pieces[-1] else ", ?"
+            if at:
+                first = self._member(keys[0], pad, keys[0] in as_json)
+                patterns[keys[0]] = first + self._any_members(keys[1:], pad, as_json) + end
+            else:
+                empty = f",{pad}|" * (len(pieces) == 1)
+                patterns[None] = rf"{pad}\{{(?:{empty}{self._any_members(keys, pad, as_json)}){end}"
+        return patterns
+
+    def _pieces(self) -> list[list[str]]:
+        in_every_line = self.findable().intersection(*self._orders)
+        pieces: list[list[str]] = [[]]
+        states = 0
+        for key in self._key_order():
+            added = self._member_states(key)
+            if pieces[-1] and states + added > _USUAL_STATES and key in in_every_line:
+                pieces.append([])
+                states = 0
+            pieces[-1].append(key)
+            if (states := states + added) > _MAX_STATES or len(pieces) > _MAX_PIECES:
+                raise ShapelessError
+        return pieces
 
 
 def _spellings(text: str) -> str:
