@@ -13,6 +13,7 @@ from .postgres_suite import postgres
 from .publishing import publish, targets_table
 from .streamed_suite import streamed
 from .sync_suite import sync
+from .text_suite import text
 from .warehouse_audit_suite import warehouse_audit
 
 SUITES = {
@@ -21,6 +22,7 @@ SUITES = {
         parquet,
         lineitem,
         lakes,
+        text,
         postgres,
         sync,
         database,
