@@ -14,10 +14,25 @@ from .postgres_suite import postgres
 from .publishing import publish, targets_table
 from .streamed_suite import streamed
 from .sync_suite import sync
+from .text_suite import text
+from .warehouse_audit_suite import warehouse_audit
 
 SUITES = {
     suite.__name__: suite
-    for suite in (parquet, lineitem, lakes, postgres, sync, database, streamed, audit, start_up, every_row_different)
+    for suite in (
+        parquet,
+        lineitem,
+        lakes,
+        text,
+        postgres,
+        sync,
+        database,
+        streamed,
+        audit,
+        warehouse_audit,
+        start_up,
+        every_row_different,
+    )
 }
 SUITES |= {suite.__name__: suite for suite in (mass_drift, tolerance, in_place)}
 

@@ -9,7 +9,11 @@ Name = tuple[str, str]
 
 CLEAN, DEFECTS = "Parquet, 5M rows, clean", "Parquet, 5M rows, with defects"
 LINEITEM, START = "TPC-H lineitem, clean", "Whole process, tiny files"
+<<<<<<< HEAD
 ONE_DATABASE = "Two tables of one PostgreSQL database, 1M rows, all different"
+=======
+TITLED = "CSV with a title, 1M rows, clean"
+>>>>>>> main
 LAKES = "Lake tables, 5M rows, clean"
 FEW_TABLES, MANY_TABLES = "PostgreSQL, 20 small tables", "PostgreSQL, 200 small tables"
 SYNC, LARGE_SYNC = "Sync, 1M PostgreSQL rows, 12,500 defects", "Sync, 1M PostgreSQL rows, 125,000 defects"
@@ -80,6 +84,11 @@ TARGETS = [
         )
         for name in ("Delta", "Iceberg", "column-mapped Delta")
     ),
+    *(
+        _slower(f"Clean 1M-row pair, {name}", f"{name}, 1M rows, clean", "DuckDB's own read", 3)
+        for name in ("CSV with a title", "JSON Lines")
+    ),
+    Target("A title: time against the same CSV with none", (TITLED, "integrity"), (TITLED, "integrity, no title"), 1.2),
     _faster("PostgreSQL, clean", "PostgreSQL, 1M rows, clean", "reladiff", 6),
     _faster("PostgreSQL, 2,500 defects", "PostgreSQL, 1M rows, with defects", "reladiff", 10),
     Target(
@@ -95,6 +104,17 @@ TARGETS = [
         (LARGE_AUDIT, "integrity, incremental"),
         (LARGE_AUDIT, "integrity"),
         0.25,
+    ),
+    _slower("Healthy audit in PostgreSQL", "Audit in PostgreSQL, 320,000 versions", "one LEAD window", 4),
+    _slower("Healthy audit in MariaDB", "Audit in MariaDB, 320,000 versions", "one LEAD window", 8),
+    *(
+        Target(
+            f"Ten times one member's versions in {engine}, {state}: time",
+            *((f"Audit in {engine}, one member of {n} versions", f"integrity, {state}") for n in ("20,000", "2,000")),
+            at_most=12,
+        )
+        for engine in ("DuckDB", "PostgreSQL", "MariaDB")
+        for state in ("healthy, by business key", "damaged, by both keys")
     ),
     _growth("clean pair", "Parquet, 50M rows, clean", CLEAN),
     _growth("pair with defects", "Parquet, 50M rows, with defects", DEFECTS),

@@ -31,7 +31,7 @@ def joining(way="one_join"):
     assert "Pairing the rows" in stages
 
 
-@pytest.mark.parametrize("fates", [UNIQUE, REPEATED], ids=["unique", "repeated"])
+@pytest.mark.parametrize("fates", [pytest.param(UNIQUE, marks=pytest.mark.slow), REPEATED], ids=["unique", "repeated"])
 @pytest.mark.parametrize("spec", SPECS)
 def test_every_way_gives_the_same_report(new_database, spec, fates):
     sides = create_pair(new_database("duckdb"), damaged_rows(f"{spec} {len(fates)}", fates))

@@ -39,7 +39,12 @@ _TEXT = (
         "NULL became text in {column}",
         None,
     ),
-    ("whitespace", "TRIM(s, $space) = TRIM(t, $space)", "{column} differs only in outer whitespace", "trim: true"),
+    (
+        "whitespace",  # TRIM is slow, so it waits for a sign of any
+        "CASE WHEN LEAST(s, t, RIGHT(s, 1), RIGHT(t, 1)) < '!' THEN TRIM(s, $space) = TRIM(t, $space) END",
+        "{column} differs only in outer whitespace",
+        "trim: true",
+    ),
     ("letter_case", "LOWER(s) = LOWER(t)", "{column} differs only in letter case", "ignore_case: true"),
 )
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -170,6 +175,8 @@ def cell_patterns(differences: Differences, name: str) -> Iterator[Pattern]:
 
 
 def _cut(cells: DriftedCells, both: int) -> Iterator[Pattern]:
+    if cells.query("SELECT 1 FROM ($cells) WHERE NOT STARTS_WITH(s, t) LIMIT 1"):
+        return
     cut, shortest, longest = cells.query(
         """SELECT COUNT(*) FILTER (WHERE STARTS_WITH(s, t) AND RTRIM(s, $space) <> t), MIN(LENGTH(t)), MAX(LENGTH(t))
            FROM ($cells) WHERE s <> t""",
