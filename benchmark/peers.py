@@ -8,21 +8,15 @@ from pathlib import Path
 from .answers import keys_answer
 
 
-<<<<<<< HEAD
-def datacompy_polars(source: str, target: str, key: list[str], abs_tol: float = 0) -> Callable[[], str]:
-    import datacompy
-    import polars
-
-    comparison = datacompy.PolarsCompare(*map(polars.read_parquet, (source, target)), join_columns=key, abs_tol=abs_tol)
-=======
-def datacompy_polars(source: str, target: str, key: list[str], title_lines: int = 0) -> Callable[[], str]:
+def datacompy_polars(
+    source: str, target: str, key: list[str], title_lines: int = 0, abs_tol: float = 0
+) -> Callable[[], str]:
     import datacompy
     import polars
 
     readers = {".csv": partial(polars.read_csv, skip_lines=title_lines), ".jsonl": polars.read_ndjson}
     read = readers.get(Path(source).suffix, polars.read_parquet)
-    comparison = datacompy.PolarsCompare(read(source), read(target), join_columns=key)
->>>>>>> main
+    comparison = datacompy.PolarsCompare(read(source), read(target), join_columns=key, abs_tol=abs_tol)
     frames = (
         [] if comparison.matches() else [comparison.df1_unq_rows, comparison.df2_unq_rows, comparison.all_mismatch()]
     )

@@ -9,11 +9,8 @@ Name = tuple[str, str]
 
 CLEAN, DEFECTS = "Parquet, 5M rows, clean", "Parquet, 5M rows, with defects"
 LINEITEM, START = "TPC-H lineitem, clean", "Whole process, tiny files"
-<<<<<<< HEAD
 ONE_DATABASE = "Two tables of one PostgreSQL database, 1M rows, all different"
-=======
 TITLED = "CSV with a title, 1M rows, clean"
->>>>>>> main
 LAKES = "Lake tables, 5M rows, clean"
 FEW_TABLES, MANY_TABLES = "PostgreSQL, 20 small tables", "PostgreSQL, 200 small tables"
 SYNC, LARGE_SYNC = "Sync, 1M PostgreSQL rows, 12,500 defects", "Sync, 1M PostgreSQL rows, 125,000 defects"
