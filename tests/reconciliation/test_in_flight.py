@@ -41,6 +41,13 @@ def test_a_time_in_the_target_that_has_not_come_yet_excuses_nothing(compare, see
     assert (result.totals["drifted"], result.totals["extra"], result.in_flight) == (1, 1, 0)
 
 
+@pytest.mark.parametrize("seen", ["9999-12-31", "infinity"])
+def test_nor_does_one_in_the_source(compare, seen):
+    source = f"SELECT range AS id, DATE '{seen}' AS seen FROM range(2)"
+    result = compare(source, "SELECT 0 AS id, DATE '2026-01-01' AS seen", cutoff=CUTOFF)
+    assert (result.totals["drifted"], result.totals["missing"], result.in_flight) == (1, 1, 0)
+
+
 def test_a_target_may_hold_the_local_time_of_any_zone(compare):
     target = "SELECT 0 AS id, now() + INTERVAL 14 HOUR AS seen"
     assert compare("SELECT 0 AS id, DATE '2019-01-01' AS seen", target, cutoff={**CUTOFF, "at": "2020-01-01"}).passed

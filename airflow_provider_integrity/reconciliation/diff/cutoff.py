@@ -6,7 +6,7 @@ from ...probe.relation import Relation
 from ...probe.sql import Node, sql, string
 from ...probe.types import INSTANTS, ColumnType, Kind, NoPortableFormError
 from ...probe.workspace.casts import read_text
-from ..columns.pairing import SIDES, TARGET
+from ..columns.pairing import SIDES
 from ..plan import ComparisonPlan
 
 _CLOCKS_AHEAD = timedelta(days=1)  # more than any zone's offset
@@ -25,11 +25,10 @@ def is_late(plan: ComparisonPlan, side: int) -> Node:
     elif zone or of.kind not in INSTANTS:
         raise NoPortableFormError
     late = _is_after(moment, plan.spec.cutoff.at)
-    if side == TARGET:  # a time that has not come yet is no late write but damage, which no later cutoff would reach
-        latest = max(plan.session.started_at.replace(tzinfo=None), plan.spec.cutoff.at)
-        future = _is_after(moment, min(latest, datetime.max - _CLOCKS_AHEAD) + _CLOCKS_AHEAD)
-        late = sql("$late AND NOT $future", late=late, future=future)
-    return sql("$cell IS NOT NULL AND $late", cell=relation.cell(name), late=late)
+    # A time that has not come yet is no late write, and no later cutoff would reach it.
+    latest = max(plan.session.started_at.replace(tzinfo=None), plan.spec.cutoff.at)
+    future = _is_after(moment, min(latest, datetime.max - _CLOCKS_AHEAD) + _CLOCKS_AHEAD)
+    return sql("$cell IS NOT NULL AND $late AND NOT $future", cell=relation.cell(name), late=late, future=future)
 
 
 def _is_after(moment: Node, limit: datetime) -> Node:
