@@ -30,8 +30,8 @@ _TAKE_VALUES = (
 
 
 Values = Sequence[dict[Labels, str | None]]
-Gaps = dict[Labels, object]
-"""How each failed group is off: by its difference where there is one, so that the sides may grow together."""
+Gaps = dict[Labels, tuple[Cell, Cell, Cell]]
+"""The `shown_values` of each failed group."""
 
 
 def compare_aggregate(
@@ -68,18 +68,12 @@ def compare_aggregate(
         result.groups_total, result.groups_failed = len(groups), len(failed)
     else:
         result.source, result.target, result.difference = shown_values(types, values, ())
-    return result, {labels: _gap(*shown_values(types, values, labels)) for labels in failed}
+    return result, {labels: shown_values(types, values, labels) for labels in failed}
 
 
 def _shared_non_number(values: Values) -> str | None:
     shared = (value for labels, value in values[SOURCE].items() if value == values[TARGET].get(labels))
     return next((value for value in shared if value in _NOT_FINITE), None)
-
-
-def _gap(source: Cell, target: Cell, difference: Cell) -> object:
-    if difference is None:
-        return source, target
-    return f"{difference:.6g}" if isinstance(difference, float) else difference  # a float's last digits wander
 
 
 def _agree(aggregate: PlannedAggregate, types: list[ColumnType], values: Values, labels: Labels) -> bool:

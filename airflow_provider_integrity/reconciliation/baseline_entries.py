@@ -2,13 +2,16 @@
 
 import hashlib
 import json
+import math
 from collections import Counter
 from collections.abc import Callable
+from decimal import Decimal
 
 from sqlglot import exp
 
-from ..model.baseline_entries import BaselineEntry, RunEntries
+from ..model.baseline_entries import BaselineEntry, RunEntries, extent_of
 from ..model.errors import RefusedError
+from ..model.result import Cell
 from ..model.spec import KINDS, Rule
 from .compare import Comparison
 from .diff.differences import DifferingKey
@@ -16,6 +19,8 @@ from .plan import ComparisonPlan, PlannedAggregate
 from .verdict import whole_table_failures
 
 MAX_ENTRIES = 5_000_000
+_GAP_DIGITS, _STEADY_DIGITS = 6, 10
+_ROUND_UP = Decimal("0.4637")  # not a half, on which a sum of cents would fall and then wander to either side
 _SCOPE_FIELDS = ("where", "source_where", "target_where", "rules")
 # Only where they are set, so that a baseline stored without them keeps its scope.
 _OPTIONAL_SCOPE_FIELDS = ("source_and_where", "target_and_where", "source_latest", "target_latest", "transform")
@@ -53,7 +58,8 @@ def run_entries(
             scopes.add(aggregate_scope := _digest(planned.spec.model_dump(exclude_defaults=True), narrowing))
             derived = all_known and any(result.totals.values()) and follows_from_rows(plan, planned)
             for labels, gap in gaps.items():
-                entry = BaselineEntry(aggregate_scope, _digest(gap), "aggregate", _digest(gap), derived)
+                signature, extent = _gap_hashes(*gap)
+                entry = BaselineEntry(aggregate_scope, signature, "aggregate", extent, derived)
                 entries[_digest("aggregate", compared.name, labels)] = entry
     in_flight = {_digest(key) for key in differences.keys_in_flight()} if differences and result.in_flight else set()
 
@@ -82,6 +88,22 @@ def follows_from_rows(plan: ComparisonPlan, aggregate: PlannedAggregate) -> bool
         if pair.rule == Rule() and len({of.kind for of in pair.types(plan.relations)}) == 1
     }
     return exact >= {*source.columns.values(), *(pair.names for pair in aggregate.groups)}
+
+
+def _gap_hashes(source: Cell, target: Cell, difference: Cell) -> tuple[str, str]:
+    """The signature and the extent. They go by the difference where there is one, so that the sides may grow together.
+
+    A float's last digits wander. So its gap has a piece for each decimal place down to the sides' last steady one, and
+    sides that have grown give a part of those pieces.
+    """
+    if not isinstance(difference, float):
+        return (whole := _digest((source, target) if difference is None else difference)), whole
+    rough = f"{difference:.{_GAP_DIGITS}g}"
+    first = Decimal(rough).adjusted() + 1 - _GAP_DIGITS
+    last = max(abs(Decimal(side or 0)) for side in (source, target)).adjusted() + 1 - _STEADY_DIGITS
+    places = range(min(first, last), first + 1)
+    pieces = (_digest(place, math.floor(Decimal(difference).scaleb(-place) + _ROUND_UP)) for place in places)
+    return _digest(rough), extent_of((int(piece, 16), 1) for piece in pieces)
 
 
 def _signature(record: DifferingKey) -> str:
