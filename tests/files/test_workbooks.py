@@ -110,3 +110,12 @@ def test_a_decimal_comma_leaves_stored_numbers_alone(workbook, write, options):
         contents = read(path, {"stored": "DOUBLE", "mixed": "DOUBLE"}, **options)
         assert contents["stored"] == ["1.234", "2.5", None, "-7.125"]
         assert contents["mixed"] == ["1.234", "1234", "1.5", "2.5"]
+
+
+def test_excels_leap_day_of_1900_is_not_the_day_before(workbook):
+    def as_dates(book):
+        for (cell,) in book["a"]["A2:A6"]:
+            cell.number_format = "yyyy-mm-dd"
+
+    days = read(workbook(as_dates, a=[["day"], [59], [59.5], [60], [60.5], [61]]))["day"]
+    assert days == ["1900-02-28", "1900-02-28 12:00:00", "1900-02-29", "1900-02-29 12:00:00", "1900-03-01"]

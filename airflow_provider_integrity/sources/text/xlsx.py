@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from string import ascii_letters
 from typing import IO, Any, NamedTuple
 from xml.etree.ElementTree import Element, iterparse
@@ -39,6 +39,8 @@ _END_OF_ROWS = re.compile(rb"</(\w+:)?sheetData>")
 _QUIETING = threading.RLock()  # warning filters are shared by all threads
 _ESCAPE = re.compile("_x(00[01][0-9A-F]|005F)_")  # a control character, or the underscore of text that looks like one
 _LAST_ROW, _LAST_COLUMN = 1_048_576, 16_384  # Excel's
+# Excel counts a 29 February 1900, which never was. openpyxl reads it as the day before.
+_LEAP_DAY, _BEFORE_LEAP_DAY = 60, date(1900, 2, 28)
 _CELL, _VALUE, _FORMULA, _TEXT, _RUN = (MAIN + tag for tag in ("c", "v", "f", "t", "r"))
 _REMEDY = "Open the workbook in a spreadsheet program and save it."
 
@@ -216,6 +218,10 @@ class _Workbook:
             cell["value"] = float(element.findtext(_VALUE, ""))
         elif element.get("t") == "s" and "-" in element.findtext(_VALUE, ""):
             raise IndexError("a shared string's number is negative")
+        elif isinstance(at := cell["value"], datetime) and at.date() == _BEFORE_LEAP_DAY:
+            is_serial = element.get("t") != "d"
+            if is_serial and float(element.findtext(_VALUE, "")) >= _LEAP_DAY:
+                cell["value"] = f"1900-02-29 {at.time()}".removesuffix(" 00:00:00")
         return cell
 
     def _check_empty(self, cell: Any, element: Element) -> None:
