@@ -14,7 +14,7 @@ from ..probe.types import INSTANTS, NO_VALUES, TEXT, Column, Kind
 from ..probe.workspace.transfer import pull
 from .change_logs import ChangeLog
 from .columns.pairing import SIDES, SOURCE, TARGET, ColumnMap, ColumnPair, Names, Relations
-from .columns.parquet_types import with_durations, with_geometry_bytes
+from .columns.parquet_types import check_periods, with_durations, with_geometry_bytes
 from .columns.text_types import with_absent_keys, with_json_kinds, with_types
 from .expressions.binding import Expression, check_aggregates, parse
 from .transforms import parse_transforms, transformed
@@ -106,6 +106,7 @@ def make_plan(session: Session, relations: Relations, spec: Spec, whole: Collect
         others = {one.name for one in relations[side].readable().columns} - {column[side] for column in used}
         used |= {((None, name) if side == TARGET else (name, None)): Rule() for name in sorted(others)}
 
+    check_periods(relations, [column for column in used if column not in mapped])
     streamed_rows = [0, 0]
     filtered = tuple(map(bool, filters))
     ready = [_only_used(rows, side, used) if rows.is_read_anew else rows for side, rows in enumerate(relations)]

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -19,6 +20,7 @@ from ..probe.session import Session
 from ..probe.workspace.arrow import load_batches
 from .lakes.opening import open_lake
 from .lakes.options import refuse_versions
+from .parquet.metadata import noted_periods
 
 _TEMPORAL_TYPE = re.compile(r"(date32|time64|timestamp|duration)\[")
 
@@ -31,8 +33,9 @@ def open_frame(session: Session, frame: Any, read: ReadOptions) -> Relation:
         return table
     refuse_versions(read, label)
     pandas = sys.modules.get("pandas")
+    periods: dict[str, list[str]] = {}
     if pandas and isinstance(frame, pandas.DataFrame):
-        frame = _from_pandas(session, frame, label)
+        frame, periods = _from_pandas(session, frame, label)
     if not hasattr(type(frame), "__arrow_c_stream__"):
         hint = " Call its collect() first." if hasattr(type(frame), "collect") else ""
         raise InputError(
@@ -41,7 +44,8 @@ def open_frame(session: Session, frame: Any, read: ReadOptions) -> Relation:
     with _arrow_faults(label):
         reader = pa.RecordBatchReader.from_stream(frame)
     rows = load_batches(engine, reader.schema, reader)
-    return replace(rows, reading={"format": "arrow"})
+    periods |= noted_periods([(reader.schema.metadata or {}).get(b"pandas", b"")])
+    return replace(rows, reading={"format": "arrow", **({"periods": periods} if periods else {})})
 
 
 def in_memory(stream: Any) -> pa.Table:
@@ -57,8 +61,8 @@ def _arrow_faults(label: str) -> Iterator[None]:
         raise InputError(f"Cannot read {label} as a table of named columns.", detail=str(error)) from None
 
 
-def _from_pandas(session: Session, frame: Any, label: str) -> pa.Table:
-    """The columns, after each level of the index that has a name of its own."""
+def _from_pandas(session: Session, frame: Any, label: str) -> tuple[pa.Table, dict[str, list[str]]]:
+    """The columns, after each level of the index that has a name of its own. Also the types of those with periods."""
     series = [
         (name, frame.index.get_level_values(level))
         for level, name in enumerate(frame.index.names)
@@ -69,13 +73,21 @@ def _from_pandas(session: Session, frame: Any, label: str) -> pa.Table:
     for name, values in series:
         session.pause(0)
         arrays.append(_array(values, str(name), label))
-    return pa.table(arrays, [str(name) for name, _ in series])
+    types = {str(name): getattr(values.dtype, "categories", values).dtype.name for name, values in series}
+    periods = {name: [of] for name, of in types.items() if of.startswith("period[")}
+    return pa.table(arrays, [str(name) for name, _ in series]), periods
 
 
 def _array(values: Any, name: str, label: str) -> Any:
     try:
         if values.dtype == object:
-            return _from_objects(values)
+            array = _from_objects(values)
+            if _has_masks(values, _list_depth(array.type)):
+                raise InputError(
+                    f"The column {name!r} of {label} holds numpy arrays with masked values, which would be read as if"
+                    " they had no mask. Turn them into lists with tolist()."
+                )
+            return array
         if values.dtype.name.startswith(("period", "interval")):
             return pa.array(values.astype(str).where(values.notna(), None), from_pandas=True)
         return pa.array(values, from_pandas=True)
@@ -108,6 +120,26 @@ def _from_objects(values: Any) -> Any:
     if may_be_cut and Counter(_times_in(list(values))) != Counter(_times_in(array.to_pylist())):
         raise ValueError("A time would lose its zone or a part of its precision.")
     return array
+
+
+def _list_depth(of: Any) -> int:
+    """The deepest level that holds lists, where the cells are 1. It is 0 if none does."""
+    below = max((_list_depth(of.field(at).type) for at in range(of.num_fields)), default=0)
+    return below + 1 if below or pa.types.is_list(of) else 0
+
+
+def _has_masks(values: Any, depth: int) -> bool:
+    import numpy
+
+    if not depth:
+        return False
+    if any(issubclass(of, numpy.ma.MaskedArray) for of in set(map(type, values))) and any(
+        map(numpy.ma.is_masked, values)
+    ):
+        return True
+    nested = (one for one in values if isinstance(one, dict | list | tuple | numpy.ndarray))
+    members = chain.from_iterable(one.values() if isinstance(one, dict) else one for one in nested)
+    return depth > 1 and _has_masks(list(members), depth - 1)
 
 
 def _times_in(value: Any) -> Iterator[date | time | timedelta]:

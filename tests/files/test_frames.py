@@ -1,6 +1,7 @@
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -32,6 +33,8 @@ def objects(*values):
         (pd.PeriodIndex(["2026-03", None], freq="M"), [None, "2026-03"]),
         (objects(pd.Timedelta(seconds=1)), ["0 months 1000000 microseconds"]),
         (objects(None), [None]),
+        (objects([None], None, []), [None, "[]", "[null]"]),
+        (objects(np.ma.array([1, 2]), None), [None, "[1,2]"]),
     ],
 )
 def test_pandas_loses_nothing(series, values):
@@ -153,3 +156,22 @@ def test_an_interval_is_not_cut_to_microseconds(of, nest):
 def test_a_value_that_would_become_another_time_is_refused(frame):
     with pytest.raises(InputError, match="The column 'v'"):
         read(frame)
+
+
+@pytest.mark.parametrize("nest", [lambda cell: cell, lambda cell: [cell], lambda cell: {"a": [{"b": cell}], "c": 1}])
+def test_a_mask_in_a_cell_is_not_dropped(nest):
+    with pytest.raises(InputError, match=r"'v' .* masked values"):
+        read(pd.DataFrame({"v": objects(None, nest(np.ma.array([1, 2], mask=[False, True])))}))
+
+
+@pytest.mark.parametrize("form", ["frame", "index", "categories", "arrow", "parquet"])
+def test_the_quarters_of_two_fiscal_years_are_not_the_same(tmp_path, form):
+    def side(frequency):
+        frame = pd.DataFrame({"id": [1], "v": pd.PeriodIndex(["2026Q1"], freq=frequency)})
+        frame.to_parquet(path := tmp_path / f"{frequency}.parquet")
+        forms = {"frame": frame, "index": frame.set_index("v"), "categories": frame.astype({"v": "category"})}
+        return (forms | {"arrow": pa.table(frame), "parquet": path})[form]
+
+    assert reconcile(side("Q-MAR"), side("Q-MAR"), key="id").passed
+    with pytest.raises(InputError, match=r"'v' holds both period\[Q-DEC\] and period\[Q-MAR\]"):
+        reconcile(side("Q-DEC"), side("Q-MAR"), key="id")

@@ -242,3 +242,17 @@ def test_parts_whose_nested_types_differ_in_nothing_that_counts(parquet, tmp_pat
     parquet("a.parquet", {"v": [first]})
     parquet("b.parquet", {"v": [second]})
     assert read(tmp_path)["v"] == values
+
+
+@pytest.mark.parametrize("rows", [(2, 2), (2, 0), (0, 2), (150_000, 150_000), (2, 150_000), (150_000, 0)])
+def test_files_joined_end_to_end_are_refused(parquet, tmp_path, rows):
+    options = {"compression": "none", "use_dictionary": False, "write_page_index": True}
+    parts = [parquet(f"{at}.parquet", {"id": pa.arange(0, count)}, **options) for at, count in enumerate(rows)]
+    (joined := tmp_path / "all.parquet").write_bytes(b"".join(part.read_bytes() for part in parts))
+    with pytest.raises(InputError, match=r"all\.parquet is several Parquet files joined"):
+        reconcile(parts[0], joined, key="id")
+
+
+def test_a_cell_may_hold_parquets_marks(parquet):
+    cells = ["PAR1PAR1", "some text and PAR1PAR1"]
+    assert read(parquet("a.parquet", {"v": cells}, compression="none"))["v"] == cells

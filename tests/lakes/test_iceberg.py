@@ -228,3 +228,11 @@ def test_json_with_such_a_name_is_read_if_its_format_is_given(tmp_path):
     with pytest.raises(InputError, match="no Iceberg metadata file"):
         read(file)
     assert read(file, format="jsonl")["id"] == ["1"]
+
+
+def test_data_files_outside_the_tables_folder_are_read(tmp_path):
+    table = iceberg_table(tmp_path / "lake", ids(1))
+    pq.write_table(ids(2), outside := tmp_path / "outside.parquet")
+    table.add_files([str(outside)])
+    assert reconcile(ids(1, 2), table.metadata_location, key="id").passed
+    assert reconcile(ids(1), table.metadata_location, key="id").totals["extra"] == 1

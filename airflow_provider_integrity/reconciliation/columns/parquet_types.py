@@ -1,8 +1,12 @@
-"""Read a Parquet duration as an interval, and a geometry as its bytes, where the other side has that type."""
+"""Read a Parquet duration as an interval, and a geometry as its bytes, where the other side has that type.
+
+Refuse pandas periods of two frequencies.
+"""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 
+from ...model.errors import InputError
 from ...probe.engines.base import Engine
 from ...probe.relation import Relation
 from ...probe.sql import Node, all_of, name, number, sql, string, verbatim
@@ -183,3 +187,15 @@ def _with_bytes(rows: Relation, paths: dict[str, set[FieldPath]]) -> Relation:
         return replace(one, type=of), value
 
     return stored.derive(list(map(converted, rows.columns)))
+
+
+def check_periods(relations: Relations, columns: Iterable[Names]) -> None:
+    """A pandas period is read as its label or its number, and neither says which span of time it is."""
+    for names in columns:
+        sides = zip(relations, names, strict=True)
+        types = sorted({of for rows, name in sides for of in rows.reading.get("periods", {}).get(name, ())})
+        if types[1:]:
+            raise InputError(
+                f"The column {names[0] or names[1]!r} holds both {types[0]} and {types[1]}, whose periods are other"
+                " spans of time. Give them one frequency with asfreq, or compare their to_timestamp()."
+            )

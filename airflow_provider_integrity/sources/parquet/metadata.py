@@ -1,10 +1,10 @@
-"""What a Parquet footer notes beside the schema, and DuckDB drops: durations' units, a pandas index, geometry."""
+"""What a Parquet footer notes beside the schema, and DuckDB drops: durations' units, pandas' notes, geometry."""
 
 import json
 import os
 import re
 from base64 import b64decode
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -82,6 +82,23 @@ def range_indexes(engine: Engine, files: Sequence[SourceFile]) -> dict[str, Rang
         " JOIN parquet_file_metadata({paths}) USING (file_name) WHERE key = 'pandas'"
     )
     return {path: index for path, note, rows in query_footers(engine, files, query) if (index := _index(note, rows))}
+
+
+def periods(engine: Engine, files: Sequence[SourceFile]) -> dict[str, list[str]]:
+    files = [file for file in files if b'"period[' in _footer(file)]
+    query = "SELECT DISTINCT value FROM parquet_kv_metadata({paths}) WHERE key = 'pandas'"
+    return noted_periods(note for (note,) in query_footers(engine, files, query)) if files else {}
+
+
+def noted_periods(notes: Iterable[bytes]) -> dict[str, list[str]]:
+    """For each column that pandas noted as periods, their types, such as period[Q-MAR]."""
+    found: dict[str, set[str]] = {}
+    for note in notes:
+        with suppress(ValueError, LookupError, TypeError):
+            for column in json.loads(note)["columns"]:
+                if str(column["numpy_type"]).startswith("period["):
+                    found.setdefault(column["field_name"], set()).add(column["numpy_type"])
+    return {name: sorted(types) for name, types in found.items()}
 
 
 def _footer(file: SourceFile) -> bytes:

@@ -21,7 +21,8 @@ from ...probe.workspace.column_names import check_fields, check_names
 from ..column_types import BIGINT, DATE, FINE_TIMESTAMP
 from ..source_file import SourceFile
 from ..union_by_name import PATH_COLUMN, partition_names, path_list, stacked, with_partitions
-from .metadata import GeometryFiles, Place, RangeIndex, Units, duration_units, range_indexes, with_units
+from .joined_files import refuse_joined
+from .metadata import GeometryFiles, Place, RangeIndex, Units, duration_units, periods, range_indexes, with_units
 from .statistics import without_false_bounds
 
 _ROW_NUMBER = "file_row_number"  # DuckDB's, unless the file has a column of that name
@@ -51,6 +52,7 @@ def open_parquet(engine: Engine, files: Sequence[SourceFile], *, geometry_as_byt
     # DuckDB would cast every file to the first one's types, so only files of one schema share a scan.
     alike: dict[tuple[tuple[_Field, ...], Units, RangeIndex | None], list[SourceFile]] = {}
     schemas = _schemas(engine, files)
+    refuse_joined(engine, files)
     units = duration_units(engine, files) if any(field.may_be_duration for field in chain(*schemas)) else {}
     indexes = range_indexes(engine, files)
     for file, schema in zip(files, schemas, strict=True):
@@ -66,6 +68,7 @@ def open_parquet(engine: Engine, files: Sequence[SourceFile], *, geometry_as_byt
         "schemas": len(groups) > 1 and len(groups),
         "partitions": list(partitions),
         "range_index": sorted({one for group in groups for one in group.reading.get("range_index", ())}),
+        "periods": periods(engine, files),
     }
     rows = replace(stacked(groups), reading={key: value for key, value in reading.items() if value})
     if geometry_as_bytes or not any(field.is_geometry for field in chain(*schemas)):
