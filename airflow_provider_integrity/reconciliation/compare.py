@@ -20,6 +20,7 @@ from .diff.in_place import DifferencesInPlace, InPlace
 from .diff.remote_hashdiff import Suspects, changed_during_run, fetch_suspects, find_buckets
 from .diff.suspect_partitions import Scope, all_partitions, differing_partitions, narrowed
 from .diff.value_diff import diff_values
+from .nested_nulls import check_nested_nulls
 from .partitions import Partitioner, partition_names
 from .patterns import find_patterns
 from .plan import ComparisonPlan
@@ -104,9 +105,10 @@ def compare_planned(
     aggregates = timer.tier(Tier(name="aggregates", outcome=_outcome(all_passed)))
 
     result.tiers = [Tier(name="counts", outcome=_outcome(same_count)), checksums, aggregates, rows]
+    decide(plan, result, fingerprints, differences.counts.rows if differences else result.totals)
+    check_nested_nulls(plan, given, passed=result.passed)
     result.source.queries, result.target.queries = source.engine.queries, target.engine.queries
     result.source.bytes_billed, result.target.bytes_billed = (bytes_billed([side.engine]) for side in given)
-    decide(plan, result, fingerprints, differences.counts.rows if differences else result.totals)
     _name_partitions(plan, scans, scope, differences, result)
     warn_about_inputs(plan, given, scans)
     return Comparison(plan, result, differences, gaps, scans, suspects.relations)

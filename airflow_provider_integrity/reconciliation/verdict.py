@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from ..model.errors import InputError, RefusedError
 from ..model.reconcile_result import ReconcileResult
 from ..model.spec import KINDS, DifferenceKind, Spec
-from ..probe.types import ColumnType, Kind
 from .checksums import Fingerprints, Scan
 from .columns.pairing import SIDES, SOURCE, TARGET, Relations, some_names
 from .plan import ComparisonPlan
@@ -116,17 +115,10 @@ def warn_about_inputs(plan: ComparisonPlan, given: Relations, scans: Sequence[Sc
             warn(f"The filter selects no rows of the {SIDES[side]}.")
         for name in scan.zero_padded:
             warn(f"The {SIDES[side]}'s {name!r} has leading zeros, which do not count against a number: 007 equals 7.")
-        for pair in () if given[side].engine.is_local else plan.pairs:
-            if _nests_json(given[side].column(pair.names[side]).type):
-                warn(f"{pair.name!r} has JSON inside an array, struct or map. There, JSON's null is taken for NULL.")
     source, target = plan.relations
     same_place = given[SOURCE].engine.label == given[TARGET].engine.label
     if same_place and source.source == target.source and not plan.spec.rename:
         warn("The source and the target are the same table.")
-
-
-def _nests_json(of: ColumnType) -> bool:
-    return any(inner.kind is Kind.JSON or _nests_json(inner) for _, inner in of.fields)
 
 
 def refuse_unrendered(result: ReconcileResult, spec: Spec, queries: Sequence[str | None] = (None, None)) -> None:

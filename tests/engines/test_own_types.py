@@ -9,7 +9,7 @@ import numpy
 import pytest
 
 from airflow_provider_integrity import Side, reconcile
-from airflow_provider_integrity.model.errors import EngineError
+from airflow_provider_integrity.model.errors import EngineError, RefusedError
 from airflow_provider_integrity.probe.session import Session
 from airflow_provider_integrity.probe.sql import aliased, column
 from airflow_provider_integrity.probe.types import ColumnType, Kind
@@ -245,14 +245,37 @@ def test_group_concat_is_not_cut_short(new_database, engine):
     assert reconcile(*sides).verdict == "divergent"
 
 
-def test_json_inside_an_array_is_warned_of(postgres):
-    postgres.execute(
-        "CREATE TABLE t AS SELECT ARRAY['null'::jsonb] AS inside, 'null'::jsonb AS alone, ARRAY[1] AS plain"
+@pytest.mark.parametrize(
+    ("engine", "nest"),
+    [
+        ("postgres", "ARRAY[CAST({} AS jsonb)]"),
+        ("postgres", "ARRAY[ARRAY[CAST(' ' || {} AS json)]]"),
+        ("postgres", "ARRAY[CAST(ROW(1, {}) AS noted), NULL]"),
+        pytest.param(
+            "trino",
+            "MAP(ARRAY[1], ARRAY[CAST(ROW(ARRAY[json_parse({})]) AS ROW(j ARRAY(json)))])",
+            marks=pytest.mark.slow,
+        ),
+    ],
+)
+def test_json_null_inside_an_array_does_not_pass_for_null(new_database, engine, nest):
+    database = new_database(engine)
+    if "noted" in nest:
+        database.execute("CREATE TYPE noted AS (n int, note jsonb)")
+    null, absent, other = (
+        Side(database.url, query=f"SELECT {nest.format(value)} AS v") for value in ("'null'", "NULL", "'[null]'")
     )
-    postgres.execute("CREATE TABLE u AS SELECT * FROM t")
-
-    result = reconcile(Side(postgres.url, "t"), Side(postgres.url, "u"))
-
-    assert result.warnings == [
-        "'inside' has JSON inside an array, struct or map. There, JSON's null is taken for NULL."
+    for sides in ((null, absent), (absent, null)):
+        with pytest.raises(RefusedError, match="Inside 'v', one side has JSON's null"):
+            reconcile(*sides)
+    assert all(reconcile(side, side).passed for side in (null, absent))
+    assert reconcile(null, other).warnings == [
+        "'v' has JSON inside an array, struct or map. There, JSON's null is taken for NULL."
     ]
+
+
+def test_nor_does_it_against_duckdb(postgres, new_database):
+    duck = new_database("duckdb")
+    duck.execute("CREATE TABLE t AS SELECT ['null'::JSON] AS v")
+    with pytest.raises(RefusedError, match="JSON's null"):
+        reconcile(Side(postgres.url, query="SELECT ARRAY[NULL::jsonb] AS v"), Side(duck.url, "t"))

@@ -29,9 +29,13 @@ def test_trino_takes_every_step_on_rows_that_it_finds_by_a_null(planned_on, iceb
     assert sorted(iceberg.execute("SHOW TABLES")) == [("dim",), ("sales",)]
 
 
-def test_trino_keeps_the_rows_that_a_users_query_joins_on_null(iceberg, duck):
+@pytest.mark.parametrize("form", ["query", pytest.param("view", marks=pytest.mark.slow)])
+def test_trino_keeps_the_rows_that_a_users_query_joins_on_null(iceberg, duck, form):
     iceberg.execute("CREATE TABLE t AS SELECT 1 AS id, CAST(NULL AS integer) AS n")
     duck.execute("CREATE TABLE t (id INTEGER)")
     joined = "SELECT a.id FROM t a JOIN t b ON a.id = b.id AND a.n is not\ndistinct from b.n"
-    result = reconcile(Side(iceberg.url, query=joined), Side(duck.url, "t"), key="id")
+    if form == "view":
+        iceberg.execute(f"CREATE VIEW v AS {joined}")
+    source = Side(iceberg.url, "v") if form == "view" else Side(iceberg.url, query=joined)
+    result = reconcile(source, Side(duck.url, "t"), key="id")
     assert [(one.key, one.kind) for one in result.differences] == [({"id": 1}, "missing")]

@@ -51,6 +51,8 @@ class Engine(ABC):
     """Until the commit, a foreign key goes on seeing a repointed row on its old parent."""
     tried_on_a_real_server: bool = False
     """If not, each run first checks the types that it uses."""
+    any_element: ClassVar[str] = ""
+    """A template: whether `{holds}` is true of any `{item}` of the array `{v}`. It finds JSON's null in one."""
     sample_types: Sequence[str] = ()
     """Its types as a CAST names them, for `integrity doctor` to try. By default, the standard ones."""
     holds_one_snapshot: bool = False

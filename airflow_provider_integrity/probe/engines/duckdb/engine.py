@@ -39,6 +39,7 @@ class DuckDBEngine(Engine):
     dialect = "duckdb"
     tried_on_a_real_server = True
     sample_types = SAMPLE_TYPES
+    any_element = "list_bool_or(list_transform({v}, lambda {item}: {holds}))"
     collated = "({text} COLLATE NOCASE)"
     keys_query = _KEYS
     path: Literal["embedded", "pushdown", "streamed"] = "embedded"

@@ -51,6 +51,7 @@ class PostgresEngine(DbApiEngine):
     holds_one_snapshot = True
     tried_on_a_real_server = True
     sample_types = SAMPLE_TYPES
+    any_element = "EXISTS (SELECT FROM (SELECT unnest({v}) AS {item}) AS _elements WHERE {holds})"
     keys_query = KEYS
     most_listed = 2_000_000
     has_values = True

@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
+from ...catalog import if_readable
 from ...relation import Relation
 from ...sql import Node, number, string
 from ...types import Column, ColumnType, Kind
@@ -21,7 +22,7 @@ _PASSING_NAMES = (
     "PAGE_TRANSPORT_", "QUERY_QUEUE_FULL", "CLUSTER_OUT_OF_MEMORY", "EXCEEDED_TIME_LIMIT", "UNKNOWN_TRANSACTION",
 )  # fmt: skip
 _STATEMENT_NAMES = ("_NOT_FOUND", "_DENIED", "SYNTAX_ERROR", "TYPE_MISMATCH", "_NAME", "_AGGREGATE", "COMPILER_ERROR")
-_NULL_SAFE = re.compile(r"\bDISTINCT\s+FROM\b", re.IGNORECASE)
+_NULL_SAFE = re.compile(r"\b(DISTINCT\s+FROM|IDENTICAL)\b", re.IGNORECASE)
 _FIELDS_PER_METHOD = 16
 _MAX_ARGUMENTS = 100
 
@@ -34,6 +35,7 @@ class TrinoEngine(DbApiEngine):
     joins_in_place = True
     sample_types = SAMPLE_TYPES
     has_values = True
+    any_element = "any_match({v}, {item} -> {holds})"
     rounds_bare_timestamps = True
 
     @classmethod
@@ -99,11 +101,19 @@ class TrinoEngine(DbApiEngine):
             self.session.warn(f"The idle transaction on {self.label} expired, so the run read more than one snapshot.")
             yield from super().fetch(statement)
 
+    def table(self, text: str) -> Relation:
+        return self._keeping_null_matches(super().table(text))
+
     def query(self, text: str) -> Relation:
-        # Dynamic filters lose the rows that a join matches on NULL.
-        if _NULL_SAFE.search(text):
+        return self._keeping_null_matches(super().query(text))
+
+    def _keeping_null_matches(self, rows: Relation) -> Relation:
+        """Dynamic filters lose the rows that a join matches on NULL. Only the plan shows such a join in a view."""
+        statement = f"SELECT * FROM {self.render(rows.aliased())}"
+        plan = if_readable(lambda: self.fetch_all(f"EXPLAIN {statement}"))
+        if plan is None or _NULL_SAFE.search(statement) or _NULL_SAFE.search(plan[0][0]):
             self.fetch_all("SET SESSION enable_dynamic_filtering = false")
-        return super().query(text)
+        return rows
 
     def columns(self, source: str) -> list[Column]:
         with self.cursor() as cursor:
