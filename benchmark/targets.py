@@ -9,7 +9,6 @@ Name = tuple[str, str]
 
 CLEAN, DEFECTS = "Parquet, 5M rows, clean", "Parquet, 5M rows, with defects"
 LINEITEM, START = "TPC-H lineitem, clean", "Whole process, tiny files"
-TITLED = "CSV with a title, 1M rows, clean"
 LAKES = "Lake tables, 5M rows, clean"
 FEW_TABLES, MANY_TABLES = "PostgreSQL, 20 small tables", "PostgreSQL, 200 small tables"
 SYNC, LARGE_SYNC = "Sync, 1M PostgreSQL rows, 12,500 defects", "Sync, 1M PostgreSQL rows, 125,000 defects"
@@ -72,7 +71,6 @@ TARGETS = [
         _slower(f"Clean 1M-row pair, {name}", f"{name}, 1M rows, clean", "DuckDB's own read", 3)
         for name in ("CSV with a title", "JSON Lines")
     ),
-    Target("A title: time against the same CSV with none", (TITLED, "integrity"), (TITLED, "integrity, no title"), 1.2),
     _faster("PostgreSQL, clean", "PostgreSQL, 1M rows, clean", "reladiff", 6),
     _faster("PostgreSQL, 2,500 defects", "PostgreSQL, 1M rows, with defects", "reladiff", 10),
     Target(

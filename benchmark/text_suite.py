@@ -25,7 +25,10 @@ def text(bench: Bench) -> None:
         for name, suffix, plain in (("CSV with a title", "titled.csv", "csv"), ("JSON Lines", "jsonl", "jsonl")):
             work, sides = f"{name}, 1M rows, {state}", _written(pair, suffix)
             few.measure(work, "integrity", "ours:reconcile", truth, spec=pair.spec, **sides)
-            few.measure(work, "datacompy", "peers:datacompy_polars", truth, key=KEY, title_lines=len(_TITLE), **sides)
+            if not rate or suffix == "jsonl":
+                few.measure(
+                    work, "datacompy", "peers:datacompy_polars", truth, key=KEY, title_lines=len(_TITLE), **sides
+                )
             if rate:
                 continue
             plain_sides, one_side = _written(pair, plain), {**sides, "target": pair.target}

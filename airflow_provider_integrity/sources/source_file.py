@@ -1,6 +1,7 @@
 """One of the files that a location stands for, and what is refused of any file or frame."""
 
 import errno
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -43,6 +44,9 @@ def line_chunks(session: Session, path: Path) -> Iterator[bytes]:
     with path.open("rb") as stream:
         while chunk := stream.read(CHUNK_BYTES) + stream.readline(MAX_ROW_BYTES):
             session.pause(0)
+            if not chunk.endswith(b"\n") and (end := chunk.rfind(b"\r")) > 0:  # its lines end in CR
+                stream.seek(end - len(chunk), os.SEEK_CUR)
+                chunk = chunk[:end]
             yield chunk
 
 

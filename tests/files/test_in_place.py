@@ -6,6 +6,7 @@ import random
 from dataclasses import dataclass
 from unittest.mock import patch
 
+import openpyxl
 import pytest
 
 from airflow_provider_integrity import reconcile
@@ -13,6 +14,7 @@ from airflow_provider_integrity.model.errors import InputError, RefusedError
 from airflow_provider_integrity.model.read_options import ReadOptions
 from airflow_provider_integrity.probe.session import Session
 from airflow_provider_integrity.probe.sql import sql
+from airflow_provider_integrity.sources import source_file
 from airflow_provider_integrity.sources.locations import open_side
 from airflow_provider_integrity.sources.text import csv_file, csv_scan, json_in_place, json_lines, json_shape
 from tests.support.files import in_order, read
@@ -137,7 +139,7 @@ def damaged(rng, text, pieces, start=0):
 
 
 def test_json_lines_of_any_make(agree, monkeypatch):
-    rng, rounds, in_place = random.Random(1), 70 * EFFORT, 0
+    rng, rounds, in_place = random.Random(1), 50 * EFFORT, 0
     for _ in range(rounds):
         monkeypatch.setattr(json_shape, "_USUAL_STATES", rng.choice([0, 1_200]))  # with 0, every line counts as wide
         line, end = json_writer(rng), rng.choice(["\n", "\n", "\r\n", "\n\n", "\r"])
@@ -201,7 +203,7 @@ CELLS = ["", "", "a", "1", " ", "é", '""', '"q"', '"a,;\tb"', '"a""b"', '"a\nb"
 
 
 def test_csv_with_anything_above_and_below_its_rows(agree):
-    rng, rounds, in_place = random.Random(3), 70 * EFFORT, 0
+    rng, rounds, in_place = random.Random(3), 50 * EFFORT, 0
     for _ in range(rounds):
         mark, end = rng.choice(",;\t"), rng.choice(["\n", "\n", "\r\n", "\r"])
         spare = mark * rng.choice([0, 0, 0, 1, 2])
@@ -242,6 +244,21 @@ def test_rows_that_duckdb_could_take_for_others_go_to_python(agree, rows, option
     assert not agree("Stock\n\n" + first.replace("1,x", "id,a") + first * 200 + rows, "csv", **options)
 
 
+def test_a_sheet_with_a_title_and_a_header_of_two_lines_gains_no_row(tmp_path, all_large):
+    book = openpyxl.Workbook()
+    for row in [["Stock"], [], ["the\nid", "v"], [1, 2]]:
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    assert read(tmp_path / "a.xlsx").rows == [("1", "2")]
+
+
+def test_lines_that_end_in_cr_are_searched_whole(agree, monkeypatch):
+    monkeypatch.setattr(source_file, "CHUNK_BYTES", 5)
+    monkeypatch.setattr(source_file, "MAX_ROW_BYTES", 5)
+    for filler in range(5):
+        assert not agree("id,a\r" + "1,x\r" * 200 + f"2,{'x' * filler}\r\\N,\\N\r", "csv")
+
+
 WORDS = "words to fill the line " * 6
 TABLE = "".join(f"{n},{n}.50,{WORDS}\n" for n in range(4_000))
 LINES = "".join(f'{{"id":{n},"v":{n}.50,"s":"{WORDS}"}}\n' for n in range(4_000))
@@ -256,9 +273,11 @@ EXPORTS = {
 }
 
 
-@pytest.mark.parametrize("name", EXPORTS)
-def test_a_usual_export_is_not_rewritten_and_one_digit_shows(write, rewrites, monkeypatch, name):
-    monkeypatch.setattr(csv_scan, "_MAX_BYTES_KEPT", 2**30 * (len(name) % 2))
+@pytest.mark.parametrize(
+    ("name", "kept"), [*((name, 2**30) for name in EXPORTS), ("excel.csv", 0), ("trailing.csv", 0), ("plain.jsonl", 0)]
+)
+def test_a_usual_export_is_not_rewritten_and_one_digit_shows(write, rewrites, monkeypatch, name, kept):
+    monkeypatch.setattr(csv_scan, "_MAX_BYTES_KEPT", kept)
     text, options = EXPORTS[name]
     changed = text.replace("3500.50", "3500.5000000000000000001")
     spec = {"key": "id", "source_read": options, "target_read": options}

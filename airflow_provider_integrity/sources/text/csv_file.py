@@ -73,7 +73,8 @@ class CsvFile:
     def for_duckdb(self, read: ReadOptions) -> "CsvFile":
         if self.looks_strict(read):
             return self
-        may_cut = self._has_usual_dialect and not is_small(self.file)
+        # A sheet's rows are not numbered by line.
+        may_cut = self._has_usual_dialect and self.unit == "line" and not is_small(self.file)
         if may_cut and (cut := cut_out(self.session, self.file, self.layout, self.rows(), read)):
             return replace(self, body=replace(self, file=cut[0], layout=cut[1]))
         return self.tidied(read)
