@@ -5,8 +5,9 @@ import tempfile
 from pathlib import Path
 
 from .audit_suite import audit
+from .bad_days_suite import every_row_different, in_place, mass_drift, tolerance
 from .database_suite import database
-from .files_suite import every_row_different, lineitem, parquet, start_up
+from .files_suite import lineitem, parquet, start_up
 from .lakes_suite import lakes
 from .measuring import ROOT, Bench
 from .postgres_suite import postgres
@@ -14,6 +15,7 @@ from .publishing import publish, targets_table
 from .streamed_suite import streamed
 from .sync_suite import sync
 from .text_suite import text
+from .warehouse_audit_suite import warehouse_audit
 
 SUITES = {
     suite.__name__: suite
@@ -27,10 +29,12 @@ SUITES = {
         database,
         streamed,
         audit,
+        warehouse_audit,
         start_up,
         every_row_different,
     )
 }
+SUITES |= {suite.__name__: suite for suite in (mass_drift, tolerance, in_place)}
 
 
 def main() -> None:
