@@ -2,13 +2,15 @@
 
 import re
 from collections import deque
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...model.errors import InputError
 from ...model.read_options import ReadOptions
+from ...probe.engines.base import Engine
 from ...probe.session import Session
+from ...probe.sql import Node
 from ..column_types import JsonKind
 from ..source_file import SourceFile, file_faults, line_chunks, scratch_path
 from ..values.formats import is_informative
@@ -69,6 +71,10 @@ class CsvFile:
     def is_sound(self) -> bool:
         """Whether it is known that DuckDB reads all of it rightly."""
         return self.is_tidy
+
+    def own_query(self, engine: Engine, files: Sequence[SourceFile], with_paths: bool) -> Node | None:
+        """The cells of files of its form, if they are not read as CSV."""
+        return None
 
     def for_duckdb(self, read: ReadOptions) -> "CsvFile":
         if self.looks_strict(read):

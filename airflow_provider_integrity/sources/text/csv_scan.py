@@ -20,7 +20,6 @@ from ..union_by_name import PATH_COLUMN, partition_names, path_list, stacked, wi
 from ..values.formats import null_if_among
 from .csv_file import CsvFile
 from .database_exports import ExportDialect
-from .json_in_place import JsonLinesFile
 
 # Larger files are parsed again for each scan, which spares the disk a copy several times their size.
 _MAX_BYTES_KEPT = 256 * 2**20
@@ -159,10 +158,7 @@ class TextScan:
 
     def _scan(self, csv_files: Sequence[CsvFile], with_paths: bool) -> Relation:
         first = csv_files[0]
-        if isinstance(first, JsonLinesFile):
-            query = first.extraction.query(self._engine, _scanned(csv_files), with_paths)
-        else:
-            query = self._csv_query(csv_files, with_paths)
+        query = first.own_query(self._engine, _scanned(csv_files), with_paths) or self._csv_query(csv_files, with_paths)
         columns = tuple(Column(name, TEXT) for name in first.layout.names)
         return Relation(self._engine, exp.Subquery(this=query), columns, first.file.name, loose_names=True)
 

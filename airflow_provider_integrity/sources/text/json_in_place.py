@@ -1,6 +1,6 @@
 """JSON Lines that DuckDB reads as they stand, once a pattern has shown that it reads each line as Python would."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import islice
@@ -43,6 +43,9 @@ class JsonLinesFile(CsvFile):
     @property
     def is_sound(self) -> bool:
         return True
+
+    def own_query(self, engine: Engine, files: Sequence[SourceFile], with_paths: bool) -> Node:
+        return self.extraction.query(engine, files, with_paths)
 
     def for_duckdb(self, read: ReadOptions) -> CsvFile:
         return self

@@ -62,12 +62,15 @@ def _open(
         read = read.model_copy(update=_SHEET_DIALECT)
     else:
         file, reading["encoding"] = as_utf8(session, file, read)
-    if kind == "jsonl":
+    if kind == "jsonl" and not is_small(file):
         from .json_in_place import json_in_place
+
+        if in_place := json_in_place(engine, file, reading, as_json):
+            return in_place
+    if kind == "jsonl":
         from .json_lines import json_as_csv
 
-        in_place = None if is_small(file) else json_in_place(engine, file, reading, as_json)
-        return in_place or json_as_csv(session, file, reading, as_json)
+        return json_as_csv(session, file, reading, as_json)
     if read.written_by:
         _check_line_end(file, read)
         read, reading["written_by"] = read.with_preset(), read.written_by
