@@ -14,9 +14,10 @@ from sqlglot import exp
 
 from airflow_provider_integrity import Settings, audit
 from airflow_provider_integrity.scd2 import audit as audit_steps
-from airflow_provider_integrity.scd2.detection import checked_rows, fact_joins, screens
+from airflow_provider_integrity.scd2.detection import fact_joins, screens
 from airflow_provider_integrity.scd2.detection.detect import detect
 from airflow_provider_integrity.scd2.findings import facts_at_risk
+from airflow_provider_integrity.scd2.sql import fetching
 from benchmark.audit_data import write_warehouse
 from benchmark.warehouse_audit_data import copy_to, write_long_history
 from tests.scd2.test_oracle import SHAPES, assert_agrees
@@ -28,7 +29,7 @@ WAYS = {
     "plain": [(audit_steps, "detect", partial(detect, prefiltered=False))],
     "as usual": [],
     "swept": [(fact_joins, "MOST_PAIRED", 0), (facts_at_risk, "MOST_PAIRED", 0)],
-    "too many to fetch": [(checked_rows, "MOST_CELLS", 0)],
+    "too many to fetch": [(fetching, "MOST_CELLS", 0)],
     "too many to list": [(screens, "_most_listed", lambda engine: 2)],
 }
 WAYS["swept on the server"] = WAYS["swept"] + WAYS["too many to fetch"]
@@ -65,7 +66,7 @@ SERVER_WAYS = [way for way in WAYS if way != "plain"]
         *(
             case
             for engine in ("mysql9", "trino", "spark", "snowflake")
-            for case in cases(engine, [], [17], ["as usual", "swept", "too many to fetch"])
+            for case in cases(engine, [], [17], ["as usual", "swept", "too many to list"])
         ),
     ],
 )

@@ -4,39 +4,28 @@ The server still reads every cell: it sends a row in standard form, in which key
 """
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from functools import cached_property
-from itertools import chain
-from typing import Any
 
 from ...probe.engines.base import Engine
 from ...probe.sql import Node, any_of, number, sql
-from ...probe.types import NUMBERS, TEXT, Column, ColumnType, Kind
-from ...probe.workspace.transfer import load_texts
+from ...probe.types import NUMBERS, TEXT, Column, ColumnType
 from ..binding.dimension import BoundDimension, BoundFacts
 from ..checks import Reads
 from ..checks.base import ComparedCells
 from ..checks.selection import SelectedCheck
+from ..sql.fetching import AMOUNT, WHOLE, DoesNotFitError, fetch, workspace_runner
 from ..sql.key_tokens import token
-from ..sql.nodes import at, col, cols, indicator, named, named_all
-from ..sql.runner import QueryRunner, whole
+from ..sql.nodes import at, col, cols, indicator, named_all
+from ..sql.runner import QueryRunner
 from ..sql.time_formats import POSITION
 from ..sql.values import HELD_AS_TEXT, INSTANT, as_text, cell_text, exact, filled, fingerprint
 from .fact_joins import OUTCOMES, FactJoiner
 from .incremental import IncrementalScope
 
-MOST_CELLS = 3_000_000
-"""That one statement may send. With more, the work stays on the server."""
 _MOST_TYPE1_COLUMNS = 1000
 _TIE_BREAKING_COLUMNS = 8
-_FITTING_AMOUNT = re.compile(r"-?\d{1,20}(?:\.(\d{0,12}?)0*)?")
-"""No NaN, and few enough digits to leave a sum of them room."""
-_WHOLE = ColumnType(Kind.INTEGER, "HUGEINT", 38, 0)
-_AMOUNT = ColumnType(Kind.DECIMAL)
-_LABEL = "the workspace"
 _MARKS = ("is_open", "flagged", "deleted", "misspelled")
 
 
@@ -68,11 +57,12 @@ class CheckedRows:
         self.inputs, self.itemised = inputs, itemised
         self.runner, self.axis = inputs.runner, inputs.bound.axis
         self.key, self.member = inputs.bound.keys(), inputs.bound.token()
+        self.point = INSTANT if self.axis.has_clock else POSITION
         self.unreferenced = inputs.unreferenced
         self.touched = inputs.scope.touched if inputs.scope else None
 
     @cached_property
-    def joined(self) -> Mapping[str, Node]:
+    def joined(self) -> dict[str, Node]:
         """By fact link: see `FactJoiner.join`."""
         bound, facts = self.inputs.bound, self.inputs.facts
         return {
@@ -84,6 +74,12 @@ class CheckedRows:
     @property
     def slots(self) -> dict[str, Node]:
         return {"forever": self.axis.forever, "now": self.axis.at(self.runner.engine.session.started_at)}
+
+    def move_to_workspace(self) -> None:
+        """There the key is one column, its token."""
+        self.runner = workspace_runner(self.runner)
+        self.axis = replace(self.axis, engine=self.runner.engine)
+        self.key, self.member = [col("member")], col("member")
 
     def versions(self, targets: Sequence[SelectedCheck]) -> Node | None:
         """The members' versions, with the columns that these checks read."""
@@ -146,17 +142,12 @@ class CheckedRows:
         return columns
 
 
-class _DoesNotFitError(Exception):
-    """The rows are too many, or hold a value that the workspace would change."""
-
-
 class _FetchedRows(CheckedRows):
-    """In the workspace. The key is one column, its token, and the surrogate key and type 1 columns are texts."""
+    """In the workspace, where the surrogate key and the type 1 columns are texts."""
 
     def __init__(self, there: CheckedRows, targets: Sequence[SelectedCheck]) -> None:
         super().__init__(there.inputs, itemised=there.itemised)
         inputs, bound = self.inputs, self.inputs.bound
-        self._point = INSTANT if bound.axis.has_clock else POSITION
         reading = {reads: [target for target in targets if target.check.reads is reads] for reads in Reads}
         self._versions = self._keyless = None
         if inputs.history and (chosen := reading[Reads.HISTORY]):
@@ -171,9 +162,7 @@ class _FetchedRows(CheckedRows):
         self.joined = {name: rows for name, rows in fetched.items() if rows}
         if self._versions or self._keyless or self.unreferenced or self.joined:
             self.touched = there.touched and (self._fetch(there.touched, member) or sql("SELECT '' AS member"))
-            engine = bound.engine.session.workspace.new_engine(_LABEL)
-            self.runner, self.axis = QueryRunner(engine, scratch=True), replace(bound.axis, engine=engine)
-            self.key, self.member = [col("member")], col("member")
+            self.move_to_workspace()
 
     def versions(self, targets: Sequence[SelectedCheck]) -> Node | None:
         return self._versions
@@ -198,10 +187,10 @@ class _FetchedRows(CheckedRows):
 
     def _fetch_versions(self, rows: Node, more: Iterable[str]) -> Node | None:
         bound = self.inputs.bound
-        hashed = _WHOLE if bound.engine.has_md5 else TEXT
-        types = {"loaded": INSTANT, "tracked": _WHOLE, "whole_row": _WHOLE, "end_hash": hashed}
-        types |= {"attributes_hash": hashed, "start_at": self._point, "end_at": self._point}
-        types |= dict.fromkeys(_MARKS, _WHOLE)
+        hashed = WHOLE if bound.engine.has_md5 else TEXT
+        types = {"loaded": INSTANT, "tracked": WHOLE, "whole_row": WHOLE, "end_hash": hashed}
+        types |= {"attributes_hash": hashed, "start_at": self.point, "end_at": self.point}
+        types |= dict.fromkeys(_MARKS, WHOLE)
         columns = {name: (col(name), types.get(name, TEXT)) for name in ("start_at", "end_at", *_MARKS, *more)}
         surrogate = {"sk": (super().surrogate_text(), TEXT)} if bound.surrogate else {}
         return self._fetch(rows, {"member": (bound.token(), TEXT), **columns, **surrogate})
@@ -214,55 +203,46 @@ class _FetchedRows(CheckedRows):
         rows = there.joined[link.name]
         if not in_windows:
             rows = sql("SELECT * FROM $rows WHERE $fails", rows=at(rows, "p"), fails=any_of(fails))
-        types = dict.fromkeys(["member", "pointer", *["measured"] * self.itemised], TEXT)
-        types |= dict.fromkeys(("event_at", "event_last"), self._point) | dict.fromkeys((*OUTCOMES, "facts"), _WHOLE)
-        types |= {} if self.itemised else {"amount": _AMOUNT}
-        return self._fetch(rows, {name: (col(name), of) for name, of in types.items()})
+        return _fetch_joined(there, rows)
 
     def _fetch(self, rows: Node, columns: Mapping[str, tuple[Node, ColumnType]]) -> Node | None:
-        """A table in the workspace, unless there are no rows."""
-        server, most = self.inputs.runner, MOST_CELLS // len(columns)
-        sent = [server.engine.text(value, of) if of in (INSTANT, POSITION) else value for value, of in columns.values()]
-        query = sql("SELECT $sent FROM $rows LIMIT $limit", sent=sent, rows=at(rows, "r"), limit=number(most + 1))
-        types = [of for _, of in columns.values()]
-        places = 0
-
-        def as_texts(batches: Iterable[Sequence[Sequence[Any]]]) -> Iterator[list[tuple[str | None, ...]]]:
-            nonlocal most, places
-            for batch in batches:
-                if (most := most - len(batch)) < 0:
-                    raise _DoesNotFitError
-                texts = list(map(_as_texts, zip(*batch, strict=True), types))
-                for amounts in (cells for cells, of in zip(texts, types, strict=True) if of is _AMOUNT):
-                    places = max(places, _decimal_places(amounts))
-                yield list(zip(*texts, strict=True))
-
-        with closing(server.batches(query)) as batches:
-            if (first := next(filter(None, batches), None)) is None:
-                return None
-            described = [Column(name, TEXT if of is _AMOUNT else of) for name, of in zip(columns, types, strict=True)]
-            copy = load_texts(server.engine.session, described, as_texts(chain([first], batches)), _LABEL)
-        if any(each.type.as_text for each in copy.columns):
-            raise _DoesNotFitError
-        amount = named(copy.engine.native("CAST(amount AS DECIMAL(38, {places}))", places=number(places)), "amount")
-        return copy.select([amount if of is _AMOUNT else col(name) for name, of in zip(columns, types, strict=True)])
+        return fetch(self.inputs.runner, rows, columns)
 
 
-def _as_texts(cells: Sequence[Any], of: ColumnType) -> list[str | None]:
-    """A fetched column, however the driver gives its numbers."""
-    if of is _AMOUNT:
-        return [None if cell is None else f"{Decimal(str(cell)):f}" for cell in cells]
-    if of is _WHOLE:
-        return [None if cell is None else str(cell if type(cell) is int else whole(cell)) for cell in cells]
-    return list(cells)
+def _fetch_joined(there: CheckedRows, rows: Node) -> Node | None:
+    types = dict.fromkeys(["member", "pointer", *["measured"] * there.itemised], TEXT)
+    types |= dict.fromkeys(("event_at", "event_last"), there.point) | dict.fromkeys((*OUTCOMES, "facts"), WHOLE)
+    types |= {} if there.itemised else {"amount": AMOUNT}
+    return fetch(there.runner, rows, {name: (col(name), of) for name, of in types.items()})
 
 
-def _decimal_places(amounts: Iterable[str | None]) -> int:
-    """The most that any needs."""
-    found = [_FITTING_AMOUNT.fullmatch(text) for text in amounts if text is not None]
-    if None in found:
-        raise _DoesNotFitError
-    return max((len(each[1] or "") for each in found if each), default=0)
+def fetch_violations(
+    there: CheckedRows, violations: Node, of_targets: Callable[[set[int]], Node | None]
+) -> tuple[CheckedRows, Node | None]:
+    """Where the suspects stayed on a server, their violations may still fit, with the facts of those members.
+
+    `of_targets` gives the violations again, of only some checks.
+    """
+    types = dict.fromkeys(("id", "target", "cause", "accepted"), WHOLE) | {"happened_at": INSTANT}
+    types |= dict.fromkeys(("member", "pointer", "subject"), TEXT) | dict.fromkeys(("from_at", "to_at"), there.point)
+    here = CheckedRows(there.inputs)
+    try:
+        if not (copy := fetch(there.runner, violations, {name: (col(name), of) for name, of in types.items()})):
+            return there, None
+        here.move_to_workspace()
+        runner, here.joined = here.runner, {}
+        runner.ids = there.runner.ids
+        query = "SELECT d.*, $member_no AS member_no FROM $copy"
+        kept = runner.keep("violations", sql(query, member_no=runner.engine.digest(col("member")), copy=at(copy, "d")))
+        fired = of_targets({n for (n,) in runner.rows(sql("SELECT DISTINCT target FROM $kept", kept=at(kept, "d")))})
+        assert fired
+        for name, joined in there.joined.items():
+            query = "SELECT * FROM $joined WHERE member IN (SELECT member FROM $fired)"
+            if facts := _fetch_joined(there, sql(query, joined=at(joined, "p"), fired=at(fired, "d"))):
+                here.joined[name] = facts
+    except DoesNotFitError:
+        return there, violations
+    return here, kept
 
 
 def checked_rows(inputs: CheckInputs, targets: Sequence[SelectedCheck], *, itemised: bool = False) -> CheckedRows:
@@ -272,7 +252,7 @@ def checked_rows(inputs: CheckInputs, targets: Sequence[SelectedCheck], *, itemi
         return rows
     try:
         return _FetchedRows(rows, targets)
-    except _DoesNotFitError:
+    except DoesNotFitError:
         return rows
 
 

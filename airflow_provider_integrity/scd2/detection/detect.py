@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 
 from ...model.conventions import Severity
 from ...model.result import Row
@@ -17,7 +18,7 @@ from ..sql.key_tokens import texts_of
 from ..sql.nodes import at, col
 from ..sql.runner import QueryRunner, whole
 from . import fact_joins, table_findings
-from .checked_rows import CheckedRows, CheckInputs, checked_rows
+from .checked_rows import CheckedRows, CheckInputs, checked_rows, fetch_violations
 from .fact_joins import FactJoiner
 from .incremental import IncrementalScope, find_scope, usable_since
 from .key_subsets import Subset, distinct_keys
@@ -146,7 +147,13 @@ def detect(
         rows = checked_rows(inputs, targets)
         expiries = _expiries(rows) if selection.runs("mass_expiry") else []
         targets = [target for target in targets if expiries or target.check.id != "mass_expiry"]
-        violations, fired, counts, longest = _find_violations(rows, targets, expiries, selection)
+        violations = violations_table(rows, targets, expiries)
+        if violations and prefiltered and not rows.runner.scratch:
+            rows, violations = fetch_violations(rows, violations, partial(_violations_of, rows, targets, expiries))
+        fired, counts, longest = _count(violations, rows.runner, selection)
+        if fired and not rows.runner.scratch:
+            # Every later query works the violations out again, so leave out the conditions that found none.
+            violations = violations_table(rows, fired, expiries)
         members = first.summary.members if first.summary and not since else count_members(bound, runner)
 
     with selection.timing(["type2_column_never_changes"]):
@@ -168,7 +175,7 @@ def detect(
         members=members,
         rows=rows,
         expiries=expiries,
-        violations=violations,
+        violations=violations if fired else None,
         longest_finding=longest,
         targets=fired,
         table_findings=by_id,
@@ -268,20 +275,22 @@ def _expiries(rows: CheckedRows) -> list[str]:
     return mass_expiries(rows, versions, is_whole=not inputs.is_narrowed) if versions else []
 
 
-def _find_violations(
-    rows: CheckedRows, targets: list[SelectedCheck], expiries: Sequence[str], selection: Selection
-) -> tuple[Node | None, list[SelectedCheck], Counter[tuple[str, bool]], int]:
-    """Their table, the checks that fired, the findings by check and acceptance, and `Detection.longest_finding`."""
-    violations, runner = violations_table(rows, targets, expiries), rows.runner
+def _violations_of(
+    rows: CheckedRows, targets: list[SelectedCheck], expiries: Sequence[str], numbers: set[int]
+) -> Node | None:
+    return violations_table(rows, [target for target in targets if target.number in numbers], expiries)
+
+
+def _count(
+    violations: Node | None, runner: QueryRunner, selection: Selection
+) -> tuple[list[SelectedCheck], Counter[tuple[str, bool]], int]:
+    """The checks that fired, the findings by check and by whether they are accepted, and `longest_finding`."""
     found = runner.rows(sql(_COUNTS, violations=at(violations, "d"))) if violations else []
     counts = Counter[tuple[str, bool]]()
     for target, accepted, findings, _ in found:
         counts[selection.targets[target].check.id, bool(accepted)] += findings
     fired = [selection.targets[target] for target in sorted({target for target, *_ in found})]
-    if fired and not runner.scratch:
-        # Every later query works the violations out again, so leave out the conditions that found none.
-        violations = violations_table(rows, fired, expiries)
-    return violations if fired else None, fired, counts, max((longest for *_, longest in found), default=0)
+    return fired, counts, max((longest for *_, longest in found), default=0)
 
 
 def _table_findings(
