@@ -21,6 +21,7 @@ from airflow_provider_integrity.probe.session import Session
 from airflow_provider_integrity.probe.sql import column, numbered
 from airflow_provider_integrity.probe.workspace.transfer import pull
 from airflow_provider_integrity.report import render_html, render_text
+from airflow_provider_integrity.scd2.detection import fact_joins
 from airflow_provider_integrity.sources.locations import open_database
 from tests.engines.test_shared_expressions import answers, bound
 from tests.scd2.test_cases import EXPECTED, comparable, from_files
@@ -325,7 +326,9 @@ def assert_real_bigquery_takes(statement):
         (Shape(key_types=("DOUBLE",), time_type="TIMESTAMPTZ", flag=("VARCHAR", "Y", "N")), None),
     ],
 )
-def test_random_damage_is_found_as_in_duckdb(shape, since, dataset, bigquery, tmp_path):
+def test_random_damage_is_found_as_in_duckdb(shape, since, dataset, bigquery, tmp_path, monkeypatch):
+    if shape.key_types == ("DOUBLE",):  # as for a long history
+        monkeypatch.setattr(fact_joins, "MOST_PAIRED", 0)
     rows, facts = random_tables(shape, random.Random(1), members=12)
     local = file_database("duckdb", tmp_path)
     expected, found = (

@@ -156,8 +156,8 @@ def test_prefilters_hide_nothing(tmp_path_factory, shape, seed, members, damage)
     conventions = load_conventions(shape.write(database, rows, facts))
     with Session() as session:
         (bound,) = open_dimensions(session, conventions, open_database(session, database.url))
-        prefiltered, unfiltered = (
-            sorted(detect(bound, scratch=scratch).findings(), key=lambda found: found.id) for scratch in (True, False)
-        )
+        # Without scratch tables, a server's screens run.
+        ways = {"scratch": seed % 3 > 0}, {"scratch": False, "prefiltered": False}
+        prefiltered, unfiltered = (sorted(detect(bound, **way).findings(), key=lambda found: found.id) for way in ways)
     assert prefiltered == unfiltered
     assert set(map(subject, prefiltered)) == set(oracle.findings(rows, facts, shape))
