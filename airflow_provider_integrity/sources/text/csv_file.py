@@ -2,13 +2,15 @@
 
 import re
 from collections import deque
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...model.errors import InputError
 from ...model.read_options import ReadOptions
+from ...probe.engines.base import Engine
 from ...probe.session import Session
+from ...probe.sql import Node
 from ..column_types import JsonKind
 from ..source_file import SourceFile, file_faults, line_chunks, scratch_path
 from ..values.formats import is_informative
@@ -70,10 +72,15 @@ class CsvFile:
         """Whether it is known that DuckDB reads all of it rightly."""
         return self.is_tidy
 
+    def own_query(self, engine: Engine, files: Sequence[SourceFile], with_paths: bool) -> Node | None:
+        """The cells of files of its form, if they are not read as CSV."""
+        return None
+
     def for_duckdb(self, read: ReadOptions) -> "CsvFile":
         if self.looks_strict(read):
             return self
-        may_cut = self._has_usual_dialect and not is_small(self.file)
+        # A sheet's rows are not numbered by line.
+        may_cut = self._has_usual_dialect and self.unit == "line" and not is_small(self.file)
         if may_cut and (cut := cut_out(self.session, self.file, self.layout, self.rows(), read)):
             return replace(self, body=replace(self, file=cut[0], layout=cut[1]))
         return self.tidied(read)
