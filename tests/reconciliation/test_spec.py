@@ -214,9 +214,11 @@ def test_under_a_tolerance_a_narrow_float_is_its_shortest_decimal(compare, sourc
     assert [compare(*rows, rules={"v": {"tolerance": gap}}).passed for gap in ("0.1", "0.099999999")] == [True, False]
 
 
-def test_a_year_of_five_digits_is_later_than_the_cutoff(compare):
+def test_a_year_of_five_digits_has_not_come_yet(compare):
     rows = "SELECT 1 AS id, DATE '10000-01-01' AS seen"
-    assert compare(rows, f"{rows} WHERE false", cutoff={"column": "seen", "at": "2026-01-01"}).in_flight == 1
+    for at in ("2026-01-01", "0999-01-01"):  # as text, it sorts between the second and today
+        result = compare(rows, f"{rows} WHERE false", cutoff={"column": "seen", "at": at})
+        assert (result.totals["missing"], result.in_flight) == (1, 0)
 
 
 def test_an_unrendered_template_that_selects_nothing_is_no_match(compare):
