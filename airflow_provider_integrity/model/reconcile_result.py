@@ -117,7 +117,7 @@ class PartitionSummary(ResultModel):
     divergent: int = 0
     read_again: int = 0
     confirmed: bool = True
-    """False when `max_rows_moved` stopped the drill-down: every partition that may differ is then listed."""
+    """False when not every differing row was fetched: every partition that may differ is then listed."""
 
 
 class RecheckSummary(ResultModel):

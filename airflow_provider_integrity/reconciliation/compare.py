@@ -147,6 +147,8 @@ def _name_partitions(
         return
     is_in_place = isinstance(differences, DifferencesInPlace)
     is_by_key = result.totals_complete and not is_in_place
+    # A row that moved to another partition is a difference only if that column is compared.
+    checksums_tell = scope.fingerprints.is_exact and any(pair.names == partitioner.pair.names for pair in plan.pairs)
     if differences and not result.passed:
         labels = differences.partitions() if is_by_key else differing_partitions(scans)
         result.divergent_partitions = partition_names(labels)
@@ -156,7 +158,7 @@ def _name_partitions(
         total=len(all_partitions(scans)),
         divergent=len(result.divergent_partitions),
         read_again=len(all_partitions(scope.scans)) if differences else 0,
-        confirmed=is_by_key or (is_in_place and scope.fingerprints.is_exact and not result.in_flight),
+        confirmed=is_by_key or (is_in_place and checksums_tell and not result.in_flight),
     )
 
 

@@ -139,7 +139,7 @@ def partition_sentence(result: ReconcileResult | TableResult, most: int) -> str:
     names = [name or "''" for name in result.divergent_partitions[:most]]
     more = f", and {summary.divergent - most:,} more" * (summary.divergent > most)
     listed = f": {', '.join(names)}{more}" if names else ""
-    why = " The run passed max_rows_moved, so these are all that checksums do not clear." * (not summary.confirmed)
+    why = " Not all rows were fetched, so these are all that checksums do not clear." * (not summary.confirmed)
     return f"{summary.divergent:,} of {count(summary.total, 'partition')} by {by} {verb}{listed}.{why}"
 
 

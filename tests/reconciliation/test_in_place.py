@@ -4,6 +4,7 @@ import pytest
 
 from airflow_provider_integrity import Settings, Side, reconcile
 from airflow_provider_integrity.reconciliation.diff import in_place
+from airflow_provider_integrity.report.wording import partition_sentence
 from tests.support.cases import nonzero_totals
 from tests.support.damaged_pairs import KEY, REPEATED, SPECS, UNIQUE, create_pair, damaged_rows, findings
 from tests.support.type_samples import create_samples, families_on
@@ -136,3 +137,20 @@ def test_a_join_that_the_server_refuses_is_a_warning(postgres, numbers, monkeypa
     result = reconcile(numbers("i / 2 AS id, i AS v"), numbers("i / 2 AS id, -i AS v"), key="id")
     assert nonzero_totals(result) == {"drifted": 1501}
     assert [warning for warning in result.warnings if "could not join" in warning]
+
+
+def test_a_partition_that_rows_only_moved_to_is_not_said_to_differ(numbers):
+    sides = numbers("i AS id, i AS v, 1 AS batch"), numbers("i AS id, i + i % 2 AS v, 2 - i % 2 AS batch")
+    result, stood = counted(sides, {"key": "id", "partition_by": "batch", "exclude": ["batch"]})
+    assert (stood, result.divergent_partitions, result.partitions.confirmed) == (True, ["1", "2"], False)
+    assert "max_rows_moved" not in partition_sentence(result, 5)
+
+
+@pytest.mark.slow
+def test_a_query_that_joins_on_nulls_stays_on_its_own_connection(trino):
+    rows = "SELECT id, id + {} AS v FROM UNNEST(sequence(1, 3000)) AS r(id)".format
+    joining = f"{rows(1)} JOIN (VALUES 1) AS one(n) ON n IS NOT DISTINCT FROM sign(id)"
+    sides = Side(trino.url, query=rows(0)), Side(trino.url, query=joining)
+    for pair, may_stand in ((sides, False), (sides[::-1], True)):
+        result, stood = counted(pair, {"key": "id"})
+        assert (nonzero_totals(result), stood) == ({"drifted": 3000}, may_stand)

@@ -7,6 +7,7 @@ import duckdb
 import pytest
 
 from airflow_provider_integrity import Settings, Side, reconcile
+from airflow_provider_integrity.probe.engines.duckdb.engine import DuckDBEngine
 from airflow_provider_integrity.reconciliation.diff import joindiff, value_diff
 from airflow_provider_integrity.reconciliation.patterns import cells
 from tests.support.damaged_pairs import KEY, REPEATED, SPECS, UNIQUE, create_pair, damaged_rows, findings
@@ -84,6 +85,7 @@ def test_each_type_is_told_apart_and_shown_alike(new_database, key):
         ("i / 4", "i / 4 + 1", "offset"),
         ("make_timestamp(i * 1000001)", "make_timestamp(i * 1000000)", "time_precision"),
         ("make_timestamp(i)", "make_timestamp(i + 7200000000)::TIMESTAMPTZ", "time_shift"),
+        ("make_date(9999, 1, i)::TIMESTAMP_S", "make_date(9999, 1, i + 1)::TIMESTAMP_S", "time_shift"),
         ("i", "NULLIF(i, i)", "nulled"),
     ],
 )
@@ -101,3 +103,24 @@ def test_a_key_that_repeats_on_both_sides_is_never_joined(table):
         table(f"SELECT NULLIF(i // 50000 * i, 0) AS id, i + {n} AS v FROM range(50010) r(i)") for n in (0, 1)
     )
     assert reconcile(source, target, key="id").totals["drifted"] == 11
+
+
+def test_the_sql_grows_no_faster_than_the_columns(table, monkeypatch):
+    """To plan a float's text takes as long as to make thousands of them."""
+    lengths, rows = [], DuckDBEngine.rows
+
+    def measured(engine, query):
+        lengths.append(len(engine.render(query)))
+        return rows(engine, query)
+
+    def sql_length(names, **spec):
+        lengths.clear()
+        with joining() as settings:
+            assert reconcile(*sides, {"key": "id", "columns": list(names), **spec}, settings=settings).totals["drifted"]
+        return sum(lengths)
+
+    monkeypatch.setattr(DuckDBEngine, "rows", measured)
+    sides = [table(f"SELECT i AS id, i / {n} AS a, a AS b, a AS c, a AS d FROM range(9) r(i)") for n in (2, 4)]
+    strict = sql_length("a")
+    assert sql_length("abcd") < 4 * strict
+    assert sql_length("a", rules={"a": {"tolerance": 0.25}}) < 2 * strict

@@ -187,3 +187,8 @@ def test_times_of_any_unit_share_a_grid(compare, of):
 def test_two_times_on_a_day_that_no_calendar_has_may_be_within_a_tolerance():
     assert is_within("2026-00-00 01:00:00.1", "2026-00-00 01:00:00.2", Fraction(1), Fraction(0))
     assert not is_within("2026-00-00 01:00:00", "2026-00-01 01:00:00", Fraction(10**6), Fraction(0))
+
+
+def test_an_integer_past_the_range_of_doubles_may_have_a_tolerance(compare):
+    source, target = (f"SELECT i AS id, ('{'9' * 400}' || i * {n})::BIGNUM AS v FROM range(3) r(i)" for n in (1, 2))
+    assert nonzero_totals(compare(source, target, rules={"v": {"tolerance": 1}})) == {"drifted": 1}

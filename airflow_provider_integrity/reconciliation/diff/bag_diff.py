@@ -10,7 +10,7 @@ from ..columns.pairing import SOURCE, TARGET, Relations
 from ..partitions import Partitioner
 from ..plan import ComparisonPlan
 from .cutoff import is_late, warn_if_unreadable
-from .differences import changed_column, differs_from_stored, exact_cells, exact_column, shown_column
+from .differences import changed_column, differs_from_stored, exact_cells, exact_column, shown_column, stored_column
 from .local_hashdiff import slices
 from .tolerance import converts_float, within_tolerance
 
@@ -98,12 +98,8 @@ def _texts(plan: ComparisonPlan, relations: Relations, side: int) -> Relation:
         own = operands[side]
         outputs.append(aliased(equality_text(own.engine, own.value, own.type_pair), exact_column(index)))
         if differs_from_stored(operands):
-            outputs.append(aliased(own.engine.text(own.value, own.type_pair.own), _stored_column(index)))
+            outputs.append(aliased(own.engine.text(own.value, own.type_pair.own), stored_column(index)))
     return plan.session.workspace.store(relations[side].select(outputs), "texts", relations[side].engine)
-
-
-def _stored_column(index: int) -> str:
-    return f"stored_{index}"
 
 
 def _over_both_sides(template: str, plan: ComparisonPlan, texts: Relations, **slots: Node) -> Node:
@@ -131,7 +127,7 @@ def _differences(plan: ComparisonPlan, relations: Relations, keys: Relation, tex
     changes = []
     for index, pair in enumerate(plan.pairs):
         has_stored = differs_from_stored(pair.operands(relations))
-        held = _stored_column(index) if has_stored else exact_column(index)
+        held = stored_column(index) if has_stored else exact_column(index)
         shown = [shown_column(index, side) for side in (SOURCE, TARGET)] if has_stored or not pair.is_key else []
         cells += [aliased(column(held, table), name) for table, name in zip("st", shown, strict=False)]
         if pair.is_key:
@@ -161,7 +157,7 @@ def _is_changed(plan: ComparisonPlan, index: int) -> Node:
         return differs
     kind = pair.compared_as(plan.relations).kind
     expected, found = (
-        column(_stored_column(index) if converts_float(operand.type_pair) else exact_column(index), table)
+        column(stored_column(index) if converts_float(operand.type_pair) else exact_column(index), table)
         for operand, table in zip(pair.operands(plan.relations), "st", strict=True)
     )
     within = within_tolerance(plan.session.workspace.engine, expected, found, pair.rule, kind)

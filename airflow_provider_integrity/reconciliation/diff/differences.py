@@ -45,6 +45,10 @@ def shown_column(index: int, side: int) -> str:
     return f"shown_{side}_{index}"
 
 
+def stored_column(index: int, side: int | None = None) -> str:
+    return f"stored_{index}" if side is None else f"stored_{side}_{index}"
+
+
 def changed_column(index: int) -> str:
     return f"changed_{index}"
 
@@ -91,8 +95,8 @@ class Differences:
     - `exact_column` for each key column;
     - `shown_column` per side: cells of the row that the other side lacks, but of a drifted row only those that changed;
     - `changed_column` for each column outside the key;
-    - perhaps `typed_column` per side: the shown cell as a value, in a type that both sides share. A key of
-      integers has the source's.
+    - perhaps `typed_column` per side: the shown cell as a value, in a type that both sides share. The
+      `shown_column` may then be NULL. A key of integers has the source's.
 
     If it `is_computed`, each query makes the texts that it reads.
     """
@@ -127,7 +131,13 @@ class Differences:
 
     def shown(self, index: int, side: int) -> Node:
         held = self._table.find(shown_column(index, side))
-        return column(held.name if held else exact_column(index))
+        text = column(held.name if held else exact_column(index))
+        if index in self.value_indexes and (typed := self.typed(index, side)):
+            # Not in the table's own SQL, where every query would have to plan the texts of all columns.
+            return sql(
+                "COALESCE($text, $made)", text=text, made=self._table.engine.text(column(typed.name), typed.type)
+            )
+        return text
 
     def typed(self, index: int, side: int) -> Column | None:
         return self._table.find(typed_column(index, side))

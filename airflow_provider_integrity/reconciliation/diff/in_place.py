@@ -14,8 +14,8 @@ from ...probe.workspace.transfer import pull
 from ..columns.pairing import SOURCE, TARGET
 from ..plan import ComparisonPlan
 from ..repeated_keys import has_repeats
-from .differences import DifferenceCounts, Differences, DifferingKey, changed_column, count_differences
-from .joindiff import BOTH, ONE_ROW_EACH, Join, form_column, stored_column
+from .differences import DifferenceCounts, Differences, DifferingKey, changed_column, count_differences, stored_column
+from .joindiff import BOTH, ONE_ROW_EACH, Join, form_column
 from .local_hashdiff import DENSE
 from .suspect_partitions import Scope
 
@@ -41,6 +41,7 @@ _ANY_ROWS = {
     "doubled": "doubled",
     "unmatched": "CAST(GREATEST(lost, gained) AS BIGINT)",
 }
+_OF_SIDE = ("MIN(CASE WHEN side = 0 THEN $cell END)", "MIN(CASE WHEN side = 1 THEN $cell END)")
 _PICKED = (
     "MIN(CASE WHEN place = 1 AND in_source > in_target THEN $cell END)",
     "MIN(CASE WHEN place = 1 AND in_target > in_source THEN $cell END)",
@@ -104,18 +105,17 @@ class InPlace:
     def _differences(self, join: Join) -> DifferencesInPlace | None:
         if not all(join.forms[index].complete for index in join.key_indexes):
             return None
-        counted = None
-        if not has_repeats(join.plan, SOURCE, join.key(SOURCE), or_null=True):
-            counted = self._count(join, in_bags=False)
-        in_bags = counted is None or self._target_repeats(join, counted[0])
-        counts, unsure, key_range = self._count(join, in_bags=True) if in_bags or not counted else counted
+        in_bags = has_repeats(join.plan, SOURCE, join.key(SOURCE), or_null=True)
+        counts, unsure, key_range = self._count(join, in_bags)
+        if not in_bags and (in_bags := self._target_repeats(join, counts)):
+            counts, unsure, key_range = self._count(join, in_bags)
         # Otherwise a side gave other rows than its scan did, which the buckets will show.
         is_as_scanned = counts.row_gap == self._rows[SOURCE] - self._rows[TARGET] and (
             any(counts.totals.values()) or counts.in_flight or not self._scope.fingerprints.is_exact
         )
         if unsure or not is_as_scanned:
             return None
-        table = self._described(join, self._pairs(join, in_bags), in_bags)
+        table = _described(join, _pairs(join, in_bags), in_bags)
         listed = self._listed(join, in_bags, sum(counts.totals.values()), key_range)
         return DifferencesInPlace(self._whole, table, counts, listed)
 
@@ -125,7 +125,7 @@ class InPlace:
             return True
         return counts.totals["extra"] + counts.in_flight > 1 and has_repeats(join.plan, TARGET, join.key(TARGET))
 
-    def _count(self, join: Join, *, in_bags: bool) -> tuple[DifferenceCounts, bool, Sequence[int]]:
+    def _count(self, join: Join, in_bags: bool) -> tuple[DifferenceCounts, bool, Sequence[int]]:
         """Also whether the server could not judge some cell, and the range of a key of integers."""
         doubtful = [
             column(changed_column(index))
@@ -137,17 +137,10 @@ class InPlace:
         if join.forms[0].of.kind is Kind.INTEGER:
             extras += [sql(f"{end}($key)", key=column(form_column(0))) for end in ("MIN", "MAX")]
         described = [*join.described((), _ANY_ROWS if in_bags else ONE_ROW_EACH), column(form_column(0))]
-        rows = join.unnamed(self._pairs(join, in_bags).select(described))
+        rows = join.unnamed(_pairs(join, in_bags).select(described))
         counts, groups = count_differences(join.plan, rows, extras)
         ends = [int(key) for _, *keys in groups for key in keys if key is not None]
         return counts, any(unsure for unsure, *_ in groups), ends and (min(ends), max(ends))
-
-    def _pairs(self, join: Join, in_bags: bool) -> Relation:
-        return _bag_pairs(join) if in_bags else join.pairs(join.value_indexes)
-
-    def _described(self, join: Join, pairs: Relation, in_bags: bool) -> Relation:
-        query = pairs.select(join.described(join.value_indexes, _ANY_ROWS if in_bags else ONE_ROW_EACH))
-        return join.engine.relation(exp.Subquery(this=query), pairs.label)
 
     def _listed(self, join: Join, in_bags: bool, total: int, key_range: Sequence[int]) -> Relation:
         """The first keys in the report's order. Where many differ, a small range of the keys holds them."""
@@ -171,8 +164,17 @@ class InPlace:
             is_number = join.plan.pairs[index].compared_as(join.plan.relations).kind in NUMBERS
             order += [sql("CAST($cell AS DOUBLE)", cell=cell)] * (is_number and form.of == TEXT) + [cell]
         template = "SELECT * FROM $pairs WHERE NOT late ORDER BY $order LIMIT $count"
-        first = sql(template, pairs=self._pairs(join, in_bags).aliased(), order=order, count=number(count))
-        return pull(pull(self._described(join, join.unnamed(first), in_bags)))
+        first = sql(template, pairs=_pairs(join, in_bags).aliased(), order=order, count=number(count))
+        return pull(pull(_described(join, join.unnamed(first), in_bags)))
+
+
+def _pairs(join: Join, in_bags: bool) -> Relation:
+    return _bag_pairs(join) if in_bags else join.pairs(join.value_indexes)
+
+
+def _described(join: Join, pairs: Relation, in_bags: bool) -> Relation:
+    query = pairs.select(join.described(join.value_indexes, _ANY_ROWS if in_bags else ONE_ROW_EACH))
+    return join.engine.relation(exp.Subquery(this=query), pairs.label)
 
 
 def _bag_pairs(join: Join) -> Relation:
@@ -180,22 +182,10 @@ def _bag_pairs(join: Join) -> Relation:
     cells = [column(form_column(index)) for index in range(len(join.forms))]
     keys, stored, picked, changes = cells[: len(join.key_indexes)], [], [], []
     for index, form in enumerate(join.forms):
-        if form.stored:
-            stored += [
-                aliased(
-                    sql(
-                        "MIN(CASE WHEN side = $side THEN $cell END)",
-                        side=number(side),
-                        cell=column(stored_column(index)),
-                    ),
-                    stored_column(index, side),
-                )
-                for side in BOTH
-            ]
-            picked += [
-                aliased(sql(_PICKED[side], cell=column(stored_column(index, side))), stored_column(index, side))
-                for side in BOTH
-            ]
+        for side in BOTH if form.stored else ():
+            name = stored_column(index, side)
+            stored.append(aliased(sql(_OF_SIDE[side], cell=column(stored_column(index))), name))
+            picked.append(aliased(sql(_PICKED[side], cell=column(name)), name))
         if index in join.value_indexes:
             picked += [aliased(sql(_PICKED[side], cell=cells[index]), form_column(index, side)) for side in BOTH]
             changes.append(aliased(_is_changed(join, index), changed_column(index)))

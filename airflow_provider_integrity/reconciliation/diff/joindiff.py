@@ -13,14 +13,14 @@ from ...probe.engines.base import Engine
 from ...probe.equality import equality_text
 from ...probe.hash_inputs import Operand, quick_inputs
 from ...probe.relation import Relation
-from ...probe.sql import Node, aliased, all_of, any_of, column, number, sql
+from ...probe.sql import Node, aliased, all_of, any_of, column, number, sql, verbatim
 from ...probe.typed_values import typed_values
 from ...probe.types import TEXT, ColumnType, Kind
 from ..columns.pairing import SOURCE, TARGET, Relations
 from ..partitions import Partitioner
 from ..plan import ComparisonPlan
 from .cutoff import is_late
-from .differences import changed_column, differs_from_stored, exact_column, shown_column, typed_column
+from .differences import changed_column, differs_from_stored, exact_column, shown_column, stored_column, typed_column
 from .tolerance import clearly_within, converts_float, within_tolerance
 
 SAMPLE_ROWS = 2048
@@ -87,10 +87,6 @@ def joining_engine(relations: Relations) -> Engine | None:
 
 def form_column(index: int, side: int | None = None) -> str:
     return f"form_{index}" if side is None else f"form_{side}_{index}"
-
-
-def stored_column(index: int, side: int | None = None) -> str:
-    return f"stored_{index}" if side is None else f"stored_{side}_{index}"
 
 
 class Join:
@@ -194,18 +190,27 @@ class Join:
             return differs
         within = clearly_within(self.engine, forms[SOURCE], forms[TARGET], pair.rule, form.of)
         if self.engine.is_local:
-            expected, found = (
-                stored[side] if converts_float(operand.type_pair) else self._text(forms[side], form)
-                for side, operand in enumerate(pair.operands(self.plan.relations))
-            )
-            exactly = within_tolerance(
-                self.engine, expected, found, pair.rule, pair.compared_as(self.plan.relations).kind
-            )
-            within = sql("COALESCE($within, $exactly)", within=within, exactly=exactly)
+            within = sql("COALESCE($within, $exactly)", within=within, exactly=self._within(index, forms, stored))
         template = (
             "CASE WHEN NOT $differs THEN FALSE WHEN $source IS NULL OR $target IS NULL THEN TRUE ELSE NOT $within END"
         )
         return sql(template, differs=differs, within=within, **cells)
+
+    def _within(self, index: int, forms: Sequence[Node], stored: Sequence[Node]) -> Node:
+        """In the workspace, by their texts."""
+        pair, form = self.plan.pairs[index], self.forms[index]
+        texts = [
+            stored[side] if converts_float(operand.type_pair) else self._text(forms[side], form)
+            for side, operand in enumerate(pair.operands(self.plan.relations))
+        ]
+        kind = pair.compared_as(self.plan.relations).kind
+        if form.of.kind is not Kind.FLOAT:
+            return within_tolerance(self.engine, texts[SOURCE], texts[TARGET], pair.rule, kind)
+        # A float's text is long SQL, and each mention of it would be planned anew.
+        within = within_tolerance(self.engine, verbatim("_texts_[1]"), verbatim("_texts_[2]"), pair.rule, kind)
+        return self.engine.native(
+            "list_transform([[{texts}]], lambda _texts_: {within})[1]", texts=texts, within=within
+        )
 
     def described(self, kept: Collection[int], counts: dict[str, str] = ONE_ROW_EACH) -> list[Node]:
         """From the pairs, the columns of `Differences`, less `rowid` and the typed ones."""
@@ -215,7 +220,8 @@ class Join:
             outputs.append(aliased(self._text(column(form_column(index)), self.forms[index]), exact_column(index)))
         outputs += [column(changed_column(index)) for index in self.value_indexes]
         for (index, form), side in product(enumerate(self.forms), BOTH):
-            if index in self.value_indexes and index not in kept:
+            is_made_later = self.engine.is_local and form.of != TEXT  # by `Differences.shown`
+            if index in self.value_indexes and (index not in kept or is_made_later):
                 outputs.append(aliased(sql("CAST(NULL AS TEXT)"), shown_column(index, side)))
             elif form.stored:
                 outputs.append(aliased(column(stored_column(index, side)), shown_column(index, side)))

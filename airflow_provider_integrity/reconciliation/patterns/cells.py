@@ -122,7 +122,10 @@ class DriftedCells:
         outputs = []
         for side, (text, value) in enumerate((("s", "v"), ("t", "w"))):
             shown, typed = self.differences.shown(self.index, side), self.differences.typed(self.index, side)
-            outputs += [aliased(shown, text), aliased(column(typed.name) if typed else shown, value)]
+            held = column(typed.name) if typed else shown
+            if typed and typed.type.kind is Kind.TIMESTAMP and has_microseconds(typed.type):
+                held = self.keys.engine.instant(held, typed.type)  # EPOCH_US would take seconds to nanoseconds
+            outputs += [aliased(shown, text), aliased(held, value)]
         return self.keys.engine.rows(sql(template, cells=self.keys.select(outputs), **slots))
 
     def pattern(self, name: str, claim: str, count: int, rule: str | None = None, advice: str | None = None) -> Pattern:

@@ -46,6 +46,7 @@ class DuckDBEngine(Engine):
     checks_foreign_keys_early = True
     most_listed = 200_000
     has_values = True
+    coded_numbers = ("BIGNUM",)  # past the range of a double, comparing it with one is an error
 
     @classmethod
     def open_file(cls, session: "Session", path: Path, *, writable: bool = False) -> Engine:

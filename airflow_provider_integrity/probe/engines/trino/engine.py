@@ -10,6 +10,7 @@ from typing import Any
 from ...relation import Relation
 from ...sql import Node, number, string
 from ...types import Column, ColumnType, Kind
+from ..base import Engine
 from ..dbapi import APPLICATION, Batch, Connect, DbApiEngine, Fault
 from ..urls import Url
 from . import DECLARATION
@@ -49,6 +50,7 @@ class TrinoEngine(DbApiEngine):
 
     def prepare(self) -> None:
         self._cursor: Any = None
+        self._filters_dynamically = True
         self._transaction = self.connection._create_request()
         self.execute("SET TIME ZONE 'UTC'")
         self._begin()
@@ -103,7 +105,12 @@ class TrinoEngine(DbApiEngine):
         # Dynamic filters lose the rows that a join matches on NULL.
         if _NULL_SAFE.search(text):
             self.fetch_all("SET SESSION enable_dynamic_filtering = false")
+            self._filters_dynamically = False
         return super().query(text)
+
+    def reaches(self, other: Engine) -> bool:
+        needs_them_off = isinstance(other, TrinoEngine) and not other._filters_dynamically
+        return super().reaches(other) and not (needs_them_off and self._filters_dynamically)
 
     def columns(self, source: str) -> list[Column]:
         with self.cursor() as cursor:
