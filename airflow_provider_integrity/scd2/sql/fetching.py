@@ -7,10 +7,10 @@ from decimal import Decimal
 from itertools import chain
 from typing import Any
 
-from ...probe.sql import Node, number, sql
+from ...probe.sql import Node, number, sql, verbatim
 from ...probe.types import TEXT, Column, ColumnType, Kind
 from ...probe.workspace.transfer import load_texts
-from .nodes import at, col, named
+from .nodes import at
 from .runner import QueryRunner, whole
 from .time_formats import POSITION
 from .values import INSTANT
@@ -22,6 +22,7 @@ AMOUNT = ColumnType(Kind.DECIMAL)
 """Of a column named amount. It gets as many decimal places as its values have."""
 _FITTING_AMOUNT = re.compile(r"-?\d{1,20}(?:\.(\d{0,12}?)0*)?")
 """No NaN, and few enough digits to leave a sum of them room."""
+_POINTS = (INSTANT, POSITION)
 _LABEL = "the workspace"
 
 
@@ -36,7 +37,7 @@ def workspace_runner(server: QueryRunner) -> QueryRunner:
 def fetch(server: QueryRunner, rows: Node, columns: Mapping[str, tuple[Node, ColumnType]]) -> Node | None:
     """A query in the workspace, unless there are no rows. A column is TEXT, WHOLE, AMOUNT, INSTANT or POSITION."""
     most = MOST_CELLS // len(columns)
-    sent = [server.engine.text(value, of) if of in (INSTANT, POSITION) else value for value, of in columns.values()]
+    sent = [server.engine.text(value, of) if of in _POINTS else value for value, of in columns.values()]
     query = sql("SELECT $sent FROM $rows LIMIT $limit", sent=sent, rows=at(rows, "r"), limit=number(most + 1))
     types = [of for _, of in columns.values()]
     places = 0
@@ -54,12 +55,16 @@ def fetch(server: QueryRunner, rows: Node, columns: Mapping[str, tuple[Node, Col
     with closing(server.batches(query)) as batches:
         if (first := next(filter(None, batches), None)) is None:
             return None
-        described = [Column(name, TEXT if of is AMOUNT else of) for name, of in zip(columns, types, strict=True)]
+        # Only a time can fail to fit by now. The numbers are cast below, which spares a test of each.
+        described = [Column(name, of if of in _POINTS else TEXT) for name, of in zip(columns, types, strict=True)]
         copy = load_texts(server.engine.session, described, as_texts(chain([first], batches)), _LABEL)
     if any(each.type.as_text for each in copy.columns):
         raise DoesNotFitError
-    amount = named(copy.engine.native("CAST(amount AS DECIMAL(38, {places}))", places=number(places)), "amount")
-    return copy.select([amount if of is AMOUNT else col(name) for name, of in zip(columns, types, strict=True)])
+    casts = {
+        WHOLE: "CAST({name} AS HUGEINT) AS {name}",
+        AMOUNT: f"CAST({{name}} AS DECIMAL(38, {places:d})) AS {{name}}",
+    }
+    return copy.select([verbatim(casts.get(of, "{name}").format(name=name)) for name, (_, of) in columns.items()])
 
 
 def _as_texts(cells: Sequence[Any], of: ColumnType) -> list[str | None]:
