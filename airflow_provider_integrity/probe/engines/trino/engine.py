@@ -11,6 +11,7 @@ from ...catalog import if_readable
 from ...relation import Relation
 from ...sql import Node, number, string
 from ...types import Column, ColumnType, Kind
+from ..base import Engine
 from ..dbapi import APPLICATION, Batch, Connect, DbApiEngine, Fault
 from ..urls import Url
 from . import DECLARATION
@@ -51,6 +52,7 @@ class TrinoEngine(DbApiEngine):
 
     def prepare(self) -> None:
         self._cursor: Any = None
+        self._filters_dynamically = True
         self._transaction = self.connection._create_request()
         self.execute("SET TIME ZONE 'UTC'")
         self._begin()
@@ -113,7 +115,12 @@ class TrinoEngine(DbApiEngine):
         plan = if_readable(lambda: self.fetch_all(f"EXPLAIN {statement}"))
         if plan is None or _NULL_SAFE.search(statement) or _NULL_SAFE.search(plan[0][0]):
             self.fetch_all("SET SESSION enable_dynamic_filtering = false")
+            self._filters_dynamically = False
         return rows
+
+    def reaches(self, other: Engine) -> bool:
+        needs_them_off = isinstance(other, TrinoEngine) and not other._filters_dynamically
+        return super().reaches(other) and not (needs_them_off and self._filters_dynamically)
 
     def columns(self, source: str) -> list[Column]:
         with self.cursor() as cursor:
