@@ -64,8 +64,8 @@ def as_decimal(value: Node, digits: int, scale: int) -> Node:
 
 
 def double(value: float) -> Node:
-    """With an exponent, or some engines would read it as a decimal."""
-    return number(f"{value:.17e}") if value >= 0 else sql("-$size", size=double(-value))
+    """With an exponent, or some engines would read it as a decimal. With an 18th digit, Spark refuses the largest."""
+    return number(f"{value:.16e}") if value >= 0 else sql("-$size", size=double(-value))
 
 
 def is_within_size(value: Node, size: float) -> Node:

@@ -21,7 +21,9 @@ def check_nested_nulls(plan: ComparisonPlan, given: Relations, *, passed: bool) 
         for rows, planned in zip(given, plan.relations, strict=True)
     )
     for pair in plan.pairs:
-        nests = [_nests_json(rows.column(own).type) for rows, own in zip(given, pair.names, strict=True)]
+        # A JSON file leaves out a column that is always NULL.
+        stored = [rows.find(own) for rows, own in zip(given, pair.names, strict=True)]
+        nests = [column is not None and _nests_json(column.type) for column in stored]
         if not any(nested and not rows.engine.is_local for nested, rows in zip(nests, given, strict=True)):
             continue
         if not (passed and can_look and all(nests)):

@@ -164,7 +164,7 @@ class Evaluated(Service):
             columns, content = self._evaluator.run(statement, tables, lists, dry_run)
         except Rejected as error:
             raise Failure("invalidQuery", str(error)) from None
-        names = [f"f{at}_" if each.name.startswith("$") else each.name for at, each in enumerate(columns)]
+        names = [f"f{at}_" if each.name[:1] in ("", "$") else each.name for at, each in enumerate(columns)]
         if len({name.lower() for name in names}) < len(names):
             raise Failure("invalidQuery", "Duplicate column names in the result are not supported.")
         rows = [] if dry_run else [list(map(cell_of, row.cell)) for row in content.table_data.row]
