@@ -31,10 +31,12 @@ SUITES = {
         audit,
         warehouse_audit,
         start_up,
+        mass_drift,
         every_row_different,
+        tolerance,
+        in_place,
     )
 }
-SUITES |= {suite.__name__: suite for suite in (mass_drift, tolerance, in_place)}
 
 
 def main() -> None:

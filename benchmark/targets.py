@@ -9,7 +9,6 @@ Name = tuple[str, str]
 
 CLEAN, DEFECTS = "Parquet, 5M rows, clean", "Parquet, 5M rows, with defects"
 LINEITEM, START = "TPC-H lineitem, clean", "Whole process, tiny files"
-ONE_DATABASE = "Two tables of one PostgreSQL database, 1M rows, all different"
 LAKES = "Lake tables, 5M rows, clean"
 FEW_TABLES, MANY_TABLES = "PostgreSQL, 20 small tables", "PostgreSQL, 200 small tables"
 SYNC, LARGE_SYNC = "Sync, 1M PostgreSQL rows, 12,500 defects", "Sync, 1M PostgreSQL rows, 125,000 defects"
@@ -71,7 +70,10 @@ TARGETS = [
         for work in [f"{sides}, {scale} rows, {noise}"]
     ),
     _slower("PostgreSQL against Parquet, clean", "PostgreSQL against Parquet, 1M rows, clean", "one MD5 sum", 1.5),
-    _slower("Two tables of one PostgreSQL database, all different", ONE_DATABASE, "one FULL JOIN", 3),
+    *(
+        _slower(f"{sides}, all different", f"{sides}, 1M rows, all different", "one FULL JOIN", 3)
+        for sides in ("Two tables of one PostgreSQL database", "Two tables of one Trino with a separate worker")
+    ),
     _slower("TPC-H lineitem", LINEITEM, "three queries", 1.6),
     _faster("TPC-H lineitem", LINEITEM, "datacompy", 20),
     *(
