@@ -82,7 +82,7 @@ def test_a_table_meets_a_file_either_way_round(new_database, tmp_path, engine):
     "engine", [pytest.param(name, marks=[pytest.mark.slow] * (name in ("trino", "spark"))) for name in ENGINES]
 )
 def test_awkward_names_keys_and_measures(new_database, engine):
-    database, quote = new_database(engine), "`" if engine == "mysql" else '"'
+    database, quote = new_database(engine), "`" if engine in ("mysql", "spark") else '"'
     names = {"order": "VARCHAR", "start_at": "DATE", "k0": "DATE", "my sk": "VARCHAR"}
     rows = [("a", JAN, MAR, "x"), ("a", FEB, None, "X"), ("A", JAN, None, "x"), ("a ", JAN, None, "x")]
     rows += [("é';--", JAN, FEB, "x")]

@@ -53,13 +53,13 @@ def test_random_pairs(new_database, source, target, seed):
     pair = random_pair(random.Random(f"{source} {target} {seed}"), new_database(source), new_database(target))
     options = {"delete_extra": True, "max_change": "100%"}
     before, notes = pair.stored(), dict(pair.rows("id, note").keys())
-    differing = {difference.key["id"] for difference in pair.reconcile().differences}
+    differing = _differing_ids(pair)
 
     result = pair.sync(**options)
 
     assert min(result.inserted, result.updated, result.deleted) > 0
     listed = {key for keys in left(result).values() for key in keys}
-    assert {difference.key["id"] for difference in pair.reconcile().differences} == listed
+    assert _differing_ids(pair) == listed
     repeating = pair.source.execute("SELECT id FROM src GROUP BY id HAVING COUNT(*) > 1")
     assert listed <= {key for (key,) in repeating} and set(left(result)) <= {"cannot_tell_apart"}
     untouched = Counter({row: copies for row, copies in before.items() if _id(row) not in differing - listed})
@@ -69,6 +69,11 @@ def test_random_pairs(new_database, source, target, seed):
     assert pair.plan(**options).steps == []
     pair.undo(result.digest)
     assert pair.stored() == before
+
+
+def _differing_ids(pair):
+    result = pair.reconcile()
+    return {difference.key[result.key[0]] for difference in result.differences}  # Snowflake spells it ID
 
 
 def _id(stored):
