@@ -1,5 +1,6 @@
 """What is particular to Spark's SQL, on a server whose own defaults are the wrong ones. Databricks shares most."""
 
+import logging
 import math
 import random
 import socket
@@ -213,6 +214,19 @@ def test_an_overflow_fails_and_its_cell_is_in_no_message_or_log(engine, new_data
     error = failure.value
     assert ("98765432100" in error.message, "98765432100" in error.detail, error.retryable) == (False, True, False)
     assert "98765432100" not in caplog.text + "".join(capfd.readouterr())
+
+
+def test_two_errors_at_once_do_not_make_later_loggers_print(monkeypatch, capfd):
+    from airflow_provider_integrity.probe.engines.spark.connection import PySparkLogger, _unlogged
+
+    monkeypatch.setattr(logging, "_loggerClass", logging.getLoggerClass())
+    with _unlogged():
+        logging.setLoggerClass(PySparkLogger)  # what two threads in its getLogger can leave
+    quiet = logging.getLogger("a.drivers.requests")
+    quiet.propagate = False
+    quiet.addHandler(logging.NullHandler())
+    quiet.error("98765432100")
+    assert capfd.readouterr().err == ""
 
 
 @pytest.mark.parametrize("dialect", BOTH)
