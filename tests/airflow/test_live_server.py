@@ -86,7 +86,8 @@ def test_only_a_match_starts_the_downstream_dag(live_server, damaged):
 @pytest.mark.skipif(not find_spec("openlineage"), reason="The OpenLineage provider is not installed")
 def test_openlineage_hears_of_the_inputs_and_the_failed_assertion(live_server, damaged):
     def completed():
-        events = map(json.loads, (live_server.home / "lineage.jsonl").read_text().splitlines())
+        lines = (live_server.home / "lineage.jsonl").read_text().splitlines()
+        events = (json.loads(line) for line in lines if f'"run_id": "{damaged.rpartition("/")[2]}"' in line)
         return [e for e in events if e["eventType"] == "COMPLETE" and e["job"]["name"].endswith(".reconcile_orders")]
 
     source, target = live_server.wait(completed)[0]["inputs"]
