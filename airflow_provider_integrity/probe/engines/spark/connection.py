@@ -5,7 +5,6 @@ twice, and wait ten minutes for a server that is down.
 """
 
 import atexit
-import logging
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
@@ -23,7 +22,6 @@ with patch("sys.ps1", "", create=True):
 
 Row = tuple[Any, ...]
 _RETRIES = 4  # some four seconds in all
-_LOGGER_CLASS = logging.getLoggerClass()
 _is_our_call = ContextVar("is_our_call", default=False)
 PySparkLogger.getLogger("SQLQueryContextLogger").addFilter(lambda _: not _is_our_call.get())
 
@@ -118,9 +116,6 @@ def _unlogged() -> Iterator[None]:
         yield
     finally:
         _is_our_call.reset(token)
-        # Two errors at once can leave its class as the default, and each later logger would then print to stderr.
-        if logging.getLoggerClass() is PySparkLogger:
-            logging.setLoggerClass(_LOGGER_CLASS)
 
 
 def _plan(statement: str) -> Any:
