@@ -46,6 +46,8 @@ CONSTRAINTS = {
 }
 OLDEST_AIRFLOWS_TIME = "2025-12-15"
 TEST_TOOLS = ("pytest", "pytest-timeout", "hypothesis")
+# PySpark's client is pure Python, and is published with no wheel.
+NO_COMPILER = ("--only-binary", ":all:", "--no-binary", "pyspark-client")
 
 
 def run(folder: Path, program: str, *arguments: object) -> str:
@@ -127,7 +129,7 @@ def newest(folder: Path) -> None:
 def extras(folder: Path) -> None:
     package = built(folder)
     for extra in EXTRAS.split(","):
-        install(folder / extra / "env", f"{package}[{extra}]", "--only-binary", ":all:", *TEST_TOOLS)
+        install(folder / extra / "env", f"{package}[{extra}]", *NO_COMPILER, *TEST_TOOLS)
         run(folder / extra, "python", "-c", f"import {MODULES[extra]}")
     try_tests(folder / "mysql", "tests/airflow/test_mysql_extra.py")
 
